@@ -1,0 +1,58 @@
+"""What a run needs from a device, physical or virtual."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Protocol
+
+from ..progress import Progress
+from ..result import DeviceInfo, Note
+
+
+class Lease(Protocol):
+    """The use of a device for one run."""
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """Environment variables that start a process on it. Search paths go before the inherited ones."""
+
+    @property
+    def startup(self) -> list[Path]:
+        """Packages to start inside the process, before the probe (see ``bisect_vram/startup``)."""
+
+    @property
+    def memory_limit(self) -> int | None:
+        """Bytes to which the probe must cap PyTorch's allocator, where the device cannot shrink itself."""
+
+    def poll(self, pids: Collection[int]) -> None:
+        """Called several times a second with the processes of the run."""
+
+    def process_peak(self) -> int | str:
+        """The most that NVML charged to one of the processes, or the reason why it cannot say."""
+
+    def notes(self) -> list[Note]:
+        """Caveats on the finished run. One of kind ``shared-card`` keeps an out-of-memory result out of the cache."""
+
+
+class Device(Protocol):
+    @property
+    def info(self) -> DeviceInfo: ...
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes whenever the device could give other figures."""
+
+    @property
+    def slots(self) -> int | None:
+        """How many one-card runs may go at once; ``None`` when only the host limits it."""
+
+    def torch_backend(self, torch_version: str) -> str | None:
+        """The CUDA build of that torch to install (``cu118``), or ``None`` for the index's own.
+
+        Raises ``Unresolvable``, with the reason, when no build suits the driver and card.
+        """
+
+    def lease(self, site_packages: list[Path], cards: int, progress: Progress) -> AbstractContextManager[Lease]:
+        """Wait for ``cards`` cards, for an environment with those package folders."""

@@ -1,0 +1,42 @@
+"""An environment as a value, before and after it is built."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from ..result import Note
+
+
+class Source(Struct, kw_only=True, frozen=True):
+    """A package taken from a commit."""
+
+    package: str
+    repo: str
+    commit: str
+
+
+class Lock(Struct, kw_only=True, frozen=True):
+    """Everything that an environment holds. Any machine can build it."""
+
+    python: str  # such as "3.11"
+    packages: dict[str, str]  # normalised name to version, or to a direct URL
+    sources: list[Source] = []
+    torch_backend: str | None = None
+    moved: dict[str, tuple[str | None, str | None]] = {}  # against the lock that was held
+    notes: list[Note] = []
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """Every package, those from commits included."""
+        return dict(sorted({**self.packages, **{source.package: source.commit for source in self.sources}}.items()))
+
+
+class Environment(Struct, kw_only=True, frozen=True):
+    """A built environment, ours or the user's."""
+
+    executable: Path
+    python: str
+    site_packages: list[Path]
+    packages: dict[str, str]

@@ -1,0 +1,1 @@
+"""The hook that starts our code inside measured processes."""

@@ -1,0 +1,20 @@
+"""One version that can be measured: a release on an index, or a commit."""
+
+from __future__ import annotations
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from ..result import Commit
+
+
+class Candidate(Struct, kw_only=True, frozen=True):
+    package: str
+    label: str  # a version, or a full hash
+    date: datetime | None = None  # aware; the last upload of a release, the committer's date of a commit
+    yanked: bool = False
+    requires_python: str | None = None
+    repo: str | None = None  # of a commit: the URL or path that it came from
+    commit: Commit | None = None
+    likely: bool = False  # the commit touches the repro's paths

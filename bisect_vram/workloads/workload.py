@@ -1,0 +1,50 @@
+"""A repro, loaded and with its variant applied: all that is needed to run it in an environment."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from ..result import Note
+
+
+class Fixture(Struct, kw_only=True, frozen=True):
+    """An input made locally. ``{NAME}`` in the arguments and variables stands for its path."""
+
+    kind: str
+    options: dict[str, Any] = {}
+    real: str | None = None  # a path or Hub name that takes its place
+
+
+class Upstream(Struct, kw_only=True, frozen=True):
+    """The script is in a package's repository, and is taken from the revision under test."""
+
+    package: str
+    paths: list[str]  # what to extract beside the package itself; commits that touch them are tried first
+
+
+class Workload(Struct, kw_only=True, frozen=True):
+    name: str  # with ``:VARIANT``
+    description: str = ""
+    folder: str  # absolute: the repro's folder, or the script's
+    script: str | None = None  # absolute, or relative to the upstream tree
+    module: str | None = None  # run as ``python -m``, in place of a script
+    upstream: Upstream | None = None
+    args: list[str] = []  # ``{FIXTURE}``, ``{repro}`` and ``{scratch}`` are filled in
+    user_args: list[str] = []  # from the command line: appended as they are
+    env: dict[str, str] = {}
+    data_folders: list[str] = []  # relative paths that the script reads are found in these
+    launcher: Literal["python", "accelerate", "torchrun"] = "python"
+    launcher_args: list[str] = []
+    processes: int = 1
+    devices: int = 1  # cards that each run needs, when more than ``processes``
+    stop_after_steps: int | None = None
+    requirements: list[str] = []  # always hold, unless ``--with`` or the version under test names the same package
+    guessed: list[str] = []  # those of ``requirements`` that were inferred from the script
+    requires_python: str | None = None
+    as_of: str | None = None  # the date to resolve at when no version says otherwise
+    packages: list[str] = []  # ``run --package`` without ``--repro`` picks it for these
+    fixtures: dict[str, Fixture] = {}
+    metrics: list[str] = ["peak", "residual"]
+    notes: list[Note] = []
