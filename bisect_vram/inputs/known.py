@@ -1,0 +1,57 @@
+"""The well-known distributions: the only ones that are installed on a guess, or recognised in free text."""
+
+from __future__ import annotations
+
+from packaging.utils import canonicalize_name
+
+_IMPORTED_BY_OWN_NAME = """
+    accelerate albumentations bitsandbytes click compel controlnet_aux datasets diffusers einops evaluate fairscale
+    fastai filelock fire fsspec ftfy gradio gymnasium h5py httpx huggingface_hub imageio jinja2 jiwer joblib kornia
+    librosa liger_kernel lightning loguru matplotlib mlflow monai natsort networkx nltk numba numpy omegaconf onnx
+    optimum packaging pandas peft plotly polars prodigyopt psutil pyarrow pydantic pytest pytorch_lightning regex
+    requests rich rouge_score sacrebleu safetensors schedulefree scipy seaborn sentence_transformers sentencepiece
+    seqeval setuptools six soundfile sympy tabulate tensorboard tensordict termcolor tiktoken timm tokenizers toml
+    tomli torch torch_geometric torchao torchaudio torchdata torchinfo torchmetrics torchsde torchtune torchvision
+    tqdm transformers trl typer typing_extensions tyro ultralytics voluptuous wandb webdataset xformers
+"""
+
+#: The distribution that supplies each module.
+DISTRIBUTIONS: dict[str, str] = {name: canonicalize_name(name) for name in _IMPORTED_BY_OWN_NAME.split()} | {
+    "IPython": "ipython",
+    "PIL": "pillow",
+    "absl": "absl-py",
+    "attr": "attrs",
+    "attrs": "attrs",
+    "bs4": "beautifulsoup4",
+    "cv2": "opencv-python-headless",
+    "dateutil": "python-dateutil",
+    "dotenv": "python-dotenv",
+    "functorch": "torch",
+    "google.protobuf": "protobuf",
+    "hydra": "hydra-core",
+    "ignite": "pytorch-ignite",
+    "lion_pytorch": "lion-pytorch",
+    "mpl_toolkits": "matplotlib",
+    "open_clip": "open-clip-torch",
+    "pkg_resources": "setuptools",
+    "pynvml": "nvidia-ml-py",
+    "skimage": "scikit-image",
+    "sklearn": "scikit-learn",
+    "tensorboardX": "tensorboardx",
+    "triton": "torch",  # Each torch depends on the one triton that fits it.
+    "yaml": "pyyaml",
+}
+
+#: Well known, but compiled at install time or tied to one torch. They are installed only when the user asks.
+ONLY_ON_REQUEST = {
+    "auto_gptq": "auto-gptq",
+    "awq": "autoawq",
+    "causal_conv1d": "causal-conv1d",
+    "deepspeed": "deepspeed",
+    "flash_attn": "flash-attn",
+    "mamba_ssm": "mamba-ssm",
+    "unsloth": "unsloth",
+    "vllm": "vllm",
+}
+
+WELL_KNOWN = frozenset(DISTRIBUTIONS.values()) | frozenset(ONLY_ON_REQUEST.values())
