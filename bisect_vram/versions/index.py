@@ -1,0 +1,115 @@
+"""A package's releases, from the user's indexes or from the cache."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+from packaging.version import InvalidVersion, Version
+
+from .. import cache
+from ..errors import InputError, TransientError
+from ..progress import Progress
+from .candidate import Candidate
+from .known import GIT_ONLY, KNOWN, normalize
+from .settings import Settings, redact, settings
+
+__all__ = ["Settings", "UnknownPackage", "redact", "releases", "settings"]
+
+
+class UnknownPackage(InputError):
+    """No index has a release under this name."""
+
+
+class Listing(Struct, frozen=True):
+    fetched: float
+    builds: list[Candidate]  # oldest first; local versions such as 2.4.0+cu121 stand apart
+
+
+def releases(package: str, *, refresh: bool = False, progress: Progress | None = None) -> list[Candidate]:
+    """Every release, oldest first, with pre-releases and yanked ones. A git-only package's are its release tags.
+
+    A cached list of any age will do, unless ``refresh`` is set and the index can be reached.
+    """
+    package = normalize(package)
+    if package in GIT_ONLY:
+        from .git import Repository
+
+        return Repository.open(package, None, progress).releases(refresh=refresh)
+    return public(listing(package, refresh=refresh, progress=progress).builds)
+
+
+def listing(package: str, *, refresh: bool = False, progress: Progress | None = None) -> Listing:
+    known = cached(package)
+    if known and not refresh:
+        return known
+    try:
+        return fetch(package)
+    except TransientError as error:
+        if known is None:
+            raise
+        day = time.strftime("%Y-%m-%d", time.gmtime(known.fetched))
+        (progress or Progress()).warn(f"{error} Using the releases of {package} as listed on {day}.")
+        return known
+
+
+def cached(package: str) -> Listing | None:
+    return cache.load(entry(package, "releases"), Listing)
+
+
+def entry(package: str, *what: object) -> Path:
+    """Where the cache keeps something that was learnt from the present indexes."""
+    return cache.area("index") / f"{package}-{cache.digest(settings().key, what)}"
+
+
+def fetch(package: str) -> Listing:
+    from .simple import project_files
+
+    builds = []
+    for version, files in sorted(project_files(package, settings()).items()):
+        kept = [file for file in files if not file.yanked]
+        usable = kept or files
+        builds.append(
+            Candidate(
+                package=package,
+                label=str(version),
+                date=max((file.uploaded for file in usable if file.uploaded), default=None),
+                yanked=not kept,
+                requires_python=next((file.requires_python for file in usable if file.requires_python), None),
+            )
+        )
+    if not builds:
+        raise _unknown_package(package)
+    found = Listing(time.time(), builds)
+    cache.store(entry(package, "releases"), found)
+    return found
+
+
+def public(builds: Sequence[Candidate]) -> list[Candidate]:
+    """One candidate a release: 2.4.0+cpu and 2.4.0+cu121 are both 2.4.0."""
+    merged: dict[str, Candidate] = {}
+    for build in builds:
+        label = build.label.partition("+")[0]
+        merged.setdefault(label, replace(build, label=label))
+    return list(merged.values())
+
+
+def parse_version(text: str) -> Version | None:
+    try:
+        return Version(text)
+    except InvalidVersion:
+        return None
+
+
+def _unknown_package(package: str) -> UnknownPackage:
+    from difflib import get_close_matches
+
+    index = settings().default
+    near = get_close_matches(package, [name for name in KNOWN if name != package], n=1, cutoff=0.75)
+    return UnknownPackage(
+        f"There is no package named {package} on the index{f' at {redact(index)}' if index else ''}.",
+        f"Did you mean {near[0]}?" if near else "Check its name. For a project that is only in git, pass --repo.",
+    )
