@@ -94,10 +94,12 @@ def test_long_ranges_match_an_exhaustive_scan_when_no_level_returns():
         levels = rng.sample([GIB, 2 * GIB, LOW, HIGH, 9 * GIB, "oom"], rng.randint(1, 5))
         history = damage(rng, staircase(rng, count, levels), rng.choice([0, 0.1, 0.25]))
         found, _ = search(history, likely=rng.sample(range(count), rng.choice([0, 0, 3, count // 2])))
-        for (direction, before, after), truth in zip(moves(found), scan(history), strict=True):
-            # Only where everything tried in a long stretch was broken may the span be wider than the truth.
-            wider = after - before > 13 and direction == truth[0] and before <= truth[1] and truth[2] <= after
-            assert (direction, before, after) == truth or wider, seed
+        # A long stretch is given up once several tries in it have all failed.
+        tried = sorted(set(range(count)) - set(found.not_looked_at))
+        for low, high in pairwise([-1, *(index for index in tried if history[index] != "failed"), count]):
+            if high - low > 13 and sum(low < index < high for index in tried) >= 5:
+                history[low + 1 : high] = ["failed"] * (high - low - 1)
+        assert moves(found) == scan(history), seed
         assert all(step.confirmed and step.untested == list(range(step.before + 1, step.after)) for step in found.steps)
 
 
