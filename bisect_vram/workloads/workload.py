@@ -2,11 +2,22 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Mapping
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ..result import Note
+
+#: ``{name}``, or ``{{name}}``, which stands for the text ``{name}``. Other braces, as in JSON, are plain text.
+PLACE = re.compile(r"\{(?P<escaped>\{[A-Za-z_][\w-]*\})\}|\{(?P<name>[A-Za-z_][\w-]*)\}", re.ASCII)
+BUILT_IN_PLACES = ("repro", "scratch")
+
+
+def fill(text: str, places: Mapping[str, str]) -> str:
+    """Put paths in place of ``{FIXTURE}``, ``{repro}`` and ``{scratch}``."""
+    return PLACE.sub(lambda match: match["escaped"] or places.get(match["name"], match[0]), text)
 
 
 class Fixture(Struct, kw_only=True, frozen=True):
@@ -46,5 +57,5 @@ class Workload(Struct, kw_only=True, frozen=True):
     as_of: str | None = None  # the date to resolve at when no version says otherwise
     packages: list[str] = []  # ``run --package`` without ``--repro`` picks it for these
     fixtures: dict[str, Fixture] = {}
-    metrics: list[str] = ["peak", "residual"]
+    metrics: list[str] = field(default_factory=lambda: ["peak", "residual"])
     notes: list[Note] = []

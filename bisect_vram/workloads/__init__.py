@@ -1,0 +1,88 @@
+"""What to run: a canonical repro, a repro folder, or a user's own script."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from .. import shipped
+from ..errors import InputError
+from ..result import Note
+from . import repro_file
+from .workload import Workload
+
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+
+
+def load(reference: str, args: Sequence[str] = (), *, real_weights: Mapping[str, str] | None = None) -> Workload:
+    """``reference`` is a canonical name or a repro folder, either with ``:VARIANT``, or else a script.
+
+    ``real_weights`` maps a fixture's name, or ``""`` for the main model, to a path or a Hub name.
+    """
+    found = _find(reference)
+    if found is None:
+        if re.fullmatch(r"\w[\w-]*(:[\w.-]*)?", reference) and not os.path.exists(reference):
+            name = reference.partition(":")[0]
+            hint = repro_file.suggest(name, _canonical(), "canonical repros")
+            raise InputError(f"{name!r} is not a canonical repro, a repro folder or a script", hint)
+        from .script import load_script
+
+        workload = load_script(reference, list(args))
+    else:
+        folder, variant = found
+        variants = repro_file.read(folder)
+        if variant not in variants:
+            hint = repro_file.suggest(variant, filter(None, variants), "variants")
+            raise InputError(f"{folder.name} has no variant {variant!r}", hint)
+        workload = replace(variants[variant], user_args=list(args))
+    for name, source in (real_weights or {}).items():
+        if name != "hub":
+            workload = _with_real(workload, name, source)
+    return workload
+
+
+def catalog() -> list[Workload]:
+    """The canonical repros, each followed by its variants."""
+    return [workload for folder in _canonical().values() for workload in repro_file.read(folder).values()]
+
+
+def _canonical() -> dict[str, Path]:
+    return {
+        file.parent.name: file.parent for file in sorted(shipped.folder("repros").glob(f"*/{repro_file.FILE_NAME}"))
+    }
+
+
+def _find(reference: str) -> tuple[Path, str] | None:
+    """A repro's folder and variant. A canonical name wins over a folder of that name, which ``./NAME`` reaches."""
+    canonical = _canonical()
+    head, _, tail = reference.rpartition(":")
+    for name, variant in ((reference, ""), (head, tail)):
+        if name in canonical:
+            return canonical[name], variant
+        path = Path(os.path.abspath(os.path.expanduser(name)))
+        folder = path.parent if path.name == repro_file.FILE_NAME else path
+        if name and os.path.isfile(folder / repro_file.FILE_NAME):
+            return folder, variant
+        if name and os.path.isdir(folder):
+            raise InputError(f"{folder} holds no {repro_file.FILE_NAME}", "Add one, or name the script to run.")
+    return None
+
+
+def _with_real(workload: Workload, name: str, source: str) -> Workload:
+    if not workload.fixtures:
+        raise InputError(f"--real-weights: {workload.name} has no fixture to replace")
+    name = name or ("model" if "model" in workload.fixtures else next(iter(workload.fixtures)))
+    if name not in workload.fixtures:
+        hint = repro_file.suggest(name, workload.fixtures, "fixtures")
+        raise InputError(f"--real-weights: {workload.name} has no fixture {name!r}", hint)
+    if os.path.exists(os.path.expanduser(source)):
+        source = os.path.abspath(os.path.expanduser(source))
+    elif not _HUB_NAME.fullmatch(source):
+        raise InputError(f"--real-weights: {source!r} is neither an existing path nor a Hub name such as OWNER/MODEL")
+    fixtures = workload.fixtures | {name: replace(workload.fixtures[name], real=source)}
+    note = Note("real-weights", f"The {name} fixture was replaced by {source}.")
+    return replace(workload, fixtures=fixtures, notes=[*workload.notes, note])
