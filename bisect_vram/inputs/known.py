@@ -55,3 +55,16 @@ ONLY_ON_REQUEST = {
 }
 
 WELL_KNOWN = frozenset(DISTRIBUTIONS.values()) | frozenset(ONLY_ON_REQUEST.values())
+
+#: The packages that most often decide memory use, the likeliest first.
+SUSPECTS = ("transformers", "diffusers", "peft", "trl", "accelerate", "bitsandbytes", "xformers", "torch")
+
+#: What conda, bug-report templates and people call a distribution.
+ALIASES = {
+    "pytorch": "torch",
+    "pytorch-gpu": "torch",
+    "hf-hub": "huggingface-hub",
+    "bnb": "bitsandbytes",
+    "sklearn": "scikit-learn",
+    "matplotlib-base": "matplotlib",
+}

@@ -6,7 +6,7 @@ import codecs
 from pathlib import Path
 
 from ..errors import InputError
-from ..sizes import format_size
+from ..sizes import MIB, format_size
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),  # Begins like the UTF-16 mark, so it comes first.
@@ -54,3 +54,7 @@ def decode(data: bytes, path: Path) -> str:
     if "\0" in text:
         raise InputError(f"{path} is not a text file")
     return text.replace("\ufeff", "").replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path, limit: int = 32 * MIB) -> str:
+    return decode(read_bytes(path, limit), path)
