@@ -23,10 +23,11 @@ class Holder(Struct, kw_only=True):
     chain: list[Link] = []  # from a root to the largest tensor
     cycle: bool = False  # only a reference cycle holds it
     outside_python: bool = False
+    also: list[Link] = []  # other roots that reach the same tensors, and must let go too
 
 
 class Site(Struct, kw_only=True):
-    """Bytes alive at the peak that one function allocated."""
+    """Bytes that one function allocated, alive at the cause's ``moment``. A single run fills ``after_bytes``."""
 
     function: str
     file: str | None = None
@@ -34,6 +35,7 @@ class Site(Struct, kw_only=True):
     kind: str = "other"
     before_bytes: int = 0
     after_bytes: int = 0
+    stack: list[Link] = []  # its callers, innermost first
 
 
 class Segment(Struct, kw_only=True):
@@ -43,6 +45,7 @@ class Segment(Struct, kw_only=True):
     cached: int
     created_by: Link | None = None
     pinned_by: list[Site] = []  # empty when ``empty_cache()`` would return it
+    count: int = 1  # segments from one call site are taken together, and the sizes are their sums
 
 
 class OutOfMemory(Struct, kw_only=True):
@@ -59,6 +62,7 @@ class Hunk(Struct, kw_only=True):
     file: str
     function: str
     lines: list[str] = []
+    line: int | None = None  # of the first of them, in the later version where it has the function
 
 
 class Advice(Struct, kw_only=True):
@@ -69,10 +73,14 @@ class Advice(Struct, kw_only=True):
 
 
 class Cause(Struct, kw_only=True):
+    """Every list is in order of importance."""
+
     summary: str
+    found: bool = True  # false when the summary only says why no cause can be given
+    moment: str = "at the peak"  # when the holders, sites, kinds and segments were taken
     holders: list[Holder] = []
     sites: list[Site] = []
-    kinds: dict[str, tuple[int, int]] = {}  # bytes at the peak, before and after
+    kinds: dict[str, tuple[int, int]] = {}  # bytes before and after
     segments: list[Segment] = []
     oom: OutOfMemory | None = None
     hunks: list[Hunk] = []
