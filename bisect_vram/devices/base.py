@@ -9,6 +9,12 @@ from typing import Protocol
 
 from ..progress import Progress
 from ..result import DeviceInfo, Note
+from ..sizes import MIB
+
+
+def context_allowance(capacity: int) -> int:
+    """What is set aside for each process's CUDA context on a card of that size; a tiny card is left usable."""
+    return min(200 * MIB, capacity // (64 * MIB) * MIB)
 
 
 class Lease(Protocol):

@@ -1,0 +1,64 @@
+"""The cards that the virtual GPU can be."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from ...errors import InputError
+from ...sizes import GIB, KIB, MIB
+
+DEFAULT = "a100"
+
+
+class Card(NamedTuple):
+    title: str
+    architecture: int  # 86 for sm_86
+    memory: int  # what CUDA reports, which is less than the box says
+    processors: int
+
+    @property
+    def capability(self) -> str:
+        return f"{self.architecture // 10}.{self.architecture % 10}"
+
+    @property
+    def threads_per_processor(self) -> int:
+        return _PROCESSORS[self.architecture][0]
+
+    @property
+    def shared_memory(self) -> int:
+        return _PROCESSORS[self.architecture][1] * KIB
+
+
+CARDS = {
+    "t4": Card("Tesla T4", 75, 15104 * MIB, 40),
+    "rtx3090": Card("NVIDIA GeForce RTX 3090", 86, 24260 * MIB, 82),
+    "rtx4090": Card("NVIDIA GeForce RTX 4090", 89, 24217 * MIB, 128),
+    "l40s": Card("NVIDIA L40S", 89, 45596 * MIB, 142),
+    "a100": Card("NVIDIA A100-SXM4-80GB", 80, 81050 * MIB, 108),
+    "h100": Card("NVIDIA H100 80GB HBM3", 90, 81008 * MIB, 132),
+}
+
+# By architecture: threads, and KiB of shared memory, for each multiprocessor. Attention kernels are chosen by these.
+_PROCESSORS = {
+    **dict.fromkeys((50, 60), (2048, 64)),
+    **dict.fromkeys((52, 61, 70), (2048, 96)),
+    75: (1024, 64),
+    80: (2048, 164),
+    87: (1536, 164),
+    **dict.fromkeys((86, 89, 120, 121), (1536, 100)),
+    **dict.fromkeys((90, 100, 103), (2048, 228)),
+    110: (1536, 228),
+}
+
+
+def find_card(name: str) -> Card:
+    """A card by its name, or one of 80 GiB by its architecture."""
+    if name in CARDS:
+        return CARDS[name]
+    match = re.fullmatch(r"sm_([0-9]{2,3})", name)
+    if match and int(match[1]) in _PROCESSORS:
+        like = next((card for card in CARDS.values() if card.architecture == int(match[1])), CARDS[DEFAULT])
+        return Card(f"NVIDIA {name}", int(match[1]), 80 * GIB, like.processors)
+    architectures = ", ".join(f"sm_{number}" for number in sorted(_PROCESSORS))
+    raise InputError(f"there is no virtual card {name!r}", f"Choose one of {', '.join(CARDS)}, {architectures}.")

@@ -1,0 +1,144 @@
+/* The driver API: contexts, the virtual memory behind expandable segments, and the modules that Triton loads. */
+#include "vgpu.h"
+#include <dlfcn.h>
+
+static char contexts[MAX_CARDS], opaque[256];
+
+/* If this succeeds, NVRTC 13 goes on to the driver's private tables and crashes. PyTorch and Triton do not need it. */
+API int cuInit(unsigned flags) { return NO_DEVICE; }
+
+API int cuDriverGetVersion(int *version) {
+    *version = DRIVER_VERSION;
+    return SUCCESS;
+}
+
+API int cuGetErrorString(int error, const char **text) {
+    *text = error == OUT_OF_MEMORY ? "out of memory" : "not supported by the virtual GPU";
+    return SUCCESS;
+}
+
+API int cuDeviceGet(int *handle, int device) {
+    *handle = device;
+    return card_of(device) < 0 ? INVALID_DEVICE : SUCCESS;
+}
+
+API int cuDeviceGetAttribute(int *value, int attribute, int device) {
+    return cudaDeviceGetAttribute(value, attribute, device);
+}
+
+API int cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *active) {
+    if (card_of(device) < 0) return INVALID_DEVICE;
+    *flags = 0;
+    *active = has_context(card_of(device));
+    return SUCCESS;
+}
+
+API int cuDevicePrimaryCtxRetain(void **context, int device) {
+    if (card_of(device) < 0) return INVALID_DEVICE;
+    open_context(card_of(device));
+    *context = &contexts[device];
+    return SUCCESS;
+}
+
+API int cuCtxGetCurrent(void **context) {
+    *context = &contexts[current_device()];
+    return SUCCESS;
+}
+
+API int cuCtxGetDevice(int *device) {
+    *device = current_device();
+    return SUCCESS;
+}
+
+API int cuMemGetAllocationGranularity(size_t *granularity) {
+    *granularity = GRANULE;
+    return SUCCESS;
+}
+
+API int cuMemAddressReserve(void **start, size_t size) {
+    *start = claim_range(current_card(), size, ADDRESSES_ONLY);
+    return SUCCESS;
+}
+
+API int cuMemAddressFree(void *start) { return cudaFree(start); }
+
+typedef struct {
+    int type, handle_types, location_type, device;
+} AllocationProperties;
+
+typedef struct {
+    int card;
+    size_t size;
+} Allocation;
+
+API int cuMemCreate(Allocation **handle, size_t size, const AllocationProperties *properties) {
+    int card = card_of(properties->device);
+    if (card < 0) return INVALID_DEVICE;
+    if (!charge(card, size)) return OUT_OF_MEMORY;
+    if (!(*handle = malloc(sizeof(Allocation)))) die("out of host memory");
+    **handle = (Allocation){card, size};
+    return SUCCESS;
+}
+
+API int cuMemRelease(Allocation *handle) {
+    refund(handle->card, handle->size);
+    free(handle);
+    return SUCCESS;
+}
+
+API int cuMemUnmap(void *start, size_t size) {
+    zero_lazily(start, size);
+    return SUCCESS;
+}
+
+API int cuPointerGetAttribute(void *value, int attribute, void *pointer) {
+    enum { DEVICE_POINTER = 3 };
+    Range range;
+    if (attribute != DEVICE_POINTER) return NOT_SUPPORTED;
+    if (!find_range(pointer, &range)) return INVALID_VALUE;
+    *(void **)value = pointer;
+    return SUCCESS;
+}
+
+API int cuModuleLoadData(void **module) {
+    *module = opaque;
+    return SUCCESS;
+}
+
+API int cuModuleLoad(void **module) { return cuModuleLoadData(module); }
+API int cuModuleLoadDataEx(void **module) { return cuModuleLoadData(module); }
+
+API int cuModuleGetFunction(void **kernel, void *module, const char *name) {
+    *kernel = opaque;
+    return SUCCESS;
+}
+
+API int cuFuncGetAttribute(int *value, int attribute, void *kernel) {
+    enum { THREADS_PER_BLOCK = 0, REGISTERS = 4 };
+    *value = attribute == THREADS_PER_BLOCK ? 1024 : attribute == REGISTERS ? 32 : 0;
+    return SUCCESS;
+}
+
+API int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks) {
+    *blocks = 2;
+    return SUCCESS;
+}
+
+static int ignore(void) { return SUCCESS; }
+
+/* Recent PyTorch finds driver functions through the runtime. */
+API int cudaGetDriverEntryPoint(const char *name, void **function, uint64_t flags, int *status) {
+    Dl_info self;
+    dladdr((void *)ignore, &self);
+    *function = dlsym(dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD), name);
+    if (!*function) {
+        unknown_call(name);
+        *function = (void *)ignore;
+    }
+    if (CUDA_VERSION >= 12000 && status) *status = SUCCESS;
+    return SUCCESS;
+}
+
+API int cudaGetDriverEntryPointByVersion(const char *name, void **function, unsigned version, uint64_t flags, int *status) {
+    return cudaGetDriverEntryPoint(name, function, flags, status);
+}

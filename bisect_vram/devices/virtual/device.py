@@ -1,0 +1,110 @@
+"""The virtual GPU as a device: a way to start a process."""
+
+from __future__ import annotations
+
+import sys
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from ... import cache
+from ...errors import Error, InputError
+from ...progress import Progress
+from ...result import DeviceInfo, Note
+from ..base import Lease, context_allowance
+from . import library, symbols
+from .cards import find_card
+
+MOST_CARDS = 16
+
+
+@dataclass
+class VirtualLease:
+    variables: dict[str, str]
+    startup: list[Path]
+    folder: Path  # where the library keeps its ledger and its notes
+    has_cuda: bool
+    memory_limit: int | None = None
+
+    def poll(self, pids: Collection[int]) -> None:
+        """The library keeps its own peak."""
+
+    def process_peak(self) -> int | str:
+        peak = int.from_bytes(self._read("ledger")[:8], sys.byteorder)
+        return peak or "no process used the card"
+
+    def notes(self) -> list[Note]:
+        lines = sorted(set(self._read("notes").decode(errors="replace").splitlines()))
+        notes = [Note(kind, message) for kind, _, message in (line.partition("\t") for line in lines)]
+        unknown = [note.message for note in notes if note.kind == "unknown-call"]
+        notes = [note for note in notes if note.kind != "unknown-call"]
+        if unknown:
+            message = (
+                f"The virtual GPU ignored calls that it does not model, so figures may be off: {', '.join(unknown)}."
+            )
+            notes.append(Note("unknown-call", message))
+        if not self.has_cuda:
+            notes.append(Note("no-cuda", "The environment has no CUDA build of torch, which the virtual GPU needs."))
+        return notes
+
+    def _read(self, name: str) -> bytes:
+        path = self.folder / name
+        return path.read_bytes() if path.exists() else b""
+
+
+class VirtualDevice:
+    slots = None
+
+    def __init__(self, name: str, capacity: int | None = None) -> None:
+        self._card = find_card(name)
+        self.info = DeviceInfo(
+            kind="virtual", name=name, capacity=capacity or self._card.memory, capability=self._card.capability
+        )
+
+    @property
+    def fingerprint(self) -> str:
+        return cache.digest(self.info, context_allowance(self.info.capacity), library.source_digest())
+
+    def torch_backend(self, torch_version: str) -> str | None:
+        return None
+
+    @contextmanager
+    def lease(self, site_packages: list[Path], cards: int, progress: Progress) -> Iterator[Lease]:
+        if not 1 <= cards <= MOST_CARDS:
+            raise InputError(f"the virtual GPU has 1 to {MOST_CARDS} cards, not {cards}")
+        built = library.library_for(site_packages, progress)
+        with tempfile.TemporaryDirectory(prefix="gpu-", dir=cache.area("scratch"), ignore_cleanup_errors=True) as name:
+            folder = Path(name)
+            variables = {**_loader_variables(built), **self._card_variables(cards, folder)}
+            has_cuda = symbols.cuda_version(site_packages) is not None
+            yield VirtualLease(variables, [library.HERE / "guest"], folder, has_cuda)
+
+    def _card_variables(self, cards: int, folder: Path) -> dict[str, str]:
+        settings = {
+            "NAME": f"Virtual {self._card.title}",
+            "FOLDER": folder,
+            "CAPACITY": self.info.capacity,
+            "CONTEXT": context_allowance(self.info.capacity),
+            "CARDS": cards,
+            "ARCH": self._card.architecture,
+            "PROCESSORS": self._card.processors,
+            "THREADS": self._card.threads_per_processor,
+            "SHARED_MEMORY": self._card.shared_memory,
+        }
+        return {
+            **{f"BISECT_VRAM_GPU_{name}": str(value) for name, value in settings.items()},
+            "CUDA_VISIBLE_DEVICES": ",".join(map(str, range(cards))),
+            # Autotuning on made-up timings must not reach the caches that a real card reads.
+            "TRITON_CACHE_DIR": str(folder / "triton"),
+            "TORCHINDUCTOR_CACHE_DIR": str(folder / "inductor"),
+        }
+
+
+def _loader_variables(built: Path) -> dict[str, str]:
+    if {":", ";"} & set(str(built)):
+        raise Error(f"the loader cannot use {built}", "Set BISECT_VRAM_CACHE to a path without a colon or semicolon.")
+    # LD_PRELOAD is split at spaces, and a bare name is looked up in LD_LIBRARY_PATH.
+    preload = library.NAME if " " in str(built) else str(built / library.NAME)
+    return {"LD_PRELOAD": preload, "LD_LIBRARY_PATH": str(built), "TRITON_LIBCUDA_PATH": str(built)}

@@ -1,0 +1,80 @@
+"""Building the virtual GPU's library for an environment. Environments with the same torch share one build."""
+
+from __future__ import annotations
+
+import fnmatch
+import functools
+import hashlib
+import platform
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from ... import cache
+from ...progress import Progress
+from . import calls, symbols
+from .compiler import compile_library
+
+HERE = Path(__file__).parent
+NAME = "libvirtualgpu.so"
+_STANDS_IN_FOR = ("libcuda.so", "libcuda.so.1", "libnvidia-ml.so", "libnvidia-ml.so.1")
+_CUDA_WITHOUT_TORCH = 12000
+
+
+@functools.cache
+def source_digest() -> str:
+    """A name for everything that decides the virtual GPU's figures."""
+    return cache.digest_files(HERE)
+
+
+def library_for(site_packages: list[Path], progress: Progress) -> Path:
+    """The folder that holds the library, under its own name and under those of NVIDIA's driver."""
+    version = symbols.cuda_version(site_packages) or _CUDA_WITHOUT_TORCH
+    libraries = symbols.libraries(site_packages)
+
+    def build(folder: Path) -> None:
+        with progress.task("Compiling the virtual GPU"):
+            stubs = folder / "stubs.c"
+            stubs.write_text(stub_source(symbols.cuda_functions(libraries)))
+            sources = [*sorted((HERE / "csrc").glob("*.c")), stubs]
+            options = [f"-DCUDA_VERSION={version}", f"-I{HERE / 'csrc'}", "-Wl,-soname,libcuda.so.1"]
+            compile_library([*options, *sources, "-o", folder / NAME], progress)
+            for alias in _STANDS_IN_FOR:
+                (folder / alias).symlink_to(NAME)
+            (folder / "checksum").write_text(_checksum(folder))
+
+    key = cache.digest(
+        cache.digest_files(HERE / "csrc"),
+        (calls.PASSED_ON, calls.SAFE_TO_IGNORE),
+        (platform.machine(), version),
+        [(path.name, path.stat().st_size) for path in libraries],
+    )
+    return cache.build_once(cache.area("virtual") / key, build, _is_intact)
+
+
+def stub_source(functions: Iterable[str]) -> str:
+    """C for every function that is not passed on. The stubs are weak, so the real source wins where it has one."""
+    safe = " ".join(calls.SAFE_TO_IGNORE.values()).split()
+    is_safe, is_passed_on = _matcher(safe), _matcher(calls.PASSED_ON.split())
+    names = sorted({*functions, *filter(str.isidentifier, safe)})
+    lines = [
+        f"{'IGNORED' if is_safe.match(name) else 'UNKNOWN'}({name})" for name in names if not is_passed_on.match(name)
+    ]
+    return "\n".join(['#include "stubs.h"', *lines, ""])
+
+
+def _matcher(patterns: Iterable[str]) -> re.Pattern[str]:
+    return re.compile("|".join(map(fnmatch.translate, patterns)))
+
+
+def _checksum(folder: Path) -> str:
+    return hashlib.sha256((folder / NAME).read_bytes()).hexdigest()
+
+
+def _is_intact(folder: Path) -> bool:
+    """The loader skips a damaged preload with a mere warning, and the run would find no card."""
+    try:
+        linked = all((folder / alias).exists() for alias in _STANDS_IN_FOR)
+        return linked and (folder / "checksum").read_bytes() == _checksum(folder).encode()
+    except OSError:
+        return False
