@@ -18,3 +18,5 @@ class Candidate(Struct, kw_only=True, frozen=True):
     repo: str | None = None  # of a commit: the URL or path that it came from
     commit: Commit | None = None
     likely: bool = False  # the commit touches the repro's paths
+    parents: tuple[str, ...] = ()  # of a commit, in git's order
+    tag: str | None = None  # a release tag that points at the commit

@@ -1,0 +1,165 @@
+"""The files of a commit. Each content is on disk once, and folders are made of hard links to it."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import posixpath
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import NamedTuple
+
+from ... import cache
+from ...errors import InputError, Unresolvable
+from .store import Store
+
+_LINK = "120000"
+_EXECUTABLE = "100755"
+_BATCH = 500  # blobs held in memory at once
+_LINK_DEPTH = 4
+
+
+class Entry(NamedTuple):
+    blob: str
+    executable: bool
+
+
+#: Path to file. A symbolic link stands as the files that it points to, so nothing can lead out of a folder.
+Tree = dict[str, Entry]
+
+
+def read(store: Store, commit: str) -> Tree:
+    tree: Tree = {}
+    links: dict[str, str] = {}
+    for row in filter(None, os.fsdecode(store.run("ls-tree", "-r", "-z", "--full-tree", commit)).split("\0")):
+        details, _, path = row.partition("\t")
+        mode, kind, blob = details.split()
+        if kind != "blob" or not {"", ".", "..", ".git"}.isdisjoint(path.split("/")):
+            continue
+        if mode == _LINK:
+            links[path] = blob
+        else:
+            tree[path] = Entry(blob, mode == _EXECUTABLE)
+    texts = dict(contents(store, links.values()))
+    targets = {
+        path: posixpath.normpath(posixpath.join(posixpath.dirname(path), os.fsdecode(texts[blob])))
+        for path, blob in links.items()
+        if blob in texts
+    }
+    for _ in range(_LINK_DEPTH):
+        for path, target in list(targets.items()):
+            found = {name: entry for name, entry in tree.items() if name == target or name.startswith(target + "/")}
+            if found:
+                del targets[path]
+                if not path.startswith(target + "/"):
+                    tree |= {path + name[len(target) :]: entry for name, entry in found.items()}
+    return tree
+
+
+def cleaned(paths: Sequence[str]) -> list[str]:
+    found = [posixpath.normpath(path) for path in paths]
+    for path in found:
+        if path.startswith("/") or path.split("/")[0] == ".." or "\0" in path:
+            raise InputError(f"{path!r} is not a path inside a repository.")
+    return found
+
+
+def under(tree: Tree, paths: Sequence[str]) -> Tree:
+    """The files that are among ``paths``, inside one of them, or match one as a pattern."""
+    wanted = cleaned(paths)
+    if not wanted or "." in wanted:
+        return tree
+    folders = tuple(f"{path}/" for path in wanted)
+    patterns = [path for path in wanted if "*" in path or "?" in path]
+    return {
+        name: entry
+        for name, entry in tree.items()
+        if f"{name}/".startswith(folders) or any(fnmatchcase(name, pattern) for pattern in patterns)
+    }
+
+
+def contents(store: Store, blobs: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+    """Leaves out the blobs that a partial copy of the repository lacks."""
+    wanted = list(dict.fromkeys(blobs))
+    for start in range(0, len(wanted), _BATCH):
+        batch = wanted[start : start + _BATCH]
+        output, at = store.run("cat-file", "--batch", stdin="\n".join([*batch, ""]).encode()), 0
+        for blob in batch:
+            end = output.index(b"\n", at)
+            size, at = output[at:end].rpartition(b" ")[2], end + 1
+            if size.isdigit():
+                yield blob, output[at : at + int(size)]
+                at += int(size) + 1
+
+
+def extract(store: Store, tree: Tree) -> Path:
+    """A cached folder, which commits with the same files share."""
+    folder = cache.area("sources") / f"tree-{cache.digest(tree)}"
+
+    def intact(folder: Path) -> bool:
+        absent = [entry.blob for name, entry in tree.items() if not _holds(folder / name, entry.blob)]
+        return not any(contents(store, absent))
+
+    return cache.build_once(folder, lambda folder: link(store, tree, folder), intact)
+
+
+def link(store: Store, tree: Tree, folder: Path) -> None:
+    """Put the files into ``folder``, as hard links where the disk allows."""
+    pool = cache.area("sources") / "blobs"
+    pool.mkdir(exist_ok=True)
+
+    def pooled(entry: Entry) -> Path:
+        return pool / (entry.blob + "x" * entry.executable)
+
+    absent = {entry for entry in set(tree.values()) if not _holds(pooled(entry), entry.blob)}
+    for blob, data in contents(store, (entry.blob for entry in absent)):
+        for entry in absent & {Entry(blob, False), Entry(blob, True)}:
+            cache.write_atomically(pooled(entry), data)
+            pooled(entry).chmod(0o555 if entry.executable else 0o444)
+            absent.remove(entry)
+    for name, entry in tree.items():
+        if entry in absent:
+            _missing(store, name)
+            continue
+        target = _make_room(folder / name)
+        try:
+            os.link(pooled(entry), target)
+        except OSError:
+            shutil.copy2(pooled(entry), target)
+
+
+def copy(store: Store, tree: Tree, folder: Path) -> None:
+    """Put the files into ``folder`` as copies, for a build that may write to them."""
+    names: dict[str, list[str]] = {}
+    for name, entry in tree.items():
+        names.setdefault(entry.blob, []).append(name)
+    for blob, data in contents(store, list(names)):
+        for name in names.pop(blob):
+            _make_room(folder / name).write_bytes(data)
+            (folder / name).chmod(0o755 if tree[name].executable else 0o644)
+    for absent in names.values():
+        _missing(store, absent[0])
+
+
+def _make_room(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.unlink(missing_ok=True)
+    return path
+
+
+def _missing(store: Store, name: str) -> None:
+    """Copies made without large files lack only data, which few scripts read; code cannot be done without."""
+    if name.endswith(".py"):
+        raise Unresolvable(f"{store.place} is a partial copy that lacks {name}.", "Pass a full clone as --repo.")
+
+
+def _holds(path: Path, blob: str) -> bool:
+    try:
+        data = path.read_bytes()
+    except OSError:
+        return False
+    digest = hashlib.new("sha1" if len(blob) == 40 else "sha256", b"blob %d\0" % len(data), usedforsecurity=False)
+    digest.update(data)
+    return digest.hexdigest() == blob
