@@ -1,0 +1,57 @@
+"""Wraps huggingface_hub's public functions as they are imported, so that every library built on it is covered."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import os
+from types import ModuleType
+from typing import Any, Callable
+
+#: Each of these takes ``repo_id`` and ``cache_dir``. Not every release has them all.
+_CACHE_USERS = {
+    "huggingface_hub.file_download": ("hf_hub_download", "try_to_load_from_cache"),
+    "huggingface_hub._snapshot_download": ("snapshot_download", "get_cached_repo_tree"),
+    "huggingface_hub.hf_api": ("resolve_revision",),
+}
+_UPLOADS = ("create_commit", "upload_file", "upload_folder", "upload_large_folder")
+
+
+def start(host: Any) -> None:
+    cache, scratch = os.environ.get("BISECT_VRAM_HUB", ""), os.environ.get("BISECT_VRAM_HUB_SCRATCH", "")
+
+    def patch(module: ModuleType) -> None:
+        from .downloads import Downloads, refuse_upload
+
+        downloads = Downloads(cache, scratch, host.note)
+        for name in _CACHE_USERS[module.__name__]:
+            _replace(module, name, downloads.call)
+        if cache and module.__name__ == "huggingface_hub.hf_api":
+            for name in _UPLOADS:
+                _replace(module, name, functools.partial(refuse_upload, host.note))
+
+    for name in _CACHE_USERS:
+        host.after_import(name, patch)
+
+
+def _replace(module: ModuleType, name: str, handler: Callable[[Any, dict[str, Any]], Any]) -> None:
+    """Route a function through ``handler(original, arguments by name)``, as a method of ``HfApi`` too."""
+    api = getattr(module, "HfApi", None) if module.__name__.endswith("hf_api") else None
+    for owner in (module, api):
+        if hasattr(owner, name):
+            setattr(owner, name, _wrapped(getattr(owner, name), handler))
+
+
+def _wrapped(original: Any, handler: Callable[[Any, dict[str, Any]], Any]) -> Any:
+    parameters = inspect.signature(original).parameters.values()
+    positional = [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
+
+    @functools.wraps(original)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if len(args) > len(positional):
+            return original(*args, **kwargs)
+        named = {**dict(zip(positional, args)), **kwargs}
+        function = original.__get__(named.pop("self")) if "self" in named else original
+        return handler(function, named)
+
+    return wrapper

@@ -1,0 +1,194 @@
+"""Sends downloads of models to a cache of our own, where safetensors files are hollow.
+
+That cache has the Hub cache's layout, so libraries find their files in it as usual. The user's cache is only read.
+"""
+
+from __future__ import annotations
+
+import importlib
+import os
+import re
+import threading
+from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Callable
+
+from . import sparse
+from .remote import RemoteFile, is_refusal, status_of
+
+Note = Callable[[str, str], None]
+
+_OTHER_WEIGHTS = (".bin", ".pt", ".pth", ".ckpt", ".gguf", ".onnx", ".h5", ".msgpack")
+_NETWORK_ERRORS = re.compile(r"LocalEntryNotFound|OfflineMode|Connection|Timeout|Transport|ChunkedEncoding|HTTP")
+_borrowed: set[Path] = set()
+_borrowing = threading.Lock()
+
+
+class Downloads:
+    def __init__(self, cache: str, scratch: str, note: Note) -> None:
+        """With no ``cache``, weights are real and only failures are watched."""
+        self._cache, self._scratch, self._note = cache, scratch, note
+
+    def call(self, original: Any, request: dict[str, Any]) -> Any:
+        try:
+            if not self._can_hollow(request):
+                return original(**request)
+            folder = Path(self._cache, _folder_name(request["repo_id"]))
+            _borrow(Path(request.get("cache_dir") or _default_cache()).expanduser() / folder.name, folder)
+            request = {**request, "cache_dir": self._cache}
+            is_download = original.__name__ == "hf_hub_download" and not request.get("dry_run")
+            if is_download and _filename(request).endswith(".safetensors"):
+                found = self._safetensors(original, request, folder)
+            else:
+                found = original(**request)
+        except Exception as error:
+            self._note_failure(error, request)
+            raise
+        if isinstance(found, (str, Path)) and original.__name__ != "resolve_revision":
+            self._note_weights(Path(found), request["repo_id"])
+        return found
+
+    def _can_hollow(self, request: dict[str, Any]) -> bool:
+        repo = request.get("repo_id")
+        if not self._cache or request.get("repo_type") not in (None, "model"):
+            return False
+        if not isinstance(repo, str) or not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", repo):
+            return False
+        target = request.get("local_dir")
+        if target and Path(self._scratch).resolve() not in Path(target).expanduser().resolve().parents:
+            self._note("hub-real", f"{repo} was downloaded in full, since its local_dir outlives the run.")
+            return False
+        return True
+
+    def _safetensors(self, original: Any, request: dict[str, Any], folder: Path) -> Any:
+        filename, revision = _filename(request), request.get("revision") or "main"
+        revision = str(getattr(revision, "resolved", revision))
+        if ".." in f"{revision}/{filename}".split("/") or filename.startswith("/") or revision.startswith("/"):
+            raise ValueError(f"{filename!r} at {revision!r} is not a file of a repository")
+        path = folder / "snapshots" / revision / filename
+        if not path.exists():
+            try:
+                path = self._fetch({**request, "revision": revision}, folder)
+            except sparse.NotHollowable as reason:
+                self._note("hub-real", f"{request['repo_id']}/{filename} was downloaded in full: {reason}.")
+                return original(**request)
+            except Exception as error:
+                if is_refusal(error):
+                    return original(**request)  # It raises the error that callers expect, and records a missing file.
+                # The original must stay off the network: if that came back, it would fetch all the weights.
+                offline = {**request, "local_files_only": True, "force_download": False}
+                offline.pop("local_dir", None)
+                try:
+                    path = Path(original(**offline))
+                except Exception as missing:
+                    raise missing from error
+        if not request.get("local_dir"):
+            return str(path)
+        target = os.path.join(request["local_dir"], filename)
+        sparse.copy(str(path), target)
+        return target
+
+    def _fetch(self, request: dict[str, Any], folder: Path) -> Path:
+        if request.get("local_files_only") or importlib.import_module("huggingface_hub.constants").HF_HUB_OFFLINE:
+            raise ConnectionError("downloads are switched off")
+        remote = RemoteFile(request, _filename(request))
+        path = folder / "snapshots" / remote.commit / _filename(request)
+        if not path.exists():
+            sparse.write(str(path), remote.size, remote.read)
+        if request["revision"] != remote.commit:
+            _write(folder / "refs" / request["revision"], remote.commit.encode())
+        return path
+
+    def _note_weights(self, found: Path, repo: str) -> None:
+        # diffusers asks for this one file, and then reads the folder around it.
+        folder = found.parent if found.name == "model_index.json" else found
+        for path in folder.rglob("*.*") if folder.is_dir() else [found]:
+            if path.suffix == ".safetensors" and not path.is_symlink():
+                self._note("hollow-weights", f"The weights of {repo} were hollow: true shapes, all zeros.")
+            elif path.suffix in _OTHER_WEIGHTS and path == found:
+                self._note("hub-real", f"The {path.suffix} files of {repo} cannot be hollowed, and are real.")
+
+    def _note_failure(self, error: Exception, request: dict[str, Any]) -> None:
+        """A run that the network or a missing token spoilt says nothing about a version."""
+        repo, status = request.get("repo_id"), status_of(error)
+        kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
+        if status in (401, 403) or "GatedRepo" in kinds:
+            hint = "Check the name; for a gated model, accept its terms and set HF_TOKEN or log in."
+            self._note("transient", f"The Hub refused access to {repo}. {hint}")
+        elif _NETWORK_ERRORS.search(kinds) and not is_refusal(error):
+            if not request.get("local_files_only") and not _known_absent(request):
+                self._note("transient", f"The Hub could not be reached for {repo} ({type(error).__name__}).")
+
+
+class _NotUploaded(str):
+    """Stands in for ``CommitInfo``, which is also a string."""
+
+    commit_url = commit_message = oid = ""
+    pr_url = pr_revision = None
+
+
+def refuse_upload(note: Note, original: Any, request: dict[str, Any]) -> Any:
+    """A model trained from hollow weights must not replace the user's real one."""
+    note("hub-upload", f"An upload to {request.get('repo_id')} was skipped, since the weights are not real.")
+    if not request.get("run_as_future"):
+        return _NotUploaded()
+    future: Future[str] = Future()
+    future.set_result(_NotUploaded())
+    return future
+
+
+def _default_cache() -> str:
+    constants = importlib.import_module("huggingface_hub.constants")
+    return str(getattr(constants, "HF_HUB_CACHE", None) or constants.HUGGINGFACE_HUB_CACHE)
+
+
+def _folder_name(repo: str, kind: str | None = None) -> str:
+    return f"{kind or 'model'}s--{repo.replace('/', '--')}"
+
+
+def _filename(request: dict[str, Any]) -> str:
+    return "/".join(str(request[part]) for part in ("subfolder", "filename") if request.get(part))
+
+
+def _known_absent(request: dict[str, Any]) -> bool:
+    """Libraries probe for optional files. Offline, that fails even for a model that is wholly cached."""
+    folder = Path(
+        request.get("cache_dir") or _default_cache(), _folder_name(request["repo_id"], request.get("repo_type"))
+    )
+    return "filename" in request and any((each / _filename(request)).exists() for each in folder.glob(".no_exist/*"))
+
+
+def _borrow(theirs: Path, ours: Path) -> None:
+    """Take what the user has already downloaded: links to their files, and hollow copies of their safetensors."""
+    with _borrowing:
+        if theirs in _borrowed:
+            return
+        _borrowed.add(theirs)
+        with suppress(OSError):
+            os.utime(ours)  # Pruning goes by the last use.
+        if theirs.resolve() == ours.resolve():
+            return
+        for part in ("snapshots", ".no_exist", "trees", "refs"):
+            for source in theirs.joinpath(part).rglob("*"):
+                target = ours / source.relative_to(theirs)
+                if source.is_file() and not target.exists():
+                    with suppress(OSError, sparse.NotHollowable):  # It is then downloaded like any other.
+                        _borrow_file(source, target, link=part == "snapshots")
+
+
+def _borrow_file(source: Path, target: Path, *, link: bool) -> None:
+    if source.suffix == ".safetensors" and link:
+        sparse.copy(str(source), str(target))
+    elif link:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.symlink_to(source.resolve())
+    else:
+        _write(target, source.read_bytes())
+
+
+def _write(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}.partial")
+    partial.write_bytes(data)
+    os.replace(partial, path)
