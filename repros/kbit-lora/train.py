@@ -23,7 +23,7 @@ def mark(name):
 
 
 def accepted(function, **options):
-    """The options that this release knows: trl has renamed several."""
+    """The options that this release knows: several have been renamed."""
     return {name: value for name, value in options.items() if name in inspect.signature(function).parameters}
 
 
@@ -50,12 +50,11 @@ def train(checkpoint, output):
         optim="paged_adamw_32bit",
         fp16=True,
         bf16=False,
-        gradient_checkpointing=False,
         dataset_text_field="text",
         save_strategy="no",
         report_to=[],
         disable_tqdm=True,
-        **accepted(SFTConfig, max_seq_length=512, max_length=512),
+        **accepted(SFTConfig, max_seq_length=512, max_length=512, gradient_checkpointing=False),
     )
     keyword = "processing_class" if accepted(SFTTrainer.__init__, processing_class=None) else "tokenizer"
     dataset = Dataset.from_dict({"text": SENTENCES})
