@@ -9,7 +9,7 @@ import re
 import sys
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any, Literal, NoReturn, TypeVar, get_type_hints
+from typing import Annotated, Any, Literal, NoReturn, TypeVar, get_args, get_origin, get_type_hints
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -125,7 +125,8 @@ class _Reader:
             return msgspec.convert(value, kind)
         except msgspec.ValidationError as error:
             problem, _, inner = str(error).partition(" - at `$")
-            self._refuse(place + inner.rstrip("`").replace("[...]", ""), problem[0].lower() + problem[1:])
+            hint = suggest(str(value).lower(), get_args(kind), "choices") if get_origin(kind) is Literal else ""
+            self._refuse(place + inner.rstrip("`").replace("[...]", ""), problem[0].lower() + problem[1:], hint)
 
     def _merge(self, top: Table, variants: dict[str, Table], name: str) -> _Settings:
         chain: list[str] = []

@@ -87,7 +87,7 @@ def test_files_saved_on_windows(repro, encoding):
         ('env.X = "a\\u0000"', "env.X: 'a\\x00' holds a NUL"),
         ('env."A=B" = "1"', "env: 'A=B' cannot be"),
         ("processes = 2", "processes: needs a launcher"),
-        ('launcher = "mpirun"', "launcher: invalid enum value 'mpirun'"),
+        ('launcher = "mpirun"', "launcher: invalid enum value 'mpirun'. The choices: accelerate, python, torchrun."),
         ("stop_after_steps = -1", "stop_after_steps: expected `int` >= 0"),
         ('requirements = ["--index-url=x"]', "requirements: '--index-url=x' is not a requirement"),
         ('requires_python = "3.11"', "requires_python: '3.11' is not a range"),
