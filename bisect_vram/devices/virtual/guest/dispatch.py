@@ -1,0 +1,171 @@
+"""Puts Python handlers in front of PyTorch's kernels.
+
+They sit at the ``BackendSelect`` key, below autograd and autocast, where they see what the kernel sees. A
+``TorchDispatchMode`` would be simpler, but autograd then stops reusing buffers and peaks rise by a third.
+"""
+
+from __future__ import annotations
+
+import functools
+import traceback
+import warnings
+from typing import Any, Callable, Dict, Iterator, NamedTuple, Sequence
+
+import torch
+
+Args = Sequence[Any]
+Kwargs = Dict[str, Any]
+Handler = Callable[["Operator", Any, Args, Kwargs], Any]
+
+Key = torch._C.DispatchKey
+has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
+
+_BELOW = torch._C._dispatch_keyset_full_after(Key.BackendSelect)
+_CUDA, _CPU = int(Key.CUDA), int(Key.CPU)
+_NUMBERS = (bool, int, float, complex)
+_libraries: dict[str, Any] = {}
+
+
+class Slot(NamedTuple):
+    """An argument that holds a tensor or a list of them."""
+
+    position: int
+    name: str
+    written: bool
+    is_out: bool
+
+
+class Operator:
+    """One overload, and the way to its real kernels."""
+
+    def __init__(self, qualified: str) -> None:
+        namespace, _, rest = qualified.partition("::")
+        self.qualified = qualified
+        self.name, _, overload = rest.partition(".")
+        self.overload = getattr(getattr(getattr(torch.ops, namespace), self.name), overload or "default")
+        arguments = self.overload._schema.arguments
+        self.names = [argument.name for argument in arguments]
+        self.slots = []
+        for position, argument in enumerate(arguments):
+            if "Tensor" in str(argument.type):
+                written = argument.alias_info is not None and argument.alias_info.is_write
+                self.slots.append(Slot(position, argument.name, written, written and argument.kwarg_only))
+        self._plain = [i for i, x in enumerate(arguments) if str(x.type) == "Tensor" and not x.kwarg_only]
+        self._takes_numbers = torch._C._should_allow_numbers_as_tensors(self.name)
+
+    def tensors(self, slots: Sequence[Slot], args: Args, kwargs: Kwargs) -> list[Any]:
+        found = []
+        for slot in slots:
+            value = args[slot[0]] if slot[0] < len(args) else kwargs.get(slot[1])
+            if isinstance(value, torch.Tensor):
+                found.append(value)
+            elif isinstance(value, (list, tuple)):
+                found.extend(leaves(value))
+        return found
+
+    def call(self, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+        """Run the kernel that would have run without us."""
+        numbers = False
+        for position in self._plain:
+            if type(args[position]) in _NUMBERS:
+                numbers = True
+        if numbers and not self._takes_numbers:
+            args, numbers = self.with_tensors(args), False
+        if _HAS_REDISPATCH and not numbers:
+            return self.overload._handle.redispatch_boxed(keys, *args, **kwargs)
+        return self.overload._op_dk(_kernel_key(self.qualified, keys.highestPriorityTypeId()), *args, **kwargs)
+
+    def with_tensors(self, args: Args) -> Args:
+        """PyTorch hands us a number where its kernel wants the tensor that wrapped it, as in ``2 ** x``."""
+        if self._takes_numbers:
+            return args
+        args = list(args)
+        operands = [args[i] for i in self._plain if self.names[i] != "condition"]
+        for position in self._plain:
+            number = args[position]
+            if type(number) in _NUMBERS:
+                other = next((x for x in operands if isinstance(x, torch.Tensor)), operands[0])
+                dtype = torch.result_type(other, number)
+                if self.name == "copy_":
+                    args[position] = torch.tensor(number, dtype=_WIDEST[type(number)], device="cpu")
+                else:
+                    args[position] = torch.tensor(number, dtype=_WIDEST[type(number)], device="cpu").to(dtype)
+        return args
+
+
+_WIDEST = {bool: torch.bool, int: torch.int64, float: torch.float64, complex: torch.complex128}
+_HAS_REDISPATCH = hasattr(getattr(torch._C, "_DispatchOperatorHandle", None), "redispatch_boxed")
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """The tensors in a result or an argument."""
+    if isinstance(value, torch.Tensor):
+        yield value
+    elif isinstance(value, (list, tuple)):
+        for item in value:
+            yield from leaves(item)
+
+
+@functools.lru_cache(maxsize=None)
+def _kernel_key(qualified: str, backend: Any) -> Any:
+    shared = ("CompositeExplicitAutogradNonFunctional", "CompositeExplicitAutograd", "CompositeImplicitAutograd")
+    for key in (backend, *(getattr(Key, name) for name in shared)):
+        if has_kernel(qualified, key):
+            return key
+    raise NotImplementedError(f"Could not run '{qualified}' with arguments from the '{backend}' backend.")
+
+
+@functools.lru_cache(maxsize=None)
+def _factory_keys(device: str, layout: Any, dtype: Any) -> Any:
+    """What the ``BackendSelect`` kernel that we replace would have chosen."""
+    family = {torch.strided: "", None: "", torch.sparse_coo: "Sparse", torch._mkldnn: "Mkldnn"}.get(layout, "SparseCsr")
+    if not family and str(dtype).startswith("torch.q"):
+        family = "Quantized"
+    backend = {"meta": "Meta", "lazy": "Lazy"}.get(device, device.upper())
+    return torch._C.DispatchKeySet(torch._C._dispatch_key_parse(family + backend))
+
+
+def _keys_of(op: Operator, args: Args, kwargs: Kwargs) -> Any:
+    keys = torch._C.DispatchKeySet(Key.CPU)
+    for tensor in op.tensors(op.slots, args, kwargs):
+        keys = keys | torch._C._dispatch_keys(tensor)
+    return keys
+
+
+def intercept(qualified: str, on_gpu: Handler | None = None, on_cpu: Handler | None = None) -> None:
+    """Have handlers called with ``(operator, keys, args, kwargs)`` in place of an operator's dense kernels."""
+    factory = has_kernel(qualified, Key.BackendSelect)
+    op = None
+
+    def kernel(keys: Any, *args: Any, **kwargs: Any) -> Any:
+        nonlocal op
+        if op is None:
+            op = Operator(qualified)
+        try:
+            with torch._C.DisableTorchFunction():
+                if factory:
+                    device = kwargs.get("device")
+                    keys = _factory_keys(device.type if device else "cpu", kwargs.get("layout"), kwargs.get("dtype"))
+                else:
+                    keys = (_keys_of(op, args, kwargs) if keys is None else keys) & _BELOW
+                backend = int(keys.highestPriorityTypeId())
+                handler = on_gpu if backend == _CUDA else on_cpu if backend == _CPU else None
+                return handler(op, keys, args, kwargs) if handler else op.call(keys, args, kwargs)
+        except BaseException as error:
+            # A script that catches an out-of-memory error must not find the operands kept alive by our frames.
+            traceback.clear_frames(error.__traceback__)
+            del args, kwargs
+            raise
+
+    namespace, _, name = qualified.partition("::")
+    if namespace not in _libraries:
+        _libraries[namespace] = torch.library.Library(namespace, "IMPL")
+    # Library.impl adds checks that triple the cost of a thousand registrations.
+    register = _libraries[namespace].m.impl
+    arguments = (kernel, True) if _HAS_REDISPATCH else (functools.partial(kernel, None),)
+    if factory:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # that a kernel is being replaced
+            register(name, Key.BackendSelect, *arguments)
+    else:
+        register(name, Key.BackendSelect, *arguments)

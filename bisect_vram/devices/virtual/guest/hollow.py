@@ -1,0 +1,112 @@
+"""Keeps zero weights out of host RAM when they are cast, copied or joined, and skips initialising large models."""
+
+from __future__ import annotations
+
+import os
+import sys
+from types import FrameType
+from typing import Any
+
+import torch
+
+from . import pages
+from .dispatch import Args, Kwargs, Operator
+
+LARGE = 256 << 10
+"""Bytes from which asking the kernel is cheaper than copying."""
+
+_INITIALISERS = ("reset_parameters", "_init_weights", "init_weights", "_initialize_weights")
+_INIT_MODULE = os.path.join("torch", "nn", "init.py")
+_init_bytes_left = 256 << 20
+
+
+def extent(tensor: Any) -> int:
+    """Bytes from a tensor's first element to the end of its last."""
+    if tensor.is_contiguous() or not tensor.numel():
+        return int(tensor.numel() * tensor.element_size())
+    return int((1 + sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride()))) * tensor.element_size())
+
+
+def is_dense(tensor: Any) -> bool:
+    """Whether its elements fill its extent, each once."""
+    if tensor.is_contiguous():
+        return True
+    expected = 1
+    for step, n in sorted(zip(tensor.stride(), tensor.shape)):
+        if n > 1:
+            if step != expected:
+                return False
+            expected *= n
+    return True
+
+
+def is_large(tensor: Any) -> bool:
+    return bool(tensor.numel() * tensor.element_size() >= LARGE)
+
+
+def is_zero(tensor: Any) -> bool:
+    return not tensor.numel() or (not tensor.is_neg() and pages.is_zero(tensor.data_ptr(), extent(tensor)))
+
+
+def is_hollow(tensor: Any) -> bool:
+    """Whether a zero tensor was never written, like a hole in a checkpoint, rather than filled with zeros."""
+    size = extent(tensor)
+    return 2 * sum(end - start for start, end in pages.written(tensor.data_ptr(), size)) < size
+
+
+def clear(tensor: Any) -> None:
+    if is_large(tensor) and is_dense(tensor):
+        pages.clear(tensor.data_ptr(), extent(tensor))
+    else:
+        tensor.zero_()
+
+
+def copy(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+    target, source = args[:2]
+    alike = isinstance(source, torch.Tensor) and source.shape == target.shape
+    if alike and is_large(target) and is_dense(target) and is_zero(source):
+        clear(target)
+        return target
+    return op.call(keys, args, kwargs)
+
+
+def concatenate(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+    parts, dim = args[0], args[1] if len(args) > 1 else 0
+    if sum(part.numel() * part.element_size() for part in parts) >= 16 * LARGE and _line_up(parts, dim):  # noqa: SIM102
+        if all(is_zero(part) for part in parts):
+            shape = list(parts[0].shape)
+            shape[dim] = sum(part.shape[dim] for part in parts)
+            joined = torch.empty(shape, dtype=parts[0].dtype, device="cpu")
+            clear(joined)
+            return joined
+    return op.call(keys, args, kwargs)
+
+
+def _line_up(parts: list[Any], dim: int) -> bool:
+    if not all(part.is_contiguous() and -part.dim() <= dim < part.dim() for part in parts):
+        return False
+    others = {(part.dtype, part.shape[: dim % part.dim()], part.shape[dim % part.dim() + 1 :]) for part in parts}
+    return len(others) == 1
+
+
+def initialise(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+    """Random weights are real until they add up to 256 MiB. Later ones are left hollow."""
+    global _init_bytes_left
+    weight = args[0]
+    if is_large(weight) and is_dense(weight) and _initialising():
+        _init_bytes_left -= extent(weight)
+        if _init_bytes_left < 0:
+            clear(weight)
+            return weight
+    return op.call(keys, args, kwargs)
+
+
+def _initialising() -> bool:
+    frame: FrameType | None = sys._getframe(3)
+    for _ in range(4):
+        if frame is None:
+            break
+        if frame.f_code.co_name in _INITIALISERS or frame.f_code.co_filename.endswith(_INIT_MODULE):
+            return True
+        frame = frame.f_back
+    return False

@@ -1,0 +1,61 @@
+"""Which handler each operator gets."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from . import hollow, notes, operators, scalars, transfers
+from .dispatch import Handler, has_kernel, intercept
+
+# They write no values.
+_UNTOUCHED = frozenset(
+    "as_strided view view_as_complex view_as_real _reshape_alias unfold set_ record_stream is_pinned _pin_memory "
+    "is_set_to sparse_dim dense_dim _fused_sdp_choice _use_cudnn_ctc_loss _use_miopen_ctc_loss _efficientzerotensor "
+    "_cudnn_init_dropout_state _assert_async _chunk_grad_outputs_efficient_attention".split()
+)
+_OTHER_LAYOUTS = ("sparse", "nested", "quantize", "jagged")
+
+_ON_GPU: dict[str, Handler] = {
+    "empty": operators.allocate,
+    "empty_strided": operators.allocate,
+    "resize_": operators.resize,
+    "copy_": transfers.copy,
+    "_local_scalar_dense": transfers.item,
+    "equal": transfers.equal,
+    "nonzero": transfers.select,
+    "_unique": transfers.select,
+    "_unique2": transfers.select,
+    "unique_dim": transfers.select,
+    "unique_consecutive": transfers.select,
+    "unique_dim_consecutive": transfers.select,
+    "repeat_interleave": operators.repeat_interleave,
+    "bincount": operators.repeat_interleave,
+    "_amp_foreach_non_finite_check_and_unscale_": operators.check_overflow,
+}
+_ON_GPU_BY_OVERLOAD: dict[str, Handler] = {
+    "aten::pow.Scalar": scalars.power,
+    "aten::pow.Scalar_out": scalars.power,
+    "aten::isin.Scalar_Tensor": scalars.search,
+    "aten::isin.Scalar_Tensor_out": scalars.search,
+    "aten::bucketize.Scalar": scalars.search,
+    "aten::searchsorted.Scalar": scalars.search,
+    "aten::searchsorted.Scalar_out": scalars.search,
+}
+_ON_CPU: dict[str, Handler] = {
+    "aten::copy_": hollow.copy,
+    "aten::cat": hollow.concatenate,
+    "aten::uniform_": hollow.initialise,
+    "aten::normal_": hollow.initialise,
+}
+
+
+def install(host: Any) -> None:
+    notes.host = host
+    for qualified in torch._C._dispatch_get_all_op_names():
+        if qualified == "aten::copy_" or (qualified.startswith("aten::") and has_kernel(qualified, "CUDA")):
+            name = qualified[len("aten::") :].partition(".")[0]
+            if name not in _UNTOUCHED and not any(word in name for word in _OTHER_LAYOUTS):
+                handler = _ON_GPU_BY_OVERLOAD.get(qualified) or _ON_GPU.get(name, operators.run)
+                intercept(qualified, handler, _ON_CPU.get(qualified))

@@ -1,0 +1,144 @@
+"""What each block of device memory would hold on a real card.
+
+Blocks are known by address alone. A reference to a tensor or its storage, even a weak one, would change what
+autograd may reuse. Every allocation overwrites the entry for its address, so entries of freed blocks do no harm.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import torch
+
+from .hollow import extent, is_dense
+
+_SWEEP_EVERY = 128 << 20
+
+
+class Blank(int):
+    """The size of a block that no operator has written yet."""
+
+
+class Content:
+    """The bytes of one block, never changed once made: ``data``, or a result of ``step``, or with neither, zeros."""
+
+    __slots__ = ("data", "index", "made_up", "size", "step")
+
+    def __init__(self, size: int, made_up: bool, data: Any = None, step: Any = None, index: int = 0) -> None:
+        self.size = size
+        self.made_up = made_up
+        self.data = data
+        self.step = step
+        self.index = index
+
+    @property
+    def is_zero(self) -> bool:
+        return self.data is None and self.step is None
+
+
+blocks: dict[int, Content | int] = {}
+"""By address: the content, or just the size where the content is unknown."""
+
+_held_since_sweep = 0
+
+
+class View(NamedTuple):
+    """A tensor as it was at one moment. Its ``content`` is ``None`` where that is unknown."""
+
+    content: Content | None
+    address: int
+    dtype: Any
+    shape: tuple[int, ...]
+    stride: tuple[int, ...]
+    offset: int
+    conjugate: bool
+    negative: bool
+
+    @property
+    def elements(self) -> int:
+        return math.prod(self.shape)
+
+    def over(self, data: Any) -> Any:
+        """This view of a flat CPU tensor."""
+        if data.dtype != self.dtype:
+            raw, width = data.view(torch.uint8), torch.empty((), dtype=self.dtype).element_size()
+            data = raw[: len(raw) // width * width].view(self.dtype)
+        tensor = data.as_strided(self.shape, self.stride, self.offset)
+        tensor = tensor.conj() if self.conjugate else tensor
+        return tensor._neg_view() if self.negative else tensor
+
+
+def address_of(tensor: Any) -> int:
+    pointer: int = tensor.data_ptr()
+    return pointer and pointer - tensor.storage_offset() * tensor.element_size()
+
+
+def reach(tensor: Any) -> int:
+    """The least size that its block can have."""
+    return int(tensor.storage_offset() * tensor.element_size() + extent(tensor))
+
+
+def size_of(tensor: Any) -> int:
+    entry = blocks.get(address_of(tensor), 0)
+    return max(entry.size if isinstance(entry, Content) else int(entry), reach(tensor))
+
+
+def fills_block(tensor: Any) -> bool:
+    return not tensor.storage_offset() and is_dense(tensor) and extent(tensor) == size_of(tensor)
+
+
+def content_of(tensor: Any) -> Content | None:
+    if not tensor.numel():
+        return Content(0, False)
+    entry = blocks.get(address_of(tensor))
+    return entry if isinstance(entry, Content) and reach(tensor) <= entry.size else None
+
+
+def view_of(tensor: Any, content: Content | None) -> View:
+    geometry = tensor.shape, tensor.stride(), tensor.storage_offset()
+    return View(content, address_of(tensor), tensor.dtype, *geometry, tensor.is_conj(), tensor.is_neg())
+
+
+def freeze(tensor: Any) -> View:
+    if tensor.is_cuda:
+        return view_of(tensor, content_of(tensor))
+    copy = tensor.clone(memory_format=torch.preserve_format)
+    flat = copy.as_strided((copy.numel(),), (1,))
+    return view_of(copy, Content(extent(copy), False, flat))._replace(address=0)
+
+
+def record(tensor: Any, content: Content) -> None:
+    if tensor.numel():
+        blocks[address_of(tensor)] = content
+
+
+def forget(tensor: Any) -> None:
+    """Mark the block of an existing tensor as unknown."""
+    blocks[address_of(tensor)] = size_of(tensor)
+
+
+def hold(size: int) -> None:
+    """Account for host memory that a content has taken."""
+    global _held_since_sweep
+    _held_since_sweep += size
+    if _held_since_sweep > _SWEEP_EVERY:
+        sweep()
+
+
+def sweep() -> None:
+    """Drop the entries of freed blocks, for the host memory that they hold."""
+    global _held_since_sweep
+    _held_since_sweep = 0
+    if torch.cuda.get_allocator_backend() != "native":
+        return
+    before = blocks.copy()
+    for segment in torch.cuda.memory_snapshot():
+        address = segment["address"]
+        for block in segment["blocks"]:
+            if block["state"] == "active_allocated":
+                before.pop(address, None)
+            address += block["size"]
+    for address, entry in before.items():
+        if blocks.get(address) is entry:
+            del blocks[address]

@@ -1,0 +1,79 @@
+"""Tells the user where made-up values steered the script."""
+
+from __future__ import annotations
+
+import linecache
+import os
+import re
+import sys
+from types import FrameType
+from typing import Any, NamedTuple
+
+import torch
+
+host: Any = None
+
+_HERE = os.path.dirname(__file__) + os.sep
+_TORCH = os.path.dirname(torch.__file__) + os.sep
+_DECIDING_IN_TORCH = re.compile(r"(^|/)(amp|optim|distributed)/")
+_BRANCH = re.compile(r"\s*(if|elif|while|assert)\b|.*(\bif\b.*\belse\b|\.item\(\)\s*(<|>|[=!]=)|\bint\(|\bbool\()")
+# Lines whose outcome only changes what is logged.
+_LOGGING = re.compile(r"is(nan|inf)\(tr_loss_step\)|\bprint\(|\blog(ger|ging)?\.(debug|info|warning)\(|_metrics\[")
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+    nested: bool
+    """Inside another operator's kernel."""
+
+    printing: bool
+
+    @property
+    def source(self) -> str:
+        return linecache.getline(self.file, self.line)
+
+    def __str__(self) -> str:
+        match = re.search(r".*/(?:site|dist)-packages/(.*)", self.file)
+        if match:
+            return f"{match[1]}:{self.line}"
+        # Installed packages may lie anywhere on the path, and the script's folder is on it too.
+        roots = [root for root in map(os.path.abspath, sys.path) if self.file.startswith(root + os.sep)]
+        name = os.path.relpath(self.file, max(roots, key=len)) if roots else os.path.basename(self.file)
+        return f"{name}:{self.line}"
+
+
+def _place() -> Place:
+    """The line that asked: outside this package, and outside PyTorch's thin wrappers."""
+    frame: FrameType | None = sys._getframe()
+    kernels, printing = 0, False
+    while frame is not None:
+        file = frame.f_code.co_filename
+        if file.startswith(_HERE):
+            kernels += frame.f_code.co_name == "kernel"
+        elif file.startswith(_TORCH) and not _DECIDING_IN_TORCH.search(file[len(_TORCH) :]):
+            printing = printing or file.endswith("_tensor_str.py")
+        else:
+            return Place(file, frame.f_lineno, kernels > 1, printing)
+        frame = frame.f_back
+    return Place("backward pass", 0, kernels > 1, printing)
+
+
+def shaped(operator: str) -> None:
+    place = _place()
+    if not place.printing:
+        host.note("made-up-value", f"{place}: a made-up value set the shape of a tensor ({operator})")
+
+
+def read(discrete: bool) -> None:
+    """A made-up value has reached Python. Reading a float is routine, as in logging a loss, unless the line branches."""
+    place = _place()
+    if place.nested or place.printing or _LOGGING.search(place.source):
+        return
+    if discrete or _BRANCH.match(place.source):
+        host.note("made-up-value", f"{place}: a made-up value reached control flow")
+
+
+def failed(operator: str, error: BaseException) -> None:
+    reason = str(error).strip().split("\n")[0][:200]
+    host.note("value-error", f"{_place()}: {operator} failed on the CPU, so its result is made up: {reason}")

@@ -1,0 +1,169 @@
+"""Values on their way to and from the card, and operators whose result's shape depends on them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from . import hollow, invented, ledger, notes, operators, steps
+from .dispatch import Args, Kwargs, Operator, leaves
+from .ledger import Content
+
+_ALWAYS_KEPT = 1 << 20
+_MOST_UPLOADED = 512 << 20
+"""Bytes of larger weights and inputs that are shadowed in host memory at one time."""
+
+_CHEAP = 1 << 22
+_float_work_left = 1 << 29
+"""Floats are mostly read to be logged or saved, so a process spends only so much on computing large ones."""
+
+
+class _Upload(Content):
+    __slots__ = ()
+    held = 0
+
+    def __init__(self, data: Any) -> None:
+        super().__init__(hollow.extent(data), False, data)
+        _Upload.held += self.size
+
+    def __del__(self) -> None:
+        type(self).held -= self.size
+
+
+def copy(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+    target, source = args[:2]
+    if not isinstance(source, torch.Tensor) or not target.numel():
+        return operators.run(op, keys, args, kwargs)
+    if not target.is_cuda:
+        op.call(keys, args, kwargs)
+        _download(target, source)
+    elif source.shape == target.shape and ledger.fills_block(target):
+        if source.is_cuda:
+            return _duplicate(op, keys, args, kwargs)
+        op.call(keys, args, kwargs)
+        _upload(target, source)
+    elif not source.is_cuda and hollow.extent(source) > _ALWAYS_KEPT and not _worth_keeping(source):
+        op.call(keys, args, kwargs)
+        ledger.forget(target)
+    else:
+        operators.run(op, keys, args, kwargs)
+    return target
+
+
+def _duplicate(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+    target, source = args[:2]
+    content = ledger.content_of(source)
+    if content is not None:
+        plain = not (source.is_conj() or source.is_neg() or target.is_conj() or target.is_neg())
+        same = plain and (source.dtype, source.stride()) == (target.dtype, target.stride())
+        if content.is_zero or (same and ledger.fills_block(source)):
+            op.call(keys, args, kwargs)
+            ledger.record(target, Content(hollow.extent(target), content.made_up) if content.is_zero else content)
+            return target
+    return operators.run(op, keys, args, kwargs)
+
+
+def _upload(target: Any, source: Any) -> None:
+    size = hollow.extent(target)
+    if hollow.is_large(source) and hollow.is_zero(source):
+        stands_in = not invented.is_discrete(source.dtype) and hollow.is_hollow(source)
+        ledger.record(target, Content(size, stands_in))
+    elif size <= _ALWAYS_KEPT or _worth_keeping(target):
+        with steps.on_cpu():
+            data = torch.empty(target.numel(), dtype=target.dtype, device="cpu")
+            ledger.view_of(target, None).over(data).copy_(source)
+        ledger.record(target, _Upload(data))
+        ledger.hold(size)
+    else:
+        ledger.forget(target)
+
+
+def _worth_keeping(tensor: Any) -> bool:
+    """Masks and ids always are."""
+    is_index = invented.is_discrete(tensor.dtype) and tensor.dtype not in (torch.int8, torch.uint8)
+    return is_index or _Upload.held + hollow.extent(tensor) <= _MOST_UPLOADED
+
+
+def fetch(tensor: Any, decisive: bool = True) -> tuple[Any, bool]:
+    """A tensor's values on the CPU (``None`` if unknown), and whether they are made up."""
+    global _float_work_left
+    view = ledger.view_of(tensor, ledger.content_of(tensor))
+    if view.content is None:
+        return None, True
+    if not decisive:
+        work = sum(step.work for step in steps.backlog(view.content))
+        if work > _CHEAP:
+            if view.content.made_up or work > _float_work_left:
+                return None, True
+            _float_work_left -= work
+    values = steps.evaluate(view)
+    return values, values is None or view.content.made_up
+
+
+def _fetch_or_invent(tensor: Any, decisive: bool = True) -> tuple[Any, bool]:
+    if not tensor.is_cuda:
+        return tensor, False
+    values, made_up = fetch(tensor, decisive)
+    return invented.values(tensor.shape, tensor.dtype) if values is None else values, made_up
+
+
+def _download(target: Any, source: Any) -> None:
+    discrete = invented.is_discrete(source.dtype)
+    is_weight = hollow.is_large(target) and (not discrete or source.dtype in (torch.int8, torch.uint8))
+    content = ledger.content_of(source)
+    with steps.on_cpu():
+        if content is not None and content.is_zero:
+            values, made_up = None, content.made_up
+        elif is_weight:
+            values, made_up = fetch(source, decisive=False)
+        else:
+            values, made_up = _fetch_or_invent(source, decisive=discrete)
+        if values is None:
+            hollow.clear(target)
+        else:
+            target.copy_(values)
+    if made_up and not is_weight:
+        notes.read(discrete and source.dtype not in (torch.int8, torch.uint8))
+
+
+def item(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+    op.call(keys, args, kwargs)
+    discrete = invented.is_discrete(args[0].dtype)
+    values, made_up = _fetch_or_invent(args[0], decisive=discrete)
+    if made_up:
+        notes.read(discrete)
+    return values.item()
+
+
+def equal(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+    op.call(keys, args, kwargs)
+    if args[0].shape != args[1].shape:
+        return False
+    (left, left_made_up), (right, right_made_up) = map(_fetch_or_invent, args)
+    if left_made_up or right_made_up:
+        notes.read(True)
+    return torch.equal(left, right)
+
+
+def select(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+    """``nonzero`` and ``unique``. Their kernels would size the results by a count that nothing has computed."""
+    values, made_up = _fetch_or_invent(args[0])
+    if made_up:
+        notes.shaped(op.name)
+    out = kwargs.pop("out", None)
+    function = torch.nonzero if op.name == "nonzero" else op.overload
+    with steps.on_cpu():
+        found = function(values.float() if values.dtype == torch.float16 else values, *args[1:], **kwargs)
+        if op.name == "nonzero":
+            # The card writes one dimension after another.
+            results = [found.t().contiguous().to(args[0].device).t()]
+        else:
+            results = [x.to(args[0].device, args[0].dtype if i == 0 else x.dtype) for i, x in enumerate(leaves(found))]
+    for result in results:
+        content = ledger.content_of(result)
+        if made_up and content is not None:
+            ledger.record(result, Content(content.size, True, content.data))
+    if out is not None:
+        return out.resize_(results[0].shape).copy_(results[0])
+    return results[0] if op.name == "nonzero" else tuple(results)
