@@ -1,0 +1,143 @@
+"""Causes, from recordings alone."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from ..cause import Cause, Link, OutOfMemory
+from ..result import Change
+from ..sizes import format_size
+from . import holders, hunks, segments, sites, wording
+from .record import Group, Moment, is_about_segments
+from .side import Side, top_level
+from .suspects import Suspects
+
+_MOST_FRAMES = 12
+#: A recording must show this much of the measured change, or it is of something else.
+_LEAST_SHOWN = 0.5
+
+
+def unknown(reason: str) -> Cause:
+    return Cause(summary=f"No cause is given, because {reason}.", found=False)
+
+
+def of_change(change: Change, before: Side, after: Side, differing: set[str]) -> Cause:
+    """``differing`` are the packages of which the two sides have different versions."""
+    sides, metric = (before, after), change.metric
+    old, new = before.record.moment(metric), after.record.moment(metric)
+    if old is None or new is None:
+        return unknown(
+            f"the recording of {(before if old is None else after).label} has nothing {wording.moment(metric)}"
+        )
+    sign = 1 if change.direction == "regression" else -1
+    (smaller, less), (larger, more) = [(before, old), (after, new)][::sign]
+    if mismatch := _mismatch(change, larger, smaller):
+        return unknown(mismatch)
+
+    folders = before.top_levels(differing) | after.top_levels(differing)
+    suspects = Suspects(lambda file: top_level(file) in folders or not _is_installed(file, sides))
+    cause = Cause(summary="", moment=wording.moment(metric))
+    groups = [_with_request(side, moment) for side, moment in zip(sides, (old, new), strict=True)]
+    cause.kinds = sites.kinds(*groups)
+    cache_grew = (more.reserved - more.allocated) - (less.reserved - less.allocated) > more.allocated - less.allocated
+    if is_about_segments(metric) and (cache_grew or metric.startswith("cached@")):
+        cause.segments = segments.compare(larger, more, (smaller, less), suspects)
+        if not metric.startswith("cached@"):
+            cause.sites = sites.compare(sides, (segments.as_groups(old), segments.as_groups(new)), sign, suspects)
+    elif (more.chains or more.unreached) and not change.lower_bound:
+        cause.holders = holders.compare(larger, more, less, suspects)
+        # Who allocated it matters far less than who kept it.
+        cause.sites = sites.compare(sides, (groups[0], groups[1]), sign, suspects, weight=0.1)
+    else:
+        cause.sites = sites.compare(sides, (groups[0], groups[1]), sign, suspects)
+        for side, moment in ((larger, more), (smaller, less)):
+            suspects.add_stack(side, moment.stack, 0.2)
+    if not (cause.holders or cause.segments or cause.sites):
+        return unknown("the recordings have the same tensors alive, and differ only in how the allocator placed them")
+
+    cause.oom, failed_in = _failure(larger) if change.lower_bound else (None, None)
+    blamed = {change.package} if change.attribution in ("alone", "package") else differing
+    blamed = differing - {change.package} if change.attribution == "others" else blamed
+    tested = before.top_levels(blamed) | after.top_levels(blamed)
+    files = {
+        file for side in sides for file in side.files if top_level(file) in tested or not _is_installed(file, sides)
+    }
+    cause.hunks, implicated = hunks.choose(before, after, suspects, files)
+    if not cause.hunks and change.kind != "variant":
+        cause.notes.append("No changed Python line bears on this; the change may be in compiled code or data.")
+    elif cause.hunks and not implicated:
+        cause.notes.append("The functions named above did not change, so these changed lines are only candidates.")
+    cause.summary = wording.of_change(cause, larger.label, smaller.label, failed_in)
+    return cause
+
+
+def _is_installed(file: str, sides: tuple[Side, Side]) -> bool:
+    return any(side.is_installed(top_level(file)) for side in sides)
+
+
+def _mismatch(change: Change, larger: Side, smaller: Side) -> str | None:
+    if change.lower_bound:
+        if larger.record.oom is None:
+            return f"{larger.label} did not run out of memory when it was recorded"
+        return f"{smaller.label} also ran out of memory when it was recorded" if smaller.record.oom else None
+    measured = abs(change.after_bytes - change.before_bytes)
+    recorded = larger.record.figure(change.metric) - smaller.record.figure(change.metric)
+    if recorded >= measured * _LEAST_SHOWN:
+        return None
+    return f"the recording runs differ by {format_size(recorded)}, and not by the {format_size(measured)} that was measured"
+
+
+def _with_request(side: Side, moment: Moment) -> list[Group]:
+    """The request that failed is part of what the run needed."""
+    failure = side.record.oom
+    if failure and failure.requested and moment is side.record.moments.get("oom"):
+        return [*moment.groups, Group(failure.stack, "the failed request", failure.requested)]
+    return moment.groups
+
+
+def _failure(side: Side) -> tuple[OutOfMemory | None, Link | None]:
+    failure = side.record.oom
+    if failure is None:
+        return None, None
+    frames = sites.telling_frames(side, failure.stack)
+    innermost = [frame for frame in side.record.stack(failure.stack)[:1] if frame not in frames]
+    oom = OutOfMemory(
+        requested=failure.requested,
+        allocated=failure.allocated,
+        reserved=failure.reserved,
+        capacity=failure.capacity,
+        stack=[side.link(frame) for frame in (innermost + frames)[:_MOST_FRAMES]],
+    )
+    return oom, next(map(side.link, frames), None)
+
+
+def of_point(side: Side, metrics: dict[str, int]) -> Cause:
+    """``metrics`` are those to explain, as measured: ``oom``, one mark, or what stayed at the end."""
+    metric = max(metrics, key=metrics.__getitem__)
+    moments = [moment for name in metrics if (moment := side.record.moment(name))]
+    if not moments:
+        return unknown(
+            "it did not run out of memory when it was recorded" if metric == "oom" else "nothing was recorded"
+        )
+    recorded, measured = sum(map(side.record.figure, metrics)), sum(metrics.values())
+    if recorded < measured * _LEAST_SHOWN:
+        return unknown(f"the recording run shows {format_size(recorded)}, and not the {format_size(measured)} measured")
+    moment = replace(
+        moments[0],
+        groups=[group for each in moments for group in each.groups],
+        chains=[chain for each in moments for chain in each.chains],
+        unreached=[group for each in moments for group in each.unreached],
+    )
+    nobody = Suspects(lambda file: False)
+    cause = Cause(summary="", moment=wording.moment(metric))
+    cause.holders = holders.compare(side, moment, Moment(), nobody)
+    cause.sites, cause.kinds = sites.of_one(side, moment.groups), sites.kinds([], moment.groups)
+    cause.oom, failed_in = _failure(side) if metric == "oom" else (None, None)
+    # Unused reserved memory explains a failure only if the request would have fitted in it.
+    fragmented = cause.oom and cause.oom.reserved - cause.oom.allocated > (cause.oom.requested or 0)
+    if is_about_segments(metric) or fragmented:
+        cause.segments = segments.compare(side, moment, None, nobody)
+    if not (cause.oom or cause.holders or cause.segments):
+        return unknown("the recording shows nothing but cuBLAS's workspaces")
+    cause.summary = wording.of_point(cause, failed_in)
+    return cause

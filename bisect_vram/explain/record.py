@@ -1,0 +1,125 @@
+"""What the recorder writes for each process. Stacks go by number; 0 is the empty one."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+Frame = tuple[str, int, str]  # file, line, function
+
+
+class Group(Struct):
+    """Live blocks of one kind, allocated by one stack."""
+
+    stack: int
+    kind: str
+    bytes: int
+    parameter: int = 0  # of gradients and optimizer state: the stack that allocated their parameter
+    near: int = 0  # of the backward pass: the stack that allocated the activation that it was using
+
+
+class Segments(Struct):
+    """Segments made by one stack, either all empty or all in use."""
+
+    stack: int
+    size: int
+    cached: int
+    count: int
+    pins: list[Group]
+
+
+class Step(Struct):
+    """A link in a chain of references, with what is needed to find its line."""
+
+    name: str
+    file: str | None = None
+    line: int | None = None
+    form: str = ""  # variable, global, class; of a root without a name: outside, cycle, tensor
+    scopes: list[tuple[str, str]] = []  # files and names of the object's class and its bases
+    attribute: str = ""
+    key: str = ""  # the first subscript after the attribute, when that is a string
+    cache: bool = False
+    closure: bool = False
+
+
+class Chain(Struct):
+    root: Step
+    links: list[Step]  # the first stands for the root, when that has a name
+    bytes: int
+    blocks: int
+    stack: int  # of its largest block
+    tensor: str = ""
+    loop: list[Step] = []
+    also: list[Step] = []
+
+
+class Moment(Struct):
+    allocated: int = 0
+    reserved: int = 0
+    stack: int = 0  # what was running
+    groups: list[Group] = []
+    segments: list[Segments] = []
+    chains: list[Chain] = []
+    unreached: list[Group] = []  # blocks to which no Python object leads
+
+
+class Failure(Struct):
+    stack: int
+    requested: int | None = None
+    capacity: int = 0
+    allocated: int = 0
+    reserved: int = 0
+
+
+class Remedy(Struct):
+    emptied: int  # reserved bytes that ``empty_cache()`` returned
+    collected: int  # allocated bytes that ``gc.collect()`` then freed
+    returned: int  # reserved bytes returned in all, after a second ``empty_cache()``
+
+
+class Record(Struct):
+    moments: dict[str, Moment]  # by metric, and ``oom``
+    frames: list[Frame]
+    stacks: list[list[int]]  # innermost frame first
+    imported: list[str] = []
+    import_paths: list[str] = []
+    remedies: dict[str, Remedy] = {}  # by mark; "" is the end of the script
+    oom: Failure | None = None
+    problems: list[str] = []
+
+    def stack(self, number: int) -> list[Frame]:
+        return [self.frames[frame] for frame in self.stacks[number]]
+
+    def moment(self, metric: str) -> Moment | None:
+        """The moment that explains a metric. Running out of memory stands in for the peak."""
+        name = {"growth": "residual", "process": "reserved"}.get(metric, metric)
+        if name in ("peak", "reserved") and "oom" in self.moments:
+            name = "oom"
+        return self.moments.get(name)
+
+    def figure(self, metric: str) -> int:
+        moment = self.moment(metric) or Moment()
+        if metric.startswith("cached@"):
+            return moment.reserved - moment.allocated
+        return moment.reserved if is_about_segments(metric) else moment.allocated
+
+
+def is_about_segments(metric: str) -> bool:
+    return metric.partition("@")[0] in ("reserved", "cached", "process")
+
+
+def files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("record-*.json"))
+
+
+def read_all(folder: Path) -> dict[Path, Record]:
+    """A damaged record is left out."""
+    records = {}
+    for path in files(folder):
+        try:
+            records[path] = msgspec.json.decode(path.read_bytes(), type=Record)
+        except (OSError, msgspec.DecodeError):
+            continue
+    return records

@@ -1,0 +1,171 @@
+"""Has the recordings made, and keeps the cause that comes of them beside them."""
+
+from __future__ import annotations
+
+import re
+import shutil
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from .. import cache
+from ..cause import Advice, Cause
+from ..envs.lock import Lock
+from ..errors import Error
+from ..processes import in_parallel
+from ..recorder import GUEST
+from ..result import Change, Point
+from . import advice, record
+
+if TYPE_CHECKING:
+    from ..lab import Lab, Recording, Trial
+    from .side import Side
+
+_AT_THE_END = ("residual", "uncollected")
+_VIEWER = "viewer.pickle"
+
+
+class _NoRecording(Exception):
+    """The message completes "No cause is given, because"."""
+
+
+def explain_change(lab: Lab, change: Change, before: Trial, after: Trial) -> Cause:
+    """Never raises for a recording that fails: the cause then says so."""
+    trials = [before, after]
+    larger = int(change.direction == "regression")
+
+    def compute(sides: list[Side]) -> Cause:
+        from . import causes
+
+        old, new = (each.lock.versions if isinstance(each.lock, Lock) else each.lock.packages for each in trials)
+        differing = {name for name in old.keys() | new.keys() if old.get(name) != new.get(name)}
+        cause = causes.of_change(change, sides[0], sides[1], differing | {change.package} - {""})
+        cause.advice = _cleanup(lab, trials[larger], sides[larger], change.metric, cause)
+        return cause
+
+    about = replace(change, cause=None, confirmed=False, untested=[], control=None, commit=None, within=None)
+    cause = _explain(lab, trials, [change.metric], about, compute)
+    cause.advice.insert(0, advice.version(change, trials[1 - larger].candidate))
+    return cause
+
+
+def explain_point(lab: Lab, trial: Trial, point: Point) -> Cause | None:
+    """What holds the memory of a run that ran out, left some behind or has it at a judged mark; else ``None``."""
+    metrics = _worth_explaining(point, trial.workload.metrics, lab.options.threshold.bytes)
+    if not metrics:
+        return None
+    main = max(metrics, key=metrics.__getitem__)
+
+    def compute(sides: list[Side]) -> Cause:
+        from . import causes
+
+        cause = causes.of_point(sides[0], metrics)
+        cause.advice = _cleanup(lab, trial, sides[0], "uncollected" if "uncollected" in metrics else main, cause)
+        return cause
+
+    return _explain(lab, [trial], sorted(metrics, key=lambda metric: metric != main), metrics, compute)
+
+
+def _worth_explaining(point: Point, judged: Sequence[str], least: int) -> dict[str, int]:
+    if point.status != "ok":
+        return {"oom": 0} if point.status == "oom" else {}
+    large = {metric: size for metric, size in point.metrics.items() if size >= max(least, 1)}
+    at_marks = [metric for metric in judged if "@" in metric and metric in large]
+    left = {metric: large[metric] for metric in _AT_THE_END if metric in large}
+    if at_marks and not any(metric in judged for metric in left):
+        return {at_marks[0]: large[at_marks[0]]}
+    return left
+
+
+def _explain(
+    lab: Lab, trials: list[Trial], metrics: list[str], about: object, compute: Callable[[list[Side]], Cause]
+) -> Cause:
+    # Peaks are always recorded, so they stay out of the settings, and a boundary's metrics share their recordings.
+    wanted = {"residual" if metric == "growth" else metric for metric in (*metrics, *trials[0].workload.metrics)}
+    settings = {"metrics": sorted(metric for metric in wanted if "@" in metric or metric in _AT_THE_END)}
+    try:
+        workers = lab.workers_for([trial.workload for trial in trials])
+        recordings = in_parallel(lambda trial: lab.record(trial, GUEST, settings), trials, workers)
+        made = [(path.name, path.stat().st_mtime_ns) for each in recordings for path in record.files(each.folder)]
+        key = cache.digest(_own_code(), about, made, [_label(trial) for trial in trials], lab.options.threshold)
+        saved = recordings[-1].folder / f"cause-{key}"
+        cause = cache.load(saved, Cause)
+        if cause is None:
+            sides = [_side(trial, each, metrics[0]) for trial, each in zip(trials, recordings, strict=True)]
+            cause = compute(sides)
+            problems = dict.fromkeys(problem for side in sides for problem in side.record.problems)
+            cause.notes += [f"Part of a recording failed ({problem})." for problem in problems]
+            cache.store(saved, cause)
+        if lab.options.redact_source:
+            cause.hunks = []
+        elif lab.options.out is not None:
+            copies = (_copy_snapshot(lab.options.out, *pair) for pair in zip(trials, recordings, strict=True))
+            cause.snapshots = list(filter(None, copies))
+    except _NoRecording as error:
+        reason = str(error)
+    except (Error, OSError) as error:
+        reason = f"a recording could not be made ({error})"
+    except Exception as error:  # The verdict stands without a cause, and must not be lost to a fault in finding one.
+        reason = f"reading the recordings failed ({type(error).__name__}: {error})"
+    else:
+        return cause
+    return Cause(summary=f"No cause is given, because {reason}.", found=False)
+
+
+@lru_cache(maxsize=1)
+def _own_code() -> str:
+    return cache.digest_files(Path(__file__).parent)
+
+
+def _label(trial: Trial) -> str:
+    if trial.candidate and trial.candidate.commit:
+        return trial.candidate.tag or trial.label[:10]
+    return trial.label
+
+
+def _side(trial: Trial, recording: Recording, metric: str) -> Side:
+    """The process of the run that has the most of a metric."""
+    from . import snapshots
+    from .side import Side
+
+    outcome, records = recording.measurement, record.read_all(recording.folder)
+    if outcome.status not in ("ok", "oom") or not records:
+        how = f"ended with {(outcome.reason or outcome.status)[:300]}" if outcome.status != "ok" else "recorded nothing"
+        raise _NoRecording(f"the recording run of {_label(trial)} {how}")
+    path = max(records, key=lambda path: (records[path].oom is not None, records[path].figure(metric)))
+    if not records[path].moments.get("peak", record.Moment()).groups and records[path].problems:
+        raise _NoRecording(f"the allocator's history could not be recorded ({records[path].problems[0]})")
+    folders = [folder for folder in (recording.tree, Path(trial.workload.folder)) if folder]
+    side = Side(_label(trial), records[path], recording.environment.site_packages, folders)
+    viewer = recording.folder / _VIEWER
+    if not viewer.exists() and (data := snapshots.for_viewer(path.with_name(f"snapshot-{path.name[7:]}"), side)):
+        cache.write_atomically(viewer, data)
+    return side
+
+
+def _copy_snapshot(out: Path, trial: Trial, recording: Recording) -> str | None:
+    if not (recording.folder / _VIEWER).exists():
+        return None
+    stem = re.sub(r"[^\w.-]+", "_", f"{trial.workload.name[-40:]}-{_label(trial)[:40]}", flags=re.ASCII).lstrip("._-")
+    name = f"snapshots/{stem}-{recording.folder.parent.name[:6]}.pickle"
+    (out / "snapshots").mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(recording.folder / _VIEWER, out / name)
+    return name
+
+
+def _cleanup(lab: Lab, trial: Trial, side: Side, metric: str, cause: Cause) -> list[Advice]:
+    """Advise ``gc.collect()`` and ``empty_cache()`` where a run has shown them to help."""
+    least, mark = max(1, lab.options.threshold.bytes), metric.partition("@")[2]
+    if metric == "uncollected":
+        return advice.cleanup(side.record.remedies.get(""), "", least)
+    in_cycles = sum(holder.bytes - holder.other_bytes for holder in cause.holders if holder.cycle)
+    returnable = sum(segment.cached for segment in cause.segments if not segment.pinned_by)
+    if not mark or max(in_cycles, returnable) < least:
+        return []
+    # Trying it changes all that follows the mark, so it takes a run of its own.
+    records = record.read_all(lab.record(trial, GUEST, {"remedy_at": mark}).folder).values()
+    remedies = [each.remedies[mark] for each in records if mark in each.remedies]
+    return advice.cleanup(max(remedies, key=lambda remedy: remedy.returned, default=None), mark, least)

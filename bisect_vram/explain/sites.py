@@ -1,0 +1,190 @@
+"""Live bytes by the function that allocated them, compared between two runs."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..cause import Link, Site
+from .moves import counterpart
+from .outline import MODULE
+from .record import Frame, Group
+from .side import Place, Side, top_level
+from .suspects import Suspects
+
+_MOST_SITES = 15
+_MOST_CALLERS = 8
+_NOTICEABLE = 0.005
+BACKWARD = "the backward pass"
+
+
+class Key(NamedTuple):
+    place: Place
+    detail: str = ""  # ``backward``; or the text of the line, for a script's top level, which is no one function
+
+
+@dataclass
+class _Tally:
+    """What one site has alive in one run."""
+
+    bytes: int = 0
+    kinds: Counter[str] = field(default_factory=Counter)
+    stacks: Counter[int] = field(default_factory=Counter)
+
+
+def telling_frames(side: Side, stack: int, in_torch: bool = False) -> list[Frame]:
+    """A stack without the frames that every stack has. torch's own count if it is under test, or is an optimizer's."""
+    frames = side.record.stack(stack)
+    telling = []
+    for frame in frames:
+        file = side.relative(frame[0])
+        if top_level(file) == "torch":
+            plumbing = file.endswith(("nn/modules/module.py", "optim/optimizer.py", "optim/lr_scheduler.py"))
+            if plumbing or not (in_torch or file.startswith("torch/optim/")):
+                continue
+        if not side.is_standard(frame[0]) and not side.passes_on(frame):
+            telling.append(frame)
+    return telling or frames[:1]
+
+
+class _Tallies:
+    def __init__(self, side: Side, in_torch: bool) -> None:
+        self.side, self._in_torch = side, in_torch
+        self._frames: dict[int, list[Frame]] = {}
+
+    def frames(self, stack: int) -> list[Frame]:
+        if stack not in self._frames:
+            self._frames[stack] = telling_frames(self.side, stack, self._in_torch)
+        return self._frames[stack]
+
+    def key(self, stack: int, backward: bool = False) -> Key:
+        frames = self.frames(stack)
+        if not frames:
+            return Key(Place("", ""), "backward")
+        place = self.side.place(frames[0])
+        if backward:
+            return Key(place, "backward")
+        return Key(place, self.side.text(frames[0]) if place.function == MODULE else "")
+
+    def parameters(self, groups: Sequence[Group]) -> Counter[Key]:
+        totals: Counter[Key] = Counter()
+        for group in groups:
+            if group.kind == "parameters":
+                totals[self.key(group.stack)] += group.bytes
+        return totals
+
+    def count(self, groups: Sequence[Group], remade: set[Key]) -> dict[Key, _Tally]:
+        tallies: dict[Key, _Tally] = defaultdict(_Tally)
+        for group in groups:
+            if group.parameter and self.key(group.parameter) in remade:
+                stack, key = group.parameter, self.key(group.parameter)
+            else:
+                stack = group.stack or group.near
+                key = self.key(stack, backward=not group.stack)
+            tallies[key].bytes += group.bytes
+            tallies[key].kinds[group.kind] += group.bytes
+            tallies[key].stacks[stack] += group.bytes
+        return tallies
+
+    def site(self, key: Key, tally: _Tally, other: _Tally, other_side: _Tallies) -> Site:
+        """Shown at the line that grew most. Lines are matched by their text, since their numbers shift."""
+        growth: Counter[str] = Counter()
+        for each, counted, sign in ((self, tally, 1), (other_side, other, -1)):
+            for stack, size in counted.stacks.items():
+                growth[each.line_text(stack)] += sign * size
+        stack = max(tally.stacks, key=lambda stack: (growth[self.line_text(stack)], tally.stacks[stack]))
+        links = [self.side.link(frame) for frame in self.frames(stack)[: _MOST_CALLERS + 1]]
+        first = links[0] if links else Link(name="")
+        function = first.name
+        if key.detail == "backward":
+            function = f"{BACKWARD} near {function}" if function else BACKWARD
+        kinds = tally.kinds - other.kinds or tally.kinds
+        named = [kind for kind, size in kinds.most_common(3) if size >= kinds.total() / 5]
+        return Site(function=function, file=first.file, line=first.line, kind=", ".join(named), stack=links[1:])
+
+    def line_text(self, stack: int) -> str:
+        return "".join(map(self.side.text, self.frames(stack)[:1]))
+
+
+def of_one(side: Side, groups: Sequence[Group]) -> list[Site]:
+    counter = _Tallies(side, in_torch=False)
+    sites = []
+    for key, tally in sorted(counter.count(groups, set()).items(), key=lambda item: -item[1].bytes)[:_MOST_SITES]:
+        sites.append(counter.site(key, tally, _Tally(), counter))
+        sites[-1].after_bytes = tally.bytes
+    return sites
+
+
+def compare(
+    sides: tuple[Side, Side],
+    groups: tuple[Sequence[Group], Sequence[Group]],
+    sign: int,
+    suspects: Suspects,
+    weight: float = 1.0,
+) -> list[Site]:
+    """The sites that moved with the change (``sign`` is +1 for a rise), then those that moved against it.
+
+    Where a function makes parameters of another size than before, their gradients and optimizer state follow from
+    that, so they are charged to it and not to the optimizer.
+    """
+    counters = [_Tallies(side, in_torch=suspects.differs("torch/")) for side in sides]
+    moved = _moved(counters, groups)
+    parameters = [counter.parameters(each) for counter, each in zip(counters, groups, strict=True)]
+    parameters[0] = Counter({moved.get(key, key): size for key, size in parameters[0].items()})
+    remade = {key for key in parameters[0] | parameters[1] if parameters[0][key] != parameters[1][key]}
+    if parameters[0].total() == parameters[1].total():
+        remade = set()
+    remade |= {old for old, new in moved.items() if new in remade}
+    before, after = (counter.count(each, remade) for counter, each in zip(counters, groups, strict=True))
+    before = {moved.get(key, key): tally for key, tally in before.items()}
+    pairs = {key: (before.get(key, _Tally()), after.get(key, _Tally())) for key in before | after}
+    _drop_lookalikes(pairs)
+
+    growth = {key: sign * (new.bytes - old.bytes) for key, (old, new) in pairs.items()}
+    total = sum(size for size in growth.values() if size > 0) or 1
+    ranked = sorted(
+        (key for key in growth if abs(growth[key]) > total * _NOTICEABLE),
+        key=lambda key: (growth[key] < 0, -abs(growth[key])),
+    )
+    against = [key for key in ranked if growth[key] < 0][: _MOST_SITES // 3]
+    sites = []
+    for key in [key for key in ranked if growth[key] > 0][: _MOST_SITES - len(against)] + against:
+        tallies = pairs[key]
+        larger = int(tallies[1].bytes > tallies[0].bytes)
+        site = counters[larger].site(key, tallies[larger], tallies[1 - larger], counters[1 - larger])
+        site.before_bytes, site.after_bytes = tallies[0].bytes, tallies[1].bytes
+        sites.append(site)
+        share = weight * min(1.0, abs(growth[key]) / total) * (1 if growth[key] > 0 else 0.3)
+        for stack, size in tallies[larger].stacks.most_common(12):
+            suspects.add_stack(sides[larger], stack, share * size / tallies[larger].bytes)
+    return sites
+
+
+def _moved(counters: list[_Tallies], groups: tuple[Sequence[Group], Sequence[Group]]) -> dict[Key, Key]:
+    """The later key of each earlier one whose function was moved or renamed."""
+    old, new = (counter.count(each, set()) for counter, each in zip(counters, groups, strict=True))
+    moved: dict[Key, Key] = {}
+    for key in old:
+        if key not in new and key.place.file:
+            place = counterpart(key.place, counters[0].side, counters[1].side)
+            if place and place != key.place and Key(place, key.detail) not in moved.values():
+                moved[key] = Key(place, key.detail)
+    return moved
+
+
+def _drop_lookalikes(pairs: dict[Key, tuple[_Tally, _Tally]]) -> None:
+    """A site that vanished and one that appeared with the very same bytes of each kind are one, rewritten."""
+    gone = {tuple(sorted(old.kinds.items())): key for key, (old, new) in pairs.items() if not new.bytes}
+    for key, (old, new) in list(pairs.items()):
+        if not old.bytes and (twin := gone.pop(tuple(sorted(new.kinds.items())), None)):
+            del pairs[key], pairs[twin]
+
+
+def kinds(before: Sequence[Group], after: Sequence[Group]) -> dict[str, tuple[int, int]]:
+    totals: tuple[Counter[str], Counter[str]] = Counter(), Counter()
+    for total, groups in zip(totals, (before, after), strict=True):
+        for group in groups:
+            total[group.kind] += group.bytes
+    return {kind: (totals[0][kind], totals[1][kind]) for kind, _ in (totals[0] | totals[1]).most_common()}

@@ -1,0 +1,107 @@
+"""Turns a state of the allocator into totals by call site, by kind and by segment."""
+
+from __future__ import annotations
+
+import os
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from typing import Any
+
+from .census import Census
+from .history import NO_STACK, Block, Stacks, rounded
+from .replay import State
+
+_MOST_GROUPS = 5000
+_MOST_PINS = 6
+_MODULE = os.path.join("torch", "nn", "modules", "module.py")
+_CONVOLUTION = os.path.join("torch", "nn", "modules", "conv.py")
+_OPTIMIZER = os.path.join("torch", "optim", "optimizer.py")
+_AUTOGRAD = os.path.join("torch", "autograd", "")
+
+
+class Describer:
+    def __init__(self, stacks: Stacks, census: Census) -> None:
+        self._stacks, self._census = stacks, census
+        self._frames = list(stacks.frames)
+        self._phases: dict[int, str] = {}
+
+    def _phase(self, stack: int) -> str:
+        """What the process was doing. The backward pass runs in a thread of its own, with no Python stack."""
+        if stack not in self._phases:
+            frames = [self._frames[frame] for frame in self._stacks.stacks[stack]]
+            if not frames or _AUTOGRAD in frames[-1][0]:
+                phase = "backward"
+            elif any(file.endswith(_OPTIMIZER) and name == "wrapper" for file, _, name in frames):
+                phase = "step"
+            elif any(file.endswith(_MODULE) and name == "_call_impl" for file, _, name in frames):
+                phase = "convolution" if frames[0][0].endswith(_CONVOLUTION) else "forward"
+            elif any(file.endswith(_MODULE) and name == "_apply" for file, _, name in frames):
+                phase = "moving"
+            else:
+                phase = "other"
+            self._phases[stack] = phase
+        return self._phases[stack]
+
+    def _kind(self, block: Block) -> tuple[str, int]:
+        """With the address of the parameter that it serves.
+
+        An address is used again and again, so what was once seen there counts only if it fits how this block was made.
+        """
+        phase, seen = self._phase(block.stack), self._census.seen_as(block)
+        fitting = {
+            "backward": ["workspace", "gradients"],
+            "step": ["optimizer state", "workspace"],
+            "forward": ["workspace", "buffers"],
+            "convolution": [],
+        }.get(phase, ["workspace", "parameters", "buffers", "optimizer state", "gradients"])
+        for kind in fitting:
+            if kind in seen:
+                return kind, seen[kind]
+        if phase == "step" or (phase == "convolution" and block.scratch):
+            return "workspace", 0
+        return {"moving": "parameters", "other": "other"}.get(phase, "activations"), 0
+
+    def _groups(self, blocks: list[Block], stack_at: dict[int, int]) -> list[dict[str, Any]]:
+        totals: Counter[tuple[int, str, int, int]] = Counter()
+        for block in blocks:
+            kind, parameter = self._kind(block)
+            near = block.near if kind == "activations" else NO_STACK
+            totals[block.stack, kind, stack_at.get(parameter, NO_STACK), near] += rounded(block.size)
+        return [
+            {"stack": stack, "kind": kind, "parameter": parameter, "near": near, "bytes": size}
+            for (stack, kind, parameter, near), size in totals.most_common(_MOST_GROUPS)
+        ]
+
+    def _segments(self, state: State) -> list[dict[str, Any]]:
+        """Taken together by the stack that made them, and by whether anything lives in them."""
+        segments = sorted(state.segments, key=lambda segment: segment.address)
+        starts = [segment.address for segment in segments]
+        inside = defaultdict(list)
+        for block in state.blocks:
+            inside[bisect_right(starts, block.address) - 1].append(block)
+        groups: dict[tuple[int, bool], list[int]] = defaultdict(list)
+        for place, segment in enumerate(segments):
+            groups[segment.stack, place in inside].append(place)
+        described = []
+        for (stack, _), places in groups.items():
+            blocks = [block for place in places for block in inside.get(place, ())]
+            size = sum(segments[place].size for place in places)
+            cached = max(0, size - sum(rounded(block.size) for block in blocks))
+            pins = self._groups(blocks, {})[:_MOST_PINS]
+            described.append({"stack": stack, "size": size, "cached": cached, "count": len(places), "pins": pins})
+        return described
+
+    def moment(self, state: State, held: tuple[list[dict[str, Any]], list[Block]] | None = None) -> dict[str, Any]:
+        stack_at = {block.address: block.stack for block in state.blocks}
+        moment = {
+            "allocated": state.allocated,
+            "reserved": state.reserved,
+            "stack": state.stack,
+            "groups": self._groups(state.blocks, stack_at),
+            "segments": self._segments(state),
+        }
+        if held is not None:
+            chains, unreached = held
+            moment["chains"] = [{**chain, "blocks": len(chain["blocks"])} for chain in chains]
+            moment["unreached"] = self._groups(unreached, {})
+        return moment

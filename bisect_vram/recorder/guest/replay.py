@@ -1,0 +1,139 @@
+"""Winds a snapshot back through its history, to the peaks and to the request that failed."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from . import history
+from .history import NO_STACK, Block, Segment, rounded
+
+_GROWS = {"segment_alloc": 1, "segment_map": 1, "segment_free": -1, "segment_unmap": -1}
+
+
+class State(NamedTuple):
+    """The allocator at one moment."""
+
+    blocks: list[Block]
+    segments: list[Segment]
+    stack: int = NO_STACK  # what was running
+
+    @property
+    def allocated(self) -> int:
+        return sum(rounded(block.size) for block in self.blocks)
+
+    @property
+    def reserved(self) -> int:
+        return sum(segment.size for segment in self.segments)
+
+
+class Replay:
+    """The history of one device. ``earlier`` blocks supply the stacks of those older than the history."""
+
+    def __init__(self, taken: dict[str, Any], device: int, earlier: dict[int, Block]) -> None:
+        self._device = device
+        self._trace: list[dict[str, Any]] = taken["device_traces"][device]
+        self._segments = [segment for segment in history.segments(taken) if segment.device == device]
+        #: Each block, with the positions in the history at which it came and went.
+        self._lives: list[tuple[Block, int, int]] = []
+        self._pair([block for block in history.live_blocks(taken) if block.device == device], earlier)
+
+    def _pair(self, live: list[Block], earlier: dict[int, Block]) -> None:
+        born: dict[int, tuple[Block, int]] = {}
+        stackless: list[
+            int
+        ] = []  # Allocations that the backward pass's thread made since it last let an activation go.
+        near: dict[int, int] = {}
+        latest = -1
+        for position, event in enumerate(self._trace):
+            if event["action"] == "alloc":
+                born[event["addr"]] = Block(self._device, event["addr"], event["size"], event["frames"]), position
+                latest = position
+                if event["frames"] == NO_STACK:
+                    stackless.append(position)
+            elif event["action"] == "free_requested":
+                block, start = born.pop(event["addr"], None) or (self._older(event, earlier), -1)
+                self._lives.append((block._replace(scratch=True) if start == latest >= 0 else block, start, position))
+                if stackless and block.stack != NO_STACK:
+                    near.update(dict.fromkeys(stackless, block.stack))
+                    stackless.clear()
+        self._lives += [(*born.get(block.address, (block, -1)), len(self._trace)) for block in live]
+        self._lives = [
+            (block._replace(near=near[start]) if start in near else block, start, end)
+            for block, start, end in self._lives
+        ]
+
+    def _older(self, event: dict[str, Any], earlier: dict[int, Block]) -> Block:
+        known = earlier.get(event["addr"])
+        if known is not None and known.size == event["size"]:
+            return known
+        return Block(self._device, event["addr"], event["size"], NO_STACK)
+
+    def now(self) -> State:
+        return self._at(len(self._trace) - 1)._replace(stack=NO_STACK)
+
+    def peak(self) -> State:
+        steps = [0] * (len(self._trace) + 2)
+        for block, start, end in self._lives:
+            steps[start + 1] += rounded(block.size)
+            steps[end + 1] -= rounded(block.size)
+        return self._at(_highest(steps[:-1]) - 1)
+
+    def reserved_peak(self) -> State:
+        position = _highest([0] + [_GROWS.get(event["action"], 0) * event.get("size", 0) for event in self._trace]) - 1
+        # The block for which the last segment was made is the next event.
+        return self._at(min(position + 1, len(self._trace) - 1) if position >= 0 else position)
+
+    def last_freed(self, count: int) -> list[Block]:
+        freed = [block for block, _, end in self._lives if end < len(self._trace)]
+        return freed[-count:] if count > 0 else []
+
+    def failure(self) -> State | None:
+        failures = [position for position, event in enumerate(self._trace) if event["action"] == "oom"]
+        return self._at(failures[-1]) if failures else None
+
+    def _at(self, position: int) -> State:
+        """The state just after that event."""
+        segments = {segment.address: segment for segment in self._segments}
+        made = {event["addr"]: event["frames"] for event in self._trace[: position + 1] if _made_segment(event)}
+        for event in reversed(self._trace[position + 1 :]):
+            if _made_segment(event):
+                _cut(segments, event["addr"], event["size"])
+            elif event["action"] in _GROWS:
+                stack = made.get(event["addr"], event["frames"])
+                segments[event["addr"]] = Segment(self._device, event["addr"], event["size"], stack)
+        blocks = [block for block, start, end in self._lives if start <= position < end]
+        return State(blocks, list(segments.values()), self._trace[position]["frames"] if position >= 0 else NO_STACK)
+
+
+def _made_segment(event: dict[str, Any]) -> bool:
+    return _GROWS.get(event["action"], 0) > 0
+
+
+def _cut(segments: dict[int, Segment], address: int, size: int) -> None:
+    """Take a range of addresses out. An expandable segment is mapped piece by piece, so the range may be a part."""
+    if address in segments and segments[address].size == size:
+        del segments[address]
+        return
+    end = address + size
+    for segment in [each for each in segments.values() if each.address < end and address < each.address + each.size]:
+        del segments[segment.address]
+        for start, stop in ((segment.address, address), (end, segment.address + segment.size)):
+            if start < stop:
+                segments[start] = segment._replace(address=start, size=stop - start)
+
+
+def _highest(steps: list[int]) -> int:
+    """Where the running total first reaches its maximum."""
+    total, best, place = 0, None, 0
+    for position, step in enumerate(steps):
+        total += step
+        if best is None or total > best:
+            best, place = total, position
+    return place
+
+
+def combined(states: list[State]) -> State:
+    """Several devices as one."""
+    fullest = max(states, key=lambda state: state.allocated, default=State([], []))
+    blocks = [block for state in states for block in state.blocks]
+    return State(blocks, [segment for state in states for segment in state.segments], fullest.stack)

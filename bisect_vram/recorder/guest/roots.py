@@ -1,0 +1,185 @@
+"""Where chains of references begin: variables, globals, class attributes, and groups that nothing refers to."""
+
+from __future__ import annotations
+
+import gc
+import inspect
+import os
+import sys
+from collections import deque
+from types import FrameType, ModuleType
+from typing import Any, Container, Iterable, NamedTuple
+
+from .history import is_ours
+
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+
+
+class Root(NamedTuple):
+    target: int  # the id of the object that it refers to
+    form: str  # variable, global, class; or, without a name, outside, cycle, tensor
+    name: str = ""
+    owner: str = ""  # the function, module or class
+    file: str | None = None
+    line: int | None = None
+    loop: tuple[int, ...] = ()  # of a cycle: from the target round to the target
+
+    @property
+    def in_script(self) -> bool:
+        file = self.file
+        return file is not None and "-packages" + os.sep not in file and not file.startswith((_STANDARD_LIBRARY, "<"))
+
+
+class Namespace(NamedTuple):
+    form: str
+    owner: str
+    file: str | None
+    names: dict[str, Any]
+
+
+def running_frames(exception: BaseException | None = None) -> list[FrameType]:
+    """The frames of every thread, and those that an exception has left, outermost first."""
+    frames = []
+    traceback = exception and exception.__traceback__
+    while traceback:
+        frames.append(traceback.tb_frame)
+        traceback = traceback.tb_next
+    for innermost in sys._current_frames().values():
+        stack, frame = [], innermost  # type: list[FrameType], FrameType | None
+        while frame is not None:
+            stack.append(frame)
+            frame = frame.f_back
+        frames += reversed(stack)
+    return [frame for frame in frames if not is_ours(frame.f_code.co_filename)]
+
+
+def variables(frame: FrameType) -> list[tuple[str, int]]:
+    """A function's variables, as names and ids."""
+    if not frame.f_code.co_flags & inspect.CO_OPTIMIZED:
+        return []
+    values = frame.f_locals
+    found = [(name, id(value)) for name, value in values.items()]
+    # Before 3.13 that is a copy, which the frame keeps: it would hold whatever the function deletes next.
+    # The frame, our variable and the argument refer to it; with more, the function is using its ``locals()``.
+    if type(values) is dict and sys.getrefcount(values) <= 3:
+        values.clear()
+    return found
+
+
+def file_of(kind: type) -> str | None:
+    module = sys.modules.get(_module_name(kind))
+    file = _names(module).get("__file__") if module is not None else None
+    if not isinstance(file, str):  # The script's own names may have been dropped.
+        codes = (getattr(each, "__code__", None) for each in vars(kind).values() if inspect.isfunction(each))
+        file = next((code.co_filename for code in codes if code), None)
+    return file
+
+
+def _module_name(kind: type) -> str:
+    name = type.__dict__["__module__"].__get__(kind) if "__module__" in vars(kind) else ""
+    return name if isinstance(name, str) else ""
+
+
+def _names(space: Any) -> dict[str, Any]:
+    """The very dictionary of a module or class, without waking a lazy one."""
+    if issubclass(type(space), type):
+        return gc.get_referents(type.__dict__["__dict__"].__get__(space))[0]  # type: ignore[no-any-return]
+    if issubclass(type(space), ModuleType):
+        return ModuleType.__dict__["__dict__"].__get__(space) or {}  # type: ignore[no-any-return]
+    return {}
+
+
+def _importable(kind: type) -> bool:
+    found: Any = sys.modules.get(_module_name(kind))
+    for part in kind.__qualname__.split("."):
+        found = _names(found).get(part)
+    return found is kind
+
+
+def namespaces(objects: Iterable[Any], frames: list[FrameType]) -> dict[int, Namespace]:
+    """The dictionaries of modules and of importable classes, by id. A module comes before those that import it."""
+    spaces = {}
+    for names in [*map(_names, list(sys.modules.values())), *(frame.f_globals for frame in frames)]:
+        if names and id(names) not in spaces:
+            file = names.get("__file__")
+            spaces[id(names)] = Namespace(
+                "global", str(names.get("__name__")), file if type(file) is str else None, names
+            )
+    for each in objects:
+        if issubclass(type(each), type) and _importable(each):
+            spaces[id(_names(each))] = Namespace("class", each.__qualname__, file_of(each), _names(each))
+    return spaces
+
+
+def named(spaces: dict[int, Namespace], frames: list[FrameType], wanted: Container[int]) -> list[Root]:
+    """Every name that refers to one of the wanted objects. A global that was merely imported is left out."""
+    found = []
+    for frame in frames:
+        code = frame.f_code
+        found += [
+            Root(key, "variable", name, code.co_name, code.co_filename, frame.f_lineno)
+            for name, key in variables(frame)
+            if key in wanted
+        ]
+    defined = set()
+    for space in spaces.values():
+        if space.file is not None and is_ours(space.file):
+            continue
+        for name, value in list(space.names.items()):
+            if id(value) in wanted and (name, id(value)) not in defined:
+                defined.add((name, id(value)))
+                found.append(Root(id(value), space.form, str(name), space.owner, space.file))
+    return found
+
+
+def sources(graph: dict[int, list[int]]) -> list[list[int]]:
+    """The strongly connected groups that nothing else in the graph refers to (Kosaraju's first pass finds them)."""
+    finished, seen = [], set()
+    for start in graph:
+        if start in seen:
+            continue
+        seen.add(start)
+        stack = [(start, iter(graph[start]))]
+        while stack:
+            child = next((child for child in stack[-1][1] if child not in seen), None)
+            if child is None:
+                finished.append(stack.pop()[0])
+            else:
+                seen.add(child)
+                stack.append((child, iter(graph[child])))
+    parents: dict[int, list[int]] = {key: [] for key in graph}
+    for key, children in graph.items():
+        for child in children:
+            parents[child].append(key)
+    groups, covered = [], set()  # type: list[list[int]], set[int]
+    for key in reversed(finished):
+        if key not in covered:
+            groups.append(_spread(parents, key, set()))
+            _spread(graph, key, covered)
+    return groups
+
+
+def _spread(graph: dict[int, list[int]], start: int, seen: set[int]) -> list[int]:
+    found = [start]
+    seen.add(start)
+    for key in found:
+        for child in graph[key]:
+            if child not in seen:
+                seen.add(child)
+                found.append(child)
+    return found
+
+
+def loop(graph: dict[int, list[int]], start: int) -> tuple[int, ...]:
+    """The shortest way from an object back to itself."""
+    parents, queue = {start: start}, deque([start])
+    while start not in graph[queue[0]]:
+        key = queue.popleft()
+        for child in graph[key]:
+            if child not in parents:
+                parents[child] = key
+                queue.append(child)
+    path = [start, queue[0]]
+    while path[-1] != start:
+        path.append(parents[path[-1]])
+    return tuple(reversed(path))

@@ -1,0 +1,263 @@
+"""The recorder's life in one process: when to look, and what to keep.
+
+The history is a ring, so a watcher takes a snapshot before a new peak can fall out of it. A run that has settled makes
+no new peaks and costs nothing more, however long it goes on.
+"""
+
+from __future__ import annotations
+
+import gc
+import json
+import os
+import sys
+import threading
+import time
+import traceback
+from collections import Counter
+from typing import Any, Callable
+
+from . import history, roots
+from .census import Census, due
+from .describe import Describer
+from .heap import Heap
+from .history import Block, Stacks, rounded
+from .replay import Replay, State, combined
+
+_WATCH_SECONDS = 0.05
+#: After this many snapshots, a peak must rise by a hundredth to earn another.
+_EAGER_SNAPSHOTS = 12
+_MOST_PROBLEMS = 5
+
+
+class Recorder:
+    def __init__(self, torch: Any, probe: Any, settings: dict[str, Any]) -> None:
+        self._torch, self._probe = torch, probe
+        self._meter = probe.session.meter  # Its peaks outlast the script's resets of the counters.
+        self._metrics: list[str] = settings.get("metrics", [])
+        self._remedy_mark: str | None = settings.get("remedy_at")
+        self._pid = os.getpid()
+        self._lock = threading.RLock()
+        self._cards = 0  # stays 0 until the script initialises CUDA
+        self._window = 0
+        self._stacks = Stacks()
+        self._census = Census(torch, self._guarded)
+        self._snapshots = 0
+        self._peaks_seen = (0, 0)
+        self._earlier: dict[int, Block] = {}
+        self._peaks: dict[str, dict[int, State]] = {"peak": {}, "reserved": {}}
+        self._states: dict[str, State] = {}
+        self._held: dict[str, tuple[list[dict[str, Any]], list[Block]]] = {}
+        self._marks: Counter[str] = Counter()
+        self._at_marks: dict[str, int] = {}
+        self._blocks_after_remedy = 0
+        self._record: dict[str, Any] = {"remedies": {}, "problems": []}
+
+    def install(self) -> None:
+        if self._remedy_mark is None:
+            self._guarded(self._census.install)
+        self._torch.cuda._lazy_call(lambda: self._guarded(self._device_ready))
+        self._probe.listen(lambda event, detail: self._guarded(lambda: self._on(event, detail)))
+        os.register_at_fork(after_in_child=self._forked)
+
+    def _forked(self) -> None:
+        self._lock, self._cards = threading.RLock(), 0
+
+    def _guarded(self, work: Callable[[], None]) -> None:
+        """Our faults must not reach the script, and our objects must not set off a collection of its cycles."""
+        with self._lock:
+            thresholds = gc.get_threshold()
+            gc.set_threshold(0)
+            try:
+                work()
+            except Exception as error:
+                traceback.print_exc()
+                if len(self._record["problems"]) < _MOST_PROBLEMS:
+                    self._record["problems"].append(f"{type(error).__name__}: {error}"[:300])
+            finally:
+                gc.set_threshold(*thresholds)
+
+    def _device_ready(self) -> None:
+        self._pid, self._cards = os.getpid(), self._torch._C._cuda_getDeviceCount()
+        if self._remedy_mark is None:
+            self._window = history.enable(self._torch)
+            self._torch._C._cuda_attach_out_of_memory_observer(self._ran_out)
+            threading.Thread(target=self._watch, name="bisect-vram recorder", daemon=True).start()
+
+    def _counter(self, name: str, field: str = "current") -> int:
+        return sum(self._torch._C._cuda_memoryStats(card)[name]["all"][field] for card in range(self._cards))
+
+    def _totals(self) -> tuple[int, int]:
+        return self._counter("allocated_bytes"), self._counter("reserved_bytes")
+
+    def _ran_out(self, device: int, requested: int, capacity: int, free: int) -> None:
+        allocated, reserved = self._totals()
+        self._record["failure"] = {
+            "requested": requested,
+            "capacity": capacity,
+            "allocated": allocated,
+            "reserved": reserved,
+        }
+
+    def _risen(self) -> bool:
+        self._meter.read()
+        margin = 1.0 if self._snapshots < _EAGER_SNAPSHOTS else 1.01
+        return any(now > seen * margin for now, seen in zip(self._meter.peak, self._peaks_seen))
+
+    def _watch(self) -> None:
+        safe = 0  # Allocations up to this count hold no peak that we have yet to see.
+
+        def check() -> None:
+            nonlocal safe
+            count = self._counter("allocation", "allocated")
+            if not self._risen():
+                safe = count
+            elif not 0 <= count - safe < self._window // 2:
+                self._look()
+                safe = count
+
+        while len(self._record["problems"]) < _MOST_PROBLEMS:
+            time.sleep(_WATCH_SECONDS)
+            self._guarded(check)
+
+    def _look(self) -> list[Replay]:
+        """Take a snapshot, and from it any new peak."""
+        self._meter.read()
+        self._peaks_seen = self._meter.peak
+        self._snapshots += 1
+        self._census.take()
+        taken = history.snapshot(self._torch, self._stacks)
+        replays = [Replay(taken, card, self._earlier) for card in range(len(taken["device_traces"]))]
+        self._earlier = {block.address: block for block in history.live_blocks(taken)}
+        higher = False
+        for card, replay in enumerate(replays):
+            peak, reserved = replay.peak(), replay.reserved_peak()
+            if peak.allocated > self._peaks["peak"].get(card, State([], [])).allocated:
+                self._peaks["peak"][card], higher = peak, True
+            if reserved.reserved > self._peaks["reserved"].get(card, State([], [])).reserved:
+                self._peaks["reserved"][card] = reserved
+        if higher:
+            self._write("snapshot", taken)
+        return replays
+
+    def _examine(self, name: str, *, walk: bool, exception: BaseException | None = None) -> list[Replay]:
+        replays = self._look()
+        state = self._states[name] = combined([replay.now() for replay in replays])
+        self._held.pop(name, None)
+        if walk and state.blocks:
+            with self._torch._C.DisableTorchFunction():
+                self._held[name] = Heap(self._torch, state.blocks, roots.running_frames(exception)).held()
+        return replays
+
+    def _on(self, event: str, detail: Any) -> None:
+        if not self._cards:
+            return
+        if event == "mark" and detail == self._remedy_mark:
+            self._marks[detail] += 1
+            if due(self._marks[detail]):
+                self._try_remedy(detail)
+        elif self._window:
+            if event == "mark":
+                self._at_mark(detail)
+            elif event == "dropped":
+                self._dropped()
+            elif event == "collected":
+                self._collected()
+            elif event == "oom":
+                self._out_of_memory(detail)
+        if event == "finished":
+            self._finish()
+
+    def _at_mark(self, mark: str) -> None:
+        self._marks[mark] += 1
+        allocated, reserved = self._totals()
+        for kind, value in (("allocated", allocated), ("reserved", reserved), ("cached", reserved - allocated)):
+            metric = f"{kind}@{mark}"
+            if metric in self._metrics and due(self._marks[mark]) and value > self._at_marks.get(metric, -1) * 1.03:
+                self._at_marks[metric] = value
+                self._examine(metric, walk=kind != "cached")
+
+    def _dropped(self) -> None:
+        if "uncollected" in self._metrics and "uncollected" not in self._states:
+            self._examine("uncollected", walk=True)
+        self._try_remedy("")
+
+    def _try_remedy(self, mark: str) -> None:
+        """What ``empty_cache()`` gives back alone, and what it gives back after ``gc.collect()``."""
+        allocated, reserved = self._totals()
+        self._torch.cuda.empty_cache()
+        emptied = reserved - self._totals()[1]
+        gc.collect()
+        self._torch.cuda.empty_cache()
+        left = self._totals()
+        remedy = {"emptied": emptied, "collected": allocated - left[0], "returned": reserved - left[1]}
+        remedies = self._record["remedies"]
+        remedies[mark] = max(remedy, remedies.get(mark, remedy), key=lambda each: each["returned"])
+        self._blocks_after_remedy = self._counter("allocation")
+
+    def _collected(self) -> None:
+        first = "residual" not in self._states
+        # Since our own collection, the probe has freed cuBLAS's workspaces and nothing else.
+        workspaces = self._blocks_after_remedy - self._counter("allocation")
+        self._note_workspaces(self._examine("residual", walk="residual" in self._metrics), workspaces)
+        if "uncollected" in self._held and first:
+            self._keep_only_what_was_collected()
+
+    def _note_workspaces(self, replays: list[Replay], count: int) -> None:
+        # Which card a workspace was on is not known, so with several cards in use none is named.
+        used = [replay for replay in replays if replay.last_freed(1)]
+        for block in used[0].last_freed(count) if len(used) == 1 else ():
+            self._census.note_workspace(block)
+
+    def _keep_only_what_was_collected(self) -> None:
+        def gone(blocks: list[Block]) -> list[Block]:
+            return [each for each in blocks if each.address not in self._earlier and not self._is_workspace(each)]
+
+        chains, unreached = self._held["uncollected"]
+        for chain in chains:
+            chain["blocks"] = gone(chain["blocks"])
+            chain["bytes"] = sum(rounded(block.size) for block in chain["blocks"])
+        self._held["uncollected"] = [chain for chain in chains if chain["blocks"]], gone(unreached)
+        state = self._states["uncollected"]
+        self._states["uncollected"] = state._replace(blocks=gone(state.blocks))
+
+    def _is_workspace(self, block: Block) -> bool:
+        return "workspace" in self._census.seen_as(block)
+
+    def _out_of_memory(self, error: BaseException) -> None:
+        while "out of memory" not in str(error) and (error.__cause__ or error.__context__):
+            error = error.__cause__ or error.__context__  # type: ignore[assignment]
+        places = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+        stack = self._stacks.add([(code.co_filename, line, code.co_name) for code, line in reversed(places)])
+        self._record["oom"] = {**self._record.get("failure", {}), "stack": stack}
+        replays = self._examine("oom", walk=True, exception=error)
+        # Unwinding has freed some blocks since; the history shows them as they were.
+        self._states["oom"] = combined([replay.failure() or replay.now() for replay in replays])._replace(stack=stack)
+
+    def _finish(self) -> None:
+        if self._window and "residual" not in self._states:
+            self._guarded(self._last_look)
+        describer = Describer(self._stacks, self._census)
+        states = {**{name: combined(list(cards.values())) for name, cards in self._peaks.items()}, **self._states}
+        files = (space.file for space in roots.namespaces((), []).values())
+        self._write(
+            "record",
+            {
+                **self._record,
+                "moments": {name: describer.moment(state, self._held.get(name)) for name, state in states.items()},
+                "frames": list(self._stacks.frames),
+                "stacks": self._stacks.stacks,
+                "imported": [file for file in files if file and not history.is_ours(file)],
+                "import_paths": [os.path.abspath(path) for path in sys.path if isinstance(path, str)],
+            },
+        )
+
+    def _last_look(self) -> None:
+        blocks = self._counter("allocation")
+        self._torch._C._cuda_clearCublasWorkspaces()
+        self._note_workspaces(self._look(), blocks - self._counter("allocation"))
+
+    def _write(self, name: str, content: dict[str, Any]) -> None:
+        path = os.path.join(os.environ["BISECT_VRAM_OUT"], f"{name}-{self._pid}")
+        with open(path, "wb") as file:
+            file.write(json.dumps(content, ensure_ascii=False, default=str).encode("utf-8", "replace"))
+        os.replace(path, path + ".json")
