@@ -1,0 +1,74 @@
+"""What an exception from the script means."""
+
+from __future__ import annotations
+
+import errno
+import os
+import re
+import traceback
+from typing import Any, Iterator
+
+_DEVICE_OOM = re.compile(r"CUDA out of memory|CUDA error: out of memory|CUBLAS_STATUS_ALLOC_FAILED")
+_PASSING_TYPES = re.compile(
+    r"Connect|Timeout|HTTP|SSL|URLError|gaierror|Offline|LocalEntryNotFound|Network|^MemoryError"
+)
+_PASSING_TEXT = re.compile(
+    r"No space left|quota exceeded|can't allocate memory|Cannot allocate memory|ddress already in use|bad_alloc"
+    r"|busy or unavailable|couldn't connect|file write failed|unexpected pos|File too large"
+)
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _is_oom(error: BaseException) -> bool:
+    return type(error).__name__ == "OutOfMemoryError" or bool(_DEVICE_OOM.search(str(error)))
+
+
+def _is_passing(error: BaseException) -> bool:
+    """Whether the machine or the network is at fault, and the same run might work next time."""
+    if isinstance(error, OSError) and error.errno not in (None, errno.ENOENT, errno.EISDIR, errno.ENOTDIR):
+        return True
+    names = [kind.__name__ for kind in type(error).__mro__]
+    return any(map(_PASSING_TYPES.search, names)) or bool(_PASSING_TEXT.search(str(error)))
+
+
+def _in_library(path: str) -> bool:
+    return f"{os.sep}site-packages{os.sep}" in path
+
+
+def describe(error: BaseException) -> dict[str, Any]:
+    chain = list(_chain(error))
+    oom = next(filter(_is_oom, chain), None)
+    frames = [frame for link in chain for frame in traceback.extract_tb(link.__traceback__)]
+    shown = oom or error
+    reason = f"{type(shown).__name__}: {' '.join(str(shown).split())[:600]}"
+    places = traceback.extract_tb(shown.__traceback__)
+    if oom:
+        reason = re.sub(r" If reserved.*", "", reason)
+    elif places:
+        path = places[-1].filename
+        short = path.rpartition(f"site-packages{os.sep}")[2] if _in_library(path) else os.path.basename(path)
+        reason += f" (at {short}:{places[-1].lineno})"
+    importing = any(frame.name == "<module>" and _in_library(frame.filename) for frame in frames)
+    missing = [link.name for link in chain if isinstance(link, ModuleNotFoundError) and link.name]
+    return {
+        "status": "oom" if oom else "failed",
+        "reason": reason,
+        "transient": not oom and any(map(_is_passing, chain)),
+        "failed_in": (
+            None
+            if oom
+            else "import"
+            if importing or any(isinstance(link, ImportError) for link in chain)
+            else "library"
+            if any(_in_library(frame.filename) for frame in frames)
+            else "script"
+        ),
+        "missing_module": missing[-1] if missing else None,
+    }

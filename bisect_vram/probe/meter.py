@@ -1,0 +1,130 @@
+"""Readings of PyTorch's allocator, summed over the cards of one process."""
+
+from __future__ import annotations
+
+import functools
+import gc
+import threading
+import time
+from typing import Any, Callable, NamedTuple
+
+from .timeline import Timeline
+
+_SAMPLE_SECONDS = 0.02
+_MOST_MARK_NAMES = 200
+_MOST_MARKS_SHOWN = 500
+_RESETS = ("_cuda_resetPeakMemoryStats", "_accelerator_resetPeakStats")
+
+
+class Reading(NamedTuple):
+    allocated: int
+    reserved: int
+
+
+class Meter:
+    def __init__(self) -> None:
+        self.torch: Any = None
+        self.cards = 0  # stays 0 until the script initialises CUDA
+        self.began = time.monotonic()
+        self.timeline = Timeline()
+        self.at_marks: dict[str, int] = {}
+        self.marks: list[tuple[str, float, int, int]] = []
+        self.failed_allocations = 0
+        self._peaks: dict[int, Reading] = {}
+        self._charted_peak = 0
+        self._lock = threading.RLock()
+
+    def attach(self, torch: Any, memory_limit: int | None) -> None:
+        self.torch = torch
+        for name in _RESETS:
+            if hasattr(torch._C, name):
+                setattr(torch._C, name, self._reading_first(getattr(torch._C, name)))
+        torch.cuda._lazy_call(lambda: self._device_ready(memory_limit))
+
+    def _reading_first(self, reset: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(reset)
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            self.read()
+            return reset(*args, **kwargs)
+
+        return wrapper
+
+    def _device_ready(self, memory_limit: int | None) -> None:
+        cards = self.torch._C._cuda_getDeviceCount()
+        if memory_limit:
+            for card in range(cards):
+                total = self.torch.cuda.get_device_properties(card).total_memory
+                self.torch.cuda.set_per_process_memory_fraction(min(1.0, memory_limit / total), card)
+        self.timeline.add(time.monotonic() - self.began, 0, 0)
+        self.cards = cards
+        threading.Thread(target=self._sample_forever, name="bisect-vram probe", daemon=True).start()
+
+    def forget(self) -> None:
+        """In a forked child: the parent's figures are not ours, and its lock may be held."""
+        self.cards, self._peaks, self._lock = 0, {}, threading.RLock()
+
+    def _sample_forever(self) -> None:
+        while True:
+            time.sleep(_SAMPLE_SECONDS)
+            # A sample builds dozens of dicts. Were that to set off a collection, the clock would decide when the
+            # script's cycles are freed, and so its figures.
+            with self._lock:
+                enabled = gc.isenabled()
+                gc.disable()
+                self.read()
+                if enabled:
+                    gc.enable()
+
+    def pause_collector(self) -> bool:
+        """Turn automatic collection off without racing the sampler. Returns whether it was on."""
+        with self._lock:
+            enabled = gc.isenabled()
+            gc.disable()
+        return enabled
+
+    def read(self) -> Reading:
+        """The present figures. Every reading also feeds the peaks and the timeline."""
+        allocated = reserved = failed = 0
+        with self._lock:
+            for card in range(self.cards):
+                stats = self.torch._C._cuda_memoryStats(card)
+                used, held = stats["allocated_bytes"]["all"], stats["reserved_bytes"]["all"]
+                allocated += used["current"]
+                reserved += held["current"]
+                failed += stats["num_ooms"]
+                old = self._peaks.get(card, (0, 0))
+                if used["peak"] > old[0] or held["peak"] > old[1]:
+                    self._peaks[card] = Reading(max(old[0], used["peak"]), max(old[1], held["peak"]))
+            if self.cards:
+                self.failed_allocations = max(self.failed_allocations, failed)
+                now, peak = time.monotonic() - self.began, self.peak.allocated
+                if peak > self._charted_peak:  # It fell between two samples.
+                    self._charted_peak = peak
+                    self.timeline.add(now, peak, max(peak, reserved))
+                self.timeline.add(now, allocated, reserved)
+        return Reading(allocated, reserved)
+
+    @property
+    def peak(self) -> Reading:
+        peaks = list(self._peaks.values())
+        return Reading(sum(peak.allocated for peak in peaks), sum(peak.reserved for peak in peaks))
+
+    def mark(self, name: str) -> bool:
+        """Returns false for a name too many."""
+        first = f"allocated@{name}" not in self.at_marks
+        if first and len(self.at_marks) >= 3 * _MOST_MARK_NAMES:
+            return False
+        allocated, reserved = self.read()
+        for kind, value in (("allocated", allocated), ("reserved", reserved), ("cached", reserved - allocated)):
+            self.at_marks[f"{kind}@{name}"] = max(value, self.at_marks.get(f"{kind}@{name}", 0))
+        if first or len(self.marks) < _MOST_MARKS_SHOWN:
+            self.marks.append((name, round(time.monotonic() - self.began, 3), allocated, reserved))
+        return True
+
+    def release_workspaces(self) -> int:
+        """Free the workspace that cuBLAS keeps for each thread and stream, which is no leak. Returns its size."""
+        if not self.cards or not hasattr(self.torch._C, "_cuda_clearCublasWorkspaces"):
+            return 0
+        before = self.read().allocated
+        self.torch._C._cuda_clearCublasWorkspaces()
+        return before - self.read().allocated

@@ -1,0 +1,136 @@
+"""The probe's life in one process: hooks in, record out."""
+
+from __future__ import annotations
+
+import atexit
+import functools
+import json
+import os
+import sys
+import time
+from contextlib import suppress
+from typing import Any, NoReturn
+
+from . import events, steps
+from .meter import Meter
+
+_RANK_WAIT_SECONDS = 120
+
+meter = Meter()
+settings: dict[str, Any] = {}
+#: What will be written. ``status`` is set by the process that runs the script; its workers leave it out.
+record: dict[str, Any] = {"metrics": {}}
+_real_exit = os._exit
+_host: Any = None
+_script_pid = 0
+
+
+def begin(host: Any) -> None:
+    global _host
+    _host = host
+    with open(os.environ["BISECT_VRAM_PROBE"], encoding="utf-8") as file:
+        settings.update(json.load(file))
+    host.after_import("torch", _attach)
+    os._exit = _exit_early  # type: ignore[assignment]
+    os.register_at_fork(after_in_child=meter.forget)
+    atexit.register(_write_if_worker)
+
+
+def claim_script() -> None:
+    """This process runs the script itself."""
+    global _script_pid
+    _script_pid = os.getpid()
+
+
+def runs_script() -> bool:
+    return _script_pid == os.getpid()
+
+
+def _attach(torch: Any) -> None:
+    meter.attach(torch, settings["memory_limit"])
+    steps.watch(torch, _on_step)
+    nvtx_mark = torch.cuda.nvtx.mark
+
+    @functools.wraps(nvtx_mark)
+    def mark_and_pass_on(msg: Any) -> Any:
+        _mark(str(msg)[:100])
+        return nvtx_mark(msg)
+
+    torch.cuda.nvtx.mark = mark_and_pass_on
+
+
+def _mark(name: str) -> None:
+    if meter.mark(name):
+        events.emit("mark", name)
+    else:
+        _host.note("too-many-marks", "The script sets too many different marks; the later ones are left out.")
+
+
+def _on_step(count: int) -> None:
+    _mark("step")
+    limit = settings["stop_after_steps"]
+    if limit and count >= limit:
+        # No exception: the script could catch it, or save a checkpoint on the way out.
+        record.update(status="ok", early=f"the run was stopped after step {count}")
+        events.emit("stopped")
+        finish()
+        _wait_for_other_ranks()
+        leave(0)
+
+
+def _wait_for_other_ranks() -> None:
+    """A rank that leaves first breaks its peers' last exchange."""
+    deadline = time.monotonic() + _RANK_WAIT_SECONDS
+    while time.monotonic() < deadline:
+        done = [name for name in os.listdir(os.environ["BISECT_VRAM_OUT"]) if name.startswith("probe-")]
+        if len(done) >= settings["processes"]:
+            return
+        time.sleep(0.05)
+
+
+def finish() -> None:
+    events.emit("finished")
+    meter.read()
+    peak = meter.peak
+    record["metrics"].update(meter.at_marks, peak=peak.allocated, reserved=peak.reserved)
+    record.update(
+        script=runs_script(),
+        rank=int(os.environ["RANK"]) if os.environ.get("RANK", "").isdigit() else 0,
+        timeline=list(meter.timeline.samples),
+        marks=meter.marks,
+        failed_allocations=meter.failed_allocations,
+    )
+    folder = os.environ["BISECT_VRAM_OUT"]
+    partial = os.path.join(folder, f"partial-{os.getpid()}")
+    with open(partial, "w", encoding="utf-8") as file:
+        # Lone surrogates, from undecodable bytes in a message, are not valid JSON.
+        file.write(json.dumps(record, ensure_ascii=False).encode("utf-8", "replace").decode())
+    os.replace(partial, os.path.join(folder, f"probe-{os.getpid()}.json"))
+
+
+def _write_if_worker() -> None:
+    if not runs_script() and meter.cards:
+        record.pop("status", None)
+        record["early"] = "the device was used by a process that the script started"
+        finish()
+
+
+def _exit_early(status: int) -> NoReturn:
+    """Stands in for ``os._exit``, which would take the figures with it."""
+    try:
+        if runs_script() and "timeline" not in record:
+            reason = f"the script called os._exit({status})"
+            record.update({"status": "failed", "reason": reason} if status else {"status": "ok", "early": reason})
+            events.emit("stopped")
+            finish()
+        else:
+            _write_if_worker()
+    finally:
+        leave(status)
+
+
+def leave(status: int) -> NoReturn:
+    for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+        with suppress(Exception):
+            stream.flush()  # type: ignore[union-attr]
+    _real_exit(status)
