@@ -15,8 +15,8 @@ class Progress:
     def warn(self, message: str) -> None:
         """Something that may spoil the answer."""
 
-    def output(self, text: str) -> None:
-        """A piece of the measured script's own output, from ``measure``."""
+    def output(self, text: str, error: bool = False) -> None:
+        """A piece of the measured script's standard output or error, from ``measure``."""
 
     @contextmanager
     def task(self, title: str) -> Iterator[Callable[[str], None]]:

@@ -10,6 +10,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from .cause import Cause
+from .matrix_result import MatrixInfo
 from .sizes import MIB
 
 FORMAT = 1
@@ -56,6 +57,8 @@ class Measurement(Struct, kw_only=True):
     status: Status
     metrics: dict[str, int] = {}
     reason: str | None = None  # why the status is not ``ok``
+    failed_in: Literal["import", "library", "script"] | None = None  # where the exception was raised
+    missing_module: str | None = None
     lower_bound: bool = False  # out of memory cut the run short
     absent: dict[str, str] = {}  # metrics that could not be taken, and why
     workspace: int = 0  # cuBLAS workspaces left at the end; not part of ``residual``
@@ -65,6 +68,7 @@ class Measurement(Struct, kw_only=True):
     marks: list[Mark] = []
     notes: list[Note] = []
     seconds: float = 0.0
+    host_ram: int = 0  # the most that one process held, without mapped files
     log_tail: str = ""  # the end of the output of a run that is not ``ok``
 
 
@@ -180,6 +184,7 @@ class Result(Struct, kw_only=True):
     cause: Cause | None = None  # of ``measure``: what holds the memory of its one point
     gates: list[Gate] = []
     blame: Blame | None = None
+    matrix: MatrixInfo | None = None
     threshold: Threshold = Threshold()
     notes: list[Note] = []
     counts: Counts = field(default_factory=Counts)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from ..cache import digest
 from ..result import Note
 
 
@@ -24,6 +25,10 @@ class Lock(Struct, kw_only=True, frozen=True):
     packages: dict[str, str]  # normalised name to version, or to a direct URL
     sources: list[Source] = []
     torch_backend: str | None = None
+    interpreter: str | None = None  # when ``--python`` gave a path
+    as_of: str | None = None  # the instant that it was resolved at
+    later: dict[str, str] = {}  # packages allowed past that instant, and until when
+    torch_reused: bool = False  # its torch was chosen for being on disk already
     moved: dict[str, tuple[str | None, str | None]] = {}  # against the lock that was held
     notes: list[Note] = []
 
@@ -31,6 +36,12 @@ class Lock(Struct, kw_only=True, frozen=True):
     def versions(self) -> dict[str, str]:
         """Every package, those from commits included."""
         return dict(sorted({**self.packages, **{source.package: source.commit for source in self.sources}}.items()))
+
+    @property
+    def key(self) -> str:
+        """Equal for equal content, however it was arrived at."""
+        commits = sorted((source.package, source.commit) for source in self.sources)
+        return digest(self.python, self.packages, commits, self.torch_backend, self.interpreter)
 
 
 class Environment(Struct, kw_only=True, frozen=True):

@@ -1,0 +1,143 @@
+"""Gathers what an environment must hold: from the repro, ``-r`` files, ``--with`` and the versions under test."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Sequence
+from datetime import datetime, time, timezone
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+
+from ..errors import InputError
+from ..options import Options
+from ..result import Note
+from ..versions.known import GIT_ONLY
+
+if TYPE_CHECKING:
+    from ..inputs import Stated
+
+_REVISION = re.compile(r"([A-Za-z0-9][\w.-]*)\s*@\s*([^\s:]+)")
+
+
+class Wishes(Struct, kw_only=True, frozen=True):
+    """What the user asked of every environment."""
+
+    requirements: list[str] = []
+    revisions: dict[str, str] = {}  # ``--with NAME@REVISION``
+    preferred: dict[str, str] = {}  # from a listing of a whole environment: held where needed, not all installed
+    python: str | None = None
+    notes: list[Note] = []
+    files: list[Stated] = []
+    overridden: list[str] = []  # named by ``--with``
+
+
+def parse_requirement(text: str) -> Requirement:
+    if text.endswith(".whl") and "@" not in text:
+        return _wheel(Path(text))
+    try:
+        if not text.isprintable():
+            raise InvalidRequirement(text)
+        return Requirement(text)
+    except InvalidRequirement:
+        raise InputError(
+            f"{text!r} is not a requirement.",
+            "Write it like peft==0.13.2, 'numpy<2', diffusers@main or a wheel's path.",
+        ) from None
+
+
+def _wheel(path: Path) -> Requirement:
+    try:
+        checksum = hashlib.sha256(path.read_bytes()).hexdigest()
+        return Requirement(f"{parse_wheel_filename(path.name)[0]} @ {path.absolute().as_uri()}#sha256={checksum}")
+    except (OSError, InvalidWheelFilename) as error:
+        raise InputError(f"The wheel {path} cannot be used: {error}") from None
+
+
+def name_of(requirement: Requirement) -> str:
+    return canonicalize_name(requirement.name)
+
+
+def exact_version(requirement: Requirement) -> str | None:
+    exact = [spec.version for spec in requirement.specifier if spec.operator in ("==", "===")]
+    return exact[0] if exact and "*" not in exact[0] else None
+
+
+def layered(*layers: Sequence[str]) -> list[str]:
+    """A later layer's word on a package's version replaces the earlier ones'. Extras add up."""
+    chosen: dict[str, list[Requirement]] = {}
+    for layer in layers:
+        replaced = set()
+        for requirement in map(parse_requirement, layer):
+            name = name_of(requirement)
+            if name not in replaced and (requirement.specifier or requirement.url):
+                requirement.extras = requirement.extras.union(*(old.extras for old in chosen.pop(name, [])))
+                replaced.add(name)
+            chosen.setdefault(name, []).append(requirement)
+    return sorted({str(requirement) for group in chosen.values() for requirement in group})
+
+
+def read_wishes(options: Options) -> Wishes:
+    listed: list[str] = []
+    preferred: dict[str, str] = {}
+    notes: list[Note] = []
+    python = None
+    files = []
+    for path in options.requirement_files:
+        from ..inputs import read_environment
+
+        stated = read_environment(path)
+        python = stated.python or python
+        notes += stated.notes
+        files.append(stated)
+        if stated.inventory:
+            preferred |= stated.packages
+            preferred |= {name_of(line): line.url for line in map(parse_requirement, stated.requirements) if line.url}
+        else:
+            pins = [f"{name}=={version}" for name, version in stated.packages.items()]
+            listed = layered(listed, stated.requirements, pins)
+    given, revisions = [], {}
+    for text in map(str.strip, options.with_):
+        if match := _REVISION.fullmatch(text):
+            revisions[str(canonicalize_name(match[1]))] = match[2]
+        else:
+            given.append(text)
+    requirements = []
+    for requirement in map(parse_requirement, layered(listed, given)):
+        if name_of(requirement) in GIT_ONLY and not requirement.url:
+            if version := exact_version(requirement):
+                revisions.setdefault(name_of(requirement), version)
+            elif requirement.specifier:
+                raise InputError(
+                    f"{requirement.name} has no releases on an index.", f"Write {requirement.name}@REVISION."
+                )
+        else:
+            requirements.append(str(requirement))
+    return Wishes(
+        requirements=requirements,
+        revisions=revisions,
+        preferred=preferred,
+        python=python,
+        notes=notes,
+        files=files,
+        overridden=[*revisions, *(name_of(parse_requirement(text)) for text in given)],
+    )
+
+
+def parse_date(text: str) -> datetime:
+    """A bare date means its end in UTC, wherever the user is."""
+    try:
+        moment = datetime.fromisoformat(text.replace("Z", "+00:00"))
+    except ValueError:
+        raise InputError(f"{text!r} is not a date.", "Write it like 2024-11-18.") from None
+    if len(text) <= len("2024-11-18"):
+        moment = datetime.combine(moment.date(), time(23, 59, 59))
+    return moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)
+
+
+def instant(moment: datetime) -> str:
+    return moment.astimezone(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")

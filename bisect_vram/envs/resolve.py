@@ -1,0 +1,337 @@
+"""From a repro and the versions under test to a lock. Only the thing under test moves."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, timedelta, timezone
+
+from msgspec import Struct
+from msgspec.structs import replace
+from packaging.requirements import InvalidRequirement, Requirement
+
+from .. import cache, versions
+from ..devices.base import Device
+from ..errors import InputError, TransientError, Unresolvable
+from ..options import Options
+from ..progress import Progress
+from ..result import Note
+from ..versions import index
+from ..versions.candidate import Candidate
+from ..versions.known import GIT_ONLY
+from ..workloads.workload import Workload
+from . import pythons, torches, uv
+from .lock import Lock, Source
+from .request import exact_version, instant, layered, name_of, parse_date, read_wishes
+from .solver import ANY_DATE, Problem, solve_holding
+from .stack import DATING, OLDEST_TORCH, is_part_of_torch, moves_with_torch
+
+_RULES = 1  # raise it when the same question should get another answer
+_MOST_DATED = 25  # requirements whose release dates are looked up
+_ABOUT_PYTHON = re.compile(r"Python[ ><=]|ABI tag|implementation tag")
+#: Old releases import these without declaring them. setuptools 81 dropped pkg_resources.
+_UNDECLARED = {"numpy": "numpy", "setuptools": "setuptools<81"}
+_UNDECLARED_UNTIL = "2025"
+
+
+class _Question(Struct, kw_only=True, frozen=True):
+    requirements: list[str]
+    stated: list[str]  # those that a person wrote, which may be newer than the date
+    provided: list[str]
+    requires_python: list[str]
+    as_of: str | None
+    python: tuple[str, str | None] | None
+    wanted_python: str | None
+    preferred: dict[str, str]
+    hold: Lock | None
+    reuse_torch: bool
+
+
+class _Answer(Struct):
+    lock: Lock | None = None
+    conflict: str | None = None
+
+
+def differences(old: Lock, new: Lock, but: Sequence[str] = ()) -> dict[str, tuple[str | None, str | None]]:
+    before, after = old.versions | {"python": old.python}, new.versions | {"python": new.python}
+    names = sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
+    if "torch" in names:
+        names = [name for name in names if not is_part_of_torch(name)]
+    return {name: (before.get(name), after.get(name)) for name in names if name not in but}
+
+
+class Resolver:
+    def __init__(self, options: Options, device: Device, progress: Progress) -> None:
+        self.options, self.device, self.progress = options, device, progress
+        self.wishes = read_wishes(options)
+        self.python = pythons.parse(options.python) if options.python else None
+        self.as_of = parse_date(options.as_of) if options.as_of else None
+
+    def repo_of(self, package: str) -> str | None:
+        return self.options.repos.get(package) or self.options.repo
+
+    def resolve(
+        self,
+        workload: Workload,
+        pins: Sequence[Candidate] = (),
+        *,
+        as_of: datetime | None = None,
+        hold: Lock | None = None,
+        extra: Sequence[str] = (),
+        reuse_torch: bool = True,
+    ) -> Lock:
+        subjects = [pin.package for pin in pins]
+        stated = layered(workload.requirements, extra, self.wishes.requirements)
+        named = [
+            versions.candidate(package, revision, repo=self.repo_of(package), progress=self.progress)
+            for package, revision in self.wishes.revisions.items()
+            if package not in subjects
+        ]
+        if self.as_of is None and as_of is None and hold is not None:
+            date = parse_date(hold.as_of) if hold.as_of else None
+        else:
+            date = self.as_of or self._date(workload, stated, pins, named, as_of)
+        chosen = [*pins, *named]
+        chosen += self._upstream_default(workload, chosen, hold, date)
+        sources = [Source(package=c.package, repo=c.repo or "", commit=c.label) for c in chosen if c.commit]
+        question = self._question(workload, stated, chosen, sources, date, hold, reuse_torch)
+        title = ", ".join(f"{pin.package} {pin.label[:12]}" for pin in pins) or workload.name
+        try:
+            lock = replace(self._answer(question, title), sources=sources)
+        except uv.Conflict:
+            self._check_files([name_of(Requirement(line)) for line in question.requirements], subjects, published=True)
+            raise
+        gave_way = any(note.kind == "moved" for note in lock.notes) and hold is None
+        self._check_files(lock.versions, subjects, published=gave_way)
+        return replace(lock, moved=differences(hold, lock, but=subjects)) if hold else lock
+
+    def _check_files(self, needed: Iterable[str], subjects: list[str], published: bool) -> None:
+        """A vague or invented version in a ``-r`` file is an error only where it would be used."""
+        names = set(needed) - {*subjects, *self.wishes.overridden}
+        for stated in self.wishes.files:
+            stated.require_clear(names)
+            if published:
+                from ..inputs.existence import require_published
+
+                require_published(stated, names)
+
+    def _date(
+        self,
+        workload: Workload,
+        stated: list[str],
+        pins: Sequence[Candidate],
+        named: list[Candidate],
+        given: datetime | None,
+    ) -> datetime | None:
+        """That of the newest version under test; with none, of the newest pin or the repro; else today's."""
+        dates = [given] if given else [pin.date for pin in pins]
+        if not dates:
+            exact = {name: text for name, text in self.wishes.preferred.items() if "://" not in text} | {
+                name_of(line): version for line in map(Requirement, stated) if (version := exact_version(line))
+            }
+            dates = [candidate.date for candidate in named]
+            dates += [
+                _first_release(Requirement(f"{name}=={exact[name]}")) for name in exact.keys() & DATING - GIT_ONLY
+            ]
+            dates += [parse_date(workload.as_of)] if workload.as_of else []
+            if not any(dates):
+                return _today() if _index_has_dates(stated) else None
+        known = [date for date in dates if date]
+        return max(known) + timedelta(seconds=1) if known else None
+
+    def _upstream_default(
+        self, workload: Workload, chosen: list[Candidate], hold: Lock | None, date: datetime | None
+    ) -> list[Candidate]:
+        """A package with no releases, of which nobody named a revision: the held one, or its newest tag."""
+        package = workload.upstream.package if workload.upstream else None
+        if package is None or package not in GIT_ONLY or any(pin.package == package for pin in chosen):
+            return []
+        for source in hold.sources if hold else []:
+            if source.package == package:
+                return [versions.candidate(package, source.commit, repo=source.repo)]
+        from ..versions.git import Repository
+
+        return [Repository.open(package, self.repo_of(package)).newest_tag(date or _today())]
+
+    def _question(
+        self,
+        workload: Workload,
+        stated: list[str],
+        chosen: list[Candidate],
+        sources: list[Source],
+        date: datetime | None,
+        hold: Lock | None,
+        reuse_torch: bool,
+    ) -> _Question:
+        declared: list[str] = []
+        specifiers = [workload.requires_python, *(candidate.requires_python for candidate in chosen)]
+        for source in sources:
+            from ..versions.git import Repository
+
+            metadata = Repository.open(source.package, source.repo).metadata(source.commit)
+            declared += [line for line in metadata.requires if _is_named(line)]
+            specifiers.append(metadata.requires_python)
+        provided = sorted(source.package for source in sources)
+        releases = [f"{candidate.package}=={candidate.label}" for candidate in chosen if not candidate.commit]
+        # A commit's own requirements give way to an exact pin, and otherwise hold beside what was stated.
+        stated = layered(stated, releases)
+        pinned = {name_of(line) for line in map(Requirement, stated) if line.url or exact_version(line)}
+        lines = [*stated, *(line for line in declared if name_of(Requirement(line)) not in pinned)]
+        upstream = [workload.upstream.package] if workload.upstream else []
+        wanted = {*lines, *upstream}
+        return _Question(
+            requirements=sorted(line for line in wanted if name_of(Requirement(line)) not in {*provided, *GIT_ONLY}),
+            stated=[line for line in stated if name_of(Requirement(line)) not in {*provided, *GIT_ONLY}],
+            provided=provided,
+            requires_python=sorted({specifier for specifier in specifiers if specifier}),
+            as_of=instant(date) if date else None,
+            python=self.python,
+            wanted_python=hold.python if hold else self.wishes.python,
+            preferred={} if hold else self.wishes.preferred,
+            hold=hold and replace(hold, sources=[], moved={}),
+            reuse_torch=reuse_torch,
+        )
+
+    def _answer(self, question: _Question, title: str) -> Lock:
+        # The past does not change. Any other answer is good for a day.
+        today = instant(_today())
+        settled = question.as_of is not None and question.as_of <= instant(datetime.now(timezone.utc))
+        card = self.device.info.capability, self.device.info.driver
+        key = cache.digest(_RULES, question, index.settings().key, card, None if settled else today)
+        path = cache.area("resolutions") / key
+        answer = cache.load(path, _Answer)
+        if answer is None or (answer.conflict and self.options.fresh):
+            with self.progress.task(f"Resolving {title}"):
+                try:
+                    answer = _Answer(lock=self._solve(question))
+                except uv.Conflict as conflict:
+                    answer = _Answer(conflict=str(conflict))
+            cache.store(path, answer)
+        if answer.lock is None:
+            raise uv.Conflict(answer.conflict or "")
+        return answer.lock
+
+    def _solve(self, question: _Question) -> Lock:
+        date = parse_date(question.as_of) if question.as_of else None
+        fitting = pythons.fitting(date, question.requires_python, question.wanted_python)
+        if question.python and question.python[0] not in fitting:
+            needs = " and ".join(question.requires_python) or "an older version"
+            raise Unresolvable(f"it needs Python {needs}, and --python is {question.python[0]}")
+        failures: list[Unresolvable] = []
+        for python, interpreter in [question.python] if question.python else [(version, None) for version in fitting]:
+            try:
+                lock = self._solve_on(question, python, date)
+                if interpreter is None:
+                    pythons.find(python)
+                return replace(lock, interpreter=interpreter)
+            except pythons.NoInterpreter as error:
+                failures.insert(0, error)
+            except uv.Conflict as error:
+                failures.append(error)
+                if not _ABOUT_PYTHON.search(str(error)):
+                    break
+        raise failures[0] if failures else Unresolvable(f"no Python suits {' and '.join(question.requires_python)}")
+
+    def _solve_on(self, question: _Question, python: str, date: datetime | None) -> Lock:
+        hold, requirements, stated = question.hold, list(question.requirements), list(question.stated)
+        lines = [Requirement(line) for line in requirements]
+        pinned = {name_of(line) for line in lines if line.url or exact_version(line)}
+        names = set(map(name_of, lines))
+        notes = list(hold.notes) if hold else []
+        if hold:  # What a version no longer needs stays installed: its absence would be one more difference.
+            requirements += [
+                name for name in hold.packages if not is_part_of_torch(name) and name not in question.provided
+            ]
+        elif "torch" in names:
+            old = (question.as_of or "9") < _UNDECLARED_UNTIL
+            added = [name for name in _UNDECLARED if name not in names and (old or name == "numpy")]
+            requirements += [_UNDECLARED[name] for name in added]
+            if "setuptools" in added:
+                notes.append(Note("mended", "setuptools was added: old releases import it without declaring it."))
+        if "torch" in names - pinned:
+            requirements.append(f"torch>={OLDEST_TORCH}")
+            stated.append(requirements[-1])
+        problem = Problem(
+            requirements=requirements,
+            python=python,
+            as_of=question.as_of,
+            later=hold.later if hold else dict.fromkeys(question.preferred, ANY_DATE),
+            provided=question.provided,
+            torch_backend=hold.torch_backend if hold and "torch" not in pinned else None,
+        )
+        problem = _admit_newer(problem, stated)
+        held = hold.packages if hold else question.preferred
+        packages = solve_holding(problem, held, free=pinned)
+        while (torch := packages.get("torch", "")).endswith("+cpu") and "torch" not in pinned:
+            problem = replace(problem, constraints=[*problem.constraints, f"torch!={torch}"])
+            packages = solve_holding(problem, held, free=pinned)
+        reused = bool(hold and hold.torch_reused and hold.packages.get("torch") == packages.get("torch"))
+        if torch and "://" not in torch:
+            free_choice = question.reuse_torch and "torch" not in {*pinned, *held}
+            if free_choice and date and (found := torches.reuse(problem, packages, date)):
+                (problem, packages), reused = found, True
+            problem, packages = torches.suit_device(problem, packages, self.device.torch_backend)
+        notes += _gave_way(question.preferred, packages, pinned)
+        return Lock(
+            python=python,
+            packages=dict(sorted(packages.items())),
+            torch_backend=problem.torch_backend,
+            as_of=question.as_of,
+            later=problem.later,
+            torch_reused=reused,
+            notes=notes,
+        )
+
+
+def _gave_way(preferred: Mapping[str, str], packages: Mapping[str, str], pinned: set[str]) -> list[Note]:
+    return [
+        Note("moved", f"{name} is {packages[name]}, not the listed {version}, which does not fit the rest.")
+        for name, version in preferred.items()
+        if name not in pinned and packages.get(name, version).partition("+")[0] != version
+        if name == "torch" or not moves_with_torch(name)
+    ]
+
+
+def _is_named(line: str) -> bool:
+    try:
+        Requirement(line)
+    except InvalidRequirement:
+        raise Unresolvable(f"it requires {line}, which names no package") from None
+    return True
+
+
+def _today() -> datetime:
+    return datetime.now(timezone.utc).replace(hour=0, minute=0, second=0, microsecond=0)
+
+
+def _releases(package: str) -> list[Candidate]:
+    try:
+        return index.releases(package)
+    except InputError:
+        return []  # The resolver will say so, with its context.
+
+
+def _index_has_dates(stated: list[str]) -> bool:
+    names = [name_of(line) for line in map(Requirement, stated) if not line.url]
+    try:
+        return not names or any(release.date for release in _releases(names[0]))
+    except TransientError:
+        return False  # uv may have all it needs in its cache.
+
+
+def _first_release(requirement: Requirement) -> datetime | None:
+    """When the requirement could first be met."""
+    releases = {release.label: release.date for release in _releases(name_of(requirement))}
+    return min(filter(None, (releases[label] for label in requirement.specifier.filter(releases))), default=None)
+
+
+def _admit_newer(problem: Problem, stated: list[str]) -> Problem:
+    """Pins win over the date."""
+    if problem.as_of is None:
+        return problem
+    bounded = [line for line in map(Requirement, stated) if line.specifier]
+    for line in sorted(bounded, key=lambda line: name_of(line) not in DATING)[:_MOST_DATED]:
+        date = _first_release(line)
+        if date and instant(date) > problem.later.get(name_of(line), problem.as_of):
+            problem = torches.admit(problem, str(line), date + timedelta(seconds=1))
+    return problem

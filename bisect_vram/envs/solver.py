@@ -1,0 +1,90 @@
+"""One question to uv's resolver, and the same question with other packages held still."""
+
+from __future__ import annotations
+
+import sys
+import tempfile
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from msgspec import Struct
+from packaging.requirements import Requirement
+
+from .. import cache
+from ..versions import index
+from . import uv
+from .request import exact_version, name_of
+from .stack import DATING, is_part_of_torch
+
+ANY_DATE = "false"  # uv's word for it
+
+
+class Problem(Struct, kw_only=True, frozen=True):
+    requirements: list[str]
+    python: str
+    as_of: str | None
+    later: dict[str, str] = {}  # packages with a date of their own
+    constraints: list[str] = []
+    provided: list[str] = []  # packages that come from commits, and must not come from the index
+    torch_backend: str | None = None
+
+
+def pin(name: str, version: str) -> str:
+    return f"{name} @ {version}" if "://" in version else f"{name}=={version}"
+
+
+def solve(
+    problem: Problem, fixed: Mapping[str, str] | None = None, preferred: Mapping[str, str] | None = None
+) -> dict[str, str]:
+    """Names and versions. ``fixed`` versions hold if the package is needed; ``preferred`` ones give way."""
+    if not problem.requirements:
+        return {}
+    fixed = fixed or {}
+    exact = [name_of(line) for line in map(Requirement, problem.requirements) if exact_version(line)]
+    later = problem.later | dict.fromkeys([*exact, *fixed], ANY_DATE)
+    files = {
+        "requirements.txt": problem.requirements,
+        "constraints.txt": [*problem.constraints, *(pin(*item) for item in fixed.items())],
+        "overrides.txt": [f"{name}; python_version < '0'" for name in problem.provided],
+        "output.txt": [pin(*item) for item in (preferred or {}).items()],
+    }
+    with tempfile.TemporaryDirectory(dir=cache.area("scratch"), prefix="resolve-") as temporary:
+        folder = Path(temporary)
+        for name, lines in files.items():
+            (folder / name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+        # uv splits --constraints and --overrides at spaces, so they are relative to its folder.
+        words = [f"--directory={folder}", "--constraints=constraints.txt", "--overrides=overrides.txt"]
+        words += ["--output-file=output.txt", f"--python={sys.executable}", f"--python-version={problem.python}"]
+        if problem.as_of:
+            words.append(f"--exclude-newer={problem.as_of}")
+            words += [f"--exclude-newer-package={name}={date}" for name, date in later.items()]
+        if problem.torch_backend:
+            words.append(f"--torch-backend={problem.torch_backend}")
+        output = uv.run(
+            "pip", "compile", "--no-header", "--no-annotate", *index.settings().uv_args(), *words, "requirements.txt"
+        )
+    found = [Requirement(line) for line in output.splitlines() if line and not line.startswith(("#", "-", " "))]
+    return {name_of(line): line.url or exact_version(line) or "" for line in found}
+
+
+def solve_holding(problem: Problem, held: Mapping[str, str], free: Collection[str] = ()) -> dict[str, str]:
+    """Solve with every ``held`` version kept but the ``free`` ones. If that cannot be, no package moves that could stay."""
+    fixed = {name: version for name, version in held.items() if name not in free}
+    try:
+        return solve(problem, fixed)
+    except uv.Conflict:
+        if not fixed:
+            raise
+    best = solve(problem, preferred=fixed)
+    moving = {name for name in fixed if best.get(name) != fixed[name]}
+    # The packages that are costliest to move, and likeliest to change memory, get the first chance to stay.
+    for name in sorted(moving, key=lambda name: (name != "torch", name not in DATING, name)):
+        if is_part_of_torch(name) or name not in best:
+            continue
+        if best[name] != fixed[name]:
+            try:
+                best = solve(problem, {other: fixed[other] for other in fixed.keys() - moving | {name}}, fixed)
+            except uv.Conflict:
+                continue
+        moving.remove(name)
+    return best

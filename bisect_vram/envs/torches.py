@@ -1,0 +1,91 @@
+"""Choosing a torch: one that is on disk already if it fits, in a build that suits the device."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+from packaging.version import Version
+
+from ..versions import index
+from . import uv
+from .request import instant
+from .solver import ANY_DATE, Problem, solve, solve_holding
+from .stack import DATING, OLDEST_TORCH, TORCH_COMPANIONS, is_part_of_torch, moves_with_torch
+
+#: How far from the date of an environment a torch may be and still count as fitting.
+_WINDOW = timedelta(days=456)
+_COMPANIONS_FOLLOW_WITHIN = timedelta(days=14)
+
+Solution = tuple[Problem, dict[str, str]]
+
+
+def on_disk(python: str) -> set[str]:
+    """Versions that uv has unpacked. This reads uv's private layout; if that changes, we only download more."""
+    wheels = f"torch/*-cp{python.replace('.', '')}-*"
+    found = [path for place in ("pypi", "index/*") for path in uv.wheel_cache().glob(f"wheels-v*/{place}/{wheels}")]
+    return {
+        path.name.partition("-")[0].partition("+")[0] for path in found if path.is_dir() and "+cpu" not in path.name
+    }
+
+
+def admit(problem: Problem, requirement: str, date: datetime) -> Problem:
+    """Let a requirement that is newer than the problem's date in, with its dependencies as they were then."""
+    until = instant(date)
+    if problem.as_of is None or until <= problem.as_of:
+        return problem
+    needed = solve(replace(problem, requirements=[requirement], as_of=until, later={}))
+    return replace(problem, later=problem.later | {name: max(until, problem.later.get(name, "")) for name in needed})
+
+
+def reuse(problem: Problem, packages: dict[str, str], date: datetime) -> Solution | None:
+    """The same environment around a torch that needs no download."""
+    present = on_disk(problem.python)
+    if packages["torch"].partition("+")[0] in present:
+        return None
+    near = [
+        (abs(release.date - date), release.date, release.label)
+        for release in index.releases("torch")
+        if release.label in present and release.date and Version(release.label) >= Version(OLDEST_TORCH)
+    ]
+    held = {name: version for name, version in packages.items() if not moves_with_torch(name)}
+    # An older torch is one that the libraries were tested with; a newer one is not.
+    for distance, released, version in sorted(near, key=lambda entry: (entry[1] > date, entry[0])):
+        if distance > _WINDOW:
+            continue
+        until = instant(max(date, released + _COMPANIONS_FOLLOW_WITHIN))
+        try:
+            other = admit(problem, f"torch=={version}", released + timedelta(days=1))
+            other = replace(
+                other,
+                requirements=[*problem.requirements, f"torch=={version}"],
+                later=other.later | dict.fromkeys(TORCH_COMPANIONS, until),
+            )
+            found = solve_holding(other, held)
+        except uv.Conflict:
+            continue
+        if all(found.get(name) == held[name] for name in held.keys() & DATING):
+            return other, found
+    return None
+
+
+def suit_device(problem: Problem, packages: dict[str, str], backend_of: Callable[[str], str | None]) -> Solution:
+    """Swap in a CUDA build that the device can run, and the numpy that this torch was built for."""
+    version = Version(packages["torch"]).public
+    backend = backend_of(version)
+    old_abi = Version(version) < Version("2.3") and not packages.get("numpy", "1.").startswith("1.")
+    if backend == problem.torch_backend and not old_abi:
+        return problem, packages
+    family = [name for name in packages if moves_with_torch(name)]
+    problem = replace(
+        problem,
+        requirements=[*problem.requirements, f"torch=={version}"],
+        constraints=[*problem.constraints, *(["numpy<2"] if old_abi else [])],
+        torch_backend=backend,
+    )
+    if backend:  # PyTorch's own index has unreliable upload times.
+        alone = solve(replace(problem, requirements=[f"torch=={version}"], as_of=None))
+        undated = [*family, *filter(is_part_of_torch, alone)]
+        problem = replace(problem, later=problem.later | dict.fromkeys(undated, ANY_DATE))
+    return problem, solve_holding(problem, packages, free=family)

@@ -1,0 +1,83 @@
+"""``supervisor.py FD COMMAND...``: run a command, and leave none of its descendants behind.
+
+They are ended when the command exits, or when the pipe ``FD`` closes, as it does if the harness dies in any way.
+This file runs on its own, with the standard library only.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import select
+import signal
+import sys
+import time
+
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def _children() -> list[int]:
+    found = []
+    for name in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else []):
+        try:
+            with open(f"/proc/{name}/stat", "rb") as file:
+                if int(file.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                    found.append(int(name))
+        except (OSError, IndexError):
+            continue
+    return found
+
+
+def _kill(pid: int) -> None:
+    try:  # noqa: SIM105  (contextlib is slow to import)
+        os.kill(pid, signal.SIGKILL)
+    except OSError:
+        pass
+
+
+def _end_descendants(group: int) -> None:
+    """Orphans become our children, even those that left the process group, so killing children reaches them all."""
+    _kill(-group)
+    while True:
+        try:
+            if os.waitpid(-1, os.WNOHANG)[0]:
+                continue
+        except ChildProcessError:
+            return
+        for pid in _children():
+            _kill(pid)
+        time.sleep(0.005)
+
+
+def main(lifeline: int, command: list[str]) -> int:
+    os.set_inheritable(lifeline, False)
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    woken, wake = os.pipe()
+    os.set_blocking(wake, False)
+    signal.set_wakeup_fd(wake)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    # The command's variables (LD_PRELOAD among them) come under a prefix, so that they do not act on this process.
+    variables = {name[2:]: value for name, value in os.environb.items() if name.startswith(b"S_")}
+    try:
+        restored = (signal.SIGPIPE, signal.SIGXFSZ)
+        child = os.posix_spawnp(command[0], command, variables, setpgroup=0, setsigdef=restored)
+    except OSError as error:
+        print(f"cannot run {command[0]}: {error.strerror}", file=sys.stderr)
+        return 127
+    try:
+        while True:
+            pid, status = os.waitpid(child, os.WNOHANG)
+            if pid:
+                code = os.waitstatus_to_exitcode(status)
+                return code if code >= 0 else 128 - code
+            if lifeline in select.select([lifeline, woken], [], [])[0]:
+                return 128 + signal.SIGKILL
+            os.read(woken, 4096)
+    finally:
+        _end_descendants(child)
+
+
+if __name__ == "__main__":
+    os._exit(main(int(sys.argv[1]), sys.argv[2:]))
