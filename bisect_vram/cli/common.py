@@ -1,0 +1,174 @@
+"""The flags and the ending that the measuring commands share."""
+
+from __future__ import annotations
+
+import argparse
+import math
+import os
+import re
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..errors import InputError
+from ..sizes import parse_size
+
+if TYPE_CHECKING:
+    from ..options import Options
+    from ..progress import Progress
+    from ..result import Result, Threshold
+
+DEFAULT_OUT = "bisect-vram-report"
+
+
+def add_measuring_options(parser: argparse.ArgumentParser, *, repo: bool = True) -> None:
+    add = parser.add_argument_group("environment").add_argument
+    add(
+        "--with",
+        dest="with_",
+        action="append",
+        default=[],
+        metavar="REQUIREMENT",
+        help="add or pin a package, or take NAME@REVISION from git (repeatable)",
+    )
+    add(
+        "-r",
+        "--requirements",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE",
+        help="a requirements file, lock file, pasted environment or virtual environment (repeatable)",
+    )
+    add("--python", metavar="VERSION", help="such as 3.11, or an interpreter (default: one that fits)")
+    add("--as-of", metavar="DATE", help="resolve as of this date (default: that of the newest version under test)")
+    add("--pre", action="store_true", help="count pre-releases as candidates")
+    if repo:
+        add("--repo", metavar="URL_OR_PATH", help="the package's git repository (default: its public one)")
+    add = parser.add_argument_group("device").add_argument
+    add("--device", default="auto", help="auto, cuda[:N] or virtual[:CARD] (default: auto)")
+    add("--capacity", type=parse_size, metavar="SIZE", help="the memory of each card, such as 14.75GiB")
+    add("--cards", type=int, default=1, metavar="N", help="cards that one process may use (default: 1)")
+    add = parser.add_argument_group("runs").add_argument
+    add("--threshold", metavar="N%,SIZE", help="the least change that counts: either part or both (default: 2%%,4MiB)")
+    add("--timeout", type=_seconds, default=1800.0, metavar="SECONDS", help="for one run; 90, 20m or 2h (default: 30m)")
+    add("--jobs", type=int, metavar="N", help="runs at once (default: what cores, RAM and cards allow)")
+    add("--fresh", action="store_true", help="ignore cached measurements")
+    add("--repeat", type=int, default=1, metavar="N", help="run the script N times in one process, for `growth`")
+    add("--steps", type=int, metavar="N", help="stop after N optimizer steps")
+    add("--processes", type=int, metavar="N", help="ranks to start, each on a card of its own")
+    add("--launcher", metavar="NAME", help="torchrun (the default for several processes) or accelerate")
+    add(
+        "--real-weights",
+        action="append",
+        default=[],
+        nargs="?",
+        const="hub",
+        metavar="[NAME=]MODEL",
+        help="a real model in place of a repro's empty one; alone, or `hub`: download Hub models whole",
+    )
+    add = parser.add_argument_group("output").add_argument
+    add("--out", type=Path, default=Path(DEFAULT_OUT), metavar="DIR", help=f"for the reports (default: {DEFAULT_OUT})")
+    add("--json", action="store_true", help="print the result as JSON")
+    add("--no-explain", action="store_true", help="skip the recording runs that find the cause")
+    add("--redact-source", action="store_true", help="leave packages' source lines and all local paths out of --out")
+
+
+def add_metric_option(parser: argparse.ArgumentParser) -> None:
+    text = "what to judge, such as peak, residual or allocated@step (repeatable; default: the repro's own)"
+    parser.add_argument("--metric", action="append", default=[], metavar="M", help=text)
+
+
+def _seconds(text: str) -> float:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([smh]?)", text)
+    if not match:
+        raise InputError(f"--timeout {text!r} is not a time.", "Write it like 90, 20m or 2h.")
+    return float(match[1]) * {"": 1, "s": 1, "m": 60, "h": 3600}[match[2]]
+
+
+def parse_threshold(text: str | None) -> Threshold:
+    """A size alone is the whole rule. A percentage alone keeps the usual least size."""
+    from ..result import Threshold
+
+    if text is None:
+        return Threshold()
+    fraction = size = None
+    for part in text.split(","):
+        if part.strip().endswith("%"):
+            try:
+                fraction = float(part.strip()[:-1]) / 100
+            except ValueError:
+                fraction = math.nan
+        elif re.fullmatch(r"\s*\d*\.\d+\s*", part):
+            raise InputError(f"--threshold {text!r} needs a unit.", "Write it like 5%, 100MiB or 5%,100MiB.")
+        else:
+            size = parse_size(part)
+    if fraction is not None and not 0 <= fraction < math.inf:
+        raise InputError(f"--threshold {text!r} is not a percentage.", "Write it like 5%, 100MiB or 5%,100MiB.")
+    return Threshold(fraction or 0.0, Threshold().bytes if size is None else size)
+
+
+def options_from(args: argparse.Namespace) -> Options:
+    from ..options import Options
+
+    weights = {}
+    for text in args.real_weights:
+        match = re.fullmatch(r"([A-Za-z_][\w-]*)=(.+)", text)
+        name, source = (match[1], match[2]) if match else ("hub" if text == "hub" else "", text)
+        weights[name] = source
+    _check_out(args.out)
+    repo = getattr(args, "repo", None)
+    return Options(
+        with_=args.with_,
+        requirement_files=args.requirements,
+        python=args.python,
+        as_of=args.as_of,
+        device=args.device,
+        capacity=args.capacity,
+        cards=args.cards,
+        threshold=parse_threshold(args.threshold),
+        timeout=args.timeout,
+        jobs=args.jobs,
+        fresh=args.fresh,
+        repo=repo if isinstance(repo, str) else None,
+        repeat=args.repeat,
+        pre=args.pre,
+        processes=args.processes,
+        launcher=args.launcher,
+        steps=args.steps,
+        real_weights=weights,
+        explain=not args.no_explain,
+        out=args.out,
+        redact_source=args.redact_source,
+    )
+
+
+def _check_out(out: Path) -> None:
+    """Before an hour of measuring, not after."""
+    nearest = next(folder for folder in (out.absolute(), *out.absolute().parents) if folder.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"--out {out}: {nearest} is not a folder that can be written to.")
+
+
+def console_progress(args: argparse.Namespace) -> Progress:
+    from .console import ConsoleProgress
+
+    return ConsoleProgress(stdout_free=not args.json, live=args.command != "measure")
+
+
+def deliver(result: Result, args: argparse.Namespace) -> int:
+    """Show a result that has been saved, and return the exit code."""
+    from ..api import exit_code
+
+    if args.json:
+        import msgspec
+
+        sys.stdout.flush()
+        sys.stdout.buffer.write(msgspec.json.encode(result) + b"\n")
+    else:
+        from rich.console import Console
+
+        from ..report import terminal
+
+        terminal.show(result, Console(), args.out)
+    return exit_code(result)

@@ -1,0 +1,45 @@
+"""Measure a script or repro once. Given several, compare them with the first.
+
+bisect-vram measure train.py --env .venv --max peak=20GiB
+bisect-vram measure sdxl-finetune:reported sdxl-finetune:te2-off --device virtual:t4
+"""
+
+from __future__ import annotations
+
+import argparse
+
+from ..errors import InputError
+from ..sizes import parse_size
+from . import common
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("repros", nargs="*", metavar="R", help="a script, notebook, repro folder or NAME[:VARIANT]")
+    add("-m", dest="modules", action="append", default=[], type="-m {}".format, metavar="MODULE", help="run a module")
+    add("--env", metavar="PATH", help="use this environment as it is; needs no network")
+    add("--max", action="append", default=[], type=_limit, metavar="METRIC=SIZE", help="exit 1 above it (repeatable)")
+    common.add_metric_option(parser)
+    common.add_measuring_options(parser)
+
+
+def _limit(text: str) -> tuple[str, int]:
+    metric, equals, size = text.rpartition("=")
+    if not equals:
+        raise InputError(f"--max {text!r} names no metric.", "Write it like --max peak=20GiB.")
+    return metric, parse_size(size)
+
+
+def main(args: argparse.Namespace) -> int:
+    from .. import api
+
+    result = api.measure(
+        [*args.repros, *args.modules],
+        env=args.env,
+        limits=dict(args.max),
+        metrics=args.metric,
+        args=args.script_args,
+        options=common.options_from(args),
+        progress=common.console_progress(args),
+    )
+    return common.deliver(result, args)

@@ -1,0 +1,1 @@
+"""One measurement: process control, the result cache and executors."""

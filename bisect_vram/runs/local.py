@@ -1,0 +1,183 @@
+"""Runs one job on this machine."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from pathlib import Path
+
+from .. import cache, hub, shipped
+from ..devices.base import Device, Lease
+from ..envs.build import build
+from ..envs.lock import Environment
+from ..errors import Unresolvable
+from ..processes import supervise
+from ..progress import Progress
+from ..result import Measurement
+from ..shipped import PACKAGE
+from ..workloads import fixtures
+from ..workloads.workload import fill
+from . import inputs, launchers, records, variables
+from .job import Job
+from .mirror import Mirror, words_in
+from .scratch import scratch_folder
+from .watch import Watch
+
+_SYSTEM_FOLDERS = ("/proc", "/sys", "/dev", "/etc", "/usr/share", "/usr/lib", "/run")
+_TAIL_LINES, _TAIL_CHARACTERS = 40, 6000
+
+
+def environment_of(job: Job, progress: Progress) -> Environment:
+    if job.environment is not None:
+        return job.environment
+    assert job.lock is not None
+    return build(job.lock, progress, job.title)
+
+
+def tree_of(job: Job) -> Path | None:
+    """The files of the revision under test, for a script that comes from there."""
+    if job.upstream is None or job.workload.upstream is None:
+        return None
+    from ..versions.git import Repository
+
+    repository = Repository.open(job.upstream.package, job.upstream.repo)
+    return repository.extract(job.upstream.commit, job.workload.upstream.paths)
+
+
+def execute(job: Job, device: Device, folder: Path, progress: Progress) -> Measurement:
+    """Leaves ``log.txt``, ``stdout.txt``, ``stderr.txt``, ``inputs.json`` and any ``recording/`` in ``folder``."""
+    workload = job.workload
+    try:
+        environment = environment_of(job, progress)
+        tree = tree_of(job)
+    except Unresolvable as error:
+        return Measurement(status="unresolved", reason=str(error), notes=[records.TRANSIENT])
+    script = None if workload.script is None else (tree or Path(workload.folder)) / workload.script
+    if script and not script.is_file():
+        return Measurement(status="failed", reason=f"there is no {workload.script} in this revision")
+    places = {
+        name: str(fixtures.materialize(fixture, environment, progress)) for name, fixture in workload.fixtures.items()
+    }
+    cards = max(job.cards, workload.processes, workload.devices)
+    with scratch_folder() as scratch, device.lease(environment.site_packages, cards, progress) as lease:
+        run = _Run(job, environment, lease, script, scratch, places)
+        with progress.task(f"{'Recording' if job.recorder else 'Running'} {job.title}") as show:
+            return run.go(folder, Watch(job, lease, progress, show))
+
+
+class _Run:
+    def __init__(
+        self,
+        job: Job,
+        environment: Environment,
+        lease: Lease,
+        script: Path | None,
+        scratch: Path,
+        places: dict[str, str],
+    ) -> None:
+        self.job, self.environment, self.lease, self.script, self.scratch = job, environment, lease, script, scratch
+        self.work, self.out = scratch / "work", scratch / "out"
+        for folder in (self.work, self.out, scratch / "tmp"):
+            folder.mkdir()
+        self.places = places | {"repro": job.workload.folder, "scratch": str(self.work)}
+        self.args = [*(fill(word, self.places) for word in job.workload.args), *job.workload.user_args]
+        self.import_path = str(script.parent) if script and job.workload.upstream else job.workload.folder
+        folders = [*environment.site_packages, cache.root(), cache.root().resolve(), PACKAGE, *_SYSTEM_FOLDERS]
+        folders.append(shipped.folder("repros"))
+        self.not_inputs = [str(folder) for folder in folders]
+
+    def go(self, folder: Path, watch: Watch) -> Measurement:
+        workload = self.job.workload
+        began = time.time_ns()
+        sources = [*filter(None, [self.script]), *sorted(Path(workload.folder).glob("*.py"))[:200]]
+        words = words_in(sources, self.args) if workload.data_folders else set()
+        mirror = Mirror(self.work, workload.data_folders, words)
+        launcher_args = [fill(word, self.places) for word in workload.launcher_args]
+        code = supervise(
+            launchers.command(workload, self.environment.executable, launcher_args, self.scratch),
+            env=self._variables(),
+            cwd=self.work,
+            on_output=watch.output,
+            on_tick=watch.tick,
+        )
+        measurement = self._measurement(code, watch)
+        for name, log in zip(("log", "stdout", "stderr"), (watch.log, *watch.streams), strict=True):
+            (folder / f"{name}.txt").write_text(log.text(), encoding="utf-8")
+        ignored = tuple(os.path.join(place, "") for place in self.not_inputs)
+        read = inputs.gather(self.out / "reads.jsonl", mirror, ignored, self._unseen_inputs(measurement), began)
+        cache.store(folder / inputs.FILE_NAME, read)
+        if self.job.recorder:
+            self.out.rename(folder / "recording")
+        return measurement
+
+    def _unseen_inputs(self, measurement: Measurement) -> list[str]:
+        """Inputs that Python may never open: files named by their full path, and a sibling that was not there."""
+        named = [word.rpartition("=")[2] for word in self.job.workload.user_args]
+        paths = [path for path in named if os.path.isabs(path) and os.path.isfile(path)]
+        if measurement.missing_module:
+            stem = os.path.join(self.import_path, *measurement.missing_module.split("."))
+            paths += [stem, f"{stem}.py"]
+        return paths
+
+    def _variables(self) -> dict[str, str]:
+        job, workload = self.job, self.job.workload
+        settings = {
+            "script": self.script and str(self.script),
+            "module": workload.module,
+            "args": self.args,
+            "import_paths": [self.import_path],
+            "repeat": job.repeat,
+            "processes": workload.processes,
+            "stop_after_steps": workload.stop_after_steps,
+            "memory_limit": self.lease.memory_limit,
+            "bytecode": str(cache.area("bytecode")),
+            "work": str(self.work),
+            "not_inputs": self.not_inputs,
+        }
+        (self.scratch / "probe.json").write_text(json.dumps(settings))
+        hub_variables, hub_startup = hub.launch(job.hollow_hub)
+        startup = [PACKAGE / "runs" / "guest", *self.lease.startup, *hub_startup, PACKAGE / "probe"]
+        own = {
+            "PYTHONPATH": str(PACKAGE / "startup"),
+            "TMPDIR": str(self.scratch / "tmp"),
+            "BISECT_VRAM_PROBE": str(self.scratch / "probe.json"),
+            "BISECT_VRAM_OUT": str(self.out),
+            "BISECT_VRAM_NOTES": str(self.out / "notes.txt"),
+        }
+        if len(own["TMPDIR"]) > 70:  # multiprocessing puts sockets there, and their paths end at 107 bytes.
+            del own["TMPDIR"]
+        if job.environment is None:
+            own["PYTHONNOUSERSITE"] = "1"
+        if job.recorder:
+            startup.append(Path(job.recorder.startup))
+            own["BISECT_VRAM_RECORD"] = json.dumps(job.recorder.settings)
+        own["BISECT_VRAM_STARTUP"] = os.pathsep.join(map(str, startup))
+        merged = variables.inherited(self.environment.executable)
+        declared = {name: fill(value, self.places) for name, value in workload.env.items()}
+        loopback = launchers.LOOPBACK_VARIABLES if workload.processes > 1 else {}
+        for layer in (loopback, declared, job.variables, hub_variables, self.lease.variables, own):
+            merged = variables.overlay(merged, layer)
+        return merged
+
+    def _measurement(self, code: int, watch: Watch) -> Measurement:
+        if watch.timed_out:
+            reason = f"still running after {self.job.timeout:g} seconds"
+            measurement = Measurement(status="timeout", reason=reason, notes=[records.TRANSIENT])
+        elif watch.starved:
+            measurement = Measurement(status="failed", reason=watch.starved, notes=[records.TRANSIENT])
+        else:
+            measurement = records.read(self.out, self.job.workload.processes, code)
+        measurement.seconds = round(time.monotonic() - watch.began, 2)
+        measurement.host_ram = watch.host_ram
+        measurement.notes += [*records.read_notes(self.out / "notes.txt"), *self.lease.notes()]
+        if measurement.status in ("ok", "oom"):
+            charged = self.lease.process_peak()
+            if isinstance(charged, int):
+                measurement.metrics["process"] = charged
+            else:
+                measurement.absent["process"] = charged
+        if measurement.status != "ok":
+            lines = watch.log.text()[-_TAIL_CHARACTERS:].splitlines()
+            measurement.log_tail = "\n".join(lines[-_TAIL_LINES:])
+        return measurement

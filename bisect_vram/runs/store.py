@@ -1,0 +1,99 @@
+"""Finished measurements, reused while everything that they depend on is the same."""
+
+from __future__ import annotations
+
+import functools
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from .. import cache, shipped
+from ..result import Measurement
+from ..shipped import PACKAGE
+from . import inputs
+from .job import Job
+
+_ENTRY = "measurement.json"
+_GUESTS = ("probe", "startup", "runs/guest")
+
+
+@functools.cache
+def _code(*folders: Path) -> str:
+    return cache.digest_files(*folders)
+
+
+def key_of(job: Job, device_fingerprint: str) -> str:
+    workload = job.workload
+    fixtures: dict[str, str] = {}
+    if workload.fixtures:
+        from ..workloads.fixtures import fingerprint
+
+        fixtures = {name: fingerprint(fixture) for name, fixture in workload.fixtures.items()}
+    folder = Path(workload.folder)
+    script = folder / workload.script if workload.script and not workload.upstream else None
+    if folder.is_relative_to(shipped.folder("repros")):
+        place = _code(folder)  # Known by content, wherever we are installed.
+        workload = replace(workload, folder="", data_folders=[], script=script.name if script else workload.script)
+    else:
+        place = script and inputs.path_state(str(script)) or ""
+    return cache.digest(
+        replace(workload, name="", description="", requirements=[], guessed=[], packages=[], metrics=[], notes=[]),
+        place,
+        fixtures,
+        job.lock.key if job.lock else job.environment,
+        job.upstream and job.upstream.commit,
+        (job.variables, job.cards, job.repeat, job.sample),
+        job.hollow_hub and _code(PACKAGE / "hub"),
+        job.recorder and (_code(Path(job.recorder.startup)), job.recorder.settings),
+        device_fingerprint,
+        _code(*(PACKAGE / name for name in _GUESTS)),
+    )
+
+
+def _lasting(job: Job, measurement: Measurement) -> bool:
+    kinds = {note.kind for note in measurement.notes}
+    # People edit the packages of their own environments, and no version number shows it.
+    return (
+        job.environment is None
+        and "transient" not in kinds
+        and not (measurement.status == "oom" and "shared-card" in kinds)
+    )
+
+
+def _saved(folder: Path) -> Measurement | None:
+    measurement = cache.load(folder / _ENTRY, Measurement)
+    read = cache.load(folder / inputs.FILE_NAME, inputs.Inputs)
+    if measurement is None or read is None or not read.unchanged():
+        return None
+    cache.touch(folder)
+    return measurement
+
+
+def holds(key: str) -> bool:
+    return (cache.area("measurements") / key / _ENTRY).exists()
+
+
+def obtain(key: str, job: Job, run: Callable[[Path], Measurement], fresh: bool) -> tuple[Measurement, Path, bool]:
+    """The measurement, the folder with its logs, and whether it came from the cache."""
+    folder = cache.area("measurements") / key
+    if not fresh and (saved := _saved(folder)):
+        return saved, folder, True
+    with cache.locked(folder):
+        if not fresh and (saved := _saved(folder)):  # Another harness has just made it.
+            return saved, folder, True
+        partial = folder.with_suffix(".partial")
+        shutil.rmtree(partial, ignore_errors=True)
+        partial.mkdir()
+        try:
+            measurement = run(partial)
+            if _lasting(job, measurement):
+                cache.store(partial / _ENTRY, measurement)
+            elif (folder / _ENTRY).exists():  # A passing failure does not replace an answer.
+                folder = folder.with_suffix(".passing")
+            shutil.rmtree(folder, ignore_errors=True)
+            partial.rename(folder)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+    return measurement, folder, False

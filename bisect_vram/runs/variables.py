@@ -1,0 +1,53 @@
+"""The environment variables of a measured process."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+#: These steer torch or a library, so they are part of what a measurement is.
+_STEERING = re.compile(
+    r"(PYTORCH|TORCH|TORCHINDUCTOR|TORCHDYNAMO|CUDA|CUBLAS|CUBLASLT|CUDNN|NCCL|NVIDIA_TF32|ACCELERATE|TRANSFORMERS|PEFT"
+    r"|TRL|DIFFUSERS|BNB|XFORMERS|TRITON|FSDP|DEEPSPEED|UNSLOTH|USE|DISABLE_ADDMM|SAFETENSORS)_"
+    r"|HF_(ENDPOINT|HOME|HUB_CACHE|HUB_OFFLINE|ENABLE_PARALLEL|PARALLEL|DEACTIVATE)"
+)
+#: The user's active environment, and a launcher's that we may be running under.
+_DROPPED = re.compile(
+    r"PYTHON|VIRTUAL_ENV|CONDA_|_CE_|__PYVENV|BISECT_VRAM_(?!CACHE)|(LOCAL_|GROUP_)?(RANK|WORLD_SIZE)$|MASTER_(ADDR|PORT)$"
+    r"|TORCHELASTIC_|CUDA_VISIBLE_DEVICES$"
+)
+_SEARCH_PATHS = ("LD_PRELOAD", "LD_LIBRARY_PATH", "PATH")
+_DEFAULTS = {
+    "PYTHONHASHSEED": "0",  # the order of a set can decide the order of allocations
+    "PYTHONUNBUFFERED": "1",
+    "PYTHONFAULTHANDLER": "1",
+    "PYTHONDONTWRITEBYTECODE": "1",
+    "MPLBACKEND": "Agg",
+    "WANDB_MODE": "disabled",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+}
+
+
+def steering() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if _STEERING.match(name) and not _DROPPED.match(name)}
+
+
+def inherited(executable: Path) -> dict[str, str]:
+    """The user's variables, with the measured environment active in place of theirs."""
+    kept = {name: value for name, value in os.environ.items() if not (_DROPPED.match(name) or _STEERING.match(name))}
+    ours = sys.prefix if sys.prefix != sys.base_prefix else None
+    active = tuple(f"{prefix}/" for prefix in (os.getenv("VIRTUAL_ENV"), os.getenv("CONDA_PREFIX"), ours) if prefix)
+    for name in ("PATH", "LD_LIBRARY_PATH"):
+        entries = [entry for entry in kept.pop(name, "").split(os.pathsep) if entry and not entry.startswith(active)]
+        if entries:
+            kept[name] = os.pathsep.join(entries)
+    return overlay(_DEFAULTS | kept, {"PATH": str(executable.parent)})
+
+
+def overlay(base: Mapping[str, str], added: Mapping[str, str]) -> dict[str, str]:
+    """``added`` wins, but goes in front of a search path rather than in its place."""
+    joined = {name: f"{added[name]}:{base[name]}" for name in _SEARCH_PATHS if name in added and base.get(name)}
+    return {**base, **added, **joined}

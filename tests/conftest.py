@@ -1,0 +1,42 @@
+"""Real environments for tests, and a cache that is not the user's."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+import pytest
+
+from bisect_vram import cache
+from bisect_vram.envs import uv
+from bisect_vram.versions import index
+
+TORCH = ["torch==2.4.0", "numpy<2", "setuptools"]
+HUGGING_FACE = [*TORCH, "transformers==4.46.3", "peft", "accelerate", "trl", "bitsandbytes==0.44.1", "diffusers"]
+AS_OF = "2024-11-20T00:00:00Z"
+
+
+def pytest_configure(config):
+    """Beside the user's cache, so that wheels are linked and not copied, and kept, so that a second run is quick."""
+    default = platformdirs.user_cache_dir("bisect-vram-tests")
+    os.environ["BISECT_VRAM_CACHE"] = os.environ.get("BISECT_VRAM_TEST_CACHE", default)
+
+
+def _environment(requirements):
+    def build(folder):
+        uv.run("venv", "--no-project", "--python=3.11", folder / "venv")
+        words = [f"--python={folder / 'venv'}", f"--exclude-newer={AS_OF}", *index.settings().uv_args()]
+        uv.run("pip", "install", *words, *requirements)
+
+    folder = cache.root() / "test-environments" / cache.digest(requirements, AS_OF)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    return Path(cache.build_once(folder, build)) / "venv"
+
+
+@pytest.fixture(scope="session")
+def torch_env():
+    return _environment(TORCH)
+
+
+@pytest.fixture(scope="session")
+def hf_env():
+    return _environment(HUGGING_FACE)
