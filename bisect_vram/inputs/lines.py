@@ -17,7 +17,7 @@ from .text import read_text
 
 _LONGEST_LINE = 20_000
 _NAME = r"[A-Za-z_][\w.-]*"
-_ROW = re.compile(rf"({_NAME})[\s,;|]+v?(\d[\w.+!-]*)((?:[\s,;|]+\S+)*?)[\s,;|]*")
+_ROW = re.compile(rf"({_NAME})[\s,;|]+[vV]?(\d[\w.+!-]*)((?:[\s,;|]+\S+)*?)[\s,;|]*")
 _HEADER = re.compile(r"#?\s*(package|name|library|module|dependency|component)s?\W+(\w+\W+)?version\b.*", re.IGNORECASE)
 _CONDA_SPEC = re.compile(rf"(?:[\w./-]+::)?({_NAME})(?:\s*(=|==)\s*(\d[\w.+*]*)(?:=(\S+))?|\s*([<>]\S+))?")
 _CONDA_FILE = re.compile(r"https?://\S+/([\w.-]+)-(\d[^-/]*)-([^-/]+)\.(?:conda|tar\.bz2)(?:#\S*)?")
@@ -208,7 +208,7 @@ def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
         names = [_plain(cell) for cell in line.strip(" |").split("|")]
         if sum(normalise(name) in WELL_KNOWN for name in names) > 1:  # A table with a column for each package.
             for below in range(index + 1, len(lines)):
-                if "|" not in lines[below]:
+                if lines[below].strip() and "|" not in lines[below]:
                     break
                 for name, cell in zip(names, lines[below].strip(" |").split("|"), strict=False):
                     yield below + 1, f"{name} {_plain(cell)}"

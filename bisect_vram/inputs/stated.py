@@ -24,6 +24,11 @@ _SHORTEST_FREEZE = 40
 _CUDA_RUNTIME = re.compile(
     r"nvidia-(.+-cu\d+|cu.+|nv.+|nccl)|cuda-(bindings|pathfinder|toolkit)|pytorch-(cuda|mutex|triton.*)|torchtriton"
 )
+#: Seen in freezes from Windows, macOS, Debian and conda, and not to be had from an index for Linux.
+_ELSEWHERE = re.compile(
+    r"pywin32|pypiwin32|pywinpty|(triton|bitsandbytes)-windows|windows-curses|pyobjc.*|pkg-resources|python-apt"
+    r"|mkl-(fft|random|service)|conda(-.+)?|libmambapy|google-colab"
+)
 _BUILD = re.compile(r"(cu|cpu|rocm|xpu|pt\d|torch\d|cxx|computecanada).*")
 #: Their releases always have three numbers, so two numbers name a series.
 _THREE_NUMBERS = {
@@ -69,7 +74,7 @@ class Gatherer:
         if name == "python":
             self._python(text)
             return
-        if _CUDA_RUNTIME.fullmatch(name):
+        if _CUDA_RUNTIME.fullmatch(name) or _ELSEWHERE.fullmatch(name):
             self.frozen = True
             return
         try:

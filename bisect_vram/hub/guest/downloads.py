@@ -113,12 +113,12 @@ class Downloads:
         """A run that the network or a missing token spoilt says nothing about a version."""
         repo, status = request.get("repo_id"), status_of(error)
         kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
+        unreachable = _NETWORK_ERRORS.search(kinds) and not is_refusal(error)
         if status in (401, 403) or "GatedRepo" in kinds:
             hint = "Check the name; for a gated model, accept its terms and set HF_TOKEN or log in."
             self._note("transient", f"The Hub refused access to {repo}. {hint}")
-        elif _NETWORK_ERRORS.search(kinds) and not is_refusal(error):
-            if not request.get("local_files_only") and not _known_absent(request):
-                self._note("transient", f"The Hub could not be reached for {repo} ({type(error).__name__}).")
+        elif unreachable and not request.get("local_files_only") and not _known_absent(request):
+            self._note("transient", f"The Hub could not be reached for {repo} ({type(error).__name__}).")
 
 
 class _NotUploaded(str):
