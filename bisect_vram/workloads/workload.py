@@ -53,6 +53,7 @@ class Workload(Struct, kw_only=True, frozen=True):
     stop_after_steps: int | None = None
     requirements: list[str] = []  # always hold, unless ``--with`` or the version under test names the same package
     guessed: list[str] = []  # those of ``requirements`` that were inferred from the script
+    unmet: list[str] = []  # imported by the script but not installed on a guess; a stated environment may supply them
     requires_python: str | None = None
     as_of: str | None = None  # the date to resolve at when no version says otherwise
     packages: list[str] = []  # ``run --package`` without ``--repro`` picks it for these
