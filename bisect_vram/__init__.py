@@ -1,3 +1,37 @@
 """Find the package, release and commit that changed your GPU memory use."""
 
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .api import blame, exit_code, measure, run
+    from .errors import Error, InputError
+    from .options import Options
+    from .progress import Progress
+    from .report import load
+    from .result import Change, Point, Result, Threshold
+
 __version__ = "0.1.0"
+__all__ = [
+    "Change", "Error", "InputError", "Options", "Point", "Progress", "Result", "Threshold",
+    "blame", "exit_code", "load", "measure", "run",
+]  # fmt: skip
+
+_HOMES = {
+    "api": ("blame", "exit_code", "measure", "run"),
+    "errors": ("Error", "InputError"),
+    "options": ("Options",),
+    "progress": ("Progress",),
+    "report": ("load",),
+    "result": ("Change", "Point", "Result", "Threshold"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Imported on first use, which keeps ``--help`` quick."""
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f".{module}", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

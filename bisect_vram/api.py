@@ -133,7 +133,7 @@ def exit_code(result: Result) -> int:
 
 
 def _names(repro: Repro | Sequence[Repro]) -> list[str]:
-    return list(dict.fromkeys(map(os.fspath, [repro] if isinstance(repro, str | os.PathLike) else repro)))
+    return list(dict.fromkeys(os.fspath(name) for name in ([repro] if isinstance(repro, str | os.PathLike) else repro)))
 
 
 def _flags(flag: str, values: Sequence[str]) -> list[str]:

@@ -128,7 +128,8 @@ class Lab:
     def measure_mending(self, trial: Trial, pins: Sequence[Candidate] = ()) -> tuple[Trial, Point]:
         """Measure, and on a failure that another environment may cure, try those. Returns the trial that counts."""
         first = trial, self._point(trial)
-        queue, tried = [first], set()
+        queue = [first]
+        tried: set[str] = set()
         while queue and len(tried) < _MOST_MENDS and isinstance(trial.lock, Lock):
             failed, point = queue.pop(0)
             assert isinstance(failed.lock, Lock)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -54,7 +55,7 @@ class Line:
                 continue
             self.trials[index] = Trial(self.workload, self.hold, candidate.label, candidate)
             others = [other for other in coming if other != index and other not in self.runs]
-            in_parallel(lambda work: work(), [lambda i=index: self._run_one(i), lambda o=others: self._prepare(o)], 2)
+            in_parallel(lambda work: work(), [partial(self._run_one, index), partial(self._prepare, others)], 2)
             lock = self.trials[index].lock
             assert isinstance(lock, Lock)
             if lock.key != self.hold.key:  # It was mended, and the rest hold the mended one.

@@ -59,7 +59,7 @@ class ConsoleProgress(Progress):
 
         def show(detail: str) -> None:
             nonlocal last
-            if detail.startswith("Download") or time.monotonic() - last > _PLAIN_DETAIL_SECONDS:
+            if detail.startswith("Downloading ") or time.monotonic() - last > _PLAIN_DETAIL_SECONDS:
                 last = time.monotonic()
                 self.say(f"  {title}: {detail[:100] or 'still going'}")
 

@@ -131,7 +131,8 @@ class Resolver:
             }
             dates = [candidate.date for candidate in named]
             dates += [
-                _first_release(Requirement(f"{name}=={exact[name]}")) for name in exact.keys() & DATING - GIT_ONLY
+                _first_release(Requirement(f"{name}=={exact[name]}"))
+                for name in exact.keys() & DATING.difference(GIT_ONLY)
             ]
             dates += [parse_date(workload.as_of)] if workload.as_of else []
             if not any(dates):

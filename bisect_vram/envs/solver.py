@@ -68,7 +68,7 @@ def solve(
 
 
 def solve_holding(problem: Problem, held: Mapping[str, str], free: Collection[str] = ()) -> dict[str, str]:
-    """Solve with every ``held`` version kept but the ``free`` ones. If that cannot be, no package moves that could stay."""
+    """Solve with every ``held`` version kept but the ``free`` ones. Failing that, none moves that could stay."""
     fixed = {name: version for name, version in held.items() if name not in free}
     try:
         return solve(problem, fixed)

@@ -44,9 +44,12 @@ def _call(words: Sequence[str | Path], on_line: Callable[[str], None] | None = N
     streams = (bytearray(), bytearray())
 
     def collect(data: bytes, error: bool) -> None:
-        streams[error].extend(data)
-        if error and on_line and (lines := data.decode(errors="replace").strip().splitlines()):
-            on_line(index.redact(lines[-1].strip()))
+        stream = streams[error]
+        unfinished = stream.rfind(b"\n") + 1
+        stream.extend(data)
+        if error and on_line:
+            for line in stream[unfinished:].decode(errors="replace").split("\n")[:-1]:
+                on_line(index.redact(line.strip()))
 
     command = [find_uv_bin(), "--no-config", "--color=never", *words]
     code = supervise(command, env=_variables() | {"UV_NO_WRAP": "1"}, cwd=cache.area("scratch"), on_output=collect)

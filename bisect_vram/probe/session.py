@@ -31,7 +31,7 @@ def begin(host: Any) -> None:
     with open(os.environ["BISECT_VRAM_PROBE"], encoding="utf-8") as file:
         settings.update(json.load(file))
     host.after_import("torch", _attach)
-    os._exit = _exit_early  # type: ignore[assignment]
+    os._exit = _exit_early
     os.register_at_fork(after_in_child=meter.forget)
     atexit.register(_write_if_worker)
 

@@ -56,11 +56,12 @@ def execute(job: Job, device: Device, folder: Path, progress: Progress) -> Measu
     script = None if workload.script is None else (tree or Path(workload.folder)) / workload.script
     if script and not script.is_file():
         return Measurement(status="failed", reason=f"there is no {workload.script} in this revision")
-    places = {
-        name: str(fixtures.materialize(fixture, environment, progress)) for name, fixture in workload.fixtures.items()
-    }
     cards = max(job.cards, workload.processes, workload.devices)
     with scratch_folder() as scratch, device.lease(environment.site_packages, cards, progress) as lease:
+        places = {
+            name: fixtures.materialize(fixture, scratch / "fixtures" / name, progress)
+            for name, fixture in workload.fixtures.items()
+        }
         run = _Run(job, environment, lease, script, scratch, places)
         with progress.task(f"{'Recording' if job.recorder else 'Running'} {job.title}") as show:
             return run.go(folder, Watch(job, lease, progress, show))

@@ -28,12 +28,12 @@ def share(cache: str) -> None:
             body = marshal.dumps(compile_source(self, data, path, *args))
             _write(entry, body)
         code = marshal.loads(body)
-        _imp._fix_co_filename(code, path)
+        _imp._fix_co_filename(code, path)  # type: ignore[attr-defined]
         return code
 
     with suppress(OSError):
         os.makedirs(folder, exist_ok=True)
-    SourceFileLoader.source_to_code = source_to_code  # type: ignore[method-assign,assignment]
+    SourceFileLoader.source_to_code = source_to_code  # type: ignore[method-assign]
 
 
 def _read(entry: str) -> bytes | None:

@@ -85,7 +85,7 @@ def watch(host: Any, work: str, not_inputs: list[str]) -> None:
             watcher.note("variable", name)
         return get_variable(self, name)
 
-    type(os.environ).__getitem__ = noting_variable  # type: ignore[method-assign,assignment]
+    type(os.environ).__getitem__ = noting_variable  # type: ignore[method-assign]
     sys.addaudithook(audit)
     host.after_import("torch", lambda torch: watcher.guard(torch, "save"))
     host.after_import("safetensors", lambda safetensors: watcher.guard(safetensors, "serialize_file"))
