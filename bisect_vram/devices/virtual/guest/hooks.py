@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import torch
 
-from . import hollow, notes, operators, scalars, transfers
+from . import foreign, hollow, notes, operators, saving, scalars, transfers
 from .dispatch import Handler, has_kernel, intercept
 
-# They write no values.
-_UNTOUCHED = frozenset(
-    "as_strided view view_as_complex view_as_real _reshape_alias unfold set_ record_stream is_pinned _pin_memory "
-    "is_set_to sparse_dim dense_dim _fused_sdp_choice _use_cudnn_ctc_loss _use_miopen_ctc_loss _efficientzerotensor "
-    "_cudnn_init_dropout_state _assert_async _chunk_grad_outputs_efficient_attention".split()
+# They write no values, or none in dense tensors.
+_UNTOUCHED = re.compile(
+    r"as_strided|view|view_as_(complex|real)|_reshape_alias|unfold|set_|record_stream|is_pinned|_pin_memory|is_set_to"
+    r"|dense_dim|_fused_sdp_choice|_use_\w+_ctc_loss|_efficientzerotensor|_cudnn_init_dropout_state|_assert_async"
+    r"|_chunk_grad_outputs_efficient_attention|\w*(sparse|nested|quantize|jagged)\w*"
 )
-_OTHER_LAYOUTS = ("sparse", "nested", "quantize", "jagged")
 
 _ON_GPU: dict[str, Handler] = {
     "empty": operators.allocate,
@@ -24,12 +24,12 @@ _ON_GPU: dict[str, Handler] = {
     "copy_": transfers.copy,
     "_local_scalar_dense": transfers.item,
     "equal": transfers.equal,
-    "nonzero": transfers.select,
-    "_unique": transfers.select,
-    "_unique2": transfers.select,
-    "unique_dim": transfers.select,
-    "unique_consecutive": transfers.select,
-    "unique_dim_consecutive": transfers.select,
+    "nonzero": transfers.nonzero,
+    "_unique": transfers.unique,
+    "_unique2": transfers.unique,
+    "unique_dim": transfers.unique,
+    "unique_consecutive": transfers.unique,
+    "unique_dim_consecutive": transfers.unique,
     "repeat_interleave": operators.repeat_interleave,
     "bincount": operators.repeat_interleave,
     "_amp_foreach_non_finite_check_and_unscale_": operators.check_overflow,
@@ -56,6 +56,11 @@ def install(host: Any) -> None:
     for qualified in torch._C._dispatch_get_all_op_names():
         if qualified == "aten::copy_" or (qualified.startswith("aten::") and has_kernel(qualified, "CUDA")):
             name = qualified[len("aten::") :].partition(".")[0]
-            if name not in _UNTOUCHED and not any(word in name for word in _OTHER_LAYOUTS):
+            if not _UNTOUCHED.fullmatch(name):
                 handler = _ON_GPU_BY_OVERLOAD.get(qualified) or _ON_GPU.get(name, operators.run)
                 intercept(qualified, handler, _ON_CPU.get(qualified))
+        elif qualified.startswith("c10d::") and "barrier" not in qualified and "check" not in qualified:
+            intercept(qualified, foreign.collective)
+    saving.patch_torch()
+    host.after_import("safetensors.torch", saving.patch_safetensors)
+    host.after_import("bitsandbytes.functional", foreign.patch_bitsandbytes)

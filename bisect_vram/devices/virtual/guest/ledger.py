@@ -118,6 +118,13 @@ def forget(tensor: Any) -> None:
     blocks[address_of(tensor)] = size_of(tensor)
 
 
+def doubt(tensor: Any) -> None:
+    """Keep the block's values, but as made-up ones."""
+    content = content_of(tensor)
+    if content is not None and not content.made_up:
+        record(tensor, Content(content.size, True, content.data, content.step, content.index))
+
+
 def hold(size: int) -> None:
     """Account for host memory that a content has taken."""
     global _held_since_sweep

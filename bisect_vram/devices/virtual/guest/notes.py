@@ -18,7 +18,9 @@ _TORCH = os.path.dirname(torch.__file__) + os.sep
 _DECIDING_IN_TORCH = re.compile(r"(^|/)(amp|optim|distributed)/")
 _BRANCH = re.compile(r"\s*(if|elif|while|assert)\b|.*(\bif\b.*\belse\b|\.item\(\)\s*(<|>|[=!]=)|\bint\(|\bbool\()")
 # Lines whose outcome only changes what is logged.
-_LOGGING = re.compile(r"is(nan|inf)\(tr_loss_step\)|\bprint\(|\blog(ger|ging)?\.(debug|info|warning)\(|_metrics\[")
+_LOGGING = re.compile(
+    r"logging_nan_inf_filter|\(tr_loss_step\)|\bprint\(|\blog(ger|ging)?\.(debug|info|warning)\(|_metrics\["
+)
 
 
 class Place(NamedTuple):
@@ -66,7 +68,7 @@ def shaped(operator: str) -> None:
 
 
 def read(discrete: bool) -> None:
-    """A made-up value has reached Python. Reading a float is routine, as in logging a loss, unless the line branches."""
+    """A made-up value has reached Python. Reading a float, as to log a loss, is routine unless the line branches."""
     place = _place()
     if place.nested or place.printing or _LOGGING.search(place.source):
         return

@@ -28,11 +28,10 @@ _LARGEST_BLOCK = 1 << 30
 _LONGEST_CHAIN = 200
 
 _PRODUCTS = re.compile(r"mm_?$|mv_?$|conv(?!ert)|attention|linalg_(?!vector|cross)|cdist|rnn|cholesky|solve|_fft|ctc")
-_OVERWRITING = frozenset(
-    "copy_ fill_ zero_ _foreach_zero_ _foreach_copy_ normal_ uniform_ random_ bernoulli_ exponential_ geometric_ "
-    "cauchy_ log_normal_".split()
+_OVERWRITING = re.compile(
+    r"(_foreach_)?(copy|zero)_|(fill|normal|uniform|random|bernoulli|exponential|geometric|cauchy|log_normal)_"
 )
-_SCATTERING = frozenset("_index_put_impl_ index_copy_ index_fill_ masked_fill_ masked_scatter_ put_ scatter_".split())
+_SCATTERING = re.compile(r"(_index_put_impl|index_copy|index_fill|masked_fill|masked_scatter|put|scatter)_")
 # Their schemas do not admit that they change these arguments.
 _UNDECLARED = {
     "native_batch_norm": ("running_mean", "running_var"),
@@ -50,13 +49,15 @@ class Traits:
         self.op = op
         self.written = [s for s in op.slots if s.written or s.name in _UNDECLARED.get(op.name, ())]
         self.written_names = {slot.name for slot in self.written}
-        self.overwritten = {s.name for s in self.written if s.is_out or (op.name in _OVERWRITING and s.position == 0)}
+        overwrites = _OVERWRITING.fullmatch(op.name)
+        self.overwritten = {s.name for s in self.written if s.is_out or (overwrites and s.position == 0)}
         self.read = [slot for slot in op.slots if slot.name not in self.overwritten]
-        self.scatters = op.name in _SCATTERING
+        self.scatters = bool(_SCATTERING.fullmatch(op.name))
         self.returns_new = any(result.alias_info is None for result in op.overload._schema.returns)
         self.is_product = bool(_PRODUCTS.search(op.name))
         self.equivalent = equivalents.BY_NAME.get(op.name)
         self.is_random = torch.Tag.nondeterministic_seeded in op.overload.tags and not self.equivalent
+        self.widens = self.is_product or self.equivalent is not None or "norm" in op.name
         on_cpu = any(has_kernel(op.qualified, key) for key in ("CPU", "CompositeExplicitAutograd"))
         self.computable = on_cpu or self.equivalent is not None
 
@@ -74,8 +75,9 @@ class Traits:
             torch.default_generator.set_state(state)
 
     def _widening(self, arguments: dict[str, Any]) -> Any:
-        """The CPU lacks many half-precision kernels, and its half-precision products are slow."""
-        if not (self.is_product or self.equivalent or arguments.get("half_to_float") or "norm" in self.op.name):
+        """The CPU lacks many half-precision kernels. Others are slow, or round a number that the card would not."""
+        scales = self.op.name.startswith(("mul", "div")) and isinstance(arguments.get("other"), (int, float))
+        if not (self.widens or arguments.get("half_to_float") or scales):
             try:
                 return self._call(arguments)
             except RuntimeError:
@@ -113,12 +115,24 @@ def allocate(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
 
 
 def resize(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
-    before = ledger.address_of(args[0])
+    """A tensor that grows moves to a new block, and takes its old bytes along."""
+    address = ledger.address_of(args[0])
+    before = blocks.get(address) if address else Blank()
     tensor = op.call(keys, args, kwargs)
-    if ledger.address_of(tensor) != before:
+    if tensor.numel() and ledger.address_of(tensor) != address:
         size = ledger.reach(tensor)
-        blocks[ledger.address_of(tensor)] = size if before else Blank(size)
+        blocks[ledger.address_of(tensor)] = Blank(size) if type(before) is Blank else size
+        if isinstance(before, Content):
+            old = View(before, address, torch.uint8, (before.size,), (1,), 0, False, False)
+            new = View(Content(size, False), 0, torch.uint8, (size,), (1,), 0, False, False)
+            step = Step(op.qualified, _padded, {"old": old, "size": size}, [Target(new, size, 0)], size)
+            ledger.record(tensor, Content(size, step.made_up, step=step))
     return tensor
+
+
+def _padded(arguments: dict[str, Any]) -> Any:
+    old = arguments["old"][: arguments["size"]]
+    return torch.cat([old, old.new_zeros(arguments["size"] - len(old))])
 
 
 def run(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
@@ -274,7 +288,8 @@ def _guess(
         # As in isfinite(x).all(): like any() of unknown flags, it finds nothing amiss.
         _invent(last, ledger.reach(created[-1]), lambda _: torch.ones(last.shape, dtype=last.dtype))
     elif traits.computable and not traits.is_product and all(invented.is_discrete(view.dtype) for view in outputs):
-        if all(view.content is not None or view.elements <= _LARGEST_GUESS for view in inputs):
+        largest = max((view.elements for view in inputs if view.content is None), default=0)
+        if largest <= _LARGEST_GUESS:
             _derive(traits, arguments, targets, created, seed)
 
 

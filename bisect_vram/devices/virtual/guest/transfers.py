@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import threading
 from typing import Any
 
 import torch
 
 from . import hollow, invented, ledger, notes, operators, steps
-from .dispatch import Args, Kwargs, Operator, leaves
+from .dispatch import Args, Kwargs, Operator
 from .ledger import Content
 
 _ALWAYS_KEPT = 1 << 20
@@ -17,6 +18,14 @@ _MOST_UPLOADED = 512 << 20
 _CHEAP = 1 << 22
 _float_work_left = 1 << 29
 """Floats are mostly read to be logged or saved, so a process spends only so much on computing large ones."""
+
+
+class _Unique(threading.local):
+    count: int | None = None
+    """While the kernel of ``unique`` runs, the answer to the one number that it reads."""
+
+
+_unique = _Unique()
 
 
 class _Upload(Content):
@@ -35,6 +44,11 @@ def copy(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     target, source = args[:2]
     if not isinstance(source, torch.Tensor) or not target.numel():
         return operators.run(op, keys, args, kwargs)
+    if target.is_cuda and target.dtype == source.dtype == torch.uint8 and target.dim() == 1:
+        # Whole storages are copied like this, by torch.load and deepcopy. No operator saw them allocated.
+        size = target.untyped_storage().nbytes()
+        if size != ledger.size_of(target):
+            ledger.blocks[ledger.address_of(target)] = size
     if not target.is_cuda:
         op.call(keys, args, kwargs)
         _download(target, source)
@@ -101,7 +115,7 @@ def fetch(tensor: Any, decisive: bool = True) -> tuple[Any, bool]:
     return values, values is None or view.content.made_up
 
 
-def _fetch_or_invent(tensor: Any, decisive: bool = True) -> tuple[Any, bool]:
+def fetch_or_invent(tensor: Any, decisive: bool = True) -> tuple[Any, bool]:
     if not tensor.is_cuda:
         return tensor, False
     values, made_up = fetch(tensor, decisive)
@@ -118,7 +132,7 @@ def _download(target: Any, source: Any) -> None:
         elif is_weight:
             values, made_up = fetch(source, decisive=False)
         else:
-            values, made_up = _fetch_or_invent(source, decisive=discrete)
+            values, made_up = fetch_or_invent(source, decisive=discrete)
         if values is None:
             hollow.clear(target)
         else:
@@ -129,8 +143,10 @@ def _download(target: Any, source: Any) -> None:
 
 def item(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     op.call(keys, args, kwargs)
+    if _unique.count is not None:
+        return _unique.count
     discrete = invented.is_discrete(args[0].dtype)
-    values, made_up = _fetch_or_invent(args[0], decisive=discrete)
+    values, made_up = fetch_or_invent(args[0], decisive=discrete)
     if made_up:
         notes.read(discrete)
     return values.item()
@@ -140,30 +156,59 @@ def equal(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     op.call(keys, args, kwargs)
     if args[0].shape != args[1].shape:
         return False
-    (left, left_made_up), (right, right_made_up) = map(_fetch_or_invent, args)
+    (left, left_made_up), (right, right_made_up) = map(fetch_or_invent, args)
     if left_made_up or right_made_up:
         notes.read(True)
     return torch.equal(left, right)
 
 
-def select(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
-    """``nonzero`` and ``unique``. Their kernels would size the results by a count that nothing has computed."""
-    values, made_up = _fetch_or_invent(args[0])
+def _deciding_shape(op: Operator, tensor: Any) -> tuple[Any, bool]:
+    values, made_up = fetch_or_invent(tensor)
     if made_up:
         notes.shaped(op.name)
-    out = kwargs.pop("out", None)
-    function = torch.nonzero if op.name == "nonzero" else op.overload
+    return values.float() if values.dtype in (torch.float16, torch.bfloat16) else values, made_up
+
+
+def nonzero(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+    """Its kernel would size the result by a count that nothing has computed, so it is left out."""
+    values, made_up = _deciding_shape(op, args[0])
     with steps.on_cpu():
-        found = function(values.float() if values.dtype == torch.float16 else values, *args[1:], **kwargs)
-        if op.name == "nonzero":
-            # The card writes one dimension after another.
-            results = [found.t().contiguous().to(args[0].device).t()]
+        found = values.nonzero()
+        out = kwargs.get("out")
+        if out is not None and out.shape == found.shape:
+            result = out.copy_(found)
         else:
-            results = [x.to(args[0].device, args[0].dtype if i == 0 else x.dtype) for i, x in enumerate(leaves(found))]
-    for result in results:
-        content = ledger.content_of(result)
-        if made_up and content is not None:
-            ledger.record(result, Content(content.size, True, content.data))
-    if out is not None:
-        return out.resize_(results[0].shape).copy_(results[0])
-    return results[0] if op.name == "nonzero" else tuple(results)
+            # The card writes one dimension after another.
+            result = found.t().contiguous().to(args[0].device).t()
+            result = result if out is None else out.set_(result)
+    if made_up:
+        ledger.doubt(result)
+    return result
+
+
+def unique(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+    source = args[0]
+    values, made_up = _deciding_shape(op, source)
+    with steps.on_cpu():
+        found = op.overload(values, *args[1:], **kwargs)
+    # The kernels for flags and for rows read their counts past PyTorch, and cannot be run.
+    by_row = dict(zip(op.names, args)).get("dim") is not None
+    if by_row or source.dtype == torch.bool:
+        results = [
+            torch.empty(x.shape, dtype=x.dtype if i else source.dtype, device=source.device)
+            for i, x in enumerate(found)
+        ]
+    else:
+        _unique.count = found[0].numel()
+        try:
+            results = op.call(keys, args, kwargs)
+        finally:
+            _unique.count = None
+    with steps.on_cpu():
+        for result, answer in zip(results, found):
+            if result is not None and result.numel() and result.shape == answer.shape:
+                ledger.blocks[ledger.address_of(result)] = ledger.Blank(ledger.reach(result))
+                result.copy_(answer.to(result.dtype))
+                if made_up:
+                    ledger.doubt(result)
+    return tuple(results)

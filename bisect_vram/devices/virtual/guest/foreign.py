@@ -1,0 +1,89 @@
+"""Code that works on device memory itself, past PyTorch's operators: NCCL and bitsandbytes."""
+
+from __future__ import annotations
+
+import ctypes
+from types import ModuleType
+from typing import Any
+
+import torch
+
+from . import invented, ledger, steps, transfers
+from .dispatch import Args, Kwargs, Operator
+from .hollow import extent, is_dense
+
+# The largest messages that the virtual NCCL delivers (csrc/collectives.c).
+_MOST_FLOAT_BYTES = 1 << 20
+_MOST_INTEGER_BYTES = 16 << 20
+
+_RECEIVING = ("broadcast_", "scatter_", "recv_", "recv_any_source_")
+
+
+def collective(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+    """Put the values into device memory for NCCL, and take back what it leaves there."""
+    if torch.distributed.is_initialized() and torch.distributed.get_backend() == "gloo":
+        return op.call(keys, args, kwargs)  # it copies through the host, with ordinary operators
+    sent = op.tensors([slot for slot in op.slots if not slot.name.startswith("output")], args, kwargs)
+    received = op.tensors([slot for slot in op.slots if not slot.name.startswith("input")], args, kwargs)
+    doubtful = [_store(tensor) for tensor in sent if tensor.is_cuda]
+    before = {ledger.address_of(tensor): ledger.blocks.get(ledger.address_of(tensor), 0) for tensor in received}
+    result = op.call(keys, args, kwargs)
+    ledger.blocks.update(before)  # PyTorch may have copied into them from buffers that only NCCL wrote
+    # Inside a coalesced group nothing arrives until the group ends.
+    delayed = bool(getattr(getattr(torch.distributed.distributed_c10d, "_world", None), "pg_coalesce_state", None))
+    for tensor in received if op.name != "send" else ():
+        if not tensor.is_cuda or not tensor.numel():
+            continue
+        if delayed or not _is_delivered(tensor):
+            ledger.forget(tensor)
+        elif op.name in _RECEIVING:
+            # Only the sender knows whether they were true. Its ids and sizes nearly always are.
+            own = ledger.content_of(tensor)
+            _load(tensor, not invented.is_discrete(tensor.dtype) or (own is not None and own.made_up))
+        else:
+            _load(tensor, any(doubtful))
+    return result
+
+
+def _is_delivered(tensor: Any) -> bool:
+    most = _MOST_INTEGER_BYTES if invented.is_discrete(tensor.dtype) else _MOST_FLOAT_BYTES
+    return is_dense(tensor) and extent(tensor) <= most
+
+
+def _memory(tensor: Any) -> Any:
+    """A CPU tensor over the same bytes."""
+    raw = (ctypes.c_char * extent(tensor)).from_address(tensor.data_ptr())
+    return torch.frombuffer(raw, dtype=tensor.dtype).as_strided(tensor.shape, tensor.stride())
+
+
+def _store(tensor: Any) -> bool:
+    """Returns whether the values are made up."""
+    if not tensor.numel():
+        return False
+    if not _is_delivered(tensor):
+        return True
+    values, made_up = transfers.fetch_or_invent(tensor, decisive=invented.is_discrete(tensor.dtype))
+    with steps.on_cpu():
+        _memory(tensor).copy_(values)
+    return made_up
+
+
+def _load(tensor: Any, made_up: bool) -> None:
+    with steps.on_cpu():
+        tensor.copy_(_memory(tensor).clone())
+    if made_up:
+        ledger.doubt(tensor)
+
+
+def patch_bitsandbytes(module: ModuleType) -> None:
+    """Its kernels write into ``zeros`` as well as ``empty``. Any tensor whose address they get is in doubt."""
+    original = getattr(module, "get_ptr", None)
+
+    def get_ptr(tensor: Any) -> Any:
+        if tensor is not None and tensor.is_cuda:
+            with torch._C.DisableTorchFunction():
+                ledger.doubt(tensor)
+        return original(tensor)  # type: ignore[misc]
+
+    if original is not None:
+        module.get_ptr = get_ptr  # type: ignore[attr-defined]
