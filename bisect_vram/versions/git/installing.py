@@ -32,7 +32,7 @@ def _write_dist_info(metadata: Metadata, files: list[str], site_packages: Path) 
     """Libraries learn one another's versions from this."""
     headers = [("Metadata-Version", "2.1"), ("Name", metadata.name), ("Version", metadata.version)]
     headers += [("Requires-Python", metadata.requires_python)] if metadata.requires_python else []
-    headers += [("Requires-Dist", line) for line in metadata.requires if not re.match(r"[\w+]+://", line)]
+    headers += [("Requires-Dist", line) for line in metadata.requires]
     for extra, lines in metadata.extras.items():
         headers.append(("Provides-Extra", extra))
         for requirement, _, marker in (line.partition(";") for line in lines):

@@ -84,7 +84,7 @@ def _declared(store: Store, package: str, files: trees.Tree, tree: trees.Tree) -
     entry = cache.area("sources") / f"declared-{cache.digest(package, files, folders)}"
     if found := cache.load(entry, Metadata):
         return found
-    with tempfile.TemporaryDirectory(dir=cache.area("scratch")) as scratch:
+    with tempfile.TemporaryDirectory(prefix="commit-", dir=cache.area("scratch")) as scratch:
         root = Path(scratch)
         trees.copy(store, files, root)
         for folder in folders:
@@ -124,10 +124,13 @@ def _declared(store: Store, package: str, files: trees.Tree, tree: trees.Tree) -
 
 
 def _valid(lines: list[str]) -> list[str]:
-    """A bare URL is left for uv to name; all else must be a requirement, so that none becomes an option."""
+    """Each must be a requirement, so that none becomes an option. A bare git URL is named after its repository."""
     from packaging.requirements import Requirement
 
-    return [line if re.fullmatch(r"(git\+)?https?://\S+", line) else str(Requirement(line)) for line in lines]
+    named = (
+        re.sub(r"^git\+\w+://[^/]+/(?:[^/@]+/)*([\w.-]+?)(?:\.git)?(?:@\S+)?$", r"\1 @ \g<0>", line) for line in lines
+    )
+    return [str(Requirement(line)) for line in named]
 
 
 def _nearest_version(store: Store, commit: str) -> str:
