@@ -1,0 +1,164 @@
+"""A report as plain values. Text stays text here; each renderer escapes it for its own medium."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Literal
+from urllib.parse import quote
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from .plots import Plot
+from .words import count, one_line, printable
+
+Style = Literal["", "code", "strong", "quiet", "bad", "good"]
+
+
+class Span(Struct, frozen=True):
+    text: str
+    style: Style = ""
+    link: str | None = None  # a web address, or a path in the output folder
+
+
+Text = str | Span | Sequence[str | Span]
+
+
+class Paragraph(Struct):
+    text: Text
+
+
+class Bullets(Struct):
+    items: Sequence[Text]
+    chain: bool = False  # each item leads to the next
+
+
+class Table(Struct):
+    caption: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Text]]
+    numeric: Sequence[int] = ()  # the columns that hold figures
+
+
+class Listing(Struct):
+    text: str
+    language: Literal["text", "diff", "python", "sh"] = "text"  # long ``text`` keeps its end, the rest their start
+
+
+class Tile(Struct):
+    label: str
+    value: str
+    detail: str = ""
+    style: Style = ""
+
+
+class Tiles(Struct):
+    tiles: Sequence[Tile]
+
+
+class Figure(Struct):
+    plot: Plot
+
+
+class Shade(Struct):
+    """One cell of a heat map."""
+
+    text: str
+    detail: str = ""
+    heat: float | None = None  # from 0 for the least in its map to 1 for the most
+    style: Style = ""
+    link: str | None = None
+
+
+class HeatMap(Struct):
+    caption: str
+    corner: str
+    columns: Sequence[str]
+    rows: Sequence[tuple[str, Sequence[Shade]]]
+
+
+class Section(Struct):
+    title: str
+    blocks: Sequence[Block]
+    folded: bool = False
+    detail: bool = False  # too much for an issue body
+
+
+Block = Paragraph | Bullets | Table | Listing | Tiles | Figure | HeatMap | Section
+
+
+class Page(Struct):
+    title: str
+    verdict: str
+    blocks: Sequence[Block]
+    footer: str
+
+
+class Room(Struct, frozen=True):
+    """How much of each thing a page may show."""
+
+    rows: int
+    characters: int
+    blocks: int
+
+
+def code(text: str, link: str | None = None) -> Span:
+    return Span(text, "code", link)
+
+
+def spans(text: Text) -> list[Span]:
+    """Any text as printable spans on one line, with only links that are safe to follow."""
+    parts = [text] if isinstance(text, (str, Span)) else text
+    return [_clean(Span(part) if isinstance(part, str) else part) for part in parts if part]
+
+
+def _clean(span: Span) -> Span:
+    lead, trail = (" " if edge.isspace() else "" for edge in (span.text[:1], span.text[-1:]))
+    body = one_line(span.text)
+    return Span(lead + body + trail if body else lead, span.style, address(span.link))
+
+
+def address(link: str | None) -> str | None:
+    if not link or len(link) > 2000:
+        return None
+    if is_web(link):
+        return quote(link, safe=":/?#@&=+%,;~", errors="replace")
+    return None if ":" in link or link.startswith(("/", "\\")) else quote(link, errors="replace")
+
+
+def is_web(link: str) -> bool:
+    return re.match(r"https?://\w", link) is not None
+
+
+def trimmed(blocks: Sequence[Block], room: Room) -> list[Block]:
+    """The blocks cut down to fit, saying at each cut how much is missing."""
+    kept: list[Block] = []
+    for block in blocks[: room.blocks]:
+        missing = 0
+        if isinstance(block, Section):
+            block = replace(block, blocks=trimmed(block.blocks, room))
+        elif isinstance(block, Listing):
+            block = replace(block, text=_clipped(block, room.characters))
+        elif isinstance(block, Bullets):
+            missing, block = len(block.items) - room.rows, replace(block, items=block.items[: room.rows])
+        elif isinstance(block, Table) or isinstance(block, HeatMap):
+            missing, block = len(block.rows) - room.rows, replace(block, rows=block.rows[: room.rows])
+        kept.append(block)
+        if missing > 0:
+            kept.append(left_out(missing, "more row"))
+    if len(blocks) > room.blocks:
+        kept.append(left_out(len(blocks) - room.blocks, "more part"))
+    return kept
+
+
+def left_out(number: int, noun: str) -> Paragraph:
+    return Paragraph(Span(f"{count(number, noun)}: see result.json.", "quiet"))
+
+
+def _clipped(listing: Listing, most: int) -> str:
+    text = listing.text.strip("\n")
+    if len(text) > most:
+        gap = f"[{len(text) - most:,} characters left out]"
+        text = f"{gap}\n{text[-most:]}" if listing.language == "text" else f"{text[:most]}\n{gap}"
+    return printable(text)

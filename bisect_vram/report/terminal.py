@@ -1,0 +1,157 @@
+"""A result in the terminal: the figures, the cause in a few lines, the verdict, and where the files are."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Table as RichTable
+from rich.text import Text as RichText
+
+from ..cause import Cause
+from ..result import Result
+from ..sizes import format_size
+from . import notes, pages, tables, verdict, why
+from .document import Span, Table, Text, spans
+from .findings import Findings
+from .folder import HTML, MARKDOWN
+from .words import STATUS, count, one_line, signed
+
+_STYLES = {"": "", "code": "cyan", "strong": "bold", "quiet": "dim", "bad": "bold red", "good": "bold green"}
+_MOST_ROWS = 40
+_MOST_LINES = 4
+_ASCII = str.maketrans(
+    {"→": "->", "≥": ">=", "▲": "^", "▼": "v", "−": "-", "–": "-", "“": '"', "”": '"', "…": "...", "·": "-"}
+)
+
+
+def show(result: Result, console: Console, out: Path | None = None) -> None:
+    """Print the result. ``out`` is the folder that its report was written to."""
+    found = Findings(result)
+    for table in _tables(found, console.width):
+        console.print()
+        _say(console, Span(table.caption, "quiet"))
+        console.print(_table(console, table))
+    for paragraph in (
+        _problems(result),
+        *_explanations(found),
+        [Span(verdict.sentence(result), "strong")],
+        _files(out),
+    ):
+        if paragraph:
+            console.print()
+        for line in paragraph:
+            _say(console, line)
+
+
+def _tables(found: Findings, width: int) -> Iterator[Table]:
+    result, device = found.result, str(found.result.device)
+    for scan, points in tables.groups(found):
+        if len(result.points) == 1:
+            if points[0].metrics:
+                yield tables.metrics_table(points[0], found.judged(points[0].repro), device)
+            continue
+        most = tables.MOST_COLUMNS
+        while _width(table := tables.points_table(found, scan, points, most)) > width and most > 1:
+            most -= 1
+        yield tables.condensed(found, table, points) if len(points) > 12 else table
+    if result.gates:
+        yield tables.gates_table(result.gates, device)
+
+
+def _width(table: Table) -> int:
+    columns = zip(table.columns, *table.rows[:_MOST_ROWS], strict=True)
+    return sum(2 + max(sum(len(span.text) for span in spans(cell)) for cell in column) for column in columns)
+
+
+def _problems(result: Result) -> list[Text]:
+    several = len({point.repro for point in result.points}) > 1
+    failures: list[Text] = [
+        [
+            Span(f"{tables.names(alike, several)}: {STATUS[alike[0].status]}.", "strong"),
+            f" {one_line(alike[0].reason or '', 300)}",
+        ]
+        for alike in tables.by_reason(result.points)
+    ]
+    caveats: list[Text] = [Span(f"Note: {one_line(note, 300)}", "quiet") for note in notes.gather(result)]
+    return [*_few(failures, "more failure"), *_few(caveats, "more note")]
+
+
+def _few(lines: list[Text], noun: str) -> list[Text]:
+    if len(lines) <= _MOST_LINES:
+        return lines
+    return [*lines[: _MOST_LINES - 1], Span(f"{count(len(lines) - _MOST_LINES + 1, noun)} in the report.", "quiet")]
+
+
+def _explanations(found: Findings) -> Iterator[list[Text]]:
+    device = str(found.result.device)
+    if found.result.cause:
+        yield _cause(found.result.cause, device)
+    told = set()
+    for change in found.changes:
+        boundary = (change.repro, change.before, change.after)
+        if boundary in told or len(told) == _MOST_LINES + 2:
+            continue
+        told.add(boundary)
+        lines = pages.evidence(found, change)[:_MOST_LINES]
+        main = found.main_change()
+        shown = main if main and boundary == (main.repro, main.before, main.after) else change
+        if cause := pages.cause_of(found, shown):
+            lines += _cause(cause, device) if shown is main else _cause(cause, device)[:1]
+        if lines:
+            sides = f"{found.name(change, change.before)} → {found.name(change, change.after)}"
+            yield [Span(f"{change.package} {sides}".strip(), "strong"), *(["  ", *spans(line)] for line in lines)]
+
+
+def _cause(cause: Cause, device: str) -> list[Text]:
+    lines: list[Text] = [["Cause: ", *why.prose(one_line(cause.summary, 500))]]
+    if cause.holders:
+        for holder in cause.holders[:2]:
+            source = next((why.place(link.file, link.line) for link in holder.chain if link.file), "")
+            lines.append(
+                [f"{format_size(holder.bytes)} held by ", *why.prose(holder.name), Span(f" {source}", "quiet")]
+            )
+    else:
+        lines += [[f"{signed(s.after_bytes - s.before_bytes)} in ", *why.located(s)] for s in cause.sites[:2]]
+    for hunk in cause.hunks[:1]:
+        changed = [line for line in hunk.lines if line[:1] in ("+", "-") and line[1:].strip()]
+        lines.append(["Changed: ", Span(hunk.function, "code"), Span(f" {hunk.file}", "quiet")])
+        lines += [Span(one_line(line, 110), "good" if line[0] == "+" else "bad") for line in changed[:_MOST_LINES]]
+    return lines + [["Try: ", *why.advice(cause, index, device)] for index in range(min(2, len(cause.advice)))]
+
+
+def _files(out: Path | None) -> list[Text]:
+    if out is None:
+        return []
+    return [
+        ["Report: ", Span(str(out / HTML), "code")],
+        ["For an issue, paste ", Span(str(out / MARKDOWN), "code"), f" and drag {HTML} into it."],
+    ]
+
+
+def _say(console: Console, text: Text) -> None:
+    console.print(_rich(console, text), soft_wrap=True)
+
+
+def _rich(console: Console, text: Text) -> RichText:
+    """Rich reads no markup in a ``Text``."""
+    line = RichText("  " if isinstance(text, list) and text[:1] == ["  "] else "")
+    for span in spans(text[1:] if line and isinstance(text, list) else text):
+        shown = span.text
+        if not console.encoding.startswith("utf"):
+            shown = shown.translate(_ASCII).encode(console.encoding, "replace").decode(console.encoding)
+        line.append(shown, _STYLES[span.style])
+    return line
+
+
+def _table(console: Console, table: Table) -> RichTable:
+    drawn = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
+    for index, name in enumerate(table.columns):
+        drawn.add_column(_rich(console, name), justify="right" if index in table.numeric else "left", overflow="fold")
+    for row in table.rows[:_MOST_ROWS]:
+        drawn.add_row(*(_rich(console, cell) for cell in row))
+    if len(table.rows) > _MOST_ROWS:
+        drawn.add_row(RichText(f"{len(table.rows) - _MOST_ROWS:,} more", "dim"))
+    return drawn

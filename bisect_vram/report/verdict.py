@@ -1,0 +1,279 @@
+"""The verdict: one sentence that claims no more than the result shows."""
+
+from __future__ import annotations
+
+from ..result import Blame, Change, Gate, Point, Result, Scan, Threshold
+from ..sizes import format_size
+from .findings import Findings, is_measured, size, weight
+from .words import STATUS, count, is_hash, moves, on, one_line, series, short
+
+_MOST_STORIES = 3
+_MOST_TURNS = 6
+_MOST_OTHERS = 3
+#: For memory that should not be there at all, and so reads well without "more".
+_LEFT_BEHIND = {
+    "residual": "{} stays in VRAM",
+    "uncollected": "{} stays in VRAM until gc.collect()",
+    "growth": "{} leaks with each further run",
+}
+_HIGHER = {
+    "peak": "peak memory is {} higher",
+    "reserved": "peak reserved memory is {} higher",
+    "process": "the process takes {} more",
+}
+_NO_VERDICT = {
+    "inconclusive": "the result is inconclusive",
+    "no-device": "the script never used the GPU, so there is nothing to compare",
+    "no-answer": "there is no answer",
+}
+
+
+def sentence(result: Result) -> str:
+    found = Findings(result)
+    if result.blame:
+        clauses = _blame(found, result.blame)
+    elif result.scans or result.changes:
+        clauses = _changes(found) + _scans(found)
+    else:
+        clauses = [_measurement(point, result.threshold) for point in result.points[:_MOST_OTHERS]]
+        if len(result.points) > _MOST_OTHERS:
+            clauses.append(f"{count(len(result.points) - _MOST_OTHERS, 'more point')} follow")
+    clauses += _gates(result.gates)
+    return one_line(f"On {on(result.device)}, {'; '.join(clauses) or 'nothing was measured'}.")
+
+
+def change_sentence(result: Result, change: Change) -> str:
+    """The verdict on one change alone."""
+    return one_line(f"On {on(result.device)}, {_story(Findings(result), [change], subject=True)}.")
+
+
+def _changes(found: Findings) -> list[str]:
+    stories = _stories(found)
+    told = sorted(stories, key=lambda story: max(map(weight, story)), reverse=True)[:_MOST_STORIES]
+    clauses = []
+    for story in (story for story in stories if any(story is chosen for chosen in told)):
+        where = f"in {short(story[0].repro)} " if len(found.repros) > 1 and story[0].kind != "variant" else ""
+        clauses.append(where + _story(found, story[:_MOST_TURNS], subject=len(stories) == len(story) == 1))
+    if untold := sum(map(len, stories)) - sum(len(story[:_MOST_TURNS]) for story in told):
+        clauses.append(f"{count(untold, 'more change')} {'was' if untold == 1 else 'were'} found")
+    return clauses
+
+
+def _stories(found: Findings) -> list[list[Change]]:
+    """Changes that undo one another, in runs. Metrics that move together are told once, by the largest."""
+    by_metric: dict[tuple[str, str, str], list[list[Change]]] = {}
+    for change in found.changes:
+        runs = by_metric.setdefault((change.repro, change.package, change.metric), [])
+        if runs and _undoes(change, runs[-1][-1]):
+            runs[-1].append(change)
+        else:
+            runs.append([change])
+    stories: dict[tuple[tuple[str, ...], ...], list[Change]] = {}
+    for story in (story for runs in by_metric.values() for story in runs):
+        place = tuple((c.repro, c.package, c.before, c.after, c.direction) for c in story)
+        stories[place] = max(stories.get(place, story), story, key=lambda told: weight(told[0]))
+    return list(stories.values())
+
+
+def _undoes(change: Change, earlier: Change) -> bool:
+    if change.direction == earlier.direction or not change.kind == earlier.kind == "step":
+        return False
+    if change.lower_bound or earlier.lower_bound:
+        return bool(change.lower_bound and earlier.lower_bound)
+    return abs(size(change) - size(earlier)) <= 0.1 * size(earlier)
+
+
+def _story(found: Findings, story: list[Change], subject: bool) -> str:
+    first = story[0]
+    effect, against = _effect(first)
+    before, after = found.name(first, first.before), found.name(first, first.after)
+    worse, better = (after, before) if first.direction == "regression" else (before, after)
+    package = short(first.package)
+    if first.kind == "variant":
+        text = f"{effect} with {worse} {against} with {better}"
+    elif first.kind == "drift":
+        text = f"{effect} on {package} {worse} {against} on {better}, a drift with no single step to blame"
+        if first.also_moved and first.attribution not in ("alone", "package"):
+            text += f", over which {moves(first.also_moved)} also moved"
+    elif first.direction == "fix":
+        text = f"{effect} on {package} {worse}, and {_culprit(found, first, subject)} fixes it"
+    else:
+        text = f"{effect} on {package} {worse} {against} on {better}"
+        if (culprit := _culprit(found, first, subject)) != after:
+            text += f", because of {culprit.rstrip(',')}"
+    for index, change in enumerate(story[1:], start=2):
+        verb = "fixes it" if change.direction == "fix" else "brings it back"
+        text += f", {'and ' if index == len(story) else ''}{_culprit(found, change, False)} {verb}"
+    if first.kind != "variant" and not all(change.confirmed for change in story):
+        text += " (not confirmed by a second run)"
+    return text
+
+
+def _effect(change: Change) -> tuple[str, str]:
+    """What is wrong on the worse side, and the words that set it against the better one."""
+    if change.lower_bound:
+        bound = change.before_bytes if change.lower_bound == "before" else change.after_bytes
+        return "memory runs out" + (f" (at least {format_size(bound)} is needed)" if bound else ""), "but not"
+    amount = format_size(size(change))
+    if change.metric in _LEFT_BEHIND:
+        if amount == format_size(max(change.before_bytes, change.after_bytes)):
+            return _LEFT_BEHIND[change.metric].format(amount), "but not"
+        return _LEFT_BEHIND[change.metric].format(f"{amount} more"), "than"
+    if change.metric in _HIGHER:
+        return _HIGHER[change.metric].format(amount), "than"
+    state, at, mark = change.metric.partition("@")
+    if not at:
+        return f"{short(change.metric)} is {amount} higher", "than"
+    return f"{amount} more is {state} {_at(mark)}", "than"
+
+
+def _at(mark: str) -> str:
+    return "after an optimizer step" if mark == "step" else f"at the mark “{short(mark)}”"
+
+
+def _culprit(found: Findings, change: Change, subject: bool) -> str:
+    others = moves(change.also_moved) or "other packages"
+    if change.attribution == "others":
+        return f"the move of {others}, not {short(change.package)} itself,"
+    name = found.name(change, change.after)
+    if commit := found.commit(change):
+        title = f" (“{one_line(commit.subject, 72)}”)" if subject and commit.subject else ""
+        release = "" if is_hash(change.after) or change.untested else f" in {name}"
+        name = f"commit {short(commit.hash)}{title}{release}"
+    elif len(change.untested) == 1:
+        name = f"{name} or the untested {short(change.untested[0])}"
+    elif change.untested:
+        name = f"{name} or one of {count(len(change.untested), 'untested ' + _noun(change.untested))} before it"
+    if change.attribution == "together":
+        return f"{name} together with the move of {others}"
+    if change.attribution == "inseparable":
+        return f"{name} or the move of {others} that comes with it"
+    return name
+
+
+def _noun(labels: list[str]) -> str:
+    return "commit" if labels and is_hash(labels[-1]) else "version"
+
+
+def _scans(found: Findings) -> list[str]:
+    """What the changes leave unsaid: the scans without any, and the candidates that say nothing."""
+    clauses = []
+    for scan in found.scans:
+        changes = [c for c in found.changes if (c.repro, c.package) == (scan.repro, scan.package)]
+        where = f"in {short(scan.repro)} " if len(found.repros) > 1 else ""
+        if scan.outcome in _NO_VERDICT:
+            said = _no_verdict(scan.outcome, scan.reason, found.points(scan))
+            clauses.append(where + ("otherwise " if changes else "") + said)
+        elif scan.outcome == "unchanged" and found.changes and where:
+            clauses.append(f"{short(scan.repro)} shows no change" + _aside(_gaps(found, scan, changes)))
+        elif scan.outcome == "unchanged":
+            clauses.append(where + _unchanged(found, scan) + _aside(_gaps(found, scan, changes)))
+        elif gaps := _gaps(found, scan, changes):
+            clauses.append(where + gaps)
+    if len(clauses) > _MOST_OTHERS:
+        clauses[_MOST_OTHERS - 1 :] = [f"{len(clauses) - _MOST_OTHERS + 1} more scans are in the report"]
+    return clauses
+
+
+def _aside(text: str) -> str:
+    return f", though {text}" if text else ""
+
+
+def _gaps(found: Findings, scan: Scan, changes: list[Change]) -> str:
+    told = {label for change in changes for label in change.untested}
+    failed = [point.label for point in found.points(scan) if not is_measured(point) and point.label not in told]
+    skipped = [label for label in scan.not_looked_at if label not in told]
+    noun, parts = _noun(scan.candidates), []
+    if failed:
+        named = series([short(label) for label in failed]) if len(failed) < 3 else count(len(failed), noun)
+        parts.append(f"{named} could not be measured")
+    if skipped:
+        verb = "was" if len(skipped) == 1 else "were"
+        parts.append(f"{len(skipped):,} of {count(len(scan.candidates), noun)} {verb} not looked at")
+    return " and ".join(parts)
+
+
+def _unchanged(found: Findings, scan: Scan) -> str:
+    points = [point for point in found.points(scan) if is_measured(point)]
+    labels = [short(label) for label in [point.label for point in points] or scan.candidates or ["?"]]
+    span = f"between {labels[0]} and {labels[-1]}"
+    if scan.package:
+        span = f"from {short(scan.package)} {labels[0]} to {labels[-1]}"
+    if points and all(point.status == "oom" for point in points):
+        return f"memory runs out in every run {span}"
+    taken = [metric for metric in scan.metrics if sum(metric in point.metrics for point in points) > 1]
+    text = f"no change in {series([short(metric) for metric in taken or scan.metrics], last='or')} was found {span}"
+    for metric in (metric for metric in taken if metric in _LEFT_BEHIND):
+        least = min(point.metrics.get(metric, 0) for point in points)
+        if least >= max(found.result.threshold.bytes, 1):
+            return f"{text} ({_LEFT_BEHIND[metric].format(format_size(least))} on each)"
+    return text
+
+
+def _no_verdict(outcome: str, reason: str | None, points: list[Point]) -> str:
+    if outcome == "no-device":
+        return _NO_VERDICT[outcome]
+    if not reason and outcome == "no-answer" and points:
+        reason = f"{sum(map(is_measured, points))} of {count(len(points), 'run')} gave figures"
+    return _NO_VERDICT[outcome] + _because(reason)
+
+
+def _because(reason: str | None) -> str:
+    return f" ({one_line(reason, 240).rstrip('.')})" if reason else ""
+
+
+def _blame(found: Findings, blame: Blame) -> list[str]:
+    if blame.outcome in _NO_VERDICT:
+        return [_no_verdict(blame.outcome, blame.reason, found.result.points)]
+    metric = short(blame.metric) if blame.metric else "memory use"
+    if blame.outcome == "unchanged":
+        return [f"no change in {metric} was found between the two environments{_because(blame.reason)}"]
+    cleared = f", not the {count(len(blame.cleared), 'other difference')}" if blame.cleared else ""
+    if not blame.culprits:
+        return _changes(found) or [f"{metric} differs, but no package could be blamed{_because(blame.reason)}"]
+    verb = "is" if len(blame.culprits) == 1 else "together are"
+    blamed = f"{moves(blame.culprits, 5)} {verb} to blame"
+    stories = _changes(found)
+    if not stories:
+        return [f"{blamed} for the change in {metric}{cleared}", *_scans(found)]
+    return [f"{blamed}{cleared}: {stories[0]}", *stories[1:], *_scans(found)]
+
+
+def _measurement(point: Point, threshold: Threshold) -> str:
+    name, metrics = short(point.repro), point.metrics
+    if point.status == "oom":
+        return f"{name} runs out of memory" + (
+            f", needing at least {format_size(metrics['peak'])}" if metrics.get("peak") else ""
+        )
+    if point.status != "ok":
+        happened = "has no environment that installs" if point.status == "unresolved" else STATUS[point.status]
+        return f"there is no answer: {name} {happened}{_because(point.reason)}"
+    if not point.used_device and not any(metrics.values()):
+        return f"{name} never used the GPU"
+    parts = [f"peaks at {format_size(metrics['peak'])}"] if "peak" in metrics else ["ran"]
+    waiting = metrics.get("uncollected", 0)
+    if "residual" in metrics:
+        left = format_size(metrics["residual"]) if metrics["residual"] else "nothing"
+        if waiting >= max(threshold.bytes, 1):
+            parts.append(f"holds {format_size(waiting)} in reference cycles until gc.collect()")
+            parts.append(f"leaves {left} in VRAM after that")
+        else:
+            parts.append(f"leaves {left} in VRAM")
+    if metrics.get("growth", 0) > 0:
+        parts.append(f"leaks {format_size(metrics['growth'])} with each further run")
+    return f"{name} {series(parts)}"
+
+
+def _gates(gates: list[Gate]) -> list[str]:
+    failed = [
+        f"{short(gate.metric)} could not be checked against its limit"
+        if gate.bytes is None
+        else f"{short(gate.metric)} is {format_size(gate.bytes - gate.limit)} over its limit of {format_size(gate.limit)}"
+        if gate.bytes > gate.limit
+        else f"{short(gate.metric)} fails its limit of {format_size(gate.limit)}"
+        for gate in gates
+        if not gate.passed
+    ]
+    if failed:
+        return [series(failed, 3)]
+    return ["the limit is met" if len(gates) == 1 else f"all {len(gates)} limits are met"] if gates else []

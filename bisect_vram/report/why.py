@@ -1,0 +1,144 @@
+"""The part of a report that says why."""
+
+from __future__ import annotations
+
+from ..cause import Cause, Holder, Link, OutOfMemory, Segment, Site
+from ..sizes import format_size
+from .document import Block, Bullets, Listing, Paragraph, Section, Span, Table, Text, code
+from .words import count, series, signed
+
+_OPEN_HOLDERS = 2
+_OPEN_HUNKS = 2
+_OPEN_SITES = 8
+
+
+def blocks(cause: Cause, device: str, sides: tuple[str, str] | None) -> list[Block]:
+    """``sides`` names before and after; a lone measurement has none."""
+    found: list[Block] = []
+    if cause.advice:
+        found.append(Section("What helps", [Bullets([advice(cause, i, device) for i in range(len(cause.advice))])]))
+    if cause.oom:
+        found.append(Section("Where memory ran out", _out_of_memory(cause.oom, device)))
+    if cause.holders:
+        found.append(Section("Who holds the memory", _holders(cause.holders, device)))
+    if cause.sites or cause.kinds:
+        found.append(Section("What is alive at the peak", _peak(cause, device, sides)))
+    if cause.segments:
+        found.append(Section("What keeps memory reserved", [_segments(cause.segments, device)]))
+    if cause.hunks:
+        found.append(Section("What changed in the code", _hunks(cause)))
+    if cause.notes:
+        found.append(Bullets([Span(note, "quiet") for note in cause.notes]))
+    if cause.snapshots:
+        files = Bullets([code(name, name) for name in cause.snapshots])
+        viewer = Paragraph(
+            ["Open them in ", Span("PyTorch's memory viewer", link="https://pytorch.org/memory_viz"), "."]
+        )
+        found.append(Section("PyTorch snapshots", [files, viewer], folded=True, detail=True))
+    return found
+
+
+def advice(cause: Cause, index: int, device: str) -> list[str | Span]:
+    tested = cause.advice[index]
+    saved = f" (tested on {device}: saves {format_size(tested.saved_bytes)})" if tested.saved_bytes > 0 else " (tested)"
+    return [*prose(tested.text.rstrip(".")), Span(saved, "quiet")]
+
+
+def prose(text: str) -> list[str | Span]:
+    """One of our own sentences, in which backticks stand around code."""
+    parts = text.split("`")
+    if len(parts) % 2 == 0:
+        return [text]
+    return [code(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def place(file: str | None, line: int | None) -> str:
+    return f"{file}:{line}" if file and line else file or ""
+
+
+def located(link: Link | Site) -> list[str | Span]:
+    name = link.name if isinstance(link, Link) else link.function
+    where = place(link.file, link.line)
+    return [code(name.replace("`", "")), Span(f" {where}", "quiet") if where else ""]
+
+
+def _holders(holders: list[Holder], device: str) -> list[Block]:
+    found: list[Block] = []
+    for holder in holders[:_OPEN_HOLDERS]:
+        found += _holder(holder, device)
+    if rest := holders[_OPEN_HOLDERS:]:
+        more = [block for holder in rest for block in _holder(holder, device)]
+        found.append(Section(count(len(rest), "smaller holder"), more, folded=True))
+    return found
+
+
+def _holder(holder: Holder, device: str) -> list[Block]:
+    facts = [f"{count(holder.tensors, 'tensor')}" if holder.tensors else "", device]
+    if holder.other_bytes:
+        facts.append(f"{format_size(holder.other_bytes)} on the other side")
+    text = [Span(format_size(holder.bytes), "strong"), " held by ", *prose(holder.name)]
+    text.append(Span(f" ({'; '.join(filter(None, facts))})", "quiet"))
+    if holder.cycle:
+        text += [". Only a reference cycle keeps it, so ", code("gc.collect()"), " frees it."]
+    if holder.outside_python:
+        text.append(". The holder is outside Python.")
+    chain = [Bullets([located(link) for link in holder.chain], chain=True)] if holder.chain else []
+    return [Paragraph(text), *chain]
+
+
+def _peak(cause: Cause, device: str, sides: tuple[str, str] | None) -> list[Block]:
+    columns = [*sides, "Difference"] if sides else ["Size"]
+
+    def figures(before: int, after: int) -> list[Text]:
+        if not sides:
+            return [format_size(max(before, after))]
+        return [format_size(before), format_size(after), Span(signed(after - before), "strong")]
+
+    def sites(chosen: list[Site]) -> Table:
+        rows = [[located(site), site.kind, *figures(site.before_bytes, site.after_bytes)] for site in chosen]
+        return Table(f"By call site, on {device}", ["Allocated in", "Kind", *columns], rows, (2, 3, 4))
+
+    found: list[Block] = []
+    if cause.sites:
+        found.append(sites(cause.sites[:_OPEN_SITES]))
+    if rest := cause.sites[_OPEN_SITES:]:
+        found.append(Section(count(len(rest), "more call site"), [sites(rest)], folded=True))
+    if kinds := [[kind, *figures(*sizes)] for kind, sizes in cause.kinds.items() if any(sizes)]:
+        found.append(Table(f"By kind, on {device}", ["Kind", *columns], kinds, (1, 2, 3)))
+    return found
+
+
+def _segments(segments: list[Segment], device: str) -> Table:
+    rows: list[list[Text]] = [
+        [
+            format_size(segment.size),
+            format_size(segment.cached),
+            located(segment.created_by) if segment.created_by else "unknown",
+            series([f"{s.function} ({format_size(max(s.before_bytes, s.after_bytes))})" for s in segment.pinned_by], 4)
+            or ["nothing: ", code("empty_cache()"), " returns it"],
+        ]
+        for segment in segments
+    ]
+    return Table(f"Segments with free space, on {device}", ["Size", "Free", "Created by", "Pinned by"], rows, (0, 1))
+
+
+def _out_of_memory(oom: OutOfMemory, device: str) -> list[Block]:
+    request = "A request" if oom.requested is None else f"A request for {format_size(oom.requested)}"
+    capacity = f" of {format_size(oom.capacity)}" if oom.capacity else ""
+    totals = f"{format_size(oom.allocated)} allocated and {format_size(oom.reserved)} reserved{capacity}"
+    stack = [Bullets([located(frame) for frame in oom.stack], chain=True)] if oom.stack else []
+    return [Paragraph(f"{request} failed on {device}, with {totals}."), *stack]
+
+
+def _hunks(cause: Cause) -> list[Block]:
+    shown: list[list[Block]] = [
+        [
+            Paragraph(located(Link(name=hunk.function, file=hunk.file))),
+            *([Listing("\n".join(hunk.lines), "diff")] if hunk.lines else []),
+        ]
+        for hunk in cause.hunks
+    ]
+    found = [block for hunk in shown[:_OPEN_HUNKS] for block in hunk]
+    if rest := shown[_OPEN_HUNKS:]:
+        found.append(Section(count(len(rest), "more change"), [block for hunk in rest for block in hunk], folded=True))
+    return found
