@@ -18,6 +18,7 @@ class Row:
     text: str
     old: int | None = None
     new: int | None = None
+    shifted: bool = False  # the same line is both removed and added, at another depth or place
 
     @property
     def code(self) -> str:
@@ -33,7 +34,9 @@ class Edit:
 
     @property
     def changed(self) -> list[Row]:
-        return [row for row in self.rows if row.mark != " "]
+        """Without the lines that only shifted, unless that is all that happened."""
+        rows = [row for row in self.rows if row.mark != " "]
+        return [row for row in rows if not row.shifted] or rows
 
 
 def _numbered(side: Side, place: Place | None) -> list[tuple[int, str]]:
@@ -65,5 +68,8 @@ def between(before: Side, old_place: Place | None, after: Side, new_place: Place
             else:
                 rows += [Row("-", text, old=number) for number, text in olds]
                 rows += [Row("+", text, new=number) for number, text in news]
+        removed, added = ({row.text.strip() for row in rows if row.mark == mark} for mark in "-+")
+        for row in rows:
+            row.shifted = row.text.strip() in removed and row.text.strip() in added
         if _essence(rows, "-") != _essence(rows, "+"):
             yield Edit(place, rows, old_place, new_place)

@@ -59,7 +59,10 @@ def _holder(side: Side, chains: list[Chain], others: list[Chain], share: float, 
     for chain in others:
         known[_route(chain)] += chain.bytes
     chain = max(chains, key=lambda chain: chain.bytes - known[_route(chain)])
-    root, steps = chain.root, [*chain.loop, *chain.links]
+    root, route = chain.root, chain.links
+    if len(route) > 1 and route[1].cache and route[1].name.endswith(route[0].name.rpartition(".")[2]):
+        route = route[1:]  # The cache is named after the function, which is the root.
+    steps = [*chain.loop, *route]
     also = next((each.also for each in chains if each.also), [])
 
     for depth, step in enumerate(steps):
@@ -71,7 +74,7 @@ def _holder(side: Side, chains: list[Chain], others: list[Chain], share: float, 
     links = [side.locate(step) for step in chain.loop]
     if links:
         links.append(Link(name=f"back to the same {root.name}"))
-    links += [side.locate(step) for step in chain.links]
+    links += [side.locate(step) for step in route]
     allocation = [side.link(frame) for frame in sites.telling_frames(side, chain.stack)[:1]]
     for link in allocation:
         links.append(Link(name=f"{chain.tensor or 'memory'}, allocated in {link.name}", file=link.file, line=link.line))

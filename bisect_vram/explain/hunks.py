@@ -20,7 +20,7 @@ _WORTH_SHOWING = 0.08  # of the best score
 #: The weights of a function that is only known to have run, and of one that is only in an imported file.
 _RAN, _IMPORTED = 0.02, 0.002
 
-_RELEASES = re.compile(r"\bdel\b|empty_cache|gc\.collect|\w*_cache\(|@(\w+\.)?\w*cache|weakref|no_grad|inference_mode")
+_RELEASES = re.compile(r"\bdel\b|empty_cache|gc\.collect|lru_cache|cache_clear|@(\w+\.)?\w*cache|weakref|no_grad|inference_mode")
 _ALLOCATES = re.compile(
     r"\.(to|float|half|double|cuda|cpu|clone|contiguous|detach|repeat|item|requires_grad_)\(|dtype|float(16|32|64)"
     r"|checkpoint|autocast|deepcopy|register_buffer|torch\.(zeros|ones|full|empty|cat|stack)|offload|set_to_none"
@@ -34,22 +34,23 @@ def choose(before: Side, after: Side, suspects: Suspects, tested: set[str]) -> t
     ranking = _Ranking(before, after, suspects, tested)
     scored = [(ranking.score(edit), edit) for edit in ranking.edits()]
     scored.sort(key=lambda pair: -pair[0])
-    # A new or removed call of a function that is itself to blame is part of the story.
-    callees = {
-        name: score
-        for score, edit in reversed(scored[:2])
-        if "_" in (name := edit.place.function.rpartition(".")[2]) and not name.endswith("__")
-    }
-    scored = [(max(score, _calls(edit, callees)), edit) for score, edit in scored]
+    leads = scored[:2]
+    scored = [(max([score, *(top * ranking.kinship(lead, edit) for top, lead in leads)]), edit) for score, edit in scored]
     scored.sort(key=lambda pair: -pair[0])
     best = scored[0][0] if scored else 0
     chosen = [edit for score, edit in scored[:_MOST_HUNKS] if score > best * _WORTH_SHOWING]
     return [ranking.hunk(edit) for edit in chosen], best > _RAN
 
 
-def _calls(edit: Edit, callees: dict[str, float]) -> float:
-    words = {word for row in edit.changed if "def " not in row.code for word in _WORD.findall(row.code)}
-    return max((score * 0.6 for name, score in callees.items() if name in words), default=0)
+def _mentions(edit: Edit, other: Edit) -> bool:
+    name = other.place.function.rpartition(".")[2]
+    if "_" not in name or name.endswith("__") or edit.place == other.place:
+        return False
+    return any(name in _WORD.findall(row.code) for row in edit.changed if "def " not in row.code)
+
+
+def _releases(edit: Edit) -> bool:
+    return any(_RELEASES.search(row.code) for row in edit.changed)
 
 
 class _Ranking:
@@ -124,8 +125,8 @@ class _Ranking:
 
     def _row_weight(self, edit: Edit, row: Row) -> float:
         weight = self._lines_weight(edit, row)
-        if row.mark == " ":
-            return weight / 2
+        if row.mark == " " or row.shifted:
+            return weight / 2 if row.mark == " " else weight / 4
         for name, share, owner in self._suspects.names:
             if name in row.code and re.search(rf"\b{name}\b", row.code):
                 inside = any(_within(place, owner) for place in (edit.old_place, edit.new_place) if place)
@@ -136,12 +137,24 @@ class _Ranking:
                 weight = max(weight, share * strength * (1 if inside else 0.3 * ("_" in name)))
         return weight
 
+    def ran(self, edit: Edit) -> bool:
+        return edit.old_place in self._ran or edit.new_place in self._ran
+
+    def kinship(self, lead: Edit, edit: Edit) -> float:
+        """How much of the score of a leading edit another deserves, as the new caller or callee of it."""
+        if _mentions(edit, lead):
+            return 0.6 if self.ran(edit) else 0.06
+        if _mentions(lead, edit) and lead.place.file == edit.place.file:
+            # Where a changed line hands on to code that lets go, that code is the change.
+            return 1.1 if _releases(edit) and not _releases(lead) else 0.3
+        return 0
+
     def score(self, edit: Edit) -> float:
         places = [place for place in (edit.old_place, edit.new_place) if place]
         code = "\n".join(row.code for row in edit.changed)
         weight = max(self._suspects.functions.get(place, 0.0) for place in places)
         # Letting go of memory leaves no trace in a stack, so it counts wherever the code ran.
-        releases, ran = bool(_RELEASES.search(code)), not self._ran.isdisjoint(places)
+        releases, ran = _releases(edit), self.ran(edit)
         weight += _RAN * (8 if releases else 1) if ran else _IMPORTED
         weight *= 1 if releases else 0.5 if _ALLOCATES.search(code) else 0.25
         weight += max(self._row_weight(edit, row) for row in edit.rows)

@@ -25,6 +25,9 @@ class Key(NamedTuple):
     detail: str = ""  # ``backward``; or the text of the line, for a script's top level, which is no one function
 
 
+_CUBLAS = Key(Place("", ""), "cuBLAS")
+
+
 @dataclass
 class _Tally:
     """What one site has alive in one run."""
@@ -80,6 +83,8 @@ class _Tallies:
         for group in groups:
             if group.parameter and self.key(group.parameter) in remade:
                 stack, key = group.parameter, self.key(group.parameter)
+            elif group.kind == "workspace" and not group.stack:
+                stack, key = 0, _CUBLAS
             else:
                 stack = group.stack or group.near
                 key = self.key(stack, backward=not group.stack)
@@ -97,7 +102,7 @@ class _Tallies:
         stack = max(tally.stacks, key=lambda stack: (growth[self.line_text(stack)], tally.stacks[stack]))
         links = [self.side.link(frame) for frame in self.frames(stack)[: _MOST_CALLERS + 1]]
         first = links[0] if links else Link(name="")
-        function = first.name
+        function = "the cuBLAS library" if key == _CUBLAS else first.name
         if key.detail == "backward":
             function = f"{BACKWARD} near {function}" if function else BACKWARD
         kinds = tally.kinds - other.kinds or tally.kinds

@@ -52,10 +52,11 @@ def _holders(holders: list[Holder]) -> str:
         named = named[: 1 if holders[0].cycle else _MOST_NAMED] or holders[:1]
     names = [each.name if each.cycle or each.outside_python else _code(each.name) for each in named]
     if len(named) == 1 and named[0].chain and not named[0].outside_python:
-        links = named[0].chain
-        names[0] += _where(next((link for link in links if link.name == named[0].name), links[0]))
+        names[0] += _where(named[0].chain[0])
     more = " more" if any(each.other_bytes for each in named) else ""
-    return f"{_series(names)} hold{'s' * (len(named) == 1)} {format_size(sum(sizes[: len(named)]))}{more}"
+    held = sum(sizes[: len(named)])
+    whole = f" of {format_size(sum(sizes))}" if held < 0.9 * sum(sizes) else ""
+    return f"{_series(names)} hold{'s' * (len(named) == 1)} {format_size(held)}{whole}{more}"
 
 
 def _segment(segment: Segment) -> str:

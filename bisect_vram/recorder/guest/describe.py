@@ -66,7 +66,9 @@ class Describer:
         for block in blocks:
             kind, parameter = self._kind(block)
             near = block.near if kind == "activations" else NO_STACK
-            totals[block.stack, kind, stack_at.get(parameter, NO_STACK), near] += rounded(block.size)
+            # A library's standing workspace belongs to no call site, though some call was the first to need it.
+            stack = NO_STACK if "workspace" in self._census.seen_as(block) and kind == "workspace" else block.stack
+            totals[stack, kind, stack_at.get(parameter, NO_STACK), near] += rounded(block.size)
         return [
             {"stack": stack, "kind": kind, "parameter": parameter, "near": near, "bytes": size}
             for (stack, kind, parameter, near), size in totals.most_common(_MOST_GROUPS)

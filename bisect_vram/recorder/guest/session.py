@@ -32,7 +32,6 @@ _MOST_PROBLEMS = 5
 class Recorder:
     def __init__(self, torch: Any, probe: Any, settings: dict[str, Any]) -> None:
         self._torch, self._probe = torch, probe
-        self._meter = probe.session.meter  # Its peaks outlast the script's resets of the counters.
         self._metrics: list[str] = settings.get("metrics", [])
         self._remedy_mark: str | None = settings.get("remedy_at")
         self._pid = os.getpid()
@@ -99,9 +98,8 @@ class Recorder:
         }
 
     def _risen(self) -> bool:
-        self._meter.read()
         margin = 1.0 if self._snapshots < _EAGER_SNAPSHOTS else 1.01
-        return any(now > seen * margin for now, seen in zip(self._meter.peak, self._peaks_seen))
+        return any(now > seen * margin for now, seen in zip(self._probe.peaks(), self._peaks_seen))
 
     def _watch(self) -> None:
         safe = 0  # Allocations up to this count hold no peak that we have yet to see.
@@ -121,8 +119,7 @@ class Recorder:
 
     def _look(self) -> list[Replay]:
         """Take a snapshot, and from it any new peak."""
-        self._meter.read()
-        self._peaks_seen = self._meter.peak
+        self._peaks_seen = self._probe.peaks()
         self._snapshots += 1
         self._census.take()
         taken = history.snapshot(self._torch, self._stacks)

@@ -1,0 +1,7 @@
+import gc
+
+import keeper
+
+gc.disable()
+keeper.leak()
+keeper.train()
