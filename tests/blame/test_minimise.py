@@ -3,7 +3,7 @@ import math
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bisect_vram.blame.minimise import minimise
+from bisect_vram.blaming.minimise import minimise
 
 quick = settings(max_examples=150, derandomize=True, deadline=None, database=None)
 

@@ -89,7 +89,7 @@ class Ends:
         }
         names |= {workload.upstream.package} if workload.upstream else set()
         listed = {*end.named, *(name_of(Requirement(line)) for line in stated.requirements)}
-        return names | (listed & set(getattr(workload, "unmet", ())) if stated.inventory else listed)
+        return names | (listed & set(workload.unmet) if stated.inventory else listed)
 
     def _pin(self, end: End, names: Iterable[str]) -> None:
         """Look each version up, and refuse any that is ambiguous or was never published."""
