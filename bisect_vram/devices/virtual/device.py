@@ -41,9 +41,7 @@ class VirtualLease:
         unknown = [note.message for note in notes if note.kind == "unknown-call"]
         notes = [note for note in notes if note.kind != "unknown-call"]
         if unknown:
-            message = (
-                f"The virtual GPU ignored calls that it does not model, so figures may be off: {', '.join(unknown)}."
-            )
+            message = f"The virtual GPU does not model these calls, so figures may be off: {', '.join(unknown)}."
             notes.append(Note("unknown-call", message))
         if not self.has_cuda:
             notes.append(Note("no-cuda", "The environment has no CUDA build of torch, which the virtual GPU needs."))
@@ -96,8 +94,7 @@ class VirtualDevice:
         return {
             **{f"BISECT_VRAM_GPU_{name}": str(value) for name, value in settings.items()},
             "CUDA_VISIBLE_DEVICES": ",".join(map(str, range(cards))),
-            # Autotuning on made-up timings must not reach the caches that a real card reads.
-            "TRITON_CACHE_DIR": str(folder / "triton"),
+            # Autotuning on made-up timings must reach neither a real card nor the next run, whose peak it would change.
             "TORCHINDUCTOR_CACHE_DIR": str(folder / "inductor"),
         }
 
@@ -107,4 +104,10 @@ def _loader_variables(built: Path) -> dict[str, str]:
         raise Error(f"the loader cannot use {built}", "Set BISECT_VRAM_CACHE to a path without a colon or semicolon.")
     # LD_PRELOAD is split at spaces, and a bare name is looked up in LD_LIBRARY_PATH.
     preload = library.NAME if " " in str(built) else str(built / library.NAME)
-    return {"LD_PRELOAD": preload, "LD_LIBRARY_PATH": str(built), "TRITON_LIBCUDA_PATH": str(built)}
+    return {
+        "LD_PRELOAD": preload,
+        "LD_LIBRARY_PATH": str(built),
+        "LIBRARY_PATH": str(built),  # Triton links its launcher against the driver.
+        "TRITON_LIBCUDA_PATH": str(built),
+        "TRITON_CACHE_DIR": str(built / "triton"),
+    }

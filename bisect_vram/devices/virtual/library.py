@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import fnmatch
 import functools
 import hashlib
 import platform
-import re
-from collections.abc import Iterable
 from pathlib import Path
 
 from ... import cache
 from ...progress import Progress
-from . import calls, symbols
+from . import symbols
 from .compiler import compile_library
+from .stubs import stub_source
 
 HERE = Path(__file__).parent
 NAME = "libvirtualgpu.so"
@@ -45,26 +43,11 @@ def library_for(site_packages: list[Path], progress: Progress) -> Path:
 
     key = cache.digest(
         cache.digest_files(HERE / "csrc"),
-        (calls.PASSED_ON, calls.SAFE_TO_IGNORE),
+        [(HERE / name).read_bytes() for name in ("calls.py", "stubs.py", "symbols.py", "compiler.py")],
         (platform.machine(), version),
         [(path.name, path.stat().st_size) for path in libraries],
     )
     return cache.build_once(cache.area("virtual") / key, build, _is_intact)
-
-
-def stub_source(functions: Iterable[str]) -> str:
-    """C for every function that is not passed on. The stubs are weak, so the real source wins where it has one."""
-    safe = " ".join(calls.SAFE_TO_IGNORE.values()).split()
-    is_safe, is_passed_on = _matcher(safe), _matcher(calls.PASSED_ON.split())
-    names = sorted({*functions, *filter(str.isidentifier, safe)})
-    lines = [
-        f"{'IGNORED' if is_safe.match(name) else 'UNKNOWN'}({name})" for name in names if not is_passed_on.match(name)
-    ]
-    return "\n".join(['#include "stubs.h"', *lines, ""])
-
-
-def _matcher(patterns: Iterable[str]) -> re.Pattern[str]:
-    return re.compile("|".join(map(fnmatch.translate, patterns)))
 
 
 def _checksum(folder: Path) -> str:

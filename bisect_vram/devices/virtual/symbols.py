@@ -7,9 +7,9 @@ import struct
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-_CUDA_NAME = re.compile(rb"(__cuda|cuda|cu|cublas|cudnn|cusparse|cusolver|cufft|curand|nccl|nvml)[A-Z]\w*")
+_CUDA_NAME = re.compile(rb"(__cuda|cuda|cu|cublas|cudnn|cusparse|cusolver|cufft|curand|cupti|nccl|nvml)[A-Z]\w*")
 _NVIDIA_LIBRARY = re.compile(r"lib(cudart|cublas|cublasLt|cusparse|cusolver|cufft|curand|nccl)[-.].*")
-_TORCH_LIBRARY = re.compile(r"lib(c10_cuda|torch_cuda\w*|torch_python|caffe2_nvrtc)\.so")
+_TORCH_LIBRARY = re.compile(r"lib(c10_cuda|torch_cpu|torch_cuda\w*|torch_python|caffe2_nvrtc)\.so")
 _SYMBOL = struct.Struct("<IBBHQQ")  # Elf64_Sym
 _FUNCTION = 2
 
@@ -25,13 +25,16 @@ def cuda_version(site_packages: Iterable[Path]) -> int | None:
 
 
 def libraries(site_packages: Iterable[Path]) -> list[Path]:
-    """PyTorch's CUDA libraries and NVIDIA's, wherever wheels or conda put them."""
+    """PyTorch's CUDA libraries and NVIDIA's, wherever wheels or conda put them, and Triton's driver header."""
     found: dict[str, Path] = {}
     for packages in site_packages:
         for folder in (packages / "torch" / "lib", *sorted(packages.glob("nvidia/*/lib")), packages.parent.parent):
             for path in sorted(folder.glob("lib*.so*")):
                 if (_TORCH_LIBRARY.fullmatch(path.name) or _NVIDIA_LIBRARY.fullmatch(path.name)) and path.is_file():
                     found.setdefault(path.resolve().name, path)
+        for header in ("triton/backends/nvidia/include/cuda.h", "triton/third_party/cuda/include/cuda.h"):
+            if (packages / header).is_file():
+                found.setdefault("cuda.h", packages / header)
     return list(found.values())
 
 
@@ -39,6 +42,10 @@ def cuda_functions(paths: Iterable[Path]) -> set[str]:
     """What PyTorch imports, and all that NVIDIA's libraries offer: other packages' extensions may call any of it."""
     names: set[bytes] = set()
     for path in paths:
+        if path.suffix == ".h":  # Triton compiles its launcher against this, as it runs.
+            names.update(re.findall(rb"CUDAAPI (cu\w+)\(", path.read_bytes()))
+            names.update(re.findall(rb"#define +cu\w+ +(?:\w+\()?(cu\w+)", path.read_bytes()))
+            continue
         names.update(_functions(path, defined=bool(_NVIDIA_LIBRARY.fullmatch(path.name))))
         if path.name == "libc10_cuda.so":  # It finds driver functions by name, as it runs.
             names.update(re.findall(rb"(?<=\0)(?:cu|nvml)[A-Z]\w+(?=\0)", path.read_bytes()))

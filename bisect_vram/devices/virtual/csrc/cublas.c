@@ -14,6 +14,11 @@ API int cudnnCreate(void **handle) { return new_handle(handle); }
 API int cusparseCreate(void **handle) { return new_handle(handle); }
 API int cusolverDnCreate(void **handle) { return new_handle(handle); }
 
+API int cudnnGetStream(void *handle, void **stream) {
+    *stream = NULL;
+    return SUCCESS;
+}
+
 API int cublasGetMathMode(void *handle, int *mode) {
     *mode = 0;
     return SUCCESS;

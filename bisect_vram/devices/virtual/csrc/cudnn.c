@@ -6,7 +6,7 @@
 #include "cudnn.h"
 
 enum { BAD_PARAMETER = 3 };
-enum { TYPE_INT64 = 3, TYPE_DESCRIPTOR = 15 };                              /* cudnnBackendAttributeType_t */
+enum { TYPE_INT64 = 3, TYPE_DESCRIPTOR = 15, TYPE_INT32 = 23 };              /* cudnnBackendAttributeType_t */
 enum { FORWARD_OPERATION = 10, FILTER_OPERATION = 11, DATA_OPERATION = 12 }; /* cudnnBackendDescriptorType_t */
 
 enum { /* cudnnBackendAttributeName_t */
@@ -19,6 +19,7 @@ enum { /* cudnnBackendAttributeName_t */
     GRAPH_OPERATIONS = 801, GRAPH_ENGINE_COUNT = 802,
     TENSOR_TYPE = 901, TENSOR_SIZES = 902, TENSOR_STRIDES = 903,
     ENGINE_GRAPH = 1300, ENGINE_INDEX = 1301, ENGINE_KNOBS = 1302,
+    ATTENTION_BACKWARD_QUERY = 2851,
 };
 
 /* Engine 0 takes the workspace and engine 1 takes none. PyTorch moves on to the next engine when a workspace does
@@ -61,6 +62,10 @@ API int cudnnBackendSetAttribute(Descriptor *descriptor, int name, int type, int
     case FORWARD_X: case DATA_X: case FILTER_X: descriptor->convolution.input = others[0]->tensor; break;
     case FORWARD_W: case DATA_W: case FILTER_W: descriptor->convolution.filter = others[0]->tensor; break;
     case FORWARD_Y: case DATA_Y: case FILTER_Y: descriptor->convolution.output = others[0]->tensor; break;
+    case ATTENTION_BACKWARD_QUERY:
+        NOTE_ONCE("estimate", "The workspace of cuDNN's attention is an estimate.");
+        descriptor->workspace = attention_backward_workspace(&others[0]->tensor);
+        break;
     case GRAPH_OPERATIONS:
         for (int64_t i = 0; i < count; i++) descriptor->workspace += others[i]->workspace;
         break;
@@ -96,30 +101,12 @@ API int cudnnBackendGetAttribute(Descriptor *descriptor, int name, int type, int
     case PLAN_WORKSPACE: number = descriptor->engine == 0 ? descriptor->workspace : 0; break;
     case GRAPH_ENGINE_COUNT: number = ENGINES; break;
     case ENGINE_INDEX: number = descriptor->engine; break;
-    default: found = type == TYPE_INT64 || (type == TYPE_DESCRIPTOR && name != CONFIG_KNOBS && name != ENGINE_KNOBS);
+    case CONFIG_KNOBS:
+    case ENGINE_KNOBS: found = 0; break;
+    default: found = type == TYPE_INT64 || type == TYPE_INT32 || type == TYPE_DESCRIPTOR; /* lists of notes are empty */
     }
     if (count) *count = found;
     if (room && type == TYPE_INT64) *(int64_t *)values = number;
+    if (room && type == TYPE_INT32) *(int32_t *)values = number;
     return SUCCESS;
-}
-
-static int no_bytes(size_t *size) {
-    *size = 0;
-    return SUCCESS;
-}
-
-API int cudnnGetBatchNormalizationTrainingExReserveSpaceSize(void *handle, int mode, int fused, void *activation,
-                                                             void *x, size_t *size) {
-    return no_bytes(size);
-}
-
-API int cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(void *handle, int mode, int fused, void *x, void *z,
-                                                                 void *y, void *scale, void *activation, size_t *size) {
-    return no_bytes(size);
-}
-
-API int cudnnGetBatchNormalizationBackwardExWorkspaceSize(void *handle, int mode, int fused, void *x, void *y, void *dy,
-                                                          void *dz, void *dx, void *scale, void *activation,
-                                                          size_t *size) {
-    return no_bytes(size);
 }

@@ -21,3 +21,4 @@ static inline size_t element_size(int type) {
 }
 
 size_t convolution_workspace(const Convolution *convolution, bool forward);
+size_t attention_backward_workspace(const Tensor *query);

@@ -22,6 +22,11 @@ API int cuDeviceGet(int *handle, int device) {
     return card_of(device) < 0 ? INVALID_DEVICE : SUCCESS;
 }
 
+API int cuDeviceGetCount(int *count) {
+    *count = device_count();
+    return SUCCESS;
+}
+
 API int cuDeviceGetAttribute(int *value, int attribute, int device) {
     return cudaDeviceGetAttribute(value, attribute, device);
 }
@@ -47,6 +52,11 @@ API int cuCtxGetCurrent(void **context) {
 
 API int cuCtxGetDevice(int *device) {
     *device = current_device();
+    return SUCCESS;
+}
+
+API int cuCtxGetLimit(size_t *value, int limit) {
+    *value = MIB;
     return SUCCESS;
 }
 
@@ -92,11 +102,13 @@ API int cuMemUnmap(void *start, size_t size) {
 }
 
 API int cuPointerGetAttribute(void *value, int attribute, void *pointer) {
-    enum { DEVICE_POINTER = 3 };
+    enum { MEMORY_TYPE = 2, DEVICE_POINTER = 3 };
+    enum { ON_HOST = 1, ON_DEVICE = 2 };
     Range range;
-    if (attribute != DEVICE_POINTER) return NOT_SUPPORTED;
     if (!find_range(pointer, &range)) return INVALID_VALUE;
-    *(void **)value = pointer;
+    if (attribute == MEMORY_TYPE) *(unsigned *)value = range.kind == PINNED_MEMORY ? ON_HOST : ON_DEVICE;
+    else if (attribute == DEVICE_POINTER) *(void **)value = pointer;
+    else return NOT_SUPPORTED;
     return SUCCESS;
 }
 
@@ -109,6 +121,12 @@ API int cuModuleLoad(void **module) { return cuModuleLoadData(module); }
 API int cuModuleLoadDataEx(void **module) { return cuModuleLoadData(module); }
 
 API int cuModuleGetFunction(void **kernel, void *module, const char *name) {
+    /* PyTorch's own libraries compile a few ordinary operators as they run. */
+    Dl_info caller;
+    bool from_torch = dladdr(__builtin_return_address(0), &caller) && strstr(caller.dli_fname, "/libtorch_");
+    if (!from_torch || !strncmp(name, "triton", 6))
+        NOTE_ONCE("compiled", "Triton and torch.compile: their buffers are measured, but their kernels compute no "
+                              "values, and autotuning may choose other kernels than on a card.");
     *kernel = opaque;
     return SUCCESS;
 }
@@ -124,16 +142,18 @@ API int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks) {
     return SUCCESS;
 }
 
-static int ignore(void) { return SUCCESS; }
+API int cuOccupancyMaxActiveClusters(int *clusters) { return cuOccupancyMaxActiveBlocksPerMultiprocessor(clusters); }
+
+static int refuse(void) { return NOT_SUPPORTED; }
 
 /* Recent PyTorch finds driver functions through the runtime. */
 API int cudaGetDriverEntryPoint(const char *name, void **function, uint64_t flags, int *status) {
     Dl_info self;
-    dladdr((void *)ignore, &self);
+    dladdr((void *)refuse, &self);
     *function = dlsym(dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD), name);
     if (!*function) {
         unknown_call(name);
-        *function = (void *)ignore;
+        *function = (void *)refuse;
     }
     if (CUDA_VERSION >= 12000 && status) *status = SUCCESS;
     return SUCCESS;

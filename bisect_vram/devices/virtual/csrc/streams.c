@@ -95,6 +95,8 @@ API int cudaStreamIsCapturing(Stream *stream, int *status) {
     return SUCCESS;
 }
 
+API int cuStreamIsCapturing(Stream *stream, int *status) { return cudaStreamIsCapturing(stream, status); }
+
 static int capture_info(Stream *stream, int *status, uint64_t *id, void **graph, void **nodes, size_t *count) {
     if (id) *id = active_capture;
     if (graph) *graph = opaque;

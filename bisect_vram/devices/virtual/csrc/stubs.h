@@ -1,24 +1,40 @@
-/* The two kinds of generated stub; see calls.py. There are thousands, so they are kept cheap to compile. */
+/* What generated stubs are made of; see calls.py. There are thousands, so they are kept cheap to compile. */
+#include <stdbool.h>
+#include <stddef.h>
+
+void note(const char *kind, const char *format, ...);
+void unknown_call(const char *name);
+
 #if !defined(__clang__)
 #pragma GCC optimize("O0")
 #endif
-
-void unknown_call(const char *name);
 
 #define STUB __attribute__((weak, visibility("default")))
 
 static long ignore(void) { return 0; }
 
-static long report(char *reported, const char *name) {
+static long report(bool *reported, const char *name, long status) {
     if (!*reported) unknown_call(name);
-    *reported = 1;
+    *reported = true;
+    return status;
+}
+
+static long no_workspace(const char *library) {
+    static const char *last;
+    if (library != last) note("estimate", "The workspace of %s is left out.", library);
+    last = library;
+    return 0;
+}
+
+static long went_well(int *info, int count) {
+    while (info && count--) info[count] = 0;
     return 0;
 }
 
 #define IGNORED(name) STUB long name(void) __attribute__((alias("ignore")));
 
-#define UNKNOWN(name)                    \
-    STUB long name(void) {               \
-        static char reported;            \
-        return report(&reported, #name); \
+#define UNKNOWN(name, status)                    \
+    STUB long name(void) {                       \
+        static bool reported;                    \
+        return report(&reported, #name, status); \
     }

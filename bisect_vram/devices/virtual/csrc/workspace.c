@@ -1,4 +1,4 @@
-/* The model of cuDNN's convolution workspaces.
+/* The model of cuDNN's workspaces.
  *
  * Tensor cores read channels-last data. Given anything else, cuDNN transposes the operands into its workspace, so
  * the workspace is the size of the tensors that it has to transpose.
@@ -32,4 +32,11 @@ size_t convolution_workspace(const Convolution *convolution, bool forward) {
     bool writes_in_place = forward && convolution->input.type == FLOAT32 && settings()->major == 8;
     size_t output = writes_in_place ? 0 : bytes_of(&convolution->output);
     return bytes_of(&convolution->input) + bytes_of(&convolution->filter) + output + BOOKKEEPING;
+}
+
+/* The query's gradient is accumulated in fp32, beside one sum for each row: what cuDNN's front end reserves when it
+ * builds the same graph from parts. */
+size_t attention_backward_workspace(const Tensor *query) {
+    size_t elements = bytes_of(query) / element_size(query->type);
+    return sizeof(float) * (elements + elements / query->sizes[query->rank - 1]);
 }
