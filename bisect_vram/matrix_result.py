@@ -34,6 +34,7 @@ class Grid(Struct, kw_only=True):
     card: str  # as it is to be shown, such as "virtual a100"
     capacity: int = 0
     axes: list[Axis] = []
+    pins: list[str] = []  # the file's ``with``
     metrics: list[str] = []  # those judged
     threshold: tuple[float, int] = (0.0, 0)  # fraction and bytes
 
@@ -84,6 +85,7 @@ class Regression(Struct, kw_only=True):
     state: Literal["new", "open", "accepted", "fixed"]
     card: str
     picks: dict[str, Pick] = {}  # the cell that showed it
+    bytes: int = 0  # that cell's figure
     first_seen: str = ""
     reason: str | None = None  # why it is accepted, or where it is fixed
     title: str = ""  # of its issue
@@ -115,8 +117,10 @@ class Reference(Struct, kw_only=True):
     repro: str
     card: str
     capacity: int = 0
+    pins: list[str] = []
     picks: dict[str, Pick] = {}
     state: State = "ok"
+    over: list[str] = []  # the metrics whose budget it broke
     metrics: dict[str, int] = {}
     python: str = ""
     packages: dict[str, str] = {}

@@ -1,0 +1,109 @@
+"""Measure repros across versions and cards, and bisect what rose since a baseline.
+
+bisect-vram matrix smoke
+bisect-vram matrix nightly --baseline last-night/result.json --out tonight
+bisect-vram matrix my-matrix.toml --dry-run
+"""
+
+from __future__ import annotations
+
+import argparse
+import re
+from typing import TYPE_CHECKING
+
+from ..errors import Exit, InputError
+from ..sizes import format_size
+from . import common
+
+if TYPE_CHECKING:
+    from ..matrix.preview import Preview
+
+_ACTIONS = {"run": "to run", "cached": "cached", "baseline": "as in the baseline", "unresolved": "cannot resolve"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("matrix", metavar="FILE_OR_NAME", help="a matrix file, or smoke, known-bugs or nightly")
+    add("--baseline", metavar="RESULT", help="an earlier result.json of the same device, or its folder")
+    add("--shard", type=_shard, metavar="I/N", help="measure part I of N, from 1; `report` merges the parts")
+    add("--executor", choices=["local", "ray"], default="local", help="where runs are made (default: local)")
+    add("--dry-run", action="store_true", help="list the cells and what must be downloaded")
+    add("--bisect", action="store_true", help="also bisect rises between neighbouring cells; they fail nothing")
+    add(
+        "--repo",
+        dest="repos",
+        type=_repo,
+        action="append",
+        default=[],
+        metavar="PACKAGE=URL_OR_PATH",
+        help="a package's git repository (repeatable; default: the file's, or the public one)",
+    )
+    common.add_measuring_options(parser, repo=False)
+
+
+def main(args: argparse.Namespace) -> int:
+    from msgspec.structs import replace
+
+    from ..matrix import flow
+
+    if args.script_args:
+        raise InputError("A matrix takes no script arguments.", "Give them in a repro folder, or in a variant of one.")
+    options, progress = replace(common.options_from(args), repos=dict(args.repos)), common.console_progress(args)
+    if args.dry_run:
+        _show(flow.dry_run(args.matrix, args.baseline, args.shard, options, progress), args.json)
+        return Exit.ANSWERED
+    result = flow.run_matrix(
+        args.matrix,
+        baseline=args.baseline,
+        shard=args.shard,
+        executor=args.executor,
+        bisect=args.bisect,
+        options=options,
+        progress=progress,
+    )
+    return common.deliver(result, args)
+
+
+def _shard(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", text)):
+        raise InputError(f"--shard {text!r} is not of the form I/N.", "The second of four is 2/4.")
+    return int(match[1]), int(match[2])
+
+
+def _repo(text: str) -> tuple[str, str]:
+    from ..versions.known import normalize
+
+    if not (match := re.fullmatch(r"([\w.-]+)=(.+)", text)):
+        raise InputError(f"--repo {text!r} names no package.", "In a matrix, write --repo PACKAGE=URL_OR_PATH.")
+    return normalize(match[1]), match[2]
+
+
+def _show(preview: Preview, as_json: bool) -> None:
+    import msgspec
+
+    from ..report.scrub import scrub
+    from .console import printable
+
+    if as_json:
+        print(scrub(msgspec.json.encode(preview).decode()))
+        return
+    rows = [
+        (cell.repro, cell.card, ", ".join(f"{package} {name}" for package, name in cell.versions.items()))
+        for cell in preview.cells
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row, cell in zip(rows, preview.cells, strict=True):
+        action = _ACTIONS[cell.action] + (f": {' '.join(cell.reason.split())[:200]}" if cell.reason else "")
+        lines.append("  ".join([*map(str.ljust, row, widths), action]))
+    to_run = sum(cell.action == "run" for cell in preview.cells)
+    lines += ["", f"Cells: {len(rows)}, of which {to_run} to run.", *(note.message for note in preview.notes)]
+    if preview.downloads:
+        size = sum(one.bytes or 0 for one in preview.downloads)
+        least = "" if all(one.bytes for one in preview.downloads) else "at least "
+        lines.append(f"To download, {least}{format_size(size)}:" if size else "To download (the index gives no sizes):")
+        for one in preview.downloads:
+            lines.append(f"  {one.package} {one.version}{f'  {format_size(one.bytes)}' if one.bytes else ''}")
+    else:
+        lines.append("Nothing to download.")
+    print(printable(scrub("\n".join(lines))))
