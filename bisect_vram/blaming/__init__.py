@@ -18,6 +18,8 @@ from .narrow import Narrowed, narrow
 
 __all__ = ["blame"]
 
+_FAILURES = {"failed": "failed", "unresolved": "could not be installed", "timeout": "timed out"}
+
 
 def blame(lab: Lab, good: Path, bad: Path, repro: str, metrics: Sequence[str] = (), args: Sequence[str] = ()) -> Result:
     """``good`` may be the older environment or the newer."""
@@ -26,7 +28,7 @@ def blame(lab: Lab, good: Path, bad: Path, repro: str, metrics: Sequence[str] = 
     verdict = Blame(good=dict(ends.good.stated.packages), bad=dict(ends.bad.stated.packages))
     points = [end.point for end in (ends.good, ends.bad) if end.point]
     if broken := [point for point in points if point.status not in ("ok", "oom")]:
-        verdict.reason = f"the {broken[0].label} environment gave no figures ({broken[0].status}: {broken[0].reason})"
+        verdict.reason = f"the {broken[0].label} environment {_FAILURES[broken[0].status]}: {broken[0].reason}"
         return lab.result("blame", points=points, blame=verdict)
     if idle := [point.label for point in points if point.status == "ok" and not point.used_device]:
         verdict.outcome = "no-device"

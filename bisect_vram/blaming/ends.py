@@ -214,4 +214,6 @@ def _without_versions(workload: Workload, names: set[str]) -> Workload:
     for line in lines:
         if name_of(line) in names:
             line.specifier, line.url = Requirement(line.name).specifier, None
-    return replace(workload, requirements=[str(line) for line in lines])
+    supplied = set(workload.unmet) <= names
+    notes = [note for note in workload.notes if not (supplied and note.kind == "not-installed")]
+    return replace(workload, requirements=[str(line) for line in lines], notes=notes)

@@ -35,6 +35,7 @@ class Notebook:
     source: str = ""
     requirements: list[str] = field(default_factory=list)
     requirement_files: list[str] = field(default_factory=list)
+    modules: dict[str, str] = field(default_factory=dict)  # the sources that ``%%writefile`` cells write
     skipped: list[str] = field(default_factory=list)  # shell lines and magics that may have mattered
 
 
@@ -75,6 +76,8 @@ def _convert_cell(cell: str, notebook: Notebook, where: str) -> str:
         if magic[1] in _PYTHON_CELLS:
             return _convert_cell("\n" * (first + 1) + body, notebook, where)
         if magic[1] in ("writefile", "file") and (words := magic[2].split()):
+            if words[-1].endswith(".py"):
+                notebook.modules[Path(words[-1]).stem] = body
             mode = "a" if words[0] in ("-a", "--append") else "w"
             return f"with open({words[-1]!r}, {mode!r}, encoding='utf-8') as _file:\n    _file.write({body!r} '\\n')"
         if magic[1] in _SHELL_CELLS:

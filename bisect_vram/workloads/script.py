@@ -7,6 +7,7 @@ import platform
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -15,6 +16,7 @@ from packaging.utils import canonicalize_name
 
 from .. import cache
 from ..errors import InputError
+from ..inputs import read_environment
 from ..inputs.text import decode, read_bytes
 from ..result import Note
 from ..sizes import MIB
@@ -43,10 +45,12 @@ def load_script(reference: str, args: Sequence[str] = ()) -> Workload:
     folder = script.parent
     stated: list[str] = []
     notes: list[Note] = []
+    written: dict[str, str] = {}
 
     if is_notebook:
         converted = notebook.convert(text, given)
-        text, stated, notes = converted.source, *_notebook_requirements(converted, folder)
+        text, written = converted.source, converted.modules
+        stated, notes = _notebook_requirements(converted, folder)
     declared, requires_python = _inline_metadata(text, given)
     try:
         tree = parse(data) if given.is_file() and not is_notebook else None
@@ -57,7 +61,11 @@ def load_script(reference: str, args: Sequence[str] = ()) -> Workload:
         script = _cached_copy(text, script.stem)
 
     if declared is None:
+        for source in written.values():
+            with suppress(SyntaxError, ValueError):
+                tree.body += parse(source).body
         needs = infer(tree, folder)
+        needs.unknown -= written.keys()
     else:
         stated, needs = [*declared, *stated], Needs(found={"torch": ""})
     return _workload(given.name, folder, args, stated, needs, notes, script=script, requires_python=requires_python)
@@ -90,7 +98,7 @@ def _workload(
     if absent := sorted(needs.on_request - named):
         notes.append(Note("not-installed", f"{name} may need {', '.join(absent)}, which only --with or -r installs."))
     if unknown := sorted(each for each in needs.unknown if canonicalize_name(each) not in named):
-        message = f"{name} imports {', '.join(unknown)}, which is not installed on a guess. Add it with --with or -r."
+        message = f"{name} imports {', '.join(unknown)}, which only --with or -r installs."
         notes.append(Note("not-installed", message))
     return Workload(
         name=name,
@@ -101,6 +109,7 @@ def _workload(
         data_folders=list(dict.fromkeys([str(Path.cwd()), str(folder)])),
         requirements=[*stated, *guessed],
         guessed=guessed,
+        unmet=sorted({*absent, *map(canonicalize_name, unknown)}),
         requires_python=requires_python,
         notes=notes,
     )
@@ -108,7 +117,13 @@ def _workload(
 
 def _notebook_requirements(converted: notebook.Notebook, folder: Path) -> tuple[list[str], list[Note]]:
     lines = list(converted.requirements)
-    skipped = [*converted.skipped, *(f"pip install -r {name}" for name in converted.requirement_files)]
+    skipped = list(converted.skipped)
+    for name in converted.requirement_files:
+        if (folder / name).is_file():
+            listed = read_environment(folder / name)
+            lines += [*listed.requirements, *(f"{each}=={version}" for each, version in listed.packages.items())]
+        else:
+            skipped.append(f"pip install -r {name}")
     # As with pip, a later line replaces an earlier one, but a bare name leaves an installed version alone.
     latest: dict[str, str] = {}
     for requirement in map(Requirement, lines):

@@ -11,6 +11,7 @@ import re
 import threading
 from concurrent.futures import Future
 from contextlib import suppress
+from contextvars import ContextVar, copy_context
 from pathlib import Path
 from typing import Any, Callable
 
@@ -23,6 +24,7 @@ _OTHER_WEIGHTS = (".bin", ".pt", ".pth", ".ckpt", ".gguf", ".onnx", ".h5", ".msg
 _NETWORK_ERRORS = re.compile(r"LocalEntryNotFound|OfflineMode|Connection|Timeout|Transport|ChunkedEncoding|HTTP")
 _borrowed: set[Path] = set()
 _borrowing = threading.Lock()
+_untouched = ContextVar("untouched", default=False)
 
 
 class Downloads:
@@ -32,8 +34,8 @@ class Downloads:
 
     def call(self, original: Any, request: dict[str, Any]) -> Any:
         try:
-            if not self._can_hollow(request):
-                return original(**request)
+            if _untouched.get() or not self._can_hollow(request):
+                return copy_context().run(_call_untouched, original, request)
             folder = Path(self._cache, _folder_name(request["repo_id"]))
             _borrow(Path(request.get("cache_dir") or _default_cache()).expanduser() / folder.name, folder)
             request = {**request, "cache_dir": self._cache}
@@ -119,6 +121,12 @@ class Downloads:
             self._note("transient", f"The Hub refused access to {repo}. {hint}")
         elif unreachable and not request.get("local_files_only") and not _known_absent(request):
             self._note("transient", f"The Hub could not be reached for {repo} ({type(error).__name__}).")
+
+
+def _call_untouched(original: Any, request: dict[str, Any]) -> Any:
+    """A real download looks in the cache for a file to copy, and must not be shown a hollow one."""
+    _untouched.set(True)
+    return original(**request)
 
 
 class _NotUploaded(str):

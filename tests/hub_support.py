@@ -1,0 +1,88 @@
+"""A Hub on loopback. Like the real one, it sends large files on to another host."""
+
+import hashlib
+import json
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+COMMIT = "c0ffee" + "0" * 34
+
+
+def safetensors(tensors):
+    """From names to (dtype, shape, bytes)."""
+    header, body = {"__metadata__": {"format": "pt"}}, b""
+    for name, (dtype, shape, data) in tensors.items():
+        header[name] = {"dtype": dtype, "shape": shape, "data_offsets": [len(body), len(body) + len(data)]}
+        body += data
+    text = json.dumps(header).encode()
+    return len(text).to_bytes(8, "little") + text + body
+
+
+class LocalHub:
+    def __init__(self):
+        self.repos, self.tokens, self.requests = {}, {}, []
+        self.sent, self.ranges, self.down = 0, True, False
+        self.servers = [ThreadingHTTPServer(("127.0.0.1", 0), _Handler) for _ in range(2)]
+        self.url = f"http://127.0.0.1:{self.servers[0].server_port}"
+        self.storage = f"http://127.0.0.1:{self.servers[1].server_port}"
+        for server in self.servers:
+            server.hub = self
+            threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def close(self):
+        for server in self.servers:
+            server.shutdown()
+            server.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        hub, path = self.server.hub, self.path.partition("?")[0]
+        hub.requests.append((self.command, path, self.headers.get("Authorization")))
+        match = re.fullmatch(
+            r"(/api/models|/storage)?/([\w-]+/[\w-]+)(?:/(resolve|revision|tree)/\w+(?:/(.+))?)?", path
+        )
+        if hub.down:
+            return self.answer(503)
+        if not match or match[2] not in hub.repos:
+            return self.answer(401, {"X-Error-Code": "RepoNotFound"})
+        area, repo, verb, name = match.groups()
+        files = hub.repos[repo]
+        if area != "/storage" and repo in hub.tokens and self.headers["Authorization"] != f"Bearer {hub.tokens[repo]}":
+            return self.answer(401, {"X-Error-Code": "GatedRepo"})
+        if area == "/api/models":
+            tree = [
+                {"type": "file", "path": n, "size": len(d), "oid": hashlib.sha1(d).hexdigest()}
+                for n, d in files.items()
+            ]
+            info = {"id": repo, "sha": COMMIT, "siblings": [{"rfilename": name} for name in files]}
+            return self.answer(200, body=json.dumps(tree if verb == "tree" else info).encode())
+        if name not in files:
+            return self.answer(404, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": COMMIT})
+        data = files[name]
+        headers = {"X-Repo-Commit": COMMIT, "ETag": f'"{hashlib.sha256(data).hexdigest()}"'}
+        if name.endswith(".safetensors") and not area:
+            linked = {"X-Linked-Size": len(data), "X-Linked-Etag": headers["ETag"]}
+            return self.answer(302, headers | linked | {"Location": f"{hub.storage}/storage{path}"})
+        if hub.ranges and (span := re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))):
+            headers["Content-Range"] = f"bytes {span[1]}-{span[2]}/{len(data)}"
+            return self.answer(206, headers, data[int(span[1]) : int(span[2]) + 1])
+        return self.answer(200, headers, data)
+
+    do_HEAD = do_POST = do_GET
+
+    def answer(self, status, headers=(), body=b""):
+        self.send_response(status)
+        for name, value in {**dict(headers), "Content-Length": len(body)}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        if self.command != "HEAD":
+            self.server.hub.sent += len(body)
+            try:
+                self.wfile.write(body)
+            except OSError:
+                self.close_connection = True  # The client only wanted the headers.
+
+    def log_message(self, *args):
+        pass
