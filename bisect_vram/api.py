@@ -103,7 +103,7 @@ def blame(
     progress: Progress | None = None,
 ) -> Result:
     """From two environments, find the fewest version changes that move memory use, and then the release."""
-    from .blame import blame as find_culprits
+    from .blaming import blame as find_culprits
 
     options = options or Options()
     command = [

@@ -14,6 +14,8 @@ from typing import Any, TypeVar
 import msgspec
 import platformdirs
 
+from . import cache_lock
+
 T = TypeVar("T")
 
 #: Everything that we make lives in one of these folders of the cache.
@@ -47,6 +49,7 @@ def area(name: str) -> Path:
         raise ValueError(f"unknown cache area {name!r}")
     path = root() / "v1" / name
     path.mkdir(parents=True, exist_ok=True)
+    cache_lock.hold(path.parent)
     return path
 
 

@@ -15,6 +15,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from . import __version__, devices, workloads
+from .devices.base import Device
 from .envs.lock import Environment, Lock, Source
 from .envs.mend import remedies
 from .envs.resolve import Resolver
@@ -67,7 +68,9 @@ class Recording(Struct, frozen=True):
 class Lab:
     def __init__(self, options: Options, progress: Progress | None = None, executor: Executor | None = None) -> None:
         self.options, self.progress = options, progress or Progress()
-        self.device = devices.choose(options.device, options.capacity, self.progress)
+        self.device: Device = (
+            executor.device if executor else devices.choose(options.device, options.capacity, self.progress)
+        )
         self.executor = executor or LocalExecutor(self.device)
         self.resolver = Resolver(options, self.device, self.progress)
         self.counts = Counts()
@@ -270,12 +273,16 @@ class Lab:
             return result
         from . import report
 
+        self.copy_logs(result, out)
+        return report.write(result, out, redact_source=self.options.redact_source)
+
+    def copy_logs(self, result: Result, out: Path) -> None:
+        """They are raw until ``report.write`` has scrubbed them."""
         for point in (*result.points, *result.controls):
             if point.log in self._logs:
                 (out / "logs").mkdir(parents=True, exist_ok=True)
                 with suppress(FileNotFoundError):
                     shutil.copyfile(self._logs[point.log], out / point.log)
-        return report.write(result, out, redact_source=self.options.redact_source)
 
 
 def _labelled(measurement: Measurement, workload: Workload, label: str, candidate: Candidate | None) -> Point:

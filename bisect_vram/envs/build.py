@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import json
 import os
+import re
+from collections.abc import Callable
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
 from .. import cache
-from ..errors import InputError
+from ..errors import Error, InputError
 from ..progress import Progress
 from ..tools import ToolError, run_tool
 from ..versions import index
@@ -36,13 +38,7 @@ def build(lock: Lock, progress: Progress, title: str = "") -> Environment:
     def fill(_: Path) -> None:
         with progress.task(f"Building the environment{title and ' for ' + title}") as show:
             uv.run("venv", "--no-project", f"--python={lock.interpreter or pythons.find(lock.python)}", folder / "venv")
-            requirements = folder / "requirements.txt"
-            requirements.write_text("".join(f"{pin(*item)}\n" for item in lock.packages.items()), encoding="utf-8")
-            words = [f"--python={executable}", *index.settings().uv_args(), f"--requirements={requirements}"]
-            if lock.torch_backend:
-                words.append(f"--torch-backend={lock.torch_backend}")
-            if lock.packages:
-                uv.run("pip", "install", "--no-deps", "--link-mode=hardlink", *words, on_line=show)
+            _install(lock, folder, executable, show)
             for source in lock.sources:
                 from ..versions import git
 
@@ -54,6 +50,30 @@ def build(lock: Lock, progress: Progress, title: str = "") -> Environment:
 
     cache.build_once(folder, fill, intact)
     return Environment(executable=executable, python=lock.python, site_packages=[site_packages], packages=lock.versions)
+
+
+def _install(lock: Lock, folder: Path, executable: Path, show: Callable[[str], None]) -> None:
+    """Only what is new comes from the index: one that sends no cache headers would have uv fetch torch again."""
+
+    def install(packages: dict[str, str], *words: str) -> None:
+        requirements = folder / "requirements.txt"
+        requirements.write_text("".join(f"{pin(*item)}\n" for item in packages.items()), encoding="utf-8")
+        words += (f"--python={executable}", *index.settings().uv_args(), f"--requirements={requirements}")
+        if lock.torch_backend:
+            words += (f"--torch-backend={lock.torch_backend}",)
+        if packages:
+            uv.run("pip", "install", "--no-deps", "--link-mode=hardlink", *words, on_line=show)
+
+    install({name: version for name, version in lock.packages.items() if not _at_hand(name, version, lock.python)})
+    try:
+        install(lock.packages, "--offline")
+    except Error:
+        install(lock.packages)
+
+
+def _at_hand(name: str, version: str, python: str) -> bool:
+    suits = re.compile(rf"-(cp{python.replace('.', '')}-|py[\d.py]+-none-|cp\d+-abi3-|[0-9a-f]{{16}}$)")
+    return "://" not in version and any(map(suits.search, uv.unpacked(name, f"{version}-*")))
 
 
 def _inventory(site_packages: Path) -> str:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import sys
 import tempfile
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 from packaging.requirements import Requirement
 
 from .. import cache
+from ..errors import Error
 from ..versions import index
 from . import uv
 from .request import exact_version, name_of
@@ -60,9 +62,18 @@ def solve(
             words += [f"--exclude-newer-package={name}={date}" for name, date in later.items()]
         if problem.torch_backend:
             words.append(f"--torch-backend={problem.torch_backend}")
-        output = uv.run(
-            "pip", "compile", "--no-header", "--no-annotate", *index.settings().uv_args(), *words, "requirements.txt"
-        )
+        words += ["--no-header", "--no-annotate", *index.settings().uv_args(), "requirements.txt"]
+        if fixed and not preferred:
+            # Where every version is given, cached index pages are as good as new ones, and far quicker.
+            with suppress(Error):
+                packages = _read(uv.run("pip", "compile", "--offline", *words))
+                if packages.keys() <= {*exact, *fixed}:
+                    return packages
+            (folder / "output.txt").write_text("")
+        return _read(uv.run("pip", "compile", *words))
+
+
+def _read(output: str) -> dict[str, str]:
     found = [Requirement(line) for line in output.splitlines() if line and not line.startswith(("#", "-", " "))]
     return {name_of(line): line.url or exact_version(line) or "" for line in found}
 

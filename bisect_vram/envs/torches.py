@@ -22,12 +22,8 @@ Solution = tuple[Problem, dict[str, str]]
 
 
 def on_disk(python: str) -> set[str]:
-    """Versions that uv has unpacked. This reads uv's private layout; if that changes, we only download more."""
-    wheels = f"torch/*-cp{python.replace('.', '')}-*"
-    found = [path for place in ("pypi", "index/*") for path in uv.wheel_cache().glob(f"wheels-v*/{place}/{wheels}")]
-    return {
-        path.name.partition("-")[0].partition("+")[0] for path in found if path.is_dir() and "+cpu" not in path.name
-    }
+    wheels = uv.unpacked("torch", f"*-cp{python.replace('.', '')}-*")
+    return {wheel.partition("-")[0].partition("+")[0] for wheel in wheels if "+cpu" not in wheel}
 
 
 def admit(problem: Problem, requirement: str, date: datetime) -> Problem:

@@ -70,6 +70,15 @@ def _wheel_cache(envs: Path, _setting: str | None) -> Path:
     return theirs if usable else cache.area("uv")
 
 
+def unpacked(name: str, wheel: str = "*") -> list[str]:
+    """The wheels of a package that are in the cache, each as ``VERSION-TAGS``.
+
+    This reads uv's private layout. Should that change, we only use the network more.
+    """
+    patterns = [f"wheels-v*/{place}/{name}/{wheel}" for place in ("pypi", "index/*")]
+    return [path.name for pattern in patterns for path in wheel_cache().glob(pattern) if path.is_dir()]
+
+
 def run(*words: str | Path, on_line: Callable[[str], None] | None = None) -> str:
     """Return uv's standard output."""
     code, output, errors = _call([f"--cache-dir={wheel_cache()}", *words], on_line)

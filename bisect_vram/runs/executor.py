@@ -17,6 +17,10 @@ _RAM_PER_RUN = 3 * GIB
 
 class Executor(Protocol):
     @property
+    def device(self) -> Device:
+        """What its jobs run on, which need not be on this machine."""
+
+    @property
     def slots(self) -> int:
         """How many one-process jobs are worth running at once."""
 
