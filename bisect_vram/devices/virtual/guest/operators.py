@@ -142,7 +142,7 @@ def run(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     inputs = op.tensors(traits.read, args, kwargs)
     for tensor in inputs:
         entry = blocks.get(ledger.address_of(tensor))
-        if type(entry) is not Content and tensor.is_cuda and tensor.numel():
+        if not isinstance(entry, Content) and tensor.is_cuda and tensor.numel():
             known = known and traits.scatters and tensor is args[0] and type(entry) is Blank
     changed = op.tensors(traits.written, args, kwargs) if traits.written else []
     if known and traits.is_product:
