@@ -77,7 +77,7 @@ def leak():
 
 
 def history():
-    """393 commits, about 40 of them tried, over which a leak goes and comes back and the script is broken for a time."""
+    """393 commits, about 40 of them tried: a leak goes and comes back, and the script is broken for a time."""
     labels = [sha(number) for number in range(393)]
     tried = sorted({*range(0, 393, 14), 11, 12, 59, 60, 94, 95, 250, 251, 300, 301, 392})
     points = []
@@ -93,4 +93,6 @@ def history():
         change(labels[250], labels[251], LEAK, 0),
         change(labels[300], labels[301], 0, LEAK),
     ]
+    for found in (found for found in changes if not found.untested):
+        found.commit = next(each.commit for each in points if each.label == found.after)
     return run(points, changes, candidates=labels, not_looked_at=[x for n, x in enumerate(labels) if n not in tried])

@@ -77,6 +77,17 @@ class HeatMap(Struct):
     columns: Sequence[str]
     rows: Sequence[tuple[str, Sequence[Shade]]]
 
+    def as_table(self, details: bool) -> Table:
+        """For media without shading. Without ``details``, a cell keeps only its arrow."""
+
+        def text(cell: Shade) -> Text:
+            if details:
+                return [Span(cell.text, cell.style), cell.detail and f" ({cell.detail})"]
+            return Span(f"{cell.detail[0]} {cell.text}" if cell.detail[:1] in ("▲", "▼") else cell.text, cell.style)
+
+        rows: list[list[Text]] = [[name, *map(text, cells)] for name, cells in self.rows]
+        return Table(self.caption, [self.corner, *self.columns], rows, range(1, len(self.columns) + 1))
+
 
 class Section(Struct):
     title: str
@@ -142,7 +153,7 @@ def trimmed(blocks: Sequence[Block], room: Room) -> list[Block]:
             block = replace(block, text=_clipped(block, room.characters))
         elif isinstance(block, Bullets):
             missing, block = len(block.items) - room.rows, replace(block, items=block.items[: room.rows])
-        elif isinstance(block, Table) or isinstance(block, HeatMap):
+        elif isinstance(block, Table | HeatMap):
             missing, block = len(block.rows) - room.rows, replace(block, rows=block.rows[: room.rows])
         kept.append(block)
         if missing > 0:

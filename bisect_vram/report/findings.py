@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from ..result import Change, Commit, Point, Result, Scan
-from .words import is_hash, short
+from .words import short
 
 
 def size(change: Change) -> int:
@@ -18,7 +18,8 @@ def weight(change: Change) -> tuple[bool, int]:
 
 
 def is_measured(point: Point) -> bool:
-    return point.status in ("ok", "oom")
+    """A run that never used the GPU says nothing about its memory."""
+    return point.status == "oom" or (point.status == "ok" and (point.used_device or bool(point.metrics.get("peak"))))
 
 
 class Findings:
@@ -70,15 +71,8 @@ class Findings:
         return found[1:]
 
     def commit(self, change: Change) -> Commit | None:
-        """The one commit that did it, if that is known."""
-        if change.kind != "step" or change.attribution == "others":
-            return None
-        if not is_hash(change.after):
-            return change.commit
-        if change.untested and (change.commit is None or change.commit.hash == change.after):
-            return None
-        point = self.point(change.repro, change.after, change.package)
-        return change.commit or (point and point.commit) or Commit(hash=change.after)
+        """The one commit that did it, if that is known. Being the later side of a change is not enough."""
+        return change.commit if change.kind == "step" and change.attribution != "others" else None
 
     def main_change(self) -> Change | None:
         """The first of the changes that are about as large as the largest."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -13,17 +14,17 @@ from ..errors import TransientError
 from ..result import Result
 from .saved import RESULT
 
-HTML, MARKDOWN = "report.html", "report.md"
+HTML, MARKDOWN, JUNIT, ISSUE = "report.html", "report.md", "junit.xml", "issue.md"
 _NUMBERS = re.compile(rb"\[\n +(-?\d[\d.e+-]*),\n +(\d+),\n +(\d+)\n +\]")
 
 
 def write(result: Result, out: str | os.PathLike[str], *, redact_source: bool = False) -> Result:
     """Save ``result.json``, ``report.html`` and ``report.md`` in ``out``, and return the result as it was saved.
 
+    A matrix also gets ``junit.xml`` and, in GitHub Actions, a step summary.
     Secrets and home paths are removed from it, and from the logs and snapshots in ``out`` that it names.
     ``redact_source`` also removes upstream source lines, snapshots and every local absolute path.
     """
-    from . import html, markdown, pages
     from .publish import Publisher
 
     out = Path(out)
@@ -31,17 +32,43 @@ def write(result: Result, out: str | os.PathLike[str], *, redact_source: bool = 
     published = publisher.result(result)
     try:
         out.mkdir(parents=True, exist_ok=True)
-        write_atomically(out / RESULT, _encode(published))
+        if redact_source or not _holds(out, published):
+            write_atomically(out / RESULT, _encode(published))
         publisher.files(result, out)
-        page = pages.page(published)
-        write_atomically(out / HTML, html.render(page).encode())
-        write_atomically(out / MARKDOWN, markdown.render(page).encode())
+        _write_pages(published, out)
     except OSError as error:
         raise TransientError(
             f"cannot write the report to {out}: {error.strerror or error}",
             "Free some space or choose another --out, then repeat the command: the measurements are cached.",
         ) from None
     return published
+
+
+def _holds(out: Path, result: Result) -> bool:
+    """Writing it again would only drop the fields that a later release added."""
+    try:
+        return msgspec.json.decode((out / RESULT).read_bytes(), type=Result) == result
+    except (OSError, ValueError, RecursionError):
+        return False
+
+
+def _write_pages(result: Result, out: Path) -> None:
+    from . import html, markdown, pages
+
+    night = None
+    if result.matrix:
+        from . import junit, night_page
+        from .night import Night
+
+        night = Night(result, result.matrix)
+        write_atomically(out / JUNIT, junit.render(night))
+    page = night_page.page(night) if night else pages.page(result)
+    text = markdown.render(page)
+    write_atomically(out / MARKDOWN, text.encode())
+    write_atomically(out / HTML, html.render(page).encode())
+    if night and not night.is_shard and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
+        with suppress(OSError), open(summary, "a", encoding="utf-8") as stream:
+            stream.write(text + "\n")
 
 
 def _encode(result: Result) -> bytes:

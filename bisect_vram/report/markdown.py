@@ -67,11 +67,7 @@ def _block(block: Block, level: int) -> str:
         case Table():
             return _table(block)
         case HeatMap():
-            rows: list[list[Text]] = [
-                [name, *([Span(cell.text, cell.style), cell.detail and f" ({cell.detail})"] for cell in cells)]
-                for name, cells in block.rows
-            ]
-            return _table(Table(block.caption, [block.corner, *block.columns], rows, range(1, len(block.columns) + 1)))
+            return _table(block.as_table(details=True))
         case Listing():
             fence = "`" * max(3, _longest_ticks(block.text) + 1)
             return f"{fence}{block.language}\n{block.text}\n{fence}"

@@ -24,7 +24,7 @@ def page(result: Result) -> Page:
         Section("Which package", _blame(result.blame) if result.blame else []),
         *_changes(found),
         Section("Why", why.blocks(result.cause, str(result.device), None) if result.cause else []),
-        Section("Memory over time", figures.timelines(found, without=charts[:1])),
+        Section("Memory over time", figures.timelines(found)),
         Section("Measurements", [*charts[1:], *_measurements(found)]),
         Section("What went wrong", tables.failures([*result.points, *result.controls])),
         Section("Notes", note_blocks(result)),
@@ -33,7 +33,7 @@ def page(result: Result) -> Page:
     ]
     blocks: list[Block] = [Tiles([*_tiles(found), device_tile(result)]), *charts[:1]]
     if cause:
-        blocks.append(Paragraph([Span("Cause: ", "strong"), *why.prose(cause.summary)]))
+        blocks.append(Paragraph(why.summary(cause)))
     blocks += [section for section in sections if section.blocks]
     return Page(_title(found), verdict.sentence(result), blocks, footer(result))
 
@@ -137,7 +137,7 @@ def _boundary(found: Findings, changes: list[Change]) -> Section:
         if (cause := cause_of(found, change)) and cause not in told:
             told.append(cause)
             if change is not found.main_change():  # That one's summary is on the first screen.
-                blocks.append(Paragraph([Span("Cause: ", "strong"), *why.prose(cause.summary)]))
+                blocks.append(Paragraph(why.summary(cause)))
             blocks += why.blocks(cause, device, (short(change.before), short(change.after)))
     return Section(title, blocks)
 
@@ -162,10 +162,12 @@ def evidence(found: Findings, change: Change) -> list[Text]:
         exact = found.commit(inner)
         if exact and (not commit or exact.hash != commit.hash):
             difference = "" if inner.lower_bound else f" ({signed(inner.after_bytes - inner.before_bytes)})"
-            facts.append([f"On the way, a {inner.direction}{difference}: ", *tables.commit_line(exact)])
+            facts.append([f"Within it, a {inner.direction}{difference}: ", *tables.commit_line(exact)])
         elif not exact and not commit:
             span = f"{short(inner.before)}..{short(inner.after)}"
-            facts.append([f"A {inner.direction} lies in ", code(span), f", with {_untested(inner)}."])
+            facts.append(
+                [f"A {inner.direction} lies in ", code(span), f", with {_untested(inner)}." if inner.untested else "."]
+            )
     if change.untested:
         facts.append(f"Between the two: {_untested(change)}.")
     for scan in found.result.scans:
@@ -179,15 +181,13 @@ def evidence(found: Findings, change: Change) -> list[Text]:
 
 
 def _untested(change: Change) -> str:
-    if not change.untested:
-        return "no single step"
     noun = "untested commit" if is_hash(change.untested[0]) else "untested version"
     return f"{count(len(change.untested), noun)} ({series([short(label) for label in change.untested], 8)})"
 
 
 def _measurements(found: Findings) -> list[Block]:
     result, device = found.result, str(found.result.device)
-    blocks: list[Block] = [tables.gates_table(result.gates, device)] if result.gates else []
+    blocks: list[Block] = [tables.gates_table(result)] if result.gates else []
     for scan, points in tables.groups(found):
         if len(result.points) == 1 and points[0].metrics:
             blocks.append(tables.metrics_table(points[0], found.judged(points[0].repro), device))
@@ -221,7 +221,7 @@ def note_blocks(result: Result) -> list[Block]:
 
 
 def _environments(found: Findings) -> list[Block]:
-    grouped = [(scan, points) for scan, points in tables.groups(found)]
+    grouped = tables.groups(found)
     blocks: list[Block] = []
     for scan, points in grouped:
         inner = tables.environment(points)

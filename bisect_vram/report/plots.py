@@ -9,8 +9,10 @@ from msgspec import Struct
 
 class Reading(Struct, frozen=True):
     position: int  # among the labels
-    bytes: int | None  # None when it could not be measured
-    bound: bool = False
+    bytes: int | None  # None when there is no figure
+    remark: str = ""  # why there is none
+    bound: bool = False  # it ran out of memory
+    high: bool = False  # it is on the worse side of a change
 
 
 class Step(Struct, frozen=True):
@@ -20,18 +22,19 @@ class Step(Struct, frozen=True):
     worse: bool
 
 
-class ByVersion(Struct, tag=True):
-    """One metric along a line of candidates, of which some were tried."""
+class Series(Struct, tag=True):
+    """One metric along a line of candidates or nights, of which some were tried."""
 
     title: str
     device: str
     labels: list[str]
     readings: list[Reading]
     steps: list[Step] = []
-    axis: str = ""
 
 
 class Bars(Struct, tag=True):
+    """Figures that have no order."""
+
     title: str
     device: str
     labels: list[str]
@@ -49,7 +52,7 @@ class Timelines(Struct, tag=True):
     title: str
     device: str
     traces: list[Trace]
-    capacity: int | None = None
+    capacity: int | None = None  # given where it was reached
 
 
-Plot = ByVersion | Bars | Timelines
+Plot = Series | Bars | Timelines

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
 import io
 import pickle
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache as memoize
 from pathlib import Path
 from typing import Any, NoReturn
@@ -14,13 +16,14 @@ import msgspec
 from .. import cache
 from ..cause import Cause
 from ..result import Note, Result
-from ..sizes import MIB
+from ..sizes import KIB, MIB
 from .redact import without_paths, without_source
 from .scrub import Scrubber
 
 #: Fields that hold one of a few fixed words, or only numbers.
-_FIXED = {"status", "direction", "kind", "outcome", "attribution", "lower_bound", "timeline"}
+_FIXED = {"status", "direction", "kind", "outcome", "attribution", "lower_bound", "state", "failed_in", "timeline"}
 LARGEST_LOG = 16 * MIB
+_WORTH_CACHING = 16 * KIB
 _REDACTED = Note("redacted", "Upstream source lines, snapshots and local paths were left out (--redact-source).")
 
 
@@ -51,36 +54,56 @@ class Publisher:
         """Scrub in place the logs and snapshots that the result names. Other files in the folder are not ours."""
         for name in logs(result):
             if path := inside(out, name):
-                self._log(path)
+                self._rewrite(path, _read_log(path), self._log)
         for name in snapshots(result):
             if path := inside(out, name):
-                if self._redact:
-                    path.unlink()
-                else:
-                    self._snapshot(path)
+                self._rewrite(path, path.read_bytes(), _drop if self._redact else self._snapshot)
 
-    def _log(self, path: Path) -> None:
-        size = path.stat().st_size
-        with path.open("rb") as stream:
-            if size <= LARGEST_LOG:
-                data = stream.read()
-            else:  # Cut at line ends, so that no secret is left in halves.
-                head = stream.read(LARGEST_LOG // 4).rpartition(b"\n")[0]
-                stream.seek(-LARGEST_LOG // 2, io.SEEK_END)
-                tail = stream.read().partition(b"\n")[2]
-                data = b"%s\n[%d bytes left out]\n%s" % (head, size - len(head) - len(tail), tail)
-        clean = self._text(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
-        if len(clean) != size or clean != data:
-            cache.write_atomically(path, clean)
-
-    def _snapshot(self, path: Path) -> None:
-        try:
-            snapshot = _PlainUnpickler(io.BytesIO(path.read_bytes())).load()
-        except Exception:  # Damaged pickles raise nearly anything. What cannot be read cannot be vouched for.
+    def _rewrite(self, path: Path, data: bytes, clean: Callable[[bytes], bytes | None]) -> None:
+        cleaned = self._remembered(data, clean)
+        if cleaned is None:
             path.unlink()
-            return
-        if _scrub_in_place(snapshot, self._string):
-            cache.write_atomically(path, pickle.dumps(snapshot, protocol=4))
+        elif cleaned != data or len(data) != path.stat().st_size:
+            cache.write_atomically(path, cleaned)
+
+    def _remembered(self, data: bytes, clean: Callable[[bytes], bytes | None]) -> bytes | None:
+        """Large files are slow to scrub, and a repeated command brings the same ones."""
+        if len(data) < _WORTH_CACHING or self._redact:
+            return clean(data)
+        name = cache.digest("scrubbed", hashlib.sha256(data).hexdigest(), self._scrubber.key)
+        with suppress(OSError):
+            if (known := cache.load(cache.area("charts") / name, bytes)) is not None:
+                return known or data
+        if cleaned := clean(data):
+            with suppress(OSError):
+                cache.store(cache.area("charts") / name, b"" if cleaned == data else cleaned)
+        return cleaned
+
+    def _log(self, data: bytes) -> bytes:
+        return self._text(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
+    def _snapshot(self, data: bytes) -> bytes | None:
+        try:
+            snapshot = _PlainUnpickler(io.BytesIO(data)).load()
+        except Exception:  # Damaged pickles raise nearly anything. What cannot be read cannot be vouched for.
+            return None
+        return pickle.dumps(snapshot, protocol=4) if _scrub_in_place(snapshot, self._string) else data
+
+
+def _drop(data: bytes) -> None:
+    return None
+
+
+def _read_log(path: Path) -> bytes:
+    size = path.stat().st_size
+    with path.open("rb") as stream:
+        if size <= LARGEST_LOG:
+            return stream.read()
+        # Cut at line ends, so that no secret is left in halves.
+        head = stream.read(LARGEST_LOG // 4).rpartition(b"\n")[0]
+        stream.seek(-LARGEST_LOG // 2, io.SEEK_END)
+        tail = stream.read().partition(b"\n")[2]
+    return b"%s\n[%d bytes left out]\n%s" % (head, size - len(head) - len(tail), tail)
 
 
 class _PlainUnpickler(pickle.Unpickler):
@@ -95,11 +118,13 @@ def causes(result: Result) -> list[Cause]:
 
 
 def logs(result: Result) -> list[str]:
-    return sorted({point.log for point in (*result.points, *result.controls) if point.log})
+    """A saved result may come from anyone, so only names that we would have given count."""
+    names = {point.log for point in (*result.points, *result.controls) if point.log}
+    return sorted(name for name in names if name.startswith("logs/") and ".." not in name.split("/"))
 
 
 def snapshots(result: Result) -> list[str]:
-    return sorted({name for cause in causes(result) for name in cause.snapshots})
+    return sorted({name for cause in causes(result) for name in cause.snapshots if name.endswith(".pickle")})
 
 
 def inside(folder: Path, name: str) -> Path | None:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import codecs
 import os
+from collections.abc import Sized
 from pathlib import Path
 
 import msgspec
 
 from ..errors import InputError
+from ..matrix_result import MatrixInfo
 from ..result import FORMAT, Result
 from ..sizes import MIB, format_size
 
@@ -39,13 +41,27 @@ def load(path: str | os.PathLike[str]) -> Result:
             raise InputError(
                 f"{file} has format {saved}, and this bisect-vram reads formats up to {FORMAT}", "Upgrade bisect-vram."
             )
-        return msgspec.json.decode(text, type=Result)
+        result = msgspec.json.decode(text, type=Result)
     except msgspec.ValidationError as error:
         raise InputError(f"{file} is not a bisect-vram result: {error}", _HINT) from None
     except (msgspec.DecodeError, RecursionError) as error:
         if "truncated" in str(error):
             raise InputError(f"{file} is cut short", "Copy it again, or repeat the command that made it.") from None
         raise InputError(f"{file} is not JSON: {error}", _HINT) from None
+    if result.matrix and not _is_consistent(result, result.matrix):
+        raise InputError(f"{file} is damaged: its matrix refers to cells, points or changes that it lacks", _HINT)
+    return result
+
+
+def _is_consistent(result: Result, info: MatrixInfo) -> bool:
+    indices: list[tuple[int, Sized]] = [(regression.change, result.changes) for regression in info.regressions]
+    for cell in info.cells:
+        indices += [(cell.grid, info.grids), *([] if cell.point is None else [(cell.point, result.points)])]
+    for step in info.differences:
+        indices += [(step.change, result.changes), (step.before, info.cells), (step.after, info.cells)]
+    if not all(0 <= index < len(items) for index, items in indices):
+        return False
+    return all(cell.picks.get(axis.package) in axis.picks for cell in info.cells for axis in info.grids[cell.grid].axes)
 
 
 def _read(file: Path) -> str:

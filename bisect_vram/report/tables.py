@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..result import Commit, Gate, Point, Scan
+from ..result import Commit, Point, Result, Scan
 from ..sizes import format_size
 from .document import Block, Listing, Paragraph, Section, Span, Table, Text, code
-from .findings import Findings, metrics_of
+from .findings import Findings, is_measured, metrics_of
 from .words import STATUS, count, figure, is_bound, moves, one_line, short
 
 MOST_COLUMNS = 6
@@ -84,7 +84,7 @@ def label(point: Point, with_repro: bool = False) -> Text:
 
 
 def status(point: Point) -> Span:
-    if point.status == "ok" and not point.used_device and not any(point.metrics.values()):
+    if point.status == "ok" and not is_measured(point):
         return Span("no GPU use", "strong", point.log)
     return Span(STATUS[point.status], "" if point.status == "ok" else "strong", point.log)
 
@@ -129,17 +129,19 @@ def metrics_table(point: Point, judged: Sequence[str], device: str) -> Table:
     return Table(f"{short(point.repro)}, on {device}", ["Metric", "Size", "Bytes"], rows, (1, 2))
 
 
-def gates_table(gates: Sequence[Gate], device: str) -> Table:
+def gates_table(result: Result) -> Table:
+    """The limits are listed for each point in turn."""
+    each = len(result.gates) // len(result.points) if len(result.points) > 1 else 0
     rows: list[list[Text]] = [
         [
-            gate.metric,
+            gate.metric + (f" of {name(result.points[index // each])}" if each * len(result.points) > index else ""),
             format_size(gate.limit),
             "–" if gate.bytes is None else format_size(gate.bytes),
             Span("passed", "good") if gate.passed else Span("failed", "bad"),
         ]
-        for gate in gates
+        for index, gate in enumerate(result.gates)
     ]
-    return Table(f"Limits, on {device}", ["Metric", "Limit", "Measured", "Result"], rows, (1, 2))
+    return Table(f"Limits, on {result.device}", ["Metric", "Limit", "Measured", "Result"], rows, (1, 2))
 
 
 def by_reason(points: Sequence[Point]) -> list[list[Point]]:

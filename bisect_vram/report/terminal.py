@@ -23,23 +23,25 @@ _STYLES = {"": "", "code": "cyan", "strong": "bold", "quiet": "dim", "bad": "bol
 _MOST_ROWS = 40
 _MOST_LINES = 4
 _ASCII = str.maketrans(
-    {"→": "->", "≥": ">=", "▲": "^", "▼": "v", "−": "-", "–": "-", "“": '"', "”": '"', "…": "...", "·": "-"}
+    {"→": "->", "↓": "v", "≥": ">=", "▲": "^", "▼": "v", "−": "-", "–": "-", "“": '"', "”": '"', "…": "...", "·": "-"}
 )
 
 
 def show(result: Result, console: Console, out: Path | None = None) -> None:
     """Print the result. ``out`` is the folder that its report was written to."""
-    found = Findings(result)
-    for table in _tables(found, console.width):
+    if result.matrix:
+        from .night import Night
+        from .night_lines import digest
+
+        shown, paragraphs = digest(Night(result, result.matrix), out)
+    else:
+        found = Findings(result)
+        shown, paragraphs = list(_tables(found, console.width)), [_problems(result), *_explanations(found)]
+    for table in shown:
         console.print()
         _say(console, Span(table.caption, "quiet"))
         console.print(_table(console, table))
-    for paragraph in (
-        _problems(result),
-        *_explanations(found),
-        [Span(verdict.sentence(result), "strong")],
-        _files(out),
-    ):
+    for paragraph in (*paragraphs, [Span(verdict.sentence(result), "strong")], _files(result, out)):
         if paragraph:
             console.print()
         for line in paragraph:
@@ -58,7 +60,7 @@ def _tables(found: Findings, width: int) -> Iterator[Table]:
             most -= 1
         yield tables.condensed(found, table, points) if len(points) > 12 else table
     if result.gates:
-        yield tables.gates_table(result.gates, device)
+        yield tables.gates_table(result)
 
 
 def _width(table: Table) -> int:
@@ -76,7 +78,12 @@ def _problems(result: Result) -> list[Text]:
         for alike in tables.by_reason(result.points)
     ]
     caveats: list[Text] = [Span(f"Note: {one_line(note, 300)}", "quiet") for note in notes.gather(result)]
-    return [*_few(failures, "more failure"), *_few(caveats, "more note")]
+    limits: list[Text] = [
+        one_line(f"{scan.repro}: {scan.reason}", 300)
+        for scan in result.scans
+        if scan.reason and scan.outcome in ("changed", "unchanged")
+    ]
+    return [*_few(failures, "more failure"), *limits[:_MOST_LINES], *_few(caveats, "more note")]
 
 
 def _few(lines: list[Text], noun: str) -> list[Text]:
@@ -106,12 +113,12 @@ def _explanations(found: Findings) -> Iterator[list[Text]]:
 
 
 def _cause(cause: Cause, device: str) -> list[Text]:
-    lines: list[Text] = [["Cause: ", *why.prose(one_line(cause.summary, 500))]]
+    lines: list[Text] = [why.summary(cause)]
     if cause.holders:
         for holder in cause.holders[:2]:
             source = next((why.place(link.file, link.line) for link in holder.chain if link.file), "")
             lines.append(
-                [f"{format_size(holder.bytes)} held by ", *why.prose(holder.name), Span(f" {source}", "quiet")]
+                [f"{format_size(holder.bytes)} held by ", *why.holder_name(holder), Span(f" {source}", "quiet")]
             )
     else:
         lines += [[f"{signed(s.after_bytes - s.before_bytes)} in ", *why.located(s)] for s in cause.sites[:2]]
@@ -119,12 +126,14 @@ def _cause(cause: Cause, device: str) -> list[Text]:
         changed = [line for line in hunk.lines if line[:1] in ("+", "-") and line[1:].strip()]
         lines.append(["Changed: ", Span(hunk.function, "code"), Span(f" {hunk.file}", "quiet")])
         lines += [Span(one_line(line, 110), "good" if line[0] == "+" else "bad") for line in changed[:_MOST_LINES]]
-    return lines + [["Try: ", *why.advice(cause, index, device)] for index in range(min(2, len(cause.advice)))]
+    return lines + [["Try: ", *why.advice(tested, device)] for tested in cause.advice[:2]]
 
 
-def _files(out: Path | None) -> list[Text]:
+def _files(result: Result, out: Path | None) -> list[Text]:
     if out is None:
         return []
+    if result.matrix:
+        return [["Report: ", Span(str(out / HTML), "code")]]
     return [
         ["Report: ", Span(str(out / HTML), "code")],
         ["For an issue, paste ", Span(str(out / MARKDOWN), "code"), f" and drag {HTML} into it."],

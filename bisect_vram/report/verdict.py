@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..result import Blame, Change, Gate, Point, Result, Scan, Threshold
 from ..sizes import format_size
 from .findings import Findings, is_measured, size, weight
-from .words import STATUS, count, is_hash, moves, on, one_line, series, short
+from .words import STATUS, count, is_hash, moves, one_line, series, short, with_article
 
 _MOST_STORIES = 3
 _MOST_TURNS = 6
@@ -29,22 +29,23 @@ _NO_VERDICT = {
 
 
 def sentence(result: Result) -> str:
+    if result.matrix:
+        from .night import Night
+
+        return Night(result, result.matrix).sentence()
     found = Findings(result)
     if result.blame:
         clauses = _blame(found, result.blame)
     elif result.scans or result.changes:
         clauses = _changes(found) + _scans(found)
+        if not result.scans:  # Variants, of which one may have given no figures.
+            clauses += [_measurement(p, result.threshold) for p in result.points if not is_measured(p)][:_MOST_OTHERS]
     else:
         clauses = [_measurement(point, result.threshold) for point in result.points[:_MOST_OTHERS]]
         if len(result.points) > _MOST_OTHERS:
-            clauses.append(f"{count(len(result.points) - _MOST_OTHERS, 'more point')} follow")
+            clauses.append(f"the report has {count(len(result.points) - _MOST_OTHERS, 'more point')}")
     clauses += _gates(result.gates)
-    return one_line(f"On {on(result.device)}, {'; '.join(clauses) or 'nothing was measured'}.")
-
-
-def change_sentence(result: Result, change: Change) -> str:
-    """The verdict on one change alone."""
-    return one_line(f"On {on(result.device)}, {_story(Findings(result), [change], subject=True)}.")
+    return one_line(f"On {with_article(str(result.device))}, {'; '.join(clauses) or 'nothing was measured'}.")
 
 
 def _changes(found: Findings) -> list[str]:
@@ -53,7 +54,7 @@ def _changes(found: Findings) -> list[str]:
     clauses = []
     for story in (story for story in stories if any(story is chosen for chosen in told)):
         where = f"in {short(story[0].repro)} " if len(found.repros) > 1 and story[0].kind != "variant" else ""
-        clauses.append(where + _story(found, story[:_MOST_TURNS], subject=len(stories) == len(story) == 1))
+        clauses.append(where + tell(found, story[:_MOST_TURNS], subject=len(stories) == len(story) == 1))
     if untold := sum(map(len, stories)) - sum(len(story[:_MOST_TURNS]) for story in told):
         clauses.append(f"{count(untold, 'more change')} {'was' if untold == 1 else 'were'} found")
     return clauses
@@ -83,7 +84,8 @@ def _undoes(change: Change, earlier: Change) -> bool:
     return abs(size(change) - size(earlier)) <= 0.1 * size(earlier)
 
 
-def _story(found: Findings, story: list[Change], subject: bool) -> str:
+def tell(found: Findings, story: list[Change], subject: bool) -> str:
+    """A change and those that undo it in turn, as a clause. ``subject`` adds that of the commit."""
     first = story[0]
     effect, against = _effect(first)
     before, after = found.name(first, first.before), found.name(first, first.after)
@@ -91,6 +93,9 @@ def _story(found: Findings, story: list[Change], subject: bool) -> str:
     package = short(first.package)
     if first.kind == "variant":
         text = f"{effect} with {worse} {against} with {better}"
+    elif "absent" in (worse, better):
+        sides = [f"without {package}" if side == "absent" else f"with {package} {side}" for side in (worse, better)]
+        text = f"{effect} {sides[0]} {against} {sides[1]}"
     elif first.kind == "drift":
         text = f"{effect} on {package} {worse} {against} on {better}, a drift with no single step to blame"
         if first.also_moved and first.attribution not in ("alone", "package"):
@@ -234,9 +239,10 @@ def _blame(found: Findings, blame: Blame) -> list[str]:
     verb = "is" if len(blame.culprits) == 1 else "together are"
     blamed = f"{moves(blame.culprits, 5)} {verb} to blame"
     stories = _changes(found)
+    gaps = [_gaps(found, scan, found.changes) for scan in found.scans[:_MOST_OTHERS] if scan.outcome == "changed"]
     if not stories:
-        return [f"{blamed} for the change in {metric}{cleared}", *_scans(found)]
-    return [f"{blamed}{cleared}: {stories[0]}", *stories[1:], *_scans(found)]
+        return [f"{blamed} for the change in {metric}{cleared}"]
+    return [f"{blamed}{cleared}: {stories[0]}", *stories[1:], *filter(None, gaps)]
 
 
 def _measurement(point: Point, threshold: Threshold) -> str:
@@ -248,7 +254,7 @@ def _measurement(point: Point, threshold: Threshold) -> str:
     if point.status != "ok":
         happened = "has no environment that installs" if point.status == "unresolved" else STATUS[point.status]
         return f"there is no answer: {name} {happened}{_because(point.reason)}"
-    if not point.used_device and not any(metrics.values()):
+    if not is_measured(point):
         return f"{name} never used the GPU"
     parts = [f"peaks at {format_size(metrics['peak'])}"] if "peak" in metrics else ["ran"]
     waiting = metrics.get("uncollected", 0)
@@ -265,15 +271,15 @@ def _measurement(point: Point, threshold: Threshold) -> str:
 
 
 def _gates(gates: list[Gate]) -> list[str]:
-    failed = [
-        f"{short(gate.metric)} could not be checked against its limit"
-        if gate.bytes is None
-        else f"{short(gate.metric)} is {format_size(gate.bytes - gate.limit)} over its limit of {format_size(gate.limit)}"
-        if gate.bytes > gate.limit
-        else f"{short(gate.metric)} fails its limit of {format_size(gate.limit)}"
-        for gate in gates
-        if not gate.passed
-    ]
-    if failed:
+    if failed := [_failed_gate(gate) for gate in gates if not gate.passed]:
         return [series(failed, 3)]
     return ["the limit is met" if len(gates) == 1 else f"all {len(gates)} limits are met"] if gates else []
+
+
+def _failed_gate(gate: Gate) -> str:
+    metric, limit = short(gate.metric), f"its limit of {format_size(gate.limit)}"
+    if gate.bytes is None:
+        return f"{metric} could not be checked against {limit}"
+    if gate.bytes > gate.limit:
+        return f"{metric} is {format_size(gate.bytes - gate.limit)} over {limit}"
+    return f"{metric} fails {limit}, since the run did not finish"

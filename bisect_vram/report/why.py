@@ -2,31 +2,35 @@
 
 from __future__ import annotations
 
-from ..cause import Cause, Holder, Link, OutOfMemory, Segment, Site
+from ..cause import Advice, Cause, Holder, Link, OutOfMemory, Segment, Site
 from ..sizes import format_size
 from .document import Block, Bullets, Listing, Paragraph, Section, Span, Table, Text, code
 from .words import count, series, signed
 
 _OPEN_HOLDERS = 2
 _OPEN_HUNKS = 2
-_OPEN_SITES = 8
+_OPEN_SITES = 6
+_MOST_CALLERS = 4
 
 
 def blocks(cause: Cause, device: str, sides: tuple[str, str] | None) -> list[Block]:
     """``sides`` names before and after; a lone measurement has none."""
     found: list[Block] = []
-    if cause.advice:
-        found.append(Section("What helps", [Bullets([advice(cause, i, device) for i in range(len(cause.advice))])]))
     if cause.oom:
         found.append(Section("Where memory ran out", _out_of_memory(cause.oom, device)))
     if cause.holders:
-        found.append(Section("Who holds the memory", _holders(cause.holders, device)))
-    if cause.sites or cause.kinds:
-        found.append(Section("What is alive at the peak", _peak(cause, device, sides)))
+        found.append(Section(f"Who holds the memory {cause.moment}", _holders(cause.holders, device)))
     if cause.segments:
-        found.append(Section("What keeps memory reserved", [_segments(cause.segments, device)]))
-    if cause.hunks:
-        found.append(Section("What changed in the code", _hunks(cause)))
+        found.append(Section(f"What keeps memory reserved {cause.moment}", [_segments(cause.segments, device)]))
+    alive = Section(
+        f"What is alive {cause.moment}", _alive(cause, device, sides), bool(cause.holders or cause.segments)
+    )
+    code_changes = Section("What changed in the code", _hunks(cause))
+    found += [
+        section for section in ([code_changes, alive] if alive.folded else [alive, code_changes]) if section.blocks
+    ]
+    if cause.advice:
+        found.append(Section("What helps", [Bullets([advice(tested, device) for tested in cause.advice])]))
     if cause.notes:
         found.append(Bullets([Span(note, "quiet") for note in cause.notes]))
     if cause.snapshots:
@@ -38,8 +42,17 @@ def blocks(cause: Cause, device: str, sides: tuple[str, str] | None) -> list[Blo
     return found
 
 
-def advice(cause: Cause, index: int, device: str) -> list[str | Span]:
-    tested = cause.advice[index]
+def summary(cause: Cause) -> list[str | Span]:
+    if not cause.found:
+        return [Span(cause.summary.replace("`", ""), "quiet")]
+    return [Span("Cause: ", "strong"), *prose(cause.summary)]
+
+
+def holder_name(holder: Holder) -> list[str | Span]:
+    return prose(holder.name) if holder.cycle or holder.outside_python else [code(holder.name)]
+
+
+def advice(tested: Advice, device: str) -> list[str | Span]:
     saved = f" (tested on {device}: saves {format_size(tested.saved_bytes)})" if tested.saved_bytes > 0 else " (tested)"
     return [*prose(tested.text.rstrip(".")), Span(saved, "quiet")]
 
@@ -59,7 +72,10 @@ def place(file: str | None, line: int | None) -> str:
 def located(link: Link | Site) -> list[str | Span]:
     name = link.name if isinstance(link, Link) else link.function
     where = place(link.file, link.line)
-    return [code(name.replace("`", "")), Span(f" {where}", "quiet") if where else ""]
+    return [
+        name if name.startswith("the ") else code(name.replace("`", "")),
+        Span(f" {where}", "quiet") if where else "",
+    ]
 
 
 def _holders(holders: list[Holder], device: str) -> list[Block]:
@@ -76,17 +92,18 @@ def _holder(holder: Holder, device: str) -> list[Block]:
     facts = [f"{count(holder.tensors, 'tensor')}" if holder.tensors else "", device]
     if holder.other_bytes:
         facts.append(f"{format_size(holder.other_bytes)} on the other side")
-    text = [Span(format_size(holder.bytes), "strong"), " held by ", *prose(holder.name)]
+    text = [Span(format_size(holder.bytes), "strong"), " held by ", *holder_name(holder)]
     text.append(Span(f" ({'; '.join(filter(None, facts))})", "quiet"))
     if holder.cycle:
         text += [". Only a reference cycle keeps it, so ", code("gc.collect()"), " frees it."]
     if holder.outside_python:
         text.append(". The holder is outside Python.")
     chain = [Bullets([located(link) for link in holder.chain], chain=True)] if holder.chain else []
-    return [Paragraph(text), *chain]
+    also = [part for link in holder.also[:_MOST_CALLERS] for part in (", ", *located(link))][1:]
+    return [Paragraph(text), *chain, *([Paragraph(["Also held by ", *also, "."])] if also else [])]
 
 
-def _peak(cause: Cause, device: str, sides: tuple[str, str] | None) -> list[Block]:
+def _alive(cause: Cause, device: str, sides: tuple[str, str] | None) -> list[Block]:
     columns = [*sides, "Difference"] if sides else ["Size"]
 
     def figures(before: int, after: int) -> list[Text]:
@@ -101,6 +118,8 @@ def _peak(cause: Cause, device: str, sides: tuple[str, str] | None) -> list[Bloc
     found: list[Block] = []
     if cause.sites:
         found.append(sites(cause.sites[:_OPEN_SITES]))
+        if callers := [located(frame) for frame in cause.sites[0].stack]:
+            found.append(Section(f"The callers of {cause.sites[0].function}", [Bullets(callers, chain=True)], True))
     if rest := cause.sites[_OPEN_SITES:]:
         found.append(Section(count(len(rest), "more call site"), [sites(rest)], folded=True))
     if kinds := [[kind, *figures(*sizes)] for kind, sizes in cause.kinds.items() if any(sizes)]:
@@ -111,7 +130,7 @@ def _peak(cause: Cause, device: str, sides: tuple[str, str] | None) -> list[Bloc
 def _segments(segments: list[Segment], device: str) -> Table:
     rows: list[list[Text]] = [
         [
-            format_size(segment.size),
+            format_size(segment.size) + (f" in {segment.count:,}" if segment.count > 1 else ""),
             format_size(segment.cached),
             located(segment.created_by) if segment.created_by else "unknown",
             series([f"{s.function} ({format_size(max(s.before_bytes, s.after_bytes))})" for s in segment.pinned_by], 4)
@@ -133,7 +152,7 @@ def _out_of_memory(oom: OutOfMemory, device: str) -> list[Block]:
 def _hunks(cause: Cause) -> list[Block]:
     shown: list[list[Block]] = [
         [
-            Paragraph(located(Link(name=hunk.function, file=hunk.file))),
+            Paragraph(located(Link(name=hunk.function, file=hunk.file, line=hunk.line))),
             *([Listing("\n".join(hunk.lines), "diff")] if hunk.lines else []),
         ]
         for hunk in cause.hunks

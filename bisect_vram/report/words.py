@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 
-from ..result import DeviceInfo, Measurement
+from ..result import Measurement
 from ..sizes import format_size
 
 Moves = Mapping[str, tuple[str | None, str | None]]
@@ -57,9 +57,9 @@ def moves(moved: Moves, most: int = 3) -> str:
     return series([move(name, *versions) for name, versions in moved.items()], most)
 
 
-def on(device: DeviceInfo) -> str:
+def with_article(device: str) -> str:
     """``a virtual a100``, ``an NVIDIA H100``."""
-    name = one_line(str(device), 80)
+    name = one_line(device, 80)
     return f"{'an' if re.match(r'[AEIOUaeiou]|[FHLMNRSX][A-Z0-9]', name) else 'a'} {name}"
 
 
