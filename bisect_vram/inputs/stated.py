@@ -182,6 +182,8 @@ class Gatherer:
                 f"{self.path} states no package versions",
                 "Give the output of `pip freeze`, a requirements or lock file, or the path of a virtual environment.",
             )
+        if not (packages or lines or unclear):
+            self.skip("It adds nothing", "no package is named")
 
         names = {*packages, *unclear, *(each.name for each in lines)}
         short_and_safe = len(names) <= _LONGEST_WISH_LIST and names <= set(DISTRIBUTIONS.values())

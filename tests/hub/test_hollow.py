@@ -121,8 +121,8 @@ def test_an_outage_is_transient_and_a_missing_file_is_not(run, hollow):
 
 
 def test_nothing_is_uploaded(run):
-    code = "import huggingface_hub as h\nfor api in (h, h.HfApi()): api.upload_folder(repo_id='org/model', folder_path='.')"
-    assert run(code) == []
+    upload = "api.upload_folder(repo_id='org/model', folder_path='.')"
+    assert run(f"import huggingface_hub as h\nfor api in (h, h.HfApi()): {upload}") == []
     assert (run.hub.requests, set(run.notes)) == ([], {"hub-upload"})
 
 
