@@ -119,8 +119,12 @@ class Lab:
     ) -> Lock:
         """Raises ``Unresolvable``. With ``hold``, the fewest of its packages move, and ``moved`` lists them."""
         for note in workload.notes:
+            if note.kind != "not-installed":
+                self.note(note)
+        lock = self.resolver.resolve(workload, pins, as_of=as_of, hold=hold)
+        for note in workload.notes if set(workload.unmet) - set(lock.versions) else []:
             self.note(note)
-        return self.resolver.resolve(workload, pins, as_of=as_of, hold=hold)
+        return lock
 
     def measure(self, trials: Sequence[Trial]) -> list[Point]:
         return in_parallel(self._point, trials, self.workers_for([trial.workload for trial in trials]))

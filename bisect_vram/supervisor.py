@@ -1,7 +1,7 @@
 """``supervisor.py FD COMMAND...``: run a command, and leave none of its descendants behind.
 
 They are ended when the command exits, or when the pipe ``FD`` closes, as it does if the harness dies in any way.
-This file runs on its own, with the standard library only.
+This file runs on its own, with the standard library only, on Python 3.8+.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ import select
 import signal
 import sys
 import time
+from collections.abc import Callable
 
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -49,34 +50,49 @@ def _end_descendants(group: int) -> None:
         time.sleep(0.005)
 
 
-def main(lifeline: int, command: list[str]) -> int:
+def _keep_niceness() -> None:
+    """Linux weighs each session as a group, so a new session would undo the user's ``nice``."""
+    try:
+        if niceness := os.nice(0):
+            with open("/proc/self/autogroup", "w") as file:
+                file.write(str(niceness))
+    except OSError:
+        pass
+
+
+def guard(lifeline: int, start: Callable[[], int]) -> int:
+    """``start`` makes a child that leads a process group. Returns the child's exit status, 128 + N for signal N."""
     os.set_inheritable(lifeline, False)
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    child = start()
     woken, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake)
     signal.signal(signal.SIGCHLD, lambda *_: None)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
-    # The command's variables (LD_PRELOAD among them) come under a prefix, so that they do not act on this process.
-    variables = {name[2:]: value for name, value in os.environb.items() if name.startswith(b"S_")}
-    try:
-        restored = (signal.SIGPIPE, signal.SIGXFSZ)
-        child = os.posix_spawnp(command[0], command, variables, setpgroup=0, setsigdef=restored)
-    except OSError as error:
-        print(f"cannot run {command[0]}: {error.strerror}", file=sys.stderr)
-        return 127
     try:
         while True:
             pid, status = os.waitpid(child, os.WNOHANG)
             if pid:
-                code = os.waitstatus_to_exitcode(status)
-                return code if code >= 0 else 128 - code
+                return os.WEXITSTATUS(status) if os.WIFEXITED(status) else 128 + os.WTERMSIG(status)
             if lifeline in select.select([lifeline, woken], [], [])[0]:
                 return 128 + signal.SIGKILL
             os.read(woken, 4096)
     finally:
         _end_descendants(child)
+
+
+def main(lifeline: int, command: list[str]) -> int:
+    _keep_niceness()
+    # The command's variables (LD_PRELOAD among them) come under a prefix, so that they do not act on this process.
+    variables = {name[2:]: value for name, value in os.environb.items() if name.startswith(b"S_")}
+    restored = (signal.SIGPIPE, signal.SIGXFSZ)
+    try:
+        return guard(lifeline, lambda: os.posix_spawnp(command[0], command, variables, setpgroup=0, setsigdef=restored))
+    except OSError as error:
+        print(f"cannot run {command[0]}: {error.strerror}", file=sys.stderr)
+        return 127
 
 
 if __name__ == "__main__":

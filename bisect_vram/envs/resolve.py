@@ -81,7 +81,8 @@ class Resolver:
         reuse_torch: bool = True,
     ) -> Lock:
         subjects = [pin.package for pin in pins]
-        stated = layered(workload.requirements, extra, self.wishes.requirements)
+        listed = [name for name in workload.unmet if name in self.wishes.preferred]
+        stated = layered(workload.requirements, listed, extra, self.wishes.requirements)
         named = [
             versions.candidate(package, revision, repo=self.repo_of(package), progress=self.progress)
             for package, revision in self.wishes.revisions.items()
