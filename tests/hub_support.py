@@ -22,7 +22,7 @@ def safetensors(tensors):
 class LocalHub:
     def __init__(self):
         self.repos, self.tokens, self.requests = {}, {}, []
-        self.sent, self.ranges, self.down = 0, True, False
+        self.sent, self.ranges, self.down, self.mirror = 0, True, False, False
         self.servers = [ThreadingHTTPServer(("127.0.0.1", 0), _Handler) for _ in range(2)]
         self.url = f"http://127.0.0.1:{self.servers[0].server_port}"
         self.storage = f"http://127.0.0.1:{self.servers[1].server_port}"
@@ -59,7 +59,7 @@ class _Handler(BaseHTTPRequestHandler):
             info = {"id": repo, "sha": COMMIT, "siblings": [{"rfilename": name} for name in files]}
             return self.answer(200, body=json.dumps(tree if verb == "tree" else info).encode())
         if name not in files:
-            return self.answer(404, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": COMMIT})
+            return self.answer(404, {} if hub.mirror else {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": COMMIT})
         data = files[name]
         headers = {"X-Repo-Commit": COMMIT, "ETag": f'"{hashlib.sha256(data).hexdigest()}"'}
         if name.endswith(".safetensors") and not area:

@@ -113,8 +113,9 @@ def test_what_cannot_be_hollowed_is_real(run, fault):
 
 @pytest.mark.parametrize("hollow", [True, False])
 def test_an_outage_is_transient_and_a_missing_file_is_not(run, hollow):
-    assert "EntryNotFound" in run("hf_hub_download('org/model', 'other.safetensors')", hollow)
-    assert not run.notes
+    for run.hub.mirror in (True, False):
+        assert "EntryNotFound" in run("hf_hub_download('org/model', 'other.safetensors')", hollow)
+        assert not run.notes
     run.hub.down = True
     assert "Error" in run(GET, hollow)
     assert set(run.notes) == {"transient"}

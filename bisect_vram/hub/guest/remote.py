@@ -68,7 +68,9 @@ class RemoteFile:
 
 
 def status_of(error: BaseException) -> int | None:
-    return getattr(getattr(error, "response", None), "status_code", None)
+    """huggingface_hub wraps any status that lacks the Hub's own error header, as a mirror's 404 does."""
+    status: int | None = getattr(getattr(error, "response", None), "status_code", None)
+    return status_of(error.__cause__) if status is None and error.__cause__ else status
 
 
 def is_refusal(error: BaseException) -> bool:
