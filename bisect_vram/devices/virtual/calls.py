@@ -8,8 +8,8 @@ from __future__ import annotations
 #: An unknown call with such a name fails. Its caller would go on with an unset answer, and a size made of garbage
 #: would pass for running out of memory.
 MUST_ANSWER = """
-    *Get* *Size* *Query* *Create* *Alloc* *Malloc* *Plan* *Find* *Nnz* *Open* *Import* *Export* *Load* *Init* *Heuristic*
-    *Estimat* cupti* nccl* nvml*
+    *Get* *Size* *Query* *Create* *Alloc* *Malloc* *Plan* *Find* *Nnz* *Open* *Import* *Export* *Load* *Init*
+    *Heuristic* *Estimat* cupti* nccl* nvml*
 """
 
 #: The first need no device, so NVIDIA's own libraries answer them. The last are the driver's private doors: without
@@ -19,7 +19,7 @@ PASSED_ON = """
     cudnnGetVersion cudnnGetProperty cudnnGetCudartVersion cudnnGetErrorString cudnnGetLastErrorString
     cudnn*VersionCheck cusparseGetError* cusparseGetProperty cusolverGetProperty cusolverGetVersion
     cufftGetProperty cufftGetVersion ncclGetVersion ncclGetErrorString ncclGetLastError
-    cuptiGetResultString cuptiGetVersion cuGetProcAddress* cuGetExportTable
+    cuptiGetResultString cuGetProcAddress* cuGetExportTable
 """
 
 #: Questions about a workspace for which there is no published figure. The answer is none, and the result says so.

@@ -61,4 +61,4 @@ def find_card(name: str) -> Card:
         like = next((card for card in CARDS.values() if card.architecture == int(match[1])), CARDS[DEFAULT])
         return Card(f"NVIDIA {name}", int(match[1]), 80 * GIB, like.processors)
     architectures = ", ".join(f"sm_{number}" for number in sorted(_PROCESSORS))
-    raise InputError(f"there is no virtual card {name!r}", f"Choose one of {', '.join(CARDS)}, {architectures}.")
+    raise InputError(f"There is no virtual card {name!r}.", f"Choose one of {', '.join(CARDS)}, {architectures}.")

@@ -24,23 +24,26 @@ def system_compiler() -> list[str]:
 def compile_library(arguments: Sequence[str | Path], progress: Progress) -> None:
     try:
         run_tool([*system_compiler(), *_FLAGS, *arguments, "-ldl"])
-    except (ToolError, PermissionError) as first:
+    except (ToolError, OSError, ValueError) as first:
         try:
             zig = _fetch_zig(progress)
             scratch = {f"ZIG_{scope}_CACHE_DIR": str(zig / "cache") for scope in ("GLOBAL", "LOCAL")}
             run_tool([zig / "ziglang" / "zig", "cc", *_FLAGS, *arguments, "-ldl"], env={**os.environ, **scratch})
-        except ToolError as second:
+        except Error as second:
             raise Error(
-                f"the virtual GPU could not be compiled.\n{first}\n{second}",
+                f"The virtual GPU could not be compiled.\n{first}\n{second}",
                 "Install a C compiler (gcc or clang, with the C library's headers), or name one in $CC.",
             ) from None
 
 
 def _fetch_zig(progress: Progress) -> Path:
     def install(folder: Path) -> None:
-        import uv
+        from ...envs import uv
+        from ...versions import index
 
         with progress.task("Downloading a C compiler (ziglang)"):
-            run_tool([uv.find_uv_bin(), "pip", "install", "--python", sys.executable, "--target", folder, _ZIG])
+            uv.run(
+                "pip", "install", f"--python={sys.executable}", f"--target={folder}", *index.settings().uv_args(), _ZIG
+            )
 
     return cache.build_once(cache.area("virtual") / "zig", install)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import tempfile
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,11 +13,27 @@ from ... import cache
 from ...errors import Error, InputError
 from ...progress import Progress
 from ...result import DeviceInfo, Note
+from ...sizes import GIB
 from ..base import Lease, context_allowance
 from . import library, symbols
 from .cards import find_card
 
 MOST_CARDS = 16
+_LEAST_ADDRESS_SPACE = 256 * GIB
+
+
+def obstacle() -> tuple[str, str] | None:
+    """What keeps the virtual GPU from running on this Linux machine, and what to do about it."""
+    import resource
+
+    if sys.maxsize < 2**32:
+        return "this Python is 32-bit", "Use a 64-bit system."
+    if 0 <= resource.getrlimit(resource.RLIMIT_AS)[0] < _LEAST_ADDRESS_SPACE:
+        return "address space is limited, and a card's memory is reserved as addresses", "Run `ulimit -v unlimited`."
+    with suppress(OSError):
+        if Path("/proc/sys/vm/overcommit_memory").read_text().strip() == "2":
+            return "the kernel does not overcommit memory", "Run `sysctl vm.overcommit_memory=0`."
+    return None
 
 
 @dataclass
@@ -71,7 +87,7 @@ class VirtualDevice:
     @contextmanager
     def lease(self, site_packages: list[Path], cards: int, progress: Progress) -> Iterator[Lease]:
         if not 1 <= cards <= MOST_CARDS:
-            raise InputError(f"the virtual GPU has 1 to {MOST_CARDS} cards, not {cards}")
+            raise InputError(f"The virtual GPU has 1 to {MOST_CARDS} cards, not {cards}.")
         built = library.library_for(site_packages, progress)
         with tempfile.TemporaryDirectory(prefix="gpu-", dir=cache.area("scratch"), ignore_cleanup_errors=True) as name:
             folder = Path(name)
@@ -92,7 +108,7 @@ class VirtualDevice:
             "SHARED_MEMORY": self._card.shared_memory,
         }
         return {
-            **{f"BISECT_VRAM_GPU_{name}": str(value) for name, value in settings.items()},
+            **{f"VIRTUAL_GPU_{name}": str(value) for name, value in settings.items()},
             "CUDA_VISIBLE_DEVICES": ",".join(map(str, range(cards))),
             # Autotuning on made-up timings must reach neither a real card nor the next run, whose peak it would change.
             "TORCHINDUCTOR_CACHE_DIR": str(folder / "inductor"),
@@ -101,7 +117,7 @@ class VirtualDevice:
 
 def _loader_variables(built: Path) -> dict[str, str]:
     if {":", ";"} & set(str(built)):
-        raise Error(f"the loader cannot use {built}", "Set BISECT_VRAM_CACHE to a path without a colon or semicolon.")
+        raise Error(f"The loader cannot use {built}.", "Set BISECT_VRAM_CACHE to a path without a colon or semicolon.")
     # LD_PRELOAD is split at spaces, and a bare name is looked up in LD_LIBRARY_PATH.
     preload = library.NAME if " " in str(built) else str(built / library.NAME)
     return {

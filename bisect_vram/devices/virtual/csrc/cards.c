@@ -21,7 +21,10 @@ static View read_view(void) {
         entry += strspn(entry, " ");
         long card = -1;
         if (isdigit((unsigned char)*entry)) card = strtol(entry, NULL, 10);
-        if (!strncmp(entry, "GPU-", 4) || !strncmp(entry, "MIG-", 4)) card = view.devices;
+        if (!strncmp(entry, "GPU-", 4) || !strncmp(entry, "MIG-", 4)) {
+            bool ours = strlen(entry) > 12 && !strncmp(entry + 6, "766972", 6); /* see card_uuid */
+            card = ours ? strtol((char[]){entry[4], entry[5], 0}, NULL, 16) : view.devices;
+        }
         if (card < 0 || card >= MAX_CARDS) break;
         if (card >= view.cards && view.devices >= settings()->cards) break;
         if (card >= view.cards) view.cards = card + 1;

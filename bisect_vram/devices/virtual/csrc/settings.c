@@ -23,16 +23,16 @@ static size_t number(const char *variable) { return strtoull(text(variable), NUL
 
 static void read_settings(void) {
     the_settings = (Settings){
-        .name = text("BISECT_VRAM_GPU_NAME"),
-        .folder = text("BISECT_VRAM_GPU_FOLDER"),
-        .capacity = number("BISECT_VRAM_GPU_CAPACITY"),
-        .context = number("BISECT_VRAM_GPU_CONTEXT"),
-        .cards = number("BISECT_VRAM_GPU_CARDS"),
-        .major = number("BISECT_VRAM_GPU_ARCH") / 10,
-        .minor = number("BISECT_VRAM_GPU_ARCH") % 10,
-        .processors = number("BISECT_VRAM_GPU_PROCESSORS"),
-        .threads_per_processor = number("BISECT_VRAM_GPU_THREADS"),
-        .shared_memory = number("BISECT_VRAM_GPU_SHARED_MEMORY"),
+        .name = text("VIRTUAL_GPU_NAME"),
+        .folder = text("VIRTUAL_GPU_FOLDER"),
+        .capacity = number("VIRTUAL_GPU_CAPACITY"),
+        .context = number("VIRTUAL_GPU_CONTEXT"),
+        .cards = number("VIRTUAL_GPU_CARDS"),
+        .major = number("VIRTUAL_GPU_ARCH") / 10,
+        .minor = number("VIRTUAL_GPU_ARCH") % 10,
+        .processors = number("VIRTUAL_GPU_PROCESSORS"),
+        .threads_per_processor = number("VIRTUAL_GPU_THREADS"),
+        .shared_memory = number("VIRTUAL_GPU_SHARED_MEMORY"),
     };
 }
 

@@ -1,0 +1,1 @@
+"""A physical NVIDIA card, chosen and watched through NVML."""

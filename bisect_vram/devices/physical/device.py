@@ -1,0 +1,86 @@
+"""Physical cards as a device."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from ... import cache
+from ...errors import Error, InputError
+from ...progress import Progress
+from ...result import DeviceInfo
+from ...sizes import format_size
+from ..base import Lease, context_allowance
+from . import builds, locks
+from .cards import Card, Machine
+from .usage import Usage, other_users
+
+_GUEST = Path(__file__).parent / "guest"
+
+
+class PhysicalLease(Usage):
+    def __init__(self, cards: Sequence[Card], memory_limit: int | None) -> None:
+        super().__init__(cards)
+        uuids = ",".join(card.uuid for card in cards)
+        self.variables = {"CUDA_VISIBLE_DEVICES": uuids, "BISECT_VRAM_CARDS": uuids}
+        self.startup = [_GUEST]
+        self.memory_limit = memory_limit
+
+
+class PhysicalDevice:
+    """The chosen card, or with none chosen, every card like the first: figures from unlike cards do not compare."""
+
+    def __init__(self, machine: Machine, index: int | None, capacity: int | None) -> None:
+        if index is not None and index >= len(machine.cards):
+            listed = ", ".join(f"cuda:{number} ({card.name})" for number, card in enumerate(machine.cards))
+            raise InputError(f"There is no cuda:{index}.", f"This machine has {listed}.")
+        first = machine.cards[index or 0]
+        if capacity and 0 < first.memory < capacity:
+            raise InputError(
+                f"--capacity {format_size(capacity)} is more than the {format_size(first.memory)} of the {first.name}.",
+                "--device virtual can be any size.",
+            )
+        alike = [card for card in machine.cards if (card.name, card.memory) == (first.name, first.memory)]
+        self._cards = alike if index is None else [first]
+        self._machine, self._memory = machine, first.memory
+        self._memory_limit = capacity - context_allowance(capacity) if capacity else None
+        self._warned = False
+        self.info = DeviceInfo(
+            kind="physical",
+            name=first.name,
+            capacity=capacity or first.memory,
+            capability="{}.{}".format(*first.capability),
+            driver=machine.driver,
+        )
+
+    @property
+    def fingerprint(self) -> str:
+        return cache.digest(self.info, self._memory, self._memory_limit, cache.digest_files(_GUEST))
+
+    @functools.cached_property
+    def _idle(self) -> list[Card]:
+        """As they were before our first run."""
+        return [card for card in self._cards if not other_users(card)]
+
+    @property
+    def slots(self) -> int:
+        return len(self._idle) or 1
+
+    def torch_backend(self, torch_version: str) -> str | None:
+        return builds.backend_for(torch_version, self._machine.cuda, self._cards[0].capability)
+
+    @contextmanager
+    def lease(self, site_packages: list[Path], cards: int, progress: Progress) -> Iterator[Lease]:
+        if cards > len(self._cards):
+            raise Error(
+                f"This run needs {cards} cards, and has {len(self._cards)} ({self.info.name}).",
+                "--device virtual has as many as a run needs; --device cuda uses every card like the first.",
+            )
+        with locks.reserve(self._idle if len(self._idle) >= cards else self._cards, cards, progress) as reserved:
+            lease = PhysicalLease(reserved, self._memory_limit)
+            if lease.found_busy and not self._warned:
+                self._warned = True
+                progress.warn(f"{lease.found_busy} A run may run out of memory because of them.")
+            yield lease

@@ -1,0 +1,75 @@
+"""Who is using a card: before a run, and during it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+
+from ...result import Note
+from ...sizes import GIB, format_size
+from . import nvml
+from .cards import Card
+
+#: More than a desktop takes. In a container, memory in use may be the only sign of other processes.
+_UNEXPLAINED_USE = GIB
+
+
+def other_users(card: Card) -> str | None:
+    """Asked while nothing of ours is on the card. Returns a sentence, or ``None`` for an idle card."""
+    count = used = 0
+    with suppress(nvml.NoAnswer):
+        count = len(nvml.processes(card))
+    with suppress(nvml.NoAnswer):
+        used = nvml.used_memory(card)
+    if not count and used < _UNEXPLAINED_USE:
+        return None
+    return f"Other processes are using {format_size(used) + ' of ' if used else ''}the {card.name}."
+
+
+class Usage:
+    """What NVML shows of one run on its cards."""
+
+    def __init__(self, cards: Sequence[Card]) -> None:
+        self._cards = cards
+        self.found_busy = next(filter(None, map(other_users, cards)), None)
+        self._peaks: dict[int, int | None] = {}
+        self._ours: set[int] = set()
+        self._failure = ""
+        self.poll(())
+        self._earlier = set(self._peaks)
+
+    def poll(self, pids: Collection[int]) -> None:
+        self._ours.update(pids)
+        for card in self._cards:
+            try:
+                listed = nvml.processes(card)
+            except nvml.NoAnswer as error:
+                self._failure = str(error)
+                continue
+            for pid, used in listed.items():
+                self._peaks[pid] = self._peaks.get(pid) if used is None else max(used, self._peaks.get(pid) or 0)
+
+    def process_peak(self) -> int | str:
+        # In a container, a host's process id may happen to equal one of ours.
+        seen = [self._peaks[pid] for pid in self._peaks.keys() & self._ours - self._earlier]
+        if any(seen):
+            return max(used or 0 for used in seen)
+        if None in seen:
+            return "NVML gives no figure for a process here, as on WSL"
+        if seen:
+            return "NVML charged the process 0 bytes, as it does in some containers"
+        if self._newcomers():
+            return "NVML lists processes under ids from outside this container"
+        return self._failure or "NVML never listed the process; it may be in a container, or too brief"
+
+    def notes(self) -> list[Note]:
+        # Where our own processes go by other ids, one newcomer for each card is taken to be ours.
+        ours_in_disguise = 0 if self._peaks.keys() & self._ours else len(self._cards)
+        joined = len(self._newcomers()) > ours_in_disguise
+        sharing = self.found_busy or (joined and "Another process began to use the card during the run.")
+        if not sharing:
+            return []
+        return [Note("shared-card", f"{sharing} Allocated bytes hold, but running out of memory may be their doing.")]
+
+    def _newcomers(self) -> set[int]:
+        return self._peaks.keys() - self._ours - self._earlier
