@@ -84,7 +84,9 @@ def _mismatch(change: Change, larger: Side, smaller: Side) -> str | None:
     recorded = larger.record.figure(change.metric) - smaller.record.figure(change.metric)
     if recorded >= measured * _LEAST_SHOWN:
         return None
-    return f"the recording runs differ by {format_size(recorded)}, and not by the {format_size(measured)} that was measured"
+    if change.metric == "process":
+        return "the difference is outside PyTorch's allocator: in the CUDA context, or in another library's own memory"
+    return f"the recording runs differ by {format_size(recorded)}, and not by the {format_size(measured)} measured"
 
 
 def _with_request(side: Side, moment: Moment) -> list[Group]:

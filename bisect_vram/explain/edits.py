@@ -49,7 +49,7 @@ def _numbered(side: Side, place: Place | None) -> list[tuple[int, str]]:
 
 def _essence(rows: list[Row], mark: str) -> str:
     """A formatter changes spaces, quotes, brackets and commas, but not the depth at which a run of lines starts."""
-    code = "".join(row.code for row in rows if row.mark == mark)
+    code = "".join(row.code for row in rows if row.mark == mark and row.code.strip())
     return re.sub(r"(?<=\S)\s+|[\"'(),]", "", code).rstrip()
 
 

@@ -66,7 +66,7 @@ def _holder(side: Side, chains: list[Chain], others: list[Chain], share: float, 
     also = next((each.also for each in chains if each.also), [])
 
     for depth, step in enumerate(steps):
-        suspects.add_step(side, step, share * (1 if step.cache or depth < len(chain.loop) else 0.5**depth))
+        suspects.add_step(side, step, share * (1 if step.cache or depth < len(chain.loop) else 0.6**depth))
     for step in also:
         suspects.add_step(side, step, share / 2)
     suspects.add_stack(side, chain.stack, share * (1 if root.form == "tensor" else 0.1))

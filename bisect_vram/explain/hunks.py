@@ -16,11 +16,13 @@ from .suspects import Suspects
 
 _MOST_HUNKS, _MOST_ROWS, _LONGEST_ROW = 6, 36, 200
 _FEW_FILES = 12  # With no more changed files than this, all of them are read.
-_WORTH_SHOWING = 0.08  # of the best score
+_WORTH_SHOWING = 0.18  # of the best score
 #: The weights of a function that is only known to have run, and of one that is only in an imported file.
 _RAN, _IMPORTED = 0.02, 0.002
 
-_RELEASES = re.compile(r"\bdel\b|empty_cache|gc\.collect|lru_cache|cache_clear|@(\w+\.)?\w*cache|weakref|no_grad|inference_mode")
+_RELEASES = re.compile(
+    r"\bdel\b|empty_cache|gc\.collect|lru_cache|cache_clear|@(\w+\.)?\w*cache|weakref|no_grad|inference_mode"
+)
 _ALLOCATES = re.compile(
     r"\.(to|float|half|double|cuda|cpu|clone|contiguous|detach|repeat|item|requires_grad_)\(|dtype|float(16|32|64)"
     r"|checkpoint|autocast|deepcopy|register_buffer|torch\.(zeros|ones|full|empty|cat|stack)|offload|set_to_none"
@@ -35,7 +37,9 @@ def choose(before: Side, after: Side, suspects: Suspects, tested: set[str]) -> t
     scored = [(ranking.score(edit), edit) for edit in ranking.edits()]
     scored.sort(key=lambda pair: -pair[0])
     leads = scored[:2]
-    scored = [(max([score, *(top * ranking.kinship(lead, edit) for top, lead in leads)]), edit) for score, edit in scored]
+    scored = [
+        (max([score, *(top * ranking.kinship(lead, edit) for top, lead in leads)]), edit) for score, edit in scored
+    ]
     scored.sort(key=lambda pair: -pair[0])
     best = scored[0][0] if scored else 0
     chosen = [edit for score, edit in scored[:_MOST_HUNKS] if score > best * _WORTH_SHOWING]
@@ -176,7 +180,7 @@ class _Ranking:
         texts = dedent("\n".join(row.text for row in rows)).split("\n")
         lines = [row.mark + text[:_LONGEST_ROW] for row, text in zip(rows, texts, strict=True)]
         lines = [" ..."] * (rows[0] is not edit.rows[0]) + lines + [" ..."] * (rows[-1] is not edit.rows[-1])
-        numbers = [row.new for row in rows if row.new] or [row.old for row in rows]
+        numbers = [row.new for row in rows if row.new] or [row.old or 1 for row in rows]
         return Hunk(file=edit.place.file, function=edit.place.function, lines=lines, line=numbers[0])
 
 

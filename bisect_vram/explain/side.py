@@ -5,7 +5,6 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Collection, Sequence
-from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -36,13 +35,16 @@ class Side:
         self._recorded: dict[str, str] = {}
         self._relative: dict[str, str] = {}
         self._outlines: dict[str, Outline | None] = {}
+        ran = [file for file in (*(frame[0] for frame in record.frames), *record.imported) if file.endswith(".py")]
+        #: The Python files that it imported or ran.
+        self.files = list(dict.fromkeys(self.relative(file) for file in ran if not self.is_standard(file)))
 
     def relative(self, file: str) -> str:
         if file not in self._relative:
-            bases = [*map(str, self._folders), *sorted(self.record.import_paths, key=len, reverse=True)]
             if match := _INSTALLED.match(file) or _STANDARD.match(file):
                 name = file[match.end() :]
             else:
+                bases = [*map(str, self._folders), *sorted(self.record.import_paths, key=len, reverse=True)]
                 base = next((base for base in bases if file.startswith(base + "/")), None)
                 name = file[len(base) + 1 :] if base else PurePosixPath(file).name
             self._relative[file], self._recorded[name] = name, file
@@ -50,12 +52,6 @@ class Side:
 
     def is_standard(self, file: str) -> bool:
         return file.startswith("<") or bool(_STANDARD.match(file) and not _INSTALLED.match(file))
-
-    @cached_property
-    def files(self) -> list[str]:
-        """The Python files that it imported or ran."""
-        files = [*(frame[0] for frame in self.record.frames), *self.record.imported]
-        return list({self.relative(file): 0 for file in files if file.endswith(".py") and not self.is_standard(file)})
 
     def outline(self, name: str) -> Outline | None:
         if name not in self._outlines:

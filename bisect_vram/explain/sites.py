@@ -17,6 +17,7 @@ from .suspects import Suspects
 _MOST_SITES = 15
 _MOST_CALLERS = 8
 _NOTICEABLE = 0.005
+_TELLING_IN_TORCH = ("torch/optim/", "torch/nn/parallel/", "torch/distributed/")
 BACKWARD = "the backward pass"
 
 
@@ -38,14 +39,14 @@ class _Tally:
 
 
 def telling_frames(side: Side, stack: int, in_torch: bool = False) -> list[Frame]:
-    """A stack without the frames that every stack has. torch's own count if it is under test, or is an optimizer's."""
+    """A stack without the frames that every stack has. Most of torch's count only when it is under test."""
     frames = side.record.stack(stack)
     telling = []
     for frame in frames:
         file = side.relative(frame[0])
         if top_level(file) == "torch":
             plumbing = file.endswith(("nn/modules/module.py", "optim/optimizer.py", "optim/lr_scheduler.py"))
-            if plumbing or not (in_torch or file.startswith("torch/optim/")):
+            if plumbing or not (in_torch or file.startswith(_TELLING_IN_TORCH)):
                 continue
         if not side.is_standard(frame[0]) and not side.passes_on(frame):
             telling.append(frame)

@@ -38,7 +38,7 @@ def for_viewer(path: Path, side: Side) -> bytes | None:
             elif key in ("action", "state", "segment_type"):
                 kept[key] = words.setdefault(value, value)  # type: ignore[assignment]
             elif isinstance(value, int) or key.endswith("pool_id"):
-                kept[key] = value  # type: ignore[assignment]
+                kept[key] = value
         return kept
 
     most = _MOST_EVENTS // max(1, sum(map(bool, taken["device_traces"])))

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from .census import Census
-from .history import NO_STACK, Block, Stacks, rounded
+from .history import NO_STACK, Block, Stacks
 from .replay import State
 
 _MOST_GROUPS = 5000
@@ -68,7 +68,7 @@ class Describer:
             near = block.near if kind == "activations" else NO_STACK
             # A library's standing workspace belongs to no call site, though some call was the first to need it.
             stack = NO_STACK if "workspace" in self._census.seen_as(block) and kind == "workspace" else block.stack
-            totals[stack, kind, stack_at.get(parameter, NO_STACK), near] += rounded(block.size)
+            totals[stack, kind, stack_at.get(parameter, NO_STACK), near] += block.bytes
         return [
             {"stack": stack, "kind": kind, "parameter": parameter, "near": near, "bytes": size}
             for (stack, kind, parameter, near), size in totals.most_common(_MOST_GROUPS)
@@ -88,7 +88,7 @@ class Describer:
         for (stack, _), places in groups.items():
             blocks = [block for place in places for block in inside.get(place, ())]
             size = sum(segments[place].size for place in places)
-            cached = max(0, size - sum(rounded(block.size) for block in blocks))
+            cached = max(0, size - sum(block.bytes for block in blocks))
             pins = self._groups(blocks, {})[:_MOST_PINS]
             described.append({"stack": stack, "size": size, "cached": cached, "count": len(places), "pins": pins})
         return described

@@ -9,7 +9,7 @@ from types import FrameType
 from typing import Any, Iterable, NamedTuple
 
 from . import naming, roots
-from .history import Block, rounded
+from .history import Block
 from .roots import Root
 from .tensors import Tensors
 
@@ -167,6 +167,6 @@ class Heap:
                 if claim.root not in compared and len(compared) < _ROOTS_WITH_RIVALS:
                     compared.add(claim.root)
                     chains[key]["also"] = [namer.root(rival) for rival in self._rivals(claim)]
-            chains[key]["bytes"] += rounded(block.size)
+            chains[key]["bytes"] += block.bytes
             chains[key]["blocks"].append(block)
         return list(chains.values())

@@ -52,6 +52,11 @@ class Block(NamedTuple):
     stack: int
     near: int = NO_STACK  # for a block of the backward pass: what allocated the activation that was released next
     scratch: bool = False  # freed before anything else was allocated
+    extent: int = 0  # what the allocator gave, which its history does not tell
+
+    @property
+    def bytes(self) -> int:
+        return self.extent or -(-self.size // 512) * 512
 
 
 class Segment(NamedTuple):
@@ -112,7 +117,7 @@ def snapshot(torch: Any, stacks: Stacks) -> dict[str, Any]:
 
 def live_blocks(taken: dict[str, Any]) -> list[Block]:
     return [
-        Block(segment["device"], block["address"], block["requested_size"], block["frames"])
+        Block(segment["device"], block["address"], block["requested_size"], block["frames"], extent=block["size"])
         for segment in taken["segments"]
         for block in segment["blocks"]
         if block["state"] == "active_allocated"
@@ -121,8 +126,3 @@ def live_blocks(taken: dict[str, Any]) -> list[Block]:
 
 def segments(taken: dict[str, Any]) -> list[Segment]:
     return [Segment(each["device"], each["address"], each["total_size"], each["frames"]) for each in taken["segments"]]
-
-
-def rounded(size: int) -> int:
-    """The least that the allocator charges for a request."""
-    return -(-size // 512) * 512

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from . import history
-from .history import NO_STACK, Block, Segment, rounded
+from .history import NO_STACK, Block, Segment
 
 _GROWS = {"segment_alloc": 1, "segment_map": 1, "segment_free": -1, "segment_unmap": -1}
 
@@ -19,7 +19,7 @@ class State(NamedTuple):
 
     @property
     def allocated(self) -> int:
-        return sum(rounded(block.size) for block in self.blocks)
+        return sum(block.bytes for block in self.blocks)
 
     @property
     def reserved(self) -> int:
@@ -35,9 +35,10 @@ class Replay:
         self._segments = [segment for segment in history.segments(taken) if segment.device == device]
         #: Each block, with the positions in the history at which it came and went.
         self._lives: list[tuple[Block, int, int]] = []
-        self._pair([block for block in history.live_blocks(taken) if block.device == device], earlier)
+        self._live = [block for block in history.live_blocks(taken) if block.device == device]
+        self._pair(earlier)
 
-    def _pair(self, live: list[Block], earlier: dict[int, Block]) -> None:
+    def _pair(self, earlier: dict[int, Block]) -> None:
         born: dict[int, tuple[Block, int]] = {}
         stackless: list[
             int
@@ -51,12 +52,14 @@ class Replay:
                 if event["frames"] == NO_STACK:
                     stackless.append(position)
             elif event["action"] == "free_requested":
-                block, start = born.pop(event["addr"], None) or (self._older(event, earlier), -1)
+                block, start = born.pop(event["addr"]) if event["addr"] in born else (self._older(event, earlier), -1)
                 self._lives.append((block._replace(scratch=True) if start == latest >= 0 else block, start, position))
                 if stackless and block.stack != NO_STACK:
                     near.update(dict.fromkeys(stackless, block.stack))
                     stackless.clear()
-        self._lives += [(*born.get(block.address, (block, -1)), len(self._trace)) for block in live]
+        self._lives += [
+            (*born.get(block.address, (block._replace(extent=0), -1)), len(self._trace)) for block in self._live
+        ]
         self._lives = [
             (block._replace(near=near[start]) if start in near else block, start, end)
             for block, start, end in self._lives
@@ -65,17 +68,17 @@ class Replay:
     def _older(self, event: dict[str, Any], earlier: dict[int, Block]) -> Block:
         known = earlier.get(event["addr"])
         if known is not None and known.size == event["size"]:
-            return known
+            return known._replace(extent=0)
         return Block(self._device, event["addr"], event["size"], NO_STACK)
 
     def now(self) -> State:
-        return self._at(len(self._trace) - 1)._replace(stack=NO_STACK)
+        return State(self._live, self._segments)
 
     def peak(self) -> State:
         steps = [0] * (len(self._trace) + 2)
         for block, start, end in self._lives:
-            steps[start + 1] += rounded(block.size)
-            steps[end + 1] -= rounded(block.size)
+            steps[start + 1] += block.bytes
+            steps[end + 1] -= block.bytes
         return self._at(_highest(steps[:-1]) - 1)
 
     def reserved_peak(self) -> State:

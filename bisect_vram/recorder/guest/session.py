@@ -20,13 +20,14 @@ from . import history, roots
 from .census import Census, due
 from .describe import Describer
 from .heap import Heap
-from .history import Block, Stacks, rounded
+from .history import Block, Stacks
 from .replay import Replay, State, combined
 
 _WATCH_SECONDS = 0.05
 #: After this many snapshots, a peak must rise by a hundredth to earn another.
 _EAGER_SNAPSHOTS = 12
 _MOST_PROBLEMS = 5
+_LONGEST_CAUSE = 10
 
 
 class Recorder:
@@ -212,7 +213,7 @@ class Recorder:
         chains, unreached = self._held["uncollected"]
         for chain in chains:
             chain["blocks"] = gone(chain["blocks"])
-            chain["bytes"] = sum(rounded(block.size) for block in chain["blocks"])
+            chain["bytes"] = sum(block.bytes for block in chain["blocks"])
         self._held["uncollected"] = [chain for chain in chains if chain["blocks"]], gone(unreached)
         state = self._states["uncollected"]
         self._states["uncollected"] = state._replace(blocks=gone(state.blocks))
@@ -221,8 +222,9 @@ class Recorder:
         return "workspace" in self._census.seen_as(block)
 
     def _out_of_memory(self, error: BaseException) -> None:
-        while "out of memory" not in str(error) and (error.__cause__ or error.__context__):
-            error = error.__cause__ or error.__context__  # type: ignore[assignment]
+        for _ in range(_LONGEST_CAUSE):  # The script may have raised an error of its own from it.
+            if "CUDA out of memory" not in str(error):
+                error = error.__cause__ or error.__context__ or error
         places = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
         stack = self._stacks.add([(code.co_filename, line, code.co_name) for code, line in reversed(places)])
         self._record["oom"] = {**self._record.get("failure", {}), "stack": stack}

@@ -1,0 +1,55 @@
+import pytest
+from explain_support import MIB, new_lab, trial_of
+
+from bisect_vram.explain import explain_change, explain_point, record
+from bisect_vram.recorder import GUEST
+from bisect_vram.result import Change, Point
+from bisect_vram.sizes import GIB
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def exhausted(torch_env):
+    lab = new_lab(capacity=8 * GIB)
+    trial = trial_of(lab, "exhaust.py", torch_env)
+    cause = explain_point(lab, trial, Point(repro="exhaust", label="", status="oom"))
+    return cause, lab.record(trial, GUEST, {"metrics": ["residual"]})
+
+
+def test_out_of_memory_gives_the_request_the_totals_and_the_call_site(exhausted):
+    cause, _ = exhausted
+    oom = cause.oom
+    assert (oom.requested, oom.allocated, oom.reserved) == (3 * GIB, 6 * GIB, 6 * GIB)
+    assert 7 * GIB < oom.capacity <= 8 * GIB
+    assert [(link.name, link.file, link.line) for link in oom.stack[:1]] == [("cache_outputs", "exhaust.py", 12)]
+    assert (cause.holders[0].name, cause.holders[0].bytes) == ("outputs in cache_outputs", 6 * GIB)
+
+
+def test_a_peak_is_kept_though_the_history_has_moved_on(exhausted):
+    (recorded,) = record.read_all(exhausted[1].folder).values()
+    (group,) = recorded.moments["peak"].groups
+    assert (group.bytes, recorded.stack(group.stack)[0][2]) == (7 * GIB, "spike")
+
+
+@pytest.mark.parametrize(
+    ("source", "reason"),
+    [("raise KeyError('gone')", "ended with KeyError: 'gone'"), ("print('no device')", "recorded nothing")],
+)
+def test_a_failed_recording_says_so_and_keeps_the_tested_pin(torch_env, tmp_path, source, reason):
+    (tmp_path / "script.py").write_text(source)
+    lab = new_lab()
+    trial = trial_of(lab, tmp_path / "script.py", torch_env, "old")
+    change = Change(
+        repro="script",
+        package="fit",
+        metric="peak",
+        direction="regression",
+        before="1.0",
+        after="2.0",
+        before_bytes=MIB,
+        after_bytes=9 * MIB,
+    )
+    cause = explain_change(lab, change, trial, trial)
+    assert not cause.found and reason in cause.summary
+    assert [(each.text, each.saved_bytes) for each in cause.advice] == [("Pin `fit==1.0`.", 8 * MIB)]
