@@ -81,7 +81,7 @@ def run_matrix(
     if options.out is None:
         return result
     for lab in cells.labs:
-        lab.save(result)
+        lab.copy_logs(result, options.out)
     return report.write(result, options.out, redact_source=options.redact_source)
 
 

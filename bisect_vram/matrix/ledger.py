@@ -46,7 +46,14 @@ def entries(result: Result) -> list[Entry]:
 def carried(baseline: Result) -> list[Entry]:
     """What the baseline had not seen fixed. Tonight's file says anew which of it is accepted."""
     unfixed = [entry for entry in entries(baseline) if entry.regression.state != "fixed"]
-    return [Entry(replace(regression, state="open", reason=None), change) for regression, change in unfixed]
+    return [
+        # Snapshots stay in the bisection's folder.
+        Entry(
+            replace(regression, state="open", reason=None),
+            replace(change, cause=change.cause and replace(change.cause, snapshots=[])),
+        )
+        for regression, change in unfixed
+    ]
 
 
 def review(entry: Entry, info: MatrixInfo, points: Sequence[Point], accepts: Iterable[Accept]) -> Entry:

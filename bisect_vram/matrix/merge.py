@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from msgspec.json import encode
 from msgspec.structs import replace
 
 from ..errors import InputError
 from ..matrix_result import Cell, MatrixInfo
 from ..result import Counts, Note, Point, Result
-from .ledger import Entry, entries
+from .ledger import Entry, entries, review
 from .lineage import place
 from .summary import conclude
 
@@ -42,7 +43,8 @@ def merge(results: Sequence[Result]) -> Result:
     if missing:
         notes.append(Note("missing-shards", f"Missing from the {info.shard_count} shards: {missing}."))
     # A shard carries a reference for every cell that it did not see run, so only those that all carry are needed.
-    needed = [old for old in info.references if all(old in shard.references for _, shard in shards)]
+    carried = [{encode(old) for old in shard.references} for _, shard in shards]
+    needed = [old for old in info.references if all(encode(old) in known for known in carried)]
     whole = replace(
         first,
         points=points,
@@ -53,7 +55,8 @@ def merge(results: Sequence[Result]) -> Result:
         created=max(result.created for result, _ in shards),
     )
     info = replace(info, cells=cells, references=needed, shards=held if missing else [], merged=True)
-    return conclude(whole, info, list(ledger.values()), info.history[:-1])
+    reviewed = [review(entry, info, points, ()) for entry in ledger.values()]
+    return conclude(whole, info, reviewed, info.history[:-1])
 
 
 def total(counts: Sequence[Counts]) -> Counts:

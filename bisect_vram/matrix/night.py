@@ -11,7 +11,7 @@ from ..errors import Unresolvable
 from ..lab import Trial
 from ..matrix_result import Budget, Cell, Reference, Regression
 from ..processes import in_parallel
-from ..result import Point, Result
+from ..result import Note, Point, Result
 from ..search import Reading
 from .inquiry import Inquiry
 from .ledger import Entry, carried, key_of, title_of
@@ -180,5 +180,7 @@ def _checked(point: Point, metrics: Sequence[str]) -> Point:
 def _over(bench: Bench, point: Point, earlier: Reference | None) -> Iterator[Budget]:
     for metric, limit in bench.budgets.items():
         size = point.metrics.get(metric, 0)
+        if point.status == "ok" and metric not in point.metrics:
+            bench.lab.note(Note("budget", f"{bench.grid.repro} gave no {metric}, so that budget was not checked."))
         if size > limit or point.status == "oom":
             yield Budget(metric=metric, limit=limit, bytes=size, new=earlier is None or metric not in earlier.over)

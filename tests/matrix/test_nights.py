@@ -184,3 +184,13 @@ def test_baselines_that_will_not_do(world):
     (out / "result.json").write_text(json.dumps(saved | {"points": []}))
     with pytest.raises(InputError, match="damaged|refers"):
         world.night(out)
+
+
+def test_a_regression_that_another_shard_sees_fixed_does_not_fail_the_night(world):
+    world.peak = peaks("core", {"1.1": 200})
+    world.write('versions.core = "latest 2"')
+    world.publish("core", "1.0")
+    _, out = world.night()
+    world.publish("core", "1.1", "1.2")
+    merged = merge([world.night(out, shard=(number, 2))[0] for number in (1, 2)])
+    assert (merged.matrix.exit_code, states(merged)) == (0, [("fixed", "core", "1.0", "1.1")])
