@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 import warnings
 from collections.abc import Iterable
@@ -94,7 +95,15 @@ def _bars(plot: Bars | Series, width: int) -> Canvas:
 
 def _line(plot: Series, width: int) -> Canvas:
     """Many candidates: a dot for each that was measured, and a band over each change."""
-    canvas = Canvas(width, plot.title, plot.device, height=190 if width == WIDE else 140, top=44, bottom=62, left=_LEFT)
+    canvas = Canvas(
+        width,
+        plot.title,
+        plot.device,
+        height=190 if width == WIDE else 140,
+        top=44,
+        bottom=46 + LINE * (width == NARROW or any("\n" in label for label in plot.labels)),
+        left=_LEFT,
+    )
     axes, count = canvas.axes, len(plot.labels)
     values = [reading.bytes for reading in plot.readings if reading.bytes is not None]
     spread = max(values) - min(values)
@@ -102,7 +111,8 @@ def _line(plot: Series, width: int) -> Canvas:
     low = min(values) - spread / 2 if zoomed else 0
     high = max(values) + (max(values) - low) * 0.1 + 1
     known = [reading for reading in plot.readings if reading.bytes is not None]
-    axes.plot([r.position for r in known], values, color=QUIET, linewidth=1)
+    path = [math.nan if reading.bytes is None else reading.bytes for reading in plot.readings]
+    axes.plot([reading.position for reading in plot.readings], path, color=QUIET, linewidth=1)
     kinds = [
         ("measured", "o", PLAIN, [r for r in known if not r.high]),
         ("measured, higher", "s", BAD, [r for r in known if r.high and not r.bound]),
@@ -111,7 +121,9 @@ def _line(plot: Series, width: int) -> Canvas:
     ]
     for name, marker, colour, readings in (kind for kind in kinds if kind[3]):
         heights = [r.bytes if r.bytes is not None else high if r.bound else low for r in readings]
-        axes.plot([r.position for r in readings], heights, marker, color=colour, ms=5, label=name, clip_on=False)
+        axes.plot(
+            [r.position for r in readings], heights, marker, color=colour, ms=5, mew=1.4, label=name, clip_on=False
+        )
     scale = canvas.inner / (count * 1.06)
     rows = [_Row(canvas.inner), _Row(canvas.inner)]
     for step in plot.steps[:_MOST_STEPS]:
@@ -139,14 +151,14 @@ def _line(plot: Series, width: int) -> Canvas:
 class _Row:
     """Places labels along a line, refusing those that would overlap."""
 
-    def __init__(self, width: float) -> None:
-        self._width = width
+    def __init__(self, width: float, margin: float = 40) -> None:
+        self._width, self._margin = width, margin
         self._taken: list[tuple[float, float]] = []
 
     def place(self, centre: float, text: str) -> float | None:
         """How far the label must move to stay in the picture."""
         half = CHARACTER * len(text) / 2 + 5
-        moved = min(max(centre, half - 40), self._width + 10 - half)
+        moved = min(max(centre, half - self._margin), self._width + 10 - half)
         if any(abs(moved - other) < half + other_half for other, other_half in self._taken):
             return None
         self._taken.append((moved, half))
@@ -163,7 +175,7 @@ def _legend(canvas: Canvas, handles: list[matplotlib.artist.Artist], columns: in
 def _timelines(plot: Timelines, width: int) -> Canvas:
     labels = [trace.label[:44] for trace in plot.traces]
     one_row = CHARACTER * sum(len(label) + 18 for label in labels) + 110 <= width
-    bottom = 50 + LINE * (1 if one_row else len(labels) + 1)
+    bottom = 44 + LINE * (1 if one_row else len(labels) + 1)
     canvas = Canvas(
         width, plot.title, plot.device, height=210 if width == WIDE else 150, top=12, bottom=bottom, left=_LEFT
     )
@@ -189,7 +201,7 @@ def _timelines(plot: Timelines, width: int) -> Canvas:
         )
         marks = [mark[1] for mark in trace.marks], [mark[2] for mark in trace.marks]
         axes.plot(*marks, "o", ms=5.5, color=colour, markerfacecolor=PAGE, markeredgewidth=1.4, clip_on=False, zorder=3)
-    row, named = _Row(canvas.inner), set()
+    row, named = _Row(canvas.inner, margin=0), set()
     for name, seconds, _ in plot.traces[0].marks:
         if name not in named and (shift := row.place((seconds / end + 0.01) * canvas.inner, name)) is not None:
             named.add(name)

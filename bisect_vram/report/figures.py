@@ -120,7 +120,9 @@ def _timelines(found: Findings, sides: Sequence[tuple[Point, Literal["worse", "b
     if not traces:
         return None
     device = found.result.device
-    title = "Memory over time" + (f" in {short(sides[0][0].repro)}" if len(found.repros) > 1 and found.scans else "")
+    title = "Allocated and reserved memory" + (
+        f" in {short(sides[0][0].repro)}" if len(found.repros) > 1 and found.scans else ""
+    )
     full = any(point.status == "oom" for point, _ in sides)
     return Timelines(title, one_line(str(device), 60), traces, device.capacity if full and device.capacity else None)
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import msgspec
 
 from ..cache import write_atomically
-from ..errors import TransientError
+from ..errors import InputError, TransientError
 from ..result import Result
-from .saved import RESULT
+from .saved import RESULT, load
 
 HTML, MARKDOWN, JUNIT, ISSUE = "report.html", "report.md", "junit.xml", "issue.md"
 _NUMBERS = re.compile(rb"\[\n +(-?\d[\d.e+-]*),\n +(\d+),\n +(\d+)\n +\]")
@@ -47,8 +47,8 @@ def write(result: Result, out: str | os.PathLike[str], *, redact_source: bool = 
 def _holds(out: Path, result: Result) -> bool:
     """Writing it again would only drop the fields that a later release added."""
     try:
-        return msgspec.json.decode((out / RESULT).read_bytes(), type=Result) == result
-    except (OSError, ValueError, RecursionError):
+        return load(out / RESULT) == result
+    except InputError:
         return False
 
 

@@ -56,6 +56,18 @@ class Night:
             for over in cell.over
         ]
 
+    def _differences(self, cells: str) -> str:
+        steps = self.info.differences
+        if not steps:
+            return f"no difference between neighbours in the {cells}"
+        largest = max(steps, key=lambda step: weight(self.result.changes[step.change]))
+        change, cell = self.result.changes[largest.change], self.info.cells[largest.after]
+        held = [f"{package} {short(pick.name)}" for package, pick in cell.picks.items() if package != change.package]
+        where = short(change.repro) + (f" with {series(held)}" if held else "")
+        where += f" on {self.info.grids[cell.grid].card}" if len(self.cards) > 1 else ""
+        told = f"{', the largest' if len(steps) > 1 else ''}: in {where}, {tell(self.found, [change], False)}"
+        return f"{count(len(steps), 'difference')} in the {cells}{told}"
+
     def sentence(self) -> str:
         info, ran = self.info, self.having("ok", "oom")
         name = f"the matrix {short(info.name)}"
@@ -74,8 +86,7 @@ class Night:
             if info.baseline is not None:
                 clauses = [f"{name} has no new regression in the {cells}"]
             else:
-                steps = count(len(info.differences), "difference") if info.differences else "no difference"
-                clauses = [f"{name} shows {steps} between neighbours in the {cells}, and has no baseline"]
+                clauses = [f"{name}, which has no baseline, shows {self._differences(cells)}"]
         broken = len(self.newly_broken())
         tallies = [
             (len(self.regressions("open")), "regression", "{is} still open"),

@@ -8,7 +8,7 @@ from ..sizes import format_size
 from . import figures, notes, tables, verdict, why
 from .document import Block, Bullets, Listing, Page, Paragraph, Section, Span, Table, Text, Tile, Tiles, code
 from .findings import Findings, metrics_of, size
-from .words import count, figure, is_hash, moves, series, shell, short, signed
+from .words import count, figure, is_hash, meaning, moves, series, shell, short, signed
 
 _OPEN_CHANGES = 3
 _OPEN_NOTES = 4
@@ -24,7 +24,7 @@ def page(result: Result) -> Page:
         Section("Which package", _blame(result.blame) if result.blame else []),
         *_changes(found),
         Section("Why", why.blocks(result.cause, str(result.device), None) if result.cause else []),
-        Section("Memory over time", figures.timelines(found)),
+        Section("Memory over time", _timelines(found)),
         Section("Measurements", [*charts[1:], *_measurements(found)]),
         Section("What went wrong", tables.failures([*result.points, *result.controls])),
         Section("Notes", note_blocks(result)),
@@ -40,6 +40,12 @@ def page(result: Result) -> Page:
 
 def cause_of(found: Findings, change: Change) -> Cause | None:
     return next((c.cause for c in [change, *found.narrowed(change)] if c.cause), None)
+
+
+def _timelines(found: Findings) -> list[Block]:
+    charts = figures.timelines(found)
+    more = [Section(count(len(charts) - 1, "more timeline"), charts[1:], folded=True)] if len(charts) > 1 else []
+    return [*charts[:1], *more]
 
 
 def _title(found: Findings) -> str:
@@ -117,10 +123,12 @@ def _changes(found: Findings) -> list[Section]:
     for change in [main, *(c for c in found.changes if c is not main)] if main else []:
         boundaries.setdefault((change.repro, change.package, change.before, change.after), []).append(change)
     sections = [_boundary(found, changes) for changes in boundaries.values()]
-    if len(sections) <= _OPEN_CHANGES:
+    if len(sections) > 1:
+        sections.insert(0, Section(count(len(found.changes), "change"), [tables.changes_table(found)]))
+    if len(boundaries) <= _OPEN_CHANGES:
         return sections
-    folded = [Section(section.title, section.blocks, folded=True) for section in sections[1:]]
-    return [sections[0], Section(count(len(folded), "more change"), folded)]
+    folded = [Section(section.title, section.blocks, folded=True) for section in sections[2:]]
+    return [*sections[:2], Section("The other changes", folded)]
 
 
 def _boundary(found: Findings, changes: list[Change]) -> Section:
@@ -150,7 +158,15 @@ def amounts(change: Change, device: str) -> Text:
         difference = f"out of memory on {short(change.before if change.lower_bound == 'before' else change.after)}"
     style = Span(difference, "bad" if change.direction == "regression" else "good")
     checked = "Both sides ran again and agreed." if change.confirmed else "Not confirmed by a second run."
-    return [code(change.metric), f" goes from {before} to {after} (", style, f") on {device}. ", Span(checked, "quiet")]
+    gloss = Span(f" ({meaning(change.metric)})" if meaning(change.metric) else "", "quiet")
+    return [
+        code(change.metric),
+        gloss,
+        f" goes from {before} to {after} (",
+        style,
+        f") on {device}. ",
+        Span(checked, "quiet"),
+    ]
 
 
 def evidence(found: Findings, change: Change) -> list[Text]:
@@ -207,6 +223,9 @@ def _measurements(found: Findings) -> list[Block]:
         controls = tables.points_table(found, None, result.controls)
         blocks.append(Section("Controls, which part the package from what moved with it", [controls], folded=True))
     if any(point.metrics for point in result.points):
+        judged = [metric for repro in found.repros for metric in found.judged(repro)]
+        meanings = [[code(m), f": {meaning(m)}."] for m in metrics_of(result.points, judged) if meaning(m)]
+        blocks.append(Section("What the metrics mean", [Bullets(meanings)], folded=True, detail=True))
         exact = tables.exact_table(result.points, f"Bytes, on {device}")
         blocks.append(Section("Every metric, to the byte", [exact], folded=True))
     return blocks

@@ -10,7 +10,7 @@ _WARNING = re.compile(r"\S:\d+: \w*Warning: ")
 _RICH_SOURCE = re.compile(r"│\s+(?:❱\s+)?\d+\s")
 _RANK = re.compile(r"^\[(?:rank|default)\d+\]: ?")
 _PATH = re.compile(
-    r"(?:file://|<cache>|(?<![\w~])~|(?<![\w.~:/<>})\]*-])|(?<=[^\w]:)|(?<=\[\dm))"
+    r"(?:file://|<cache>|(?<![\w~])~|(?<![\w.~:/<>})\]*-])|(?<=:)(?!//)|(?<=\[\dm))"
     r"(?P<path>(?:/[\w.@+=-]+){1,64})(?![\w.@+=-])"
 )
 _ROOTS = re.compile(r".*/(?:(?:site|dist)-packages|lib/python\d[\d.]*|v1/(?:sources|scratch)/[^/]+)/")

@@ -72,6 +72,8 @@ def _read(file: Path) -> str:
             data = stream.read(LARGEST)
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}", _HINT) from None
+    if data.startswith(b"PK\x03\x04"):
+        raise InputError(f"{file} is a zip file", "Unpack it, and give the folder.")
     try:
         return data.decode(_encoding(data))
     except UnicodeDecodeError as error:

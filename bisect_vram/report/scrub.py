@@ -38,7 +38,8 @@ _RULES: list[tuple[tuple[str, ...], re.Pattern[str], str]] = [
         ("hf_", "api_org_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "pypi-", "sk-", "xox")
         + ("akia", "asia", "aiza", "eyj", "wandb_v1_"),
         re.compile(
-            r"(?<![A-Za-z0-9])(?:(?:hf|api_org|gh[pousr])_(?:oauth_)?[A-Za-z0-9]{20,}"
+            r"(?:(?<![A-Za-z0-9])|(?<=\dm)|(?<=\\[nt])|(?<=%[23][0-9A-F]))"
+            r"(?:(?:hf|api_org|gh[pousr])_(?:oauth_)?[A-Za-z0-9]{20,}"
             r"|(?:github_pat_|glpat-|pypi-Ag|xox[abprs]-|AIza|wandb_v1_)[\w-]{20,}|sk-(?=[a-z-]{0,40}[A-Z0-9])[\w-]{20,}"
             r"|A[KS]IA[A-Z0-9]{16}\b|eyJ[\w-]{8,2000}\.[\w-]{8,}\.[\w-]*)"
         ),

@@ -114,14 +114,18 @@ def _explanations(found: Findings) -> Iterator[list[Text]]:
 
 def _cause(cause: Cause, device: str) -> list[Text]:
     lines: list[Text] = [why.summary(cause)]
-    if cause.holders:
-        for holder in cause.holders[:2]:
-            source = next((why.place(link.file, link.line) for link in holder.chain if link.file), "")
-            lines.append(
-                [f"{format_size(holder.bytes)} held by ", *why.holder_name(holder), Span(f" {source}", "quiet")]
-            )
-    else:
-        lines += [[f"{signed(s.after_bytes - s.before_bytes)} in ", *why.located(s)] for s in cause.sites[:2]]
+    for holder in cause.holders[:1]:
+        chain = [link.name for link in holder.chain]
+        if len(chain) > 1 and not holder.cycle:
+            lines.append(Span(" → ".join(chain if len(chain) <= 5 else [*chain[:3], "…", chain[-1]]), "quiet"))
+    said = cause.summary.replace("`", "")
+    for holder in (holder for holder in cause.holders[:3] if holder.name.replace("`", "") not in said):
+        source = next((why.place(link.file, link.line) for link in holder.chain if link.file), "")
+        name = why.holder_name(holder)
+        lines.append([f"{format_size(holder.bytes)} held by ", *name, Span(f" {source}", "quiet")])
+    for site in cause.sites[:2] if not cause.holders and not cause.segments else []:
+        if site.function not in said:
+            lines.append([f"{signed(site.after_bytes - site.before_bytes)} in ", *why.located(site)])
     for hunk in cause.hunks[:1]:
         changed = [line for line in hunk.lines if line[:1] in ("+", "-") and line[1:].strip()]
         lines.append(["Changed: ", Span(hunk.function, "code"), Span(f" {hunk.file}", "quiet")])

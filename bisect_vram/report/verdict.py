@@ -224,7 +224,8 @@ def _no_verdict(outcome: str, reason: str | None, points: list[Point]) -> str:
 
 
 def _because(reason: str | None) -> str:
-    return f" ({one_line(reason, 240).rstrip('.')})" if reason else ""
+    """The reason's first sentence; the report has the rest."""
+    return f" ({one_line(reason, 240).partition('. ')[0].rstrip('.')})" if reason else ""
 
 
 def _blame(found: Findings, blame: Blame) -> list[str]:

@@ -15,7 +15,7 @@ _MOST_CALLERS = 4
 
 def blocks(cause: Cause, device: str, sides: tuple[str, str] | None) -> list[Block]:
     """``sides`` names before and after; a lone measurement has none."""
-    found: list[Block] = []
+    found: list[Block] = [Paragraph(Span(note.replace("`", ""), "quiet")) for note in cause.notes]
     if cause.oom:
         found.append(Section("Where memory ran out", _out_of_memory(cause.oom, device)))
     if cause.holders:
@@ -31,8 +31,6 @@ def blocks(cause: Cause, device: str, sides: tuple[str, str] | None) -> list[Blo
     ]
     if cause.advice:
         found.append(Section("What helps", [Bullets([advice(tested, device) for tested in cause.advice])]))
-    if cause.notes:
-        found.append(Bullets([Span(note, "quiet") for note in cause.notes]))
     if cause.snapshots:
         files = Bullets([code(name, name) for name in cause.snapshots])
         viewer = Paragraph(
@@ -53,8 +51,9 @@ def holder_name(holder: Holder) -> list[str | Span]:
 
 
 def advice(tested: Advice, device: str) -> list[str | Span]:
-    saved = f" (tested on {device}: saves {format_size(tested.saved_bytes)})" if tested.saved_bytes > 0 else " (tested)"
-    return [*prose(tested.text.rstrip(".")), Span(saved, "quiet")]
+    size = format_size(tested.saved_bytes)
+    saved = f": saves {size}" if tested.saved_bytes > 0 and size not in tested.text else ""
+    return [*prose(tested.text.rstrip(".")), Span(f" (tested on {device}{saved})", "quiet")]
 
 
 def prose(text: str) -> list[str | Span]:

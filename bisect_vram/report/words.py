@@ -12,6 +12,14 @@ from ..sizes import format_size
 Moves = Mapping[str, tuple[str | None, str | None]]
 
 STATUS = {"ok": "ok", "oom": "out of memory", "failed": "failed", "unresolved": "unresolved", "timeout": "timed out"}
+_MEANINGS = {
+    "peak": "the most allocated at any time",
+    "reserved": "the most that PyTorch's allocator reserved at any time",
+    "residual": "still allocated after the script ends and garbage is collected",
+    "uncollected": "held only by reference cycles after the script ends",
+    "growth": "left behind by each further run in one process",
+    "process": "the most that the driver charged to the process",
+}
 _HASH = re.compile(r"(?<![0-9a-f/])([0-9a-f]{10})[0-9a-f]{30}(?:[0-9a-f]{24})?(?![0-9a-f])")
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\))")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -72,6 +80,15 @@ def figure(measurement: Measurement, metric: str) -> str:
     if metric not in measurement.metrics:
         return "–"
     return ("≥ " if is_bound(measurement) else "") + format_size(measurement.metrics[metric])
+
+
+def meaning(metric: str) -> str:
+    """For the reader of a report who has not read the manual."""
+    state, at, mark = metric.partition("@")
+    if not at:
+        return _MEANINGS.get(metric, "")
+    when = "after an optimizer step" if mark == "step" else "at that mark"
+    return f"{'reserved but not allocated' if state == 'cached' else state} {when}"
 
 
 def is_bound(measurement: Measurement) -> bool:

@@ -1,0 +1,75 @@
+name: nightly
+
+on:
+  schedule:
+    - cron: "17 3 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+# Two nights at once would share a baseline, and could each open the same issue.
+concurrency:
+  group: bisect-vram-nightly
+
+jobs:
+  # Every shard must see the same releases, whenever it starts.
+  clock:
+    runs-on: ubuntu-latest
+    timeout-minutes: 5
+    outputs:
+      now: ${{ steps.clock.outputs.now }}
+    steps:
+      - id: clock
+        run: echo "now=$(date -u +%Y-%m-%dT%H:%M:%SZ)" >> "$GITHUB_OUTPUT"
+
+  shard:
+    needs: clock
+    runs-on: ubuntu-latest
+    timeout-minutes: 300
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [1, 2, 3, 4]
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - name: Make room for CUDA builds of torch
+        run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
+      - uses: ./
+        with:
+          device: virtual
+          shard: ${{ matrix.shard }}/${{ strategy.job-total }}
+          arguments: --as-of=${{ needs.clock.outputs.now }}
+
+  report:
+    needs: shard
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    permissions:
+      contents: read
+      issues: write
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: ./
+        with:
+          merge: true
+          open-issues: ${{ vars.BISECT_VRAM_OPEN_ISSUES == 'true' }}
+
+  # Runs only where the variable names the label of a runner with a card.
+  physical:
+    if: vars.BISECT_VRAM_GPU_RUNNER != ''
+    runs-on: ${{ vars.BISECT_VRAM_GPU_RUNNER }}
+    timeout-minutes: 360
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: ./
+        with:
+          name: nightly-physical
+          device: cuda

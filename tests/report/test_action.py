@@ -1,0 +1,92 @@
+"""The action and the workflow: linted, and with the action's own shell steps run."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from report_support import MockGitHub, night, save
+
+ROOT = Path(__file__).parents[2]
+ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
+
+
+def test_actionlint(tmp_path):
+    if not shutil.which("actionlint"):
+        pytest.skip("actionlint is not on PATH")
+    # actionlint does not look inside an action, so its steps are also given to it as a workflow.
+    inputs = {name: {"type": "string"} for name in ACTION["inputs"]}
+    outputs = {name: output["value"] for name, output in ACTION["outputs"].items()}
+    job = {"runs-on": "ubuntu-latest", "steps": ACTION["runs"]["steps"], "outputs": outputs}
+    shutil.copytree(ROOT / ".github", tmp_path / ".github")
+    shutil.copy(ROOT / "action.yml", tmp_path)
+    (tmp_path / ".git").mkdir()
+    workflow = {"on": {"workflow_call": {"inputs": inputs}}, "jobs": {"action": job}}
+    (tmp_path / ".github/workflows/steps.yml").write_text(yaml.safe_dump(workflow))
+    done = subprocess.run(["actionlint"], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stdout + done.stderr) == (0, "")
+
+
+class Runner:
+    """Runs single steps of the action as GitHub would, with this checkout as the installed tool."""
+
+    def __init__(self, folder, program=None, **inputs):
+        self.folder, self.out, self.variables = folder, folder / "report", {}
+        self.values = {f"inputs.{name}": inputs.get(name, about["default"]) for name, about in ACTION["inputs"].items()}
+        self.values["steps.install.outputs.out"] = str(self.out)
+        tool = folder / "bisect-vram/bin/bisect-vram"
+        tool.parent.mkdir(parents=True)
+        start = f'exec "{sys.executable}" -c "from bisect_vram.cli import entry_point; entry_point()" "$@"'
+        tool.write_text(f"#!/bin/sh\n{program or start}\n")
+        tool.chmod(0o755)
+
+    def step(self, name):
+        step = next(step for step in ACTION["runs"]["steps"] if step.get("id") == name)
+        assert "${{" not in step["run"]
+        output = self.folder / f"{name}.output"
+        output.touch()
+        env = {key: re.sub(r"\$\{\{ (.*?) }}", lambda m: self.values[m[1]], text) for key, text in step["env"].items()}
+        env |= {"RUNNER_TEMP": str(self.folder), "GITHUB_OUTPUT": str(output), "GITHUB_REPOSITORY": "o/r"}
+        env |= {"GITHUB_STEP_SUMMARY": str(self.folder / "summary")}
+        shell = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]]
+        code = subprocess.run(shell, cwd=self.folder, env=os.environ | self.variables | env).returncode
+        for key, _, value in (line.partition("=") for line in output.read_text().splitlines()):
+            self.values[f"steps.{name}.outputs.{key}"] = value
+        return code
+
+
+def test_merging_carries_the_baseline_opens_the_issue_and_fails(tmp_path):
+    for number in (1, 2):
+        save(night(shard=number), tmp_path / f".bisect-vram/nightly/shards/shard-{number}")
+    runner = Runner(tmp_path, merge="true", token="mock-token")
+    runner.values["steps.upload.outputs.artifact-url"] = "https://example.com/artifact"
+    with MockGitHub() as github:
+        runner.variables = github.variables
+        assert [runner.step(name) for name in ("run", "issues", "verdict")] == [0, 0, 1]
+    assert runner.values["steps.run.outputs.whole"] == "true"
+    assert (tmp_path / ".bisect-vram/nightly/baseline/bisections/0a1b2c/issue.md").exists()
+    assert ["https://example.com/artifact" in issue["body"] for issue in github.issues] == [True]
+    assert (tmp_path / "summary").read_text().count("has 1 new regression") == 1
+
+
+@pytest.mark.parametrize(("shard", "code"), [(1, 1), (2, 125)])
+def test_a_night_with_a_lost_shard_is_no_baseline(tmp_path, shard, code):
+    save(night(shard=shard), tmp_path / ".bisect-vram/nightly/shards")
+    runner = Runner(tmp_path, merge="true")
+    assert [runner.step(name) for name in ("run", "verdict")] == [0, code]
+    assert runner.values["steps.run.outputs.whole"] == "false"
+
+
+def test_inputs_reach_the_command_as_words(tmp_path):
+    save(night(state=None), tmp_path / ".bisect-vram/nightly/baseline")
+    program = 'printf "%s\\n" "$@" > words; mkdir report; touch report/result.json; exit 1'
+    runner = Runner(tmp_path, program, matrix="-$(touch x) a.toml", shard="2/4", arguments="--with\na >= 1; b\n")
+    assert [runner.step(name) for name in ("run", "verdict")] == [0, 0]
+    assert (tmp_path / "words").read_text().splitlines() == [
+        *("matrix", "./-$(touch x) a.toml", "--device=auto", "--shard=2/4", "--baseline=.bisect-vram/nightly/baseline"),
+        *("--with", "a >= 1; b", f"--out={runner.out}"),
+    ]
