@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shutil
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any, Literal
@@ -156,7 +157,9 @@ class Lab:
     def record(self, trial: Trial, startup: Path, settings: dict[str, Any]) -> Recording:
         """One more run, with a recorder inside. Its figures never enter a verdict."""
         recorder = Recorder(str(startup), settings)
-        job = replace(self._job(trial), recorder=recorder, sample=0, echo=False, timeout=2 * self.options.timeout)
+        job = replace(
+            self._job(trial), recorder=recorder, sample=0, echo=False, may_fork=False, timeout=2 * self.options.timeout
+        )
         measurement, folder = self._obtain(job, "recordings")
         return Recording(folder / "recording", measurement, job, self.progress)
 
@@ -188,8 +191,21 @@ class Lab:
             hollow_hub=self.device.info.kind == "virtual" and "hub" not in options.real_weights,
             sample=trial.sample,
             timeout=options.timeout,
+            may_fork=self._may_fork(trial),
             echo=self.echo,
         )
+
+    def _may_fork(self, trial: Trial) -> bool:
+        """Repeats are always cold, so every confirmed change has been seen without the shortcut."""
+        plain = trial.workload.launcher == "python" and trial.workload.processes == 1
+        same_torch = (
+            trial.candidate is not None and trial.candidate.package != "torch" and "torch" in trial.lock.packages
+        )
+        allowed = self.device.info.kind == "virtual" and not os.environ.get("BISECT_VRAM_COLD")
+        return plain and same_torch and allowed and trial.sample == 0
+
+    def forking(self) -> AbstractContextManager[None]:
+        return self.executor.forking() if isinstance(self.executor, LocalExecutor) else nullcontext()
 
     def _upstream(self, trial: Trial) -> Source | None:
         """The commit under test, or the tag of the release that is installed."""

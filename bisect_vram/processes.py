@@ -8,10 +8,11 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import IO, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -57,6 +58,65 @@ def in_parallel(function: Callable[[T], R], items: Iterable[T], workers: int) ->
             stop.set()
 
 
+@contextmanager
+def supervised(
+    command: Sequence[str | Path],
+    *,
+    env: Mapping[str, str],
+    cwd: Path | None = None,
+    pass_fds: Sequence[int] = (),
+    quiet: bool = False,
+) -> Iterator[subprocess.Popen[bytes]]:
+    """A command with no input. When the block ends, so have all its processes."""
+    check_cancelled()
+    lifeline, held = os.pipe()
+    own = {name: os.environ[name] for name in ("PATH", "LD_LIBRARY_PATH") if name in os.environ}
+    output = subprocess.DEVNULL if quiet else subprocess.PIPE
+    with open(held, "wb") as hold:
+        with open(lifeline, "rb"):
+            process = subprocess.Popen(
+                [sys.executable, "-I", "-S", _SUPERVISOR, str(lifeline), *command],
+                env=own | {f"S_{name}": value for name, value in env.items()},
+                cwd=cwd,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                pass_fds=[lifeline, *pass_fds],
+                start_new_session=True,
+            )
+        with process:
+            try:
+                yield process
+            finally:
+                hold.close()
+                process.wait()
+
+
+def pump(
+    root: int,
+    stdout: IO[bytes],
+    stderr: IO[bytes],
+    on_output: Callable[[bytes, bool], None],
+    on_tick: Callable[[int], bool],
+) -> None:
+    """Pass output on until it ends, or until ``on_tick`` returns false."""
+    with selectors.DefaultSelector() as selector:
+        selector.register(stdout, selectors.EVENT_READ, False)
+        selector.register(stderr, selectors.EVENT_READ, True)
+        next_tick = time.monotonic() + _TICK_SECONDS
+        while selector.get_map():
+            for key, _ in selector.select(_TICK_SECONDS):
+                if data := os.read(key.fd, 1 << 20):
+                    on_output(data, key.data)
+                else:
+                    selector.unregister(key.fileobj)
+            if time.monotonic() >= next_tick:
+                check_cancelled()
+                if not on_tick(root):
+                    return
+                next_tick = time.monotonic() + _TICK_SECONDS
+
+
 def supervise(
     command: Sequence[str | Path],
     *,
@@ -70,41 +130,7 @@ def supervise(
     ``on_output`` gets each piece of output, and whether it is from standard error. ``on_tick`` is called ten times a
     second with the root of the process tree; the tree is killed when it returns false.
     """
-    check_cancelled()
-    lifeline, held = os.pipe()
-    own = {name: os.environ[name] for name in ("PATH", "LD_LIBRARY_PATH") if name in os.environ}
-    try:
-        process = subprocess.Popen(
-            [sys.executable, "-I", "-S", _SUPERVISOR, str(lifeline), *command],
-            env=own | {f"S_{name}": value for name, value in env.items()},
-            cwd=cwd,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            pass_fds=[lifeline],
-            start_new_session=True,
-        )
-    except BaseException:
-        os.close(held)
-        raise
-    finally:
-        os.close(lifeline)
-    with process, open(held, "wb"), selectors.DefaultSelector() as selector:
+    with supervised(command, env=env, cwd=cwd) as process:
         assert process.stdout and process.stderr
-        selector.register(process.stdout, selectors.EVENT_READ, False)
-        selector.register(process.stderr, selectors.EVENT_READ, True)
-        next_tick = time.monotonic() + _TICK_SECONDS
-        while selector.get_map():
-            for key, _ in selector.select(_TICK_SECONDS):
-                if data := os.read(key.fd, 1 << 20):
-                    on_output(data, key.data)
-                else:
-                    selector.unregister(key.fileobj)
-            if time.monotonic() >= next_tick:
-                check_cancelled()
-                if not on_tick(process.pid):
-                    break
-                next_tick = time.monotonic() + _TICK_SECONDS
-        else:
-            process.wait()
+        pump(process.pid, process.stdout, process.stderr, on_output, on_tick)
     return process.returncode

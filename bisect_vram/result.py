@@ -68,6 +68,7 @@ class Measurement(Struct, kw_only=True):
     marks: list[Mark] = []
     notes: list[Note] = []
     seconds: float = 0.0
+    forked: bool = False  # torch had been imported ahead of the script
     host_ram: int = 0  # the most that one process held, without mapped files
     log_tail: str = ""  # the end of the output of a run that is not ``ok``
 

@@ -12,7 +12,6 @@ import select
 import signal
 import sys
 import time
-from collections.abc import Callable
 
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -60,12 +59,13 @@ def _keep_niceness() -> None:
         pass
 
 
-def guard(lifeline: int, start: Callable[[], int]) -> int:
-    """``start`` makes a child that leads a process group. Returns the child's exit status, 128 + N for signal N."""
-    os.set_inheritable(lifeline, False)
+def adopt_orphans() -> None:
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    child = start()
+
+
+def guard(lifeline: int, child: int) -> int:
+    """Wait for a child that leads a process group. Returns its exit status, 128 + N for signal N."""
     woken, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake)
@@ -85,11 +85,13 @@ def guard(lifeline: int, start: Callable[[], int]) -> int:
 
 def main(lifeline: int, command: list[str]) -> int:
     _keep_niceness()
+    adopt_orphans()
+    os.set_inheritable(lifeline, False)
     # The command's variables (LD_PRELOAD among them) come under a prefix, so that they do not act on this process.
     variables = {name[2:]: value for name, value in os.environb.items() if name.startswith(b"S_")}
     restored = (signal.SIGPIPE, signal.SIGXFSZ)
     try:
-        return guard(lifeline, lambda: os.posix_spawnp(command[0], command, variables, setpgroup=0, setsigdef=restored))
+        return guard(lifeline, os.posix_spawnp(command[0], command, variables, setpgroup=0, setsigdef=restored))
     except OSError as error:
         print(f"cannot run {command[0]}: {error.strerror}", file=sys.stderr)
         return 127

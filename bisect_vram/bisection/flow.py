@@ -52,13 +52,14 @@ def bisect(
 ) -> Findings:
     """Find every change along ``candidates``, with ``pins`` and the packages of ``hold`` kept still."""
     line = Line(lab, workload, candidates, hold, pins)
-    if backwards and not exhaustive:
-        start = reach_back(line, metrics)
-        line = Line(lab, workload, candidates[start:], line.hold, pins)
-    found = _search(line, metrics, exhaustive)
-    if commits:
-        for change in [change for change in found.changes if not line.candidates[0].commit]:
-            _narrow_to_commit(line, found, change)
+    with lab.forking():
+        if backwards and not exhaustive:
+            start = reach_back(line, metrics)
+            line = Line(lab, workload, candidates[start:], line.hold, pins)
+        found = _search(line, metrics, exhaustive)
+        if commits:
+            for change in [change for change in found.changes if not line.candidates[0].commit]:
+                _narrow_to_commit(line, found, change)
     if lab.options.explain:
         _explain(lab, workload, found)
     return found

@@ -6,6 +6,7 @@ import json
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -20,6 +21,7 @@ from .lock import Environment, Lock
 from .solver import pin
 
 _INVENTORY = "inventory.json"
+_checked: dict[Path, list[tuple[str, int]]] = {}
 _DESCRIBE = """
 import importlib.metadata, json, os, sys
 packages = {d.metadata["Name"]: d.version for d in reversed(list(importlib.metadata.distributions()))
@@ -46,9 +48,14 @@ def build(lock: Lock, progress: Progress, title: str = "") -> Environment:
             cache.store(folder / _INVENTORY, _inventory(site_packages))
 
     def intact(_: Path) -> bool:
-        return executable.exists() and cache.load(folder / _INVENTORY, str) == _inventory(site_packages)
+        if not executable.exists():
+            return False
+        return _checked.get(folder) == _glance(site_packages) or cache.load(folder / _INVENTORY, str) == _inventory(
+            site_packages
+        )
 
     cache.build_once(folder, fill, intact)
+    _checked[folder] = _glance(site_packages)
     return Environment(executable=executable, python=lock.python, site_packages=[site_packages], packages=lock.versions)
 
 
@@ -74,6 +81,13 @@ def _install(lock: Lock, folder: Path, executable: Path, show: Callable[[str], N
 def _at_hand(name: str, version: str, python: str) -> bool:
     suits = re.compile(rf"-(cp{python.replace('.', '')}-|py[\d.py]+-none-|cp\d+-abi3-|[0-9a-f]{{16}}$)")
     return "://" not in version and any(map(suits.search, uv.unpacked(name, f"{version}-*")))
+
+
+def _glance(site_packages: Path) -> list[tuple[str, int]]:
+    """Once an environment has been checked in full, a look at its top level will do."""
+    with suppress(OSError), os.scandir(site_packages) as listing:
+        return sorted((entry.name, entry.stat().st_mtime_ns) for entry in listing)
+    return []
 
 
 def _inventory(site_packages: Path) -> str:

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from ..devices.base import Device
 from ..progress import Progress
 from ..result import Measurement
 from ..sizes import GIB
 from .job import Job
+
+if TYPE_CHECKING:
+    from .forks import ForkServers
 
 _RAM_PER_RUN = 3 * GIB
 
@@ -31,6 +36,22 @@ class Executor(Protocol):
 class LocalExecutor:
     def __init__(self, device: Device) -> None:
         self.device = device
+        self._forks: ForkServers | None = None
+
+    @contextmanager
+    def forking(self) -> Iterator[None]:
+        """Within the block, jobs that allow it share an imported torch."""
+        if self._forks is not None:
+            yield
+            return
+        from .forks import ForkServers
+
+        self._forks = ForkServers()
+        try:
+            yield
+        finally:
+            self._forks.close()
+            self._forks = None
 
     @property
     def slots(self) -> int:
@@ -41,4 +62,4 @@ class LocalExecutor:
     def execute(self, job: Job, folder: Path, progress: Progress) -> Measurement:
         from .local import execute
 
-        return execute(job, self.device, folder, progress)
+        return execute(job, self.device, folder, progress, self._forks)

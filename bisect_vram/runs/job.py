@@ -30,4 +30,5 @@ class Job(Struct, kw_only=True, frozen=True):
     recorder: Recorder | None = None
     sample: int = 0
     timeout: float = 1800.0
+    may_fork: bool = False  # one of many like it, so torch may be imported ahead
     echo: bool = False  # pass the script's output through

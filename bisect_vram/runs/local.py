@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from .. import cache, hub, shipped
@@ -19,12 +20,14 @@ from ..shipped import PACKAGE
 from ..workloads import fixtures
 from ..workloads.workload import fill
 from . import inputs, launchers, records, variables
+from .forks import ForkServers, Unsuitable
 from .job import Job
 from .mirror import Mirror, words_in
 from .scratch import scratch_folder
 from .watch import Watch
 
 _SYSTEM_FOLDERS = ("/proc", "/sys", "/dev", "/etc", "/usr/share", "/usr/lib", "/run")
+_FORK_ATTEMPTS = 2  # a refusal makes the next server import less
 _TAIL_LINES, _TAIL_CHARACTERS = 40, 6000
 
 
@@ -45,7 +48,9 @@ def tree_of(job: Job) -> Path | None:
     return repository.extract(job.upstream.commit, job.workload.upstream.paths)
 
 
-def execute(job: Job, device: Device, folder: Path, progress: Progress) -> Measurement:
+def execute(
+    job: Job, device: Device, folder: Path, progress: Progress, forks: ForkServers | None = None
+) -> Measurement:
     """Leaves ``log.txt``, ``stdout.txt``, ``stderr.txt``, ``inputs.json`` and any ``recording/`` in ``folder``."""
     workload = job.workload
     try:
@@ -57,14 +62,25 @@ def execute(job: Job, device: Device, folder: Path, progress: Progress) -> Measu
     if script and not script.is_file():
         return Measurement(status="failed", reason=f"there is no {workload.script} in this revision")
     cards = max(job.cards, workload.processes, workload.devices)
-    with scratch_folder() as scratch, device.lease(environment.site_packages, cards, progress) as lease:
-        places = {
-            name: fixtures.materialize(fixture, scratch / "fixtures" / name, progress)
-            for name, fixture in workload.fixtures.items()
-        }
-        run = _Run(job, environment, lease, script, scratch, places)
-        with progress.task(f"{'Recording' if job.recorder else 'Running'} {job.title}") as show:
-            return run.go(folder, Watch(job, lease, progress, show))
+
+    def attempt(servers: ForkServers | None) -> Measurement:
+        with scratch_folder() as scratch, device.lease(environment.site_packages, cards, progress) as lease:
+            places = {
+                name: fixtures.materialize(fixture, scratch / "fixtures" / name, progress)
+                for name, fixture in workload.fixtures.items()
+            }
+            run = _Run(job, environment, lease, script, scratch, places)
+            with progress.task(f"{'Recording' if job.recorder else 'Running'} {job.title}") as show:
+                return run.go(folder, Watch(job, lease, progress, show), servers)
+
+    for _ in range(_FORK_ATTEMPTS):
+        if forks and job.may_fork and forks.may_serve(workload.name):
+            with suppress(Unsuitable):
+                measurement = attempt(forks)
+                if measurement.status != "failed":  # A failure is believed only of a cold start.
+                    return measurement
+                break
+    return attempt(None)
 
 
 class _Run:
@@ -88,21 +104,21 @@ class _Run:
         folders.append(shipped.folder("repros"))
         self.not_inputs = [str(folder) for folder in folders]
 
-    def go(self, folder: Path, watch: Watch) -> Measurement:
+    def go(self, folder: Path, watch: Watch, forks: ForkServers | None) -> Measurement:
         workload = self.job.workload
         began = time.time_ns()
         sources = [*filter(None, [self.script]), *sorted(Path(workload.folder).glob("*.py"))[:200]]
         words = words_in(sources, self.args) if workload.data_folders else set()
         mirror = Mirror(self.work, workload.data_folders, words)
-        launcher_args = [fill(word, self.places) for word in workload.launcher_args]
-        code = supervise(
-            launchers.command(workload, self.environment.executable, launcher_args, self.scratch),
-            env=self._variables(),
-            cwd=self.work,
-            on_output=watch.output,
-            on_tick=watch.tick,
-        )
+        if forks:
+            where = (self.scratch, Path(self.import_path))
+            code = forks.run(workload.name, self.environment, self._variables(), *where, watch.output, watch.tick)
+        else:
+            launcher_args = [fill(word, self.places) for word in workload.launcher_args]
+            command = launchers.command(workload, self.environment.executable, launcher_args, self.scratch)
+            code = supervise(command, env=self._variables(), cwd=self.work, on_output=watch.output, on_tick=watch.tick)
         measurement = self._measurement(code, watch)
+        measurement.forked = forks is not None
         for name, log in zip(("log", "stdout", "stderr"), (watch.log, *watch.streams), strict=True):
             (folder / f"{name}.txt").write_text(log.text(), encoding="utf-8")
         ignored = tuple(os.path.join(place, "") for place in self.not_inputs)

@@ -16,7 +16,7 @@ from . import inputs
 from .job import Job
 
 _ENTRY = "measurement.json"
-_GUESTS = ("probe", "startup", "runs/guest")
+_GUESTS = ("probe", "startup", "runs/guest", "runs/forks/guest")
 
 
 @functools.cache

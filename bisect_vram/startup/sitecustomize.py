@@ -70,14 +70,18 @@ def _load(spec: importlib.machinery.ModuleSpec | None) -> ModuleType:
     return module
 
 
-def _start() -> None:
-    host = sys.modules[__name__]
-    sys.meta_path.insert(0, _ImportWatcher())
+def start_guests() -> None:
+    host = sys.modules["_bisect_vram_host"]
     for folder in filter(None, os.environ.get("BISECT_VRAM_STARTUP", "").split(os.pathsep)):
         parent, name = os.path.split(folder)
         private = "_bisect_vram_" + (os.path.basename(parent) if name == "guest" else name)
         _load(importlib.util.spec_from_file_location(private, os.path.join(folder, "__init__.py"))).start(host)
 
+
+def _start() -> None:
+    sys.modules["_bisect_vram_host"] = sys.modules[__name__]
+    sys.meta_path.insert(0, _ImportWatcher())
+    start_guests()
     here = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [entry for entry in sys.path if entry != here]
     shadowed = importlib.machinery.PathFinder.find_spec("sitecustomize")

@@ -94,7 +94,7 @@ def test_no_shortcut_changes_a_byte(torch_env, tmp_path, monkeypatch):
     script.write_text(
         "import os, sys\n"
         "assert 'torch' not in sys.modules\n"
-        "os.environ['PYTORCH_CUDA_ALLOC_CONF'] = 'roundup_power2_divisions:1'\n"
+        "os.environ['PYTORCH_CUDA_ALLOC_CONF'] = 'roundup_power2_divisions:2'\n"
         "import torch\n"
         "model = torch.nn.Sequential(*(torch.nn.Linear(700, 700) for _ in range(4))).cuda()\n"
         "optimizer = torch.optim.AdamW(model.parameters())\n"
@@ -102,7 +102,7 @@ def test_no_shortcut_changes_a_byte(torch_env, tmp_path, monkeypatch):
         "optimizer.step()\n"
         "assert torch.cuda.memory_snapshot() and model[0].weight.nbytes < 2 << 20\n"
         "before = torch.cuda.memory_allocated(); odd = torch.empty(5 << 20, dtype=torch.uint8, device='cuda')\n"
-        "assert torch.cuda.memory_allocated() - before >= 8 << 20\n"
+        "assert torch.cuda.memory_allocated() - before >= 6 << 20\n"
         "print(torch.cuda.max_memory_allocated(), torch.cuda.max_memory_reserved())\n"
     )
     site_packages = list(torch_env.glob("lib/*/site-packages"))
@@ -114,3 +114,27 @@ def test_no_shortcut_changes_a_byte(torch_env, tmp_path, monkeypatch):
     for _ in ("filling the bytecode cache", "using it"):
         metrics = bisect_vram.measure(script, env=torch_env, options=options).points[0].metrics
         assert [metrics["peak"], metrics["reserved"]] == [int(word) for word in alone.stdout.split()]
+
+
+@pytest.mark.parametrize(
+    ("first_line", "forked", "peak"),
+    [("", True, 5), ("os.environ['PYTORCH_CUDA_ALLOC_CONF'] = 'roundup_power2_divisions:2'", False, 6)],
+)
+def test_torch_is_imported_ahead_only_where_that_changes_nothing(index, tmp_path, first_line, forked, peak):
+    """The optimizer imports torch._dynamo once the device is in use, and that import holds it in a cycle."""
+    script = SCRIPT.replace("import bvtest_core", f"import os, sys\n{first_line}\nassert 'torch' not in sys.modules\n")
+    script = script.replace(
+        "bvtest_core.train()", "import bvtest_core\nassert bvtest_core.__file__.startswith(sys.prefix)"
+    )
+    script += "def train(torch): torch.optim.SGD([torch.empty(5 << 18, device='cuda')], lr=1)\n"
+    (tmp_path / "train.py").write_text(script + "import torch\ntrain(torch)\n")
+    for version in ("1.0", "1.1"):
+        index.add("bvtest-core", version)
+    options = bisect_vram.Options(device="virtual", explain=False, jobs=1)
+    points = bisect_vram.run("bvtest-core", "1.0,1.1", "train.py", options=options).points
+    assert [(point.forked, point.metrics["peak"]) for point in points] == [(forked, peak * MIB)] * 2
+    assert points[0].metrics == points[1].metrics
+    if forked:
+        options = bisect_vram.Options(device="virtual", explain=False, with_=["bvtest-core==1.0"], fresh=True)
+        [cold] = bisect_vram.measure("train.py", options=options).points
+        assert (cold.forked, cold.metrics) == (False, points[0].metrics)

@@ -1,0 +1,73 @@
+"""Modules imported ahead of the script, hidden from it until it imports them itself.
+
+The child gives up, and the run is made cold, if the script changes a variable before that, since torch reads some at
+import; or if it reaches the device first, since a later import can keep tensors alive or set off a collection.
+"""
+
+from __future__ import annotations
+
+import copy
+import importlib
+import importlib.machinery
+import os
+import sys
+from typing import Any, NoReturn
+
+_exit = os._exit  # before the probe wraps it
+
+
+class Preloaded:
+    def __init__(self, stages: list[str]) -> None:
+        self.stages = stages
+        self.sought: set[str] = set()
+        self.hidden: dict[str, dict[str, Any]] = {}
+        self.exported: dict[str, dict[str, str]] = {}  # variables that each import set
+        sys.meta_path.insert(0, self)
+        for stage in stages:
+            before = dict(os.environ)
+            importlib.import_module(stage)
+            self.exported[stage] = dict(os.environ.items() - before.items())
+        sys.meta_path.remove(self)
+        self.loaded = {name.partition(".")[0] for name in sys.modules}
+
+    def hide(self, refused: str) -> None:
+        self.refused, self.expected = refused, dict(os.environ)
+        for stage in reversed(self.stages):
+            names = [name for name in sys.modules if name == stage or name.startswith(stage + ".")]
+            self.hidden[stage] = {name: sys.modules.pop(name) for name in names}
+            parent, _, child = stage.rpartition(".")
+            if parent:
+                delattr(sys.modules[parent], child)
+        # Behind the watcher of the start-up hook, which must see these imports too.
+        sys.meta_path.insert(sys.meta_path.index(importlib.machinery.BuiltinImporter), self)
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name not in self.hidden:
+            self.sought.add(name.partition(".")[0])
+            return None
+        spec = copy.copy(self.hidden[name][name].__spec__)
+        spec.loader = self
+        return spec
+
+    def create_module(self, spec: Any) -> Any:
+        self.original = self.hidden[spec.name][spec.name].__spec__
+        return self.hidden[spec.name][spec.name]
+
+    def exec_module(self, module: Any) -> None:
+        stage = module.__name__
+        if dict(os.environ) != self.expected:
+            self._refuse(self.stages.index(stage))
+        module.__spec__, module.__loader__ = self.original, self.original.loader
+        sys.modules.update(self.hidden.pop(stage))
+        for name, value in self.exported[stage].items():
+            os.environ.setdefault(name, value)
+        self.expected = dict(os.environ)
+        if stage == "torch":
+            if module._C._cuda_isInBadFork():
+                self._refuse(len(self.stages) - 1)
+            module.cuda._lazy_call(lambda: self.hidden and self._refuse(1))
+
+    def _refuse(self, stages_that_would_do: int) -> NoReturn:
+        with open(self.refused, "w") as file:
+            file.write(str(stages_that_would_do))
+        _exit(1)
