@@ -110,6 +110,8 @@ class Ends:
                 )
 
     def _look_up(self, end: End, name: str, version: str, repo: str | None = None) -> Candidate:
+        if self.workload.upstream and name == self.workload.upstream.package:
+            repo = repo or self.lab.resolver.repo_of(name)
         try:
             return versions.candidate(name, version, repo=repo, progress=self.lab.progress)
         except InputError as error:

@@ -54,7 +54,7 @@ ONLY_ON_REQUEST = {
     "vllm": "vllm",
 }
 
-WELL_KNOWN = frozenset(DISTRIBUTIONS.values()) | frozenset(ONLY_ON_REQUEST.values())
+WELL_KNOWN = frozenset({*DISTRIBUTIONS.values(), *ONLY_ON_REQUEST.values(), "sd-scripts"})
 
 #: The packages that most often decide memory use, the likeliest first.
 SUSPECTS = ("transformers", "diffusers", "peft", "trl", "accelerate", "bitsandbytes", "xformers", "torch")

@@ -27,7 +27,10 @@ _CONDA_COLUMNS = re.compile(
 _SYSTEM = re.compile(
     r"cuda|cudnn|nccl|rocm|driver|nvidia|gpu|os|ubuntu|debian|centos|windows|macos|linux|gcc|kernel|ram"
 )
-_TITLE = re.compile(r"(environment|env|requirement|package|version|dependencie|librarie|output|text|bash)s?|.*\.txt")
+_TITLE = re.compile(
+    r"(environment|env|requirement|package|version|dependencie|librarie|output|text|bash|setup|freeze|info)s?|.*\.txt"
+    r"|good|bad|old|new|before|after|working|broken"
+)
 
 
 def read(text: str, into: Gatherer) -> None:
@@ -61,8 +64,9 @@ class _Reader:
                 into.described = True
         else:
             self.unread += [f"{name} {version}" for _, name, version in self.rows]
+        handwritten = into.has_unpinned or re.search(r"req|\.in$", self.path.name.lower())
         for requirement in self.bare:
-            if into.described or len(self.unread) > len(self.bare) + 2:
+            if into.described or not handwritten or len(self.unread) > len(self.bare) + 2:
                 self.unread.append(requirement.name)
             else:
                 into.requirement(requirement)
@@ -72,6 +76,7 @@ class _Reader:
 
     def _line(self, raw: str) -> None:
         if _HEADER.fullmatch(_plain(raw)):
+            self.rows = self.rows if self.header else []  # They were titles.
             self.header = raw.lower()
             return
         if editable := re.match(rf"# Editable .*\(({_NAME})==(\S+)\)", raw):

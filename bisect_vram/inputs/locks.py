@@ -20,9 +20,9 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
-_TOML = re.compile(r"^\s*(\[\[packages?\]\]|\[project\]|lock-version\s*=)", re.MULTILINE)
-_TOML_START = re.compile(r"^\s*(\[+[\w.-]+\]+\s*$|[\w-]+ *= *[\d\"'\[])", re.MULTILINE)
-_JSON = re.compile(r'^\s*(\[\s*\{|\{\s*")', re.MULTILINE)
+_TOML = re.compile(r"^[ \t]*(\[\[packages?\]\]|\[project\]|lock-version\s*=)", re.MULTILINE)
+_TOML_START = re.compile(r"^[ \t]*(\[+[\w.-]+\]+[ \t]*$|[\w-]+ *= *[\d\"'\[])", re.MULTILINE)
+_JSON = re.compile(r'^[ \t]*(\[\s*\{|\{\s*")', re.MULTILINE)
 
 
 def read(text: str, into: Gatherer) -> bool:

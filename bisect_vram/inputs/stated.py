@@ -119,6 +119,10 @@ class Gatherer:
         elif not _CUDA_RUNTIME.fullmatch(name):
             self._requirements.append(requirement)
 
+    @property
+    def has_unpinned(self) -> bool:
+        return bool(self._requirements)
+
     def local(self, name: str, location: str) -> None:
         """A package installed from a folder on somebody's machine."""
         if normalise(name) in SUSPECTS:

@@ -56,6 +56,7 @@ SAVINGS = {
     "powershell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "utf-16 with no mark": lambda text: text.encode("utf-16-be"),
     "title": lambda text: f"Environment\n\nMy versions, café\n{text}".encode(),
+    "one-word title": lambda text: f"laptop\nRun 2\n{text}".encode(),
     "fenced": lambda text: f"```\n{text}\n```\n".encode(),
     "spaced": lambda text: text.replace("\n", " \n\n").replace("\\ \n\n", "\\\n").encode(),
 }
