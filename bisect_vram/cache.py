@@ -31,7 +31,7 @@ AREAS = {
     "hub": "Hub models without their weights",
     "virtual": "builds of the virtual GPU",
     "measurements": "measurements and recordings",
-    "charts": "drawn charts",
+    "charts": "charts and other parts of reports",
     "scratch": "working folders of running scripts",
 }
 _COMPLETE = ".complete"

@@ -32,7 +32,11 @@ def admit(problem: Problem, requirement: str, date: datetime) -> Problem:
     if problem.as_of is None or until <= problem.as_of:
         return problem
     needed = solve(replace(problem, requirements=[requirement], as_of=until, later={}))
-    return replace(problem, later=problem.later | {name: max(until, problem.later.get(name, "")) for name in needed})
+    later = dict.fromkeys(needed, until)
+    if "torch" in needed:
+        later |= dict.fromkeys(TORCH_COMPANIONS, instant(date + _COMPANIONS_FOLLOW_WITHIN))
+    later = {name: max(limit, problem.later.get(name, "")) for name, limit in later.items()}
+    return replace(problem, later=problem.later | later)
 
 
 def reuse(problem: Problem, packages: dict[str, str], date: datetime) -> Solution | None:

@@ -23,6 +23,7 @@ _KEPT = re.compile(
     r"UV_(DEFAULT_INDEX|INDEX|FIND_LINKS|INSECURE|KEYRING|OFFLINE|SYSTEM_CERTS|NATIVE_TLS|HTTP_|CONCURRENT_|CACHE_DIR"
     r"|PYTHON_(INSTALL|DOWNLOADS)|CREDENTIALS|LOCK_TIMEOUT)"
 )
+_KEPT_AT_EACH_END = 1000
 _ACTIVE_ENVIRONMENT = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "CONDA_PREFIX")
 
 
@@ -30,7 +31,7 @@ class Conflict(Unresolvable):
     """The resolver proved that the requirements cannot hold together."""
 
 
-def _variables() -> dict[str, str]:
+def variables() -> dict[str, str]:
     return {
         name: value
         for name, value in index.settings().uv_env().items()
@@ -52,7 +53,7 @@ def _call(words: Sequence[str | Path], on_line: Callable[[str], None] | None = N
                 on_line(index.redact(line.strip()))
 
     command = [find_uv_bin(), "--no-config", "--color=never", *words]
-    code = supervise(command, env=_variables() | {"UV_NO_WRAP": "1"}, cwd=cache.area("scratch"), on_output=collect)
+    code = supervise(command, env=variables() | {"UV_NO_WRAP": "1"}, cwd=cache.area("scratch"), on_output=collect)
     return code, streams[0].decode(errors="replace"), index.redact(streams[1].decode(errors="replace"))
 
 
@@ -85,9 +86,13 @@ def run(*words: str | Path, on_line: Callable[[str], None] | None = None) -> str
     if code == 0:
         return output
     lines = [line.strip(" ×╰─▶│├") for line in errors.splitlines() if not line.startswith(("warning:", "Using "))]
-    message = " ".join(" ".join(lines).split())[-2000:] or f"uv ended with status {code}"
-    if code > 128 or _PASSING.search(message):
+    message = " ".join(" ".join(lines).split()) or f"uv ended with status {code}"
+    passing = code > 128 or _PASSING.search(message)
+    kind = Conflict if "No solution found" in message else Unresolvable
+    if len(message) > 2 * _KEPT_AT_EACH_END:
+        message = f"{message[:_KEPT_AT_EACH_END]} [...] {message[-_KEPT_AT_EACH_END:]}"
+    if passing:
         raise TransientError(
             f"uv could not finish: {message}", "Check the network and free disk; the same command resumes."
         )
-    raise (Conflict if "No solution found" in message else Unresolvable)(message.removeprefix("error: "))
+    raise kind(message.removeprefix("error: "))
