@@ -124,6 +124,12 @@ class Repository:
         older = self.resolve(ancestor)
         return self._fork(older, self.resolve(descendant)) == older
 
+    def already_has(self, revision: Revision, commit: Revision) -> bool:
+        """Whether ``revision`` holds that commit, or a cherry-pick of it."""
+        name = self.resolve(commit)
+        lacking = self.store.ask("cherry", self.resolve(revision), name, f"{name}^")
+        return self.descends(name, revision) or (lacking or "").startswith("-")
+
     def metadata(self, commit: Revision) -> Metadata:
         """Raises ``Unresolvable`` for a commit whose packaging is broken."""
         return read_metadata(self.store, self.package, self.resolve(commit))
