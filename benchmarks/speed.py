@@ -1,7 +1,7 @@
 """bisect-vram against the loop that a capable user would write, side by side on the virtual GPU.
 
-The loop makes a uv environment for each release and runs the script once, cold. Both sides find their wheels downloaded,
-and bisect-vram starts with an empty cache of its own. Run it on an idle machine.
+The loop makes a uv environment for each release and runs the script once, cold. Both sides find their wheels
+downloaded, and bisect-vram starts with an empty cache of its own. Run it on an idle machine.
 
 python benchmarks/speed.py [releases] [title] [scaling]
 """

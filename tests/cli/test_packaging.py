@@ -1,0 +1,35 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from versions_support import GitRepo
+
+from bisect_vram.envs import uv
+from bisect_vram.versions import index
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+@pytest.mark.slow
+def test_installed_from_a_git_url_it_runs_outside_the_checkout(torch_env, tmp_path):
+    repo = GitRepo(tmp_path / "clone")
+    shipped = ["bisect_vram", "repros", "matrices", "pyproject.toml", "README.md", ".gitignore"]
+    subprocess.run(["cp", "-r", *shipped, repo.path], cwd=CHECKOUT, check=True)
+    repo.commit("Everything")
+    uv.run("venv", "--no-project", f"--python={sys.executable}", tmp_path / "env")
+    requirement = f"bisect-vram @ git+{repo.path.as_uri()}"
+    uv.run("pip", "install", f"--python={tmp_path / 'env'}", *index.settings().uv_args(), requirement)
+    subprocess.run(["rm", "-rf", repo.path], check=True)
+
+    def output(*words):
+        done = subprocess.run([tmp_path / "env/bin/bisect-vram", *words], cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    assert "sdxl-finetune:single" in output("repros")
+    assert "tiny-lora" in output("matrix", "smoke", "--dry-run", "--device=virtual")
+    (tmp_path / "script.py").write_text("import torch\ntorch.empty(3 << 20, dtype=torch.uint8, device='cuda')")
+    assert "3,145,728" in output("measure", "script.py", f"--env={torch_env}", "--device=virtual")
+    assert "3.0 MiB" in (tmp_path / "bisect-vram-report/report.html").read_text()
+    assert list((tmp_path / "env").glob("lib/*/site-packages/bisect_vram/devices/virtual/csrc/*.c"))
