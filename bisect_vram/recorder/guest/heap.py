@@ -41,16 +41,15 @@ class Heap:
 
     def _invert(self) -> dict[int, list[int]]:
         objects, referrers = self._objects, {}  # type: dict[int, Any], dict[int, list[int]]
-        known = objects.keys()
         for key, each in objects.items():
-            for child in known & map(id, gc.get_referents(each)):
+            for child in filter(objects.__contains__, map(id, gc.get_referents(each))):
                 if child in referrers:
                     referrers[child].append(key)
                 else:
                     referrers[child] = [key]
         # A tensor that C++ also holds hides its attributes from the collector.
         for key in self._seeds:
-            for child in known & map(id, self._tensors.attachments(objects[key])):
+            for child in filter(objects.__contains__, map(id, self._tensors.attachments(objects[key]))):
                 if key not in referrers.setdefault(child, []):
                     referrers[child].append(key)
         return referrers
@@ -125,8 +124,7 @@ class Heap:
         referrers = self._referrers.get(key, [])
         if any(self._tensors.may_hold(self._objects[parent]) for parent in referrers):
             return False
-        visible = sum(list(map(id, gc.get_referents(self._objects[parent]))).count(key) for parent in referrers)
-        return sys.getrefcount(self._objects[key]) > visible + 2  # ``_objects``, and the argument
+        return sys.getrefcount(self._objects[key]) > len(referrers) + 2  # ``_objects``, and the argument
 
     def _path(self, key: int) -> list[int]:
         path = [key]
