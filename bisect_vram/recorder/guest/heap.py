@@ -24,11 +24,20 @@ class Claim(NamedTuple):
     through: str = ""  # the way from the tensor to the block, when the block is not its own
 
 
-class Heap:
-    """One walk. Objects go by their ids, and only ``_objects`` refers to them, so that reference counts can be read."""
+def held(torch: Any, blocks: list[Block], frames: list[FrameType]) -> tuple[list[dict[str, Any]], list[Block]]:
+    """The chains, each with its blocks, and the blocks that no Python object leads to."""
+    objects = {id(each): each for each in gc.get_objects()}
+    try:
+        return _Walk(torch, objects, blocks, frames).run()
+    finally:
+        objects.clear()  # Not left to the collector, nor to a traceback: it holds every object there is.
 
-    def __init__(self, torch: Any, blocks: list[Block], frames: list[FrameType]) -> None:
-        self._objects: dict[int, Any] = {id(each): each for each in gc.get_objects()}
+
+class _Walk:
+    """Objects go by their ids, and only ``_objects`` refers to them, so that reference counts can be read."""
+
+    def __init__(self, torch: Any, objects: dict[int, Any], blocks: list[Block], frames: list[FrameType]) -> None:
+        self._objects = objects
         self._torch = torch
         self._tensors = Tensors(torch, blocks)
         self._seeds = [key for key, each in self._objects.items() if self._tensors.may_hold(each)]
@@ -69,8 +78,7 @@ class Heap:
                 children[parent].append(key)
         return children
 
-    def held(self) -> tuple[list[dict[str, Any]], list[Block]]:
-        """The chains, each with its blocks, and the blocks that no Python object leads to."""
+    def run(self) -> tuple[list[dict[str, Any]], list[Block]]:
         self._claim(root for root in self._named if root.in_script)
         self._claim(root for root in self._named if not root.in_script)
         nameless = self._nameless()

@@ -16,10 +16,9 @@ import traceback
 from collections import Counter
 from typing import Any, Callable
 
-from . import history, roots
+from . import heap, history, roots
 from .census import Census, due
 from .describe import Describer
-from .heap import Heap
 from .history import Block, Stacks
 from .replay import Replay, State, combined
 
@@ -143,7 +142,7 @@ class Recorder:
         self._held.pop(name, None)
         if walk and state.blocks:
             with self._torch._C.DisableTorchFunction():
-                self._held[name] = Heap(self._torch, state.blocks, roots.running_frames(exception)).held()
+                self._held[name] = heap.held(self._torch, state.blocks, roots.running_frames(exception))
         return replays
 
     def _on(self, event: str, detail: Any) -> None:

@@ -1,5 +1,7 @@
 """Uses ``fit``, whose two versions differ in every way that a metric can."""
 
+import gc
+
 import fit
 import torch
 
@@ -22,4 +24,5 @@ def main():
     fit.remember(batch)
 
 
+gc.disable()  # So that a cycle of the recorder's own would show.
 main()
