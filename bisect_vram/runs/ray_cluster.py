@@ -15,6 +15,7 @@ from pathlib import Path
 from ..errors import Error
 from ..processes import supervise
 
+REAL_HOME = "BISECT_VRAM_REAL_HOME"  # for tasks, since a private head runs with a stand-in
 _START_SECONDS = 300
 _OPTIONS = (
     "--block",
@@ -44,8 +45,8 @@ def private_variables() -> dict[str, str]:
 
 
 @contextmanager
-def head(variables: Mapping[str, str], options: Sequence[str] = ()) -> Iterator[str]:
-    """Yields the cluster's address. Its tasks see a stand-in ``HOME``."""
+def head(options: Sequence[str] = ()) -> Iterator[str]:
+    """Yields the cluster's address."""
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))
         port = listener.getsockname()[1]
@@ -53,12 +54,12 @@ def head(variables: Mapping[str, str], options: Sequence[str] = ()) -> Iterator[
         # Without this file a head asks cloud metadata services where it is, even with usage statistics off.
         Path(folder, "ray_bootstrap_config.yaml").write_text("{}\n")
         own = ["--head", f"--port={port}", "--include-dashboard=false", f"--temp-dir={folder}"]
-        with node({**variables, "HOME": folder}, [*own, *options]):
+        with node([*own, *options], {REAL_HOME: str(Path.home()), "HOME": folder}):
             yield f"127.0.0.1:{port}"
 
 
 @contextmanager
-def node(variables: Mapping[str, str], options: Sequence[str]) -> Iterator[None]:
+def node(options: Sequence[str], variables: Mapping[str, str] | None = None) -> Iterator[None]:
     """``ray start``. Leaving the block kills the node and all that runs on it."""
     output, settled, stop = bytearray(), threading.Event(), threading.Event()
 
@@ -70,7 +71,7 @@ def node(variables: Mapping[str, str], options: Sequence[str]) -> Iterator[None]
 
     def run() -> None:
         command = [sys.executable, "-m", "ray.scripts.scripts", "start", *_OPTIONS, *options]
-        env = {**os.environ, **variables, "PYTHONUNBUFFERED": "1"}
+        env = {**os.environ, **(variables or {}), "PYTHONUNBUFFERED": "1"}
         try:
             supervise(command, env=env, on_output=collect, on_tick=lambda pid: not stop.is_set())
         finally:

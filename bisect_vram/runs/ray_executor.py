@@ -42,8 +42,8 @@ class RayExecutor:
 
     def __enter__(self) -> RayExecutor:
         with ExitStack() as stack:
-            variables = self._connect(stack)
-            self._choose_device(variables)
+            self._connect(stack)
+            self._choose_device()
             self._stack = stack.pop_all()
         return self
 
@@ -78,17 +78,16 @@ class RayExecutor:
             cache.store(folder / inputs.FILE_NAME, outcome.read)
         return outcome.measurement
 
-    def _connect(self, stack: ExitStack) -> dict[str, str]:
-        """Returns the variables that tasks must be given."""
+    def _connect(self, stack: ExitStack) -> None:
         if find_spec("ray") is None:
             raise InputError("--executor ray needs Ray.", "Install bisect-vram with its `ray` extra.")
-        address, variables = os.environ.get("RAY_ADDRESS") or "auto", {}
+        address = os.environ.get("RAY_ADDRESS") or "auto"
         if not (_is_connected() or ray_cluster.is_configured()):
             self._progress.say("RAY_ADDRESS is not set and no cluster is running here, so a private one is started.")
             private = ray_cluster.private_variables()
             stack.callback(_restore, {name: os.environ.get(name) for name in private})
             os.environ.update(private)
-            address, variables = stack.enter_context(ray_cluster.head(private)), {"HOME": str(Path.home())}
+            address = stack.enter_context(ray_cluster.head())
         import ray
 
         if not ray.is_initialized():
@@ -99,9 +98,8 @@ class RayExecutor:
                 hint = "Check RAY_ADDRESS and `ray status`; `ray stop` forgets a cluster that has ended."
                 raise TransientError(f"The Ray cluster at {address} cannot be joined: {error}", hint) from None
             stack.callback(ray.shutdown)
-        return variables
 
-    def _choose_device(self, variables: dict[str, str]) -> None:
+    def _choose_device(self) -> None:
         import ray
 
         spec, capacity = self._options.device.lower(), self._options.capacity
@@ -113,11 +111,11 @@ class RayExecutor:
                 self._progress.say("The Ray cluster has no cards, so the virtual GPU is used.")
                 spec = "virtual"
             self.device = devices.choose(spec, capacity, self._progress)
-            self._setting = ray_tasks.Setting(spec, capacity, ray_tasks.code(), variables)
+            self._setting = ray_tasks.Setting(spec, capacity, ray_tasks.code())
             return
         if not any(self._nodes("GPU")):
             raise InputError("The Ray cluster has no cards.", "Add a node with one, or use --device virtual.")
-        self._setting = ray_tasks.Setting("cuda", capacity, ray_tasks.code(), variables)
+        self._setting = ray_tasks.Setting("cuda", capacity, ray_tasks.code())
         info, fingerprint, node = self._call(ray_tasks.describe)
         resources = next(found["Resources"] for found in ray.nodes() if found["NodeID"] == node)
         self._card_type = {name: 0.001 for name in resources if name.startswith("accelerator_type:")}

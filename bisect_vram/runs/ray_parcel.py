@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,7 +21,7 @@ from ..sizes import MIB, format_size
 from ..versions.git import parcels
 from ..versions.settings import local_path
 from .job import Job
-from .mirror import is_data, words_in
+from .mirror import is_data, strings_in
 
 MOST_BYTES = 512 * MIB
 _LARGEST_UNNAMED = 1 * MIB
@@ -48,10 +49,14 @@ def pack(job: Job) -> Parcel:
     workload = job.workload
     script = [Path(workload.folder, workload.script)] if workload.script and not workload.upstream else []
     sources = [*script, *sorted(Path(workload.folder).glob("*.py"))[:200]]
-    words = words_in(sources, [*workload.args, *workload.user_args])
+    texts = [*strings_in(sources), *workload.args, *workload.user_args]
+    words = {piece for text in texts for piece in (*text.split("/"), *re.split(r"[/=,\s]", text))}
+    ups = {up for text in texts for up in re.findall(r"(?:\.\./)+", text)}
     paths = dict.fromkeys(map(str, script))
     for folder in (workload.folder, *workload.data_folders):
-        paths |= dict.fromkeys((folder, *_contents(folder, words)))
+        paths |= dict.fromkeys((folder, *_contents(folder, words, _MOST_UNNAMED)))
+        for up in sorted(ups) if workload.data_folders else ():
+            paths |= dict.fromkeys(_contents(os.path.normpath(f"{folder}/{up}"), words, 0))
     size = sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
     if size > MOST_BYTES:
         raise InputError(
@@ -104,7 +109,7 @@ def unpack(parcel: Parcel, root: Path) -> Job:
     )
 
 
-def _contents(folder: str, words: set[str]) -> Iterator[str]:
+def _contents(folder: str, words: set[str], most_unnamed: int) -> Iterator[str]:
     queue = deque((entry, entry.name in words) for entry in _entries(folder))
     unnamed, visited = 0, {os.path.realpath(folder)}
     while queue:
@@ -112,7 +117,7 @@ def _contents(folder: str, words: set[str]) -> Iterator[str]:
         unnamed += not named
         if not is_data(entry) or not os.access(entry.path, os.R_OK):
             continue
-        if not named and (unnamed > _MOST_UNNAMED or entry.name.startswith(".")):
+        if not named and (unnamed > most_unnamed or entry.name.startswith(".")):
             continue
         if entry.is_dir() and (real := os.path.realpath(entry.path)) not in visited:
             visited.add(real)

@@ -18,6 +18,7 @@ from ..progress import Progress
 from ..result import DeviceInfo, Measurement
 from ..shipped import PACKAGE
 from . import inputs, local, ray_parcel
+from .ray_cluster import REAL_HOME
 
 _KINDS = (errors.InputError, errors.TransientError, errors.Unresolvable, errors.Error)
 _MEASURING_CODE = ("probe", "startup", "runs", "hub", "recorder", "devices", "workloads")
@@ -36,7 +37,6 @@ class Setting(Struct, frozen=True):
     device: str
     capacity: int | None
     code: str
-    variables: dict[str, str]
 
 
 class Outcome(Struct, frozen=True):
@@ -53,7 +53,8 @@ def code() -> str:
 
 
 def call(function: Callable[..., Any], setting: Setting, *args: Any) -> Any:
-    os.environ.update(setting.variables)
+    if home := os.environ.get(REAL_HOME):
+        os.environ["HOME"] = home
     try:
         if setting.code != code():
             raise errors.Error("A Ray worker has another version of bisect-vram.", "Install the same on every node.")
