@@ -108,10 +108,20 @@ def touch(path: Path) -> None:
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Exclude other threads and processes from ``path``. The lock dies with its holder."""
-    from filelock import FileLock  # Slow to import, and a fully cached run takes no lock.
+    # Slow to import, and a fully cached run takes no lock.
+    from filelock import FileLock, Timeout
 
-    with FileLock(path.with_name(path.name + ".lock")):
+    from .processes import check_cancelled
+
+    lock = FileLock(path.with_name(path.name + ".lock"))
+    while not lock.is_locked:
+        check_cancelled()
+        with suppress(Timeout):
+            lock.acquire(timeout=0.2)
+    try:
         yield
+    finally:
+        lock.release()
 
 
 def is_complete(folder: Path) -> bool:

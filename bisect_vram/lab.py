@@ -84,6 +84,8 @@ class Lab:
         self._running: dict[str, threading.Lock] = {}
         for note in self.resolver.wishes.notes:
             self.note(note)
+        for name, value in variables.allocator_settings().items():
+            self.note(Note("variable", f"{name}={value} is set, and bears on every figure."))
 
     @property
     def jobs(self) -> int:

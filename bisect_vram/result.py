@@ -63,6 +63,7 @@ class Measurement(Struct, kw_only=True):
     absent: dict[str, str] = {}  # metrics that could not be taken, and why
     workspace: int = 0  # cuBLAS workspaces left at the end; not part of ``residual``
     used_device: bool = False
+    not_imported: list[str] = []  # installed packages that the script is known not to have imported
     ranks: list[dict[str, int]] = []  # each process's metrics, when there are several
     timeline: list[tuple[float, int, int]] = []  # seconds, allocated, reserved
     marks: list[Mark] = []

@@ -88,6 +88,9 @@ def _search(line: Line, metrics: Sequence[str], exhaustive: bool = False) -> Fin
     ran = [point for point in found.points if point.status in ("ok", "oom")]
     if ran and not any(point.used_device for point in ran):
         scan.outcome, scan.reason = "no-device", "the script never put anything on the device"
+    elif scan.outcome == "unchanged" and not line.workload.upstream:
+        if all(scan.package in point.not_imported for point in ran):
+            scan.outcome, scan.reason = "no-answer", f"the script never imported {scan.package}"
     for step in verdict.steps:
         change = Change(
             repro=scan.repro,

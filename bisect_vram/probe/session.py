@@ -97,6 +97,7 @@ def finish() -> None:
         script=runs_script(),
         rank=int(os.environ["RANK"]) if os.environ.get("RANK", "").isdigit() else 0,
         timeline=list(meter.timeline.samples),
+        not_imported=[package for name, package in settings["modules"].items() if name not in sys.modules],
         marks=meter.marks,
         failed_allocations=meter.failed_allocations,
     )

@@ -59,7 +59,7 @@ def gather(journal: Path, mirror: Mirror, ignored: tuple[str, ...], also: list[s
                 kind, name = json.loads(line)
                 if kind == "variable":
                     variables.add(name)
-                elif Path(name).is_relative_to(mirror.work):
+                elif Path(name).is_relative_to(mirror.root):
                     paths.update(mirror.originals(name))
                 elif not name.startswith(ignored):
                     paths.add(name)

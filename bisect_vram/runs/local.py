@@ -22,12 +22,13 @@ from ..workloads.workload import fill
 from . import inputs, launchers, records, variables
 from .forks import ForkServers, Unsuitable
 from .job import Job
-from .mirror import Mirror, words_in
+from .mirror import Mirror, strings_in
 from .scratch import scratch_folder
 from .watch import Watch
 
 _SYSTEM_FOLDERS = ("/proc", "/sys", "/dev", "/etc", "/usr/share", "/usr/lib", "/run")
 _FORK_ATTEMPTS = 2  # a refusal makes the next server import less
+_MOST_SIBLINGS_READ = 200
 _TAIL_LINES, _TAIL_CHARACTERS = 40, 6000
 
 
@@ -94,9 +95,13 @@ class _Run:
         places: dict[str, str],
     ) -> None:
         self.job, self.environment, self.lease, self.script, self.scratch = job, environment, lease, script, scratch
-        self.work, self.out = scratch / "work", scratch / "out"
-        for folder in (self.work, self.out, scratch / "tmp"):
+        self.began, self.out = time.time_ns(), scratch / "out"
+        for folder in (self.out, scratch / "tmp"):
             folder.mkdir()
+        sources = [*filter(None, [script]), *sorted(Path(job.workload.folder).glob("*.py"))[:_MOST_SIBLINGS_READ]]
+        texts = [*job.workload.args, *job.workload.user_args, *strings_in(sources if job.workload.data_folders else [])]
+        self.mirror = Mirror(scratch / "work", job.workload.data_folders, texts)
+        self.work = self.mirror.work
         self.places = places | {"repro": job.workload.folder, "scratch": str(self.work)}
         self.args = [*(fill(word, self.places) for word in job.workload.args), *job.workload.user_args]
         self.import_path = str(script.parent) if script and job.workload.upstream else job.workload.folder
@@ -106,12 +111,8 @@ class _Run:
 
     def go(self, folder: Path, watch: Watch, forks: ForkServers | None) -> Measurement:
         workload = self.job.workload
-        began = time.time_ns()
-        sources = [*filter(None, [self.script]), *sorted(Path(workload.folder).glob("*.py"))[:200]]
-        words = words_in(sources, self.args) if workload.data_folders else set()
-        mirror = Mirror(self.work, workload.data_folders, words)
         if forks:
-            where = (self.scratch, Path(self.import_path))
+            where = (self.scratch, self.work, Path(self.import_path))
             code = forks.run(workload.name, self.environment, self._variables(), *where, watch.output, watch.tick)
         else:
             launcher_args = [fill(word, self.places) for word in workload.launcher_args]
@@ -122,7 +123,9 @@ class _Run:
         for name, log in zip(("log", "stdout", "stderr"), (watch.log, *watch.streams), strict=True):
             (folder / f"{name}.txt").write_text(log.text(), encoding="utf-8")
         ignored = tuple(os.path.join(place, "") for place in self.not_inputs)
-        read = inputs.gather(self.out / "reads.jsonl", mirror, ignored, self._unseen_inputs(measurement), began)
+        read = inputs.gather(
+            self.out / "reads.jsonl", self.mirror, ignored, self._unseen_inputs(measurement), self.began
+        )
         cache.store(folder / inputs.FILE_NAME, read)
         if self.job.recorder:
             self.out.rename(folder / "recording")
@@ -137,6 +140,16 @@ class _Run:
             paths += [stem, f"{stem}.py"]
         return paths
 
+    def _modules(self) -> dict[str, str]:
+        """Packages whose module has their name, so that it is plain whether the script imported them."""
+        names = {package.replace("-", "_"): package for package in self.environment.packages}
+        folders = self.environment.site_packages
+        return {
+            name: package
+            for name, package in names.items()
+            if any((folder / name).is_dir() or (folder / f"{name}.py").is_file() for folder in folders)
+        }
+
     def _variables(self) -> dict[str, str]:
         job, workload = self.job, self.job.workload
         settings = {
@@ -149,7 +162,8 @@ class _Run:
             "stop_after_steps": workload.stop_after_steps,
             "memory_limit": self.lease.memory_limit,
             "bytecode": str(cache.area("bytecode")),
-            "work": str(self.work),
+            "work": str(self.mirror.root),
+            "modules": self._modules(),
             "not_inputs": self.not_inputs,
         }
         (self.scratch / "probe.json").write_text(json.dumps(settings))

@@ -19,19 +19,19 @@ _LARGEST_COPY = 64 * MIB
 _MOST_COPIED = 512 * MIB
 _MOST_NAMED_FILES = 200_000
 _MOST_OTHER_FILES = 3_000
+_MOST_LEVELS_UP = 5
 _LARGEST_SOURCE = 4 * MIB
 #: A folder with one of these in it is an environment, a cache or a report of ours.
 _NOT_DATA = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "report.md")
 
 
-def words_in(sources: Iterable[Path], args: Sequence[str]) -> set[str]:
-    """Every piece of a string in the sources, or of an argument, that could be a file's name."""
-    texts = list(args)
+def strings_in(sources: Iterable[Path]) -> list[str]:
+    texts = []
     for source in sources:
         with suppress(OSError), source.open("rb") as file:
             code = file.read(_LARGEST_SOURCE).decode(errors="replace")
             texts += [match[2] for match in re.finditer(r"""(["'])([^"'\n]{1,300})\1""", code)]
-    return {piece for text in texts for piece in (*text.split("/"), *re.split(r"[/=,\s]", text))}
+    return texts
 
 
 def is_data(entry: os.DirEntry[str]) -> bool:
@@ -41,17 +41,26 @@ def is_data(entry: os.DirEntry[str]) -> bool:
 
 
 class Mirror:
-    def __init__(self, work: Path, folders: Sequence[str], words: set[str]) -> None:
-        self.work, self.folders = work, list(dict.fromkeys(folders))
+    def __init__(self, root: Path, folders: Sequence[str], texts: Sequence[str]) -> None:
+        """``texts`` are the script's strings and arguments. It works deep enough in ``root`` for their ``../``."""
+        ups = max((len(match) // 3 for text in texts for match in re.findall(r"(?:\.\./)+", text + "/")), default=0)
+        ups = min(ups, _MOST_LEVELS_UP) if folders else 0
+        self.root, self.work = root, root.joinpath(*["_"] * ups)
+        self.work.mkdir(parents=True)
+        self.folders = list(dict.fromkeys(folders))
         self.named: list[str] = []  # inputs, even when nothing in Python is seen to open them
         self._copied = 0
-        tops = [entry for folder in self.folders for entry in _entries(folder)]
-        named = [entry for entry in tops if entry.name in words and not entry.name.endswith(".py")]
-        self._place(named, _MOST_NAMED_FILES, named=True)
-        self._place([entry for entry in tops if not entry.name.startswith(".")], _MOST_OTHER_FILES, named=False)
+        words = {piece for text in texts for piece in (*text.split("/"), *re.split(r"[/=,\s]", text))}
+        for up in (os.path.join(".", *[".."] * level) for level in range(ups + 1)):
+            tops = [entry for folder in self.folders for entry in _entries(os.path.normpath(f"{folder}/{up}"))]
+            named = [entry for entry in tops if entry.name in words and not entry.name.endswith(".py")]
+            self._place(named, self.work / up, _MOST_NAMED_FILES, named=True)
+            if up == ".":
+                others = [entry for entry in tops if not entry.name.startswith(".")]
+                self._place(others, self.work, _MOST_OTHER_FILES, named=False)
 
-    def _place(self, tops: list[os.DirEntry[str]], most: int, named: bool) -> None:
-        queue = deque((entry, self.work / entry.name) for entry in tops)
+    def _place(self, tops: list[os.DirEntry[str]], into: Path, most: int, named: bool) -> None:
+        queue = deque((entry, into / entry.name) for entry in tops)
         while queue and most:
             entry, target = queue.popleft()
             if os.path.lexists(target) or not is_data(entry) or self.work.is_relative_to(entry.path):

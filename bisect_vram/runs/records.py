@@ -23,6 +23,7 @@ class _Record(msgspec.Struct):
     timeline: list[tuple[float, int, int]]
     marks: list[tuple[str, float, int, int]]
     failed_allocations: int
+    not_imported: list[str]
     status: Status | None = None
     reason: str | None = None
     early: str | None = None
@@ -42,6 +43,7 @@ def read(folder: Path, processes: int, exit_code: int) -> Measurement:
     measurement = _outcome(scripts, processes, exit_code)
     if measurement.status in ("ok", "oom"):
         _add_figures(measurement, users or scripts)
+        measurement.not_imported = sorted(set.intersection(*(set(record.not_imported) for record in records)))
     measurement.used_device = bool(users) or measurement.status == "oom"
     if measurement.status == "ok" and (caught := sum(record.failed_allocations for record in records)):
         message = f"The device ran out of memory {caught} time(s) and the script carried on, perhaps with less work."

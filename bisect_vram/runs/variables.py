@@ -19,6 +19,7 @@ _DROPPED = re.compile(
     r"PYTHON|VIRTUAL_ENV|CONDA_|_CE_|__PYVENV|BISECT_VRAM_(?!CACHE)|(LOCAL_|GROUP_)?(RANK|WORLD_SIZE)$|MASTER_(ADDR|PORT)$"
     r"|TORCHELASTIC_|CUDA_VISIBLE_DEVICES$"
 )
+_ALLOCATOR = re.compile(r"ALLOC_CONF|WORKSPACE|MEMORY_CACHING")
 _SEARCH_PATHS = ("LD_PRELOAD", "LD_LIBRARY_PATH", "PATH")
 _DEFAULTS = {
     "PYTHONHASHSEED": "0",  # the order of a set can decide the order of allocations
@@ -33,6 +34,10 @@ _DEFAULTS = {
 
 def steering() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if _STEERING.match(name) and not _DROPPED.match(name)}
+
+
+def allocator_settings() -> dict[str, str]:
+    return {name: value for name, value in steering().items() if _ALLOCATOR.search(name)}
 
 
 def inherited(executable: Path) -> dict[str, str]:

@@ -62,6 +62,13 @@ def test_a_script_that_never_used_the_device_is_no_answer(index):
     assert (result.scans[0].outcome, bisect_vram.exit_code(result)) == ("no-device", 125)
 
 
+def test_a_script_that_never_imported_the_package_is_no_answer(index, tmp_path):
+    publish(index, [100, 200])
+    (tmp_path / "repro/run.py").write_text(SCRIPT.replace("import core", "class core: MIB = 1"))
+    [scan] = run("1.0..1.1").scans
+    assert (scan.outcome, scan.reason) == ("no-answer", "the script never imported core")
+
+
 def test_falling_back_on_the_cpu_is_not_a_fix(index):
     publish(index, [100, 0, 100])
     result = run("1.0..1.2")

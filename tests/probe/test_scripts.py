@@ -2,6 +2,7 @@
 
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -21,7 +22,7 @@ def measure(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(body, *args):
-        (tmp_path / "script.py").write_text(textwrap.dedent(body))
+        Path("script.py").write_text(textwrap.dedent(body))
         output, options = Output(), bisect_vram.Options(device="virtual", explain=False)
         result = bisect_vram.measure("script.py", env=sys.executable, args=args, options=options, progress=output)
         return result.points[0], *output.streams
@@ -73,6 +74,15 @@ def test_relative_data_is_found_and_never_changed(measure, tmp_path):
     assert (point.status, out) == ("ok", "named computed\nappended!\n")
     assert {name: (tmp_path / name).read_text() for name in files} == files
     assert not (tmp_path / "data/new.txt").exists()
+
+
+def test_data_above_the_current_folder(measure, tmp_path, monkeypatch):
+    (tmp_path / "above.txt").write_text("found")
+    (tmp_path / "a/b").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "a/b")
+    _, out, _ = measure("print(open('../../above.txt').read()); open('../../above.txt', 'w').close()")
+    assert out == "found\n"
+    assert (tmp_path / "above.txt").read_text() == "found"
 
 
 @pytest.mark.parametrize(

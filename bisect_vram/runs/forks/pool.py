@@ -107,11 +107,12 @@ class ForkServers:
         environment: Environment,
         variables: Mapping[str, str],
         scratch: Path,
+        cwd: Path,
         import_path: Path,
         on_output: Callable[[bytes, bool], None],
         on_tick: Callable[[int], bool],
     ) -> int:
-        """Like ``supervise``, working in ``scratch/work``. Raises ``Unsuitable``."""
+        """Like ``supervise``. Raises ``Unsuitable``."""
         server = self._server_for(repro, environment, _shared(variables))
         if any(_identity(import_path, name) not in (None, "namespace") for name in (*server.loaded, *server.sought)):
             self._stages[repro] = 0  # A sibling of the script would take a module's place.
@@ -120,7 +121,7 @@ class ForkServers:
             "variables": dict(variables),
             "executable": str(environment.executable),
             "site_packages": [str(server.site_packages), str(environment.site_packages[0])],
-            "cwd": str(scratch / "work"),
+            "cwd": str(cwd),
             "refused": str(scratch / _REFUSED),
         }
         (scratch / "fork.json").write_text(json.dumps(request))
