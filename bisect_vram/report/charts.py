@@ -6,6 +6,7 @@ import math
 import threading
 import warnings
 from collections.abc import Iterable
+from typing import Any
 
 import matplotlib
 from matplotlib.lines import Line2D
@@ -23,7 +24,7 @@ _drawing = threading.Lock()  # matplotlib's settings are global.
 
 def draw(plot: Plot) -> str:
     """Two ``<svg>`` elements, of which the page shows one."""
-    defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
+    defaults: dict[Any, Any] = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
     with _drawing, matplotlib.rc_context({**defaults, **STYLE}), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Glyphs that matplotlib's font lacks are drawn by the browser anyway.
         return "".join(_canvas(plot, width).svg() for width in (WIDE, NARROW))
@@ -44,11 +45,15 @@ def _figure(reading: Reading) -> str:
     return reading.remark if reading.bytes is None else ("≥ " if reading.bound else "") + format_size(reading.bytes)
 
 
+def _height(reading: Reading) -> int:
+    return max(reading.bytes or 0, 0)
+
+
 def _most(readings: Iterable[Reading]) -> int:
-    return max([1, *(reading.bytes or 0 for reading in readings)])
+    return max([1, *map(_height, readings)])
 
 
-def _fill(reading: Reading) -> dict[str, object]:
+def _fill(reading: Reading) -> dict[str, Any]:
     colour = BAD if reading.high else PLAIN
     return {"facecolor": colour, "edgecolor": colour, "alpha": 0.35 if reading.bound else 0.9}
 
@@ -64,13 +69,14 @@ def _columns(plot: Series, width: int) -> Canvas:
     for position in range(count):
         reading = tried.get(position, Reading(position, None, "not run"))
         if reading.bytes is not None:
-            axes.bar(position, reading.bytes, min(0.62, 110 * count / canvas.inner), **_fill(reading))  # type: ignore[arg-type]
-        canvas.say(_figure(reading), position, reading.bytes or 0, up=5, color=QUIET if reading.bytes is None else INK)
+            axes.bar(position, reading.bytes, min(0.62, 110 * count / canvas.inner), **_fill(reading))
+        canvas.say(_figure(reading), position, _height(reading), up=5, color=QUIET if reading.bytes is None else INK)
         if step := arrivals.get(position):
-            canvas.say(step.text, position, reading.bytes or 0, up=21, color=BAD if step.worse else GOOD, weight="bold")
+            canvas.say(step.text, position, _height(reading), up=21, color=BAD if step.worse else GOOD, weight="bold")
     axes.set_xticks(range(count), plot.labels)
     axes.set_xlim(-0.5, count - 0.5)
-    canvas.bytes_axis(0, _most(plot.readings) * 1.3)
+    canvas.bytes_axis(0, _most(plot.readings) * 1.25)
+    axes.grid(visible=False)  # Each column bears its figure, which a line would cross.
     return canvas
 
 
@@ -84,8 +90,8 @@ def _bars(plot: Bars | Series, width: int) -> Canvas:
         reading = tried.get(position, Reading(position, None, "not run"))
         canvas.say(label.replace("\n", ", ")[: int(width / CHARACTER)], 0, position, up=11, ha="left")
         if reading.bytes is not None:
-            canvas.axes.barh(position, reading.bytes, 0.34, **_fill(reading))  # type: ignore[arg-type]
-        canvas.say(_figure(reading), reading.bytes or 0, position, up=-4, right=6, ha="left", weight="bold")
+            canvas.axes.barh(position, reading.bytes, 0.34, **_fill(reading))
+        canvas.say(_figure(reading), _height(reading), position, up=-4, right=6, ha="left", weight="bold")
         if step := arrivals.get(position):
             canvas.say(step.text, most, position, up=11, right=84, ha="right", color=BAD if step.worse else GOOD)
     canvas.axes.set(xlim=(0, most * canvas.inner / (canvas.inner - 90)), ylim=(count - 0.7, -0.7))
@@ -108,7 +114,7 @@ def _line(plot: Series, width: int) -> Canvas:
     values = [reading.bytes for reading in plot.readings if reading.bytes is not None]
     spread = max(values) - min(values)
     zoomed = plot.steps and 0 < spread < 0.25 * max(values)  # From zero, the change would not show.
-    low = min(values) - spread / 2 if zoomed else 0
+    low = min(values) - spread / 2 if zoomed else min(0, *values)
     high = max(values) + (max(values) - low) * 0.1 + 1
     known = [reading for reading in plot.readings if reading.bytes is not None]
     path = [math.nan if reading.bytes is None else reading.bytes for reading in plot.readings]
@@ -202,17 +208,17 @@ def _timelines(plot: Timelines, width: int) -> Canvas:
         marks = [mark[1] for mark in trace.marks], [mark[2] for mark in trace.marks]
         axes.plot(*marks, "o", ms=5.5, color=colour, markerfacecolor=PAGE, markeredgewidth=1.4, clip_on=False, zorder=3)
     row, named = _Row(canvas.inner, margin=0), set()
-    for name, seconds, _ in plot.traces[0].marks:
-        if name not in named and (shift := row.place((seconds / end + 0.01) * canvas.inner, name)) is not None:
+    for name, time, _ in plot.traces[0].marks:
+        if name not in named and (shift := row.place((time / end + 0.01) * canvas.inner, name)) is not None:
             named.add(name)
-            axes.axvline(seconds, ymax=0.93, color=QUIET, linewidth=0.7, linestyle=":")
-            canvas.say(name, seconds, high, up=-10, right=shift)
+            axes.axvline(time, ymax=0.93, color=QUIET, linewidth=0.7, linestyle=":")
+            canvas.say(name, time, high, up=-10, right=shift)
     if plot.capacity:
         axes.axhline(plot.capacity, color=INK, linewidth=1, linestyle="-.")
         canvas.say(f"capacity, {format_size(plot.capacity)}", 0, plot.capacity, up=4, right=2, ha="left", color=QUIET)
     axes.set_xlim(-0.01 * end, end)
     axes.xaxis.set_major_locator(MaxNLocator(8 if width == WIDE else 4, steps=[1, 2, 5, 10]))
-    axes.set_xlabel("seconds since the first allocation")
+    axes.set_xlabel("seconds, with the runs aligned" if len(plot.traces) > 1 else "seconds since the first allocation")
     canvas.bytes_axis(0, high)
     handles.append(Line2D([], [], color=QUIET, linewidth=0.8, label="reserved (thin)"))
     _legend(canvas, handles, len(handles) if one_row else 1)

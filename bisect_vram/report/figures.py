@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Sequence
-from typing import Literal
 
 from ..result import Change, Point, Scan
 from . import tables
 from .document import Figure
 from .findings import Findings, is_measured, metrics_of
-from .plots import Bars, Plot, Reading, Series, Step, Timelines, Trace
+from .plots import Bars, Plot, Reading, Role, Series, Step, Timelines, Trace
 from .words import STATUS, is_bound, one_line, short, signed
 
 _MOST_SERIES = 6
@@ -39,7 +39,7 @@ def overview(found: Findings) -> list[Figure]:
 def timelines(found: Findings) -> list[Figure]:
     """The two sides of each change, overlaid; or the two ends, where nothing changed."""
     main = found.main_change()
-    pairs: dict[frozenset[int], list[tuple[Point, Literal["worse", "better", "only"]]]] = {}
+    pairs: dict[frozenset[int], list[tuple[Point, Role]]] = {}
     for change in [*filter(None, [main]), *found.changes]:
         before, after = found.sides(change)
         if before and after:
@@ -47,7 +47,7 @@ def timelines(found: Findings) -> list[Figure]:
             pairs.setdefault(frozenset((id(before), id(after))), [(worse, "worse"), (better, "better")])
     for _, points in tables.groups(found) if not pairs and len(found.result.points) > 1 else []:
         ran = [point for point in points if is_measured(point)]
-        ends: list[tuple[Point, Literal["worse", "better", "only"]]] = [(point, "only") for point in ran[-1:]]
+        ends: list[tuple[Point, Role]] = [(point, "only") for point in ran[-1:]]
         pairs[frozenset(map(id, points))] = ends + [(point, "better") for point in ran[:-1][:1]]
     plots = (_timelines(found, sides) for sides in list(pairs.values())[:_MOST_TIMELINES])
     return [Figure(plot) for plot in plots if plot]
@@ -115,10 +115,14 @@ def _bars(found: Findings, points: Sequence[Point], metric: str) -> Bars | None:
     return Bars(short(metric), one_line(str(found.result.device), 60), [tables.name(p) for p in points], readings)
 
 
-def _timelines(found: Findings, sides: Sequence[tuple[Point, Literal["worse", "better", "only"]]]) -> Timelines | None:
+def _timelines(found: Findings, sides: Sequence[tuple[Point, Role]]) -> Timelines | None:
     traces = [trace for point, role in sides if (trace := _trace(point, role))]
     if not traces:
         return None
+    finished = [point.status == "ok" for point, _ in sides]
+    if len(traces) == 2:
+        model = 0 if finished[0] else 1
+        traces[1 - model] = _aligned(traces[1 - model], traces[model], all(finished))
     device = found.result.device
     title = "Allocated and reserved memory" + (
         f" in {short(sides[0][0].repro)}" if len(found.repros) > 1 and found.scans else ""
@@ -127,7 +131,7 @@ def _timelines(found: Findings, sides: Sequence[tuple[Point, Literal["worse", "b
     return Timelines(title, one_line(str(device), 60), traces, device.capacity if full and device.capacity else None)
 
 
-def _trace(point: Point, role: Literal["worse", "better", "only"]) -> Trace | None:
+def _trace(point: Point, role: Role) -> Trace | None:
     """Time counts from the first allocation, since imports take a different time in every run."""
     first = next((index for index, sample in enumerate(point.timeline) if sample[1] or sample[2]), None)
     if first is None:
@@ -139,6 +143,28 @@ def _trace(point: Point, role: Literal["worse", "better", "only"]) -> Trace | No
     shown = sorted({*list(named.values())[-_MOST_MARKS:], *marks[:: len(marks) // _MOST_MARKS + 1]}, key=lambda m: m[1])
     label = tables.name(point) + (" (out of memory)" if point.status == "oom" else "")
     return Trace(label, role, [(0.0, 0, 0), *_thinned(samples[first:])], shown)
+
+
+def _aligned(trace: Trace, model: Trace, same_end: bool) -> Trace:
+    """``trace`` on ``model``'s clock, so that their marks coincide: a busy machine can slow one run tenfold."""
+    own, theirs = ({name: seconds for name, seconds, _ in reversed(each.marks)} for each in (trace, model))
+    meetings = sorted((own[name], theirs[name]) for name in own.keys() & theirs.keys())
+    if same_end:
+        meetings.append((trace.samples[-1][0], model.samples[-1][0]))
+    knots = [(0.0, 0.0)]
+    for meeting in meetings:
+        if meeting[0] > knots[-1][0] and meeting[1] > knots[-1][1]:
+            knots.append(meeting)
+    if len(knots) == 1:
+        return trace
+
+    def moved(seconds: float) -> float:
+        index = min(max(bisect_left(knots, (seconds,)), 1), len(knots) - 1)
+        (start, to_start), (end, to_end) = knots[index - 1 : index + 1]
+        return round(to_start + (seconds - start) * (to_end - to_start) / (end - start), 3)
+
+    samples = [(moved(seconds), allocated, reserved) for seconds, allocated, reserved in trace.samples]
+    return Trace(trace.label, trace.role, samples, [(name, moved(at), size) for name, at, size in trace.marks])
 
 
 def _thinned(samples: list[tuple[float, int, int]]) -> list[tuple[float, int, int]]:

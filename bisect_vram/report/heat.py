@@ -69,8 +69,12 @@ def _grid(
 
     metrics = grid.metrics[:_MOST_METRICS] or ["peak"]
     if not down:
-        return [HeatMap(short(grid.repro) + where, " ".join(corner), columns, [r for m in metrics for r in shades(m)])]
-    return [HeatMap(f"{short(m)} of {short(grid.repro)}{where}", " ".join(corner), columns, shades(m)) for m in metrics]
+        return [
+            HeatMap(short(grid.repro) + where, " / ".join(corner), columns, [r for m in metrics for r in shades(m)])
+        ]
+    return [
+        HeatMap(f"{short(m)} of {short(grid.repro)}{where}", " / ".join(corner), columns, shades(m)) for m in metrics
+    ]
 
 
 def _shade(night: Night, cell: Cell, metric: str, least: int, scale: float, steps: list[tuple[Cell, Change]]) -> Shade:

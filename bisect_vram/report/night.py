@@ -47,7 +47,7 @@ class Night:
     def tell(self, regression: Regression) -> str:
         """One regression, as a clause."""
         change = self.change(regression)
-        return f"in {short(change.repro)} {tell(self.found, [change], subject=False)}"
+        return f"in {short(change.repro)}, {tell(self.found, [change], subject=False)}"
 
     def overruns(self, cell: Cell) -> list[str]:
         bound = "at least " if cell.state == "oom" else ""
@@ -85,6 +85,8 @@ class Night:
             cells = f"{count(len(ran), 'cell')} that ran"
             if info.baseline is not None:
                 clauses = [f"{name} has no new regression in the {cells}"]
+            elif len(ran) == 1:
+                clauses = [f"{name} has figures for one cell, and no baseline to compare them with"]
             else:
                 clauses = [f"{name}, which has no baseline, shows {self._differences(cells)}"]
         broken = len(self.newly_broken())

@@ -26,7 +26,7 @@ def page(night: Night) -> Page:
         Section("Differences between neighbours", _differences(night)),
         Section("History", _history(night)),
         Section("Failed cells", _failures(night, failed)),
-        Section("Cells that cannot resolve", _failures(night, night.having("unresolved")), folded=True),
+        Section("Cells that cannot resolve", _unresolved(night)),
         Section("Notes", pages.note_blocks(result)),
         Section("Every cell", _cells(night), detail=True),
         Section("Repeat it", pages.repeat_blocks(result)),
@@ -100,10 +100,14 @@ def _failures(night: Night, cells: list[Cell]) -> list[Block]:
     return blocks
 
 
+def _unresolved(night: Night) -> list[Block]:
+    cells = night.having("unresolved")
+    title = f"{count(len(cells), 'combination')} that cannot be installed, which is no failure"
+    return [Section(title, _failures(night, cells), folded=True)] if cells else []
+
+
 def _maps(night: Night) -> list[Block]:
-    key = (
-        "▲ and ▼ mark a change from the version before. The stronger a cell's shade, the further above the least it is."
-    )
+    key = "▲ and ▼ mark a change from the version before. A stronger shade means more memory."
     return [Paragraph(Span(key, "quiet")), *maps] if (maps := heat.maps(night)) else []
 
 

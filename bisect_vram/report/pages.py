@@ -224,8 +224,9 @@ def _measurements(found: Findings) -> list[Block]:
         blocks.append(Section("Controls, which part the package from what moved with it", [controls], folded=True))
     if any(point.metrics for point in result.points):
         judged = [metric for repro in found.repros for metric in found.judged(repro)]
-        meanings = [[code(m), f": {meaning(m)}."] for m in metrics_of(result.points, judged) if meaning(m)]
+        meanings: list[Text] = [[code(m), f": {meaning(m)}."] for m in metrics_of(result.points, judged) if meaning(m)]
         blocks.append(Section("What the metrics mean", [Bullets(meanings)], folded=True, detail=True))
+    if any(point.metrics and (len(result.points) > 1 or point.ranks or point.repeats) for point in result.points):
         exact = tables.exact_table(result.points, f"Bytes, on {device}")
         blocks.append(Section("Every metric, to the byte", [exact], folded=True))
     return blocks

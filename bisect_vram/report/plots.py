@@ -6,6 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+Role = Literal["worse", "better", "only"]
+
 
 class Reading(Struct, frozen=True):
     position: int  # among the labels
@@ -43,7 +45,7 @@ class Bars(Struct, tag=True):
 
 class Trace(Struct):
     label: str
-    role: Literal["worse", "better", "only"]
+    role: Role
     samples: list[tuple[float, int, int]]  # seconds, allocated, reserved
     marks: list[tuple[str, float, int]]  # name, seconds, allocated
 

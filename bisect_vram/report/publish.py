@@ -17,7 +17,7 @@ from .. import cache
 from ..cause import Cause
 from ..result import Note, Result
 from ..sizes import KIB, MIB
-from .redact import without_paths, without_source
+from .redact import without_path, without_paths, without_source
 from .scrub import Scrubber
 
 #: Fields that hold one of a few fixed words, or only numbers.
@@ -40,8 +40,9 @@ class Publisher:
     def result(self, result: Result) -> Result:
         """A scrubbed copy."""
         copy: Result = _map_strings(result, self._string)
-        copy.command = [self._string(word) for word in self._scrubber.command(result.command)]
+        copy.command = self._scrubber.command(_map_strings(result.command, str))
         if self._redact:
+            copy.command = [without_path(word) for word in copy.command]
             for cause in causes(copy):
                 cause.snapshots = []
                 for hunk in cause.hunks:

@@ -11,7 +11,7 @@ _RICH_SOURCE = re.compile(r"│\s+(?:❱\s+)?\d+\s")
 _RANK = re.compile(r"^\[(?:rank|default)\d+\]: ?")
 _PATH = re.compile(
     r"(?:file://|<cache>|(?<![\w~])~|(?<![\w.~:/<>})\]*-])|(?<=:)(?!//)|(?<=\[\dm))"
-    r"(?P<path>(?:/[\w.@+=-]+){1,64})(?![\w.@+=-])"
+    r"(?P<path>(?!/\d+\b(?!/))(?:/[\w.@+=-]+){1,64})(?![\w.@+=-])"
 )
 _ROOTS = re.compile(r".*/(?:(?:site|dist)-packages|lib/python\d[\d.]*|v1/(?:sources|scratch)/[^/]+)/")
 _SYSTEM = ("/dev/", "/proc/", "/sys/")
@@ -45,6 +45,13 @@ def without_source(text: str) -> str:
 def without_paths(text: str) -> str:
     """Shorten each absolute path to its place in a package, or to its last part."""
     return _PATH.sub(_shorten, text) if "/" in text else text
+
+
+def without_path(word: str) -> str:
+    """A word of a command, in which a path may hold spaces."""
+    if match := re.fullmatch(r"((?:--[\w-]+=)?(?:[\w.-]+=)?)(?:~|<cache>)?/.*?([^/]*)/*", word, re.DOTALL):
+        return f"{match[1]}<path>/{match[2]}"
+    return without_paths(word)
 
 
 def _shorten(match: re.Match[str]) -> str:

@@ -16,14 +16,16 @@ _SHORTEST_SECRET = 6
 _SECRET_VARIABLE = re.compile(
     r"(?:^|_)(?:\w*TOKEN|SECRETS?|\w*PASSWORD|PASSWD|PASS|PASSPHRASE|PAT|\w*APIKEY|KEY|CREDENTIALS?|AUTH|COOKIE)(?:_|$)"
 )
-_HARMLESS_VARIABLE = re.compile(r"_(?:PATH|FILE|DIR|SOCK|URL|TYPE|METHOD|USER|USERNAME|NAME)$|^GIT_CONFIG_KEY_")
+_HARMLESS_VARIABLE = re.compile(
+    r"_(?:PATH|FILE|DIR|SOCK|URL|TYPE|METHOD|USER|USERNAME|NAME|COUNT|LENGTH|LIMIT)$|^GIT_CONFIG_KEY_"
+)
 # Training scripts are full of ``pad_token`` and ``--instance_token``, so "token" needs a prefix that says otherwise.
 _SECRET_NAME = (
     r"(?:[\w-]{0,40}(?:password|passwd|passphrase|secret|(?:api|access|secret|private|license)[_-]?key)"
     r"|(?:[\w-]{0,40}(?:hf|hub|huggingface|auth|access|api|github|gh|gitlab|session|refresh|secret|bot|job)[_-]?)?token)"
 )
 _SECRET_FLAG = re.compile(rf"--{_SECRET_NAME}", re.IGNORECASE)
-_USERINFO = re.compile(r"(?<=://)[^\s/?#\"<>]{1,4096}(?=@)")
+_USERINFO = re.compile(r"(?<=://)(?!git@)[^\s/?#\"<>]{1,4096}(?=@)")
 
 #: Words, one of which is in any text that the pattern matches; the pattern; what replaces it.
 #: Most text holds none of the words, and looking for them is far quicker than matching.

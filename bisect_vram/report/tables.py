@@ -8,10 +8,11 @@ from ..result import Commit, Point, Result, Scan
 from ..sizes import format_size
 from .document import Block, Listing, Paragraph, Section, Span, Table, Text, code
 from .findings import Findings, is_measured, metrics_of
-from .words import STATUS, count, figure, is_bound, moves, one_line, short, signed
+from .words import STATUS, count, figure, is_bound, moves, one_line, series, short, signed
 
-MOST_COLUMNS = 6
+MOST_COLUMNS = 5
 _MOST_EXACT_COLUMNS = 40
+_MAIN_PACKAGES = ("torch", "transformers", "diffusers", "peft", "trl", "accelerate", "bitsandbytes", "xformers")
 
 
 def groups(found: Findings) -> list[tuple[Scan | None, list[Point]]]:
@@ -32,7 +33,9 @@ def describe(scan: Scan | None, points: Sequence[Point]) -> str:
 
 def points_table(found: Findings, scan: Scan | None, points: Sequence[Point], most: int = MOST_COLUMNS) -> Table:
     """A row a point, with the judged metrics first and each change marked where it arrives."""
-    metrics = metrics_of(points, [*found.judged(points[0].repro), "peak", "reserved", "residual"])[:most]
+    judged = found.judged(points[0].repro)
+    metrics = metrics_of(points, [*judged, "peak", "reserved", "residual"])
+    metrics = [m for m in metrics if m in judged or any(point.metrics.get(m) for point in points)][:most]
     arrivals = {(c.repro, c.after, c.metric): c.direction for c in found.result.changes}
     dated = any(_date(point) for point in points)
     several = len({point.repro for point in points}) > 1
@@ -221,6 +224,8 @@ def environment(points: Sequence[Point]) -> list[Block]:
     elif len(known) > 1:
         found.append(Paragraph(f"Only {tested} differs between the points." if tested else "All points share it."))
     first = known[0]
+    main = [f"{package} {short(first.packages[package])}" for package in _MAIN_PACKAGES if package in first.packages]
+    found.append(Paragraph(f"{name(first)} ran with {series([f'Python {first.python}', *main], 12)}."))
     pins = "\n".join(f"{package}=={version}" for package, version in first.packages.items())
-    title = f"{name(first)}: Python {first.python} and {count(len(first.packages), 'package')}"
+    title = f"Its {count(len(first.packages), 'package')}"
     return [*found, Section(title, [Listing(pins, "sh")], folded=True)]

@@ -41,7 +41,8 @@ def show(result: Result, console: Console, out: Path | None = None) -> None:
         console.print()
         _say(console, Span(table.caption, "quiet"))
         console.print(_table(console, table))
-    for paragraph in (*paragraphs, [Span(verdict.sentence(result), "strong")], _files(result, out)):
+    paragraphs += [[Span(verdict.sentence(result), "strong")], _files(result, out)]
+    for paragraph in paragraphs:
         if paragraph:
             console.print()
         for line in paragraph:
@@ -96,7 +97,7 @@ def _explanations(found: Findings) -> Iterator[list[Text]]:
     device = str(found.result.device)
     if found.result.cause:
         yield _cause(found.result.cause, device)
-    told = set()
+    told: set[tuple[str, str, str]] = set()
     for change in found.changes:
         boundary = (change.repro, change.before, change.after)
         if boundary in told or len(told) == _MOST_LINES + 2:
@@ -109,7 +110,8 @@ def _explanations(found: Findings) -> Iterator[list[Text]]:
             lines += _cause(cause, device) if shown is main else _cause(cause, device)[:1]
         if lines:
             sides = f"{found.name(change, change.before)} → {found.name(change, change.after)}"
-            yield [Span(f"{change.package} {sides}".strip(), "strong"), *(["  ", *spans(line)] for line in lines)]
+            indented: list[Text] = [["  ", *spans(line)] for line in lines]
+            yield [Span(f"{change.package} {sides}".strip(), "strong"), *indented]
 
 
 def _cause(cause: Cause, device: str) -> list[Text]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..result import Blame, Change, Gate, Point, Result, Scan, Threshold
+from ..result import Blame, Change, Gate, Point, Result, Scan
 from ..sizes import format_size
 from .findings import Findings, is_measured, size, weight
 from .words import STATUS, count, is_hash, moves, one_line, series, short, with_article
@@ -39,9 +39,9 @@ def sentence(result: Result) -> str:
     elif result.scans or result.changes:
         clauses = _changes(found) + _scans(found)
         if not result.scans:  # Variants, of which one may have given no figures.
-            clauses += [_measurement(p, result.threshold) for p in result.points if not is_measured(p)][:_MOST_OTHERS]
+            clauses += [_measurement(found, p) for p in result.points if not is_measured(p)][:_MOST_OTHERS]
     else:
-        clauses = [_measurement(point, result.threshold) for point in result.points[:_MOST_OTHERS]]
+        clauses = [_measurement(found, point) for point in result.points[:_MOST_OTHERS]]
         if len(result.points) > _MOST_OTHERS:
             clauses.append(f"the report has {count(len(result.points) - _MOST_OTHERS, 'more point')}")
     clauses += _gates(result.gates)
@@ -53,7 +53,7 @@ def _changes(found: Findings) -> list[str]:
     told = sorted(stories, key=lambda story: max(map(weight, story)), reverse=True)[:_MOST_STORIES]
     clauses = []
     for story in (story for story in stories if any(story is chosen for chosen in told)):
-        where = f"in {short(story[0].repro)} " if len(found.repros) > 1 and story[0].kind != "variant" else ""
+        where = f"in {short(story[0].repro)}, " if len(found.repros) > 1 and story[0].kind != "variant" else ""
         clauses.append(where + tell(found, story[:_MOST_TURNS], subject=len(stories) == len(story) == 1))
     if untold := sum(map(len, stories)) - sum(len(story[:_MOST_TURNS]) for story in told):
         clauses.append(f"{count(untold, 'more change')} {'was' if untold == 1 else 'were'} found")
@@ -165,7 +165,7 @@ def _scans(found: Findings) -> list[str]:
     clauses = []
     for scan in found.scans:
         changes = [c for c in found.changes if (c.repro, c.package) == (scan.repro, scan.package)]
-        where = f"in {short(scan.repro)} " if len(found.repros) > 1 else ""
+        where = f"in {short(scan.repro)}, " if len(found.repros) > 1 else ""
         if scan.outcome in _NO_VERDICT:
             said = _no_verdict(scan.outcome, scan.reason, found.points(scan))
             clauses.append(where + ("otherwise " if changes else "") + said)
@@ -246,7 +246,7 @@ def _blame(found: Findings, blame: Blame) -> list[str]:
     return [f"{blamed}{cleared}: {stories[0]}", *stories[1:], *filter(None, gaps)]
 
 
-def _measurement(point: Point, threshold: Threshold) -> str:
+def _measurement(found: Findings, point: Point) -> str:
     name, metrics = short(point.repro), point.metrics
     if point.status == "oom":
         return f"{name} runs out of memory" + (
@@ -258,10 +258,14 @@ def _measurement(point: Point, threshold: Threshold) -> str:
     if not is_measured(point):
         return f"{name} never used the GPU"
     parts = [f"peaks at {format_size(metrics['peak'])}"] if "peak" in metrics else ["ran"]
+    for metric in [metric for metric in found.judged(point.repro) if "@" in metric and metric in metrics][:2]:
+        state, _, mark = metric.partition("@")
+        parts.append(f"has {format_size(metrics[metric])} {state} {_at(mark)}")
     waiting = metrics.get("uncollected", 0)
     if "residual" in metrics:
-        left = format_size(metrics["residual"]) if metrics["residual"] else "nothing"
-        if waiting >= max(threshold.bytes, 1):
+        nothing = "only cuBLAS workspaces" if point.workspace else "nothing"
+        left = format_size(metrics["residual"]) if metrics["residual"] else nothing
+        if waiting >= max(found.result.threshold.bytes, 1):
             parts.append(f"holds {format_size(waiting)} in reference cycles until gc.collect()")
             parts.append(f"leaves {left} in VRAM after that")
         else:

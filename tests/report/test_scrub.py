@@ -50,7 +50,7 @@ def test_what_is_removed(text, clean):
         'tokenizer.pad_token = "<|endoftext|>"; eos_token="[END_OF_TEXT]"; PAD_TOKEN=abcdefgh',
         "token = tokenizer.convert_ids_to_tokens(1); load(token=args.hub_token, secret=None)",
         "--instance_token sks --max_tokens 100 --token $HF_TOKEN",
-        "hf_hub_download hf_quantizer task-specific-adapter-with-a-long-name",
+        "ssh://git@example.com/a hf_hub_download hf_quantizer task-specific-adapter-with-a-long-name",
         "https://example.com/home/page https://example.com/a@b /rooted/x /data/root/x",
     ],
 )
@@ -134,7 +134,7 @@ def test_source_lines_go_from_real_tracebacks_and_warnings(tmp_path):
         ('File "<cache>/v1/envs/a/lib/python3.11/site-packages/torch/x.py"', 'File "torch/x.py"'),
         ("--repo=/srv/mirror/repo ~/a/b.py file:///srv/a.whl", "--repo=<path>/repo <path>/b.py <path>/a.whl"),
         ("PYTHONPATH=/srv/a:/srv/b /srv/a/b/", "PYTHONPATH=<path>/a:<path>/b <path>/b/"),
-        ("https://example.com/a/b 3it/s a/b {scratch}/out </s> 1 / 2 x //2 /dev/null", None),
+        ("https://example.com/a/b 3it/s a/b {scratch}/out </s> 1 / 2 x //2 x /2 /dev/null", None),
     ],
 )
 def test_absolute_paths_are_shortened(text, clean):
@@ -144,7 +144,7 @@ def test_absolute_paths_are_shortened(text, clean):
 
 def test_redacting_drops_hunks_snapshots_and_paths(tmp_path):
     result = everything()
-    result.command += ["--repo", "/srv/mirror/lib"]
+    result.command += ["--repo", "/srv/my mirror/lib"]
     result.changes[0].cause.snapshots = ["a.pickle"]
     (tmp_path / "a.pickle").write_bytes(pickle.dumps({}))
     report.write(result, tmp_path)
@@ -152,4 +152,4 @@ def test_redacting_drops_hunks_snapshots_and_paths(tmp_path):
     report.write(result, tmp_path, redact_source=True)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["report.html", "report.md", "result.json"]
     for text in (path.read_text() for path in tmp_path.iterdir()):
-        assert "@remembered" not in text and "/srv" not in text and "Model.loss" in text
+        assert "@remembered" not in text and "mirror" not in text and "Model.loss" in text

@@ -98,7 +98,7 @@ CASES = [
     ),
     (blamed(outcome="unchanged", metric="peak"), "no change in peak was found between the two environments"),
     (blamed(outcome="inconclusive", culprits=MOVED), "the result is inconclusive"),
-    (night(), f"the matrix nightly has 1 new regression: in train {STAYS}; 1 cell is newly broken"),
+    (night(), f"the matrix nightly has 1 new regression: in train, {STAYS}; 1 cell is newly broken"),
     (
         night(state="open"),
         "the matrix nightly has no new regression in the 4 cells that ran; "
