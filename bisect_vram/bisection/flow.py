@@ -14,12 +14,12 @@ from ..processes import in_parallel
 from ..result import Change, Note, Point, Scan
 from ..versions.candidate import Candidate
 from ..workloads.workload import Workload
+from .accounting import accounting_for
 from .control import attribute
 from .line import Line, short
 from .reach import reach_back
 
-#: A change inside a merge or between two tags explains the outer change only if it is at least this much of it.
-_SHARE_THAT_EXPLAINS = 0.5
+_MOST_MERGES = 4  # searched for one change that lies among untested commits
 
 
 class Findings(Struct):
@@ -88,9 +88,9 @@ def _search(line: Line, metrics: Sequence[str], exhaustive: bool = False) -> Fin
     ran = [point for point in found.points if point.status in ("ok", "oom")]
     if ran and not any(point.used_device for point in ran):
         scan.outcome, scan.reason = "no-device", "the script never put anything on the device"
-    elif scan.outcome == "unchanged" and not line.workload.upstream:
-        if all(scan.package in point.not_imported for point in ran):
-            scan.outcome, scan.reason = "no-answer", f"the script never imported {scan.package}"
+    unused = not line.workload.upstream and all(scan.package in point.not_imported for point in ran)
+    if scan.outcome == "unchanged" and unused:
+        scan.outcome, scan.reason = "no-answer", f"the script never imported {scan.package}"
     for step in verdict.steps:
         change = Change(
             repro=scan.repro,
@@ -106,9 +106,9 @@ def _search(line: Line, metrics: Sequence[str], exhaustive: bool = False) -> Fin
             lower_bound=step.lower_bound,
             confirmed=step.confirmed,
         )
-        before, after = candidates[step.before], candidates[step.after]
-        if after.commit and (inner := _place_among_commits(line, found, change, before, after)):
-            found.changes.append(inner)
+        span = candidates[step.before : step.after + 1]
+        if span[-1].commit and (inner := _place_among_commits(line, found, change, span)):
+            found.changes += inner
             continue
         sides = (step.before, step.after)
         controls = attribute(lab, change, [line.trials[side] for side in sides], [readings[side] for side in sides])
@@ -117,54 +117,44 @@ def _search(line: Line, metrics: Sequence[str], exhaustive: bool = False) -> Fin
     return found
 
 
-def _place_among_commits(
-    line: Line, found: Findings, change: Change, before: Candidate, after: Candidate
-) -> Change | None:
-    """Name ``after`` only against its own parent. Where it is a merge, return the change on the side that did it."""
+def _place_among_commits(line: Line, found: Findings, change: Change, span: list[Candidate]) -> list[Change]:
+    """Name a commit only against its own parent. Where a merge brought the change, return the changes on its side."""
     from ..versions.git import Repository
 
+    before, after = span[0], span[-1]
     repository = Repository.open(after.package, after.repo)
-    if before.label not in after.parents:
-        if not repository.descends(before, after):
-            message = f"{short(before.label)} is on a side branch: the {change.metric} change between it and "
-            line.lab.note(Note("side-branch", f"{message}{short(after.label)} comes from that branch's own commits."))
-        return None
-    chains = repository.sides(before, after, _paths(line.workload)) if len(after.parents) > 1 else []
-    for chain in chains:
-        # The side lacks what the main line gained since the fork, so its last commit is not compared with the merge.
-        if inner := _narrow(line, found, change, chain[:-1], line.hold):
-            return inner
-    if chains:
-        message = (
-            f"The {change.metric} change was not found in the commits that the merge {short(after.label)} brings in"
-        )
-        line.lab.note(Note("merge", f"{message}; it may take both sides together."))
-    change.commit = after.commit
-    return None
+    adjacent = before.label in after.parents
+    if not adjacent and not repository.descends(before, after):
+        message = f"{short(before.label)} is on a side branch: the {change.metric} change between it and "
+        line.lab.note(Note("side-branch", f"{message}{short(after.label)} comes from that branch's own commits."))
+        return []
+    merges = [pair for pair in zip(span, span[1:], strict=False) if len(pair[1].parents) > 1]
+    if change.kind == "drift" or len(merges) > _MOST_MERGES:
+        merges = []
+    # A side lacks what the main line gained since the fork, so its last commit is not compared with the merge.
+    sides = [chain[:-1] for pair in merges for chain in repository.sides(*pair, _paths(line.workload))]
+    inner = [each for side in sides for each in _narrow(line, found, change, side, line.hold)]
+    if causes := accounting_for(change, [each for each in inner if not repository.already_has(before, each.after)]):
+        return causes
+    broken = {point.label for point in found.points if point.status not in ("ok", "oom")}
+    hiding = [side for side in sides if {side[0].label, side[-1].label} & broken]
+    change.untested += [commit.label for side in hiding for commit in side if commit.label in broken]
+    if adjacent and not change.untested:
+        change.commit = after.commit
+        if sides:
+            message = f"No one commit that the merge {short(after.label)} brings in explains the {change.metric} change"
+            line.lab.note(Note("merge", f"{message}; it may take both sides together."))
+    return []
 
 
-def _narrow(line: Line, found: Findings, outer: Change, chain: list[Candidate], hold: Lock | None) -> Change | None:
-    """Search a chain of commits for the change that explains ``outer``."""
+def _narrow(line: Line, found: Findings, outer: Change, chain: list[Candidate], hold: Lock | None) -> list[Change]:
+    """The changes of ``outer``'s metric along a chain of commits."""
     if len(chain) < 2:
-        return None
+        return []
     inner = _search(Line(line.lab, line.workload, chain, hold, line.pins), [outer.metric])
     inner.scans[0].within = outer.before, outer.after
     found.absorb(inner)
-
-    def size(change: Change) -> int:
-        return abs(change.after_bytes - change.before_bytes)
-
-    alike = [
-        change
-        for change in inner.changes
-        if (change.metric, change.direction) == (outer.metric, outer.direction)
-        if change.lower_bound or outer.lower_bound or size(change) >= _SHARE_THAT_EXPLAINS * size(outer)
-    ]
-    return min(
-        reversed(alike),
-        key=lambda change: (not (change.commit or change.untested), abs(size(change) - size(outer))),
-        default=None,
-    )
+    return inner.changes
 
 
 def _narrow_to_commit(line: Line, found: Findings, change: Change) -> None:
@@ -185,10 +175,13 @@ def _narrow_to_commit(line: Line, found: Findings, change: Change) -> None:
         return
     hold = found.trials[change.after].lock
     assert isinstance(hold, Lock)
-    if inner := _narrow(line, found, change, chain, hold):
-        inner.within, change.commit = (change.before, change.after), inner.commit
-        found.changes.append(inner)
-    else:
+    causes = accounting_for(change, _narrow(line, found, change, chain, hold))
+    for cause in causes:
+        cause.within = change.before, change.after
+    found.changes += causes
+    if len(causes) == 1:
+        change.commit = causes[0].commit
+    elif not causes:
         lab.note(Note("no-commit", f"The {change.metric} change was not found in the commits between {pair}."))
 
 

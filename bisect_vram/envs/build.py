@@ -6,7 +6,6 @@ import json
 import os
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -16,10 +15,11 @@ from ..errors import Error, InputError
 from ..progress import Progress
 from ..tools import ToolError, run_tool
 from ..versions import index
-from . import pythons, uv
+from . import integrity, pythons, uv
 from .lock import Environment, Lock
 from .solver import pin
 
+_LAYOUT = 1  # of an environment's folder; another release of ours may be using the same cache
 _INVENTORY = "inventory.json"
 _checked: dict[Path, list[tuple[str, int]]] = {}
 _DESCRIBE = """
@@ -33,7 +33,7 @@ print(json.dumps(["%d.%d" % sys.version_info[:2], folders, packages]))
 
 def build(lock: Lock, progress: Progress, title: str = "") -> Environment:
     """The cached environment of a lock. Its files are hard links into uv's cache, so each wheel is on disk once."""
-    folder = cache.area("envs") / lock.key
+    folder = cache.area("envs") / cache.digest(lock.key, _LAYOUT)
     executable = folder / "venv" / "bin" / "python"
     site_packages = folder / "venv" / "lib" / f"python{lock.python}" / "site-packages"
 
@@ -41,21 +41,29 @@ def build(lock: Lock, progress: Progress, title: str = "") -> Environment:
         with progress.task(f"Building the environment{title and ' for ' + title}") as show:
             uv.run("venv", "--no-project", f"--python={lock.interpreter or pythons.find(lock.python)}", folder / "venv")
             _install(lock, folder, executable, show)
+            files = integrity.sizes(site_packages)
+            if damaged := integrity.damaged(site_packages, files):
+                progress.warn(f"Files of {', '.join(sorted(damaged))} were changed in uv's cache; fetching them again.")
+                uv.run("cache", "clean", "--", *damaged)
+                uv.run("pip", "uninstall", f"--python={executable}", "--", *damaged)
+                _install(lock, folder, executable, show)
             for source in lock.sources:
                 from ..versions import git
 
                 git.install(source, site_packages, executable)
-            cache.store(folder / _INVENTORY, _inventory(site_packages))
+            files = integrity.sizes(site_packages) if damaged or lock.sources else files
+            cache.store(folder / _INVENTORY, cache.digest(files))
 
     def intact(_: Path) -> bool:
-        if not executable.exists():
+        """Checked in full once, and at a glance after that."""
+        if not (executable.exists() and (folder / "venv" / "pyvenv.cfg").is_file()):
             return False
-        return _checked.get(folder) == _glance(site_packages) or cache.load(folder / _INVENTORY, str) == _inventory(
-            site_packages
-        )
+        if _checked.get(folder) == integrity.glance(site_packages):
+            return True
+        return cache.load(folder / _INVENTORY, str) == cache.digest(integrity.sizes(site_packages))
 
     cache.build_once(folder, fill, intact)
-    _checked[folder] = _glance(site_packages)
+    _checked[folder] = integrity.glance(site_packages)
     return Environment(executable=executable, python=lock.python, site_packages=[site_packages], packages=lock.versions)
 
 
@@ -81,29 +89,6 @@ def _install(lock: Lock, folder: Path, executable: Path, show: Callable[[str], N
 def _at_hand(name: str, version: str, python: str) -> bool:
     suits = re.compile(rf"-(cp{python.replace('.', '')}-|py[\d.py]+-none-|cp\d+-abi3-|[0-9a-f]{{16}}$)")
     return "://" not in version and any(map(suits.search, uv.unpacked(name, f"{version}-*")))
-
-
-def _glance(site_packages: Path) -> list[tuple[str, int]]:
-    """Once an environment has been checked in full, a look at its top level will do."""
-    with suppress(OSError), os.scandir(site_packages) as listing:
-        return sorted((entry.name, entry.stat().st_mtime_ns) for entry in listing)
-    return []
-
-
-def _inventory(site_packages: Path) -> str:
-    """Changes when a file is added, lost or resized, as by a script that runs pip, or a careless clean-up."""
-    entries, folders = [], [os.fspath(site_packages)]
-    try:
-        while folders:
-            with os.scandir(folders.pop()) as listing:
-                for entry in listing:
-                    if not entry.is_dir(follow_symlinks=False):
-                        entries.append((entry.path, entry.stat(follow_symlinks=False).st_size))
-                    elif entry.name not in ("__pycache__", "include"):
-                        folders.append(entry.path)
-    except OSError:
-        return ""
-    return cache.digest(sorted(entries))
 
 
 def existing(path: Path) -> Environment:
