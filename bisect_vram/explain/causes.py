@@ -35,7 +35,8 @@ def of_change(change: Change, before: Side, after: Side, differing: set[str]) ->
         return unknown(mismatch)
 
     folders = before.top_levels(differing) | after.top_levels(differing)
-    suspects = Suspects(lambda file: top_level(file) in folders or not _is_installed(file, sides))
+    loose = before.loose | after.loose
+    suspects = Suspects(lambda file: top_level(file) in folders or file in loose)
     cause = Cause(summary="", moment=wording.moment(metric))
     groups = [_with_request(side, moment) for side, moment in zip(sides, (old, new), strict=True)]
     cause.kinds = sites.kinds(*groups)
@@ -59,9 +60,7 @@ def of_change(change: Change, before: Side, after: Side, differing: set[str]) ->
     blamed = {change.package} if change.attribution in ("alone", "package") else differing
     blamed = differing - {change.package} if change.attribution == "others" else blamed
     tested = before.top_levels(blamed) | after.top_levels(blamed)
-    files = {
-        file for side in sides for file in side.files if top_level(file) in tested or not _is_installed(file, sides)
-    }
+    files = {file for side in sides for file in side.files if top_level(file) in tested or file in loose}
     cause.hunks, implicated = hunks.choose(before, after, suspects, files)
     if not cause.hunks and change.kind != "variant":
         cause.notes.append("No changed Python line bears on this; the change may be in compiled code or data.")
@@ -69,10 +68,6 @@ def of_change(change: Change, before: Side, after: Side, differing: set[str]) ->
         cause.notes.append("The functions named above did not change, so these changed lines are only candidates.")
     cause.summary = wording.of_change(cause, larger.label, smaller.label, failed_in)
     return cause
-
-
-def _is_installed(file: str, sides: tuple[Side, Side]) -> bool:
-    return any(side.is_installed(top_level(file)) for side in sides)
 
 
 def _mismatch(change: Change, larger: Side, smaller: Side) -> str | None:

@@ -149,7 +149,8 @@ def _side(trial: Trial, recording: Recording, metric: str) -> Side:
 def _copy_snapshot(out: Path, trial: Trial, recording: Recording) -> str | None:
     if not (recording.folder / _VIEWER).exists():
         return None
-    stem = re.sub(r"[^\w.-]+", "_", f"{trial.workload.name[-40:]}-{_label(trial)[:40]}", flags=re.ASCII).lstrip("._-")
+    title = "-".join(dict.fromkeys([trial.workload.name[-40:], _label(trial)[-40:]]))
+    stem = re.sub(r"[^\w.-]+", "_", title, flags=re.ASCII).lstrip("._-")
     name = f"snapshots/{stem}-{recording.folder.parent.name[:6]}.pickle"
     (out / "snapshots").mkdir(parents=True, exist_ok=True)
     shutil.copyfile(recording.folder / _VIEWER, out / name)

@@ -38,6 +38,8 @@ class Side:
         ran = [file for file in (*(frame[0] for frame in record.frames), *record.imported) if file.endswith(".py")]
         #: The Python files that it imported or ran.
         self.files = list(dict.fromkeys(self.relative(file) for file in ran if not self.is_standard(file)))
+        #: Those that no package installed: the script and what lies beside it.
+        self.loose = {file for file in self.files if not _INSTALLED.match(self._recorded[file])}
 
     def relative(self, file: str) -> str:
         if file not in self._relative:
@@ -122,9 +124,6 @@ class Side:
                     rows = csv.reader(listing.read_text(encoding="utf-8", errors="replace").splitlines())
                     names.update(top_level(row[0]) for row in rows if row and row[0].endswith(".py"))
         return names
-
-    def is_installed(self, name: str) -> bool:
-        return any((folder / name).exists() for folder in self._site_packages)
 
 
 def top_level(file: str) -> str:
