@@ -20,10 +20,13 @@ Handler = Callable[["Operator", Any, Args, Kwargs], Any]
 Key = torch._C.DispatchKey
 has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
 
+CPU, GPU = int(Key.CPU), int(Key.CUDA)
+OTHER_GPU_LAYOUTS = [int(torch._C._dispatch_key_parse(f"{x}CUDA")) for x in ("Sparse", "SparseCsr", "NestedTensor")]
+
 _BELOW = torch._C._dispatch_keyset_full_after(Key.BackendSelect)
-_CUDA, _CPU = int(Key.CUDA), int(Key.CPU)
 _NUMBERS = (bool, int, float, complex)
 _libraries: dict[str, Any] = {}
+_set_tracer: Any = None
 
 
 class Slot(NamedTuple):
@@ -132,30 +135,32 @@ def _keys_of(op: Operator, args: Args, kwargs: Kwargs) -> Any:
     return keys
 
 
-def intercept(qualified: str, on_gpu: Handler | None = None, on_cpu: Handler | None = None) -> None:
-    """Have handlers called with ``(operator, keys, args, kwargs)`` in place of an operator's dense kernels."""
+def intercept(qualified: str, handlers: dict[int, Handler]) -> None:
+    """Have a handler called with ``(operator, keys, args, kwargs)`` in place of its back end's kernel."""
     factory = has_kernel(qualified, Key.BackendSelect)
     op = None
 
     def kernel(keys: Any, *args: Any, **kwargs: Any) -> Any:
         nonlocal op
-        if op is None:
-            op = Operator(qualified)
+        tracer = _set_tracer and _set_tracer(None)
         try:
+            op = op or Operator(qualified)
             with torch._C.DisableTorchFunction():
                 if factory:
                     device = kwargs.get("device")
                     keys = _factory_keys(device.type if device else "cpu", kwargs.get("layout"), kwargs.get("dtype"))
                 else:
                     keys = (_keys_of(op, args, kwargs) if keys is None else keys) & _BELOW
-                backend = int(keys.highestPriorityTypeId())
-                handler = on_gpu if backend == _CUDA else on_cpu if backend == _CPU else None
+                handler = handlers.get(int(keys.highestPriorityTypeId()))
                 return handler(op, keys, args, kwargs) if handler else op.call(keys, args, kwargs)
         except BaseException as error:
             # A script that catches an out-of-memory error must not find the operands kept alive by our frames.
             traceback.clear_frames(error.__traceback__)
             del args, kwargs
             raise
+        finally:
+            if tracer is not None:
+                _set_tracer(tracer)
 
     namespace, _, name = qualified.partition("::")
     if namespace not in _libraries:
@@ -169,3 +174,12 @@ def intercept(qualified: str, on_gpu: Handler | None = None, on_cpu: Handler | N
             register(name, Key.BackendSelect, *arguments)
     else:
         register(name, Key.BackendSelect, *arguments)
+
+
+def hide_from_dynamo(eval_frame: Any) -> None:
+    """At a graph break, ``torch.compile`` would go on to compile the handlers."""
+    global _set_tracer
+    if hasattr(eval_frame, "skip_code"):
+        (kernel,) = (code for code in intercept.__code__.co_consts if getattr(code, "co_name", "") == "kernel")
+        eval_frame.skip_code(kernel)
+        _set_tracer = torch._C._dynamo.eval_frame.set_eval_frame

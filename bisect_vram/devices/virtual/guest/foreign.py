@@ -1,15 +1,15 @@
-"""Code that works on device memory itself, past PyTorch's operators: NCCL and bitsandbytes."""
+"""Code that works on device memory itself, past PyTorch's operators: NCCL, bitsandbytes, Triton, extensions."""
 
 from __future__ import annotations
 
 import ctypes
-from types import ModuleType
-from typing import Any
+import functools
+from typing import Any, Callable
 
 import torch
 
 from . import invented, ledger, steps, transfers
-from .dispatch import Args, Kwargs, Operator
+from .dispatch import Args, Kwargs, Operator, leaves
 from .hollow import extent, is_dense
 
 # The largest messages that the virtual NCCL delivers (csrc/collectives.c).
@@ -63,27 +63,66 @@ def _store(tensor: Any) -> bool:
     if not _is_delivered(tensor):
         return True
     values, made_up = transfers.fetch_or_invent(tensor, decisive=invented.is_discrete(tensor.dtype))
-    with steps.on_cpu():
+    with steps.OnCpu():
         _memory(tensor).copy_(values)
     return made_up
 
 
 def _load(tensor: Any, made_up: bool) -> None:
-    with steps.on_cpu():
+    with steps.OnCpu():
         tensor.copy_(_memory(tensor).clone())
     if made_up:
         ledger.doubt(tensor)
 
 
-def patch_bitsandbytes(module: ModuleType) -> None:
-    """Its kernels write into ``zeros`` as well as ``empty``. Any tensor whose address they get is in doubt."""
-    original = getattr(module, "get_ptr", None)
+def _doubt_if_writable(value: Any) -> None:
+    """Kernels write into floats and into ``zeros``. Masks and ids are taken to be only read."""
+    if type(value) is torch.Tensor or isinstance(value, torch.nn.Parameter):
+        with torch._C.DisableTorchFunction():
+            content = ledger.content_of(value) if value.is_cuda else None
+            if content is not None and (content.is_zero or not invented.is_discrete(value.dtype)):
+                ledger.doubt(value)
 
-    def get_ptr(tensor: Any) -> Any:
-        if tensor is not None and tensor.is_cuda:
-            with torch._C.DisableTorchFunction():
-                ledger.doubt(tensor)
-        return original(tensor)  # type: ignore[misc]
+
+def _doubting_arguments(function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        for value in (*args, *kwargs.values()):
+            _doubt_if_writable(value)
+        return function(*args, **kwargs)
+
+    return wrapper
+
+
+def patch_bitsandbytes(module: Any) -> None:
+    if hasattr(module, "get_ptr"):
+        module.get_ptr = _doubting_arguments(module.get_ptr)
+
+
+def patch_triton(module: Any) -> None:
+    if hasattr(module.JITFunction, "run"):
+        module.JITFunction.run = _doubting_arguments(module.JITFunction.run)
+
+
+def patch_inductor(module: Any) -> None:
+    """Compiled code has its own ways to allocate and to launch."""
+    module.CachingAutotuner.run = _doubting_arguments(module.CachingAutotuner.run)
+    guards = torch._C._dynamo.guards
+    original = getattr(guards, "_empty_strided_cuda", None)
+
+    def allocate(*args: Any) -> Any:
+        tensor = original(*args)  # type: ignore[misc]
+        ledger.blocks[tensor.data_ptr()] = extent(tensor)
+        return tensor
 
     if original is not None:
-        module.get_ptr = get_ptr  # type: ignore[attr-defined]
+        guards._empty_strided_cuda = allocate
+
+
+def opaque(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+    """An operator that cannot be redone: an extension's, or one on sparse or nested tensors."""
+    result = op.call(keys, args, kwargs)
+    for tensor in leaves(result):
+        if tensor.is_cuda and tensor.layout == torch.strided and not tensor.is_nested and tensor.numel():
+            ledger.forget(tensor)
+    return result

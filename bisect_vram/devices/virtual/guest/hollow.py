@@ -72,13 +72,13 @@ def copy(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
 
 def concatenate(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     parts, dim = args[0], args[1] if len(args) > 1 else 0
-    if sum(part.numel() * part.element_size() for part in parts) >= 16 * LARGE and _line_up(parts, dim):  # noqa: SIM102
-        if all(is_zero(part) for part in parts):
-            shape = list(parts[0].shape)
-            shape[dim] = sum(part.shape[dim] for part in parts)
-            joined = torch.empty(shape, dtype=parts[0].dtype, device="cpu")
-            clear(joined)
-            return joined
+    large = sum(part.numel() * part.element_size() for part in parts) >= 16 * LARGE
+    if large and _line_up(parts, dim) and all(is_zero(part) for part in parts):
+        shape = list(parts[0].shape)
+        shape[dim] = sum(part.shape[dim] for part in parts)
+        joined = torch.empty(shape, dtype=parts[0].dtype, device="cpu")
+        clear(joined)
+        return joined
     return op.call(keys, args, kwargs)
 
 
@@ -90,21 +90,38 @@ def _line_up(parts: list[Any], dim: int) -> bool:
 
 
 def initialise(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
-    """Random weights are real until they add up to 256 MiB. Later ones are left hollow."""
+    return args[0] if _left_hollow(args[0]) else op.call(keys, args, kwargs)
+
+
+def patch_truncated_normal() -> None:
+    """It takes several passes over the weight, so it has to be skipped whole."""
+    original = torch.nn.init._no_grad_trunc_normal_
+
+    def trunc_normal(weight: Any, *args: Any, **kwargs: Any) -> Any:
+        plain = type(weight) in (torch.Tensor, torch.nn.Parameter) and weight.device.type == "cpu"
+        return weight if plain and _left_hollow(weight.detach()) else original(weight, *args, **kwargs)
+
+    torch.nn.init._no_grad_trunc_normal_ = trunc_normal
+
+
+def _left_hollow(weight: Any) -> bool:
+    """Random weights are real until they add up to 256 MiB. Later ones are set to zero."""
     global _init_bytes_left
-    weight = args[0]
-    if is_large(weight) and is_dense(weight) and _initialising():
-        _init_bytes_left -= extent(weight)
-        if _init_bytes_left < 0:
-            clear(weight)
-            return weight
-    return op.call(keys, args, kwargs)
+    if not (is_large(weight) and is_dense(weight) and _initialising()):
+        return False
+    _init_bytes_left -= extent(weight)
+    if _init_bytes_left < 0:
+        clear(weight)
+    return _init_bytes_left < 0
 
 
 def _initialising() -> bool:
-    frame: FrameType | None = sys._getframe(3)
-    for _ in range(4):
-        if frame is None:
+    """Whether the caller is a module's initialiser, and not code that draws data."""
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and os.path.dirname(frame.f_code.co_filename) == os.path.dirname(__file__):
+        frame = frame.f_back
+    for _ in range(3):
+        if frame is None or frame.f_code.co_name == "_no_grad_trunc_normal_":  # which was let through
             break
         if frame.f_code.co_name in _INITIALISERS or frame.f_code.co_filename.endswith(_INIT_MODULE):
             return True

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from . import foreign, hollow, notes, operators, saving, scalars, transfers
-from .dispatch import Handler, has_kernel, intercept
+from .dispatch import CPU, GPU, OTHER_GPU_LAYOUTS, Handler, has_kernel, hide_from_dynamo, intercept
 
 # They write no values, or none in dense tensors.
 _UNTOUCHED = re.compile(
@@ -53,14 +53,36 @@ _ON_CPU: dict[str, Handler] = {
 
 def install(host: Any) -> None:
     notes.host = host
-    for qualified in torch._C._dispatch_get_all_op_names():
-        if qualified == "aten::copy_" or (qualified.startswith("aten::") and has_kernel(qualified, "CUDA")):
-            name = qualified[len("aten::") :].partition(".")[0]
-            if not _UNTOUCHED.fullmatch(name):
-                handler = _ON_GPU_BY_OVERLOAD.get(qualified) or _ON_GPU.get(name, operators.run)
-                intercept(qualified, handler, _ON_CPU.get(qualified))
-        elif qualified.startswith("c10d::") and "barrier" not in qualified and "check" not in qualified:
-            intercept(qualified, foreign.collective)
+    for qualified in dict.fromkeys(("aten::copy_", *_with_cuda_kernels("aten"))):
+        name = qualified[len("aten::") :].partition(".")[0]
+        if not _UNTOUCHED.fullmatch(name):
+            intercept(qualified, _handlers(qualified, name))
+    for qualified in _with_cuda_kernels("c10d"):
+        if "barrier" not in qualified and "check" not in qualified:
+            intercept(qualified, {GPU: foreign.collective})
+    hollow.patch_truncated_normal()
     saving.patch_torch()
     host.after_import("safetensors.torch", saving.patch_safetensors)
     host.after_import("bitsandbytes.functional", foreign.patch_bitsandbytes)
+    host.after_import("triton.runtime.jit", foreign.patch_triton)
+    host.after_import("torch._dynamo.eval_frame", hide_from_dynamo)
+    host.after_import("torch._inductor.runtime.triton_heuristics", foreign.patch_inductor)
+    host.after_import("torchvision", _intercept_torchvision)
+
+
+def _with_cuda_kernels(namespace: str) -> list[str]:
+    names = torch._C._dispatch_get_all_op_names()
+    return [name for name in names if name.startswith(namespace + "::") and has_kernel(name, "CUDA")]
+
+
+def _handlers(qualified: str, name: str) -> dict[int, Handler]:
+    handlers: dict[int, Handler] = dict.fromkeys(OTHER_GPU_LAYOUTS, foreign.opaque)
+    handlers[GPU] = _ON_GPU_BY_OVERLOAD.get(qualified) or _ON_GPU.get(name, operators.run)
+    if qualified in _ON_CPU:
+        handlers[CPU] = _ON_CPU[qualified]
+    return handlers
+
+
+def _intercept_torchvision(_: Any) -> None:
+    for qualified in _with_cuda_kernels("torchvision"):
+        intercept(qualified, {GPU: foreign.opaque})

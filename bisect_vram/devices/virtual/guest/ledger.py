@@ -6,6 +6,7 @@ autograd may reuse. Every allocation overwrites the entry for its address, so en
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -62,11 +63,16 @@ class View(NamedTuple):
     def over(self, data: Any) -> Any:
         """This view of a flat CPU tensor."""
         if data.dtype != self.dtype:
-            raw, width = data.view(torch.uint8), torch.empty((), dtype=self.dtype).element_size()
+            raw, width = data.view(torch.uint8), width_of(self.dtype)
             data = raw[: len(raw) // width * width].view(self.dtype)
         tensor = data.as_strided(self.shape, self.stride, self.offset)
         tensor = tensor.conj() if self.conjugate else tensor
         return tensor._neg_view() if self.negative else tensor
+
+
+@functools.lru_cache(maxsize=None)
+def width_of(dtype: Any) -> int:
+    return int(torch.empty((), dtype=dtype, device="cpu").element_size())
 
 
 def address_of(tensor: Any) -> int:

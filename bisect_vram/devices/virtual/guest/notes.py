@@ -16,7 +16,7 @@ host: Any = None
 _HERE = os.path.dirname(__file__) + os.sep
 _TORCH = os.path.dirname(torch.__file__) + os.sep
 _DECIDING_IN_TORCH = re.compile(r"(^|/)(amp|optim|distributed)/")
-_BRANCH = re.compile(r"\s*(if|elif|while|assert)\b|.*(\bif\b.*\belse\b|\.item\(\)\s*(<|>|[=!]=)|\bint\(|\bbool\()")
+_BRANCH = re.compile(r"\s*(if|elif|while|assert)\b|.*(\bif\b.*\.item\(|\.item\(\)\s*(<|>|[=!]=)|\bint\(|\bbool\()")
 # Lines whose outcome only changes what is logged.
 _LOGGING = re.compile(
     r"logging_nan_inf_filter|\(tr_loss_step\)|\bprint\(|\blog(ger|ging)?\.(debug|info|warning)\(|_metrics\["
@@ -67,13 +67,13 @@ def shaped(operator: str) -> None:
         host.note("made-up-value", f"{place}: a made-up value set the shape of a tensor ({operator})")
 
 
-def read(discrete: bool) -> None:
+def read(discrete: bool, what: str = "reached control flow") -> None:
     """A made-up value has reached Python. Reading a float, as to log a loss, is routine unless the line branches."""
     place = _place()
     if place.nested or place.printing or _LOGGING.search(place.source):
         return
     if discrete or _BRANCH.match(place.source):
-        host.note("made-up-value", f"{place}: a made-up value reached control flow")
+        host.note("made-up-value", f"{place}: a made-up value {what}")
 
 
 def failed(operator: str, error: BaseException) -> None:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import ctypes
 import errno
 import fcntl
+import functools
 import mmap
 import os
 import re
 import struct
-from typing import NamedTuple
+from typing import Iterator, NamedTuple
 
 PAGE = mmap.PAGESIZE
 
@@ -42,17 +43,18 @@ def is_zero(address: int, size: int) -> bool:
     return all(_reads_zero(start, end - start) for start, end in written(address, size))
 
 
-def written(address: int, size: int) -> list[tuple[int, int]]:
+def written(address: int, size: int) -> Iterator[tuple[int, int]]:
     """The parts of a range that may hold data: all but untouched memory and the holes of mapped files."""
     end = address + size
     try:
-        spans = _private_pages(address, end)
+        if not _page_map_works():
+            raise OSError(errno.ENOSYS, "no page map")
+        yield from _private_pages(address, end)
         for mapping in _mappings(address, end):
             if not mapping.anonymous:
-                spans += _file_data(mapping, max(address, mapping.start), min(end, mapping.end))
+                yield from _file_data(mapping, max(address, mapping.start), min(end, mapping.end))
     except OSError:
-        return [(address, end)]
-    return spans
+        yield address, end
 
 
 def clear(address: int, size: int) -> None:
@@ -66,7 +68,7 @@ def clear(address: int, size: int) -> None:
     if droppable and _libc.madvise(first, last - first, mmap.MADV_DONTNEED) == 0:
         spans = [(address, first), (last, end)]
     else:
-        spans = written(address, size)
+        spans = list(written(address, size))
     for start, stop in spans:
         if not _reads_zero(start, stop - start):
             ctypes.memset(start, 0, stop - start)
@@ -74,6 +76,13 @@ def clear(address: int, size: int) -> None:
 
 def _reads_zero(address: int, size: int) -> bool:
     return not size or (ctypes.string_at(address, 1) == b"\0" and not _libc.memcmp(address, address + 1, size - 1))
+
+
+@functools.lru_cache(maxsize=None)
+def _page_map_works() -> bool:
+    """Some sandboxes have a page map that shows every page as absent."""
+    word = ctypes.c_int(1)
+    return bool(_private_pages(ctypes.addressof(word), ctypes.addressof(word) + 1))
 
 
 def _private_pages(start: int, end: int) -> list[tuple[int, int]]:

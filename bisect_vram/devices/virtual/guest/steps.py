@@ -5,7 +5,6 @@ Most large results, such as a four-dimensional attention mask, are never asked f
 
 from __future__ import annotations
 
-import contextlib
 from typing import Any, Callable, Iterator, NamedTuple
 
 import torch
@@ -13,6 +12,8 @@ import torch
 from . import invented, ledger, notes
 from .dispatch import leaves
 from .ledger import Content, View
+
+_GUARDS_ARE_CONTEXTS = hasattr(torch._C._DisableAutocast, "__enter__")
 
 _KEPT_BYTES = 32 << 20
 """Larger results are computed again when next needed."""
@@ -54,7 +55,7 @@ class Step:
     def run(self, ready: dict[Step, list[Any]]) -> list[Any]:
         """A flat tensor for each target, or ``None`` where there is no answer."""
         try:
-            with on_cpu():
+            with OnCpu():
                 return self._run(ready)
         except _Unknown:
             pass
@@ -68,16 +69,16 @@ class Step:
         for view, size, result in self.targets:
             if result is None:
                 before = _data(view.content, ready)
-                changed[view.address] = torch.zeros(size, dtype=torch.uint8) if before is None else before.clone()
+                changed[view.address] = _zeros(size, view.dtype) if before is None else before.clone()
 
-        def thaw(name: str, value: Any) -> Any:
+        def thaw(value: Any) -> Any:
             if isinstance(value, Written):
                 return value.view.over(changed[value.view.address]) if value.view.elements else _tensor(value.view, {})
             if isinstance(value, View):
                 return _tensor(value, ready)
-            return [thaw(name, item) for item in value] if isinstance(value, list) else value
+            return [thaw(item) for item in value] if isinstance(value, list) else value
 
-        results = list(leaves(self.function({name: thaw(name, value) for name, value in self.arguments.items()})))
+        results = list(leaves(self.function({name: thaw(value) for name, value in self.arguments.items()})))
         return [
             changed[view.address] if i is None else _laid_out(results[i], view, size) if i < len(results) else None
             for view, size, i in self.targets
@@ -105,18 +106,24 @@ def views(value: Any) -> Iterator[View]:
             yield from views(item)
 
 
-@contextlib.contextmanager
-def on_cpu() -> Iterator[None]:
-    """Compute unseen by the script's autocast and autograd."""
-    # In torch 2.0 these act while they exist; later they are context managers.
-    with contextlib.ExitStack() as stack:
-        guards = [torch._C._AutoDispatchBelowAutograd(), torch._C._DisableAutocast()]
-        if hasattr(guards[0], "__enter__"):
-            guards = [stack.enter_context(guard) for guard in guards]
-        try:
-            yield
-        finally:
-            guards.clear()
+class OnCpu:
+    """A context in which to compute, unseen by the script's autocast and autograd."""
+
+    def __enter__(self) -> None:
+        # In torch 2.0 these act while they exist; later they are context managers.
+        self._guards = [torch._C._AutoDispatchBelowAutograd(), torch._C._DisableAutocast()]
+        for guard in self._guards if _GUARDS_ARE_CONTEXTS else ():
+            guard.__enter__()
+
+    def __exit__(self, *error: object) -> None:
+        while self._guards:
+            if _GUARDS_ARE_CONTEXTS:
+                self._guards[-1].__exit__(*error)
+            self._guards.pop()
+
+
+def _zeros(size: int, dtype: Any) -> Any:
+    return torch.zeros(-(-size // ledger.width_of(dtype)), dtype=dtype)
 
 
 def _data(content: Content | None, ready: dict[Step, list[Any]]) -> Any:
@@ -143,8 +150,7 @@ def _laid_out(result: Any, view: View, size: int) -> Any:
     """The block that holds ``result`` where the card's kernel would have put it."""
     if result.numel() != view.elements:
         return None  # by-products, such as saved statistics, differ between devices
-    count = size // torch.empty((), dtype=view.dtype).element_size() if result.dtype != view.dtype else 0
-    count = count or size // result.element_size()
+    count = size // ledger.width_of(view.dtype)
     plain = not (view.offset or result.storage_offset() or view.conjugate or result.is_conj() or result.is_neg())
     if plain and count == view.elements and (result.dtype, result.stride()) == (view.dtype, view.stride):
         return result.as_strided((count,), (1,))

@@ -15,6 +15,9 @@ _ALWAYS_KEPT = 1 << 20
 _MOST_UPLOADED = 512 << 20
 """Bytes of larger weights and inputs that are shadowed in host memory at one time."""
 
+_BYTES = (torch.int8, torch.uint8)
+"""Quantised weights and images, more often than indices."""
+
 _CHEAP = 1 << 22
 _float_work_left = 1 << 29
 """Floats are mostly read to be logged or saved, so a process spends only so much on computing large ones."""
@@ -84,18 +87,19 @@ def _upload(target: Any, source: Any) -> None:
         stands_in = not invented.is_discrete(source.dtype) and hollow.is_hollow(source)
         ledger.record(target, Content(size, stands_in))
     elif size <= _ALWAYS_KEPT or _worth_keeping(target):
-        with steps.on_cpu():
+        with steps.OnCpu():
             data = torch.empty(target.numel(), dtype=target.dtype, device="cpu")
             ledger.view_of(target, None).over(data).copy_(source)
         ledger.record(target, _Upload(data))
         ledger.hold(size)
     else:
         ledger.forget(target)
+        ledger.hold(size)  # so that room is made once earlier uploads have been freed
 
 
 def _worth_keeping(tensor: Any) -> bool:
     """Masks and ids always are."""
-    is_index = invented.is_discrete(tensor.dtype) and tensor.dtype not in (torch.int8, torch.uint8)
+    is_index = invented.is_discrete(tensor.dtype) and tensor.dtype not in _BYTES
     return is_index or _Upload.held + hollow.extent(tensor) <= _MOST_UPLOADED
 
 
@@ -124,9 +128,9 @@ def fetch_or_invent(tensor: Any, decisive: bool = True) -> tuple[Any, bool]:
 
 def _download(target: Any, source: Any) -> None:
     discrete = invented.is_discrete(source.dtype)
-    is_weight = hollow.is_large(target) and (not discrete or source.dtype in (torch.int8, torch.uint8))
+    is_weight = hollow.is_large(target) and (not discrete or source.dtype in _BYTES)
     content = ledger.content_of(source)
-    with steps.on_cpu():
+    with steps.OnCpu():
         if content is not None and content.is_zero:
             values, made_up = None, content.made_up
         elif is_weight:
@@ -138,7 +142,7 @@ def _download(target: Any, source: Any) -> None:
         else:
             target.copy_(values)
     if made_up and not is_weight:
-        notes.read(discrete and source.dtype not in (torch.int8, torch.uint8))
+        notes.read(discrete and source.dtype not in _BYTES, "was copied to the host, where it may steer control flow")
 
 
 def item(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
@@ -172,7 +176,7 @@ def _deciding_shape(op: Operator, tensor: Any) -> tuple[Any, bool]:
 def nonzero(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     """Its kernel would size the result by a count that nothing has computed, so it is left out."""
     values, made_up = _deciding_shape(op, args[0])
-    with steps.on_cpu():
+    with steps.OnCpu():
         found = values.nonzero()
         out = kwargs.get("out")
         if out is not None and out.shape == found.shape:
@@ -189,7 +193,7 @@ def nonzero(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
 def unique(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     source = args[0]
     values, made_up = _deciding_shape(op, source)
-    with steps.on_cpu():
+    with steps.OnCpu():
         found = op.overload(values, *args[1:], **kwargs)
     # The kernels for flags and for rows read their counts past PyTorch, and cannot be run.
     by_row = dict(zip(op.names, args)).get("dim") is not None
@@ -204,7 +208,7 @@ def unique(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
             results = op.call(keys, args, kwargs)
         finally:
             _unique.count = None
-    with steps.on_cpu():
+    with steps.OnCpu():
         for result, answer in zip(results, found):
             if result is not None and result.numel() and result.shape == answer.shape:
                 ledger.blocks[ledger.address_of(result)] = ledger.Blank(ledger.reach(result))
