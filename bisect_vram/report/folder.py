@@ -12,6 +12,7 @@ import msgspec
 from ..cache import write_atomically
 from ..errors import InputError, TransientError
 from ..result import Result
+from .document import Page
 from .saved import RESULT, load
 
 HTML, MARKDOWN, JUNIT, ISSUE = "report.html", "report.md", "junit.xml", "issue.md"
@@ -53,7 +54,8 @@ def _holds(out: Path, result: Result) -> bool:
 
 
 def _write_pages(result: Result, out: Path) -> None:
-    from . import html, markdown, pages
+    from . import markdown, pages
+    from .memo import remembered
 
     night = None
     if result.matrix:
@@ -65,10 +67,16 @@ def _write_pages(result: Result, out: Path) -> None:
     page = night_page.page(night) if night else pages.page(result)
     text = markdown.render(page)
     write_atomically(out / MARKDOWN, text.encode())
-    write_atomically(out / HTML, html.render(page).encode())
+    write_atomically(out / HTML, remembered(page, str, lambda: _html(page)).encode())
     if night and not night.is_shard and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
         with suppress(OSError), open(summary, "a", encoding="utf-8") as stream:
             stream.write(text + "\n")
+
+
+def _html(page: Page) -> str:
+    from . import html
+
+    return html.render(page)
 
 
 def _encode(result: Result) -> bytes:

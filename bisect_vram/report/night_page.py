@@ -8,7 +8,7 @@ from . import heat, pages, tables, why
 from .document import Block, Bullets, Figure, Listing, Page, Paragraph, Section, Span, Table, Text, Tile, Tiles
 from .night import STATES, Night
 from .plots import Reading, Series
-from .words import STATUS, count, figure, moves, one_line, series, short, signed
+from .words import STATUS, count, figure, moves, one_line, series, short, signed, with_article
 
 _MOST_HISTORIES = 12
 _NIGHTS_LISTED = 14
@@ -55,7 +55,7 @@ def _tiles(night: Night) -> list[Tile]:
 
 
 def headline(night: Night, regression: Regression) -> str:
-    return f"On {regression.card}, {night.tell(regression)}."
+    return f"On {with_article(regression.card)}, {night.tell(regression)}."
 
 
 def _regressions(night: Night, state: str) -> list[Block]:

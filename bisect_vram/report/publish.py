@@ -6,7 +6,6 @@ import hashlib
 import io
 import pickle
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache as memoize
 from pathlib import Path
 from typing import Any, NoReturn
@@ -17,6 +16,7 @@ from .. import cache
 from ..cause import Cause
 from ..result import Note, Result
 from ..sizes import KIB, MIB
+from .memo import remembered
 from .redact import without_path, without_paths, without_source
 from .scrub import Scrubber
 
@@ -24,6 +24,7 @@ from .scrub import Scrubber
 _FIXED = {"status", "direction", "kind", "outcome", "attribution", "lower_bound", "state", "failed_in", "timeline"}
 LARGEST_LOG = 16 * MIB
 _WORTH_CACHING = 16 * KIB
+_AS_IT_WAS = b"="
 _REDACTED = Note("redacted", "Upstream source lines, snapshots and local paths were left out (--redact-source).")
 
 
@@ -71,14 +72,13 @@ class Publisher:
         """Large files are slow to scrub, and a repeated command brings the same ones."""
         if len(data) < _WORTH_CACHING or self._redact:
             return clean(data)
-        name = cache.digest("scrubbed", hashlib.sha256(data).hexdigest(), self._scrubber.key)
-        with suppress(OSError):
-            if (known := cache.load(cache.area("charts") / name, bytes)) is not None:
-                return known or data
-        if cleaned := clean(data):
-            with suppress(OSError):
-                cache.store(cache.area("charts") / name, b"" if cleaned == data else cleaned)
-        return cleaned
+
+        def outcome() -> bytes:
+            cleaned = clean(data)
+            return b"" if cleaned is None else _AS_IT_WAS if cleaned == data else cleaned
+
+        known = remembered((hashlib.sha256(data).hexdigest(), self._scrubber.key), bytes, outcome)
+        return data if known == _AS_IT_WAS else known or None
 
     def _log(self, data: bytes) -> bytes:
         return self._text(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")

@@ -12,6 +12,7 @@ from .. import cache
 
 REDACTED = "<redacted>"
 _SHORTEST_SECRET = 6
+_SETTINGS = {"enabled", "disabled", "default", "required", "optional"}
 
 _SECRET_VARIABLE = re.compile(
     r"(?:^|_)(?:\w*TOKEN|SECRETS?|\w*PASSWORD|PASSWD|PASS|PASSPHRASE|PAT|\w*APIKEY|KEY|CREDENTIALS?|AUTH|COOKIE)(?:_|$)"
@@ -25,21 +26,22 @@ _SECRET_NAME = (
     r"|(?:[\w-]{0,40}(?:hf|hub|huggingface|auth|access|api|github|gh|gitlab|session|refresh|secret|bot|job)[_-]?)?token)"
 )
 _SECRET_FLAG = re.compile(rf"--{_SECRET_NAME}", re.IGNORECASE)
-_USERINFO = re.compile(r"(?<=://)(?!git@)[^\s/?#\"<>]{1,4096}(?=@)")
+# The second form is a password with an unescaped slash in it; after a colon, digits alone are a port.
+_USERINFO = r"(?<=://)(?!git@)(?:[^\s/?#\"<>]{1,4096}|[\w.%-]{1,100}:(?!\d+/)[^\s@\"<>]{1,200})(?=@)"
 
 #: Words, one of which is in any text that the pattern matches; the pattern; what replaces it.
-#: Most text holds none of the words, and looking for them is far quicker than matching.
-_RULES: list[tuple[tuple[str, ...], re.Pattern[str], str]] = [
+#: Most text holds none of the words, and looking for them is far quicker than compiling and matching.
+_RULES: list[tuple[tuple[str, ...], str, str]] = [
     (
         ("private key",),
-        re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[\w+/=\s]|\\n)*(?:-----END [A-Z ]{0,32}-----)?"),
+        r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[\w+/=\s]|\\n)*(?:-----END [A-Z ]{0,32}-----)?",
         REDACTED,
     ),
     (("://",), _USERINFO, REDACTED),
     (
         ("hf_", "api_org_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "pypi-", "sk-", "xox")
         + ("akia", "asia", "aiza", "eyj", "wandb_v1_"),
-        re.compile(
+        (
             r"(?:(?<![A-Za-z0-9])|(?<=\dm)|(?<=\\[nt])|(?<=%[23][0-9A-F]))"
             r"(?:(?:hf|api_org|gh[pousr])_(?:oauth_)?[A-Za-z0-9]{20,}"
             r"|(?:github_pat_|glpat-|pypi-Ag|xox[abprs]-|AIza|wandb_v1_)[\w-]{20,}|sk-(?=[a-z-]{0,40}[A-Z0-9])[\w-]{20,}"
@@ -47,34 +49,36 @@ _RULES: list[tuple[tuple[str, ...], re.Pattern[str], str]] = [
         ),
         REDACTED,
     ),
-    (("/t/",), re.compile(r"(/t/)[a-z]{2}-[0-9a-f-]{36}"), rf"\1{REDACTED}"),  # a conda channel's token
+    (("/t/",), r"(/t/)[a-z]{2}-[0-9a-f-]{36}"),
+    rf"\1{REDACTED}",  # a conda channel's token
     (
         ("authorization",),
-        re.compile(r"(authorization[\"']?\s{0,3}[:=]\s{0,3}[\"']?(?:bearer|basic|token) )[\w.~+/=-]{6,}", re.I),
+        r"(?i)(authorization[\"']?\s{0,3}[:=]\s{0,3}[\"']?(?:bearer|basic|token) )[\w.~+/=-]{6,}",
         rf"\1{REDACTED}",
     ),
-    (("bearer ",), re.compile(r"(Bearer )[\w.~+/=-]{16,}"), rf"\1{REDACTED}"),
+    (("bearer ",), r"(Bearer )[\w.~+/=-]{16,}"),
+    rf"\1{REDACTED}",
     (
         ("token=", "key=", "sig=", "signature=", "credential=", "password=", "secret=", "auth="),
-        re.compile(r"([?&][\w-]{0,40}(?:token|key|sig|signature|credential|password|secret|auth)=)[^\s&#\"'<>]+", re.I),
+        r"(?i)([?&][\w-]{0,40}(?:token|key|sig|signature|credential|password|secret|auth)=)[^\s&#\"'<>]+",
         rf"\1{REDACTED}",
     ),
     (
         ("token", "passw", "passphrase", "secret", "key"),
-        re.compile(
-            rf"(?<![\w-])(--{_SECRET_NAME}(?:=|\ +)[\"']?(?=[^-])"  # --hub_token VALUE
+        (
+            rf"(?i)(?<![\w-])(--{_SECRET_NAME}(?:=|\ +)[\"']?(?=[^-])"  # --hub_token VALUE
             rf"|{_SECRET_NAME}[\"']?\]?\ ?[:=]\ ?[\"'](?=[^\s\"']{{8}})"  # password = "VALUE"
             rf"|(?-i:(?=[A-Z_0-9]+=)){_SECRET_NAME}=(?=[^\s\"'(]{{6}})"  # HF_TOKEN=VALUE
             rf"|{_SECRET_NAME}(?:=|:\ )(?=[a-z_+/-]{{0,40}}\d)(?=[\w+/=-]{{12,200}}(?![\w.(\[])))"  # api_key: 0a1b2c
-            r"[^\s\"'<$][^\s\"']*",
-            re.IGNORECASE,
+            r"[^\s\"'<$][^\s\"']*"
         ),
         rf"\1{REDACTED}",
     ),
-    (("wandb.login",), re.compile(r"(wandb\.login\((?:key ?= ?)?[\"'])[\w-]{20,}"), rf"\1{REDACTED}"),
+    (("wandb.login",), r"(wandb\.login\((?:key ?= ?)?[\"'])[\w-]{20,}"),
+    rf"\1{REDACTED}",
     (
         ("/home/", "/users/", "/root", "\\users\\"),
-        re.compile(
+        (
             r"(?:(?<![\w.~>/}-])|(?<=file://)|(?<=\\[nt])|(?<=\dm)|(?<= -[IL]))"
             r"(?:(?:/var|/mnt/[a-z]|[A-Z]:)?/(?:home|Users)/[\w.@-]+|/root(?![\w.-])|[A-Z]:\\{1,2}Users\\{1,2}[\w.@-]+)"
         ),
@@ -100,7 +104,7 @@ class Scrubber:
     def key(self) -> str:
         """Equal for scrubbers that remove the same things."""
         folders = [path for path, _, _ in self._folders]
-        return cache.digest(sorted(self._secrets), folders, [pattern.pattern for _, pattern, _ in _RULES])
+        return cache.digest(sorted(self._secrets), folders)
 
     def __call__(self, text: str) -> str:
         if len(text) < 5:
@@ -129,13 +133,13 @@ def scrub(text: str) -> str:
     return Scrubber()(text)
 
 
-def _substitute_in_lines(text: str, words: Sequence[str], pattern: re.Pattern[str], replacement: str) -> str:
-    """``pattern.sub``, tried only on the lines of a long text that hold one of the words."""
+def _substitute_in_lines(text: str, words: Sequence[str], pattern: str, replacement: str) -> str:
+    """``re.sub``, tried only on the lines of a long text that hold one of the words."""
     if len(text) < 1000 or "private key" in words:
-        return pattern.sub(replacement, text)
+        return re.sub(pattern, replacement, text)
     trigger = re.compile("|".join(map(re.escape, words)))
     return "\n".join(
-        pattern.sub(replacement, line) if trigger.search(line.lower()) else line for line in text.split("\n")
+        re.sub(pattern, replacement, line) if trigger.search(line.lower()) else line for line in text.split("\n")
     )
 
 
@@ -144,11 +148,8 @@ def _secrets() -> set[str]:
     for name, value in os.environ.items():
         if _SECRET_VARIABLE.search(name.upper()) and not _HARMLESS_VARIABLE.search(name.upper()):
             found |= {value.strip(), *value.split("\n")}
-        for userinfo in _USERINFO.findall(value):
+        for userinfo in re.findall(_USERINFO, value):
             password = userinfo.partition(":")[2]
             found |= {password, unquote(password)}
     found = {value for value in found if len(value) >= _SHORTEST_SECRET and value.lower() not in _SETTINGS}
     return found | {quote(value, safe="", errors="replace") for value in found}
-
-
-_SETTINGS = {"enabled", "disabled", "default", "required", "optional"}

@@ -8,7 +8,7 @@ from .document import Block, Bullets, Listing, Paragraph, Section, Span, Table, 
 from .words import count, series, signed
 
 _OPEN_HOLDERS = 2
-_OPEN_HUNKS = 2
+_OPEN_HUNKS = 1
 _OPEN_SITES = 6
 _MOST_CALLERS = 4
 
@@ -158,5 +158,7 @@ def _hunks(cause: Cause) -> list[Block]:
     ]
     found = [block for hunk in shown[:_OPEN_HUNKS] for block in hunk]
     if rest := shown[_OPEN_HUNKS:]:
-        found.append(Section(count(len(rest), "more change"), [block for hunk in rest for block in hunk], folded=True))
+        found.append(
+            Section(count(len(rest), "more changed function"), [block for hunk in rest for block in hunk], folded=True)
+        )
     return found

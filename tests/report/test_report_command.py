@@ -68,7 +68,7 @@ def test_rebuilding_gives_the_same_files_without_matplotlib(tmp_path):
     save(leak(), tmp_path)
     first = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
     (tmp_path / "report.html").unlink()
-    code = "import sys; from bisect_vram import cli; cli.main(sys.argv[1:]); sys.exit('matplotlib' in sys.modules)"
+    code = "import sys; from bisect_vram import cli; sys.exit(cli.main(sys.argv[1:]) or 'matplotlib' in sys.modules)"
     subprocess.run([sys.executable, "-c", code, "report", tmp_path], check=True, capture_output=True)
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == first
 

@@ -21,6 +21,7 @@ TOKEN = "hf_" + "Ab3" * 11 + "c"
         ("ghp_" + "a1" * 18, "<redacted>"),
         ("AKIA" + "A1" * 8, "<redacted>"),
         ("https://me:p@ss@example.com/simple", "https://<redacted>@example.com/simple"),
+        ("https://me:p/s#s@example.com/", "https://<redacted>@example.com/"),
         ("git+https://abc123@example.com/a.git@main", "git+https://<redacted>@example.com/a.git@main"),
         (
             "https://example.com/f?a=1&X-Amz-Signature=abc&b=2",
@@ -51,7 +52,7 @@ def test_what_is_removed(text, clean):
         "token = tokenizer.convert_ids_to_tokens(1); load(token=args.hub_token, secret=None)",
         "--instance_token sks --max_tokens 100 --token $HF_TOKEN",
         "ssh://git@example.com/a hf_hub_download hf_quantizer task-specific-adapter-with-a-long-name",
-        "https://example.com/home/page https://example.com/a@b /rooted/x /data/root/x",
+        "https://example.com/home/page https://example.com:80/a@b /rooted/x /data/root/x",
     ],
 )
 def test_what_is_kept(text):
