@@ -4,8 +4,17 @@
 
 static char contexts[MAX_CARDS], opaque[256];
 
-/* If this succeeds, NVRTC 13 goes on to the driver's private tables and crashes. PyTorch and Triton do not need it. */
-API int cuInit(unsigned flags) { return NO_DEVICE; }
+static bool lies_in(const void *address, const char *library) {
+    Dl_info place;
+    return dladdr(address, &place) && strstr(place.dli_fname, library);
+}
+
+/* On success, NVIDIA's own libraries go on to the driver's private tables, and NVRTC 13 crashes there. So it succeeds
+ * only for ctypes, with which packages check for a card. */
+API int cuInit(unsigned flags) {
+    const void *caller = __builtin_return_address(0);
+    return device_count() && (lies_in(caller, "libffi") || lies_in(caller, "_ctypes")) ? SUCCESS : NO_DEVICE;
+}
 
 API int cuDriverGetVersion(int *version) {
     *version = DRIVER_VERSION;
@@ -24,6 +33,27 @@ API int cuDeviceGet(int *handle, int device) {
 
 API int cuDeviceGetCount(int *count) {
     *count = device_count();
+    return SUCCESS;
+}
+
+API int cuDeviceGetName(char *name, int room, int device) {
+    snprintf(name, room, "%s", settings()->name);
+    return SUCCESS;
+}
+
+API int cuDeviceGetUuid(unsigned char uuid[16], int device) {
+    card_uuid(card_of(device), uuid);
+    return SUCCESS;
+}
+
+API int cuDeviceTotalMem_v2(size_t *total, int device) {
+    *total = settings()->capacity;
+    return SUCCESS;
+}
+
+API int cuDeviceComputeCapability(int *major, int *minor, int device) {
+    *major = settings()->major;
+    *minor = settings()->minor;
     return SUCCESS;
 }
 
@@ -122,9 +152,7 @@ API int cuModuleLoadDataEx(void **module) { return cuModuleLoadData(module); }
 
 API int cuModuleGetFunction(void **kernel, void *module, const char *name) {
     /* PyTorch's own libraries compile a few ordinary operators as they run. */
-    Dl_info caller;
-    bool from_torch = dladdr(__builtin_return_address(0), &caller) && strstr(caller.dli_fname, "/libtorch_");
-    if (!from_torch || !strncmp(name, "triton", 6))
+    if (!lies_in(__builtin_return_address(0), "/libtorch_") || !strncmp(name, "triton", 6))
         NOTE_ONCE("compiled", "Triton and torch.compile: their buffers are measured, but their kernels compute no "
                               "values, and autotuning may choose other kernels than on a card.");
     *kernel = opaque;

@@ -1,0 +1,92 @@
+"""Check what will work on this machine. With --compare, check the virtual GPU against its card.
+
+bisect-vram doctor
+bisect-vram doctor --compare --env .venv
+"""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..errors import Exit, InputError
+from ..sizes import format_size
+from . import common
+
+if TYPE_CHECKING:
+    from ..doctor.compare import Comparison
+    from ..envs.lock import Environment
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--compare", nargs="*", metavar="WORKLOAD", help="run these (default: all) on the card and on its virtual twin")
+    add("--env", type=Path, metavar="PATH", help="use this environment's torch; needs no network")
+    add("--device", default="cuda", metavar="cuda[:N]", help="the card to compare with (default: the first)")
+    add("--with", dest="with_", action="append", default=[], metavar="REQUIREMENT", help="such as torch==2.8.0")
+    add("--json", action="store_true", help="print JSON")
+
+
+def main(args: argparse.Namespace) -> int:
+    from ..envs.build import existing
+
+    if args.device.partition(":")[0] not in ("cuda", "auto"):
+        raise InputError(f"--device {args.device!r} is not a physical card.", "Write it like cuda or cuda:1.")
+    if args.with_ and (args.env or args.compare is None):
+        raise InputError("--with goes with --compare, and not with --env.")
+    environment = existing(args.env) if args.env else None
+    return _examine(args, environment) if args.compare is None else _compare(args, environment)
+
+
+def _examine(args: argparse.Namespace, environment: Environment | None) -> int:
+    from ..doctor.checks import can_measure, examine
+
+    checks = examine(environment, common.console_progress(args))
+    if args.json:
+        _print_json({"checks": checks})
+    else:
+        _print_lines([f"{check.name:<15}{check.status:<13}{' '.join(check.detail.split())}" for check in checks])
+    return Exit.ANSWERED if can_measure(checks) else Exit.NO_ANSWER
+
+
+def _compare(args: argparse.Namespace, environment: Environment | None) -> int:
+    from ..doctor.compare import compare
+    from ..options import Options
+
+    options = Options(device=args.device.replace("auto", "cuda"), with_=args.with_, fresh=True)
+    comparison = compare(args.compare, environment, options, common.console_progress(args))
+    if args.json:
+        _print_json(comparison)
+    else:
+        _print_lines(_table(comparison))
+    return Exit.NO_ANSWER if comparison.failures else Exit.ANSWERED
+
+
+def _table(comparison: Comparison) -> list[str]:
+    """Markdown, to paste into an issue."""
+    card = comparison.physical
+    lines = [f"{card} ({format_size(card.capacity)}, driver {card.driver}), torch {comparison.torch}", ""]
+    rows = [
+        ("Workload", "Metric", "Physical", str(comparison.virtual).capitalize(), "Error"),
+        ("---",) * 2 + ("--:",) * 3,
+    ]
+    rows += [
+        (figure.workload, figure.metric, f"{figure.physical:,}", f"{figure.virtual:,}", f"{figure.error:+.2%}")
+        for figure in comparison.figures
+    ]
+    lines += ["| {:<11} | {:<14} | {:>15} | {:>15} | {:>8} |".format(*row) for row in rows if comparison.figures]
+    return lines + [f"Failed: {failure}" for failure in comparison.failures]
+
+
+def _print_lines(lines: list[str]) -> None:
+    from ..report.scrub import scrub
+    from .console import printable
+
+    print(printable(scrub("\n".join(lines))))
+
+
+def _print_json(value: object) -> None:
+    import msgspec
+
+    print(msgspec.json.encode(value).decode())

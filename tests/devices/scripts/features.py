@@ -1,0 +1,116 @@
+"""PyTorch's features on two 2 GiB Ampere cards. Prints what each function returns."""
+
+import ctypes
+import gc
+import json
+
+import torch
+import triton
+import triton.language as tl
+from torch import nn
+from torch.nn import functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+MIB = 1 << 20
+
+
+def empty(*shape, dtype=torch.half, **options):
+    return torch.empty(*shape, dtype=dtype, device="cuda", **options)
+
+
+def scratch(function):
+    """Bytes needed beyond those that are kept."""
+    torch.cuda.reset_peak_memory_stats()
+    kept = function()  # noqa: F841
+    return torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated()
+
+
+def convolution():
+    x, weight, gradient = empty(2, 64, 128, 128), empty(64, 64, 3, 3), empty(2, 64, 128, 128)
+    last = [tensor.contiguous(memory_format=torch.channels_last) for tensor in (x, weight)]
+    single = x.float(), weight.float()
+    return {
+        "half": scratch(lambda: F.conv2d(x, weight, padding=1)),
+        "fp32": scratch(lambda: F.conv2d(*single, padding=1)),
+        "channels last": scratch(lambda: F.conv2d(*last, padding=1)),
+        "backward": scratch(lambda: nn.grad.conv2d_input(x.shape, weight, gradient, padding=1)),
+    }
+
+
+def crowded_convolution():
+    x, weight = empty(20, 64, 512, 512), empty(64, 64, 3, 3)
+    return scratch(lambda: F.conv2d(x, weight, padding=1))
+
+
+def attention():
+    query, peaks = empty(1, 8, 2048, 64, requires_grad=True), {}
+    for backend in (SDPBackend.MATH, SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION):
+        with sdpa_kernel(backend):
+            used = scratch(lambda: F.scaled_dot_product_attention(query, query, query).sum().backward())
+        peaks[backend.name] = used // MIB
+    return peaks
+
+
+def recurrent():
+    network = nn.LSTM(16, 32, 2, bidirectional=True, proj_size=8).cuda()
+    network(empty(5, 3, 16, dtype=torch.float))[0].sum().backward()
+    spans = sorted((weight.data_ptr(), weight.nbytes) for weight in network.parameters())
+    return [start + size - following for (start, size), (following, _) in zip(spans, spans[1:], strict=False)]
+
+
+def solvers():
+    square = empty(64, 64, dtype=torch.float)
+    return scratch(lambda: (torch.linalg.svd(square), torch.linalg.cholesky(square), torch.fft.rfft(square)))
+
+
+def graph():
+    x, captured = empty(20 * MIB), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(captured):
+        x * 2
+    captured.replay()
+    return max(segment["total_size"] for segment in torch.cuda.memory_snapshot() if any(segment["segment_pool_id"]))
+
+
+@triton.jit
+def fill(pointer):
+    tl.store(pointer + tl.arange(0, 128), 1.0)
+
+
+def kernel():
+    return "cubin" in fill[(1,)](empty(128)).asm
+
+
+def pinned():
+    return [torch.ones(4).pin_memory().is_pinned(), torch.ones(4).is_pinned()]
+
+
+def cards():
+    held = [torch.empty(1500 * MIB, dtype=torch.uint8, device=card) for card in (0, 1)]
+    try:
+        torch.empty_like(held[1])
+    except torch.OutOfMemoryError as error:
+        return str(error)
+
+
+def unknown():
+    runtime, answer = ctypes.CDLL(None), ctypes.c_size_t()
+    return [runtime.cudaDeviceSetLimit(0, 0), runtime.cudaDeviceGetLimit(ctypes.byref(answer), 0)]
+
+
+def expandable():
+    torch.cuda.memory._set_allocator_settings("expandable_segments:True")
+    free = torch.cuda.mem_get_info()[0]
+    tensor = empty(45 * MIB)
+    taken = free - torch.cuda.mem_get_info()[0]
+    del tensor
+    torch.cuda.empty_cache()
+    return [taken // MIB, free - torch.cuda.mem_get_info()[0]]
+
+
+results = {}
+for check in [convolution, crowded_convolution, attention, recurrent, solvers, graph, kernel, pinned, cards, unknown]:
+    results[check.__name__] = check()
+    gc.collect()
+    torch._C._cuda_clearCublasWorkspaces()
+    torch.cuda.empty_cache()
+print(json.dumps({**results, "expandable": expandable()}))
