@@ -49,15 +49,13 @@ _RULES: list[tuple[tuple[str, ...], str, str]] = [
         ),
         REDACTED,
     ),
-    (("/t/",), r"(/t/)[a-z]{2}-[0-9a-f-]{36}"),
-    rf"\1{REDACTED}",  # a conda channel's token
+    (("/t/",), r"(/t/)[a-z]{2}-[0-9a-f-]{36}", rf"\1{REDACTED}"),  # a conda channel's token
     (
         ("authorization",),
         r"(?i)(authorization[\"']?\s{0,3}[:=]\s{0,3}[\"']?(?:bearer|basic|token) )[\w.~+/=-]{6,}",
         rf"\1{REDACTED}",
     ),
-    (("bearer ",), r"(Bearer )[\w.~+/=-]{16,}"),
-    rf"\1{REDACTED}",
+    (("bearer ",), r"(Bearer )[\w.~+/=-]{16,}", rf"\1{REDACTED}"),
     (
         ("token=", "key=", "sig=", "signature=", "credential=", "password=", "secret=", "auth="),
         r"(?i)([?&][\w-]{0,40}(?:token|key|sig|signature|credential|password|secret|auth)=)[^\s&#\"'<>]+",
@@ -74,8 +72,7 @@ _RULES: list[tuple[tuple[str, ...], str, str]] = [
         ),
         rf"\1{REDACTED}",
     ),
-    (("wandb.login",), r"(wandb\.login\((?:key ?= ?)?[\"'])[\w-]{20,}"),
-    rf"\1{REDACTED}",
+    (("wandb.login",), r"(wandb\.login\((?:key ?= ?)?[\"'])[\w-]{20,}", rf"\1{REDACTED}"),
     (
         ("/home/", "/users/", "/root", "\\users\\"),
         (
@@ -111,9 +108,9 @@ class Scrubber:
             return text
         for secret in self._secrets:
             text = text.replace(secret, REDACTED)
-        for path, pattern, name in self._folders:
+        for path, bounded, name in self._folders:
             if path in text:
-                text = pattern.sub(name, text)
+                text = bounded.sub(name, text)
         lowered = text.lower()
         for words, pattern, replacement in _RULES:
             if any(word in lowered for word in words):
