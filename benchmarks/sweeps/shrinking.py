@@ -86,7 +86,7 @@ def transformers_model(task, model_type, class_name):
     bins = next((getattr(config, x) for x in ("num_mel_bins", "input_feat_per_channel") if hasattr(config, x)), 160)
     frames = 2 * getattr(config, "max_source_positions", 32)
     shapes = [(8000,), (64, bins), (bins, frames), (getattr(config, "max_length", 64), bins)]
-    labels = labels[:, :4] if labels.dim() > 1 else labels
+    labels = labels[:, :4].contiguous() if labels.dim() > 1 else labels
     return model, [{model.main_input_name: torch.randn(BATCH, *shape), "labels": labels} for shape in shapes]
 
 

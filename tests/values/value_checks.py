@@ -45,7 +45,17 @@ def check_masks_and_ids_at_training_size():
         positions = mask.cumsum(-1) - 1
         packed = torch.repeat_interleave(lengths)
         counts = torch.unique(ids, return_counts=True)
-        return mask.nonzero(), ids[mask], (labels != -100).sum(), positions.max(), packed, *counts, ids[0].bincount()
+        histogram = torch.histc(ids.int() if ids.is_cuda else ids.float(), 8, 0, 131072).long()
+        return (
+            histogram,
+            mask.nonzero(),
+            ids[mask],
+            (labels != -100).sum(),
+            positions.max(),
+            packed,
+            *counts,
+            ids[0].bincount(),
+        )
 
     for batch, tokens in (8, 4096), (64, 8192):
         agree(unpad, torch.randint(128256, (batch, tokens)), torch.randint(10, tokens, (batch,)))

@@ -39,6 +39,13 @@ def _rms_norm(a: dict[str, Any]) -> Any:
     return (x * scale if a["weight"] is None else x * scale * a["weight"]), scale
 
 
+def _histogram(a: dict[str, Any]) -> Any:
+    """The CPU's takes no integers, and experts' tokens are counted with it."""
+    source = a["self"] if a["self"].is_floating_point() else a["self"].double()
+    counts = torch.histc(source, a.get("bins", 100), a.get("min", 0), a.get("max", 0))
+    return a["out"].copy_(counts) if "out" in a else counts
+
+
 def _update_scale(a: dict[str, Any]) -> Any:
     scale, tracker = a["self"], a["growth_tracker"]
     if a["found_inf"].item():
@@ -61,5 +68,6 @@ BY_NAME: dict[str, Callable[[dict[str, Any]], Any]] = {
     "_scaled_dot_product_flash_attention": _attention,
     "_scaled_dot_product_cudnn_attention": _attention,
     "_fused_rms_norm": _rms_norm,
+    "histc": _histogram,
     "_amp_update_scale_": _update_scale,
 }

@@ -60,7 +60,8 @@ class Step:
         except _Unknown:
             pass
         except Exception as error:
-            if not self.made_up:
+            lacks_kernel = isinstance(error, NotImplementedError) or "not implemented for" in str(error)
+            if not (self.made_up or lacks_kernel):
                 notes.failed(self.name, error)
         return [None] * len(self.targets)
 
