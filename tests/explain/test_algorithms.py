@@ -28,7 +28,7 @@ def test_replay_finds_the_peak_in_any_tail_of_a_history(seed):
     ]
     segment = {"device": 0, "address": 0, "total_size": 12 << 20, "frames": 0, "blocks": blocks}
     lost = rng.randrange(200)
-    peak = Replay({"segments": [segment], "device_traces": [trace[lost:]]}, 0, {}).peak()
+    peak = Replay({"segments": [segment], "device_traces": [trace[lost:]]}, 0).peak()
     assert {block.address: block.size for block in peak.blocks} == max(states[lost:], key=lambda s: sum(s.values()))
 
 

@@ -95,11 +95,16 @@ def snapshot(torch: Any, stacks: Stacks) -> dict[str, Any]:
             seen[key] = stacks.add([(frame["filename"], frame["line"], frame["name"]) for frame in frames])
         entry["frames"] = seen[key]
 
-    created = {}
+    created, allocated = {}, {}  # type: dict[int, int], dict[int, int]
     for trace in taken["device_traces"]:
         for event in trace:
+            if event["action"].startswith("free_") and event["addr"] in allocated:
+                event["frames"] = allocated[event["addr"]]
+                continue
             number(event, event.get("frames", []))
-            if event["action"] == "segment_alloc":
+            if event["action"] == "alloc":
+                allocated[event["addr"]] = event["frames"]
+            elif event["action"] == "segment_alloc":
                 created[event["addr"]] = event["frames"]
     for segment in taken["segments"]:
         number(segment, segment.get("frames", []))

@@ -27,18 +27,18 @@ class State(NamedTuple):
 
 
 class Replay:
-    """The history of one device. ``earlier`` blocks supply the stacks of those older than the history."""
+    """The history of one device."""
 
-    def __init__(self, taken: dict[str, Any], device: int, earlier: dict[int, Block]) -> None:
+    def __init__(self, taken: dict[str, Any], device: int) -> None:
         self._device = device
         self._trace: list[dict[str, Any]] = taken["device_traces"][device]
         self._segments = [segment for segment in history.segments(taken) if segment.device == device]
         #: Each block, with the positions in the history at which it came and went.
         self._lives: list[tuple[Block, int, int]] = []
         self._live = [block for block in history.live_blocks(taken) if block.device == device]
-        self._pair(earlier)
+        self._pair()
 
-    def _pair(self, earlier: dict[int, Block]) -> None:
+    def _pair(self) -> None:
         born: dict[int, tuple[Block, int]] = {}
         stackless: list[
             int
@@ -47,12 +47,12 @@ class Replay:
         latest = -1
         for position, event in enumerate(self._trace):
             if event["action"] == "alloc":
-                born[event["addr"]] = Block(self._device, event["addr"], event["size"], event["frames"]), position
+                born[event["addr"]] = self._block(event), position
                 latest = position
                 if event["frames"] == NO_STACK:
                     stackless.append(position)
             elif event["action"] == "free_requested":
-                block, start = born.pop(event["addr"]) if event["addr"] in born else (self._older(event, earlier), -1)
+                block, start = born.pop(event["addr"], (self._block(event), -1))
                 self._lives.append((block._replace(scratch=True) if start == latest >= 0 else block, start, position))
                 if stackless and block.stack != NO_STACK:
                     near.update(dict.fromkeys(stackless, block.stack))
@@ -65,11 +65,9 @@ class Replay:
             for block, start, end in self._lives
         ]
 
-    def _older(self, event: dict[str, Any], earlier: dict[int, Block]) -> Block:
-        known = earlier.get(event["addr"])
-        if known is not None and known.size == event["size"]:
-            return known._replace(extent=0)
-        return Block(self._device, event["addr"], event["size"], NO_STACK)
+    def _block(self, event: dict[str, Any]) -> Block:
+        """The event that frees a block has the stack that allocated it, so one older than the history has one too."""
+        return Block(self._device, event["addr"], event["size"], event["frames"])
 
     def now(self) -> State:
         return State(self._live, self._segments)

@@ -42,7 +42,6 @@ class Recorder:
         self._census = Census(torch, self._guarded)
         self._snapshots = 0
         self._peaks_seen = (0, 0)
-        self._earlier: dict[int, Block] = {}
         self._peaks: dict[str, dict[int, State]] = {"peak": {}, "reserved": {}}
         self._states: dict[str, State] = {}
         self._held: dict[str, tuple[list[dict[str, Any]], list[Block]]] = {}
@@ -123,8 +122,7 @@ class Recorder:
         self._snapshots += 1
         self._census.take()
         taken = history.snapshot(self._torch, self._stacks)
-        replays = [Replay(taken, card, self._earlier) for card in range(len(taken["device_traces"]))]
-        self._earlier = {block.address: block for block in history.live_blocks(taken)}
+        replays = [Replay(taken, card) for card in range(len(taken["device_traces"]))]
         higher = False
         for card, replay in enumerate(replays):
             peak, reserved = replay.peak(), replay.reserved_peak()
@@ -206,8 +204,10 @@ class Recorder:
             self._census.note_workspace(block)
 
     def _keep_only_what_was_collected(self) -> None:
+        left = {block.address for block in self._states["residual"].blocks}
+
         def gone(blocks: list[Block]) -> list[Block]:
-            return [each for each in blocks if each.address not in self._earlier and not self._is_workspace(each)]
+            return [each for each in blocks if each.address not in left and not self._is_workspace(each)]
 
         chains, unreached = self._held["uncollected"]
         for chain in chains:
