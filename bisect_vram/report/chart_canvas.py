@@ -43,7 +43,9 @@ class Canvas:
     """A title that names the device, over one set of axes. The margins are fixed: laying them out is slow."""
 
     def __init__(self, width: int, title: str, device: str, *, height: int, top: int, bottom: int, left: int) -> None:
-        lines = textwrap.wrap(f"{title}, on {device}", int(width / (CHARACTER + 1)))
+        lines, room = [f"{title}, on {device}"], int(width / (CHARACTER + 1))
+        if len(lines[0]) > room:
+            lines = [*textwrap.wrap(f"{title},", room), *textwrap.wrap(f"on {device}", room)]
         top += LINE * len(lines)
         total = top + height + bottom
         self.width, self.inner = width, width - left - 10

@@ -10,7 +10,7 @@ from . import tables
 from .document import Figure
 from .findings import Findings, is_measured, metrics_of
 from .plots import Bars, Plot, Reading, Role, Series, Step, Timelines, Trace
-from .words import STATUS, is_bound, one_line, short, signed
+from .words import STATUS, is_bound, one_line, short, step
 
 _MOST_SERIES = 6
 _MOST_TIMELINES = 3
@@ -78,7 +78,7 @@ def _series(found: Findings, scan: Scan, metric: str) -> Series | None:
         return None
     yanked = {point.label for point in points if point.yanked}
     labels = [one_line(short(label), 16) + ("\nyanked" if label in yanked else "") for label in scan.candidates]
-    steps = {span: Step(*span, _step_text(change), change.direction == "regression") for span, change in spans}
+    steps = {span: Step(*span, step(change), change.direction == "regression") for span, change in spans}
     by = "commit" if any(point.commit for point in points) else "version"
     title = f"{short(metric)} by {short(scan.package)} {by}"
     if len(found.repros) > 1:
@@ -99,12 +99,6 @@ def _span(found: Findings, positions: dict[str, int], change: Change) -> tuple[i
             break
         ends = outer
     return None
-
-
-def _step_text(change: Change) -> str:
-    if change.lower_bound:
-        return "▲ out of memory" if change.direction == "regression" else "▼ fits"
-    return f"{'▲' if change.direction == 'regression' else '▼'} {signed(change.after_bytes - change.before_bytes)}"
 
 
 def _bars(found: Findings, points: Sequence[Point], metric: str) -> Bars | None:

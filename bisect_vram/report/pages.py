@@ -8,7 +8,7 @@ from ..sizes import format_size
 from . import figures, notes, tables, verdict, why
 from .document import Block, Bullets, Listing, Page, Paragraph, Section, Span, Table, Text, Tile, Tiles, code
 from .findings import Findings, metrics_of, size
-from .words import count, figure, is_hash, meaning, moves, series, shell, short, signed
+from .words import count, figure, is_hash, meaning, moves, series, shell, short, signed, step
 
 _OPEN_CHANGES = 3
 _OPEN_NOTES = 4
@@ -124,11 +124,27 @@ def _changes(found: Findings) -> list[Section]:
         boundaries.setdefault((change.repro, change.package, change.before, change.after), []).append(change)
     sections = [_boundary(found, changes) for changes in boundaries.values()]
     if len(sections) > 1:
-        sections.insert(0, Section(count(len(found.changes), "change"), [tables.changes_table(found)]))
+        sections.insert(
+            0, Section(f"{count(len(found.changes), 'change')} on {found.result.device}", [_in_brief(found)])
+        )
     if len(boundaries) <= _OPEN_CHANGES:
         return sections
     folded = [Section(section.title, section.blocks, folded=True) for section in sections[2:]]
     return [*sections[:2], Section("The other changes", folded)]
+
+
+def _in_brief(found: Findings) -> Bullets:
+    items: list[Text] = []
+    for change in found.changes:
+        where = f" in {short(change.metric)}" + (f" of {short(change.repro)}" if len(found.repros) > 1 else "")
+        sides = f", {found.name(change, change.before)} → {found.name(change, change.after)}"
+        item: list[str | Span] = [Span(step(change), "bad" if change.direction == "regression" else "good"), where]
+        if commit := found.commit(change):
+            item += [", " if is_hash(change.after) else f"{sides}, ", *tables.commit_line(commit)]
+        else:
+            item += [sides, Span(f" ({len(change.untested):,} untested between)" if change.untested else "", "quiet")]
+        items.append(item)
+    return Bullets(items)
 
 
 def _boundary(found: Findings, changes: list[Change]) -> Section:

@@ -8,7 +8,7 @@ from ..result import Commit, Point, Result, Scan
 from ..sizes import format_size
 from .document import Block, Listing, Paragraph, Section, Span, Table, Text, code
 from .findings import Findings, is_measured, metrics_of
-from .words import STATUS, count, figure, is_bound, moves, one_line, series, short, signed
+from .words import STATUS, count, figure, is_bound, moves, one_line, series, short
 
 MOST_COLUMNS = 5
 _MOST_EXACT_COLUMNS = 40
@@ -56,32 +56,6 @@ def points_table(found: Findings, scan: Scan | None, points: Sequence[Point], mo
     columns = [short(scan.package) if scan and scan.package else "Point", *(["Date"] if dated else []), "Status"]
     caption = f"{describe(scan, points)}, on {found.result.device}"
     return Table(caption, [*columns, *map(short, metrics)], rows, range(len(columns), len(columns) + len(metrics)))
-
-
-def changes_table(found: Findings) -> Table:
-    rows: list[list[Text]] = []
-    for change in found.changes:
-        worse = change.direction == "regression"
-        amount = signed(change.after_bytes - change.before_bytes)
-        if change.lower_bound:
-            amount = STATUS["oom"] if worse else "fits"
-        remarks: list[str | Span] = []
-        if commit := found.commit(change):
-            remarks = commit_line(commit)
-        elif change.untested:
-            remarks = [Span(f"{len(change.untested):,} untested between", "quiet")]
-        rows.append(
-            [
-                Span(f"{'▲' if worse else '▼'} {amount}", "bad" if worse else "good"),
-                short(change.metric) + (f" of {short(change.repro)}" if len(found.repros) > 1 else ""),
-                found.name(change, change.before),
-                found.name(change, change.after),
-                remarks,
-            ]
-        )
-    columns = ["Change", "Metric", "From", "To", "Commit" if any(map(found.commit, found.changes)) else ""]
-    width = 5 if any(row[4] for row in rows) else 4
-    return Table(f"On {found.result.device}", columns[:width], [row[:width] for row in rows])
 
 
 def condensed(found: Findings, table: Table, points: Sequence[Point]) -> Table:

@@ -108,7 +108,9 @@ def tell(found: Findings, story: list[Change], subject: bool) -> str:
             text += f", because of {culprit.rstrip(',')}"
     for index, change in enumerate(story[1:], start=2):
         verb = "fixes it" if change.direction == "fix" else "brings it back"
-        text += f", {'and ' if index == len(story) else ''}{_culprit(found, change, False)} {verb}"
+        joint = "; then " if index == 2 and (len(story) > 2 or first.direction == "fix") else ", "
+        joint += "and " if joint == ", " and index == len(story) else ""
+        text += f"{joint}{_culprit(found, change, False)} {verb}"
     if first.kind != "variant" and not all(change.confirmed for change in story):
         text += " (not confirmed by a second run)"
     return text

@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 
-from ..result import Measurement
+from ..result import Change, Measurement
 from ..sizes import format_size
 
 Moves = Mapping[str, tuple[str | None, str | None]]
@@ -73,6 +73,13 @@ def with_article(device: str) -> str:
 
 def signed(difference: int) -> str:
     return ("+" if difference > 0 else "−" if difference else "") + format_size(abs(difference))
+
+
+def step(change: Change) -> str:
+    """``▲ +5.70 GiB``. A figure that was cut short by running out of memory is never subtracted."""
+    if change.lower_bound:
+        return "▲ out of memory" if change.direction == "regression" else "▼ fits"
+    return f"{'▲' if change.direction == 'regression' else '▼'} {signed(change.after_bytes - change.before_bytes)}"
 
 
 def figure(measurement: Measurement, metric: str) -> str:

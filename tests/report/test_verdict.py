@@ -120,7 +120,7 @@ def test_a_physical_card_is_not_called_virtual():
 
 def test_a_history_is_told_in_order_with_what_was_skipped():
     assert sentence(history()).endswith(
-        "commit 7b52009b64 fixes it, 8e63fd3e77 or one of 35 untested commits before it brings it back, "
+        "commit 7b52009b64 fixes it; then 8e63fd3e77 or one of 35 untested commits before it brings it back, "
         "commit d6e3de36b0 fixes it, and commit 787d41d9c3 brings it back; 323 of 393 commits were not looked at."
     )
 
