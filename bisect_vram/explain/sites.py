@@ -48,7 +48,7 @@ def telling_frames(side: Side, stack: int, in_torch: bool = False) -> list[Frame
             plumbing = file.endswith(("nn/modules/module.py", "optim/optimizer.py", "optim/lr_scheduler.py"))
             if plumbing or not (in_torch or file.startswith(_TELLING_IN_TORCH)):
                 continue
-        if not side.is_standard(frame[0]) and not side.passes_on(frame):
+        if frame[2] != "_" and not side.is_standard(frame[0]) and not side.passes_on(frame):
             telling.append(frame)
     return telling or frames[:1]
 
