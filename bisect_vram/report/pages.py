@@ -8,7 +8,7 @@ from ..sizes import format_size
 from . import figures, notes, tables, verdict, why
 from .document import Block, Bullets, Listing, Page, Paragraph, Section, Span, Table, Text, Tile, Tiles, code
 from .findings import Findings, metrics_of, size
-from .words import count, figure, is_hash, meaning, moves, series, shell, short, signed, step
+from .words import count, figure, is_bound, is_hash, meaning, moves, series, shell, short, signed, step
 
 _OPEN_CHANGES = 3
 _OPEN_NOTES = 4
@@ -74,10 +74,13 @@ def _tiles(found: Findings) -> list[Tile]:
             return []
         where = f" on {short(point.label)}" if len(found.result.points) > 1 else ""
         shown = metrics_of([point], [*found.judged(point.repro), "peak", "residual", "uncollected", "reserved"])[:3]
-        return [Tile(short(m) + where, figure(point, m), f"{point.metrics[m]:,} bytes") for m in shown]
+        return [
+            Tile(short(m) + where, figure(point, m), f"{'≥ ' * is_bound(point)}{point.metrics[m]:,} bytes")
+            for m in shown
+        ]
     worse = change.direction == "regression"
     if change.lower_bound:
-        amount, detail = "out of memory" if worse else "fits again", ""
+        amount, detail = "out of memory" if worse else "fits", ""
     else:
         amount = signed(change.after_bytes - change.before_bytes)
         detail = f"{size(change):,} bytes"
@@ -91,7 +94,11 @@ def _tiles(found: Findings) -> list[Tile]:
     ):
         bound = "≥ " if change.lower_bound == side else ""
         tiles.append(
-            Tile(f"{side.capitalize()}: {found.name(change, label)}", bound + format_size(value), f"{value:,} bytes")
+            Tile(
+                f"{side.capitalize()}: {found.name(change, label)}",
+                bound + format_size(value),
+                f"{bound}{value:,} bytes",
+            )
         )
     return tiles
 
@@ -171,7 +178,7 @@ def amounts(change: Change, device: str) -> Text:
     after = ("≥ " if change.lower_bound == "after" else "") + format_size(change.after_bytes)
     difference = signed(change.after_bytes - change.before_bytes)
     if change.lower_bound:
-        difference = f"out of memory on {short(change.before if change.lower_bound == 'before' else change.after)}"
+        difference = "out of memory" if change.lower_bound == "after" else "no longer out of memory"
     style = Span(difference, "bad" if change.direction == "regression" else "good")
     checked = "Both sides ran again and agreed." if change.confirmed else "Not confirmed by a second run."
     gloss = Span(f" ({meaning(change.metric)})" if meaning(change.metric) else "", "quiet")

@@ -84,6 +84,8 @@ def _problems(result: Result) -> list[Text]:
         for scan in result.scans
         if scan.reason and scan.outcome in ("changed", "unchanged")
     ]
+    if result.blame and result.blame.reason and result.blame.outcome == "changed":
+        limits.insert(0, one_line(result.blame.reason, 600))
     return [*_few(failures, "more failure"), *limits[:_MOST_LINES], *_few(caveats, "more note")]
 
 

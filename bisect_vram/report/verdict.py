@@ -239,8 +239,9 @@ def _blame(found: Findings, blame: Blame) -> list[str]:
     cleared = f", not the {count(len(blame.cleared), 'other difference')}" if blame.cleared else ""
     if not blame.culprits:
         return _changes(found) or [f"{metric} differs, but no package could be blamed{_because(blame.reason)}"]
-    verb = "is" if len(blame.culprits) == 1 else "together are"
-    blamed = f"{moves(blame.culprits, 5)} {verb} to blame"
+    blamed = f"{moves(blame.culprits, 5)} {'is' if len(blame.culprits) == 1 else 'are'} to blame"
+    if len(blame.culprits) > 1 and any(change.attribution == "inseparable" for change in found.changes):
+        blamed = f"one or more of {moves(blame.culprits, 5)} is to blame"
     stories = _changes(found)
     gaps = [_gaps(found, scan, found.changes) for scan in found.scans[:_MOST_OTHERS] if scan.outcome == "changed"]
     if not stories:

@@ -96,6 +96,15 @@ CASES = [
         blamed(one().changes, outcome="changed", culprits={"lib": ("0.9", "1.3")}, cleared=["a", "b"]),
         f"lib (0.9 → 1.3) is to blame, not the 2 other differences: {STAYS}",
     ),
+    (
+        blamed(
+            one(also_moved=MOVED, attribution="inseparable").changes,
+            outcome="changed",
+            culprits={"lib": ("1.0", "1.1"), **MOVED},
+        ),
+        "one or more of lib (1.0 → 1.1) and peer (1 → 2) is to blame: "
+        f"{STAYS}, because of 1.1 or the move of peer (1 → 2) that comes with it",
+    ),
     (blamed(outcome="unchanged", metric="peak"), "no change in peak was found between the two environments"),
     (blamed(outcome="inconclusive", culprits=MOVED), "the result is inconclusive"),
     (night(), f"the matrix nightly has 1 new regression: in train, {STAYS}; 1 cell is newly broken"),
