@@ -29,11 +29,12 @@ def convolution():
     x, weight, gradient = empty(2, 64, 128, 128), empty(64, 64, 3, 3), empty(2, 64, 128, 128)
     last = [tensor.contiguous(memory_format=torch.channels_last) for tensor in (x, weight)]
     single = x.float(), weight.float()
+    output = F.conv2d(x.requires_grad_(), weight, padding=1)
     return {
         "half": scratch(lambda: F.conv2d(x, weight, padding=1)),
         "fp32": scratch(lambda: F.conv2d(*single, padding=1)),
         "channels last": scratch(lambda: F.conv2d(*last, padding=1)),
-        "backward": scratch(lambda: nn.grad.conv2d_input(x.shape, weight, gradient, padding=1)),
+        "backward": scratch(lambda: torch.autograd.grad(output, x, gradient, retain_graph=True)),
     }
 
 

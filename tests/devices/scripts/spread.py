@@ -12,7 +12,9 @@ with torch.device("meta"):
     blank = LlamaForCausalLM(LlamaConfig(**sizes, num_hidden_layers=16))
 with tempfile.TemporaryDirectory() as folder:
     blank.to_empty(device="cpu").save_pretrained(folder)
-    model = LlamaForCausalLM.from_pretrained(folder, device_map="auto")
+    # Left to itself, accelerate fills a card to the last byte, with no room for the allocator's rounding.
+    room = {card: int(0.65 * torch.cuda.mem_get_info(card)[0]) for card in range(torch.cuda.device_count())}
+    model = LlamaForCausalLM.from_pretrained(folder, device_map="auto", max_memory={**room, "cpu": "1GiB"})
     places = sorted({str(place) for place in model.hf_device_map.values()})
     with torch.no_grad():
         logits = list(model(torch.arange(8)[None].cuda()).logits.shape)
