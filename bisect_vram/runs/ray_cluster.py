@@ -1,4 +1,4 @@
-"""Ray nodes on loopback that end with this process."""
+"""A private Ray cluster on loopback, which ends with this process."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ _OPTIONS = (
     "--node-ip-address=127.0.0.1",
     "--disable-usage-stats",
     "--dashboard-agent-listen-port=0",
+    "--include-log-monitor=false",
     "--min-worker-port=0",
     "--max-worker-port=0",
     f"--object-store-memory={256 << 20}",
@@ -44,22 +45,26 @@ def private_variables() -> dict[str, str]:
     }
 
 
+def prepare_home(folder: str) -> None:
+    """Without this file in its ``HOME``, a head asks cloud metadata services where it is, even with statistics off."""
+    Path(folder, "ray_bootstrap_config.yaml").write_text("{}\n")
+
+
 @contextmanager
-def head(options: Sequence[str] = ()) -> Iterator[str]:
+def head() -> Iterator[str]:
     """Yields the cluster's address."""
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))
         port = listener.getsockname()[1]
     with tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True) as folder:
-        # Without this file a head asks cloud metadata services where it is, even with usage statistics off.
-        Path(folder, "ray_bootstrap_config.yaml").write_text("{}\n")
-        own = ["--head", f"--port={port}", "--include-dashboard=false", f"--temp-dir={folder}"]
-        with node([*own, *options], {REAL_HOME: str(Path.home()), "HOME": folder}):
+        prepare_home(folder)
+        own = ["--head", f"--port={port}", "--include-dashboard=false", "--no-monitor", f"--temp-dir={folder}"]
+        with _node(own, {REAL_HOME: str(Path.home()), "HOME": folder}):
             yield f"127.0.0.1:{port}"
 
 
 @contextmanager
-def node(options: Sequence[str], variables: Mapping[str, str] | None = None) -> Iterator[None]:
+def _node(options: Sequence[str], variables: Mapping[str, str]) -> Iterator[None]:
     """``ray start``. Leaving the block kills the node and all that runs on it."""
     output, settled, stop = bytearray(), threading.Event(), threading.Event()
 
@@ -71,7 +76,7 @@ def node(options: Sequence[str], variables: Mapping[str, str] | None = None) -> 
 
     def run() -> None:
         command = [sys.executable, "-m", "ray.scripts.scripts", "start", *_OPTIONS, *options]
-        env = {**os.environ, **(variables or {}), "PYTHONUNBUFFERED": "1"}
+        env = {**os.environ, **variables, "PYTHONUNBUFFERED": "1"}
         try:
             supervise(command, env=env, on_output=collect, on_tick=lambda pid: not stop.is_set())
         finally:

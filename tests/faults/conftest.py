@@ -1,0 +1,1 @@
+from faults_support import bench  # noqa: F401
