@@ -13,7 +13,7 @@ from .envs.lock import Lock
 from .errors import Unresolvable
 from .lab import Lab, Trial
 from .processes import in_parallel
-from .result import Change, Gate, Point, Result
+from .result import Change, Gate, Note, Point, Result
 from .workloads.workload import Workload
 
 
@@ -73,6 +73,12 @@ def _compare(lab: Lab, trials: list[Trial | None], runs: list[list[Point]], metr
         again = lab.measure([replace(pair[index], sample=len(runs[index])) for index in indices])
         for index, point in zip(indices, again, strict=True):
             runs[index].append(point)
+    readings = dict(enumerate(map(reading_of, runs)))
+    verdict = search.findings(2, readings, metrics, threshold, labels=[before.label, after.label])
+    if not verdict.steps:
+        said = f"No change in {' or '.join(metrics)}" if verdict.outcome == "unchanged" else "No verdict"
+        why = f": {verdict.reason}" if verdict.reason else ""
+        lab.note(Note(verdict.outcome, f"{said} between {before.label} and {after.label}{why}."))
     changes = [
         Change(
             repro=after.workload.name,
@@ -87,7 +93,7 @@ def _compare(lab: Lab, trials: list[Trial | None], runs: list[list[Point]], metr
             lower_bound=step.lower_bound,
             confirmed=step.confirmed,
         )
-        for step in search.findings(2, dict(enumerate(map(reading_of, runs))), metrics, threshold).steps
+        for step in verdict.steps
     ]
     for change in changes if lab.options.explain else []:
         from .explain import explain_change

@@ -95,6 +95,17 @@ def test_controls(index, figure, attribution):
     assert change.also_moved == {"dep": ("1.0", "1.1")}
 
 
+def test_variants_are_compared_with_the_first(index, tmp_path):
+    publish(index, [100, 200])
+    with (tmp_path / "repro/repro.toml").open("a") as file:
+        file.write('[variants.same]\nargs = ["x"]\n[variants.old]\nrequirements = ["core==1.0"]\n')
+    options = bisect_vram.Options(device="virtual", explain=False)
+    result = bisect_vram.measure(["repro/", "repro/:same", "repro/:old"], options=options)
+    [change] = result.changes
+    assert (change.kind, change.direction, change.after, change.confirmed) == ("variant", "fix", "repro:old", True)
+    assert [note.message for note in result.notes] == ["No change in peak between repro and repro:same."]
+
+
 def test_limits(index):
     publish(index, [100])
     options = bisect_vram.Options(device="virtual", explain=False)
