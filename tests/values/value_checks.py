@@ -161,7 +161,8 @@ def check_checkpointing_sees_the_same_made_up_values_twice():
 
 def check_made_up_tokens_are_valid_and_not_special():
     logits = unknown(4, 128256)
-    for tokens in logits.argmax(-1), logits.softmax(-1).multinomial(1), logits.max(-1).indices:
+    beams = logits.view(1, -1).topk(8).indices % 128256
+    for tokens in logits.argmax(-1), logits.softmax(-1).multinomial(1), logits.max(-1).indices, beams:
         assert all(1000 < token < 127000 for token in tokens.flatten().tolist())
 
 

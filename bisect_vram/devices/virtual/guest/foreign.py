@@ -37,9 +37,9 @@ def collective(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
         if delayed or not _is_delivered(tensor):
             ledger.forget(tensor)
         elif op.name in _RECEIVING:
-            # Only the sender knows whether they were true. Its ids and sizes nearly always are.
+            # Only the sender knows whether they were true. Ranks mostly run the same code, and send true sizes.
             own = ledger.content_of(tensor)
-            _load(tensor, not invented.is_discrete(tensor.dtype) or (own is not None and own.made_up))
+            _load(tensor, own.made_up if own else not invented.is_discrete(tensor.dtype))
         else:
             _load(tensor, any(doubtful))
     return result

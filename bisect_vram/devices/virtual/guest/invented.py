@@ -36,10 +36,10 @@ def values(shape: tuple[int, ...], dtype: Any) -> Any:
 def choices(shape: tuple[int, ...], dim: int | None, options: int) -> Any:
     """Positions among ``options``, dealt out in turn so that each expert gets an equal share of the tokens.
 
-    ``dim`` is the dimension along which one row makes several choices. Dealing starts in the middle, far from a
-    vocabulary's special tokens, so ``generate`` runs to its length limit.
+    ``dim`` is the dimension along which one row makes several choices. Dealing starts far from a vocabulary's
+    special tokens, even among several beams' vocabularies, so ``generate`` runs to its length limit.
     """
-    dealt = (torch.arange(math.prod(shape)) + options // 2) % max(options, 1)
+    dealt = (torch.arange(math.prod(shape)) + int(options * _GOLDEN)) % max(options, 1)
     if dim is None or not shape:
         return dealt.view(shape)
     rows = list(shape)

@@ -146,7 +146,7 @@ def run(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
             known = known and traits.scatters and tensor is args[0] and type(entry) is Blank
     changed = op.tensors(traits.written, args, kwargs) if traits.written else []
     if known and traits.is_product:
-        known = all(tensor.numel() <= _LARGEST_PRODUCT for tensor in inputs)
+        known = all(map(_worth_multiplying, inputs))
     if changed:
         return _run_in_place(traits, keys, args, kwargs, changed, known)
 
@@ -163,6 +163,12 @@ def run(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     elif discrete:
         _guess(traits, _frozen(traits, args, kwargs), [], created, seed)
     return result
+
+
+def _worth_multiplying(tensor: Any) -> bool:
+    """Hollow weights would give ties, and send every token to the same expert. Stand-ins do better."""
+    content = ledger.content_of(tensor)
+    return tensor.numel() <= _LARGEST_PRODUCT and not (content and content.made_up)
 
 
 def _run_in_place(traits: Traits, keys: Any, args: Args, kwargs: Kwargs, changed: list[Any], known: bool) -> Any:
@@ -241,8 +247,8 @@ def _derive(
         if tensor.is_cuda and not tensor.is_sparse and tensor.numel():
             size = ledger.reach(tensor)
             targets.append(Target(ledger.view_of(tensor, Content(size, False)), size, index))
-    if not targets:
-        return
+    if not targets or len({view.address for view, _, _ in targets}) < len(targets):
+        return  # nothing to fill, or results that share a block
     if _writes_zeros(traits, arguments, targets):
         blocks.update((view.address, view.content) for view, _, _ in targets if view.content)
         return
