@@ -38,7 +38,9 @@ int nvmlDeviceGetCount_v2(unsigned *count) {
     return OK;
 }
 
-int nvmlDeviceGetHandleByIndex_v2(unsigned index, Card **card) { return (*card = find(0, index))->lost ? GPU_IS_LOST : OK; }
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, Card **card) {
+    return (*card = find(0, index))->lost ? GPU_IS_LOST : OK;
+}
 
 int nvmlDeviceGetHandleByUUID(const char *uuid, Card **card) {
     for (*card = cards; strcmp((*card)->uuid, uuid);) ++*card;

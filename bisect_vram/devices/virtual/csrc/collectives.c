@@ -32,7 +32,8 @@ static void receive(const Transfer *transfer) {
 
     char *parts = transfer->reduction == NO_REDUCTION ? transfer->target : malloc(ranks * size);
     if (!parts) die("out of host memory");
-    for (int peer = 0; peer < ranks; peer++) collect(transfer->group, transfer->channel, peer, parts + peer * size, size);
+    for (int peer = 0; peer < ranks; peer++)
+        collect(transfer->group, transfer->channel, peer, parts + peer * size, size);
     if (transfer->reduction == NO_REDUCTION) return;
     reduce(transfer->target, parts, ranks, transfer->count, transfer->type, transfer->reduction);
     free(parts);

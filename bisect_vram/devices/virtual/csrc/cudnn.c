@@ -71,7 +71,9 @@ API int cudnnBackendSetAttribute(Descriptor *descriptor, int name, int type, int
         break;
     case ENGINE_GRAPH: descriptor->workspace = others[0]->workspace; break;
     case ENGINE_INDEX: descriptor->engine = *(const int64_t *)values; break;
-    case HEURISTIC_GRAPH: case CONFIG_ENGINE: case PLAN_CONFIG: inherit(descriptor, others[0], others[0]->engine); break;
+    case HEURISTIC_GRAPH: case CONFIG_ENGINE: case PLAN_CONFIG:
+        inherit(descriptor, others[0], others[0]->engine);
+        break;
     }
     return SUCCESS;
 }
@@ -84,7 +86,8 @@ API int cudnnBackendFinalize(Descriptor *descriptor) {
     return SUCCESS;
 }
 
-API int cudnnBackendGetAttribute(Descriptor *descriptor, int name, int type, int64_t room, int64_t *count, void *values) {
+API int cudnnBackendGetAttribute(Descriptor *descriptor, int name, int type, int64_t room, int64_t *count,
+                                 void *values) {
     Descriptor **others = values;
     int64_t found = 1, number = 0;
     if (!values) room = 0;

@@ -187,6 +187,7 @@ API int cudaGetDriverEntryPoint(const char *name, void **function, uint64_t flag
     return SUCCESS;
 }
 
-API int cudaGetDriverEntryPointByVersion(const char *name, void **function, unsigned version, uint64_t flags, int *status) {
+API int cudaGetDriverEntryPointByVersion(const char *name, void **function, unsigned version, uint64_t flags,
+                                         int *status) {
     return cudaGetDriverEntryPoint(name, function, flags, status);
 }

@@ -27,7 +27,9 @@ static int file;
 static Account *own;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
-static struct flock byte_lock(int type, int byte) { return (struct flock){.l_type = type, .l_start = byte, .l_len = 1}; }
+static struct flock byte_lock(int type, int byte) {
+    return (struct flock){.l_type = type, .l_start = byte, .l_len = 1};
+}
 
 static void forget_parent(void) {
     own = NULL;

@@ -87,7 +87,8 @@ static size_t matrix_offset(const Network *network, int layer, size_t index) {
 
 static size_t bias_offset(const Network *network, int layer, size_t index) {
     size_t earlier_biases = (layer * 2 * gates(network) + index) * network->hidden;
-    return matrix_offset(network, network->layers * network->directions, 0) + earlier_biases * element_size(network->type);
+    return matrix_offset(network, network->layers * network->directions, 0) +
+           earlier_biases * element_size(network->type);
 }
 
 API int cudnnGetRNNWeightSpaceSize(void *handle, const Network *network, size_t *size) {
@@ -108,7 +109,8 @@ API int cudnnGetRNNWeightParams(void *handle, const Network *network, int layer,
 API int cudnnGetRNNTempSpaceSizes(void *handle, const Network *network, int mode, const Tensor *data, size_t *scratch,
                                   size_t *kept) {
     NOTE_ONCE("estimate", "The workspaces of cuDNN's recurrent layers are a rough estimate, checked against no card.");
-    size_t state = data->sizes[0] * data->sizes[1] * network->hidden * network->directions * element_size(network->type);
+    size_t state =
+        data->sizes[0] * data->sizes[1] * network->hidden * network->directions * element_size(network->type);
     if (scratch) *scratch = state * gates(network);
     if (kept) *kept = mode == TRAINING ? state * (gates(network) + 2) * network->layers : 0;
     return SUCCESS;

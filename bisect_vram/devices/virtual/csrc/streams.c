@@ -26,7 +26,9 @@ API int cudaStreamCreateWithPriority(Stream **stream, unsigned flags, int priori
     return SUCCESS;
 }
 
-API int cudaStreamCreateWithFlags(Stream **stream, unsigned flags) { return cudaStreamCreateWithPriority(stream, 0, 0); }
+API int cudaStreamCreateWithFlags(Stream **stream, unsigned flags) {
+    return cudaStreamCreateWithPriority(stream, 0, 0);
+}
 API int cudaStreamCreate(Stream **stream) { return cudaStreamCreateWithPriority(stream, 0, 0); }
 
 API int cudaStreamGetPriority(Stream *stream, int *priority) {
@@ -63,7 +65,9 @@ API int cudaEventRecord(Event *event, Stream *stream) {
     return SUCCESS;
 }
 
-API int cudaEventRecordWithFlags(Event *event, Stream *stream, unsigned flags) { return cudaEventRecord(event, stream); }
+API int cudaEventRecordWithFlags(Event *event, Stream *stream, unsigned flags) {
+    return cudaEventRecord(event, stream);
+}
 
 /* A stream joins a capture by waiting for one of its events. */
 API int cudaStreamWaitEvent(Stream *stream, Event *event, unsigned flags) {
@@ -105,7 +109,8 @@ static int capture_info(Stream *stream, int *status, uint64_t *id, void **graph,
     return cudaStreamIsCapturing(stream, status);
 }
 
-API int cudaStreamGetCaptureInfo_v2(Stream *stream, int *status, uint64_t *id, void **graph, void **nodes, size_t *count) {
+API int cudaStreamGetCaptureInfo_v2(Stream *stream, int *status, uint64_t *id, void **graph, void **nodes,
+                                    size_t *count) {
     return capture_info(stream, status, id, graph, nodes, count);
 }
 
