@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ..envs.lock import Lock
 from ..envs.resolve import differences
 from ..lab import Lab, Trial
-from ..result import Change, Point
+from ..result import Change, Note, Point
 from ..search import Reading, compare
 from .line import reading_of, short
 
@@ -25,6 +25,16 @@ def _transplant(package: str, donor: Lock, host: Lock) -> Lock:
     sources = [source for source in host.sources if source.package != package]
     sources += [source for source in donor.sources if source.package == package]
     return replace(host, packages=dict(sorted(packages.items())), sources=sources, moved={}, notes=[])
+
+
+def _objected_to(failure: Point, mixture: Lock, own: Lock) -> dict[str, str]:
+    """Versions to claim where an import refuses another package by its number, as transformers does tokenizers."""
+    return {
+        name: own.packages[name]
+        for name, version in mixture.packages.items()
+        if own.packages.get(name, version) != version and "://" not in own.packages[name]
+        if name in (failure.reason or "") and version in (failure.reason or "")
+    }
 
 
 def attribute(lab: Lab, change: Change, trials: Sequence[Trial], readings: Sequence[Reading]) -> list[Point]:
@@ -43,7 +53,11 @@ def attribute(lab: Lab, change: Change, trials: Sequence[Trial], readings: Seque
         lock = _transplant(package, (old, new)[donor], (new, old)[donor])
         if lock.key in (old.key, new.key) or (package == "torch" and old.python != new.python):
             return None
-        [point] = lab.measure([replace(trials[donor], lock=lock, label=label, control=True)])
+        trial = replace(trials[donor], lock=lock, label=label, control=True)
+        [point] = lab.measure([trial])
+        if point.failed_in == "import" and (claims := _objected_to(point, lock, (old, new)[donor])):
+            message = f"{', '.join(claims)} reported the version that {package} insists on, and ran its own code."
+            [point] = lab.measure([replace(trial, lock=replace(lock, claims=claims, notes=[Note("control", message)]))])
         controls.append(point)
         mixed = reading_of([point])
         for side, pair in enumerate(((mixed, readings[1]), (readings[0], mixed))):

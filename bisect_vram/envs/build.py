@@ -51,7 +51,8 @@ def build(lock: Lock, progress: Progress, title: str = "") -> Environment:
                 from ..versions import git
 
                 git.install(source, site_packages, executable)
-            files = integrity.sizes(site_packages) if damaged or lock.sources else files
+            _claim_versions(site_packages, lock.claims)
+            files = integrity.sizes(site_packages) if damaged or lock.sources or lock.claims else files
             cache.store(folder / _INVENTORY, cache.digest(files))
 
     def intact(_: Path) -> bool:
@@ -84,6 +85,13 @@ def _install(lock: Lock, folder: Path, executable: Path, show: Callable[[str], N
         install(lock.packages, "--offline")
     except Error:
         install(lock.packages)
+
+
+def _claim_versions(site_packages: Path, claims: dict[str, str]) -> None:
+    for metadata in site_packages.glob("*.dist-info/METADATA"):
+        if version := claims.get(canonicalize_name(metadata.parent.name.partition("-")[0])):
+            text = re.sub(rb"(?m)^Version: .*$", f"Version: {version}".encode(), metadata.read_bytes(), count=1)
+            cache.write_atomically(metadata, text)  # A new file: the old one is a link into uv's cache.
 
 
 def _at_hand(name: str, version: str, python: str) -> bool:

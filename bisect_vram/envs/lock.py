@@ -29,6 +29,7 @@ class Lock(Struct, kw_only=True, frozen=True):
     as_of: str | None = None  # the instant that it was resolved at
     later: dict[str, str] = {}  # packages allowed past that instant, and until when
     torch_reused: bool = False  # its torch was chosen for being on disk already
+    claims: dict[str, str] = {}  # in a control: versions that packages report in place of their own
     moved: dict[str, tuple[str | None, str | None]] = {}  # against the lock that was held
     notes: list[Note] = []
 
@@ -41,7 +42,9 @@ class Lock(Struct, kw_only=True, frozen=True):
     def key(self) -> str:
         """Equal for equal content, however it was arrived at."""
         commits = sorted((source.package, source.commit) for source in self.sources)
-        return digest(self.python, self.packages, commits, self.torch_backend, self.interpreter)
+        return digest(
+            self.python, self.packages, commits, self.torch_backend, self.interpreter, *sorted(self.claims.items())
+        )
 
 
 class Environment(Struct, kw_only=True, frozen=True):

@@ -13,6 +13,11 @@ import core
 if core.MIB:
     session.meter._peaks[0] = meter.Reading(core.MIB << 20, core.MIB << 20)
 """
+VERSION_CHECK = """\
+from importlib.metadata import version
+if version("dep") != f"1.{NEW}":
+    raise ImportError(f"found dep=={version('dep')}")
+"""
 
 
 @pytest.fixture
@@ -80,7 +85,9 @@ def test_falling_back_on_the_cpu_is_not_a_fix(index):
     ("figure", "attribution"),
     [
         ("100 + 100 * NEW", "package"),
+        (f"100 + 100 * NEW\n{VERSION_CHECK}", "package"),
         ("100 + 100 * dep.NEW", "others"),
+        (f"100 + 100 * dep.NEW\n{VERSION_CHECK}", "others"),
         ("100 + 100 * NEW * dep.NEW", "together"),
         ("(100 + 100 * NEW) // (NEW == dep.NEW)", "inseparable"),
     ],
