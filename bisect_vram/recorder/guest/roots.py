@@ -6,6 +6,7 @@ import gc
 import inspect
 import os
 import sys
+import traceback
 from collections import deque
 from types import FrameType, ModuleType
 from typing import Any, Container, Iterable, NamedTuple
@@ -38,19 +39,18 @@ class Namespace(NamedTuple):
 
 
 def running_frames(exception: BaseException | None = None) -> list[FrameType]:
-    """The frames of every thread, and those that an exception has left, outermost first."""
-    frames = []
-    traceback = exception and exception.__traceback__
-    while traceback:
-        frames.append(traceback.tb_frame)
-        traceback = traceback.tb_next
-    for innermost in sys._current_frames().values():
-        stack, frame = [], innermost  # type: list[FrameType], FrameType | None
-        while frame is not None:
-            stack.append(frame)
-            frame = frame.f_back
-        frames += reversed(stack)
+    """The frames of every thread, and those that an exception has left, outermost first.
+
+    No variable here may come to hold this very frame: that cycle would keep every caller's variables alive.
+    """
+    frames = [frame for frame, _ in traceback.walk_tb(exception.__traceback__ if exception is not None else None)]
+    for stack in map(_stack, sys._current_frames().values()):
+        frames += stack
     return [frame for frame in frames if not is_ours(frame.f_code.co_filename)]
+
+
+def _stack(innermost: FrameType) -> list[FrameType]:
+    return [frame for frame, _ in traceback.walk_stack(innermost) if not is_ours(frame.f_code.co_filename)][::-1]
 
 
 def variables(frame: FrameType) -> list[tuple[str, int]]:
