@@ -85,7 +85,7 @@ def _names(space: Any) -> dict[str, Any]:
     if issubclass(type(space), type):
         return gc.get_referents(type.__dict__["__dict__"].__get__(space))[0]  # type: ignore[no-any-return]
     if issubclass(type(space), ModuleType):
-        return vars(ModuleType)["__dict__"].__get__(space) or {}  # type: ignore[no-any-return]
+        return vars(ModuleType)["__dict__"].__get__(space) or {}
     return {}
 
 
