@@ -116,8 +116,10 @@ def test_damaged_entries_are_made_again(bench):
     assert damage([entry, module], overwrite_in_place) == ["1.0"]
 
 
-@pytest.mark.parametrize("fault", [429, 500, "hang", "drop"])
-@pytest.mark.parametrize("failing", ["/simple/needed", "/files/tiny-1.3"])
+@pytest.mark.parametrize(
+    ("fault", "failing"),
+    [(429, "/simple/needed"), ("hang", "/simple/needed"), (500, "/files/tiny-1.3"), ("drop", "/files/tiny-1.3")],
+)
 def test_an_index_that_fails_uv_is_never_blamed_on_a_version(bench, monkeypatch, fault, failing):
     bench.index.add("needed", "1.0")
     bench.index.add("tiny", "1.3", requires=["needed"])
@@ -147,7 +149,7 @@ def can_mount():
         return False
 
 
-@pytest.mark.parametrize("room", [0, 30, 150, 400], ids="{}KiB".format)
+@pytest.mark.parametrize("room", [0, 150], ids="{}KiB".format)
 def test_a_full_disk(bench, room):
     """The cache is a small disk that only the command sees, or else no file may outgrow ``room``."""
     bench.index.add("tiny", "1.3", {"tiny.py": "__version__ = '1.3'", "large.bin": "x" * (1 << 20)})

@@ -26,12 +26,12 @@ def test_each_thing_that_a_run_depends_on_makes_it_run_again(bench, monkeypatch)
         (project / name).parent.mkdir(parents=True, exist_ok=True)
         (project / name).write_text("111")
     bench.write(f"""
-import importlib, helper, pkg.deep.inner
+import importlib, pathlib, pickle, helper, pkg.deep.inner
 sys.path.append({str(far)!r})
 importlib.import_module("rem" + "ote")
 open("config.json").read(), os.listdir("data"), open({str(far / "table.txt")!r}).read()
-os.environ.get("MY_BATCH"), 111
-os.path.exists("resume.flag")
+os.environ.get("MY_BATCH"), pickle.dumps(os.path.exists), 111
+os.path.exists("resume.flag"), pathlib.Path("checkpoint").is_dir()
 try:
     importlib.import_module("local_" + "settings")
 except ImportError:
@@ -42,6 +42,7 @@ except ImportError:
     changes |= {
         "a new data file": (project / "data/b.txt").touch,
         "a file that it looks for": (project / "resume.flag").touch,
+        "a folder that it looks for": (project / "checkpoint").mkdir,
         "a module that it tries to import": (project / "local_settings.py").touch,
         "a variable that it reads": lambda: monkeypatch.setenv("MY_BATCH", "2"),
         "a variable that torch reads": lambda: monkeypatch.setenv("PYTORCH_CUDA_ALLOC_CONF", "max_split_size_mb:64"),

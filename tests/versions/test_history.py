@@ -59,16 +59,16 @@ def test_the_line_from_a_side_branch_goes_through_the_fork(repo):
 
 def test_descending_through_a_branch_that_merged_main(repo):
     opened = Repository.open("sd-scripts", str(repo))
-    outer = opened.inside("main~2", "main~1")
+    [outer] = opened.sides("main~2", "main~1")
     assert subjects(outer) == ["main 1", "sync", "Merge pull request #12 from x/dev"]
-    inner = opened.inside(outer[0], outer[1], ["*.py"])
+    [inner] = opened.sides(outer[0], outer[1], ["*.py"])
     assert subjects(inner) == ["fork", "dev 1", "culprit", "squashed (#7)", "sync"]
     assert [commit.likely for commit in inner] == [False, False, True, False, False]
     front = "https://github.com/kohya-ss/sd-scripts"
     links = [None, f"{front}/pull/12", f"{front}/pull/12", f"{front}/pull/7", f"{front}/pull/12"]
     assert [commit.commit.pull_request for commit in inner] == links
     assert inner[2].commit.url == f"{front}/commit/{inner[2].label}"
-    assert opened.inside(inner[1], inner[2]) == opened.inside("main~3", "main~1") == []
+    assert opened.sides(inner[1], inner[2]) == opened.sides("main~3", "main~1") == []
 
 
 def test_other_forms(repo):

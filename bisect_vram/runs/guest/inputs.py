@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import genericpath
 import json
 import os
 import sys
@@ -51,6 +52,29 @@ class _Watcher:
 
                     shutil.copyfile(original, path)
 
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
+        """As the last finder: a module that is missing now may be beside the script next time."""
+        for folder in list(sys.path if path is None else path):
+            if isinstance(folder, str) and os.path.isabs(folder):
+                for ending in (".py", "/__init__.py"):
+                    self.touched("file", os.path.join(folder, name.rpartition(".")[2] + ending))
+
+    def note_misses(self, owner: Any, *names: str) -> None:
+        """Wrap tests such as ``exists``: a file that the user's code looked for in vain is an input too."""
+
+        def wrap(test: Callable[..., bool]) -> Callable[..., bool]:
+            @functools.wraps(test)
+            def noting(path: Any, *args: Any, **kwargs: Any) -> bool:
+                found = test(path, *args, **kwargs)
+                if not found and not sys._getframe(1).f_code.co_filename.startswith((*self.not_inputs, "<frozen")):
+                    self.touched("file", path)
+                return found
+
+            return noting
+
+        for name in names:
+            setattr(owner, name, wrap(getattr(owner, name)))
+
     def guard(self, owner: Any, name: str) -> None:
         """Wrap a ``save(thing, path)`` that opens its file outside Python."""
         save: Callable[..., Any] = getattr(owner, name)
@@ -87,5 +111,10 @@ def watch(host: Any, work: str, not_inputs: list[str]) -> None:
 
     type(os.environ).__getitem__ = noting_variable  # type: ignore[method-assign]
     sys.addaudithook(audit)
+    sys.meta_path.append(watcher)
+    watcher.note_misses(os.path, "exists", "isfile", "isdir")
+    for name in ("exists", "isfile", "isdir"):  # pickle looks for them where they were defined
+        setattr(genericpath, name, getattr(os.path, name))
+    host.after_import("pathlib", lambda pathlib: watcher.note_misses(pathlib.Path, "exists", "is_file", "is_dir"))
     host.after_import("torch", lambda torch: watcher.guard(torch, "save"))
     host.after_import("safetensors", lambda safetensors: watcher.guard(safetensors, "serialize_file"))

@@ -116,10 +116,6 @@ class Repository:
         forks = ((self._fork(known, parent), parent) for parent in others)
         return [self._chain([], fork, tip, [merge.label], paths) for fork, tip in forks if fork and fork != tip]
 
-    def inside(self, before: Revision, after: Revision, paths: Sequence[str] = ()) -> list[Candidate]:
-        """The first of ``sides``, which is the only one but for an octopus merge; empty if there is none."""
-        return next(iter(self.sides(before, after, paths)), [])
-
     def descends(self, ancestor: Revision, descendant: Revision) -> bool:
         older = self.resolve(ancestor)
         return self._fork(older, self.resolve(descendant)) == older
