@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import gc
+import inspect
 import re
 import types
 from collections import OrderedDict, defaultdict, deque
@@ -25,6 +26,7 @@ _TRANSPARENT = (*_CONTAINERS, types.CellType, types.TracebackType, property, sta
 _MODULE_TABLES = ("._modules", "._parameters", "._buffers")
 _SPECIAL = ("__self__", "__func__", "__defaults__", "__kwdefaults__", "__globals__", "__traceback__", "__context__")
 _SPECIAL += ("__cause__", "__callback__", "args")  # type: ignore[assignment]
+_RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _LONGEST_KEY = 40
 _MOST_LINKS = 24
 
@@ -102,6 +104,8 @@ class Namer:
         last = ""
         for key, child in zip(path, path[1:]):
             value = self._objects[key]
+            if type(self._objects[child]) is types.FrameType and _frame_of(value) is self._objects[child]:
+                continue  # Before Python 3.11, a generator holds its variables through a frame.
             way = self._way(value, attributes or (in_module and last in _MODULE_TABLES)).get(child, "")
             attributes, last = way == ".__dict__", way
             if attributes or (in_module and way in _MODULE_TABLES):
@@ -133,7 +137,8 @@ class Namer:
             function = value.__wrapped__
             return {**_at(f"lru_cache on {_qualname(function)}", function), "closed": True, "cache": True}
         if frame is not None:
-            where = f"{'the finished call of' if frame is value else 'the suspended'} {frame.f_code.co_name}"
+            state = "the suspended" if frame.f_code.co_flags & _RESUMABLE else "the finished call of"
+            where = f"{state} {frame.f_code.co_name}"
             if not way:
                 return _link(where, frame.f_code.co_filename, frame.f_lineno)
             name = way[1:]
