@@ -187,7 +187,7 @@ class Lab:
             environment=None if isinstance(lock, Lock) else lock,
             title=title + (" (control)" if trial.control else " (again)" if trial.sample else ""),
             upstream=self._upstream(trial),
-            variables=variables.steering(),
+            variables=variables.steering(virtual=self.device.info.kind == "virtual"),
             cards=options.cards,
             repeat=options.repeat,
             hollow_hub=self.device.info.kind == "virtual" and "hub" not in options.real_weights,

@@ -32,8 +32,12 @@ _DEFAULTS = {
 }
 
 
-def steering() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if _STEERING.match(name) and not _DROPPED.match(name)}
+def steering(virtual: bool = False) -> dict[str, str]:
+    # Kernels from the Hub are a download, of code that the virtual GPU cannot run.
+    defaults = {"USE_HUB_KERNELS": "NO"} if virtual else {}
+    return defaults | {
+        name: value for name, value in os.environ.items() if _STEERING.match(name) and not _DROPPED.match(name)
+    }
 
 
 def allocator_settings() -> dict[str, str]:
