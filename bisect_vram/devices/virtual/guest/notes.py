@@ -36,6 +36,8 @@ class Place(NamedTuple):
         return linecache.getline(self.file, self.line)
 
     def __str__(self) -> str:
+        if not self.line:
+            return self.file
         match = re.search(r".*/(?:site|dist)-packages/(.*)", self.file)
         if match:
             return f"{match[1]}:{self.line}"
@@ -58,7 +60,7 @@ def _place() -> Place:
         else:
             return Place(file, frame.f_lineno, kernels > 1, printing)
         frame = frame.f_back
-    return Place("backward pass", 0, kernels > 1, printing)
+    return Place("in the backward pass", 0, kernels > 1, printing)
 
 
 def shaped(operator: str) -> None:
