@@ -105,7 +105,8 @@ def case(name, op):
                 verdicts[key] = judge(op, operands, moved, allocations, key)
             elif key in worker.bare[name]:
                 with worker.counting_allocations(allocations, key):
-                    call(op, moved)
+                    results = call(op, moved)
+                del results
     return {"verdicts": {key: verdict for key, verdict in verdicts.items() if verdict}, "allocations": allocations}
 
 
