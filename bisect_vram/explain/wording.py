@@ -77,7 +77,8 @@ def _failure(oom: OutOfMemory, site: Link | None) -> str:
 
 
 def _kind(site: Site) -> str:
-    return "" if site.kind in ("other", "reserved") else f" ({site.kind})"
+    kinds = [kind for kind in site.kind.split(", ") if kind not in ("other", "reserved")]
+    return f" ({', '.join(kinds)})".replace("the failed", "with the failed") if kinds else ""
 
 
 def _opening(cause: Cause) -> str:

@@ -10,7 +10,7 @@ from bisect_vram.result import Change
 
 pytestmark = pytest.mark.slow
 
-METRICS = ["allocated@evaluating", "allocated@passing", "cached@prepared", "residual"]
+METRICS = ["allocated@evaluating", "allocated@passing", "cached@evaluating", "cached@prepared", "residual"]
 
 
 class Boundary:
@@ -97,12 +97,26 @@ def test_cached_memory_names_the_segment_and_what_pins_it(boundary):
     assert len(cause.advice) == 1  # The pin. Emptying the cache at the mark would return nothing.
 
 
+def test_emptying_the_cache_at_a_mark_is_tried_before_it_is_advised(boundary):
+    cause = boundary.explain("cached@evaluating", reverse=True, direction="regression")
+    assert not cause.segments[0].pinned_by
+    assert cause.advice[1].text == "Call `torch.cuda.empty_cache()` at the mark evaluating."
+    assert cause.advice[1].saved_bytes == boundary.figures(0)["cached@evaluating"]
+
+
+def test_reserved_memory_is_traced_to_the_function_that_grew(boundary):
+    cause = boundary.explain("reserved")
+    assert cause.moment == "when the most was reserved"
+    assert "score" in cause.sites[0].function and cause.hunks[0].function == "score"
+
+
 def test_metrics_share_their_recordings_and_a_cause_is_computed_once(boundary, monkeypatch):
     first = boundary.explain("residual")
+    recordings = boundary.lab.counts.recordings
     boundary.explain("peak")
     monkeypatch.setattr(causes, "of_change", None)
     assert boundary.explain("residual") == first
-    assert boundary.lab.counts.recordings == 2
+    assert boundary.lab.counts.recordings == recordings
 
 
 def test_a_difference_that_the_recordings_lack_gets_no_cause(boundary):
