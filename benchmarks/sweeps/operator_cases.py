@@ -32,6 +32,14 @@ def on_gpu(value):
     return "cuda" if isinstance(value, (str, torch.device)) and str(value) == "cpu" else value
 
 
+def in_single_precision(value):
+    if isinstance(value, dict):
+        return {key: in_single_precision(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(in_single_precision, value))
+    return value.float() if isinstance(value, torch.Tensor) and value.dtype == torch.float16 else value
+
+
 def call(op, operands):
     """Returns the results, with the gradient where the operator has one."""
     first, args, kwargs = operands
@@ -77,9 +85,12 @@ def judge(op, operands, moved, allocations, key):
         return "wrong shape"
     if is_random or "empty" in op.name:
         return "shape only"
-    known = [(x.cpu(), y) for x, y in zip(actual, expected, strict=True) if not worker.is_made_up(x)]
-    if not all(same(x, y) for x, y in known):
-        return "wrong value"
+    known = [(index, x.cpu()) for index, x in enumerate(actual) if not worker.is_made_up(x)]
+    if not all(same(x, expected[index]) for index, x in known):
+        # Cards accumulate half precision in single, and some of the CPU's kernels do not.
+        expected = call(op, in_single_precision(operands))
+        if not all(same(x, expected[index].to(x.dtype)) for index, x in known):
+            return "wrong value"
     return "true" if len(known) == len(actual) else "made up"
 
 
@@ -118,6 +129,8 @@ def main():
     elif worker.settings.get("count"):
         names = random.Random(0).sample(names, worker.settings["count"])
     torch.cuda.init()
+    # Autograd's own thread would free one sample's tensors while the next is being counted.
+    torch.autograd.set_multithreading_enabled(False)
     for name in names:
         worker.attempt(name, functools.partial(case, name, operators[name]))
 
