@@ -136,6 +136,8 @@ class RayExecutor:
             num_gpus=cards if self._physical else 0,
             resources=self._card_type,
             max_retries=RETRIES,
+            # A dying worker would kill our supervisor, which could then not end the script.
+            runtime_env={"env_vars": {"RAY_kill_child_processes_on_worker_exit": "0"}},
             max_calls=1,  # An idle worker would hold its cache against pruning.
         )
         pending = remote(ray_tasks.call).remote(function, self._setting, *args)

@@ -73,7 +73,8 @@ while "wait" in sys.argv and not flag("go"):
         return node
 
     with ExitStack() as stack:
-        pool = stack.enter_context(ThreadPoolExecutor(1))
+        pool = ThreadPoolExecutor(1)
+        stack.callback(pool.shutdown, wait=False)
         home = stack.enter_context(tempfile.TemporaryDirectory(prefix="ray-"))
         ray_cluster.prepare_home(home)
         monkeypatch.setenv("HOME", home)
