@@ -57,7 +57,7 @@ class Traits:
         self.is_product = bool(_PRODUCTS.search(op.name))
         self.equivalent = equivalents.BY_NAME.get(op.name)
         self.is_random = torch.Tag.nondeterministic_seeded in op.overload.tags and not self.equivalent
-        self.widens = self.is_product or self.equivalent is not None or "norm" in op.name
+        self.widens = self.is_product or self.equivalent is not None or bool(re.search("norm|loss", op.name))
         on_cpu = any(has_kernel(op.qualified, key) for key in ("CPU", "CompositeExplicitAutograd"))
         self.computable = on_cpu or self.equivalent is not None
 
@@ -75,7 +75,7 @@ class Traits:
             torch.default_generator.set_state(state)
 
     def _widening(self, arguments: dict[str, Any]) -> Any:
-        """The CPU lacks many half-precision kernels. Others are slow, or round a number that the card would not."""
+        """The CPU lacks many half-precision kernels. Others are slow, or less exact than the card's."""
         scales = self.op.name.startswith(("mul", "div")) and isinstance(arguments.get("other"), (int, float))
         if not (self.widens or arguments.get("half_to_float") or scales):
             try:
