@@ -46,7 +46,8 @@ class _Server:
         self._stack = ExitStack()
         self._stack.enter_context(self._channel)
         with theirs:
-            command = [environment.executable, _SERVER, str(theirs.fileno()), cache.area("bytecode"), *_STAGES[:stages]]
+            words = [environment.executable, _SERVER, theirs.fileno(), cache.area("bytecode"), *_STAGES[:stages]]
+            command = [str(word) for word in words]
             self._stack.enter_context(supervised(command, env=variables, pass_fds=[theirs.fileno()], quiet=True))
         self.loaded: list[str] = []  # top-level modules that it imported
         self.sought: list[str] = []  # and those that it looked for
