@@ -45,7 +45,7 @@ def read(reference: str) -> Spec:
     repos = top.table("repos")
     return Spec(
         name=path.stem,
-        description=top.get("description", _text) or "",
+        description="" if top.values.get("description", "") == "" else top.need("description", _text),
         blocks=blocks,
         excludes=[_exclude(table, blocks, path.parent) for table in top.tables("exclude")],
         accepts=[_accept(table) for table in top.tables("accept")],
