@@ -11,7 +11,8 @@ from bisect_vram.envs import uv
 from bisect_vram.versions import index
 
 TORCH = ["torch==2.4.0", "numpy<2", "setuptools"]
-HUGGING_FACE = [*TORCH, "transformers==4.46.3", "peft", "accelerate", "trl", "bitsandbytes==0.44.1", "diffusers"]
+HUGGING_FACE = [*TORCH, "torchvision==0.19.0", "transformers==4.46.3", "bitsandbytes==0.44.1"]
+HUGGING_FACE += ["peft", "accelerate", "trl", "diffusers"]
 AS_OF = "2024-11-20T00:00:00Z"
 
 
