@@ -54,8 +54,8 @@ class Line:
                 self.runs[index] = [self.lab.unresolved(self.workload, candidate.label, error, candidate)]
                 continue
             self.trials[index] = Trial(self.workload, self.hold, candidate.label, candidate)
-            others = [other for other in coming if other != index and other not in self.runs]
-            in_parallel(lambda work: work(), [partial(self._run_one, index), partial(self._prepare, others)], 2)
+            others = [other for other in reversed(coming) if other != index and other not in self.runs]
+            in_parallel(lambda work: work(), [partial(self._run_one, index), partial(self._prepare, others, index)], 2)
             lock = self.trials[index].lock
             assert isinstance(lock, Lock)
             if lock.key != self.hold.key:  # It was mended, and the rest hold the mended one.
@@ -64,8 +64,11 @@ class Line:
                 self.runs[index][0].moved = {}
             return
 
-    def _prepare(self, indices: list[int]) -> None:
+    def _prepare(self, indices: list[int], running: int) -> None:
+        """Build environments for as long as another candidate runs."""
         for index in indices:
+            if running in self.runs:
+                return
             with suppress(Unresolvable):
                 self.lab.prepare(self._trial(index))
 

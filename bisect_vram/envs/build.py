@@ -33,7 +33,8 @@ print(json.dumps(["%d.%d" % sys.version_info[:2], folders, packages]))
 
 def build(lock: Lock, progress: Progress, title: str = "") -> Environment:
     """The cached environment of a lock. Its files are hard links into uv's cache, so each wheel is on disk once."""
-    folder = cache.area("envs") / cache.digest(lock.key, _LAYOUT)
+    # One name and version can be other code on another index.
+    folder = cache.area("envs") / cache.digest(lock.key, index.settings().key, _LAYOUT)
     executable = folder / "venv" / "bin" / "python"
     site_packages = folder / "venv" / "lib" / f"python{lock.python}" / "site-packages"
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 import tempfile
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -48,12 +47,13 @@ def solve(
         "requirements.txt": problem.requirements,
         "constraints.txt": [*problem.constraints, *(pin(*item) for item in fixed.items())],
         "overrides.txt": [f"{name}; python_version < '0'" for name in problem.provided],
-        "output.txt": [pin(*item) for item in (preferred or {}).items()],
     }
+    preferences = "".join(f"{pin(*item)}\n" for item in (preferred or {}).items())
     with tempfile.TemporaryDirectory(dir=cache.area("scratch"), prefix="resolve-") as temporary:
         folder = Path(temporary)
         for name, lines in files.items():
             (folder / name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+        (folder / "output.txt").write_text(preferences, encoding="utf-8")
         # uv splits --constraints and --overrides at spaces, so they are relative to its folder.
         words = [f"--directory={folder}", "--constraints=constraints.txt", "--overrides=overrides.txt"]
         words += ["--output-file=output.txt", f"--python={sys.executable}", f"--python-version={problem.python}"]
@@ -63,13 +63,19 @@ def solve(
         if problem.torch_backend:
             words.append(f"--torch-backend={problem.torch_backend}")
         words += ["--no-header", "--no-annotate", *index.settings().uv_args(), "requirements.txt"]
-        if fixed and not preferred:
-            # Where every version is given, cached index pages are as good as new ones, and far quicker.
-            with suppress(Error):
+        if fixed:
+            # Where every version is given, cached index pages are as good as new ones, and far quicker. A conflict that
+            # is due to a stale page does no harm either: ``solve_holding`` goes on to ask the index.
+            try:
                 packages = _read(uv.run("pip", "compile", "--offline", *words))
+            except uv.Conflict:
+                raise
+            except Error:
+                pass
+            else:
                 if packages.keys() <= {*exact, *fixed}:
                     return packages
-            (folder / "output.txt").write_text("")
+            (folder / "output.txt").write_text(preferences, encoding="utf-8")
         return _read(uv.run("pip", "compile", *words))
 
 

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from .. import cache, shipped
 from ..result import Measurement
 from ..shipped import PACKAGE
+from ..versions import index
 from . import inputs
 from .job import Job
 
@@ -42,7 +43,7 @@ def key_of(job: Job, device_fingerprint: str) -> str:
         replace(workload, name="", description="", requirements=[], guessed=[], packages=[], metrics=[], notes=[]),
         place,
         fixtures,
-        job.lock.key if job.lock else job.environment,
+        (job.lock.key, index.settings().key) if job.lock else job.environment,
         job.upstream and job.upstream.commit,
         (job.variables, job.cards, job.repeat, job.sample),
         job.hollow_hub and _code(PACKAGE / "hub"),

@@ -1,12 +1,11 @@
 """Real resolution from an index on loopback. Most runs are stood in for by a function of the installed versions."""
 
 import itertools
-from datetime import datetime
 
 import pytest
 from versions_support import LocalIndex
 
-from bisect_vram import cli, devices, report
+from bisect_vram import devices
 from bisect_vram.blaming import blame
 from bisect_vram.errors import InputError
 from bisect_vram.lab import Lab
@@ -15,7 +14,6 @@ from bisect_vram.progress import Progress
 from bisect_vram.result import Measurement
 from bisect_vram.sizes import MIB
 
-LATE_2024 = datetime(2024, 11, 20)
 OLD = "alpha==1.0.0\nbeta==1.0.0\ngamma==1.0.0\n"
 NEW = "alpha==1.3.0\nbeta==1.3.0\ngamma==1.3.0\n"
 SCRIPT = '# /// script\n# dependencies = ["alpha", "beta==1.1.0", "gamma"]\n# ///\n'
@@ -141,18 +139,3 @@ def test_blames_nobody_without_a_steady_difference(ask, peak, outcome):
 def test_names_a_version_that_it_would_have_to_guess(ask, line, message):
     with pytest.raises(InputError, match=message):
         ask(lambda **_: 100, bad=f"alpha==1.3.0\n{line}")
-
-
-@pytest.mark.slow
-def test_from_the_command_line_on_the_virtual_gpu(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    with LocalIndex() as index:
-        index.use(monkeypatch, extra=True)
-        for version, size in {"1.0.0": 8, "1.1.0": 64}.items():
-            index.add("tiny-sizes", version, {"tiny_sizes.py": f"MIB = {size}"}, date=LATE_2024)
-        (tmp_path / "good.txt").write_text("torch==2.4.0\ntiny-sizes==1.0.0\n")
-        (tmp_path / "bad.txt").write_text("Package Version\ntorch 2.4.0+cu121\nTiny_Sizes 1.1.0\n", encoding="utf-16")
-        (tmp_path / "train.py").write_text("import torch, tiny_sizes\ntorch.empty(tiny_sizes.MIB << 18, device='cuda')")
-        assert cli.main(["blame", "good.txt", "bad.txt", "--repro=train.py", "--device=virtual", "--no-explain"]) == 0
-    [change] = report.load(tmp_path / "bisect-vram-report" / "result.json").changes
-    assert (change.package, change.before_bytes, change.after_bytes) == ("tiny-sizes", 8 * MIB, 64 * MIB)

@@ -121,6 +121,16 @@ def test_only_a_well_known_missing_package_is_added(index, tmp_path, module, sta
     assert (point.status, module in point.packages) == (status, status == "ok")
 
 
+def test_the_same_version_on_another_index_is_other_code(index, tmp_path, monkeypatch):
+    statuses = []
+    for code in ("", "raise ValueError"):
+        with LocalIndex() as other:
+            other.use(monkeypatch).add("lib", "1.0", {"lib.py": code})
+            lab, workload = lab_and_workload(tmp_path, ["lib"], "import lib")
+            statuses += [point.status for point in lab.measure([Trial(workload, lab.resolve(workload), "w")])]
+    assert statuses == ["ok", "failed"]
+
+
 def test_layers():
     assert layered(["a[x]==1", "b<2", "c"], ["A>=2", "A<3", "b"]) == ["A<3", "A[x]>=2", "b", "b<2", "c"]
 

@@ -62,7 +62,7 @@ def test_a_dry_run_says_what_is_left_to_run_and_to_download(core, capsys):
     ("text", "complaint"),
     [
         ("card = 't4'", "line 2: card: unknown key\nDid you mean cards?"),
-        ("cards = ['t5']", "line 2: cards: there is no virtual card"),
+        ("cards = ['t5']", "line 2: cards: There is no virtual card"),
         ("[versions]\ncore = [1.10]", "line 3: versions.core: a version must be in quotes"),
         ("[versions]\ncore = '1.7'", "line 3: versions.core: core has no release 1.7"),
         ("[versions]\ncore = '1.2..1.0'", "line 3: versions.core: The range 1.2..1.0 is reversed"),
