@@ -19,6 +19,8 @@ from .stack import DATING, is_part_of_torch
 
 ANY_DATE = "false"  # uv's word for it
 
+_answered: set[str] = set()  # what the index has chosen in this process
+
 
 class Problem(Struct, kw_only=True, frozen=True):
     requirements: list[str]
@@ -63,20 +65,25 @@ def solve(
         if problem.torch_backend:
             words.append(f"--torch-backend={problem.torch_backend}")
         words += ["--no-header", "--no-annotate", *index.settings().uv_args(), "requirements.txt"]
-        if fixed:
-            # Where every version is given, cached index pages are as good as new ones, and far quicker. A conflict that
-            # is due to a stale page does no harm either: ``solve_holding`` goes on to ask the index.
+
+        def choices(packages: dict[str, str]) -> str:
+            others = {name: version for name, version in packages.items() if name not in exact}
+            return cache.digest(others, problem.as_of, index.settings().key)
+
+        # Cached index pages are far quicker, and will do where they only repeat given versions or the index's own
+        # answer. A conflict due to a stale page does no harm either: ``solve_holding`` goes on to ask the index.
+        if fixed or (preferred and _answered):
             try:
                 packages = _read(uv.run("pip", "compile", "--offline", *words))
-            except uv.Conflict:
-                raise
-            except Error:
-                pass
-            else:
-                if packages.keys() <= {*exact, *fixed}:
+                if packages.keys() <= {*exact, *fixed} or choices(packages) in _answered:
                     return packages
+            except Error as error:
+                if fixed and isinstance(error, uv.Conflict):
+                    raise
             (folder / "output.txt").write_text(preferences, encoding="utf-8")
-        return _read(uv.run("pip", "compile", *words))
+        packages = _read(uv.run("pip", "compile", *words))
+        _answered.add(choices(packages))
+        return packages
 
 
 def _read(output: str) -> dict[str, str]:
