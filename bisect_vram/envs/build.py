@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import re
-import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -22,7 +21,6 @@ from .solver import pin
 
 _LAYOUT = 1  # of an environment's folder; another release of ours may be using the same cache
 _INVENTORY = "inventory.json"
-_downloading = threading.Lock()
 _checked: dict[Path, list[tuple[str, int]]] = {}
 _DESCRIBE = """
 import importlib.metadata, json, os, sys
@@ -83,7 +81,8 @@ def _install(lock: Lock, folder: Path, executable: Path, show: Callable[[str], N
         if packages:
             uv.run("pip", "install", "--no-deps", "--link-mode=hardlink", *words, on_line=show)
 
-    with _downloading:  # Two builds at once would each set out to fetch torch.
+    # Two builds at once would each fetch and keep a torch.
+    with cache.locked(cache.area("envs") / cache.digest("downloads")):
         install({name: version for name, version in lock.packages.items() if not _at_hand(name, version, lock.python)})
     try:
         install(lock.packages, "--offline")

@@ -10,6 +10,7 @@ from bisect_vram.envs.build import build
 from bisect_vram.envs.request import layered
 from bisect_vram.errors import Unresolvable
 from bisect_vram.lab import Lab, Trial
+from bisect_vram.processes import in_parallel
 from bisect_vram.progress import Progress
 from bisect_vram.workloads.workload import Workload
 
@@ -93,7 +94,7 @@ def test_environments_share_files_and_a_damaged_one_is_rebuilt(index, tmp_path, 
     lab, workload = lab_and_workload(tmp_path)
     held = lab.resolve(workload, core("2.1"))
     locks = held, lab.resolve(workload, core("2.0"), hold=held)
-    one, other = (build(lock, Progress()).site_packages[0] / "base/__init__.py" for lock in locks)
+    one, other = in_parallel(lambda lock: build(lock, Progress()).site_packages[0] / "base/__init__.py", locks, 2)
     assert one != other and one.samefile(other)
     one.unlink()
     build(held, Progress())
