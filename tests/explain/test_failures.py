@@ -22,7 +22,7 @@ def test_out_of_memory_gives_the_request_the_totals_and_the_call_site(exhausted)
     oom = cause.oom
     assert (oom.requested, oom.allocated, oom.reserved) == (3 * GIB, 6 * GIB, 6 * GIB)
     assert 7 * GIB < oom.capacity <= 8 * GIB
-    assert [(link.name, link.file, link.line) for link in oom.stack[:1]] == [("cache_outputs", "exhaust.py", 12)]
+    assert [(link.name, link.file, link.line) for link in oom.stack[:1]] == [("cache_outputs", "exhaust.py", 14)]
     assert (cause.holders[0].name, cause.holders[0].bytes) == ("outputs in cache_outputs", 6 * GIB)
 
 

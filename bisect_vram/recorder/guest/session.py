@@ -22,7 +22,8 @@ from .describe import Describer
 from .history import Block, Stacks
 from .replay import Replay, State, combined
 
-_WATCH_SECONDS = 0.05
+#: A peak is lost if half of the history is overwritten between two looks: over a million allocations a second.
+_WATCH_SECONDS = 0.015
 #: After this many snapshots, a peak must rise by a hundredth to earn another.
 _EAGER_SNAPSHOTS = 12
 _MOST_PROBLEMS = 5
