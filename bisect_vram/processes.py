@@ -6,6 +6,7 @@ import os
 import selectors
 import subprocess
 import sys
+import sysconfig
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -40,6 +41,8 @@ def in_parallel(function: Callable[[T], R], items: Iterable[T], workers: int) ->
     items = list(items)
     if workers <= 1 or len(items) <= 1:
         return [function(item) for item in items]
+    # Before Python 3.12, threads that race to its first use see it half filled, and then cannot find uv.
+    sysconfig.get_config_vars()
     stop = threading.Event()
     signals = (*_signals(), stop)
 
