@@ -52,7 +52,7 @@ class Mirror:
         self._copied = 0
         words = {piece for text in texts for piece in (*text.split("/"), *re.split(r"[/=,\s]", text))}
         for up in (os.path.join(".", *[".."] * level) for level in range(ups + 1)):
-            tops = [entry for folder in self.folders for entry in _entries(os.path.normpath(f"{folder}/{up}"))]
+            tops = [entry for folder in self.folders for entry in entries_of(os.path.normpath(f"{folder}/{up}"))]
             named = [entry for entry in tops if entry.name in words and not entry.name.endswith(".py")]
             self._place(named, self.work / up, _MOST_NAMED_FILES, named=True)
             if up == ".":
@@ -68,7 +68,7 @@ class Mirror:
             most -= 1
             if entry.is_dir():
                 target.mkdir()
-                queue.extend((child, target / child.name) for child in _entries(entry.path))
+                queue.extend((child, target / child.name) for child in entries_of(entry.path))
             elif entry.is_file() and os.access(entry.path, os.R_OK):
                 size = entry.stat().st_size
                 if named and size <= _LARGEST_COPY and self._copied + size <= _MOST_COPIED:
@@ -85,7 +85,7 @@ class Mirror:
         return [os.path.normpath(os.path.join(folder, relative)) for folder in self.folders]
 
 
-def _entries(folder: str) -> list[os.DirEntry[str]]:
+def entries_of(folder: str) -> list[os.DirEntry[str]]:
     try:
         with os.scandir(folder) as listing:
             return sorted(listing, key=lambda entry: entry.name)

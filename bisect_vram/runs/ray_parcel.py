@@ -21,7 +21,7 @@ from ..sizes import MIB, format_size
 from ..versions.git import parcels
 from ..versions.settings import local_path
 from .job import Job
-from .mirror import is_data, strings_in
+from .mirror import entries_of, is_data, strings_in
 
 MOST_BYTES = 512 * MIB
 _LARGEST_UNNAMED = 1 * MIB
@@ -110,7 +110,7 @@ def unpack(parcel: Parcel, root: Path) -> Job:
 
 
 def _contents(folder: str, words: set[str], most_unnamed: int) -> Iterator[str]:
-    queue = deque((entry, entry.name in words) for entry in _entries(folder))
+    queue = deque((entry, entry.name in words) for entry in entries_of(folder))
     unnamed, visited = 0, {os.path.realpath(folder)}
     while queue:
         entry, named = queue.popleft()
@@ -121,18 +121,10 @@ def _contents(folder: str, words: set[str], most_unnamed: int) -> Iterator[str]:
             continue
         if entry.is_dir() and (real := os.path.realpath(entry.path)) not in visited:
             visited.add(real)
-            queue.extend((child, named) for child in _entries(entry.path))
+            queue.extend((child, named) for child in entries_of(entry.path))
             yield entry.path
         elif entry.is_file() and (named or entry.name.endswith(".py") or entry.stat().st_size <= _LARGEST_UNNAMED):
             yield entry.path
-
-
-def _entries(folder: str) -> list[os.DirEntry[str]]:
-    try:
-        with os.scandir(folder) as listing:
-            return sorted(listing, key=lambda entry: entry.name)
-    except OSError:
-        return []
 
 
 def _read(name: str) -> File | None:
