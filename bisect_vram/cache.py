@@ -59,7 +59,10 @@ def digest(*parts: Any) -> str:
 
 
 def digest_files(*folders: Path) -> str:
-    """A name for the content of source folders."""
+    """A name for the content of source folders. A missing one is an error, or edits to it would go unnoticed."""
+    for folder in folders:
+        if not folder.is_dir():
+            raise FileNotFoundError(f"{folder} is part of a cache key, and is not a folder")
     files = [(folder, path) for folder in folders for path in sorted(folder.rglob("*")) if path.is_file()]
     return digest(
         [

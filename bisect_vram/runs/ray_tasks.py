@@ -16,12 +16,10 @@ from .. import __version__, cache, devices, errors
 from ..devices.base import Device
 from ..progress import Progress
 from ..result import DeviceInfo, Measurement
-from ..shipped import PACKAGE
-from . import inputs, local, ray_parcel
+from . import inputs, local, ray_parcel, store
 from .ray_cluster import REAL_HOME
 
 _KINDS = (errors.InputError, errors.TransientError, errors.Unresolvable, errors.Error)
-_MEASURING_CODE = ("probe", "startup", "runs", "hub", "recorder", "devices", "workloads")
 _TEXT = (".txt", ".json", ".jsonl")
 
 
@@ -49,7 +47,7 @@ class Outcome(Struct, frozen=True):
 @functools.cache
 def code() -> str:
     """Figures are cached as this machine's, so they must come from the same code."""
-    return cache.digest(__version__, cache.digest_files(*(PACKAGE / name for name in _MEASURING_CODE)))
+    return cache.digest(__version__, store.measuring_code())
 
 
 def call(function: Callable[..., Any], setting: Setting, *args: Any) -> Any:

@@ -17,12 +17,17 @@ from . import inputs
 from .job import Job
 
 _ENTRY = "measurement.json"
-_GUESTS = ("probe", "startup", "runs/guest", "runs/forks/guest")
+_MEASURING_CODE = ("probe", "startup", "runs", "hub", "recorder", "devices", "workloads/fixtures")
 
 
 @functools.cache
 def _code(*folders: Path) -> str:
     return cache.digest_files(*folders)
+
+
+def measuring_code() -> str:
+    """A name for all our code that can change a figure."""
+    return _code(*(PACKAGE / name for name in _MEASURING_CODE))
 
 
 def key_of(job: Job, device_fingerprint: str) -> str:
@@ -45,11 +50,10 @@ def key_of(job: Job, device_fingerprint: str) -> str:
         fixtures,
         (job.lock.key, index.settings().key) if job.lock else job.environment,
         job.upstream and job.upstream.commit,
-        (job.variables, job.cards, job.repeat, job.sample),
-        job.hollow_hub and _code(PACKAGE / "hub"),
-        job.recorder and (_code(Path(job.recorder.startup)), job.recorder.settings),
+        (job.variables, job.cards, job.repeat, job.sample, job.hollow_hub),
+        job.recorder and [job.recorder.settings],
         device_fingerprint,
-        _code(*(PACKAGE / name for name in _GUESTS)),
+        measuring_code(),
     )
 
 

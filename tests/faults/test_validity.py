@@ -4,8 +4,10 @@ import json
 import os
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
+from devices_support import Recorded
 from versions_support import wheel
 
 from bisect_vram.runs import store
@@ -81,6 +83,30 @@ def test_another_probe_is_another_measurement(bench, monkeypatch):
         return len(bench.tally)
 
     assert [use_copy("one", ""), use_copy("moved", ""), use_copy("edited", "# changed\n")] == [1, 1, 2]
+
+
+def test_editing_any_measuring_code_changes_the_key(bench, monkeypatch):
+    """The code is found by asking a measured process what it loaded, so that a move cannot hide any from the key."""
+    bench.write("print(*(getattr(module, '__file__', None) for module in list(sys.modules.values())), sep='\\n')")
+    progress = Recorded()
+    bench.measure(progress=progress)
+    loaded = [Path(line) for line in progress.printed.splitlines() if line.startswith(str(PACKAGE))]
+    assert len(loaded) > 10
+    folders = {path.relative_to(PACKAGE).parts[0] for path in loaded} | {"runs", "devices"}
+    copy = shutil.copytree(PACKAGE, bench.folder / "copy", ignore=shutil.ignore_patterns("__pycache__"))
+    monkeypatch.setattr(store, "PACKAGE", copy)
+    files = [path for folder in folders for path in (copy / folder).rglob("*.*")]
+    seen = {store.measuring_code()}
+    for path in files:
+        path.write_bytes(path.read_bytes() + b"\n")
+        store._code.cache_clear()
+        seen.add(store.measuring_code())
+    assert len(seen) == len(files) + 1
+
+    shutil.rmtree(copy / "runs")
+    store._code.cache_clear()
+    with pytest.raises(FileNotFoundError, match="runs is part of a cache key"):
+        store.measuring_code()
 
 
 def test_a_rebuilt_wheel_with_the_same_name_is_another_package(bench):
