@@ -15,8 +15,8 @@ from pathlib import Path
 import msgspec
 
 import bisect_vram
-from bisect_vram.progress import Progress
-from bisect_vram.sizes import parse_size
+from bisect_vram.support.progress import Progress
+from bisect_vram.support.sizes import parse_size
 
 CASES = Path(__file__).parent / "fidelity"
 

@@ -6,12 +6,12 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .api import blame, exit_code, measure, run
-    from .errors import Error, InputError
-    from .options import Options
-    from .progress import Progress
+    from .commands.run import blame, exit_code, measure, run
     from .report import load
-    from .result import Change, Point, Result, Threshold
+    from .results.options import Options
+    from .results.result import Change, Point, Result, Threshold
+    from .support.errors import Error, InputError
+    from .support.progress import Progress
 
 __version__ = "0.1.0"
 __all__ = [
@@ -20,12 +20,12 @@ __all__ = [
 ]  # fmt: skip
 
 _HOMES = {
-    "api": ("blame", "exit_code", "measure", "run"),
-    "errors": ("Error", "InputError"),
-    "options": ("Options",),
-    "progress": ("Progress",),
+    "commands.run": ("blame", "exit_code", "measure", "run"),
+    "support.errors": ("Error", "InputError"),
+    "results.options": ("Options",),
+    "support.progress": ("Progress",),
     "report": ("load",),
-    "result": ("Change", "Point", "Result", "Threshold"),
+    "results.result": ("Change", "Point", "Result", "Threshold"),
 }
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import platformdirs
 import pytest
+from support.bench import bench  # noqa: F401
 
-from bisect_vram import cache
-from bisect_vram.envs import uv
+from bisect_vram.support import cache, uv
 from bisect_vram.versions import index
 
 TORCH = ["torch==2.4.0", "numpy<2", "setuptools"]

@@ -9,8 +9,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from bisect_vram import devices, startup
-from bisect_vram.progress import Progress
+from bisect_vram import devices
+from bisect_vram.guest import boot as startup
+from bisect_vram.support.progress import Progress
 
 HERE = Path(__file__).parent
 

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from .. import __version__
-from ..errors import Error, Exit
+from ..support.errors import Error, Exit
 
 _COMMANDS = {
     "run": "find the release or commit of a package that changed memory use",
@@ -52,7 +52,7 @@ def _parse(words: list[str]) -> argparse.Namespace:
 
 
 def _complain(message: str, hint: str = "") -> None:
-    from ..report.scrub import scrub
+    from ..support.scrub import scrub
     from .console import printable
 
     print(printable(scrub(f"error: {message}\n{hint}".rstrip())), file=sys.stderr)

@@ -10,8 +10,8 @@ from __future__ import annotations
 import argparse
 import re
 
-from ..errors import InputError
-from ..sizes import format_size
+from ..support.errors import InputError
+from ..support.sizes import format_size
 
 _DAYS = 30
 
@@ -36,7 +36,8 @@ def _days(text: str) -> float:
 def main(args: argparse.Namespace) -> int:
     import msgspec
 
-    from .. import cache, pruning
+    from ..support import cache
+    from ..support.cache import pruning
 
     if unknown := [area for area in args.only if area not in cache.AREAS]:
         raise InputError(f"The cache has no area {unknown[0]!r}.", f"Choose from {', '.join(cache.AREAS)}.")

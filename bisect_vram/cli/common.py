@@ -10,13 +10,13 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..errors import InputError
-from ..sizes import parse_size
+from ..support.errors import InputError
+from ..support.sizes import parse_size
 
 if TYPE_CHECKING:
-    from ..options import Options
-    from ..progress import Progress
-    from ..result import Result, Threshold
+    from ..results.options import Options
+    from ..results.result import Result, Threshold
+    from ..support.progress import Progress
 
 DEFAULT_OUT = "bisect-vram-report"
 
@@ -88,7 +88,7 @@ def _seconds(text: str) -> float:
 
 def parse_threshold(text: str | None) -> Threshold:
     """A size alone is the whole rule. A percentage alone keeps the usual least size."""
-    from ..result import Threshold
+    from ..results.result import Threshold
 
     if text is None:
         return Threshold()
@@ -109,7 +109,7 @@ def parse_threshold(text: str | None) -> Threshold:
 
 
 def options_from(args: argparse.Namespace) -> Options:
-    from ..options import Options
+    from ..results.options import Options
 
     weights = {}
     for text in args.real_weights:
@@ -158,7 +158,7 @@ def console_progress(args: argparse.Namespace) -> Progress:
 
 def deliver(result: Result, args: argparse.Namespace) -> int:
     """Show a result that has been saved, and return the exit code."""
-    from ..api import exit_code
+    from ..commands.run import exit_code
 
     if args.json:
         import msgspec
@@ -168,7 +168,7 @@ def deliver(result: Result, args: argparse.Namespace) -> int:
     else:
         from rich.console import Console
 
-        from ..report import terminal
+        from ..report.render import terminal
 
         terminal.show(result, Console(), args.out)
     return exit_code(result)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from ..progress import Progress
+from ..support.progress import Progress
 
 if TYPE_CHECKING:
     from rich.progress import Progress as LiveLines

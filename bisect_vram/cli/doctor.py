@@ -10,12 +10,12 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..errors import Exit, InputError
-from ..sizes import format_size
+from ..support.errors import Exit, InputError
+from ..support.sizes import format_size
 from . import common
 
 if TYPE_CHECKING:
-    from ..doctor.compare import Comparison
+    from ..commands.doctor.compare import Comparison
     from ..envs.lock import Environment
 
 
@@ -40,7 +40,7 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _examine(args: argparse.Namespace, environment: Environment | None) -> int:
-    from ..doctor.checks import can_measure, examine
+    from ..commands.doctor.checks import can_measure, examine
 
     checks = examine(environment, common.console_progress(args))
     if args.json:
@@ -51,8 +51,8 @@ def _examine(args: argparse.Namespace, environment: Environment | None) -> int:
 
 
 def _compare(args: argparse.Namespace, environment: Environment | None) -> int:
-    from ..doctor.compare import compare
-    from ..options import Options
+    from ..commands.doctor.compare import compare
+    from ..results.options import Options
 
     options = Options(device=args.device.replace("auto", "cuda"), with_=args.with_, fresh=True)
     comparison = compare(args.compare, environment, options, common.console_progress(args))
@@ -80,7 +80,7 @@ def _table(comparison: Comparison) -> list[str]:
 
 
 def _print_lines(lines: list[str]) -> None:
-    from ..report.scrub import scrub
+    from ..support.scrub import scrub
     from .console import printable
 
     print(printable(scrub("\n".join(lines))))

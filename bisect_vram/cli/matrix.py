@@ -11,12 +11,12 @@ import argparse
 import re
 from typing import TYPE_CHECKING
 
-from ..errors import Exit, InputError
-from ..sizes import format_size
+from ..support.errors import Exit, InputError
+from ..support.sizes import format_size
 from . import common
 
 if TYPE_CHECKING:
-    from ..matrix.preview import Preview
+    from ..commands.matrix.preview import Preview
 
 _ACTIONS = {"run": "to run", "cached": "cached", "baseline": "as in the baseline", "unresolved": "cannot resolve"}
 
@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     from msgspec.structs import replace
 
-    from ..matrix import flow
+    from ..commands.matrix import flow
 
     if args.script_args:
         raise InputError("A matrix takes no script arguments.", "Give them in a repro folder, or in a variant of one.")
@@ -71,7 +71,7 @@ def _shard(text: str) -> tuple[int, int]:
 
 
 def _repo(text: str) -> tuple[str, str]:
-    from ..versions.known import normalize
+    from ..versions.packages import normalize
 
     if not (match := re.fullmatch(r"([\w.-]+)=(.+)", text)):
         raise InputError(f"--repo {text!r} names no package.", "In a matrix, write --repo PACKAGE=URL_OR_PATH.")
@@ -81,7 +81,7 @@ def _repo(text: str) -> tuple[str, str]:
 def _show(preview: Preview, as_json: bool) -> None:
     import msgspec
 
-    from ..report.scrub import scrub
+    from ..support.scrub import scrub
     from .console import printable
 
     if as_json:

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import argparse
 
-from ..errors import InputError
-from ..sizes import parse_size
+from ..support.errors import InputError
+from ..support.sizes import parse_size
 from . import common
 
 
@@ -31,7 +31,7 @@ def _limit(text: str) -> tuple[str, int]:
 
 
 def main(args: argparse.Namespace) -> int:
-    from .. import api
+    from ..commands import run as api
 
     result = api.measure(
         [*args.repros, *args.modules],

@@ -12,12 +12,12 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..errors import Exit, InputError
+from ..support.errors import Exit, InputError
 from .common import DEFAULT_OUT, deliver
 
 if TYPE_CHECKING:
-    from ..report.github import Tracker
-    from ..result import Result
+    from ..report.publish.github import Tracker
+    from ..results.result import Result
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from ..report.saved import RESULT, load, locate
+    from ..results.saved import RESULT, load, locate
 
     files = [locate(path) for path in args.results]
     results = [load(file) for file in files]
@@ -39,7 +39,7 @@ def main(args: argparse.Namespace) -> int:
     if args.out and any(path.is_file() for path in (args.out, *args.out.parents)):
         raise InputError(f"--out {args.out} is not a folder.")
     if any(result.matrix and result.matrix.shards for result in results) and (args.out or len(results) > 1):
-        from ..matrix.merge import merge
+        from ..commands.matrix.merge import merge
 
         merged = merge(results)
         return _report(merged, [file.parent for file in files], args.out or Path(DEFAULT_OUT), args, tracker)
@@ -62,15 +62,15 @@ def _tracker(args: argparse.Namespace, results: list[Result]) -> Tracker | None:
         return None
     if not all(result.matrix for result in results):
         raise InputError("--open-issues takes the result of a matrix.", "For any other, report.md is the issue's body.")
-    from ..report.github import Tracker
+    from ..report.publish.github import Tracker
 
     return Tracker(args.open_issues, args.report_url)
 
 
 def _report(result: Result, homes: list[Path], out: Path, args: argparse.Namespace, tracker: Tracker | None) -> int:
-    from ..report.night import Night
-    from ..report.rebuild import rebuild
-    from ..report.words import one_line
+    from ..report.matrix.view import Night
+    from ..report.publish.rebuild import rebuild
+    from ..report.render.words import one_line
 
     result = rebuild(result, homes, out, args.redact_source)
     code = deliver(result, argparse.Namespace(json=args.json, out=out))

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 import sys
 
-from ..errors import Error, InputError
-from ..progress import Progress
-from ..sizes import GIB, MIB, format_size
+from ..support.errors import Error, InputError
+from ..support.progress import Progress
+from ..support.sizes import GIB, MIB, format_size
 from .base import Device
 from .virtual.cards import DEFAULT
 from .virtual.device import VirtualDevice, obstacle

@@ -7,9 +7,9 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
-from ..progress import Progress
-from ..result import DeviceInfo, Note
-from ..sizes import MIB
+from ..results.result import DeviceInfo, Note
+from ..support.progress import Progress
+from ..support.sizes import MIB
 
 
 def context_allowance(capacity: int) -> int:

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from .. import cache
-from ..errors import Error, InputError
-from ..progress import Progress
-from ..tools import ToolError, run_tool
+from ..support import cache, uv
+from ..support.errors import Error, InputError
+from ..support.progress import Progress
+from ..support.tools import ToolError, run_tool
 from ..versions import index
-from . import integrity, pythons, uv
+from . import integrity, pythons
 from .lock import Environment, Lock
 from .solver import pin
 
@@ -49,9 +49,9 @@ def build(lock: Lock, progress: Progress, title: str = "") -> Environment:
                 uv.run("pip", "uninstall", f"--python={executable}", "--", *damaged)
                 _install(lock, folder, executable, show)
             for source in lock.sources:
-                from ..versions import git
+                from .commits.installing import install
 
-                git.install(source, site_packages, executable)
+                install(source, site_packages, executable)
             _claim_versions(site_packages, lock.claims)
             files = integrity.sizes(site_packages) if damaged or lock.sources or lock.claims else files
             cache.store(folder / _INVENTORY, cache.digest(files))

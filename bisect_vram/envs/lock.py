@@ -6,8 +6,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ..cache import digest
-from ..result import Note
+from ..results.result import Note
+from ..support.cache import digest
 
 
 class Source(Struct, kw_only=True, frozen=True):

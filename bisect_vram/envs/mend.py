@@ -9,8 +9,8 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
-from ..errors import Unresolvable
-from ..result import Measurement, Note
+from ..results.result import Measurement, Note
+from ..support.errors import Unresolvable
 from ..versions.candidate import Candidate
 from ..workloads.workload import Workload
 from .lock import Lock
@@ -26,7 +26,7 @@ _BLAMES_TORCH = re.compile(
 
 def _missing_distribution(failure: Measurement) -> str | None:
     """Only a well-known one: a name in an error message is not to be trusted with an install."""
-    from ..inputs.known import DISTRIBUTIONS
+    from ..envfiles.known import DISTRIBUTIONS
 
     module = failure.missing_module or ""
     if module in ("pkg_resources", "setuptools", "distutils"):

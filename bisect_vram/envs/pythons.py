@@ -13,9 +13,9 @@ from pathlib import Path
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from ..errors import Error, InputError, Unresolvable
-from ..tools import ToolError, run_tool
-from . import uv
+from ..support import uv
+from ..support.errors import Error, InputError, Unresolvable
+from ..support.tools import ToolError, run_tool
 
 OLDEST_MINOR = 8
 _MOST_WHEELS = 11  # every torch from 2.0.1 on has wheels for 3.11

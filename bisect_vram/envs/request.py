@@ -13,13 +13,13 @@ from msgspec import Struct
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
-from ..errors import InputError
-from ..options import Options
-from ..result import Note
-from ..versions.known import GIT_ONLY
+from ..results.options import Options
+from ..results.result import Note
+from ..support.errors import InputError
+from ..versions.packages import GIT_ONLY
 
 if TYPE_CHECKING:
-    from ..inputs import Stated
+    from ..envfiles import Stated
 
 _REVISION = re.compile(r"([A-Za-z0-9][\w.-]*)\s*@\s*([^\s:]+)")
 
@@ -88,7 +88,7 @@ def read_wishes(options: Options) -> Wishes:
     python = None
     files = []
     for path in options.requirement_files:
-        from ..inputs import read_environment
+        from ..envfiles import read_environment
 
         stated = read_environment(path)
         python = stated.python or python

@@ -10,17 +10,18 @@ from msgspec import Struct
 from msgspec.structs import replace
 from packaging.requirements import InvalidRequirement, Requirement
 
-from .. import cache, versions
+from .. import versions
 from ..devices.base import Device
-from ..errors import InputError, TransientError, Unresolvable
-from ..options import Options
-from ..progress import Progress
-from ..result import Note
+from ..results.options import Options
+from ..results.result import Note
+from ..support import cache, uv
+from ..support.errors import InputError, TransientError, Unresolvable
+from ..support.progress import Progress
 from ..versions import index
 from ..versions.candidate import Candidate
-from ..versions.known import GIT_ONLY
+from ..versions.packages import GIT_ONLY
 from ..workloads.workload import Workload
-from . import pythons, torches, uv
+from . import pythons, torches
 from .lock import Lock, Source
 from .request import exact_version, instant, layered, name_of, parse_date, read_wishes
 from .solver import ANY_DATE, Problem, solve_holding
@@ -112,7 +113,7 @@ class Resolver:
         for stated in self.wishes.files:
             stated.require_clear(names)
             if published:
-                from ..inputs.existence import require_published
+                from ..envfiles.existence import require_published
 
                 require_published(stated, names)
 

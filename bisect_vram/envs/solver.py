@@ -10,10 +10,9 @@ from pathlib import Path
 from msgspec import Struct
 from packaging.requirements import Requirement
 
-from .. import cache
-from ..errors import Error
+from ..support import cache, uv
+from ..support.errors import Error
 from ..versions import index
-from . import uv
 from .request import exact_version, name_of
 from .stack import DATING, is_part_of_torch
 

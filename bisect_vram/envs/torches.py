@@ -8,8 +8,8 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 from packaging.version import Version
 
+from ..support import uv
 from ..versions import index
-from . import uv
 from .request import instant
 from .solver import ANY_DATE, Problem, solve, solve_holding
 from .stack import DATING, OLDEST_TORCH, TORCH_COMPANIONS, is_part_of_torch, moves_with_torch

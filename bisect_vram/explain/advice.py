@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..cause import Advice
-from ..result import Change
-from ..sizes import format_size
+from ..results.cause import Advice
+from ..results.result import Change
+from ..support.sizes import format_size
 from ..versions.candidate import Candidate
 from .record import Remedy
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from ..cause import Cause, Link, OutOfMemory
-from ..result import Change
-from ..sizes import format_size
+from ..results.cause import Cause, Link, OutOfMemory
+from ..results.result import Change
+from ..support.sizes import format_size
 from . import holders, hunks, segments, sites, wording
 from .record import Group, Moment, is_about_segments
 from .side import Side, top_level

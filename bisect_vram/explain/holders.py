@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from ..cause import Holder, Link
+from ..results.cause import Holder, Link
 from . import sites
 from .record import Chain, Group, Moment, Step
 from .side import Side

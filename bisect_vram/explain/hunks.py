@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from textwrap import dedent
 
-from ..cause import Hunk
+from ..results.cause import Hunk
 from . import edits
 from .edits import Edit, Row
 from .moves import counterpart

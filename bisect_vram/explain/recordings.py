@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from .. import cache
-from ..cause import Advice, Cause
 from ..envs.lock import Lock
-from ..errors import Error
-from ..processes import in_parallel
-from ..recorder import GUEST
-from ..result import Change, Point
+from ..results.cause import Advice, Cause
+from ..results.result import Change, Point
+from ..runs.job import RECORDER as GUEST
+from ..support import cache
+from ..support.errors import Error
+from ..support.processes import in_parallel
 from . import advice, record
 
 if TYPE_CHECKING:
-    from ..lab import Lab, Recording, Trial
+    from ..session.session import Lab, Recording, Trial
     from .side import Side
 
 _AT_THE_END = ("residual", "uncollected")

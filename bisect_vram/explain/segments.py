@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from ..cause import Segment
+from ..results.cause import Segment
 from . import sites
 from .record import Group, Moment, Segments
 from .side import Side

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
 
-from ..cause import Link
+from ..results.cause import Link
 from .outline import MODULE, Outline
 from .record import Frame, Record, Step
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..cause import Link, Site
+from ..results.cause import Link, Site
 from .moves import counterpart
 from .outline import MODULE
 from .record import Frame, Group

@@ -7,7 +7,7 @@ import pickle
 from pathlib import Path
 from typing import Any
 
-from ..report.scrub import Scrubber
+from ..support.scrub import Scrubber
 from .side import Side
 
 #: With shared frames an event takes about 60 bytes, so this is some 6 MB.

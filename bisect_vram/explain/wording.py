@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..cause import Cause, Holder, Link, OutOfMemory, Segment, Site
-from ..sizes import format_size
+from ..results.cause import Cause, Holder, Link, OutOfMemory, Segment, Site
+from ..support.sizes import format_size
 
 _MOST_NAMED = 3
 _WORTH_NAMING = 0.02

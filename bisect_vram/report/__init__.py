@@ -1,6 +1,6 @@
 """Terminal output, ``report.html`` and ``report.md``, made from a result alone."""
 
-from .folder import write
-from .saved import load
+from ..results.saved import load
+from .publish.folder import write
 
 __all__ = ["load", "write"]

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from ..devices.base import Device
-from ..progress import Progress
-from ..result import Measurement
-from ..sizes import GIB
+from ..results.result import Measurement
+from ..support.progress import Progress
+from ..support.sizes import GIB
 from .job import Job
 
 if TYPE_CHECKING:

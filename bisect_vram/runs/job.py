@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
 from ..envs.lock import Environment, Lock, Source
 from ..workloads.workload import Workload
+
+RECORDER = Path(__file__).parents[1] / "guest" / "recorder"
 
 
 class Recorder(Struct, frozen=True):

@@ -6,10 +6,10 @@ import json
 import socket
 from pathlib import Path
 
-from ..shipped import PACKAGE
+from ..support.shipped import PACKAGE
 from ..workloads.workload import Workload
 
-_ENTRY = str(PACKAGE / "startup" / "entry" / "run_script.py")
+_ENTRY = str(PACKAGE / "guest" / "boot" / "entry" / "run_script.py")
 _LOOPBACK = "127.0.0.1"
 LOOPBACK_VARIABLES = {"NCCL_SOCKET_IFNAME": "lo", "GLOO_SOCKET_IFNAME": "lo"}
 

@@ -8,18 +8,19 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from .. import cache, hub, shipped
 from ..devices.base import Device, Lease
 from ..envs.build import build
 from ..envs.lock import Environment
-from ..errors import Unresolvable
-from ..processes import supervise
-from ..progress import Progress
-from ..result import Measurement
-from ..shipped import PACKAGE
+from ..results.result import Measurement
+from ..support import cache, shipped
+from ..support.errors import Unresolvable
+from ..support.processes import supervise
+from ..support.progress import Progress
+from ..support.shipped import PACKAGE
 from ..workloads import fixtures
 from ..workloads.workload import fill
-from . import inputs, launchers, records, variables
+from . import hub, launchers, records, variables
+from . import reads as inputs
 from .forks import ForkServers, Unsuitable
 from .job import Job
 from .mirror import Mirror, strings_in
@@ -168,9 +169,9 @@ class _Run:
         }
         (self.scratch / "probe.json").write_text(json.dumps(settings))
         hub_variables, hub_startup = hub.launch(job.hollow_hub)
-        startup = [PACKAGE / "runs" / "guest", *self.lease.startup, *hub_startup, PACKAGE / "probe"]
+        startup = [PACKAGE / "guest", *self.lease.startup, *hub_startup, PACKAGE / "guest" / "probe"]
         own = {
-            "PYTHONPATH": str(PACKAGE / "startup"),
+            "PYTHONPATH": str(PACKAGE / "guest" / "boot"),
             "TMPDIR": str(self.scratch / "tmp"),
             "BISECT_VRAM_PROBE": str(self.scratch / "probe.json"),
             "BISECT_VRAM_OUT": str(self.out),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..sizes import MIB
+from ..support.sizes import MIB
 
 KEPT_AT_EACH_END = 1 * MIB
 

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ..sizes import MIB
+from ..support.sizes import MIB
 
 _LARGEST_COPY = 64 * MIB
 _MOST_COPIED = 512 * MIB

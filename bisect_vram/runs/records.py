@@ -9,7 +9,7 @@ from typing import Literal
 
 import msgspec
 
-from ..result import Mark, Measurement, Note, Status
+from ..results.result import Mark, Measurement, Note, Status
 
 TRANSIENT = Note("transient", "This may not happen again, so it is not cached.")
 _END_METRICS = ("residual", "uncollected", "growth")

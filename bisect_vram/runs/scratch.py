@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from .. import cache
+from ..support import cache
 
 _GRACE_SECONDS = 10  # between making a folder and locking it
 

@@ -9,15 +9,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from .. import cache, shipped
-from ..result import Measurement
-from ..shipped import PACKAGE
+from ..results.result import Measurement
+from ..support import cache, shipped
+from ..support.shipped import PACKAGE
 from ..versions import index
-from . import inputs
+from . import reads as inputs
 from .job import Job
 
 _ENTRY = "measurement.json"
-_MEASURING_CODE = ("probe", "startup", "runs", "hub", "recorder", "devices", "workloads/fixtures")
+_MEASURING_CODE = ("guest", "runs", "devices", "workloads/fixtures")
 
 
 @functools.cache

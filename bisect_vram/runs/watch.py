@@ -12,8 +12,8 @@ from pathlib import Path
 import psutil
 
 from ..devices.base import Lease
-from ..progress import Progress
-from ..sizes import MIB, format_size, parse_size
+from ..support.progress import Progress
+from ..support.sizes import MIB, format_size, parse_size
 from .job import Job
 from .logs import BoundedLog
 

@@ -6,7 +6,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise
 
-from ..result import Threshold
+from ..results.result import Threshold
 from .reading import MAX_RUNS, Reading
 from .track import Track, tracks
 

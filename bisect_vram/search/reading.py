@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ..result import Measurement, Status, Threshold
+from ..results.result import Measurement, Status, Threshold
 
 #: A candidate is run at most this often, however noisy it is.
 MAX_RUNS = 5

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from statistics import median_low
 
-from ..result import Threshold
+from ..results.result import Threshold
 from .reading import Comparison, Reading, compare, differs
 
 Pair = tuple[int, int]

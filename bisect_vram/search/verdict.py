@@ -7,8 +7,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ..result import Direction, Threshold
-from ..sizes import format_size
+from ..results.result import Direction, Threshold
+from ..support.sizes import format_size
 from .reading import Reading
 from .track import Pair, Track, tracks
 

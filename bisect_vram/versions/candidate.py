@@ -6,7 +6,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from ..result import Commit
+from ..results.result import Commit
 
 
 class Candidate(Struct, kw_only=True, frozen=True):

@@ -10,12 +10,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 from packaging.version import InvalidVersion, Version
 
-from .. import cache
-from ..errors import InputError, TransientError
-from ..progress import Progress
+from ..support import cache
+from ..support.errors import InputError, TransientError
+from ..support.index_settings import Settings, redact, settings
+from ..support.progress import Progress
 from .candidate import Candidate
-from .known import GIT_ONLY, KNOWN, normalize
-from .settings import Settings, redact, settings
+from .packages import GIT_ONLY, KNOWN, normalize
 
 __all__ = ["Settings", "UnknownPackage", "redact", "releases", "settings"]
 

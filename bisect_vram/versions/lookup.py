@@ -6,12 +6,12 @@ import re
 import time
 from collections.abc import Sequence
 
-from .. import cache
-from ..errors import InputError, TransientError
-from ..progress import Progress
+from ..support import cache
+from ..support.errors import InputError, TransientError
+from ..support.progress import Progress
 from . import index, ranges
 from .candidate import Candidate
-from .known import GIT_ONLY, normalize
+from .packages import GIT_ONLY, normalize
 from .ranges import Range
 
 _FRESH_SECONDS = 3600  # A list this young will do for a closed range that has not been asked for before.

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from packaging.version import Version
 
-from ..errors import InputError
+from ..support.errors import InputError
 from .candidate import Candidate
 from .index import parse_version, public
 

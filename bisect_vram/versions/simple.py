@@ -16,8 +16,8 @@ import requests
 from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 
-from ..errors import Error, InputError, TransientError
-from .settings import Settings, local_path, redact
+from ..support.errors import Error, InputError, TransientError
+from ..support.index_settings import Settings, local_path, redact
 
 _ACCEPT = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.5, text/html;q=0.1"
 _PAUSES = (0.3, 1.0)  # between attempts

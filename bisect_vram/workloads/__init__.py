@@ -9,9 +9,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from .. import shipped
-from ..errors import InputError
-from ..result import Note
+from ..results.result import Note
+from ..support import shipped
+from ..support.errors import InputError
 from . import repro_file
 from .workload import Workload
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from ..errors import InputError
-from ..inputs.known import WELL_KNOWN
+from ..envfiles.known import WELL_KNOWN
+from ..support.errors import InputError
 from .script_imports import parse
 
 _PYTHON_CELLS = ("time", "timeit", "capture", "prun", "memit", "python", "python3")

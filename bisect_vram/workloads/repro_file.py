@@ -17,8 +17,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidName, canonicalize_name
 
-from ..errors import InputError
-from ..inputs.text import decode, read_bytes
+from ..support.errors import InputError
+from ..support.text import decode, read_bytes
 from .fixtures.recipes import KINDS
 from .workload import BUILT_IN_PLACES, PLACE, Fixture, Upstream, Workload
 

@@ -14,12 +14,12 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
-from .. import cache
-from ..errors import InputError
-from ..inputs import read_environment
-from ..inputs.text import decode, read_bytes
-from ..result import Note
-from ..sizes import MIB
+from ..envfiles import read_environment
+from ..results.result import Note
+from ..support import cache
+from ..support.errors import InputError
+from ..support.sizes import MIB
+from ..support.text import decode, read_bytes
 from . import notebook
 from .script_imports import Needs, infer, parse
 from .workload import Workload

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from ..result import Note
+from ..results.result import Note
 
 #: ``{name}``, or ``{{name}}``, which stands for the text ``{name}``. Other braces, as in JSON, are plain text.
 PLACE = re.compile(r"\{(?P<escaped>\{[A-Za-z_][\w-]*\})\}|\{(?P<name>[A-Za-z_][\w-]*)\}", re.ASCII)

@@ -2,12 +2,12 @@ import subprocess
 import sys
 
 import pytest
-from versions_support import LocalIndex
+from support.versions import LocalIndex
 
 from bisect_vram.cli import main
 from bisect_vram.cli.common import parse_threshold
-from bisect_vram.result import Threshold
-from bisect_vram.sizes import GIB, MIB, parse_size
+from bisect_vram.results.result import Threshold
+from bisect_vram.support.sizes import GIB, MIB, parse_size
 
 
 @pytest.fixture

@@ -3,9 +3,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from versions_support import GitRepo
+from support.versions import GitRepo
 
-from bisect_vram.envs import uv
+from bisect_vram.support import uv
 from bisect_vram.versions import index
 
 CHECKOUT = Path(__file__).parents[2]

@@ -1,12 +1,12 @@
 """The virtual GPU's library, called by hand."""
 
 import pytest
-from devices_support import SCRIPTS, Recorded, virtual
+from support.devices import SCRIPTS, Recorded, virtual
 
 from bisect_vram import devices
 from bisect_vram.devices.virtual import library
-from bisect_vram.errors import InputError
-from bisect_vram.sizes import GIB, MIB
+from bisect_vram.support.errors import InputError
+from bisect_vram.support.sizes import GIB, MIB
 
 BY_HAND = SCRIPTS / "cuda_by_hand.py"
 

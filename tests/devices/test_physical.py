@@ -9,13 +9,14 @@ from pathlib import Path
 
 import pynvml
 import pytest
-from devices_support import Recorded, virtual
+from support.devices import Recorded, virtual
 
 from bisect_vram import devices
-from bisect_vram.devices.physical import builds, cards, guest
+from bisect_vram.devices.physical import builds, cards
 from bisect_vram.devices.virtual.compiler import compile_library
-from bisect_vram.errors import Error, InputError, Unresolvable
-from bisect_vram.sizes import GIB, MIB
+from bisect_vram.guest import pin_cards as guest
+from bisect_vram.support.errors import Error, InputError, Unresolvable
+from bisect_vram.support.sizes import GIB, MIB
 
 NO_FIGURE = -1
 OURS, STRANGER = 500, 900
@@ -188,7 +189,8 @@ def test_memory_in_use_warns_even_when_no_process_is_listed(driver):
 def test_a_card_is_waited_for_until_its_holder_dies(driver, tmp_path):
     driver.add("GPU-a")
     code = (
-        "import sys; from bisect_vram.devices.physical import cards, locks; from bisect_vram.progress import Progress\n"
+        "import sys; from bisect_vram.devices.physical import cards, locks\n"
+        "from bisect_vram.support.progress import Progress\n"
         "with locks.reserve([cards.Card('GPU-a', '', (8, 6), 0)], 1, Progress()): print(flush=True); sys.stdin.read()"
     )
     waiting, got = threading.Event(), []

@@ -3,10 +3,10 @@
 import json
 
 import pytest
-from devices_support import SCRIPTS, Recorded, virtual
+from support.devices import SCRIPTS, Recorded, virtual
 
 import bisect_vram
-from bisect_vram.sizes import GIB, MIB
+from bisect_vram.support.sizes import GIB, MIB
 
 pytestmark = pytest.mark.slow
 

@@ -3,15 +3,15 @@
 from datetime import datetime, timezone
 
 import pytest
-from versions_support import LocalIndex
+from support.versions import LocalIndex
 
 from bisect_vram import InputError, Options, versions
 from bisect_vram.envs.build import build
 from bisect_vram.envs.request import layered
-from bisect_vram.errors import Unresolvable
-from bisect_vram.lab import Lab, Trial
-from bisect_vram.processes import in_parallel
-from bisect_vram.progress import Progress
+from bisect_vram.session.session import Lab, Trial
+from bisect_vram.support.errors import Unresolvable
+from bisect_vram.support.processes import in_parallel
+from bisect_vram.support.progress import Progress
 from bisect_vram.workloads.workload import Workload
 
 

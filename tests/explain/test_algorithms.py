@@ -5,10 +5,10 @@ import pytest
 from bisect_vram.explain import advice, edits
 from bisect_vram.explain.record import Record
 from bisect_vram.explain.side import Place, Side
-from bisect_vram.recorder.guest import roots
-from bisect_vram.recorder.guest.census import due
-from bisect_vram.recorder.guest.replay import Replay
-from bisect_vram.result import Change
+from bisect_vram.guest.recorder import roots
+from bisect_vram.guest.recorder.census import due
+from bisect_vram.guest.recorder.replay import Replay
+from bisect_vram.results.result import Change
 
 
 @pytest.mark.parametrize("seed", range(40))

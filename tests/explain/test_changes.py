@@ -1,12 +1,12 @@
 import pickle
 
 import pytest
-from explain_support import MIB, SCRIPTS, new_lab, trial_of
 from msgspec.structs import replace
+from support.explain import MIB, SCRIPTS, new_lab, trial_of
 
 from bisect_vram.explain import causes, explain_change
-from bisect_vram.recorder import GUEST
-from bisect_vram.result import Change
+from bisect_vram.results.result import Change
+from bisect_vram.runs.job import RECORDER as GUEST
 
 pytestmark = pytest.mark.slow
 

@@ -1,10 +1,10 @@
 import pytest
-from explain_support import MIB, new_lab, trial_of
+from support.explain import MIB, new_lab, trial_of
 
 from bisect_vram.explain import explain_change, explain_point, record
-from bisect_vram.recorder import GUEST
-from bisect_vram.result import Change, Point
-from bisect_vram.sizes import GIB
+from bisect_vram.results.result import Change, Point
+from bisect_vram.runs.job import RECORDER as GUEST
+from bisect_vram.support.sizes import GIB
 
 pytestmark = pytest.mark.slow
 

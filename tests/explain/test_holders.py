@@ -1,8 +1,8 @@
 import pytest
-from explain_support import MIB, SCRIPTS, new_lab, trial_of
+from support.explain import MIB, SCRIPTS, new_lab, trial_of
 
 from bisect_vram.explain import explain_point, holders
-from bisect_vram.result import Point
+from bisect_vram.results.result import Point
 
 pytestmark = pytest.mark.slow
 

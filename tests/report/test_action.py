@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from report_support import MockGitHub, night, save
+from support.report import MockGitHub, night, save
 
 ROOT = Path(__file__).parents[2]
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
-from report_support import ATTACK, everything, history, night, with_text
+from support.report import ATTACK, everything, history, night, with_text
 
 from bisect_vram import report
 

@@ -1,11 +1,11 @@
 """What the charts show, before they are drawn."""
 
-from report_support import LEAK, change, history, point, run, sha
+from support.report import LEAK, change, history, point, run, sha
 
-from bisect_vram.report import figures
-from bisect_vram.report.findings import Findings
-from bisect_vram.result import Mark, Scan
-from bisect_vram.sizes import GIB
+from bisect_vram.report.content import figures
+from bisect_vram.report.content.findings import Findings
+from bisect_vram.results.result import Mark, Scan
+from bisect_vram.support.sizes import GIB
 
 
 def test_a_long_scan_keeps_each_commit_in_its_place():

@@ -5,10 +5,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from report_support import MockGitHub, leak, night, save
+from support.report import MockGitHub, leak, night, save
 
 from bisect_vram import cli, report
-from bisect_vram.errors import InputError
+from bisect_vram.support.errors import InputError
 
 SAVED = Path(__file__).with_name("format-1.json")
 TEXT = SAVED.read_text()

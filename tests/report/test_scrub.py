@@ -3,11 +3,12 @@ import subprocess
 import sys
 
 import pytest
-from report_support import everything, point, run
+from support.report import everything, point, run
 
-from bisect_vram import cache, report
-from bisect_vram.report.redact import without_paths, without_source
-from bisect_vram.report.scrub import scrub
+from bisect_vram import report
+from bisect_vram.report.publish.redact import without_paths, without_source
+from bisect_vram.support import cache
+from bisect_vram.support.scrub import scrub
 
 # Put together here, so that no scanner takes this file for a leak.
 TOKEN = "hf_" + "Ab3" * 11 + "c"

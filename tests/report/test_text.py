@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from report_support import ATTACK, change, everything, history, night, point, run, with_text
 from rich.console import Console
+from support.report import ATTACK, change, everything, history, night, point, run, with_text
 
 from bisect_vram import report
-from bisect_vram.report import markdown, terminal
-from bisect_vram.report.document import Bullets, Listing, Page, Paragraph, Span, Table, code
-from bisect_vram.result import Note
+from bisect_vram.report.render import markdown, terminal
+from bisect_vram.report.render.document import Bullets, Listing, Page, Paragraph, Span, Table, code
+from bisect_vram.results.result import Note
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 PIECES = [*"`*_[]()<>!#|\\~&-+=$@:. \n", "a", "1", "1.", "```", "<b>", "&amp;", "http://x", "@me", "---"]

@@ -1,9 +1,9 @@
 import pytest
-from report_support import DEVICE, LEAK, change, history, leak, night, point, run, sha
+from support.report import DEVICE, LEAK, change, history, leak, night, point, run, sha
 
-from bisect_vram.report.verdict import sentence
-from bisect_vram.result import Blame, Commit, DeviceInfo, Gate, Result
-from bisect_vram.sizes import GIB, MIB
+from bisect_vram.report.content.verdict import sentence
+from bisect_vram.results.result import Blame, Commit, DeviceInfo, Gate, Result
+from bisect_vram.support.sizes import GIB, MIB
 
 MOVED = {"peer": ("1", "2")}
 COMMIT = Commit(hash=sha(1), subject="Cache the loss")

@@ -3,9 +3,9 @@ from itertools import pairwise
 
 import pytest
 
-from bisect_vram.result import Measurement, Threshold
+from bisect_vram.results.result import Measurement, Threshold
 from bisect_vram.search import MAX_RUNS, Reading, compare, differs, findings, next_steps
-from bisect_vram.sizes import GIB, MIB
+from bisect_vram.support.sizes import GIB, MIB
 
 THRESHOLD = Threshold()
 LOW, HIGH = 4 * GIB, 6 * GIB

@@ -6,10 +6,11 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from versions_support import START, GitRepo
+from support.versions import START, GitRepo
 
-from bisect_vram import cache, versions
-from bisect_vram.errors import InputError, TransientError
+from bisect_vram import versions
+from bisect_vram.support import cache
+from bisect_vram.support.errors import InputError, TransientError
 from bisect_vram.versions.git import Repository
 
 

@@ -4,11 +4,12 @@ import sys
 from datetime import timedelta
 
 import pytest
-from versions_support import START, GitRepo, LocalIndex, pyproject, wheel
+from support.versions import START, GitRepo, LocalIndex, pyproject, wheel
 
-from bisect_vram import cache, versions
-from bisect_vram.errors import InputError, TransientError
-from bisect_vram.progress import Progress
+from bisect_vram import versions
+from bisect_vram.support import cache
+from bisect_vram.support.errors import InputError, TransientError
+from bisect_vram.support.progress import Progress
 from bisect_vram.versions import lookup, simple
 from bisect_vram.versions.git import Repository
 from bisect_vram.versions.index import releases

@@ -8,9 +8,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from bisect_vram import cache
-from bisect_vram.errors import TransientError
-from bisect_vram.progress import Progress
+from bisect_vram.support import cache
+from bisect_vram.support.errors import TransientError
+from bisect_vram.support.progress import Progress
 from bisect_vram.workloads.fixtures import files, fingerprint, materialize
 from bisect_vram.workloads.workload import Fixture
 

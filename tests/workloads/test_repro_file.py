@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from bisect_vram import workloads
-from bisect_vram.errors import InputError
+from bisect_vram.support.errors import InputError
 from bisect_vram.workloads.workload import fill
 
 FULL = """

@@ -5,7 +5,7 @@ from __future__ import annotations
 import platform
 import re
 
-from ...errors import Unresolvable
+from ...support.errors import Unresolvable
 
 #: From this release on: the CUDA versions that it is built for, the index's own first.
 _BUILDS = {

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from ...tools import ToolError, run_tool
+from ...support.tools import ToolError, run_tool
 
 NVML, CUDA = "libnvidia-ml.so.1", "libcuda.so.1"
 

@@ -7,17 +7,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from ... import cache
-from ...errors import Error, InputError
-from ...progress import Progress
-from ...result import DeviceInfo
-from ...sizes import format_size
+from ...results.result import DeviceInfo
+from ...support import cache
+from ...support.errors import Error, InputError
+from ...support.progress import Progress
+from ...support.sizes import format_size
 from ..base import Lease, context_allowance
 from . import builds, locks
 from .cards import Card, Machine
 from .usage import Usage, other_users
 
-_GUEST = Path(__file__).parent / "guest"
+_GUEST = Path(__file__).parents[2] / "guest" / "pin_cards.py"
 
 
 class PhysicalLease(Usage):
@@ -57,7 +57,7 @@ class PhysicalDevice:
 
     @property
     def fingerprint(self) -> str:
-        return cache.digest(self.info, self._memory, self._memory_limit, cache.digest_files(_GUEST))
+        return cache.digest(self.info, self._memory, self._memory_limit)
 
     @functools.cached_property
     def _idle(self) -> list[Card]:

@@ -11,8 +11,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from ...processes import check_cancelled
-from ...progress import Progress
+from ...support.processes import check_cancelled
+from ...support.progress import Progress
 from .cards import Card
 
 _RETRY_SECONDS = 0.2

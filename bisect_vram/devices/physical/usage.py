@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
-from ...result import Note
-from ...sizes import GIB, format_size
+from ...results.result import Note
+from ...support.sizes import GIB, format_size
 from . import nvml
 from .cards import Card
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from ...errors import InputError
-from ...sizes import GIB, KIB, MIB
+from ...support.errors import InputError
+from ...support.sizes import GIB, KIB, MIB
 
 DEFAULT = "a100"
 

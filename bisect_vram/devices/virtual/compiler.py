@@ -8,10 +8,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ... import cache
-from ...errors import Error
-from ...progress import Progress
-from ...tools import ToolError, run_tool
+from ...support import cache
+from ...support.errors import Error
+from ...support.progress import Progress
+from ...support.tools import ToolError, run_tool
 
 _ZIG = "ziglang>=0.13,<0.16"
 _FLAGS = ["-std=gnu11", "-O1", "-shared", "-fPIC", "-fvisibility=hidden", "-pthread", "-Wl,-Bsymbolic"]
@@ -38,7 +38,7 @@ def compile_library(arguments: Sequence[str | Path], progress: Progress) -> None
 
 def _fetch_zig(progress: Progress) -> Path:
     def install(folder: Path) -> None:
-        from ...envs import uv
+        from ...support import uv
         from ...versions import index
 
         with progress.task("Downloading a C compiler (ziglang)"):

@@ -9,11 +9,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ... import cache
-from ...errors import Error, InputError
-from ...progress import Progress
-from ...result import DeviceInfo, Note
-from ...sizes import GIB
+from ...results.result import DeviceInfo, Note
+from ...support import cache
+from ...support.errors import Error, InputError
+from ...support.progress import Progress
+from ...support.sizes import GIB
 from ..base import Lease, context_allowance
 from . import library, symbols
 from .cards import find_card
@@ -93,7 +93,7 @@ class VirtualDevice:
             folder = Path(name)
             variables = {**_loader_variables(built), **self._card_variables(cards, folder)}
             has_cuda = symbols.cuda_version(site_packages) is not None
-            yield VirtualLease(variables, [library.HERE / "guest"], folder, has_cuda)
+            yield VirtualLease(variables, [library.HERE.parents[1] / "guest" / "values"], folder, has_cuda)
 
     def _card_variables(self, cards: int, folder: Path) -> dict[str, str]:
         settings = {

@@ -7,8 +7,8 @@ import hashlib
 import platform
 from pathlib import Path
 
-from ... import cache
-from ...progress import Progress
+from ...support import cache
+from ...support.progress import Progress
 from . import symbols
 from .compiler import compile_library
 from .stubs import stub_source

@@ -1,7 +1,5 @@
-"""Commits as candidates: their order, their files, their dependencies, and how to install them."""
+"""Commits as candidates: their order and their files."""
 
-from .installing import install
-from .metadata import Metadata
 from .repository import Repository
 
-__all__ = ["Metadata", "Repository", "install"]
+__all__ = ["Repository"]

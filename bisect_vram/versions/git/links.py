@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from ... import cache
-from ...errors import InputError
+from ...support import cache
+from ...support.errors import InputError
 from .. import index
-from ..known import KNOWN
+from ..packages import KNOWN
 
 _FORGE = re.compile(
     r"(?:\w+://)?(?:[^/@]+@)?(?:www\.)?(github\.com|gitlab\.com|codeberg\.org|bitbucket\.org)[:/]"

@@ -10,16 +10,16 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from ... import cache
-from ...errors import InputError
-from ...progress import Progress
-from ...result import Commit
+from ...envs.commits.metadata import Metadata, read_metadata
+from ...results.result import Commit
+from ...support import cache
+from ...support.errors import InputError
+from ...support.progress import Progress
 from .. import ranges
 from ..candidate import Candidate
 from ..index import parse_version
-from ..known import KNOWN, normalize
+from ..packages import KNOWN, normalize
 from . import history, links, trees
-from .metadata import Metadata, read_metadata
 from .store import Store
 
 #: A tag, a branch, a hash, or a candidate: a commit, or a release that stands for its tag.

@@ -9,11 +9,11 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from ... import cache
-from ...errors import InputError, TransientError
-from ...progress import Progress
-from ...tools import ToolError, run_tool
-from ..settings import local_path, redact
+from ...support import cache
+from ...support.errors import InputError, TransientError
+from ...support.index_settings import local_path, redact
+from ...support.progress import Progress
+from ...support.tools import ToolError, run_tool
 
 #: git sets these for hooks and for ``git bisect run``; they would point us at the caller's repository.
 _INHERITED = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|NAMESPACE|PREFIX|\w+_PATHSPECS)")

@@ -11,8 +11,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from ... import cache
-from ...errors import InputError, Unresolvable
+from ...support import cache
+from ...support.errors import InputError, Unresolvable
 from .store import Store
 
 _LINK = "120000"

@@ -1,5 +1,0 @@
-"""One search from end to end: measure, confirm, run controls, narrow to a commit, explain."""
-
-from .flow import Findings, bisect
-
-__all__ = ["Findings", "bisect"]

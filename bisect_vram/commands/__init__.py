@@ -1,0 +1,1 @@
+"""One module or folder a command: arguments in, a result out."""

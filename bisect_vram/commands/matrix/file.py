@@ -1,0 +1,220 @@
+"""Reads a matrix file, which docs/matrix.md describes."""
+
+from __future__ import annotations
+
+import datetime
+import os
+import re
+from pathlib import Path
+
+from msgspec.structs import replace
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from ...results.metrics import check_metric
+from ...results.result import Threshold
+from ...support import shipped
+from ...support.errors import InputError
+from ...support.sizes import parse_size
+from ...support.toml import Table, placed
+from ...versions.packages import normalize
+from ...workloads.repro_file import suggest
+from .spec import Accept, Block, Exclude, Spec, Wanted
+
+_MEASURING_KEYS = ["repros", "cards", "versions", "with", "python", "as_of", "capacity", "timeout"]
+_BLOCK_KEYS = [*_MEASURING_KEYS, "metrics", "threshold", "budgets"]
+_TOP_KEYS = [*_BLOCK_KEYS, "description", "include", "exclude", "accept", "repos"]
+
+
+def read(reference: str) -> Spec:
+    """``reference`` is a shipped matrix's name, or a path."""
+    path = _find(reference)
+    top = Table.read(path)
+    top.only(_TOP_KEYS)
+    defaults = _block(top, Block(repros=[]), path.parent)
+    blocks = [defaults] if defaults.repros else []
+    if defaults.versions and not defaults.repros:
+        raise top.mistake("versions", "there are no repros to run on these", 'Add repros = ["NAME"] above.')
+    for table in top.tables("include"):
+        table.only(_BLOCK_KEYS)
+        blocks.append(_block(table, defaults, path.parent))
+        if not blocks[-1].repros:
+            raise table.mistake("repros", "missing")
+    if not blocks:
+        raise top.mistake("repros", "missing", 'A matrix begins like this: repros = ["tiny-lora"]')
+    repos = top.table("repos")
+    return Spec(
+        name=path.stem,
+        description="" if top.values.get("description", "") == "" else top.need("description", _text),
+        blocks=blocks,
+        excludes=[_exclude(table, blocks, path.parent) for table in top.tables("exclude")],
+        accepts=[_accept(table) for table in top.tables("accept")],
+        repos={_package(repos, key): _beside(repos.need(key, _text), path.parent) for key in repos.values},
+    )
+
+
+def _find(reference: str) -> Path:
+    known = {path.stem: path for path in shipped.folder("matrices").glob("*.toml")}
+    if reference in known:
+        return known[reference]
+    if re.fullmatch(r"[\w-]*", reference) and not os.path.exists(reference):
+        raise InputError(f"{reference!r} is not a shipped matrix or a file", suggest(reference, known, "matrices"))
+    return Path(os.path.expanduser(reference))
+
+
+def _block(table: Table, defaults: Block, folder: Path) -> Block:
+    """Everything but the versions falls back on ``defaults``."""
+    versions, budgets = table.table("versions"), table.table("budgets")
+    for key in ("repros", "cards", "metrics"):
+        if table.values.get(key) == []:
+            raise table.mistake(key, "the list is empty")
+    repros = [Wanted(_repro(text, folder), table.place("repros")) for text in table.each("repros", _text)]
+    cards = [Wanted(text.lower(), table.place("cards")) for text in table.each("cards", _text)]
+    limits = {}
+    for metric in budgets.values:
+        with placed(budgets.place(metric)):
+            limits[_metric(metric)] = _size(budgets.values[metric])
+    return Block(
+        repros=list(dict.fromkeys(repros)) or defaults.repros,
+        cards=list(dict.fromkeys(cards)) or defaults.cards,
+        versions={package: [Wanted(text, place) for text in texts] for package, texts, place in _axes(versions)},
+        with_=table.each("with", _requirement) if "with" in table.values else defaults.with_,
+        python=table.get("python", _python) or defaults.python,
+        as_of=table.get("as_of", _date) or defaults.as_of,
+        capacity=table.get("capacity", _size) or defaults.capacity,
+        timeout=table.get("timeout", _number) or defaults.timeout,
+        metrics=table.each("metrics", _metric) or defaults.metrics,
+        threshold=_threshold(table, defaults.threshold),
+        budgets=defaults.budgets | limits,
+    )
+
+
+def _axes(table: Table) -> list[tuple[str, list[str], str]]:
+    axes: dict[str, tuple[str, list[str], str]] = {}
+    for key in table.values:
+        if key in _TOP_KEYS:
+            raise table.mistake(key, "this is a setting, not a package", "Move it above [versions].")
+        package, texts = _package(table, key), table.each(key, _version)
+        if package in axes or not texts:
+            raise table.mistake(key, "named twice" if texts else "the list is empty")
+        axes[package] = package, texts, table.place(key)
+    return list(axes.values())
+
+
+def _threshold(parent: Table, default: Threshold | None) -> Threshold | None:
+    if "threshold" not in parent.values:
+        return default
+    if not isinstance(parent.values["threshold"], dict):
+        raise parent.mistake("threshold", "expected a table", 'Write threshold = { percent = 5, size = "64MiB" }.')
+    table, threshold = parent.table("threshold"), default or Threshold()
+    table.only(["percent", "size"])
+    if (percent := table.get("percent", _number)) is not None:
+        threshold = replace(threshold, fraction=percent / 100)
+    if (size := table.get("size", _size)) is not None:
+        threshold = replace(threshold, bytes=size)
+    return threshold
+
+
+def _exclude(table: Table, blocks: list[Block], folder: Path) -> Exclude:
+    table.only(["repro", "card", "versions"])
+    packages = {package for block in blocks for package in block.versions}
+    versions = {}
+    for package, texts, place in _axes(table.table("versions")):
+        if package not in packages:
+            raise InputError(f"{place}: no axis is named {package}", suggest(package, packages, "axes"))
+        versions[package] = texts
+    repro, card = table.get("repro", _text), table.get("card", _text)
+    if not (repro or card or versions):
+        raise InputError(f"{table.place()}: it is empty, so it would exclude everything")
+    if repro:
+        repro = _repro(repro, folder)
+        names = {name for block in blocks for one in block.repros for name in (one.text, one.text.partition(":")[0])}
+        if repro not in names:
+            raise table.mistake("repro", f"{repro!r} is not in this matrix", suggest(repro, names, "repros"))
+    return Exclude(place=table.place(), repro=repro, card=card and card.lower(), versions=versions)
+
+
+def _accept(table: Table) -> Accept:
+    table.only(["package", "version", "reason", "repro", "metric", "up_to"])
+    return Accept(
+        package=table.need("package", lambda value: normalize(_text(value))),
+        version=table.need("version", _version),
+        reason=table.need("reason", _text),
+        repro=table.get("repro", _text),
+        metric=table.get("metric", _metric),
+        up_to=table.get("up_to", _size),
+    )
+
+
+def _package(table: Table, key: str) -> str:
+    with placed(table.place(key)):
+        return normalize(key)
+
+
+def _repro(text: str, folder: Path) -> str:
+    """A path is taken from the matrix file's folder. A canonical name wins over a folder of that name."""
+    name = text.partition(":")[0]
+    if re.fullmatch(r"[\w-]+", name) and (shipped.folder("repros") / name).is_dir():
+        return text
+    if "/" in name or name.endswith((".py", ".ipynb")) or os.path.exists(folder / name):
+        return os.path.abspath(folder / os.path.expanduser(text))
+    return text
+
+
+def _beside(repo: str, folder: Path) -> str:
+    return repo if ":" in repo else os.path.abspath(folder / os.path.expanduser(repo))
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str) or not value.strip() or "\0" in value:
+        raise InputError(f"expected text in quotes, not {str(value)[:60]!r}")
+    return value.strip()
+
+
+def _version(value: object) -> str:
+    if isinstance(value, int | float):
+        raise InputError("a version must be in quotes", "Without them, TOML reads 0.20 as the number 0.2.")
+    text = _text(value)
+    if text[0] in "<>=!~":
+        try:
+            SpecifierSet(text)
+        except InvalidSpecifier:
+            raise InputError(f"{text[:60]!r} is not a specifier such as '>=4.45,<4.47'") from None
+    return text
+
+
+def _python(value: object) -> str:
+    if not re.fullmatch(r"3\.\d+(\.\d+)?", text := _version(value)):
+        raise InputError(f"{text[:60]!r} is not a Python version such as '3.11'")
+    return text
+
+
+def _requirement(value: object) -> str:
+    try:
+        Requirement(text := _text(value))
+    except InvalidRequirement:
+        raise InputError(f"{text[:60]!r} is not a requirement such as 'torch==2.4.0'") from None
+    return text
+
+
+def _metric(value: object) -> str:
+    return check_metric(_text(value))
+
+
+def _size(value: object) -> int:
+    return parse_size(str(value))
+
+
+def _number(value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < 10**9:
+        raise InputError(f"expected a number that is not negative, not {str(value)[:60]!r}")
+    return float(value)
+
+
+def _date(value: object) -> datetime.date:
+    if value == "today":
+        return datetime.datetime.now(datetime.timezone.utc).date()
+    try:
+        return datetime.date.fromisoformat(str(value)[:10])
+    except ValueError:
+        raise InputError(f"{str(value)[:60]!r} is not a date", 'Write 2024-11-04 or "today".') from None

@@ -1,0 +1,174 @@
+"""The steps of ``matrix``, from a file to a saved result."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from datetime import datetime, timezone
+from typing import Literal
+
+from msgspec.structs import replace
+
+from ... import report
+from ...results.matrix import MatrixInfo
+from ...results.options import Options
+from ...results.result import DeviceInfo, Note, Result
+from ...results.saved import locate
+from ...runs.executor import Executor
+from ...support.errors import InputError
+from ...support.progress import Progress
+from ...support.sizes import format_size
+from . import file, output, plan
+from . import regressions as ledger
+from .baseline import same_device
+from .merge import total
+from .preview import Preview, preview
+from .run import Night
+from .summary import conclude
+
+Location = str | os.PathLike[str]
+
+
+def run_matrix(
+    matrix: Location,
+    *,
+    baseline: Location | None = None,
+    shard: tuple[int, int] | None = None,
+    executor: Literal["local", "ray"] = "local",
+    bisect: bool = False,
+    options: Options | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """Measure a matrix file, or a shipped matrix by name. ``result.matrix.exit_code`` is the verdict.
+
+    ``shard`` is ``(I, N)``, from 1. ``bisect`` also looks into rises between neighbouring cells.
+    """
+    options, progress = options or Options(), progress or Progress()
+    spec, earlier = file.read(os.fspath(matrix)), _baseline(baseline, shard)
+    with ExitStack() as stack:
+        cells = plan.make(spec, options, progress, _executors(executor, stack, progress))
+        _check_baseline(earlier, cells)
+        for note in cells.notes:
+            progress.say(note.message)
+        night, mine = Night(cells, earlier, datetime.now(timezone.utc).date().isoformat()), cells.share(shard)
+        night.measure(mine)
+        for index in mine:
+            night.judge(index, neighbours=bisect)
+
+    info = MatrixInfo(
+        name=spec.name,
+        description=spec.description,
+        grids=cells.grids,
+        cells=cells.cells,
+        references=night.kept(),
+        baseline=earlier.created if earlier else None,
+        shards=[shard[0]] if shard else [],
+        shard_count=shard[1] if shard else 1,
+    )
+    points = [night.runs[index].point for index in mine]
+    entries = []
+    for key, entry in night.ledger.items():
+        if key in night.bisections and options.out:
+            entry = output.write_bisection(entry, night.bisections[key], options.out)
+        elif baseline and entry.regression.folder:
+            source = locate(baseline).parent
+            entry = output.carry_bisection(entry, source, options.out, redact_source=options.redact_source)
+        entries.append(ledger.review(entry, info, points, spec.accepts))
+
+    result = _gather([lab.result("matrix", points=points) for lab in cells.labs], cells.notes)
+    result.command = _command(os.fspath(matrix), baseline, shard, executor, bisect, options)
+    result = conclude(result, info, entries, earlier.matrix.history if earlier and earlier.matrix else [])
+    if options.out is None:
+        return result
+    for lab in cells.labs:
+        lab.copy_logs(result, options.out)
+    return report.write(result, options.out, redact_source=options.redact_source)
+
+
+def dry_run(
+    matrix: Location, baseline: Location | None, shard: tuple[int, int] | None, options: Options, progress: Progress
+) -> Preview:
+    spec, earlier = file.read(os.fspath(matrix)), _baseline(baseline, shard)
+    cells = plan.make(spec, options, progress, lambda options: None)
+    _check_baseline(earlier, cells)
+    return preview(cells, cells.share(shard), earlier)
+
+
+def _baseline(path: Location | None, shard: tuple[int, int] | None) -> Result | None:
+    if shard and not 1 <= shard[0] <= shard[1] <= plan.MOST_CELLS:
+        raise InputError(f"There is no shard {shard[0]}/{shard[1]}.", "Shards count from 1/N to N/N.")
+    if path is None:
+        return None
+    baseline = report.load(path)
+    if baseline.matrix is None:
+        raise InputError(f"The baseline {path} is the result of `{baseline.kind}`, not of a matrix.")
+    if baseline.matrix.shards and not baseline.matrix.merged:
+        raise InputError(f"The baseline {path} is one shard.", "Merge the shards with `bisect-vram report` first.")
+    info = baseline.matrix
+    cells_fit = all(0 <= cell.grid < len(info.grids) for cell in info.cells) and all(
+        0 <= cell.point < len(baseline.points) for cell in info.cells if cell.point is not None
+    )
+    if not (cells_fit and all(0 <= one.change < len(baseline.changes) for one in info.regressions)):
+        raise InputError(f"The baseline {path} is damaged: it refers to points or changes that it does not hold.")
+    return baseline
+
+
+def _check_baseline(baseline: Result | None, cells: plan.Plan) -> None:
+    if baseline is None or baseline.matrix is None:
+        return
+    old = baseline.matrix.grids
+    if not any(same_device(grid, other) for grid in cells.grids for other in old):
+        then, now = (f"{grids[0].card} ({format_size(grids[0].capacity)})" for grids in (old, cells.grids))
+        raise InputError(
+            f"The baseline was measured on {then}, and this run is on {now}.",
+            "Figures from different devices cannot be compared. Run once without --baseline to make a new one.",
+        )
+    for grid in cells.grids:
+        axes = {axis.package for axis in grid.axes}
+        alike = (other for other in old if other.repro == grid.repro and same_device(grid, other))
+        if not any({axis.package for axis in other.axes} == axes for other in alike):
+            message = f"The baseline has nothing to compare {grid.repro} on {grid.card} with: its history starts now."
+            cells.notes.append(Note("no-baseline", message))
+
+
+def _executors(kind: str, stack: ExitStack, progress: Progress) -> Callable[[Options], Executor | None]:
+    if kind not in ("local", "ray"):
+        raise InputError(f"{kind!r} is not an executor.", "Use local or ray.")
+    made: dict[tuple[str, int | None], Executor] = {}
+
+    def executor_for(options: Options) -> Executor | None:
+        if kind == "local":
+            return None
+        from ...runs.ray.executor import RayExecutor
+
+        device = options.device, options.capacity
+        if device not in made:
+            made[device] = stack.enter_context(RayExecutor(options, progress))
+        return made[device]
+
+    return executor_for
+
+
+def _gather(results: Sequence[Result], notes: Sequence[Note]) -> Result:
+    """Each card and each block of the file has a lab of its own."""
+    cards = ", ".join(dict.fromkeys(result.device.name for result in results))
+    one = len({result.device for result in results}) == 1
+    return replace(
+        results[0],
+        device=results[0].device if one else DeviceInfo(kind=results[0].device.kind, name=cards),
+        repros=list({repro.name: repro for result in results for repro in result.repros}.values()),
+        notes=list(dict.fromkeys([*notes, *(note for result in results for note in result.notes)])),
+        counts=total([result.counts for result in results]),
+    )
+
+
+def _command(
+    matrix: str, baseline: Location | None, shard: tuple[int, int] | None, executor: str, bisect: bool, options: Options
+) -> list[str]:
+    words = ["bisect-vram", "matrix", matrix, *["--bisect"] * bisect]
+    words += ["--baseline", os.fspath(baseline)] if baseline else []
+    words += ["--shard", f"{shard[0]}/{shard[1]}"] if shard else []
+    words += ["--executor", executor] if executor != "local" else []
+    words += [word for package, repo in options.repos.items() for word in ("--repo", f"{package}={repo}")]
+    return [*words, *options.flags()]

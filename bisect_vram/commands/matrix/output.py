@@ -1,0 +1,74 @@
+"""The folder of each regression: its bisection's reports, and the body of its issue."""
+
+from __future__ import annotations
+
+import re
+import shutil
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ... import report
+from ...envs.stack import DATING
+from ...report.publish.files import inside, logs, snapshots
+from ...report.publish.folder import HTML, MARKDOWN
+from ...results.saved import RESULT
+from ...support.cache import write_atomically
+from .plan import overridden, package_of
+from .regressions import Entry
+from .run import Bisection
+
+ISSUE = "issue.md"
+
+
+def write_bisection(entry: Entry, bisection: Bisection, out: Path) -> Entry:
+    folder = f"bisections/{entry.regression.key}"
+    result, lab = bisection.result, bisection.bench.lab
+    result.command = _command(entry, bisection)
+    for name in snapshots(result):  # Explanations save these under the matrix's own folder.
+        _copy(out, out / folder, name)
+    lab.save(result, out / folder)
+    write_atomically(out / folder / ISSUE, (out / folder / MARKDOWN).read_bytes())
+    return Entry(replace(entry.regression, folder=folder), entry.change)
+
+
+def carry_bisection(entry: Entry, source: Path, out: Path | None, *, redact_source: bool) -> Entry:
+    """Bring an open regression's folder along from the baseline, so that tonight's links lead somewhere."""
+    folder = entry.regression.folder or ""
+    if out is None or not re.fullmatch(r"bisections/\w+", folder) or not inside(source, f"{folder}/{RESULT}"):
+        return Entry(replace(entry.regression, folder=None), entry.change)
+    saved = report.load(source / folder)
+    for name in (RESULT, HTML, MARKDOWN, ISSUE, *logs(saved), *snapshots(saved)):
+        _copy(source / folder, out / folder, name)
+    if redact_source:
+        report.write(saved, out / folder, redact_source=True)
+        write_atomically(out / folder / ISSUE, (out / folder / MARKDOWN).read_bytes())
+    return entry
+
+
+def _copy(source: Path, destination: Path, name: str) -> None:
+    if path := inside(source, name):
+        target = destination / path.relative_to(source.resolve())
+        if target.resolve() != path:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, target)
+
+
+def _command(entry: Entry, bisection: Bisection) -> list[str]:
+    """The ``run`` that repeats the bisection, for a reader who has no matrix file."""
+    change, bench = entry.change, bisection.bench
+    options, device = bench.lab.options, bench.lab.device.info
+    after = next((point for point in bisection.result.points if point.label == change.after), None)
+    versions = after.packages if after else {}
+    others = [
+        name for name in versions if name != change.package and (name in DATING or name in entry.regression.picks)
+    ]
+    pins = [f"{name}{'@' if len(versions[name]) == 40 else '=='}{versions[name]}" for name in others]
+    options = replace(
+        options,
+        with_=overridden([text for text in options.with_ if package_of(text) != change.package], pins),
+        repo=options.repos.get(change.package),
+        device=f"virtual:{device.name}" if device.kind == "virtual" else "cuda",
+    )
+    words = ["run", "--package", change.package, f"{change.before}..{change.after}", "--repro", bench.reference]
+    return ["bisect-vram", *words, "--metric", change.metric, *options.flags()]

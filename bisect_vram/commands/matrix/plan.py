@@ -1,0 +1,174 @@
+"""From a matrix file to its cells, each with the lab and the repro that will measure it."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+from msgspec.structs import replace
+from packaging.utils import canonicalize_name
+
+from ...envs.request import parse_date
+from ...results.matrix import Cell, Grid, Pick
+from ...results.options import Options
+from ...results.result import Note
+from ...runs.executor import Executor
+from ...session.session import Lab, Trial
+from ...support import shipped
+from ...support.errors import InputError
+from ...support.progress import Progress
+from ...support.toml import placed
+from ...versions.candidate import Candidate
+from ...workloads.workload import Workload
+from .axes import Catalog, matches
+from .spec import Block, Exclude, Spec, Wanted
+
+MOST_CELLS = 10_000
+_REPEATS_FOR_GROWTH = 3
+
+
+@dataclass
+class Bench:
+    """A grid, and what it is measured with."""
+
+    grid: Grid
+    lab: Lab
+    reference: str  # the repro as the command line would name it
+    workload: Workload
+    budgets: dict[str, int]
+    catalog: Catalog
+
+    def pins(self, picks: Mapping[str, Pick]) -> list[Candidate]:
+        return [self.catalog.candidate(package, pick) for package, pick in picks.items()]
+
+    def trial(self, cell: Cell) -> Trial:
+        """A cell is resolved as of its own versions, so that it stays as it is when others are added beside it."""
+        pins = self.pins(cell.picks)
+        lock = self.lab.resolve(self.workload, pins)
+        return Trial(self.workload, lock, self.label(cell), pins[0] if len(pins) == 1 else None)
+
+    def key(self, trial: Trial) -> str:
+        """Empty for a user's repro: only the cache knows which files that one reads."""
+        canonical = Path(self.workload.folder).is_relative_to(shipped.folder("repros"))
+        return self.lab.key(trial) if canonical and not self.lab.options.real_weights else ""
+
+    def label(self, cell: Cell) -> str:
+        labels = [pick.label for pick in cell.picks.values()]
+        return labels[0] if len(labels) == 1 else cell.versions or self.workload.name
+
+
+@dataclass
+class Plan:
+    benches: list[Bench]
+    cells: list[Cell]
+    notes: list[Note]
+
+    @property
+    def grids(self) -> list[Grid]:
+        return [bench.grid for bench in self.benches]
+
+    @property
+    def labs(self) -> list[Lab]:
+        return list(dict.fromkeys(bench.lab for bench in self.benches))
+
+    def share(self, shard: tuple[int, int] | None) -> range:
+        """The cells of a shard. They are dealt out in turn, so each shard gets some of every grid."""
+        number, count = shard or (1, 1)
+        return range(number - 1, len(self.cells), count)
+
+
+def make(spec: Spec, options: Options, progress: Progress, executor_for: Callable[[Options], Executor | None]) -> Plan:
+    options = replace(options, repos=spec.repos | options.repos)
+    catalog = Catalog(options.repos, options.pre, progress)
+    plan, used, total = Plan([], [], []), set[str](), 0
+    for block in spec.blocks:
+        settings, cards = _settings(block, options), _cards(block, options.device)
+        until = parse_date(settings.as_of) if settings.as_of else None
+        axes = [catalog.axis(package, words, until) for package, words in block.versions.items()]
+        size = len(block.repros) * len(cards) * math.prod(len(axis.picks) for axis in axes)
+        if (total := total + size) > MOST_CELLS:
+            problem = f"{block.repros[0].place}: this brings the matrix to {total:,} cells"
+            raise InputError(f"{problem}, and the limit is {MOST_CELLS:,}.", "Split it, or take fewer versions.")
+        # An include that names one cell puts it back, whatever is excluded.
+        excludes = spec.excludes if size > 1 or block is spec.blocks[0] else []
+        for card in cards:
+            own = replace(settings, device=card.text)
+            with placed(card.place):
+                lab = Lab(own, progress, executor_for(own))
+            for repro in block.repros:
+                with placed(repro.place):
+                    workload = lab.load(repro.text)
+                grid = Grid(
+                    repro=workload.name,
+                    card=str(lab.device.info),
+                    capacity=lab.device.info.capacity,
+                    axes=axes,
+                    pins=sorted(block.with_),
+                    metrics=block.metrics or workload.metrics,
+                    threshold=(own.threshold.fraction, own.threshold.bytes),
+                )
+                applying = [rule for rule in excludes if _concerns(rule, repro.text, lab.device.info.name)]
+                if cells := [Cell(grid=len(plan.benches), picks=picks) for picks in _kept(grid, applying, used)]:
+                    plan.benches.append(Bench(grid, lab, repro.text, workload, block.budgets, catalog))
+                    plan.cells += cells
+    if not plan.cells:
+        raise InputError(f"Every cell of {spec.name} is excluded.")
+    plan.notes += [
+        Note("exclude", f"{rule.place} excludes nothing.") for rule in spec.excludes if rule.place not in used
+    ]
+    return plan
+
+
+def _settings(block: Block, options: Options) -> Options:
+    """What the command line gives wins over the file."""
+    usual = Options()
+    growth = "growth" in (*block.metrics, *block.budgets) and options.repeat == usual.repeat
+    return replace(
+        options,
+        with_=overridden(block.with_, options.with_),
+        python=options.python or block.python,
+        as_of=options.as_of or (block.as_of.isoformat() if block.as_of else None),
+        capacity=options.capacity or block.capacity,
+        timeout=(options.timeout == usual.timeout and block.timeout) or options.timeout,
+        threshold=(options.threshold == usual.threshold and block.threshold) or options.threshold,
+        repeat=_REPEATS_FOR_GROWTH if growth else options.repeat,
+    )
+
+
+def overridden(pins: list[str], given: list[str]) -> list[str]:
+    names = {package_of(text) for text in given}
+    return [*(text for text in pins if package_of(text) not in names), *given]
+
+
+def package_of(requirement: str) -> str:
+    return canonicalize_name(re.split(r"[^\w.-]", requirement.strip())[0])
+
+
+def _cards(block: Block, device: str) -> list[Wanted]:
+    """A file's cards are virtual ones. A ``--device`` that names a card, or a physical one, takes their place."""
+    if not block.cards or device.lower() not in ("auto", "virtual"):
+        return [Wanted(device, "--device")]
+    return [Wanted(f"virtual:{card.text.removeprefix('virtual:')}", card.place) for card in block.cards]
+
+
+def _concerns(rule: Exclude, repro: str, card: str) -> bool:
+    return rule.repro in (None, repro, repro.partition(":")[0]) and rule.card in (None, card.lower(), f"virtual:{card}")
+
+
+def _kept(grid: Grid, excludes: list[Exclude], used: set[str]) -> Iterator[dict[str, Pick]]:
+    for combination in product(*(axis.picks for axis in grid.axes)):
+        picks = {axis.package: pick for axis, pick in zip(grid.axes, combination, strict=True)}
+        hits = {
+            rule.place for rule in excludes if all(_named(picks.get(p), texts) for p, texts in rule.versions.items())
+        }
+        used |= hits
+        if not hits:
+            yield picks
+
+
+def _named(pick: Pick | None, texts: list[str]) -> bool:
+    return pick is not None and any(text == pick.label or matches(text, pick.name) for text in texts)

@@ -1,0 +1,109 @@
+"""Regressions from night to night: new once, then open until they are fixed or accepted."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ...results.matrix import Cell, MatrixInfo, Regression
+from ...results.result import Change, Point, Result
+from ...support import cache
+from ...support.sizes import format_size
+from .baseline import age, order
+from .spec import Accept
+
+#: A regression is fixed once this much of it has been given back.
+_GIVEN_BACK = 0.9
+
+
+class Entry(NamedTuple):
+    regression: Regression
+    change: Change
+
+
+def key_of(change: Change) -> str:
+    return cache.digest(change.repro, change.package, change.metric, change.after)[:12]
+
+
+def title_of(change: Change) -> str:
+    version = change.after[:10] if len(change.after) == 40 else change.after
+    culprit = f"{change.package} {version}"
+    if change.attribution in ("others", "together", "inseparable"):
+        culprit += " and the packages that moved with it"
+    if change.lower_bound:
+        return f"{culprit}: {change.repro} runs out of GPU memory"
+    rise = format_size(change.after_bytes - change.before_bytes)
+    return f"{culprit}: {change.metric} GPU memory of {change.repro} rises by {rise}"
+
+
+def entries(result: Result) -> list[Entry]:
+    found = result.matrix.regressions if result.matrix else []
+    return [Entry(regression, result.changes[regression.change]) for regression in found]
+
+
+def carried(baseline: Result) -> list[Entry]:
+    """What the baseline had not seen fixed. Tonight's file says anew which of it is accepted."""
+    unfixed = [entry for entry in entries(baseline) if entry.regression.state != "fixed"]
+    return [
+        # Snapshots stay in the bisection's folder.
+        Entry(
+            replace(regression, state="open", reason=None),
+            replace(change, cause=change.cause and replace(change.cause, snapshots=[])),
+        )
+        for regression, change in unfixed
+    ]
+
+
+def review(entry: Entry, info: MatrixInfo, points: Sequence[Point], accepts: Iterable[Accept]) -> Entry:
+    regression, change = entry
+    cell = _latest(entry, info)
+    if cell and cell.point is not None and _mended(entry, points[cell.point]):
+        where = f"fixed with {cell.versions}" if cell.picks else "fixed"
+        return Entry(replace(regression, state="fixed", reason=where), change)
+    for accept in accepts:
+        if _covers(accept, change):
+            return Entry(replace(regression, state="accepted", reason=accept.reason), change)
+    return entry
+
+
+def _latest(entry: Entry, info: MatrixInfo) -> Cell | None:
+    """The culprit's newest version, beside versions as near as can be to those that showed the regression."""
+    seen, culprit = entry.regression.picks, entry.change.package
+    cells = [
+        cell
+        for cell in info.cells
+        if (info.grids[cell.grid].repro, info.grids[cell.grid].card) == (entry.change.repro, entry.regression.card)
+        and cell.state != "unresolved"
+        and cell.picks.keys() == seen.keys()
+        and all(order(pick, cell.picks[package]) <= 0 for package, pick in seen.items())
+    ]
+    if culprit not in seen:  # It comes in as a dependency, so the newest cell has its newest version.
+        return max(cells, key=lambda cell: [age(cell.picks[package]) for package in seen], default=None)
+    cells.sort(key=lambda cell: [age(cell.picks[package]) for package in seen if package != culprit])
+    return max(cells, key=lambda cell: age(cell.picks[culprit]), default=None)
+
+
+def _mended(entry: Entry, point: Point) -> bool:
+    regression, change = entry
+    if point.status != "ok" or change.lower_bound:
+        return point.status == "ok"
+    goal = regression.bytes - _GIVEN_BACK * (change.after_bytes - change.before_bytes)
+    return change.metric in point.metrics and point.metrics[change.metric] <= goal
+
+
+def _covers(accept: Accept, change: Change) -> bool:
+    version = accept.version.lower().removeprefix("v")
+    named = any(
+        label == version or (len(label) == 40 and len(version) >= 7 and label.startswith(version))
+        for label in (change.after, *change.untested)
+    )
+    rise = change.after_bytes - change.before_bytes
+    return (
+        named
+        and accept.package == change.package
+        and accept.repro in (None, change.repro, change.repro.partition(":")[0])
+        and accept.metric in (None, change.metric)
+        and (accept.up_to is None or (not change.lower_bound and rise <= accept.up_to))
+    )

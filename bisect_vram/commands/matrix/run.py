@@ -1,0 +1,186 @@
+"""One run of a matrix: measure its cells, hold them against the baseline, and look into what rose."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ...results.matrix import Budget, Cell, Reference, Regression
+from ...results.result import Note, Point, Result
+from ...search import Reading
+from ...session.session import Trial
+from ...support.errors import Unresolvable
+from ...support.processes import in_parallel
+from .baseline import Ancestors, as_reference, closeness, order, precedes, references
+from .plan import Bench, Plan
+from .regressions import Entry, carried, key_of, title_of
+from .rises import Inquiry
+from .summary import directions
+
+
+class Run(NamedTuple):
+    point: Point
+    trial: Trial | None = None  # none when it did not resolve
+    key: str = ""
+    reused: bool = False
+
+
+class Bisection(NamedTuple):
+    bench: Bench
+    result: Result
+
+
+def reusable(baseline: Result | None) -> dict[str, Point]:
+    cells = baseline.matrix.cells if baseline and baseline.matrix else []
+    ran = [(cell.key, cell.point) for cell in cells if cell.key and cell.ran]
+    return {key: baseline.points[index] for key, index in ran if baseline and index is not None}
+
+
+class Night:
+    """Fills in the plan's cells. ``runs``, ``ledger``, ``bisections`` and ``kept`` hold the rest of what it learns."""
+
+    def __init__(self, plan: Plan, baseline: Result | None, today: str) -> None:
+        self.plan, self.today = plan, today
+        known, grids = references(baseline) if baseline else [], plan.grids
+        self._ancestors = [Ancestors(known, grid, grids) for grid in grids]
+        self._reusable = reusable(baseline)
+        self._members: list[list[int]] = [[] for _ in grids]
+        for index, cell in enumerate(plan.cells):
+            self._members[cell.grid].append(index)
+        self.runs: dict[int, Run] = {}
+        self.ledger = {entry.regression.key: entry for entry in (carried(baseline) if baseline else [])}
+        self.bisections: dict[str, Bisection] = {}
+
+    def measure(self, indices: Sequence[int]) -> None:
+        by_workers: dict[int, list[int]] = {}
+        for index in indices:
+            bench = self._bench(index)
+            by_workers.setdefault(bench.lab.workers_for([bench.workload]), []).append(index)
+        for workers, group in by_workers.items():
+            in_parallel(self._run, group, workers)
+        for number, index in enumerate(indices):
+            cell, run = self.plan.cells[index], self.runs[index]
+            cell.state, cell.point, cell.key, cell.reused = run.point.status, number, run.key, run.reused
+
+    def judge(self, index: int, neighbours: bool) -> None:
+        """With ``neighbours``, a cell is also held against the one before it on each axis."""
+        cell, run, bench = self.plan.cells[index], self.runs[index], self._bench(index)
+        tried = self._ancestors[cell.grid].tried(cell.picks)
+        cell.newly_broken = cell.state in ("failed", "timeout") and tried is not None and tried.state in ("ok", "oom")
+        if not cell.ran:
+            return
+        cell.over = list(_over(bench, run.point, self._ancestors[cell.grid].ran(cell.picks)))
+        if earlier := self._predecessor(index):
+            cell.compared_with = Cell(grid=cell.grid, picks=earlier.picks).versions
+            cell.baseline = {metric: size for metric, size in earlier.metrics.items() if metric in bench.grid.metrics}
+            self._inquire(index, earlier, new=True)
+        for package in cell.picks if neighbours else ():
+            if (neighbour := self._neighbour(index, package)) and not (earlier and earlier.picks == neighbour.picks):
+                self._inquire(index, neighbour, new=False)
+
+    def kept(self) -> list[Reference]:
+        """The last figures of each cell that has none tonight."""
+        found = (self._ancestors[cell.grid].ran(cell.picks) for cell in self.plan.cells if not cell.ran)
+        return list({id(old): old for old in found if old}.values())
+
+    def _bench(self, index: int) -> Bench:
+        return self.plan.benches[self.plan.cells[index].grid]
+
+    def _run(self, index: int) -> Run:
+        if index not in self.runs:
+            bench, cell = self._bench(index), self.plan.cells[index]
+            run = self._obtain(bench, cell)
+            axes = {package: pick.label for package, pick in cell.picks.items()} | {"card": bench.lab.device.info.name}
+            self.runs[index] = run._replace(point=replace(_checked(run.point, bench.grid.metrics), cell=axes))
+        return self.runs[index]
+
+    def _obtain(self, bench: Bench, cell: Cell) -> Run:
+        try:
+            trial = bench.trial(cell)
+            key = bench.key(trial)
+        except Unresolvable as error:
+            pins = bench.pins(cell.picks)
+            candidate = pins[0] if len(pins) == 1 else None
+            return Run(bench.lab.unresolved(bench.workload, bench.label(cell), error, candidate))
+        if key in self._reusable and not bench.lab.options.fresh:
+            point = replace(self._reusable[key], repro=bench.workload.name, label=trial.label, log=None)
+            return Run(point, trial, key, reused=True)
+        trial, point = bench.lab.measure_mending(trial, bench.pins(cell.picks))
+        return Run(point, trial, key)
+
+    def _predecessor(self, index: int) -> Reference | None:
+        """The baseline's closest cell or, when several are new tonight, the closest of those that lie between."""
+        cells, picks = self.plan.cells, self.plan.cells[index].picks
+        old = self._ancestors[cells[index].grid].ran(picks)
+        if old is None or all(order(old.picks[package], pick) == 0 for package, pick in picks.items()):
+            return old
+        between = [
+            other
+            for other in self._members[cells[index].grid]
+            if other != index and precedes(old.picks, cells[other].picks) and precedes(cells[other].picks, picks)
+            if closeness(cells[other].picks, picks) > closeness(old.picks, picks)
+        ]
+        between.sort(key=lambda other: closeness(cells[other].picks, picks), reverse=True)
+        return self._first_that_ran(between) or old
+
+    def _neighbour(self, index: int, package: str) -> Reference | None:
+        cells = self.plan.cells
+        rest = {name: pick for name, pick in cells[index].picks.items() if name != package}
+        older = [other for other in self._members[cells[index].grid] if other < index]
+        return self._first_that_ran([other for other in reversed(older) if rest.items() <= cells[other].picks.items()])
+
+    def _first_that_ran(self, indices: Sequence[int]) -> Reference | None:
+        """A cell of another shard is measured here too when it is needed."""
+        for index in indices:
+            if (point := self._run(index).point).status in ("ok", "oom"):
+                return as_reference(self._bench(index).grid, self.plan.cells[index], point)
+        return None
+
+    def _inquire(self, index: int, earlier: Reference, *, new: bool) -> None:
+        cell, run, bench = self.plan.cells[index], self.runs[index], self._bench(index)
+        before = Reading("oom" if earlier.state == "oom" else "ok", (earlier.metrics,))
+        moves = directions(bench.grid, before, Reading.of([run.point]))
+        risen = [metric for metric, direction in moves.items() if direction == "regression"]
+        if not risen or run.trial is None:
+            return
+        trial, point = run.trial, run.point
+        if run.reused:  # Its environment may have needed mending when it was measured.
+            trial, point = bench.lab.measure_mending(trial, bench.pins(cell.picks))
+        for change, findings in Inquiry(bench, earlier, cell.picks, trial, point).run(risen):
+            key = key_of(change)
+            if key in self.ledger and (self.ledger[key].regression.folder or key in self.bisections):
+                continue
+            regression = Regression(
+                key=key,
+                change=0,
+                state="new" if new else "open",
+                card=bench.grid.card,
+                picks=cell.picks,
+                bytes=point.metrics.get(change.metric, 0),
+                first_seen=self.today,
+                title=title_of(change),
+            )
+            self.ledger.setdefault(key, Entry(regression, change))
+            parts = {name: getattr(findings, name) for name in ("points", "changes", "scans", "controls")}
+            self.bisections[key] = Bisection(bench, bench.lab.result("run", **parts))
+
+
+def _checked(point: Point, metrics: Sequence[str]) -> Point:
+    """A run that says nothing about what is judged must not pass for a quiet night."""
+    if point.status == "ok" and not point.used_device:
+        return replace(point, status="failed", reason="the script put nothing on the device")
+    if point.status == "ok" and not any(metric in point.metrics for metric in metrics):
+        reasons = (f"{metric}: {point.absent.get(metric, 'the run gave no such figure')}" for metric in metrics)
+        return replace(point, status="failed", reason="; ".join(reasons))
+    return point
+
+
+def _over(bench: Bench, point: Point, earlier: Reference | None) -> Iterator[Budget]:
+    for metric, limit in bench.budgets.items():
+        size = point.metrics.get(metric, 0)
+        if point.status == "ok" and metric not in point.metrics:
+            bench.lab.note(Note("budget", f"{bench.grid.repro} gave no {metric}, so that budget was not checked."))
+        if size > limit or point.status == "oom":
+            yield Budget(metric=metric, limit=limit, bytes=size, new=earlier is None or metric not in earlier.over)

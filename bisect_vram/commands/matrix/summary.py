@@ -1,0 +1,127 @@
+"""What follows from a night's cells alone: the differences between neighbours, and the night's line of history."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from ...results.matrix import Axis, Cell, Difference, Figure, Grid, MatrixInfo, Night
+from ...results.result import Change, Direction, Point, Result, Threshold
+from ...search import Reading, compare
+from .baseline import age, place
+from .regressions import Entry
+
+MOST_NIGHTS = 366
+
+
+def conclude(result: Result, info: MatrixInfo, ledger: Sequence[Entry], past: Sequence[Night]) -> Result:
+    """Complete ``result``, which holds the points that the cells of ``info`` refer to."""
+    changes = [entry.change for entry in ledger]
+    regressions = [replace(entry.regression, change=index) for index, entry in enumerate(ledger)]
+    bisected = {
+        (change.repro, regression.card, place(regression.picks), *_boundary(change)): index
+        for index, (regression, change) in enumerate(ledger)
+    }
+    differences = []
+    for before, after, axis in neighbours(info):
+        a, b = info.cells[before], info.cells[after]
+        grid = info.grids[b.grid]
+        for change in _changes(grid, axis, a, b, result.points):
+            index = bisected.get((change.repro, grid.card, place(b.picks), *_boundary(change)), len(changes))
+            if index == len(changes):
+                changes.append(change)
+            differences.append(Difference(change=index, before=before, after=after))
+    info = replace(info, differences=differences, regressions=regressions)
+    history = [*past, _night(result, info)][-MOST_NIGHTS:]
+    return replace(result, changes=changes, matrix=replace(info, history=history))
+
+
+def neighbours(info: MatrixInfo) -> Iterator[tuple[int, int, Axis]]:
+    """Pairs of cells that differ on one axis, with no cell between them that ran or may yet."""
+    for number, cells in _by_grid(info).items():
+        for axis in info.grids[number].axes:
+            rank = {pick.label: position for position, pick in enumerate(axis.picks)}
+            last: dict[object, int] = {}
+            for index in sorted(cells, key=lambda index: rank[info.cells[index].picks[axis.package].label]):
+                cell = info.cells[index]
+                if cell.ran or cell.state == "pending":
+                    line = place({package: pick for package, pick in cell.picks.items() if package != axis.package})
+                    if line in last:
+                        yield last[line], index, axis
+                    last[line] = index
+
+
+def moved(before: Mapping[str, str], after: Mapping[str, str]) -> dict[str, tuple[str | None, str | None]]:
+    pairs = {package: (before.get(package), after.get(package)) for package in sorted({*before, *after})}
+    return {package: pair for package, pair in pairs.items() if pair[0] != pair[1]}
+
+
+def directions(grid: Grid, a: Reading, b: Reading) -> dict[str, Direction]:
+    """The judged metrics that change from ``a`` to ``b``. Running out of memory always counts."""
+    metrics = ["peak"] if "oom" in (a.status, b.status) else grid.metrics
+    answers = {metric: compare(a, b, metric, Threshold(*grid.threshold)) for metric in metrics}
+    return {metric: answer for metric, answer in answers.items() if answer == "regression" or answer == "fix"}
+
+
+def _boundary(change: Change) -> tuple[str, ...]:
+    return change.package, change.metric, change.before, change.after
+
+
+def _by_grid(info: MatrixInfo) -> dict[int, list[int]]:
+    found: dict[int, list[int]] = {}
+    for index, cell in enumerate(info.cells):
+        found.setdefault(cell.grid, []).append(index)
+    return found
+
+
+def _changes(grid: Grid, axis: Axis, a: Cell, b: Cell, points: Sequence[Point]) -> Iterator[Change]:
+    if a.point is None or b.point is None:
+        return
+    before, after = points[a.point], points[b.point]
+    for metric, direction in directions(grid, Reading.of([before]), Reading.of([after])).items():
+        first, last = a.picks[axis.package].label, b.picks[axis.package].label
+        line = [label for pick in axis.picks for label in (*axis.passed_over.get(pick.label, []), pick.label)]
+        others = moved(before.packages, after.packages)
+        others.pop(axis.package, None)
+        yield Change(
+            repro=grid.repro,
+            package=axis.package,
+            metric=metric,
+            direction=direction,
+            before=first,
+            after=last,
+            before_bytes=before.metrics.get(metric, 0),
+            after_bytes=after.metrics.get(metric, 0),
+            untested=line[line.index(first) + 1 : line.index(last)],
+            lower_bound="before" if a.state == "oom" else "after" if b.state == "oom" else None,
+            also_moved=others,
+            attribution="inseparable" if others else "alone",
+            control="Other packages differ between the two cells, and no control was run." if others else None,
+        )
+
+
+def _night(result: Result, info: MatrixInfo) -> Night:
+    figures = []
+    for number, indices in _by_grid(info).items():
+        grid = info.grids[number]
+        tried = [info.cells[index] for index in indices if info.cells[index].state != "unresolved"]
+        cell = max(tried, key=lambda cell: [age(pick) for pick in cell.picks.values()], default=None)
+        if cell and cell.point is not None:
+            metrics = result.points[cell.point].metrics
+            judged = {metric: metrics[metric] for metric in grid.metrics if metric in metrics}
+            figures.append(
+                Figure(
+                    repro=grid.repro,
+                    card=grid.card,
+                    versions=cell.versions,
+                    state=cell.state,
+                    metrics=judged,
+                    grid=number,
+                )
+            )
+    states = [regression.state for regression in info.regressions]
+    broken = sum(cell.state in ("failed", "timeout") for cell in info.cells)
+    return Night(
+        date=result.created, figures=figures, new=states.count("new"), open=states.count("open"), broken=broken
+    )

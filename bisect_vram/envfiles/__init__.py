@@ -1,0 +1,25 @@
+"""Environments as people state them: requirements, lock files, pasted listings, prose, or a folder on disk."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from .stated import Gatherer, Stated
+
+__all__ = ["Stated", "read_environment"]
+
+
+def read_environment(path: Path | str) -> Stated:
+    """The form is told from the content. A version that is not one release goes to ``Stated.unclear``."""
+    from ..support import text
+    from . import installed, lines, locks
+
+    path = Path(path).expanduser()
+    gatherer = Gatherer(path)
+    if prefix := installed.prefix_of(path):
+        installed.read(prefix, gatherer)
+    else:
+        content = text.read_text(path)
+        if not locks.read(content, gatherer):
+            lines.read(content, gatherer)
+    return gatherer.finish()

@@ -1,0 +1,106 @@
+"""Files that tools write in TOML or JSON: uv.lock, pylock.toml, poetry.lock, pyproject.toml, Pipfile.lock, lists."""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+from typing import Any
+
+from packaging.markers import Marker
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+
+from ..support.errors import InputError
+from .known import WELL_KNOWN
+from .stated import Gatherer, normalise
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+_TOML = re.compile(r"^[ \t]*(\[\[packages?\]\]|\[project\]|lock-version\s*=)", re.MULTILINE)
+_TOML_START = re.compile(r"^[ \t]*(\[+[\w.-]+\]+[ \t]*$|[\w-]+ *= *[\d\"'\[])", re.MULTILINE)
+_JSON = re.compile(r'^[ \t]*(\[\s*\{|\{\s*")', re.MULTILINE)
+
+
+def read(text: str, into: Gatherer) -> bool:
+    """Whether the text is in one of these formats. A title or a Markdown fence around it is passed over."""
+    text = re.sub(r"(?m)^```.*", "", text)
+    try:
+        if _TOML.search(text) and (start := _TOML_START.search(text)):
+            _toml(tomllib.loads("\n" * text.count("\n", 0, start.start()) + text[start.start() :]), into)
+        elif (start := _JSON.search(text)) and text.count("\n", 0, start.start()) < 5:
+            _json(json.JSONDecoder().raw_decode(text, start.start(1))[0], into)
+        else:
+            return False
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{into.path} is damaged: {error}") from None
+    except (LookupError, TypeError, AttributeError):
+        raise InputError(f"{into.path} is not a list of packages, each with a name and a version") from None
+    return True
+
+
+def _toml(table: dict[str, Any], into: Gatherer) -> None:
+    if "project" in table:
+        for line in table["project"].get("dependencies", []):
+            into.requirement(Requirement(line))
+        return
+    into.described = True
+    packages = table.get("package") or table.get("packages", [])
+    into.python = _python(table.get("requires-python", ""), packages, into)
+    for package in packages:
+        markers = _markers(package)
+        if not markers or any(into.applies(Marker(marker)) for marker in markers):
+            _locked(package, into)
+
+
+def _markers(package: dict[str, Any]) -> list[str]:
+    marker = package.get("marker") or package.get("markers")
+    return [marker] if isinstance(marker, str) else list(package.get("resolution-markers", []))
+
+
+def _python(allowed: str, packages: list[dict[str, Any]], into: Gatherer) -> str | None:
+    """A lock may hold versions for several Pythons. Ours is chosen where it is allowed."""
+    minors = [sys.version_info.minor, *range(8, 20)]
+    minor = next((each for each in minors if SpecifierSet(allowed).contains(f"3.{each}.99")), None)
+    if minor is None:
+        stated = re.search(r"3\.\d+", allowed)
+        return stated[0] if stated else None
+    if any("python" in marker for package in packages for marker in _markers(package)):
+        into.skip("Its versions depend on the Python, and were read for", f"3.{minor}")
+    elif minor == sys.version_info.minor:
+        return None
+    return f"3.{minor}"
+
+
+def _locked(package: dict[str, Any], into: Gatherer) -> None:
+    name, source, vcs = package["name"], package.get("source", {}), package.get("vcs")
+    if vcs and "url" in vcs:
+        into.requirement(Requirement(f"{name} @ {vcs['type']}+{vcs['url']}@{vcs['commit-id']}"))
+    elif "git" in source:
+        url, _, commit = source["git"].partition("#")
+        into.requirement(Requirement(f"{name} @ git+{url.partition('?')[0]}@{commit}"))
+    elif source.get("type") == "git":
+        into.requirement(Requirement(f"{name} @ git+{source['url']}@{source['resolved_reference']}"))
+    elif "directory" in package or source.keys() & {"editable", "virtual", "directory"} or "version" not in package:
+        into.local(name, "a folder")
+    else:
+        into.version(name, package["version"], pinned=True)
+
+
+def _json(document: Any, into: Gatherer) -> None:
+    into.described = True
+    if isinstance(document, dict) and "_meta" in document:
+        into.version("python", document["_meta"].get("requires", {}).get("python_version", ""))
+        document = {name: entry["version"] for name, entry in document["default"].items() if "version" in entry}
+    elif isinstance(document, dict) and "installed" in document:
+        into.version("python", document.get("environment", {}).get("python_version", ""))
+        document = [entry["metadata"] for entry in document["installed"]]
+    if isinstance(document, dict):
+        document = [{"name": name, "version": version.lstrip("=")} for name, version in document.items()]
+    for entry in document:
+        name, build = entry["name"], entry.get("build_string", "py")
+        if "py" in build or normalise(name) in {*WELL_KNOWN, "python"}:
+            into.version(name, entry["version"])

@@ -1,0 +1,1 @@
+"""A commit as a package: its metadata, its build and its installation."""

@@ -1,0 +1,226 @@
+"""What a source tree says of itself, read from its files without a build."""
+
+from __future__ import annotations
+
+import configparser
+import json
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from ...support.index_settings import parse_toml
+from ...support.tools import ToolError, run_tool
+from .setup_reader import find_packages
+
+_SETUP_SECONDS = 120
+_PLAIN_BACKENDS = ("setuptools", "hatchling", "flit_core", "poetry", "uv_build", "pdm")
+_COMPILING_BACKENDS = ("maturin", "mesonpy", "scikit_build_core", "sipbuild")
+_NOT_CODE = ("tests", "test", "docs", "doc", "examples", "benchmarks")
+_VERSION = re.compile(r"""^(?:__version__|VERSION|version)\s*(?::\s*str\s*)?=\s*["']([^"']+)["']""", re.MULTILINE)
+
+
+class Declared(Struct, kw_only=True):
+    name: str | None = None
+    version: str | None = None
+    requires: list[str] | None = None  # None if nothing is said of them
+    extras: dict[str, list[str]] = {}
+    requires_python: str | None = None
+    entry_points: dict[str, list[str]] = {}
+    folders: dict[str, str] = {}  # package to folder, "" being the folder of all the others
+    packages: list[str] | None = None
+    modules: list[str] = []
+    needs_build: bool = False  # copying its files would not give what an installer gives
+    compiled: bool = False
+
+
+def read(root: Path) -> Declared:
+    """Raises ``ValueError`` and the like for malformed files, and ``ToolError`` for a setup.py that fails."""
+    found = Declared()
+    pyproject = parse_toml((root / "pyproject.toml").read_bytes()) if (root / "pyproject.toml").is_file() else {}
+    backend = pyproject.get("build-system", {}).get("build-backend", "setuptools").partition(".")[0]
+    found.compiled = backend in _COMPILING_BACKENDS
+    found.needs_build = backend not in _PLAIN_BACKENDS
+    if backend == "setuptools":
+        _setup_cfg(root, found)
+        _setup_py(root, found)
+    _project(root, pyproject.get("project", {}), found)
+    _tools(root, pyproject, found)
+    if found.requires is None and (root / "requirements.txt").is_file():
+        found.requires = requirements(root / "requirements.txt", root)
+    return found
+
+
+def import_roots(root: Path, found: Declared, package: str) -> dict[str, str]:
+    """What goes into site-packages: each name there, and its path in the tree."""
+    base = found.folders.get("", "src" if (root / "src").is_dir() and not found.packages else ".")
+    if found.packages is not None or found.modules:
+        names = [name.partition(".")[0] for name in found.packages or ()] + [f"{name}.py" for name in found.modules]
+    else:
+        own = re.sub(r"[-.]", "_", found.name or package)
+        guesses = dict.fromkeys((own, own.lower(), f"{own.lower()}.py"))
+        if "" not in found.folders and any((root / name).exists() for name in guesses):
+            base = base if any((root / base / name).exists() for name in guesses) else "."
+        names = [name for name in guesses if (root / base / name).exists()]
+        names += _find(root, base) + list(filter(None, found.folders))
+        if base != ".":
+            names += [path.name for path in (root / base).glob("*.py")]
+    kept = [name for name in names if name not in _NOT_CODE and name.removesuffix(".py").isidentifier()]
+    return {name: Path(found.folders.get(name, f"{base}/{name}")).as_posix() for name in sorted(set(kept))}
+
+
+def requirements(path: Path, root: Path, seen: tuple[Path, ...] = ()) -> list[str]:
+    """A requirements file's lines, less options and the project itself (``-e .``)."""
+    path = path.resolve()
+    if path in seen or not path.is_relative_to(root.resolve()):
+        return []
+    data = path.read_bytes()
+    text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
+    found = []
+    for line in _lines(re.sub(r"\\\r?\n", " ", text)):
+        line = re.sub(r"^(-e|--editable)[\s=]*|\s+--?[a-z].*", "", line)
+        if included := re.fullmatch(r"(?:-r|--requirement)[\s=]*(.+)", line):
+            found += requirements(path.parent / included[1], root, (*seen, path))
+        elif url := re.fullmatch(r"([\w+]+://[^#\s]+)#egg=([\w.\[\],-]+).*", line):
+            found.append(f"{url[2]} @ {url[1]}")
+        elif not line.startswith(("-", ".", "/", "file:")):
+            found.append(line)
+    return found
+
+
+def _lines(value: Any) -> list[str]:
+    """setuptools takes a list of requirements, or one text of them."""
+    lines = (line for text in ([value] if isinstance(value, str) else value or ()) for line in text.splitlines())
+    return [kept for line in lines if (kept := re.sub(r"(^|\s)#.*", "", line).strip())]
+
+
+def _find(root: Path, base: str, **options: Any) -> list[str]:
+    return find_packages(str(root / base), **options) if (root / base).is_dir() else []
+
+
+def _setup_cfg(root: Path, found: Declared) -> None:
+    parser = configparser.RawConfigParser(strict=False)
+    parser.optionxform = str  # type: ignore[assignment,method-assign]
+    try:
+        parser.read(root / "setup.cfg", encoding="utf-8-sig")
+    except configparser.Error as error:
+        raise ValueError(f"setup.cfg: {error}") from None
+
+    def section(name: str) -> dict[str, str]:
+        return dict(parser[name]) if name in parser else {}
+
+    def listed(text: str) -> list[str]:
+        if not text.startswith("file:"):
+            return _lines(text)
+        return [line for name in text[5:].split(",") for line in requirements(root / name.strip(), root)]
+
+    metadata, options, find = section("metadata"), section("options"), section("options.packages.find")
+    found.name, found.requires_python = metadata.get("name"), options.get("python_requires")
+    found.requires = listed(options["install_requires"]) if "install_requires" in options else None
+    found.extras = {name: listed(text) for name, text in section("options.extras_require").items()}
+    found.entry_points = {group: _lines(text) for group, text in section("options.entry_points").items()}
+    pairs = (line.partition("=") for line in _lines(options.get("package_dir")))
+    found.folders = {name.strip(): folder.strip() for name, _, folder in pairs}
+    found.modules = options.get("py_modules", "").replace(",", " ").split()
+    if "where" in find:
+        found.folders.setdefault("", find["where"].strip())
+    if not options.get("packages", "find").startswith("find"):
+        found.packages = options["packages"].replace(",", " ").split()
+    kind, _, rest = metadata.get("version", "").partition(":")
+    found.version = _version_from(root, found, {kind: rest.strip()}) if rest else kind or None
+
+
+def _setup_py(root: Path, found: Declared) -> None:
+    if not (root / "setup.py").is_file():
+        return
+    output = root / ".setup-arguments.json"
+    reader = Path(__file__).with_name("setup_reader.py")
+    run_tool([sys.executable, "-I", "-S", "-B", "-X", "utf8", reader, output], cwd=root, timeout=_SETUP_SECONDS)
+    if not output.exists():
+        raise ToolError(["setup.py"], "setup() was not called")
+    given = json.loads(output.read_bytes())
+    found.name = given.get("name", found.name)
+    found.version = str(given["version"]) if given.get("version") else found.version
+    found.requires_python = given.get("python_requires", found.requires_python)
+    found.requires = _lines(given["install_requires"]) if "install_requires" in given else found.requires
+    for key, lines in (given.get("extras_require") or {}).items():
+        extra, _, marker = key.partition(":")
+        marked = [f"{line}; {marker}" if marker else line for line in _lines(lines)]
+        if extra:
+            found.extras.setdefault(extra, []).extend(marked)
+        else:
+            found.requires = [*(found.requires or ()), *marked]
+    if isinstance(groups := given.get("entry_points"), dict):
+        found.entry_points |= {group: _lines(lines) for group, lines in groups.items()}
+    found.folders |= given.get("package_dir") or {}
+    found.packages = given.get("packages", found.packages)
+    found.modules = given.get("py_modules") or found.modules
+    found.compiled |= any(given.get(key) for key in ("ext_modules", "rust_extensions", "cffi_modules", "distclass"))
+    hooks = any(command.startswith(("build", "install", "bdist")) for command in given.get("cmdclass") or ())
+    found.needs_build |= hooks or bool(given.get("use_scm_version")) or any("." in name for name in found.folders)
+
+
+def _project(root: Path, project: dict[str, Any], found: Declared) -> None:
+    found.name = project.get("name", found.name)
+    found.version = project.get("version", found.version)
+    found.requires_python = project.get("requires-python", found.requires_python)
+    found.requires = project.get("dependencies", found.requires)
+    found.extras |= project.get("optional-dependencies", {})
+    groups = {"console_scripts": project.get("scripts", {}), **project.get("entry-points", {})}
+    found.entry_points |= {group: [f"{k} = {v}" for k, v in table.items()] for group, table in groups.items() if table}
+
+
+def _tools(root: Path, pyproject: dict[str, Any], found: Declared) -> None:
+    """The usual settings of the build back ends. Any others leave the work to the back end itself."""
+    tools = pyproject.get("tool", {})
+    setuptools, hatch = tools.get("setuptools", {}), tools.get("hatch", {})
+    found.folders |= setuptools.get("package-dir", {})
+    found.modules = setuptools.get("py-modules", found.modules)
+    found.compiled |= "ext-modules" in setuptools
+    packages = setuptools.get("packages")
+    if isinstance(packages, list):
+        found.packages = packages
+    elif packages:
+        find = packages.get("find", {})
+        base, *others = find.get("where", ["."])
+        found.folders.setdefault("", base)
+        patterns = {key: find[key] for key in ("include", "exclude") if key in find}
+        found.packages = _find(root, base, **patterns, namespaces="include" in find or base != ".") or None
+        found.needs_build |= bool(others)
+    build = hatch.get("build", {})
+    wheel = {**build, **build.get("targets", {}).get("wheel", {})}
+    if "packages" in wheel:
+        found.folders |= {Path(path).name: path for path in wheel["packages"]}
+        found.packages = [Path(path).name for path in wheel["packages"]]
+    dynamic = setuptools.get("dynamic", {})
+    if files := dynamic.get("dependencies", {}).get("file"):
+        found.requires = [line for name in _lines(files) for line in requirements(root / name, root)]
+    found.version = found.version or _version_from(root, found, dynamic.get("version") or hatch.get("version") or {})
+    left = pyproject.get("project", {}).get("dynamic", ())
+    found.needs_build |= (
+        ("version" in left and not found.version)
+        or ("dependencies" in left and found.requires is None)
+        or not {"hooks", "force-include", "sources", "only-include"}.isdisjoint(wheel)
+        or not {"dependencies", "packages", "build"}.isdisjoint(tools.get("poetry", {}))
+        or any(key in tools.get(tool, {}) for tool, key in (("uv", "build-backend"), ("pdm", "build")))
+        or not {"setuptools_scm", "flit"}.isdisjoint(tools)
+    )
+
+
+def _version_from(root: Path, found: Declared, source: dict[str, Any]) -> str | None:
+    """A version that is kept in a file, or in a module's variable."""
+    names = _lines(source.get("file") or source.get("path"))
+    if "attr" in source:
+        module = source["attr"].rpartition(".")[0].replace(".", "/")
+        bases = (found.folders.get("", "."), "src")
+        names = [f"{base}/{module}{ending}" for base in bases for ending in ("/__init__.py", ".py")]
+    for path in (root / name for name in names):
+        if path.is_file() and path.resolve().is_relative_to(root.resolve()):
+            text = path.read_text(encoding="utf-8", errors="replace")
+            if path.suffix != ".py":
+                return text.strip()
+            if match := _VERSION.search(text):
+                return match[1]
+    return None

@@ -1,0 +1,138 @@
+"""A commit's name, version and dependencies: from its files where they say, and from a build where they do not."""
+
+from __future__ import annotations
+
+import re
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+from packaging.utils import canonicalize_name
+
+from ...support import cache
+from ...support.errors import InputError, Unresolvable
+from ...support.tools import ToolError
+from ...versions.git import trees
+from ...versions.git.store import Store
+from ...versions.index import parse_version
+from ...versions.packages import GIT_ONLY, KNOWN
+
+#: The files that packaging usually reads, with enough of the others to show where the packages are.
+_PACKAGING = re.compile(
+    r"[^/]+|([^/]+/){1,2}(__init__\.py|__about__\.py|_*version[^/]*|VERSION[^/]*|requirements[^/]*)"
+    r"|requirements/.*|src/[^/]+\.py"
+)
+
+
+class Metadata(Struct, kw_only=True, frozen=True):
+    name: str  # the distribution's own, which need not be the project's
+    version: str
+    requires: list[str] = []
+    extras: dict[str, list[str]] = {}
+    requires_python: str | None = None
+    entry_points: dict[str, list[str]] = {}
+    import_roots: dict[str, str] = {}  # name in site-packages to path in the commit; empty if it needs a build
+    needs_build: bool = False
+    compiled: bool = False
+    content: str = ""  # commits that install the same files have the same
+
+
+def read_metadata(store: Store, package: str, commit: str) -> Metadata:
+    entry = cache.area("sources") / f"metadata-{cache.digest(package, commit)}"
+    found = cache.load(entry, Metadata)
+    if found is None:
+        found = _read(store, package, commit)
+        cache.store(entry, found)
+    if package in KNOWN and package not in GIT_ONLY and canonicalize_name(found.name) != package:
+        raise InputError(f"{store.place} holds the package {found.name}, not {package}.", "Check --repo.")
+    return found
+
+
+def installed_files(tree: trees.Tree, import_roots: dict[str, str]) -> trees.Tree:
+    """The package's files, by their paths in site-packages."""
+    return {
+        name + (f"/{file}" if path == "." else file[len(path) :]): entry
+        for name, path in import_roots.items()
+        for file, entry in trees.under(tree, [path]).items()
+    }
+
+
+def _read(store: Store, package: str, commit: str) -> Metadata:
+    from . import building
+
+    tree = trees.read(store, commit)
+    few = {name: entry for name, entry in tree.items() if _PACKAGING.fullmatch(name)}
+    found = _declared(store, package, few, tree) or _declared(store, package, tree, tree)
+    files = installed_files(tree, found.import_roots) if found and not found.needs_build else {}
+    if found and (files or not (found.needs_build or found.import_roots or "pyproject.toml" in tree)):
+        found = replace(found, content=cache.digest(found, files))
+    else:
+        compiled = found is not None and found.compiled
+        building.refuse_hopeless(package, tree, compiled)
+        wheel = building.wheel(store, package, commit, _nearest_version(store, commit), None, compiled)
+        found = replace(building.metadata_of(wheel), content=cache.digest(tree))
+    return found if parse_version(found.version) else replace(found, version=_nearest_version(store, commit))
+
+
+def _declared(store: Store, package: str, files: trees.Tree, tree: trees.Tree) -> Metadata | None:
+    """None if ``files`` are not enough. Commits that agree in them share the answer."""
+    from . import declared
+
+    folders = sorted({"/".join(name.split("/")[:-1][:2]) for name in tree})
+    entry = cache.area("sources") / f"declared-{cache.digest(package, files, folders)}"
+    if found := cache.load(entry, Metadata):
+        return found
+    with tempfile.TemporaryDirectory(prefix="commit-", dir=cache.area("scratch")) as scratch:
+        root = Path(scratch)
+        trees.copy(store, files, root)
+        for folder in folders:
+            with suppress(FileExistsError, NotADirectoryError):
+                (root / folder).mkdir(parents=True, exist_ok=True)
+        try:
+            said = declared.read(root)
+            needs_build = said.needs_build or said.compiled
+            found = Metadata(
+                name=said.name or package,
+                version=said.version or "",
+                requires=_valid(said.requires or []),
+                extras=said.extras,
+                requires_python=said.requires_python,
+                entry_points=said.entry_points,
+                import_roots={} if needs_build else declared.import_roots(root, said, package),
+                needs_build=needs_build,
+                compiled=said.compiled,
+            )
+            trees.cleaned(list(found.import_roots.values()))
+            canonicalize_name(found.name, validate=True)
+            cache.store(entry, found)
+        except ToolError as error:
+            if "SyntaxError" in error.output:
+                raise Unresolvable(f"This commit's setup.py is broken: {error.output.splitlines()[-1]}") from None
+            return None
+        except (FileNotFoundError, IsADirectoryError) as error:
+            if files is not tree:
+                return None
+            name = Path(error.filename).name
+            raise Unresolvable(f"This commit's packaging names {name}, which is not one of its files.") from None
+        except (ValueError, TypeError, AttributeError, InputError) as error:
+            raise Unresolvable(f"This commit's packaging cannot be read: {error}") from None
+    if (checked := cache.load(entry, Metadata)) is None:  # Loading checks the types.
+        raise Unresolvable("This commit's packaging cannot be read: a field has the wrong type.")
+    return checked
+
+
+def _valid(lines: list[str]) -> list[str]:
+    """Each must be a requirement, so that none becomes an option. A bare git URL is named after its repository."""
+    from packaging.requirements import Requirement
+
+    named = (
+        re.sub(r"^git\+\w+://[^/]+/(?:[^/@]+/)*([\w.-]+?)(?:\.git)?(?:@\S+)?$", r"\1 @ \g<0>", line) for line in lines
+    )
+    return [str(Requirement(line)) for line in named]
+
+
+def _nearest_version(store: Store, commit: str) -> str:
+    tag = store.ask("describe", "--tags", "--abbrev=0", "--match=v[0-9]*", "--match=[0-9]*", commit)
+    return str(parse_version(tag or "") or "0")

@@ -1,0 +1,103 @@
+"""``server.py CHANNEL BYTECODE_CACHE MODULE...``: import the modules, then fork a run for each request.
+
+Standard library only, Python 3.8+.
+"""
+
+from __future__ import annotations
+
+import array
+import importlib
+import importlib.util
+import json
+import os
+import signal
+import site
+import socket
+import sys
+from typing import Any
+
+_HERE = os.path.dirname(os.path.abspath(__file__))
+
+
+def _load(*path: str) -> Any:
+    spec = importlib.util.spec_from_file_location("_bisect_vram_" + path[-1][:-3], os.path.join(_HERE, *path))
+    assert spec is not None and spec.loader is not None
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _next_request(channel: socket.socket) -> tuple[bytes, list[int]]:
+    descriptors = array.array("i")
+    path, extras, _, _ = channel.recvmsg(8192, socket.CMSG_LEN(4 * descriptors.itemsize))
+    for _, _, data in extras:
+        descriptors.frombytes(data)
+    return path, list(descriptors)
+
+
+def _become(request: dict[str, Any]) -> None:
+    """Take on the environment, variables and folder that a cold start would have had."""
+    os.chdir(request["cwd"])
+    os.environ.clear()
+    os.environ.update(request["variables"])
+    old, new = request["site_packages"]
+    sys.path[:] = [new if entry == old else entry for entry in sys.path]
+    sys.path_importer_cache.clear()
+    sys.executable = request["executable"]
+    sys.prefix = sys.exec_prefix = os.path.dirname(os.path.dirname(sys.executable))
+    site.PREFIXES[:] = [sys.prefix]
+    for name, attribute in (("tempfile", "tempdir"), ("sysconfig", "_CONFIG_VARS")):
+        if name in sys.modules:
+            setattr(sys.modules[name], attribute, None)
+    if "sysconfig" in sys.modules:
+        importlib.reload(sys.modules["sysconfig"])
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed()
+
+
+def _serve(channel: socket.socket) -> str:
+    """Returns only in a child that is to run a script, with the path of its request."""
+    supervisor = _load("..", "supervisor.py")
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    while True:
+        path, descriptors = _next_request(channel)
+        if not path:
+            os._exit(0)
+        if os.fork() == 0:
+            break
+        for descriptor in descriptors:
+            os.close(descriptor)
+    channel.close()
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    lifeline, stdout, stderr, status = descriptors
+    os.write(status, b"%d\n" % os.getpid())
+    supervisor.adopt_orphans()
+    child = os.fork()
+    if child:
+        os.write(status, b"%d" % supervisor.guard(lifeline, child))
+        os._exit(0)
+    os.setpgid(0, 0)
+    os.dup2(stdout, 1)
+    os.dup2(stderr, 2)
+    for descriptor in descriptors:
+        os.close(descriptor)
+    return os.fsdecode(path)
+
+
+def main() -> None:
+    channel = socket.socket(fileno=int(sys.argv[1]))
+    del sys.path[0]
+    _load("..", "..", "bytecode.py").share(sys.argv[2])
+    preloaded = _load("..", "handover.py").Preloaded(sys.argv[3:])
+    channel.send(json.dumps([sorted(preloaded.loaded), sorted(preloaded.sought - preloaded.loaded)]).encode())
+    with open(_serve(channel), encoding="utf-8") as file:
+        request = json.load(file)
+    _become(request)
+    preloaded.hide(request["refused"])
+    sys.path.insert(0, _HERE)  # The script's folder takes this place.
+    sys.modules["_bisect_vram_host"].start_guests()
+    importlib.import_module("_bisect_vram_probe.script").main()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,129 @@
+"""Code that works on device memory itself, past PyTorch's operators: NCCL, bitsandbytes, Triton, extensions."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+from typing import Any, Callable
+
+import torch
+
+from . import contents as ledger
+from . import invented, steps, transfers
+from .dispatch import Args, Kwargs, Operator, leaves
+from .hollow import extent, is_dense
+
+# The largest messages that the virtual NCCL delivers (csrc/collectives.c).
+_MOST_FLOAT_BYTES = 1 << 20
+_MOST_INTEGER_BYTES = 16 << 20
+
+_RECEIVING = ("broadcast_", "scatter_", "recv_", "recv_any_source_")
+
+
+def collective(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+    """Put the values into device memory for NCCL, and take back what it leaves there."""
+    if torch.distributed.is_initialized() and torch.distributed.get_backend() == "gloo":
+        return op.call(keys, args, kwargs)  # it copies through the host, with ordinary operators
+    sent = op.tensors([slot for slot in op.slots if not slot.name.startswith("output")], args, kwargs)
+    received = op.tensors([slot for slot in op.slots if not slot.name.startswith("input")], args, kwargs)
+    doubtful = [_store(tensor) for tensor in sent if tensor.is_cuda]
+    before = {ledger.address_of(tensor): ledger.blocks.get(ledger.address_of(tensor), 0) for tensor in received}
+    result = op.call(keys, args, kwargs)
+    ledger.blocks.update(before)  # PyTorch may have copied into them from buffers that only NCCL wrote
+    # Inside a coalesced group nothing arrives until the group ends.
+    delayed = bool(getattr(getattr(torch.distributed.distributed_c10d, "_world", None), "pg_coalesce_state", None))
+    for tensor in received if op.name != "send" else ():
+        if not tensor.is_cuda or not tensor.numel():
+            continue
+        if delayed or not _is_delivered(tensor):
+            ledger.forget(tensor)
+        elif op.name in _RECEIVING:
+            # Only the sender knows whether they were true. Ranks mostly run the same code, and send true sizes.
+            own = ledger.content_of(tensor)
+            _load(tensor, own.made_up if own else not invented.is_discrete(tensor.dtype))
+        else:
+            _load(tensor, any(doubtful))
+    return result
+
+
+def _is_delivered(tensor: Any) -> bool:
+    most = _MOST_INTEGER_BYTES if invented.is_discrete(tensor.dtype) else _MOST_FLOAT_BYTES
+    return is_dense(tensor) and extent(tensor) <= most
+
+
+def _memory(tensor: Any) -> Any:
+    """A CPU tensor over the same bytes."""
+    raw = (ctypes.c_char * extent(tensor)).from_address(tensor.data_ptr())
+    return torch.frombuffer(raw, dtype=tensor.dtype).as_strided(tensor.shape, tensor.stride())
+
+
+def _store(tensor: Any) -> bool:
+    """Returns whether the values are made up."""
+    if not tensor.numel():
+        return False
+    if not _is_delivered(tensor):
+        return True
+    values, made_up = transfers.fetch_or_invent(tensor, decisive=invented.is_discrete(tensor.dtype))
+    with steps.OnCpu():
+        _memory(tensor).copy_(values)
+    return made_up
+
+
+def _load(tensor: Any, made_up: bool) -> None:
+    with steps.OnCpu():
+        tensor.copy_(_memory(tensor).clone())
+    if made_up:
+        ledger.doubt(tensor)
+
+
+def _doubt_if_writable(value: Any) -> None:
+    """Kernels write into floats and into ``zeros``. Masks and ids are taken to be only read."""
+    if type(value) is torch.Tensor or isinstance(value, torch.nn.Parameter):
+        with torch._C.DisableTorchFunction():
+            content = ledger.content_of(value) if value.is_cuda else None
+            if content is not None and (content.is_zero or not invented.is_discrete(value.dtype)):
+                ledger.doubt(value)
+
+
+def _doubting_arguments(function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        for value in (*args, *kwargs.values()):
+            _doubt_if_writable(value)
+        return function(*args, **kwargs)
+
+    return wrapper
+
+
+def patch_bitsandbytes(module: Any) -> None:
+    if hasattr(module, "get_ptr"):
+        module.get_ptr = _doubting_arguments(module.get_ptr)
+
+
+def patch_triton(module: Any) -> None:
+    if hasattr(module.JITFunction, "run"):
+        module.JITFunction.run = _doubting_arguments(module.JITFunction.run)
+
+
+def patch_inductor(module: Any) -> None:
+    """Compiled code has its own ways to allocate and to launch."""
+    module.CachingAutotuner.run = _doubting_arguments(module.CachingAutotuner.run)
+    guards = torch._C._dynamo.guards
+    original = getattr(guards, "_empty_strided_cuda", None)
+
+    def allocate(*args: Any) -> Any:
+        tensor = original(*args)  # type: ignore[misc]
+        ledger.blocks[tensor.data_ptr()] = extent(tensor)
+        return tensor
+
+    if original is not None:
+        guards._empty_strided_cuda = allocate
+
+
+def opaque(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+    """An operator that cannot be redone: an extension's, or one on sparse or nested tensors."""
+    result = op.call(keys, args, kwargs)
+    for tensor in leaves(result):
+        if tensor.is_cuda and tensor.layout == torch.strided and not tensor.is_nested and tensor.numel():
+            ledger.forget(tensor)
+    return result

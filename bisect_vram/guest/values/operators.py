@@ -1,0 +1,335 @@
+"""Runs each CUDA operator for its allocations, then works out what its results would have held."""
+
+from __future__ import annotations
+
+import functools
+import re
+import zlib
+from typing import Any, Callable
+
+import torch
+
+from . import contents as ledger
+from . import equivalents, invented, notes, steps
+from .contents import Blank, Content, View, blocks
+from .dispatch import Args, Kwargs, Operator, has_kernel, leaves
+from .hollow import extent
+from .steps import Step, Target, Written
+
+_AT_ONCE = 1 << 16
+"""Operators on tensors of up to this many elements are redone at once."""
+
+_LARGEST_PRODUCT = 1 << 18
+"""Matrix products and the like are never redone on larger tensors."""
+
+_LARGEST_GUESS = 1 << 24
+"""Flags and integers are never derived from stand-ins for larger tensors."""
+
+_LARGEST_BLOCK = 1 << 30
+_LONGEST_CHAIN = 200
+
+_PRODUCTS = re.compile(r"mm_?$|mv_?$|conv(?!ert)|attention|linalg_(?!vector|cross)|cdist|rnn|cholesky|solve|_fft|ctc")
+_OVERWRITING = re.compile(
+    r"(_foreach_)?(copy|zero)_|(fill|normal|uniform|random|bernoulli|exponential|geometric|cauchy|log_normal)_"
+)
+_SCATTERING = re.compile(r"(_index_put_impl|index_copy|index_fill|masked_fill|masked_scatter|put|scatter)_")
+# Their schemas do not admit that they change these arguments.
+_UNDECLARED = {
+    "native_batch_norm": ("running_mean", "running_var"),
+    "cudnn_batch_norm": ("running_mean", "running_var"),
+    "batch_norm_update_stats": ("running_mean", "running_var"),
+    "rrelu_with_noise": ("noise",),
+}
+_HALVES = (torch.float16, torch.bfloat16)
+
+
+class Traits:
+    """What the value layer needs to know of an operator, worked out at its first call."""
+
+    def __init__(self, op: Operator) -> None:
+        self.op = op
+        self.written = [s for s in op.slots if s.written or s.name in _UNDECLARED.get(op.name, ())]
+        self.written_names = {slot.name for slot in self.written}
+        overwrites = _OVERWRITING.fullmatch(op.name)
+        self.overwritten = {s.name for s in self.written if s.is_out or (overwrites and s.position == 0)}
+        self.read = [slot for slot in op.slots if slot.name not in self.overwritten]
+        self.scatters = bool(_SCATTERING.fullmatch(op.name))
+        self.returns_new = any(result.alias_info is None for result in op.overload._schema.returns)
+        self.is_product = bool(_PRODUCTS.search(op.name))
+        self.equivalent = equivalents.BY_NAME.get(op.name)
+        self.is_random = torch.Tag.nondeterministic_seeded in op.overload.tags and not self.equivalent
+        self.widens = self.is_product or self.equivalent is not None or bool(re.search("norm|loss", op.name))
+        on_cpu = any(has_kernel(op.qualified, key) for key in ("CPU", "CompositeExplicitAutograd"))
+        self.computable = on_cpu or self.equivalent is not None
+
+    def compute(self, seed: int | None, arguments: dict[str, Any]) -> Any:
+        """Redo the operator on CPU tensors."""
+        if seed is None:
+            return self._widening(arguments)
+        if "generator" in self.op.names:
+            return self._widening({**arguments, "generator": torch.Generator().manual_seed(seed)})
+        state = torch.default_generator.get_state()
+        try:
+            torch.default_generator.manual_seed(seed)
+            return self._widening(arguments)
+        finally:
+            torch.default_generator.set_state(state)
+
+    def _widening(self, arguments: dict[str, Any]) -> Any:
+        """The CPU lacks many half-precision kernels. Others are slow, or less exact than the card's."""
+        scales = self.op.name.startswith(("mul", "div")) and isinstance(arguments.get("other"), (int, float))
+        if not (self.widens or arguments.get("half_to_float") or scales):
+            try:
+                return self._call(arguments)
+            except RuntimeError:
+                if not any(tensor.dtype in _HALVES for tensor in leaves(list(arguments.values()))):
+                    raise
+        wide = {name: _widened(value) for name, value in arguments.items()}
+        if "half_to_float" in wide:
+            wide["half_to_float"] = False
+        result = self._call(wide)
+        for name in self.written_names & arguments.keys():
+            for narrow, changed in zip(leaves(arguments[name]), leaves(wide[name])):
+                if narrow is not changed:
+                    narrow.copy_(changed)
+        return result
+
+    def _call(self, arguments: dict[str, Any]) -> Any:
+        return self.equivalent(arguments) if self.equivalent else self.op.overload._op(**arguments)
+
+
+def _widened(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_widened(item) for item in value]
+    if isinstance(value, torch.Tensor):
+        return value.float() if value.dtype in _HALVES else value
+    return torch.float32 if isinstance(value, torch.dtype) and value in _HALVES else value
+
+
+traits_of: Callable[[Operator], Traits] = functools.lru_cache(maxsize=None)(Traits)
+
+
+def allocate(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+    tensor = op.call(keys, args, kwargs)
+    blocks[tensor.data_ptr()] = Blank(extent(tensor))
+    return tensor
+
+
+def resize(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+    """A tensor that grows moves to a new block, and takes its old bytes along."""
+    address = ledger.address_of(args[0])
+    before = blocks.get(address) if address else Blank()
+    tensor = op.call(keys, args, kwargs)
+    if tensor.numel() and ledger.address_of(tensor) != address:
+        size = ledger.reach(tensor)
+        blocks[ledger.address_of(tensor)] = Blank(size) if type(before) is Blank else size
+        if isinstance(before, Content):
+            old = View(before, address, torch.uint8, (before.size,), (1,), 0, False, False)
+            new = View(Content(size, False), 0, torch.uint8, (size,), (1,), 0, False, False)
+            step = Step(op.qualified, _padded, {"old": old, "size": size}, [Target(new, size, 0)], size)
+            ledger.record(tensor, Content(size, step.made_up, step=step))
+    return tensor
+
+
+def _padded(arguments: dict[str, Any]) -> Any:
+    old = arguments["old"][: arguments["size"]]
+    return torch.cat([old, old.new_zeros(arguments["size"] - len(old))])
+
+
+def run(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+    """The handler of most operators. With full-size models nearly every call has unknown inputs and float results."""
+    traits = traits_of(op)
+    known = traits.computable
+    inputs = op.tensors(traits.read, args, kwargs)
+    for tensor in inputs:
+        entry = blocks.get(ledger.address_of(tensor))
+        if not isinstance(entry, Content) and tensor.is_cuda and tensor.numel():
+            known = known and traits.scatters and tensor is args[0] and type(entry) is Blank
+    changed = op.tensors(traits.written, args, kwargs) if traits.written else []
+    if known and traits.is_product:
+        known = all(map(_worth_multiplying, inputs))
+    if changed:
+        return _run_in_place(traits, keys, args, kwargs, changed, known)
+
+    seed = _seed(traits, args, kwargs) if traits.is_random else None
+    result = op.call(keys, args, kwargs)
+    created = [result] if type(result) is torch.Tensor else list(leaves(result))
+    discrete = False
+    for tensor in created:
+        if tensor.is_cuda and not tensor.is_sparse:
+            blocks[ledger.address_of(tensor)] = ledger.reach(tensor)
+            discrete = invented.is_discrete(tensor.dtype)
+    if known:
+        _derive(traits, _frozen(traits, args, kwargs), [], created, seed)
+    elif discrete:
+        _guess(traits, _frozen(traits, args, kwargs), [], created, seed)
+    return result
+
+
+def _worth_multiplying(tensor: Any) -> bool:
+    """Hollow weights would give ties, and send every token to the same expert. Stand-ins do better."""
+    content = ledger.content_of(tensor)
+    return tensor.numel() <= _LARGEST_PRODUCT and not (content and content.made_up)
+
+
+def _run_in_place(traits: Traits, keys: Any, args: Args, kwargs: Kwargs, changed: list[Any], known: bool) -> Any:
+    """Arguments are frozen before the call, since a kernel may change them through other operators."""
+    op = traits.op
+    wanted = known or invented.is_discrete(changed[-1].dtype)
+    arguments = _frozen(traits, args, kwargs) if wanted else {}
+    before = [(ledger.address_of(tensor), blocks.get(ledger.address_of(tensor))) for tensor in changed]
+    seed = _seed(traits, args, kwargs) if traits.is_random else None
+    result = op.call(keys, args, kwargs)
+
+    created = [x for x in leaves(result) if not any(x is y for y in changed)] if traits.returns_new else []
+    for tensor in created:
+        blocks[ledger.address_of(tensor)] = ledger.reach(tensor)
+    for tensor, (address, entry) in zip(changed, before):
+        now = ledger.address_of(tensor)
+        if tensor.is_cuda and tensor.numel():
+            blocks[now] = entry if now == address and entry is not None else Blank(ledger.reach(tensor))
+
+    targets = _rewritten(traits, arguments, args, kwargs) if wanted else None
+    for tensor in changed:
+        if tensor.is_cuda and tensor.numel():
+            ledger.forget(tensor)
+    if targets is not None:
+        (_derive if known else _guess)(traits, arguments, targets, created, seed)
+    return result
+
+
+def _frozen(traits: Traits, args: Args, kwargs: Kwargs) -> dict[str, Any]:
+    def freeze(value: Any) -> Any:
+        if isinstance(value, torch.Tensor):
+            return ledger.freeze(value)
+        if isinstance(value, torch.device):
+            return torch.device("cpu")
+        return [freeze(item) for item in value] if isinstance(value, (list, tuple)) else value
+
+    named = {**dict(zip(traits.op.names, traits.op.with_tensors(args))), **kwargs}
+    return {name: freeze(value) for name, value in named.items()}
+
+
+def _rewritten(traits: Traits, arguments: dict[str, Any], args: Args, kwargs: Kwargs) -> list[Target] | None:
+    """Mark the arguments that were written, and give their blocks. ``None`` if the rest of one is unknown."""
+    targets: dict[int, Target] = {}
+    for slot in traits.written:
+        marked = []
+        for tensor in traits.op.tensors([slot], args, kwargs):
+            address, size = ledger.address_of(tensor), ledger.size_of(tensor)
+            fresh = slot.name in traits.overwritten and ledger.fills_block(tensor)
+            blank = type(blocks.get(address)) is Blank and (slot.name in traits.overwritten or traits.scatters)
+            content = Content(size, False) if fresh or blank else ledger.content_of(tensor)
+            if content is None or not tensor.is_cuda:
+                return None
+            view = ledger.view_of(tensor, content)
+            marked.append(Written(view))
+            if view.elements:
+                targets.setdefault(address, Target(view, size, None))
+        if marked:
+            arguments[slot.name] = marked if isinstance(arguments[slot.name], list) else marked[0]
+    return list(targets.values())
+
+
+def _seed(traits: Traits, args: Args, kwargs: Kwargs) -> int:
+    """Follows the card's generator, so that seeding and restoring it work. The draws are not the card's own."""
+    generator = kwargs.get("generator") or next((x for x in args if isinstance(x, torch.Generator)), None)
+    if generator is None:
+        torch.cuda.init()
+        tensors = [x for x in traits.op.tensors(traits.op.slots, args, kwargs) if x.is_cuda]
+        generator = torch.cuda.default_generators[tensors[0].device.index if tensors else torch.cuda.current_device()]
+    return zlib.crc32(bytes(generator.get_state()[-16:].tolist()))
+
+
+def _derive(
+    traits: Traits, arguments: dict[str, Any], targets: list[Target], created: list[Any], seed: int | None
+) -> None:
+    for index, tensor in enumerate(created):
+        if tensor.is_cuda and not tensor.is_sparse and tensor.numel():
+            size = ledger.reach(tensor)
+            targets.append(Target(ledger.view_of(tensor, Content(size, False)), size, index))
+    if not targets or len({view.address for view, _, _ in targets}) < len(targets):
+        return  # nothing to fill, or results that share a block
+    if _writes_zeros(traits, arguments, targets):
+        blocks.update((view.address, view.content) for view, _, _ in targets if view.content)
+        return
+    sizes = [view.elements for view in steps.views(list(arguments.values()))]
+    sizes += [max(view.elements, size // 8) for view, size, _ in targets]
+    if max(size for _, size, _ in targets) > _LARGEST_BLOCK or (traits.is_product and max(sizes) > _LARGEST_PRODUCT):
+        return
+    step = Step(traits.op.qualified, functools.partial(traits.compute, seed), arguments, targets, sum(sizes))
+    if step.path_work > steps.MOST_WORK:
+        return
+    if step.depth == 1 and max(sizes) <= _AT_ONCE:
+        for (view, size, _), data in zip(targets, step.run({})):
+            if data is not None:
+                blocks[view.address] = Content(size, step.made_up, data)
+        ledger.hold(sum(size for _, size, _ in targets))
+    elif step.depth <= _LONGEST_CHAIN or invented.is_discrete(targets[0].view.dtype):
+        for index, (view, size, _) in enumerate(targets):
+            blocks[view.address] = content = Content(size, step.made_up, step=step, index=index)
+        if step.depth > _LONGEST_CHAIN:
+            steps.evaluate(view._replace(content=content))
+
+
+def _writes_zeros(traits: Traits, arguments: dict[str, Any], targets: list[Target]) -> bool:
+    """Whether zeros go over zeros, as in ``zeros_like``: true at any size, and free."""
+    if traits.op.name not in ("zero_", "_foreach_zero_"):
+        return False
+    return all(view.content and view.content.is_zero for view, _, _ in targets)
+
+
+def _guess(
+    traits: Traits, arguments: dict[str, Any], targets: list[Target], created: list[Any], seed: int | None
+) -> None:
+    """Give plausible values to flags and integers that come from unknown inputs."""
+    inputs = list(steps.views(list(arguments.values())))
+    outputs = [target.view for target in targets] + [ledger.view_of(tensor, None) for tensor in created]
+    if not outputs or not inputs:
+        return
+    name, last = traits.op.name, outputs[-1]
+    if name in invented.CHOOSERS and (len(outputs) > 1 or name in ("argmax", "argmin", "multinomial")):
+        size = ledger.reach(created[-1]) if created else targets[-1].size
+        _invent(last, size, functools.partial(_choose, name, inputs[0].shape, arguments.get("dim"), last.shape))
+    elif name == "all" and inputs[0].content is None and created:
+        # As in isfinite(x).all(): like any() of unknown flags, it finds nothing amiss.
+        _invent(last, ledger.reach(created[-1]), lambda _: torch.ones(last.shape, dtype=last.dtype))
+    elif traits.computable and not traits.is_product and all(invented.is_discrete(view.dtype) for view in outputs):
+        largest = max((view.elements for view in inputs if view.content is None), default=0)
+        if largest <= _LARGEST_GUESS:
+            _derive(traits, arguments, targets, created, seed)
+
+
+def _choose(name: str, source: tuple[int, ...], dim: int | None, shape: tuple[int, ...], _: Any) -> Any:
+    several = name in ("topk", "sort", "multinomial")
+    dim = -1 if dim is None and (several or not name.startswith("arg")) else dim
+    options = source[dim] if source and dim is not None else torch.Size(source).numel()
+    return invented.choices(shape, dim if several else None, options)
+
+
+def _invent(view: View, size: int, function: Callable[[Any], Any]) -> None:
+    if view.elements:
+        step = Step("stand-in", function, {}, [Target(view._replace(content=None), size, 0)], view.elements)
+        blocks[view.address] = Content(size, True, step=step)
+
+
+def check_overflow(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+    """The gradient scaler's check. Unknown gradients are taken to be finite, so the optimizer steps."""
+    gradients, found, scale = args
+    flag = ledger.content_of(found)
+    known = all(ledger.content_of(tensor) for tensor in (*gradients, found, scale))
+    result = run(op, keys, args, kwargs) if known else op.call(keys, args, kwargs)
+    if not known or ledger.content_of(found) is None:
+        for gradient in gradients:
+            ledger.forget(gradient)
+        if flag is not None:
+            ledger.record(found, Content(flag.size, True, flag.data, flag.step, flag.index))
+    return result
+
+
+def repeat_interleave(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+    """Like ``bincount``, it reads its result's length from the card."""
+    content = ledger.content_of(args[0])
+    if kwargs.get("output_size") is None and (content is None or content.made_up):
+        notes.shaped(op.name)
+    return run(op, keys, args, kwargs)

@@ -1,0 +1,221 @@
+"""The good and the bad environment, resolved so that what nobody stated is the same in both where it can be."""
+
+from __future__ import annotations
+
+import copy
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from msgspec.structs import replace
+from packaging.requirements import Requirement
+
+from .. import versions
+from ..envfiles import Stated
+from ..envfiles.existence import require_published
+from ..envfiles.known import SUSPECTS, WELL_KNOWN
+from ..envfiles.stated import some
+from ..envs.lock import Lock
+from ..envs.request import name_of
+from ..results.result import Note, Point
+from ..session.session import Lab, Trial
+from ..support.errors import InputError, Unresolvable
+from ..versions.candidate import Candidate
+from ..workloads.workload import Workload
+
+_GIT = re.compile(r"git\+(\w+://[^/]*/[^@#]+)@([^#]+)(#.*)?")
+
+
+@dataclass
+class End:
+    name: str  # "good" or "bad"
+    stated: Stated
+    pins: dict[str, Candidate] = field(default_factory=dict)  # the stated versions that the repro asks for by name
+    lock: Lock | None = None
+    point: Point | None = None
+
+    @property
+    def lines(self) -> dict[str, Requirement]:
+        """What is stated as a range or a URL."""
+        return {
+            name_of(line): line for line in map(Requirement, self.stated.requirements) if line.specifier or line.url
+        }
+
+    @property
+    def named(self) -> set[str]:
+        return {*self.stated.packages, *self.stated.unclear, *self.lines}
+
+    @property
+    def date(self) -> datetime | None:
+        return max((pin.date for pin in self.pins.values() if pin.date), default=None)
+
+
+class Ends:
+    def __init__(self, lab: Lab, workload: Workload, good: Stated, bad: Stated) -> None:
+        self.lab, self.good, self.bad = lab, End("good", good), End("bad", bad)
+        wishes = lab.resolver.wishes
+        fixed = (line for line in map(Requirement, wishes.requirements) if line.specifier or line.url)
+        self._overridden = {*map(name_of, fixed), *wishes.revisions}
+        self._python: str | None = None
+        self.workload = _without_versions(workload, self.good.named | self.bad.named)
+
+    def other(self, end: End) -> End:
+        return self.bad if end is self.good else self.good
+
+    def establish(self) -> None:
+        """Resolve and measure both. An end that cannot be built is left with no lock and an ``unresolved`` point."""
+        for note in self.workload.notes:
+            self.lab.note(note)
+        for end in (self.good, self.bad):
+            self._pin(end, self._wanted(end))
+        self._resolve_both()
+        built = [end for end in (self.good, self.bad) if end.lock]
+        if len(built) < 2:
+            return
+        points = self.lab.measure([Trial(self.workload, end.lock, end.name) for end in built if end.lock])
+        for end, point in zip(built, points, strict=True):
+            end.point = point
+            if point.status == "failed":
+                self._mend(end)
+        self._note_gaps()
+
+    def _wanted(self, end: End) -> set[str]:
+        """The packages to install: the repro's, and those of a file that is not a dump of a whole environment."""
+        workload, stated = self.workload, end.stated
+        names = {
+            name_of(Requirement(line)) for line in (*workload.requirements, *self.lab.resolver.wishes.requirements)
+        }
+        names |= {workload.upstream.package} if workload.upstream else set()
+        listed = {*end.named, *(name_of(Requirement(line)) for line in stated.requirements)}
+        return names | (listed & set(workload.unmet) if stated.inventory else listed)
+
+    def _pin(self, end: End, names: Iterable[str]) -> None:
+        """Look each version up, and refuse any that is ambiguous or was never published."""
+        names = set(names) - self._overridden
+        end.stated.require_clear(names)
+        other = self.other(end)
+        for name in sorted(names - end.pins.keys()):
+            line = end.lines.get(name)
+            commit = _GIT.fullmatch(line.url or "") if line else None
+            if name in end.stated.packages:
+                end.pins[name] = self._look_up(end, name, end.stated.packages[name])
+            elif commit:
+                end.pins[name] = self._look_up(end, name, commit[2], commit[1])
+            if line and not commit and name in other.named and line != other.lines.get(name):
+                raise InputError(
+                    f"{end.stated.source}: {name} is given as {line.url or str(line.specifier)!r}, not as one version.",
+                    f"State the version that was installed: `pip show {name}` prints it.",
+                )
+
+    def _look_up(self, end: End, name: str, version: str, repo: str | None = None) -> Candidate:
+        if self.workload.upstream and name == self.workload.upstream.package:
+            repo = repo or self.lab.resolver.repo_of(name)
+        try:
+            return versions.candidate(name, version, repo=repo, progress=self.lab.progress)
+        except InputError as error:
+            raise InputError(f"{end.stated.source}: {error}", error.hint) from None
+
+    def _resolve_both(self) -> None:
+        older, newer = sorted((self.good, self.bad), key=lambda end: end.date.timestamp() if end.date else 0)
+        pythons = sorted({end.stated.python for end in (older, newer) if end.stated.python}, key=lambda v: int(v[2:]))
+        self._python = pythons[0] if pythons else None
+        for _ in range(2):  # The older may need an older Python, which the newer then has to share.
+            shared = older.stated.packages
+            for end in (newer, older):
+                try:
+                    end.lock = self._resolve(end, shared, newer.date)
+                except Unresolvable as error:
+                    end.lock, end.point = None, self.lab.unresolved(self.workload, end.name, error)
+                    return
+                shared, self._python = end.lock.packages, end.lock.python
+            if older.lock and newer.lock and older.lock.python == newer.lock.python:
+                break
+        if pythons and pythons != [self._python]:
+            stated = " and ".join(pythons)
+            self.lab.note(Note("environment", f"The files state Python {stated}; both were run on {self._python}."))
+
+    def _resolve(self, end: End, shared: Mapping[str, str], date: datetime | None) -> Lock:
+        """``shared`` versions fill in what the end does not state."""
+        resolver = copy.copy(self.lab.resolver)
+        inherited = {
+            name: version for name, version in shared.items() if name not in end.lines and "://" not in version
+        }
+        preferred = {**resolver.wishes.preferred, **inherited, **end.stated.packages}
+        resolver.wishes = replace(resolver.wishes, preferred=preferred, python=self._python or resolver.wishes.python)
+        wanted = self._wanted(end)
+
+        def resolve(names: set[str], exact: Iterable[str] = ()) -> Lock:
+            lines = [line for line in map(Requirement, end.stated.requirements) if name_of(line) in names]
+            extra = [str(line) for line in lines if not (line.url and name_of(line) in end.pins)]
+            extra += [f"{name}=={end.stated.packages[name]}" for name in exact]
+            return resolver.resolve(self.workload, list(end.pins.values()), as_of=date, extra=extra)
+
+        lock = resolve(wanted)
+        if indirect := (lock.versions.keys() - wanted) & {*end.lines, *end.stated.unclear, *SUSPECTS} & end.named:
+            self._pin(end, indirect)
+            wanted |= indirect
+            lock = resolve(wanted)
+        if gave_way := self._gave_way(end, lock):
+            require_published(end.stated, gave_way)
+            with suppress(Unresolvable):  # It may have given way only to a version that nobody stated.
+                lock = resolve(wanted, gave_way)
+        return replace(lock, notes=[note for note in lock.notes if note.kind != "moved"])
+
+    def _gave_way(self, end: End, lock: Lock) -> dict[str, str]:
+        return {
+            name: version
+            for name, version in end.stated.packages.items()
+            if name not in {*end.pins, *self._overridden} and lock.packages.get(name, version) != version
+        }
+
+    def _mend(self, end: End) -> None:
+        """Old packages often fail beside the new dependencies that the other end brought."""
+        assert end.lock is not None
+        lock = end.lock
+        if end.date and end.date != max(each.date or end.date for each in (self.good, self.bad)):
+            with suppress(Unresolvable):
+                lock = self._resolve(end, {}, end.date)
+        trial, point = self.lab.measure_mending(Trial(self.workload, lock, end.name), list(end.pins.values()))
+        if point.status in ("ok", "oom") and isinstance(trial.lock, Lock):
+            if lock.key != end.lock.key:
+                message = f"The {end.name} versions fail beside newer dependencies, so they got those of their own day."
+                self.lab.note(Note("mended", message))
+            end.lock, end.point = replace(trial.lock, moved={}), point
+
+    def _note_gaps(self) -> None:
+        """Wherever what was measured is not what was stated."""
+        used = {name for end in (self.good, self.bad) if end.lock for name in end.lock.versions}
+
+        def note(message: str, items: Iterable[str]) -> None:
+            if listed := some(items):
+                self.lab.note(Note("environment", f"{message}: {listed}."))
+
+        for end in (self.good, self.bad):
+            assert end.lock is not None
+            have, source = end.lock.versions, end.stated.source
+            moved = (f"{name} {have[name]} for {was}" for name, was in self._gave_way(end, end.lock).items())
+            note(f"Some versions of {source} do not fit the rest, and were replaced", moved)
+            silent = sorted(
+                (self.other(end).named - end.named) & have.keys(), key=lambda name: (name not in SUSPECTS, name)
+            )
+            note(f"{source} does not state these, so they were taken as", (f"{name} {have[name]}" for name in silent))
+        good, bad = self.good.stated.packages, self.bad.stated.packages
+        differing = {name for name in good.keys() | bad.keys() if good.get(name) != bad.get(name)}
+        note(
+            "These differ, but the repro does not use them",
+            sorted(differing - used, key=lambda n: (n not in WELL_KNOWN, n)),
+        )
+        note("These differ, but --with or -r holds them", sorted(differing & self._overridden))
+
+
+def _without_versions(workload: Workload, names: set[str]) -> Workload:
+    """The two environments, and not the repro's own pins, say which version of these is used."""
+    lines = [Requirement(line) for line in workload.requirements]
+    for line in lines:
+        if name_of(line) in names:
+            line.specifier, line.url = Requirement(line.name).specifier, None
+    supplied = set(workload.unmet) <= names
+    notes = [note for note in workload.notes if not (supplied and note.kind == "not-installed")]
+    return replace(workload, requirements=[str(line) for line in lines], notes=notes)

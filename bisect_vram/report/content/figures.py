@@ -1,0 +1,170 @@
+"""Choosing a result's charts."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Sequence
+
+from ...results.result import Change, Point, Scan
+from ..render.document import Figure
+from ..render.plots import Bars, Plot, Reading, Role, Series, Step, Timelines, Trace
+from ..render.words import STATUS, is_bound, one_line, short, step
+from . import tables
+from .findings import Findings, is_measured, metrics_of
+
+_MOST_SERIES = 6
+_MOST_TIMELINES = 3
+_MOST_BARS = 12
+_MOST_SAMPLES = 1000
+_MOST_MARKS = 60
+
+
+def overview(found: Findings) -> list[Figure]:
+    """Bytes by version, or by whatever else tells the points apart. The first chart is the one for the verdict."""
+    result, main = found.result, found.main_change()
+    plots: list[Plot | None] = []
+    for scan in sorted(result.scans, key=lambda s: (s.within is not None, not main or s.repro != main.repro)):
+        changed = [c.metric for c in [*filter(None, [main]), *result.changes] if c.repro == scan.repro]
+        metrics = [metric for metric in dict.fromkeys(changed) if metric in scan.metrics] or scan.metrics
+        plots += [_series(found, scan, metric) for metric in metrics[:_MOST_SERIES]]
+    loose = next((points for scan, points in tables.groups(found) if scan is None), [])
+    if len(loose) > 1:
+        metric = main.metric if main else next(iter(metrics_of(loose, found.judged(loose[0].repro))), "")
+        plots.append(_bars(found, loose[:_MOST_BARS], metric))
+    elif len(result.points) == 1:
+        plots.append(_timelines(found, [(result.points[0], "only")]))
+    return [Figure(plot) for plot in plots if plot][:_MOST_SERIES]
+
+
+def timelines(found: Findings) -> list[Figure]:
+    """The two sides of each change, overlaid; or the two ends, where nothing changed."""
+    main = found.main_change()
+    pairs: dict[frozenset[int], list[tuple[Point, Role]]] = {}
+    for change in [*filter(None, [main]), *found.changes]:
+        before, after = found.sides(change)
+        if before and after:
+            worse, better = (after, before) if change.direction == "regression" else (before, after)
+            pairs.setdefault(frozenset((id(before), id(after))), [(worse, "worse"), (better, "better")])
+    for _, points in tables.groups(found) if not pairs and len(found.result.points) > 1 else []:
+        ran = [point for point in points if is_measured(point)]
+        ends: list[tuple[Point, Role]] = [(point, "only") for point in ran[-1:]]
+        pairs[frozenset(map(id, points))] = ends + [(point, "better") for point in ran[:-1][:1]]
+    plots = (_timelines(found, sides) for sides in list(pairs.values())[:_MOST_TIMELINES])
+    return [Figure(plot) for plot in plots if plot]
+
+
+def _reading(position: int, point: Point, metric: str, floor: int | None) -> Reading:
+    """``floor`` parts the better side of a change from the worse."""
+    if not is_measured(point):
+        return Reading(position, None, tables.status(point).text)
+    value = point.metrics.get(metric)
+    remark = "" if value is not None else STATUS["oom"] if is_bound(point) else "no figure"
+    high = is_bound(point) or (floor is not None and value is not None and value > floor)
+    return Reading(position, value, remark, is_bound(point), high)
+
+
+def _floor(changes: Sequence[Change]) -> int | None:
+    return min(((c.before_bytes + c.after_bytes) // 2 for c in changes if not c.lower_bound), default=None)
+
+
+def _series(found: Findings, scan: Scan, metric: str) -> Series | None:
+    positions = {label: position for position, label in enumerate(scan.candidates)}
+    changes = [c for c in found.result.changes if (c.repro, c.package, c.metric) == (scan.repro, scan.package, metric)]
+    spans = [(span, change) for change in changes if (span := _span(found, positions, change))]
+    floor = _floor([change for _, change in spans])
+    points = found.points(scan)
+    readings = [_reading(positions[point.label], point, metric, floor) for point in points]
+    if all(reading.bytes is None for reading in readings):
+        return None
+    yanked = {point.label for point in points if point.yanked}
+    labels = [one_line(short(label), 16) + ("\nyanked" if label in yanked else "") for label in scan.candidates]
+    steps = {span: Step(*span, step(change), change.direction == "regression") for span, change in spans}
+    by = "commit" if any(point.commit for point in points) else "version"
+    title = f"{short(metric)} by {short(scan.package)} {by}"
+    if len(found.repros) > 1:
+        title += f" in {short(scan.repro)}"
+    if scan.within:
+        title += f", {short(scan.within[0])} to {short(scan.within[1])}"
+    return Series(title, one_line(str(found.result.device), 60), labels, readings, list(steps.values()))
+
+
+def _span(found: Findings, positions: dict[str, int], change: Change) -> tuple[int, int] | None:
+    """Where a change lies on a line. One that was found inside a merge lies at that merge."""
+    ends = change.before, change.after
+    for _ in found.result.scans:
+        if ends[0] in positions and ends[1] in positions:
+            return positions[ends[0]], positions[ends[1]]
+        inner = (s for s in found.result.scans if s.repro == change.repro and set(ends) <= set(s.candidates))
+        if change.within or not (outer := next((scan.within for scan in inner if scan.within), None)):
+            break
+        ends = outer
+    return None
+
+
+def _bars(found: Findings, points: Sequence[Point], metric: str) -> Bars | None:
+    floor = _floor([change for change in found.changes if change.metric == metric])
+    readings = [_reading(position, point, metric, floor) for position, point in enumerate(points)]
+    if all(reading.bytes is None for reading in readings):
+        return None
+    return Bars(short(metric), one_line(str(found.result.device), 60), [tables.name(p) for p in points], readings)
+
+
+def _timelines(found: Findings, sides: Sequence[tuple[Point, Role]]) -> Timelines | None:
+    traces = [trace for point, role in sides if (trace := _trace(point, role))]
+    if not traces:
+        return None
+    finished = [point.status == "ok" for point, _ in sides]
+    if len(traces) == 2:
+        model = 0 if finished[0] else 1
+        traces[1 - model] = _aligned(traces[1 - model], traces[model], all(finished))
+    device = found.result.device
+    title = "Allocated and reserved memory" + (
+        f" in {short(sides[0][0].repro)}" if len(found.repros) > 1 and found.scans else ""
+    )
+    full = any(point.status == "oom" for point, _ in sides)
+    return Timelines(title, one_line(str(device), 60), traces, device.capacity if full and device.capacity else None)
+
+
+def _trace(point: Point, role: Role) -> Trace | None:
+    """Time counts from the first allocation, since imports take a different time in every run."""
+    first = next((index for index, sample in enumerate(point.timeline) if sample[1] or sample[2]), None)
+    if first is None:
+        return None
+    start = point.timeline[first][0]
+    samples = [(round(seconds - start, 3), allocated, reserved) for seconds, allocated, reserved in point.timeline]
+    marks = [(one_line(m.name, 24), round(max(m.seconds - start, 0), 3), m.allocated) for m in point.marks]
+    named = {mark[0]: mark for mark in reversed(marks)}  # The first of each name, however many are thinned out.
+    shown = sorted({*list(named.values())[-_MOST_MARKS:], *marks[:: len(marks) // _MOST_MARKS + 1]}, key=lambda m: m[1])
+    label = tables.name(point) + (" (out of memory)" if point.status == "oom" else "")
+    return Trace(label, role, [(0.0, 0, 0), *_thinned(samples[first:])], shown)
+
+
+def _aligned(trace: Trace, model: Trace, same_end: bool) -> Trace:
+    """``trace`` on ``model``'s clock, so that their marks coincide: a busy machine can slow one run tenfold."""
+    own, theirs = ({name: seconds for name, seconds, _ in reversed(each.marks)} for each in (trace, model))
+    meetings = sorted((own[name], theirs[name]) for name in own.keys() & theirs.keys())
+    if same_end:
+        meetings.append((trace.samples[-1][0], model.samples[-1][0]))
+    knots = [(0.0, 0.0)]
+    for meeting in meetings:
+        if meeting[0] > knots[-1][0] and meeting[1] > knots[-1][1]:
+            knots.append(meeting)
+    if len(knots) == 1:
+        return trace
+
+    def moved(seconds: float) -> float:
+        index = min(max(bisect_left(knots, (seconds,)), 1), len(knots) - 1)
+        (start, to_start), (end, to_end) = knots[index - 1 : index + 1]
+        return round(to_start + (seconds - start) * (to_end - to_start) / (end - start), 3)
+
+    samples = [(moved(seconds), allocated, reserved) for seconds, allocated, reserved in trace.samples]
+    return Trace(trace.label, trace.role, samples, [(name, moved(at), size) for name, at, size in trace.marks])
+
+
+def _thinned(samples: list[tuple[float, int, int]]) -> list[tuple[float, int, int]]:
+    """The lowest and highest of each slice, so that spikes survive."""
+    if len(samples) <= _MOST_SAMPLES:
+        return samples
+    stride = 2 * len(samples) // _MOST_SAMPLES + 1
+    slices = (samples[start : start + stride] for start in range(0, len(samples), stride))
+    return sorted({samples[-1], *(pick(part, key=lambda s: s[1]) for part in slices for pick in (min, max))})

@@ -1,0 +1,304 @@
+"""What goes on the page of a run, a measurement or a blame, and in what order."""
+
+from __future__ import annotations
+
+from ...results.cause import Cause
+from ...results.result import Blame, Change, Result
+from ...support.sizes import format_size
+from ..render.document import Block, Bullets, Listing, Page, Paragraph, Section, Span, Table, Text, Tile, Tiles, code
+from ..render.words import count, figure, is_bound, is_hash, meaning, moves, series, shell, short, signed, step
+from . import figures, notes, tables, verdict, why
+from .findings import Findings, metrics_of, size
+
+_OPEN_CHANGES = 3
+_OPEN_NOTES = 4
+_OPEN_ROWS = 16
+
+
+def page(result: Result) -> Page:
+    found = Findings(result)
+    charts = figures.overview(found)
+    main = found.main_change()
+    cause = main and cause_of(found, main) or result.cause
+    sections = [
+        Section("Which package", _blame(result.blame) if result.blame else []),
+        *_changes(found),
+        Section("Why", why.blocks(result.cause, str(result.device), None) if result.cause else []),
+        Section("Memory over time", _timelines(found)),
+        Section("Measurements", [*charts[1:], *_measurements(found)]),
+        Section("What went wrong", tables.failures([*result.points, *result.controls])),
+        Section("Notes", note_blocks(result)),
+        Section("Environment", _environments(found)),
+        Section("Repeat it", repeat_blocks(result)),
+    ]
+    blocks: list[Block] = [Tiles([*_tiles(found), device_tile(result)]), *charts[:1]]
+    if cause:
+        blocks.append(Paragraph(why.summary(cause)))
+    blocks += [section for section in sections if section.blocks]
+    return Page(_title(found), verdict.sentence(result), blocks, footer(result))
+
+
+def cause_of(found: Findings, change: Change) -> Cause | None:
+    return next((c.cause for c in [change, *found.narrowed(change)] if c.cause), None)
+
+
+def _timelines(found: Findings) -> list[Block]:
+    charts = figures.timelines(found)
+    more = [Section(count(len(charts) - 1, "more timeline"), charts[1:], folded=True)] if len(charts) > 1 else []
+    return [*charts[:1], *more]
+
+
+def _title(found: Findings) -> str:
+    title = series([short(repro) for repro in found.repros], 3) or found.result.kind
+    scan = next((scan for scan in found.scans if scan.package and scan.candidates), None)
+    if scan is None:
+        return title
+    return f"{title} · {short(scan.package)} {short(scan.candidates[0])}..{short(scan.candidates[-1])}"
+
+
+def device_tile(result: Result) -> Tile:
+    device = result.device
+    facts = [format_size(device.capacity)] if device.capacity else []
+    if device.kind == "virtual":
+        facts.append("simulated")
+    elif device.driver:
+        facts.append(f"driver {device.driver}")
+    return Tile("Device", str(device), ", ".join(facts))
+
+
+def _tiles(found: Findings) -> list[Tile]:
+    change = found.main_change()
+    if change is None:
+        point = next((point for point in reversed(found.result.points) if point.metrics), None)
+        if point is None:
+            return []
+        where = f" on {short(point.label)}" if len(found.result.points) > 1 else ""
+        shown = metrics_of([point], [*found.judged(point.repro), "peak", "residual", "uncollected", "reserved"])[:3]
+        return [
+            Tile(short(m) + where, figure(point, m), f"{'≥ ' * is_bound(point)}{point.metrics[m]:,} bytes")
+            for m in shown
+        ]
+    worse = change.direction == "regression"
+    if change.lower_bound:
+        amount, detail = "out of memory" if worse else "fits", ""
+    else:
+        amount = signed(change.after_bytes - change.before_bytes)
+        detail = f"{size(change):,} bytes"
+        if change.before_bytes and (share := size(change) / change.before_bytes) < 10:
+            detail = f"{share:.{0 if share >= 0.1 else 1}%} {'more' if worse else 'less'}"
+    kind = "Difference" if change.kind == "variant" else change.direction.capitalize()
+    tiles = [Tile(f"{kind} in {short(change.metric)}", amount, detail, "bad" if worse else "good")]
+    for side, label, value in (
+        ("before", change.before, change.before_bytes),
+        ("after", change.after, change.after_bytes),
+    ):
+        bound = "≥ " if change.lower_bound == side else ""
+        tiles.append(
+            Tile(
+                f"{side.capitalize()}: {found.name(change, label)}",
+                bound + format_size(value),
+                f"{bound}{value:,} bytes",
+            )
+        )
+    return tiles
+
+
+def _blame(blame: Blame) -> list[Block]:
+    differing = [name for name in sorted({*blame.good, *blame.bad}) if blame.good.get(name) != blame.bad.get(name)]
+    rows: list[list[Text]] = [
+        [
+            name,
+            short(blame.good.get(name, "–")),
+            short(blame.bad.get(name, "–")),
+            Span("to blame", "bad") if name in blame.culprits else "cleared" if name in blame.cleared else "",
+        ]
+        for name in sorted(dict.fromkeys([*blame.culprits, *differing]), key=lambda name: name not in blame.culprits)
+    ]
+    blocks: list[Block] = [Paragraph(blame.reason)] if blame.reason else []
+    columns = ["Package", "Good", "Bad", "Finding"]
+    if rows:
+        blocks.append(Table("What differs between the two environments", columns, rows[:_OPEN_ROWS]))
+    if rest := rows[_OPEN_ROWS:]:
+        blocks.append(Section(count(len(rest), "more package"), [Table("", columns, rest)], folded=True))
+    return blocks
+
+
+def _changes(found: Findings) -> list[Section]:
+    """A section for each boundary, the main one first."""
+    boundaries: dict[tuple[str, ...], list[Change]] = {}
+    main = found.main_change()
+    for change in [main, *(c for c in found.changes if c is not main)] if main else []:
+        boundaries.setdefault((change.repro, change.package, change.before, change.after), []).append(change)
+    sections = [_boundary(found, changes) for changes in boundaries.values()]
+    if len(sections) > 1:
+        sections.insert(
+            0, Section(f"{count(len(found.changes), 'change')} on {found.result.device}", [_in_brief(found)])
+        )
+    if len(boundaries) <= _OPEN_CHANGES:
+        return sections
+    folded = [Section(section.title, section.blocks, folded=True) for section in sections[2:]]
+    return [*sections[:2], Section("The other changes", folded)]
+
+
+def _in_brief(found: Findings) -> Bullets:
+    items: list[Text] = []
+    for change in found.changes:
+        where = f" in {short(change.metric)}" + (f" of {short(change.repro)}" if len(found.repros) > 1 else "")
+        sides = f", {found.name(change, change.before)} → {found.name(change, change.after)}"
+        item: list[str | Span] = [Span(step(change), "bad" if change.direction == "regression" else "good"), where]
+        if commit := found.commit(change):
+            item += [", " if is_hash(change.after) else f"{sides}, ", *tables.commit_line(commit)]
+        else:
+            item += [sides, Span(f" ({len(change.untested):,} untested between)" if change.untested else "", "quiet")]
+        items.append(item)
+    return Bullets(items)
+
+
+def _boundary(found: Findings, changes: list[Change]) -> Section:
+    first, device = changes[0], str(found.result.device)
+    before, after = found.name(first, first.before), found.name(first, first.after)
+    kind = {"step": first.direction.capitalize(), "drift": "Drift", "variant": "Variants"}[first.kind]
+    title = f"{kind}: {'' if first.kind == 'variant' else short(first.package)} {before} → {after}"
+    if len(found.repros) > 1 and first.kind != "variant":
+        title += f", in {short(first.repro)}"
+    facts = [*(amounts(change, device) for change in changes), *evidence(found, first)]
+    blocks: list[Block] = [Bullets(facts)]
+    told: list[Cause] = []
+    for change in changes:
+        if (cause := cause_of(found, change)) and cause not in told:
+            told.append(cause)
+            if change is not found.main_change():  # That one's summary is on the first screen.
+                blocks.append(Paragraph(why.summary(cause)))
+            blocks += why.blocks(cause, device, (short(change.before), short(change.after)))
+    return Section(title, blocks)
+
+
+def amounts(change: Change, device: str) -> Text:
+    before = ("≥ " if change.lower_bound == "before" else "") + format_size(change.before_bytes)
+    after = ("≥ " if change.lower_bound == "after" else "") + format_size(change.after_bytes)
+    difference = signed(change.after_bytes - change.before_bytes)
+    if change.lower_bound:
+        difference = "out of memory" if change.lower_bound == "after" else "no longer out of memory"
+    style = Span(difference, "bad" if change.direction == "regression" else "good")
+    checked = "Both sides ran again and agreed." if change.confirmed else "Not confirmed by a second run."
+    gloss = Span(f" ({meaning(change.metric)})" if meaning(change.metric) else "", "quiet")
+    return [
+        code(change.metric),
+        gloss,
+        f" goes from {before} to {after} (",
+        style,
+        f") on {device}. ",
+        Span(checked, "quiet"),
+    ]
+
+
+def evidence(found: Findings, change: Change) -> list[Text]:
+    """The commit, and whatever else could be to blame."""
+    facts: list[Text] = []
+    if commit := found.commit(change):
+        facts.append(["Commit ", *tables.commit_line(commit)])
+    for inner in found.narrowed(change):
+        exact = found.commit(inner)
+        if exact and (not commit or exact.hash != commit.hash):
+            difference = "" if inner.lower_bound else f" ({signed(inner.after_bytes - inner.before_bytes)})"
+            facts.append([f"Within it, a {inner.direction}{difference}: ", *tables.commit_line(exact)])
+        elif not exact and not commit:
+            span = f"{short(inner.before)}..{short(inner.after)}"
+            facts.append(
+                [f"A {inner.direction} lies in ", code(span), f", with {_untested(inner)}." if inner.untested else "."]
+            )
+    if change.untested:
+        facts.append(f"Between the two: {_untested(change)}.")
+    for scan in found.result.scans:
+        if scan.repro == change.repro and scan.within == (change.before, change.after) and scan.outcome != "changed":
+            facts.append(f"The commits between them gave no culprit: {scan.reason or scan.outcome}")
+    if change.also_moved:
+        facts.append(f"Also moved: {moves(change.also_moved, 12)}.")
+    if change.control:
+        facts.append(why.prose(change.control))
+    return facts
+
+
+def _untested(change: Change) -> str:
+    noun = "untested commit" if is_hash(change.untested[0]) else "untested version"
+    return f"{count(len(change.untested), noun)} ({series([short(label) for label in change.untested], 8)})"
+
+
+def _measurements(found: Findings) -> list[Block]:
+    result, device = found.result, str(found.result.device)
+    blocks: list[Block] = [tables.gates_table(result)] if result.gates else []
+    for scan, points in tables.groups(found):
+        if len(result.points) == 1 and points[0].metrics:
+            blocks.append(tables.metrics_table(points[0], found.judged(points[0].repro), device))
+        elif len(points) > _OPEN_ROWS:
+            table = tables.points_table(found, scan, points)
+            blocks.append(tables.condensed(found, table, points))
+            blocks.append(Section(f"All {len(points)} points", [table], folded=True))
+        else:
+            blocks.append(tables.points_table(found, scan, points))
+        if scan and scan.reason:
+            blocks.append(Paragraph(scan.reason))
+        if scan and scan.not_looked_at:
+            title = f"Not looked at: {len(scan.not_looked_at):,} of {len(scan.candidates):,}"
+            skipped = Listing(" ".join(map(short, scan.not_looked_at)))
+            blocks.append(Section(title, [Paragraph("A change undone within these would be missed."), skipped], True))
+    if result.controls:
+        controls = tables.points_table(found, None, result.controls)
+        blocks.append(Section("Controls, which part the package from what moved with it", [controls], folded=True))
+    if any(point.metrics for point in result.points):
+        judged = [metric for repro in found.repros for metric in found.judged(repro)]
+        meanings: list[Text] = [[code(m), f": {meaning(m)}."] for m in metrics_of(result.points, judged) if meaning(m)]
+        blocks.append(Section("What the metrics mean", [Bullets(meanings)], folded=True, detail=True))
+    if any(point.metrics and (len(result.points) > 1 or point.ranks or point.repeats) for point in result.points):
+        exact = tables.exact_table(result.points, f"Bytes, on {device}")
+        blocks.append(Section("Every metric, to the byte", [exact], folded=True))
+    return blocks
+
+
+def note_blocks(result: Result) -> list[Block]:
+    gathered = [why.prose(note) for note in notes.gather(result)]
+    blocks: list[Block] = [Bullets(gathered[:_OPEN_NOTES])] if gathered else []
+    if rest := gathered[_OPEN_NOTES:]:
+        blocks.append(Section(count(len(rest), "more note"), [Bullets(rest)], folded=True))
+    return blocks
+
+
+def _environments(found: Findings) -> list[Block]:
+    grouped = tables.groups(found)
+    blocks: list[Block] = []
+    for scan, points in grouped:
+        inner = tables.environment(points)
+        if inner and len(grouped) > 1:
+            inner = [Section(tables.describe(scan, points), inner, folded=bool(scan and scan.within))]
+        blocks += inner
+    if blocks and found.result.as_of:
+        blocks.insert(0, Paragraph(f"Packages were resolved as of {found.result.as_of[:10]}."))
+    return blocks
+
+
+def repeat_blocks(result: Result) -> list[Block]:
+    blocks: list[Block] = [Listing(shell(result.command), "sh")] if result.command else []
+    for info in result.repros:
+        inner: list[Block] = [Paragraph(why.prose(info.description))] if info.description else []
+        if info.command:
+            inner.append(Listing(info.command, "sh"))
+        if info.source:
+            inner.append(Listing(info.source, "python"))
+        if inner:
+            blocks.append(Section(f"The repro: {short(info.name)}", inner, folded=True))
+    return blocks
+
+
+def footer(result: Result) -> str:
+    parts = [f"Made by bisect-vram {result.version}".strip() + (f" on {result.created[:10]}" if result.created else "")]
+    counts, threshold = result.counts, result.threshold
+    runs = [(counts.measurements, "measurement"), (counts.controls, "control"), (counts.recordings, "recording")]
+    if made := [count(number, noun) for number, noun in runs if number]:
+        parts[0] += f" from {series(made)}"
+    if result.kind != "measure":
+        parts.append(f"A change counts from {threshold.fraction * 100:g}% and {format_size(threshold.bytes)}")
+    if result.device.kind == "virtual":
+        parts.append(
+            "Virtual figures come from real PyTorch and its CUDA allocator on a simulated card that runs no kernels"
+        )
+    return ". ".join(parts) + "."

@@ -1,0 +1,164 @@
+"""The part of a report that says why."""
+
+from __future__ import annotations
+
+from ...results.cause import Advice, Cause, Holder, Link, OutOfMemory, Segment, Site
+from ...support.sizes import format_size
+from ..render.document import Block, Bullets, Listing, Paragraph, Section, Span, Table, Text, code
+from ..render.words import count, series, signed
+
+_OPEN_HOLDERS = 2
+_OPEN_HUNKS = 1
+_OPEN_SITES = 6
+_MOST_CALLERS = 4
+
+
+def blocks(cause: Cause, device: str, sides: tuple[str, str] | None) -> list[Block]:
+    """``sides`` names before and after; a lone measurement has none."""
+    found: list[Block] = [Paragraph(Span(note.replace("`", ""), "quiet")) for note in cause.notes]
+    if cause.oom:
+        found.append(Section("Where memory ran out", _out_of_memory(cause.oom, device)))
+    if cause.holders:
+        found.append(Section(f"Who holds the memory {cause.moment}", _holders(cause.holders, device)))
+    if cause.segments:
+        found.append(Section(f"What keeps memory reserved {cause.moment}", [_segments(cause.segments, device)]))
+    alive = Section(
+        f"What is alive {cause.moment}", _alive(cause, device, sides), bool(cause.holders or cause.segments)
+    )
+    code_changes = Section("What changed in the code", _hunks(cause))
+    found += [
+        section for section in ([code_changes, alive] if alive.folded else [alive, code_changes]) if section.blocks
+    ]
+    if cause.advice:
+        found.append(Section("What helps", [Bullets([advice(tested, device) for tested in cause.advice])]))
+    if cause.snapshots:
+        files = Bullets([code(name, name) for name in cause.snapshots])
+        viewer = Paragraph(
+            ["Open them in ", Span("PyTorch's memory viewer", link="https://pytorch.org/memory_viz"), "."]
+        )
+        found.append(Section("PyTorch snapshots", [files, viewer], folded=True, detail=True))
+    return found
+
+
+def summary(cause: Cause) -> list[str | Span]:
+    if not cause.found:
+        return [Span(cause.summary.replace("`", ""), "quiet")]
+    return [Span("Cause: ", "strong"), *prose(cause.summary)]
+
+
+def holder_name(holder: Holder) -> list[str | Span]:
+    return prose(holder.name) if holder.cycle or holder.outside_python else [code(holder.name)]
+
+
+def advice(tested: Advice, device: str) -> list[str | Span]:
+    size = format_size(tested.saved_bytes)
+    saved = f": saves {size}" if tested.saved_bytes > 0 and size not in tested.text else ""
+    return [*prose(tested.text.rstrip(".")), Span(f" (tested on {device}{saved})", "quiet")]
+
+
+def prose(text: str) -> list[str | Span]:
+    """One of our own sentences, in which backticks stand around code."""
+    parts = text.split("`")
+    if len(parts) % 2 == 0:
+        return [text]
+    return [code(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def place(file: str | None, line: int | None) -> str:
+    return f"{file}:{line}" if file and line else file or ""
+
+
+def located(link: Link | Site) -> list[str | Span]:
+    name = link.name if isinstance(link, Link) else link.function
+    where = place(link.file, link.line)
+    return [
+        name if name.startswith("the ") else code(name.replace("`", "")),
+        Span(f" {where}", "quiet") if where else "",
+    ]
+
+
+def _holders(holders: list[Holder], device: str) -> list[Block]:
+    found: list[Block] = []
+    for holder in holders[:_OPEN_HOLDERS]:
+        found += _holder(holder, device)
+    if rest := holders[_OPEN_HOLDERS:]:
+        more = [block for holder in rest for block in _holder(holder, device)]
+        found.append(Section(count(len(rest), "smaller holder"), more, folded=True))
+    return found
+
+
+def _holder(holder: Holder, device: str) -> list[Block]:
+    facts = [f"{count(holder.tensors, 'tensor')}" if holder.tensors else "", device]
+    if holder.other_bytes:
+        facts.append(f"{format_size(holder.other_bytes)} on the other side")
+    text = [Span(format_size(holder.bytes), "strong"), " held by ", *holder_name(holder)]
+    text.append(Span(f" ({'; '.join(filter(None, facts))})", "quiet"))
+    if holder.cycle:
+        text += [". Only a reference cycle keeps it, so ", code("gc.collect()"), " frees it."]
+    if holder.outside_python:
+        text.append(". The holder is outside Python.")
+    chain = [Bullets([located(link) for link in holder.chain], chain=True)] if holder.chain else []
+    also = [part for link in holder.also[:_MOST_CALLERS] for part in (", ", *located(link))][1:]
+    return [Paragraph(text), *chain, *([Paragraph(["Also held by ", *also, "."])] if also else [])]
+
+
+def _alive(cause: Cause, device: str, sides: tuple[str, str] | None) -> list[Block]:
+    columns = [*sides, "Difference"] if sides else ["Size"]
+
+    def figures(before: int, after: int) -> list[Text]:
+        if not sides:
+            return [format_size(max(before, after))]
+        return [format_size(before), format_size(after), Span(signed(after - before), "strong")]
+
+    def sites(chosen: list[Site]) -> Table:
+        rows = [[located(site), site.kind, *figures(site.before_bytes, site.after_bytes)] for site in chosen]
+        return Table(f"By call site, on {device}", ["Allocated in", "Kind", *columns], rows, (2, 3, 4))
+
+    found: list[Block] = []
+    if cause.sites:
+        found.append(sites(cause.sites[:_OPEN_SITES]))
+        if callers := [located(frame) for frame in cause.sites[0].stack]:
+            found.append(Section(f"The callers of {cause.sites[0].function}", [Bullets(callers, chain=True)], True))
+    if rest := cause.sites[_OPEN_SITES:]:
+        found.append(Section(count(len(rest), "more call site"), [sites(rest)], folded=True))
+    if kinds := [[kind, *figures(*sizes)] for kind, sizes in cause.kinds.items() if any(sizes)]:
+        found.append(Table(f"By kind, on {device}", ["Kind", *columns], kinds, (1, 2, 3)))
+    return found
+
+
+def _segments(segments: list[Segment], device: str) -> Table:
+    rows: list[list[Text]] = [
+        [
+            format_size(segment.size) + (f" in {segment.count:,}" if segment.count > 1 else ""),
+            format_size(segment.cached),
+            located(segment.created_by) if segment.created_by else "unknown",
+            series([f"{s.function} ({format_size(max(s.before_bytes, s.after_bytes))})" for s in segment.pinned_by], 4)
+            or ["nothing: ", code("empty_cache()"), " returns it"],
+        ]
+        for segment in segments
+    ]
+    return Table(f"Segments with free space, on {device}", ["Size", "Free", "Created by", "Pinned by"], rows, (0, 1))
+
+
+def _out_of_memory(oom: OutOfMemory, device: str) -> list[Block]:
+    request = "A request" if oom.requested is None else f"A request for {format_size(oom.requested)}"
+    capacity = f" of {format_size(oom.capacity)}" if oom.capacity else ""
+    totals = f"{format_size(oom.allocated)} allocated and {format_size(oom.reserved)} reserved{capacity}"
+    stack = [Bullets([located(frame) for frame in oom.stack], chain=True)] if oom.stack else []
+    return [Paragraph(f"{request} failed on {device}, with {totals}."), *stack]
+
+
+def _hunks(cause: Cause) -> list[Block]:
+    shown: list[list[Block]] = [
+        [
+            Paragraph(located(Link(name=hunk.function, file=hunk.file, line=hunk.line))),
+            *([Listing("\n".join(hunk.lines), "diff")] if hunk.lines else []),
+        ]
+        for hunk in cause.hunks
+    ]
+    found = [block for hunk in shown[:_OPEN_HUNKS] for block in hunk]
+    if rest := shown[_OPEN_HUNKS:]:
+        found.append(
+            Section(count(len(rest), "more changed function"), [block for hunk in rest for block in hunk], folded=True)
+        )
+    return found

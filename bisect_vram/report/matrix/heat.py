@@ -1,0 +1,113 @@
+"""A matrix's grids as heat maps."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ...results.matrix import Cell, Grid
+from ...results.result import Change
+from ...support.sizes import format_size
+from ..render.document import HeatMap, Shade
+from ..render.words import STATUS, figure, short, signed
+from .view import Night
+
+_MOST_COLUMNS = 12
+_MOST_METRICS = 8
+#: A cell this much above the least of its map is as dark as any can be, so that slight differences stay pale.
+_FULL_HEAT = 0.1
+_BLANK = {**STATUS, "unresolved": "cannot resolve", "pending": "not run"}
+
+
+def maps(night: Night) -> list[HeatMap]:
+    """For each grid, a map a metric; or one map with a row a metric, where one row holds the grid."""
+    cells: dict[int, list[int]] = {}
+    for index, cell in enumerate(night.info.cells):
+        cells.setdefault(cell.grid, []).append(index)
+    steps: dict[tuple[int, str], list[tuple[Cell, Change]]] = {}
+    for difference in night.info.differences:
+        change = night.result.changes[difference.change]
+        steps.setdefault((difference.after, change.metric), []).append((night.info.cells[difference.before], change))
+    return [
+        drawn
+        for number, indices in cells.items()
+        if not night.is_shard or any(night.info.cells[index].state != "pending" for index in indices)
+        for drawn in _grid(night, night.info.grids[number], indices, steps)
+    ]
+
+
+def _grid(
+    night: Night, grid: Grid, indices: Sequence[int], steps: dict[tuple[int, str], list[tuple[Cell, Change]]]
+) -> list[HeatMap]:
+    fitting = [axis for axis in grid.axes if len(axis.picks) <= _MOST_COLUMNS]
+    across = max(fitting, key=lambda axis: len(axis.picks), default=None)
+    fixed = [axis for axis in grid.axes if axis is not across and len(axis.picks) == 1]
+    down = [axis for axis in grid.axes if axis is not across and axis not in fixed]
+    rows: dict[str, dict[str, int]] = {}
+    for index in indices:
+        picks = night.info.cells[index].picks
+        row = ", ".join(short(picks[axis.package].name) for axis in down)
+        rows.setdefault(row, {})[picks[across.package].label if across else ""] = index
+    labels = [pick.label for pick in across.picks] if across else [""]
+    columns = [short(pick.name) for pick in across.picks] if across else ["Figure"]
+    held = [*(f"{axis.package} {short(axis.picks[0].name)}" for axis in fixed), *grid.pins]
+    where = (f" with {', '.join(held)}" if held else "") + f", on {grid.card}"
+    corner = [f"{', '.join(axis.package for axis in down)} ↓"] if down else []
+    corner += [f"{across.package} →"] if across else []
+
+    def shades(metric: str) -> list[tuple[str, Sequence[Shade]]]:
+        points = (night.point(night.info.cells[index]) for index in indices)
+        values = [p.metrics[metric] for p in points if p and p.status == "ok" and metric in p.metrics] or [0]
+        least = min(values)
+        scale = max(max(values) - least, _FULL_HEAT * least, grid.threshold[1], 1)
+
+        def shade(index: int | None) -> Shade:
+            if index is None:
+                return Shade("excluded")
+            return _shade(night, night.info.cells[index], metric, least, scale, steps.get((index, metric), []))
+
+        return [(name or short(metric), [shade(row.get(label)) for label in labels]) for name, row in rows.items()]
+
+    metrics = grid.metrics[:_MOST_METRICS] or ["peak"]
+    if not down:
+        return [
+            HeatMap(short(grid.repro) + where, " / ".join(corner), columns, [r for m in metrics for r in shades(m)])
+        ]
+    return [
+        HeatMap(f"{short(m)} of {short(grid.repro)}{where}", " / ".join(corner), columns, shades(m)) for m in metrics
+    ]
+
+
+def _shade(night: Night, cell: Cell, metric: str, least: int, scale: float, steps: list[tuple[Cell, Change]]) -> Shade:
+    point = night.point(cell)
+    if point is None or not cell.ran:
+        detail = "newly broken" if cell.newly_broken else ""
+        return Shade(_BLANK[cell.state], detail, style="bad" if detail else "", link=point.log if point else None)
+    details, link, flagged = [], None, False
+    for before, change in steps:
+        earlier = night.point(before)
+        arrow = "▲" if change.direction == "regression" else "▼"
+        if not change.lower_bound and earlier:
+            arrow += " " + signed(point.metrics.get(metric, 0) - earlier.metrics.get(metric, 0))
+        details.append(arrow + (f" by {change.package}" if len(cell.picks) > 1 else ""))
+    for regression in night.info.regressions:
+        change, grid = night.change(regression), night.info.grids[cell.grid]
+        here = (grid.repro, grid.card, metric, cell.picks) == (
+            change.repro,
+            regression.card,
+            change.metric,
+            regression.picks,
+        )
+        if here and regression.state != "fixed":
+            details.append(f"{regression.state} regression")
+            link = f"{regression.folder}/report.html" if regression.folder else link
+            flagged |= regression.state != "accepted"
+    for over in (over for over in cell.over if over.metric == metric):
+        details.append(f"over {format_size(over.limit)}")
+        flagged = True
+    if cell.state == "oom":
+        text, heat = STATUS["oom"], 1.0
+    elif metric in point.metrics:
+        text, heat = figure(point, metric), (point.metrics[metric] - least) / scale
+    else:
+        return Shade("no figure")
+    return Shade(text, ", ".join(details), heat, "bad" if flagged else "", link)

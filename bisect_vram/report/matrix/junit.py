@@ -1,0 +1,71 @@
+"""A matrix as JUnit XML: a suite a grid and a case a cell, then a suite for the regressions."""
+
+from __future__ import annotations
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from ...results.matrix import Cell
+from ...support.errors import Exit
+from ..render.words import STATUS, one_line, printable
+from .page import headline
+from .view import STATES, Night
+
+_LONGEST_OUTPUT = 4000
+
+
+def render(night: Night) -> bytes:
+    root = Element("testsuites", name=one_line(f"bisect-vram matrix {night.info.name}"))
+    suites: dict[int, Element] = {}
+    for cell in night.cells:
+        grid = night.info.grids[cell.grid]
+        if cell.grid not in suites:
+            suites[cell.grid] = SubElement(root, "testsuite", name=one_line(f"{grid.repro} on {grid.card}"))
+        _cell(night, suites[cell.grid], cell)
+    verdicts = SubElement(root, "testsuite", name="regressions")
+    for regression in (regression for state in STATES for regression in night.regressions(state)):
+        case = _case(verdicts, regression.title or regression.key)
+        text = headline(night, regression)
+        if regression.state == "new":
+            _outcome(case, "failure", text)
+        elif regression.state != "fixed":
+            _outcome(case, "skipped", " ".join(filter(None, [f"{regression.state}:", text, regression.reason])))
+    answered = _case(verdicts, "the matrix was measured")
+    if night.info.exit_code == Exit.NO_ANSWER:
+        _outcome(answered, "error", night.sentence())
+    for element in (*root, root):
+        for attribute, tag in (
+            ("tests", "testcase"),
+            ("failures", "failure"),
+            ("errors", "error"),
+            ("skipped", "skipped"),
+        ):
+            element.set(attribute, str(sum(1 for _ in element.iter(tag))))
+    indent(root)
+    return bytes(tostring(root, "utf-8", xml_declaration=True)) + b"\n"
+
+
+def _cell(night: Night, suite: Element, cell: Cell) -> None:
+    point, grid = night.point(cell), night.info.grids[cell.grid]
+    case = _case(suite, cell.versions or grid.repro, point.seconds if point else 0)
+    if point is None:
+        _outcome(case, "skipped", "not run")
+    elif cell.state == "unresolved":
+        _outcome(case, "skipped", f"cannot resolve: {point.reason or ''}")
+    elif not cell.ran:
+        state = "newly broken" if cell.newly_broken else STATUS[point.status]
+        _outcome(case, "error", f"{state}: {point.reason or ''}", point.log_tail)
+    elif cell.over:
+        tag = "failure" if any(over.new for over in cell.over) else "skipped"
+        _outcome(case, tag, f"On {grid.card}, {'; '.join(night.overruns(cell))}")
+    if point and cell.ran:
+        bound = " or more (out of memory)" if cell.state == "oom" else ""
+        lines = (f"{metric}: {value} bytes{bound} on {grid.card}" for metric, value in point.metrics.items())
+        SubElement(case, "system-out").text = printable("\n".join(lines)[:_LONGEST_OUTPUT])
+
+
+def _case(suite: Element, name: str, seconds: float = 0) -> Element:
+    return SubElement(suite, "testcase", classname=suite.attrib["name"], name=one_line(name), time=f"{seconds:.2f}")
+
+
+def _outcome(case: Element, tag: str, message: str, output: str = "") -> None:
+    SubElement(case, tag, message=one_line(message)).text = printable(output[-_LONGEST_OUTPUT:]) or None

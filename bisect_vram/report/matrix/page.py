@@ -1,0 +1,197 @@
+"""What goes on the page of a matrix."""
+
+from __future__ import annotations
+
+from ...results.matrix import Cell, Regression
+from ...support.sizes import format_size
+from ..content import pages, tables, why
+from ..render.document import Block, Bullets, Figure, Listing, Page, Paragraph, Section, Span, Table, Text, Tile, Tiles
+from ..render.plots import Reading, Series
+from ..render.words import STATUS, count, figure, moves, one_line, series, short, signed, with_article
+from . import heat
+from .view import STATES, Night
+
+_MOST_HISTORIES = 12
+_NIGHTS_LISTED = 14
+
+
+def page(night: Night) -> Page:
+    result, info = night.result, night.info
+    broken = night.newly_broken()
+    failed = [cell for cell in night.having("failed", "timeout") if not cell.newly_broken]
+    sections = [
+        *(Section(f"{state.capitalize()} regressions", _regressions(night, state)) for state in STATES),
+        Section("Over budget", _budgets(night)),
+        Section("Newly broken", _failures(night, broken)),
+        Section("Heat maps", _maps(night)),
+        Section("Differences between neighbours", _differences(night)),
+        Section("History", _history(night)),
+        Section("Failed cells", _failures(night, failed)),
+        Section("Cells that cannot resolve", _unresolved(night)),
+        Section("Notes", pages.note_blocks(result)),
+        Section("Every cell", _cells(night), detail=True),
+        Section("Repeat it", pages.repeat_blocks(result)),
+    ]
+    blocks: list[Block] = [Tiles(_tiles(night)), *([Paragraph(info.description)] if info.description else [])]
+    title = f"matrix {short(info.name)}" + (f" · {result.created[:10]}" if result.created else "")
+    return Page(title, night.sentence(), [*blocks, *(s for s in sections if s.blocks)], pages.footer(result))
+
+
+def _tiles(night: Night) -> list[Tile]:
+    info, new, broken = night.info, len(night.regressions("new")), len(night.newly_broken())
+    earlier = [f"{len(found)} {state}" for state in STATES[1:] if (found := night.regressions(state))]
+    reused = sum(cell.reused for cell in night.cells)
+    failed = len(night.having("failed", "timeout"))
+    since = "no baseline" if info.baseline is None else ", ".join([f"since {info.baseline[:10]}", *earlier])
+    return [
+        Tile("New regressions", "–" if info.baseline is None and not new else str(new), since, "bad" if new else ""),
+        Tile(
+            "Cells that ran",
+            f"{len(night.having('ok', 'oom')):,} of {len(night.cells):,}",
+            f"{reused:,} unchanged, so not run again" if reused else "",
+        ),
+        Tile("Cells that failed", f"{failed:,}", f"{broken:,} newly" if broken else "", "bad" if broken else ""),
+        Tile("Device", series(night.cards, 3)) if len(night.cards) > 1 else Tile("Device", night.cards[0]),
+    ]
+
+
+def headline(night: Night, regression: Regression) -> str:
+    return f"On {with_article(regression.card)}, {night.tell(regression)}."
+
+
+def _regressions(night: Night, state: str) -> list[Block]:
+    blocks: list[Block] = []
+    for regression in night.regressions(state):
+        change = night.change(regression)
+        facts: list[Text] = [pages.amounts(change, regression.card), *pages.evidence(night.found, change)]
+        if change.cause:
+            facts.append(why.summary(change.cause))
+        if regression.reason:
+            facts.append(("Accepted: " if state == "accepted" else "Now ") + regression.reason)
+        last: list[str | Span] = [f"First seen on {regression.first_seen[:10]}. "] if regression.first_seen else []
+        if regression.folder:
+            last += [Span("Bisection", link=f"{regression.folder}/report.html"), " and "]
+            last += [Span("issue body", link=f"{regression.folder}/issue.md"), ": ", Span(regression.folder, "code")]
+        blocks.append(
+            Section(regression.title or headline(night, regression), [Bullets([*facts, *filter(None, [last])])])
+        )
+    return blocks
+
+
+def _budgets(night: Night) -> list[Block]:
+    items = [
+        f"{night.name(cell)}: {overrun} on {night.info.grids[cell.grid].card}{'' if over.new else ', as before'}."
+        for cell in night.cells
+        for over, overrun in zip(cell.over, night.overruns(cell), strict=True)
+    ]
+    return [Bullets(items)] if items else []
+
+
+def _failures(night: Night, cells: list[Cell]) -> list[Block]:
+    blocks: list[Block] = []
+    for cell in cells:
+        point = night.point(cell)
+        reason = one_line(point.reason or "", 600) if point else ""
+        earlier = f" It ran with {cell.compared_with}." if cell.newly_broken and cell.compared_with else ""
+        blocks.append(
+            Paragraph([Span(night.name(cell), "strong", point.log if point else None), f": {reason}{earlier}"])
+        )
+        if point and point.log_tail.strip() and cell.state != "unresolved":
+            blocks.append(Section("End of the log", [Listing(point.log_tail)], folded=True))
+    return blocks
+
+
+def _unresolved(night: Night) -> list[Block]:
+    cells = night.having("unresolved")
+    title = f"{count(len(cells), 'combination')} that cannot be installed, which is no failure"
+    return [Section(title, _failures(night, cells), folded=True)] if cells else []
+
+
+def _maps(night: Night) -> list[Block]:
+    key = "▲ and ▼ mark a change from the version before. A stronger shade means more memory."
+    return [Paragraph(Span(key, "quiet")), *maps] if (maps := heat.maps(night)) else []
+
+
+def _differences(night: Night) -> list[Block]:
+    rows: list[list[Text]] = []
+    for difference in night.info.differences:
+        change = night.result.changes[difference.change]
+        before, after = night.info.cells[difference.before], night.info.cells[difference.after]
+        old, new = night.point(before), night.point(after)
+        if old is None or new is None:
+            continue
+        names = [short(cell.picks[change.package].name) for cell in (before, after) if change.package in cell.picks]
+        beside = [f"{package} {short(pick.name)}" for package, pick in after.picks.items() if package != change.package]
+        caveats = [f"with {', '.join(beside)}"] if beside else []
+        caveats += [f"{len(change.untested)} untested between"] if change.untested else []
+        caveats += [f"also moved: {moves(change.also_moved)}"] if change.also_moved else []
+        amount = signed(new.metrics.get(change.metric, 0) - old.metrics.get(change.metric, 0))
+        if change.lower_bound:
+            amount = STATUS["oom"] if change.lower_bound == "after" else "fits"
+        rows.append(
+            [
+                short(change.repro),
+                f"{change.package} {' → '.join(names)}",
+                short(change.metric),
+                Span(amount, "bad" if change.direction == "regression" else "good"),
+                night.info.grids[after.grid].card,
+                Span("; ".join(caveats), "quiet"),
+            ]
+        )
+    caption = (
+        "These compare single runs and fail nothing. To confirm and explain one, bisect it with `bisect-vram run`."
+    )
+    columns = ["Repro", "Step", "Metric", "Change", "Device", "Remarks"]
+    return [Paragraph(why.prose(caption)), Table("", columns, rows, (3,))] if rows else []
+
+
+def _history(night: Night) -> list[Block]:
+    nights = night.info.history
+    if len(nights) < 2:
+        return []
+    lines: dict[tuple[str, str, int, str], list[Reading]] = {}
+    for position, past in enumerate(nights):
+        for shown in past.figures:
+            grids = night.info.grids
+            for metric in shown.metrics or (grids[shown.grid].metrics if shown.grid < len(grids) else []):
+                value = shown.metrics.get(metric) if shown.state in ("ok", "oom") else None
+                reading = Reading(
+                    position, value, STATUS.get(shown.state, ""), shown.state == "oom", shown.state == "oom"
+                )
+                lines.setdefault((shown.repro, shown.card, shown.grid, metric), []).append(reading)
+    dates = [one_line(past.date[:10]) for past in nights]
+    moving: list[Block] = []
+    level: list[list[Text]] = []
+    for (repro, card, _, metric), readings in lines.items():
+        values = [reading.bytes for reading in readings if reading.bytes is not None]
+        if values and max(values) - min(values) >= night.result.threshold.bytes and len(moving) < _MOST_HISTORIES:
+            title = f"{short(metric)} of {short(repro)} at the newest versions, by night"
+            moving.append(Figure(Series(title, one_line(card, 60), dates, readings)))
+        elif values:
+            level.append(
+                [short(repro), short(metric), card, str(len(values)), *map(format_size, (min(values), max(values)))]
+            )
+    rows = [[date, str(n.new), str(n.open), str(n.broken)] for date, n in zip(dates, nights, strict=True)][::-1]
+    blocks = [*moving]
+    if level:
+        blocks.append(
+            Table("At the newest versions", ["Repro", "Metric", "Device", "Nights", "Least", "Most"], level, (3, 4, 5))
+        )
+    columns = ["Night", "New regressions", "Open", "Failed cells"]
+    return [
+        *blocks,
+        Table(f"The last {count(min(len(rows), _NIGHTS_LISTED), 'night')}", columns, rows[:_NIGHTS_LISTED], (1, 2, 3)),
+    ]
+
+
+def _cells(night: Night) -> list[Block]:
+    rows: list[list[Text]] = []
+    for cell in night.cells:
+        if point := night.point(cell):
+            grid = night.info.grids[cell.grid]
+            judged = [metric for metric in grid.metrics if metric in point.metrics]
+            figures = "; ".join(f"{metric} {figure(point, metric)} ({point.metrics[metric]:,})" for metric in judged)
+            versions = [cell.versions, Span(" yanked", "quiet") if point.yanked else ""]
+            rows.append([short(grid.repro), versions, grid.card, tables.status(point), figures])
+    table = Table("", ["Repro", "Versions", "Device", "Status", "Figures"], rows)
+    return [Section(count(len(rows), "cell"), [table], folded=True)] if rows else []

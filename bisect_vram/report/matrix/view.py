@@ -1,0 +1,106 @@
+"""A matrix result, indexed for its reports, and its verdict."""
+
+from __future__ import annotations
+
+from ...results.matrix import Cell, MatrixInfo, Regression
+from ...results.result import Change, Point, Result
+from ...support.errors import Exit
+from ...support.sizes import format_size
+from ..content.findings import Findings, weight
+from ..content.verdict import tell
+from ..render.words import count, one_line, series, short, with_article
+
+STATES = ("new", "open", "accepted", "fixed")
+
+
+class Night:
+    def __init__(self, result: Result, info: MatrixInfo) -> None:
+        self.result, self.info = result, info
+        self.found = Findings(result)
+        self.cards = list(dict.fromkeys(grid.card for grid in info.grids)) or [str(result.device)]
+        self.is_shard = bool(info.shards) and not info.merged
+        #: Those of other shards are no concern of one shard's report.
+        self.cells = [cell for cell in info.cells if not (self.is_shard and cell.state == "pending")]
+
+    def point(self, cell: Cell) -> Point | None:
+        return None if cell.point is None else self.result.points[cell.point]
+
+    def change(self, regression: Regression) -> Change:
+        return self.result.changes[regression.change]
+
+    def regressions(self, state: str) -> list[Regression]:
+        """The largest first."""
+        chosen = [regression for regression in self.info.regressions if regression.state == state]
+        return sorted(chosen, key=lambda regression: weight(self.change(regression)), reverse=True)
+
+    def having(self, *states: str) -> list[Cell]:
+        return [cell for cell in self.cells if cell.state in states]
+
+    def newly_broken(self) -> list[Cell]:
+        return [cell for cell in self.cells if cell.newly_broken]
+
+    def name(self, cell: Cell) -> str:
+        grid = self.info.grids[cell.grid]
+        name = short(grid.repro) + (f" with {cell.versions}" if cell.picks else "")
+        return name + (f" on {grid.card}" if len(self.cards) > 1 else "")
+
+    def tell(self, regression: Regression) -> str:
+        """One regression, as a clause."""
+        change = self.change(regression)
+        return f"in {short(change.repro)}, {tell(self.found, [change], subject=False)}"
+
+    def overruns(self, cell: Cell) -> list[str]:
+        bound = "at least " if cell.state == "oom" else ""
+        return [
+            f"{short(over.metric)} is {bound}{format_size(over.bytes)} against a budget of {format_size(over.limit)}"
+            for over in cell.over
+        ]
+
+    def _differences(self, cells: str) -> str:
+        steps = self.info.differences
+        if not steps:
+            return f"no difference between neighbours in the {cells}"
+        largest = max(steps, key=lambda step: weight(self.result.changes[step.change]))
+        change, cell = self.result.changes[largest.change], self.info.cells[largest.after]
+        held = [f"{package} {short(pick.name)}" for package, pick in cell.picks.items() if package != change.package]
+        where = short(change.repro) + (f" with {series(held)}" if held else "")
+        where += f" on {self.info.grids[cell.grid].card}" if len(self.cards) > 1 else ""
+        told = f"{', the largest' if len(steps) > 1 else ''}: in {where}, {tell(self.found, [change], False)}"
+        return f"{count(len(steps), 'difference')} in the {cells}{told}"
+
+    def sentence(self) -> str:
+        info, ran = self.info, self.having("ok", "oom")
+        name = f"the matrix {short(info.name)}"
+        if self.is_shard:
+            name = f"shard {info.shards[0]}/{info.shard_count} of {name}"
+        if new := self.regressions("new"):
+            card = f" on {new[0].card}" if len(self.cards) > 1 else ""
+            example = f"{', the largest' if len(new) > 1 else ''}{card}: {self.tell(new[0])}"
+            clauses = [f"{name} has {count(len(new), 'new regression')}{example}"]
+        elif info.exit_code == Exit.NO_ANSWER or not ran:
+            missing = len(self.having("pending"))
+            why = f"{missing:,} of {count(len(self.cells), 'cell')} never ran" if missing else "no cell gave figures"
+            clauses = [f"{name} gives no answer, since {why}"]
+        else:
+            cells = f"{count(len(ran), 'cell')} that ran"
+            if info.baseline is not None:
+                clauses = [f"{name} has no new regression in the {cells}"]
+            elif len(ran) == 1:
+                clauses = [f"{name} has figures for one cell, and no baseline to compare them with"]
+            else:
+                clauses = [f"{name}, which has no baseline, shows {self._differences(cells)}"]
+        broken = len(self.newly_broken())
+        tallies = [
+            (len(self.regressions("open")), "regression", "{is} still open"),
+            (len(self.regressions("fixed")), "regression", "{is} fixed"),
+            (sum(bool(cell.over) for cell in self.cells), "cell", "{is} over budget"),
+            (broken, "cell", "{is} newly broken"),
+            (len(self.having("failed", "timeout")) - broken, "other cell" if broken else "cell", "failed"),
+            (len(self.having("oom")), "cell", "ran out of memory"),
+            (len(self.having("pending")) if new else 0, "cell", "never ran"),
+        ]
+        rest = [
+            f"{count(n, noun)} {verb.replace('{is}', 'is' if n == 1 else 'are')}" for n, noun, verb in tallies if n > 0
+        ]
+        cards = series([with_article(card) for card in self.cards], 4)
+        return one_line(f"On {cards}, {'; '.join([*clauses, *filter(None, [series(rest, 7)])])}.")

@@ -1,0 +1,168 @@
+"""Making a result and the files that it names fit to publish."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import pickle
+from collections.abc import Callable
+from functools import cache as memoize
+from pathlib import Path
+from typing import Any, NoReturn
+
+import msgspec
+
+from ...results.cause import Cause
+from ...results.result import Note, Result
+from ...support import cache
+from ...support.scrub import Scrubber
+from ...support.sizes import KIB, MIB
+from ..render.chart_cache import remembered
+from .redact import without_path, without_paths, without_source
+
+#: Fields that hold one of a few fixed words, or only numbers.
+_FIXED = {"status", "direction", "kind", "outcome", "attribution", "lower_bound", "state", "failed_in", "timeline"}
+LARGEST_LOG = 16 * MIB
+_WORTH_CACHING = 16 * KIB
+_AS_IT_WAS = b"="
+_REDACTED = Note("redacted", "Upstream source lines, snapshots and local paths were left out (--redact-source).")
+
+
+class Publisher:
+    def __init__(self, redact_source: bool) -> None:
+        self._redact = redact_source
+        self._scrubber = Scrubber()
+        self._string = memoize(self._text)
+
+    def _text(self, text: str) -> str:
+        text = self._scrubber(text)
+        return without_paths(without_source(text)) if self._redact else text
+
+    def result(self, result: Result) -> Result:
+        """A scrubbed copy."""
+        copy: Result = _map_strings(result, self._string)
+        copy.command = self._scrubber.command(_map_strings(result.command, str))
+        if self._redact:
+            copy.command = [without_path(word) for word in copy.command]
+            for cause in causes(copy):
+                cause.snapshots = []
+                for hunk in cause.hunks:
+                    hunk.lines = []
+            if _REDACTED not in copy.notes:
+                copy.notes.append(_REDACTED)
+        return copy
+
+    def files(self, result: Result, out: Path) -> None:
+        """Scrub in place the logs and snapshots that the result names. Other files in the folder are not ours."""
+        for name in logs(result):
+            if path := inside(out, name):
+                self._rewrite(path, _read_log(path), self._log)
+        for name in snapshots(result):
+            if path := inside(out, name):
+                self._rewrite(path, path.read_bytes(), _drop if self._redact else self._snapshot)
+
+    def _rewrite(self, path: Path, data: bytes, clean: Callable[[bytes], bytes | None]) -> None:
+        cleaned = self._remembered(data, clean)
+        if cleaned is None:
+            path.unlink()
+        elif cleaned != data or len(data) != path.stat().st_size:
+            cache.write_atomically(path, cleaned)
+
+    def _remembered(self, data: bytes, clean: Callable[[bytes], bytes | None]) -> bytes | None:
+        """Large files are slow to scrub, and a repeated command brings the same ones."""
+        if len(data) < _WORTH_CACHING or self._redact:
+            return clean(data)
+
+        def outcome() -> bytes:
+            cleaned = clean(data)
+            return b"" if cleaned is None else _AS_IT_WAS if cleaned == data else cleaned
+
+        known = remembered((hashlib.sha256(data).hexdigest(), self._scrubber.key), bytes, outcome)
+        return data if known == _AS_IT_WAS else known or None
+
+    def _log(self, data: bytes) -> bytes:
+        return self._text(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
+    def _snapshot(self, data: bytes) -> bytes | None:
+        try:
+            snapshot = _PlainUnpickler(io.BytesIO(data)).load()
+        except Exception:  # Damaged pickles raise nearly anything. What cannot be read cannot be vouched for.
+            return None
+        return pickle.dumps(snapshot, protocol=4) if _scrub_in_place(snapshot, self._string) else data
+
+
+def _drop(data: bytes) -> None:
+    return None
+
+
+def _read_log(path: Path) -> bytes:
+    size = path.stat().st_size
+    with path.open("rb") as stream:
+        if size <= LARGEST_LOG:
+            return stream.read()
+        # Cut at line ends, so that no secret is left in halves.
+        head = stream.read(LARGEST_LOG // 4).rpartition(b"\n")[0]
+        stream.seek(-LARGEST_LOG // 2, io.SEEK_END)
+        tail = stream.read().partition(b"\n")[2]
+    return b"%s\n[%d bytes left out]\n%s" % (head, size - len(head) - len(tail), tail)
+
+
+class _PlainUnpickler(pickle.Unpickler):
+    """Reads lists, dictionaries, strings and numbers, and runs no code."""
+
+    def find_class(self, module: str, name: str) -> NoReturn:
+        raise pickle.UnpicklingError(f"{module}.{name} has no place in a snapshot")
+
+
+def causes(result: Result) -> list[Cause]:
+    return [cause for cause in (result.cause, *(change.cause for change in result.changes)) if cause]
+
+
+def logs(result: Result) -> list[str]:
+    """A saved result may come from anyone, so only names that we would have given count."""
+    names = {point.log for point in (*result.points, *result.controls) if point.log}
+    return sorted(name for name in names if name.startswith("logs/") and ".." not in name.split("/"))
+
+
+def snapshots(result: Result) -> list[str]:
+    return sorted({name for cause in causes(result) for name in cause.snapshots if name.endswith(".pickle")})
+
+
+def inside(folder: Path, name: str) -> Path | None:
+    """The file that a result names, unless it is missing or lies outside the folder."""
+    try:
+        path = (folder / name).resolve()
+        return path if path.is_relative_to(folder.resolve()) and path.is_file() else None
+    except (OSError, ValueError, RuntimeError):
+        return None
+
+
+def _map_strings(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, str):
+        # Undecodable file names and arguments arrive as lone surrogates, which JSON cannot hold.
+        return change(value if value.isascii() else value.encode(errors="replace").decode())
+    if isinstance(value, msgspec.Struct):
+        names = [name for name in value.__struct_fields__ if name not in _FIXED]
+        return msgspec.structs.replace(value, **{name: _map_strings(getattr(value, name), change) for name in names})
+    if isinstance(value, dict):
+        return {_map_strings(key, change): _map_strings(item, change) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return type(value)([_map_strings(item, change) for item in value])
+    return value
+
+
+def _scrub_in_place(root: object, change: Callable[[str], str]) -> bool:
+    """Snapshots share their frames many times over, so each container is visited once, and none is copied."""
+    changed, seen, waiting = False, set(), [root]
+    while waiting:
+        container: Any = waiting.pop()
+        if not isinstance(container, (dict, list, tuple)):
+            continue
+        for key, value in container.items() if isinstance(container, dict) else enumerate(container):
+            if isinstance(value, str):
+                if (clean := change(value)) != value and not isinstance(container, tuple):
+                    container[key], changed = clean, True
+            elif not isinstance(value, int) and id(value) not in seen:
+                seen.add(id(value))
+                waiting.append(value)
+    return changed

@@ -1,0 +1,62 @@
+"""A page as one HTML file, with no script and nothing to fetch."""
+
+from __future__ import annotations
+
+import marshal
+import sys
+from collections.abc import Sequence
+from functools import cache as memoize
+from itertools import count
+from pathlib import Path
+
+import jinja2
+from markupsafe import Markup
+
+from ...support.sizes import MIB
+from .chart_cache import remembered
+from .document import Block, Page, Room, address, left_out, spans, trimmed
+from .plots import Plot
+from .words import one_line
+
+LARGEST = 20 * MIB  # GitHub attaches files of up to 25 MB.
+_ROOMS = [Room(1000, 100_000, 300), Room(100, 10_000, 40), Room(20, 2000, 12), Room(5, 500, 4)]
+_TEMPLATES = Path(__file__).with_name("templates")
+
+
+def render(page: Page) -> str:
+    for room in _ROOMS:
+        text = _render(page, trimmed(page.blocks, room))
+        if len(text.encode()) <= LARGEST:
+            return text
+    return _render(page, [left_out(len(page.blocks), "part")])
+
+
+def _render(page: Page, blocks: Sequence[Block]) -> str:
+    numbers = count()
+
+    def chart(plot: Plot) -> Markup:
+        # Two copies of a chart on one page must not share their element ids.
+        return Markup(remembered(plot, str, lambda: _draw(plot)).replace("chart-id-", f"c{next(numbers)}-"))
+
+    style = Markup((_TEMPLATES / "page.css").read_text("utf-8"))
+    return _template().render(page=page, blocks=blocks, chart=chart, style=style)
+
+
+def _draw(plot: Plot) -> str:
+    from .charts import draw  # Importing matplotlib takes longer than all the rest.
+
+    return draw(plot)
+
+
+@memoize
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters.update(spans=spans, line=one_line, address=address, kind=lambda block: type(block).__name__)
+
+    def compiled() -> bytes:
+        return marshal.dumps(environment.compile((_TEMPLATES / "page.html").read_text("utf-8")))
+
+    code = marshal.loads(remembered(("template", sys.version, jinja2.__version__), bytes, compiled))
+    return jinja2.Template.from_code(environment, code, environment.make_globals(None))

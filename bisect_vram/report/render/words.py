@@ -1,0 +1,107 @@
+"""Small pieces of English that every report shares."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+
+from ...results.result import Change, Measurement
+from ...support.sizes import format_size
+
+Moves = Mapping[str, tuple[str | None, str | None]]
+
+STATUS = {"ok": "ok", "oom": "out of memory", "failed": "failed", "unresolved": "unresolved", "timeout": "timed out"}
+_MEANINGS = {
+    "peak": "the most allocated at any time",
+    "reserved": "the most that PyTorch's allocator reserved at any time",
+    "residual": "still allocated after the script ends and garbage is collected",
+    "uncollected": "held only by reference cycles after the script ends",
+    "growth": "left behind by each further run in one process",
+    "process": "the most that the driver charged to the process",
+}
+_HASH = re.compile(r"(?<![0-9a-f/])([0-9a-f]{10})[0-9a-f]{30}(?:[0-9a-f]{24})?(?![0-9a-f])")
+_ESCAPE = re.compile(r"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\))")
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """Without terminal escapes, control characters or overrides of the writing direction."""
+    if "\r" in text:  # Of a progress bar, keep what was drawn last.
+        text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
+    return _UNPRINTABLE.sub("\ufffd", _ESCAPE.sub("", text))
+
+
+def one_line(text: str, longest: int = 2000) -> str:
+    line = " ".join(printable(text[: 4 * longest].replace("\r", " ")).split())
+    return line if len(line) <= longest else line[: longest - 1] + "…"
+
+
+def short(label: str) -> str:
+    """A label, with a commit's hash cut to ten digits."""
+    return one_line(_HASH.sub(r"\1", label[:400]), 80)
+
+
+def is_hash(label: str) -> bool:
+    return _HASH.fullmatch(label) is not None
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
+
+
+def series(items: Sequence[str], most: int = 6, last: str = "and") -> str:
+    """``a, b and c``, or ``a, b and 7 more``."""
+    shown = list(items) if len(items) <= most else [*items[: most - 1], f"{len(items) - most + 1:,} more"]
+    return f"{', '.join(shown[:-1])} {last} {shown[-1]}" if len(shown) > 1 else "".join(shown)
+
+
+def moves(moved: Moves, most: int = 3) -> str:
+    def move(name: str, old: str | None, new: str | None) -> str:
+        if old is None or new is None:
+            return f"{name} ({'removed' if new is None else f'added at {short(new)}'})"
+        return f"{name} ({short(old)} → {short(new)})"
+
+    return series([move(name, *versions) for name, versions in moved.items()], most)
+
+
+def with_article(device: str) -> str:
+    """``a virtual a100``, ``an NVIDIA H100``."""
+    name = one_line(device, 80)
+    return f"{'an' if re.match(r'[AEIOUaeiou]|[FHLMNRSX][A-Z0-9]', name) else 'a'} {name}"
+
+
+def signed(difference: int) -> str:
+    return ("+" if difference > 0 else "−" if difference else "") + format_size(abs(difference))
+
+
+def step(change: Change) -> str:
+    """``▲ +5.70 GiB``. A figure that was cut short by running out of memory is never subtracted."""
+    if change.lower_bound:
+        return "▲ out of memory" if change.direction == "regression" else "▼ fits"
+    return f"{'▲' if change.direction == 'regression' else '▼'} {signed(change.after_bytes - change.before_bytes)}"
+
+
+def figure(measurement: Measurement, metric: str) -> str:
+    """One metric, marked where it is only a lower bound."""
+    if metric not in measurement.metrics:
+        return "–"
+    return ("≥ " if is_bound(measurement) else "") + format_size(measurement.metrics[metric])
+
+
+def meaning(metric: str) -> str:
+    """For the reader of a report who has not read the manual."""
+    state, at, mark = metric.partition("@")
+    if not at:
+        return _MEANINGS.get(metric, "")
+    when = "after an optimizer step" if mark == "step" else "at that mark"
+    return f"{'reserved but not allocated' if state == 'cached' else state} {when}"
+
+
+def is_bound(measurement: Measurement) -> bool:
+    return measurement.lower_bound or measurement.status == "oom"
+
+
+def shell(command: Sequence[str]) -> str:
+    """A line to paste into a shell. The ``~`` that stands for a home folder is left for the shell to expand."""
+    return " ".join("~/" + shlex.quote(word[2:]) if word.startswith("~/") else shlex.quote(word) for word in command)

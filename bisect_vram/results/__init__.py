@@ -1,0 +1,1 @@
+"""The saved format, the names of metrics, and the options."""

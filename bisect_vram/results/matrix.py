@@ -1,0 +1,154 @@
+"""The part of a result that a matrix adds. Cells and regressions refer to the result's points and changes by index."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import Struct
+
+from ..support.errors import Exit
+
+#: A point's status, or ``pending`` for a cell that belongs to another shard.
+State = Literal["ok", "oom", "failed", "unresolved", "timeout", "pending"]
+
+
+class Pick(Struct, kw_only=True, frozen=True):
+    """One value on a package's axis."""
+
+    label: str  # a version, or a full hash
+    name: str  # what to show: the version, tag or branch
+    date: str = ""  # in UTC
+    commit: bool = False
+
+
+class Axis(Struct, kw_only=True):
+    package: str
+    picks: list[Pick]  # oldest first
+    passed_over: dict[str, list[str]] = {}  # by label: the releases between it and the pick before
+
+
+class Grid(Struct, kw_only=True):
+    """One repro on one card, over the product of its axes: one heat map. Excluded cells are holes in it."""
+
+    repro: str
+    card: str  # as it is to be shown, such as "virtual a100"
+    capacity: int = 0
+    axes: list[Axis] = []
+    pins: list[str] = []  # the file's ``with``
+    metrics: list[str] = []  # those judged
+    threshold: tuple[float, int] = (0.0, 0)  # fraction and bytes
+
+
+class Budget(Struct, kw_only=True):
+    """A limit that a cell went over."""
+
+    metric: str
+    limit: int
+    bytes: int  # a lower bound when the cell ran out of memory
+    new: bool = True  # the baseline kept it, or there is no baseline
+
+
+class Cell(Struct, kw_only=True):
+    grid: int  # in ``MatrixInfo.grids``
+    picks: dict[str, Pick] = {}  # by package
+    state: State = "pending"
+    point: int | None = None  # in ``Result.points``
+    key: str = ""  # equal keys give equal measurements
+    reused: bool = False  # taken from the baseline, and not run again
+    newly_broken: bool = False  # it fails or times out, and what it follows in the baseline ran
+    over: list[Budget] = []
+    compared_with: str | None = None  # the versions of the earlier cell
+    baseline: dict[str, int] = {}  # that cell's judged metrics
+
+    @property
+    def ran(self) -> bool:
+        return self.state in ("ok", "oom")
+
+    @property
+    def versions(self) -> str:
+        return ", ".join(f"{package} {pick.name}" for package, pick in self.picks.items())
+
+
+class Difference(Struct, kw_only=True):
+    """Two neighbouring cells differ. It is an observation, and fails nothing."""
+
+    change: int  # in ``Result.changes``
+    before: int  # in ``MatrixInfo.cells``
+    after: int
+
+
+class Regression(Struct, kw_only=True):
+    """Found against a baseline, then carried from night to night. A fixed one is listed once more."""
+
+    key: str  # the same on every night, card and shard: it identifies the issue
+    change: int  # in ``Result.changes``
+    state: Literal["new", "open", "accepted", "fixed"]
+    card: str
+    picks: dict[str, Pick] = {}  # the cell that showed it
+    bytes: int = 0  # that cell's figure
+    first_seen: str = ""
+    reason: str | None = None  # why it is accepted, or where it is fixed
+    title: str = ""  # of its issue
+    folder: str | None = None  # relative to the output folder: result.json, report.html and issue.md of its bisection
+
+
+class Figure(Struct, kw_only=True):
+    """A grid's newest cell on one night."""
+
+    repro: str
+    card: str
+    versions: str
+    state: State
+    metrics: dict[str, int] = {}
+    grid: int = 0
+
+
+class Night(Struct, kw_only=True):
+    date: str
+    figures: list[Figure] = []
+    new: int = 0
+    open: int = 0
+    broken: int = 0
+
+
+class Reference(Struct, kw_only=True):
+    """A cell that ran, kept for later nights to compare with while the cells that follow it do not run."""
+
+    repro: str
+    card: str
+    capacity: int = 0
+    pins: list[str] = []
+    picks: dict[str, Pick] = {}
+    state: State = "ok"
+    over: list[str] = []  # the metrics whose budget it broke
+    metrics: dict[str, int] = {}
+    python: str = ""
+    packages: dict[str, str] = {}
+
+
+class MatrixInfo(Struct, kw_only=True):
+    name: str
+    description: str = ""
+    grids: list[Grid] = []
+    cells: list[Cell] = []
+    differences: list[Difference] = []
+    regressions: list[Regression] = []
+    history: list[Night] = []  # oldest first, ending with this one
+    references: list[Reference] = []
+    baseline: str | None = None  # when the baseline was made
+    shards: list[int] = []  # those that this result holds, from 1; empty when it is whole
+    shard_count: int = 1
+    merged: bool = False
+
+    @property
+    def exit_code(self) -> Exit:
+        """A night on which nothing ran, or from which a shard is missing, never passes."""
+        new = any(regression.state == "new" for regression in self.regressions)
+        if new or any(budget.new for cell in self.cells for budget in cell.over):
+            return Exit.GATE_FAILED
+        if self.shards and not self.merged:
+            # One shard may hold only combinations that cannot resolve; the merged result judges the night.
+            tried = [cell for cell in self.cells if cell.state not in ("pending", "unresolved")]
+            return Exit.NO_ANSWER if tried and not any(cell.ran for cell in tried) else Exit.ANSWERED
+        whole = all(cell.state != "pending" for cell in self.cells)
+        return Exit.ANSWERED if whole and any(cell.ran for cell in self.cells) else Exit.NO_ANSWER

@@ -1,0 +1,196 @@
+"""What a command found: the content of ``result.json``. Reports are made from this alone.
+
+Saved results must open in every later release: add fields with defaults, and never rename or remove one.
+"""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from ..support.sizes import MIB
+from .cause import Cause
+from .matrix import MatrixInfo
+
+FORMAT = 1
+
+Status = Literal["ok", "oom", "failed", "unresolved", "timeout"]
+Direction = Literal["regression", "fix"]
+
+
+class Threshold(Struct, frozen=True):
+    """A change counts when it reaches both."""
+
+    fraction: float = 0.02
+    bytes: int = 4 * MIB
+
+
+class DeviceInfo(Struct, kw_only=True, frozen=True):
+    kind: Literal["virtual", "physical"]
+    name: str
+    capacity: int = 0
+    capability: str = ""  # such as "8.0"
+    driver: str | None = None
+
+    def __str__(self) -> str:
+        return f"virtual {self.name}" if self.kind == "virtual" else self.name
+
+
+class Note(Struct, frozen=True):
+    """A caveat. ``kind`` is a stable word for programs; the message is for people."""
+
+    kind: str
+    message: str
+
+
+class Mark(Struct, frozen=True):
+    name: str
+    seconds: float
+    allocated: int
+    reserved: int
+
+
+class Measurement(Struct, kw_only=True):
+    """One run of a repro. Over several processes, each metric is the worst rank's."""
+
+    status: Status
+    metrics: dict[str, int] = {}
+    reason: str | None = None  # why the status is not ``ok``
+    failed_in: Literal["import", "library", "script"] | None = None  # where the exception was raised
+    missing_module: str | None = None
+    lower_bound: bool = False  # out of memory cut the run short
+    absent: dict[str, str] = {}  # metrics that could not be taken, and why
+    workspace: int = 0  # cuBLAS workspaces left at the end; not part of ``residual``
+    used_device: bool = False
+    not_imported: list[str] = []  # installed packages that the script is known not to have imported
+    ranks: list[dict[str, int]] = []  # each process's metrics, when there are several
+    timeline: list[tuple[float, int, int]] = []  # seconds, allocated, reserved
+    marks: list[Mark] = []
+    notes: list[Note] = []
+    seconds: float = 0.0
+    forked: bool = False  # torch had been imported ahead of the script
+    host_ram: int = 0  # the most that one process held, without mapped files
+    log_tail: str = ""  # the end of the output of a run that is not ``ok``
+
+
+class Commit(Struct, kw_only=True, frozen=True):
+    hash: str
+    subject: str = ""
+    date: str = ""
+    url: str | None = None
+    pull_request: str | None = None  # a link
+
+
+class Point(Measurement, kw_only=True):
+    """A repro measured in one environment."""
+
+    repro: str
+    label: str
+    package: str | None = None  # the package of which ``label`` is a version
+    date: str | None = None
+    yanked: bool = False
+    commit: Commit | None = None
+    python: str = ""
+    packages: dict[str, str] = {}
+    moved: dict[str, tuple[str | None, str | None]] = {}  # held packages that had to give way: from, to
+    repeats: list[dict[str, int]] = []  # the metrics of further runs
+    log: str | None = None  # relative to the output folder
+    cell: dict[str, str] = {}  # in a matrix: the value on each axis
+
+
+class Change(Struct, kw_only=True):
+    repro: str
+    package: str
+    metric: str
+    direction: Direction
+    before: str
+    after: str
+    before_bytes: int
+    after_bytes: int
+    untested: list[str] = []
+    kind: Literal["step", "drift", "variant"] = "step"  # ``variant``: before and after are variants of the repro
+    lower_bound: Literal["before", "after"] | None = None  # the side that ran out of memory
+    confirmed: bool = False  # both sides were run again, and agreed
+    also_moved: dict[str, tuple[str | None, str | None]] = {}  # what else differs across the boundary
+    #: ``alone``: nothing else differs. ``package``: a control cleared the others. ``others``: a control showed that
+    #: they did it. ``together``: it takes both. ``inseparable``: no control could be run.
+    attribution: Literal["alone", "package", "others", "together", "inseparable"] = "alone"
+    control: str | None = None  # what the control was and showed, in a sentence
+    commit: Commit | None = None  # the commit that did it
+    within: tuple[str, str] | None = None  # for a pair of commits: the release pair that it narrows
+    cause: Cause | None = None
+
+
+class Scan(Struct, kw_only=True):
+    """One search: a repro over one line of candidates."""
+
+    repro: str
+    package: str
+    metrics: list[str]  # those judged
+    candidates: list[str]  # labels, oldest first
+    #: ``inconclusive``: too noisy. ``no-device``: the script never used the GPU. ``no-answer``: too little ran.
+    outcome: Literal["changed", "unchanged", "inconclusive", "no-device", "no-answer"]
+    not_looked_at: list[str] = []
+    within: tuple[str, str] | None = None  # the boundary of another scan that this one narrows
+    reason: str | None = None  # for an outcome that is no verdict
+
+
+class ReproInfo(Struct, kw_only=True):
+    name: str
+    description: str = ""
+    command: str = ""  # the script and its arguments
+    source: str | None = None  # the script's text
+    metrics: list[str] = []  # those judged
+
+
+class Gate(Struct, kw_only=True):
+    """A ``--max`` limit."""
+
+    metric: str
+    limit: int
+    bytes: int | None
+    passed: bool
+
+
+class Blame(Struct, kw_only=True):
+    """What ``blame`` understood, and the smallest set of version changes that moves the metric."""
+
+    good: dict[str, str]
+    bad: dict[str, str]
+    culprits: dict[str, tuple[str | None, str | None]] = {}  # good version, bad version
+    cleared: list[str] = []
+    metric: str | None = None
+    outcome: Literal["changed", "unchanged", "inconclusive", "no-device", "no-answer"] = "no-answer"
+    reason: str | None = None
+
+
+class Counts(Struct, kw_only=True):
+    """Runs that the answer rests on, whether made now or taken from the cache."""
+
+    measurements: int = 0  # confirmation included
+    controls: int = 0
+    recordings: int = 0
+    cached: int = 0  # how many of all these came from the cache
+
+
+class Result(Struct, kw_only=True):
+    format: int = FORMAT
+    kind: Literal["run", "measure", "blame", "matrix"] = "run"
+    device: DeviceInfo
+    points: list[Point] = []
+    changes: list[Change] = []
+    scans: list[Scan] = []
+    controls: list[Point] = []
+    repros: list[ReproInfo] = []
+    cause: Cause | None = None  # of ``measure``: what holds the memory of its one point
+    gates: list[Gate] = []
+    blame: Blame | None = None
+    matrix: MatrixInfo | None = None
+    threshold: Threshold = Threshold()
+    notes: list[Note] = []
+    counts: Counts = field(default_factory=Counts)
+    command: list[str] = []  # the words that repeat it
+    as_of: str | None = None
+    created: str = ""
+    version: str = ""  # of bisect-vram

@@ -1,0 +1,167 @@
+"""The harness's side: which server can stand in for a cold start, and running a job in it."""
+
+from __future__ import annotations
+
+import json
+import os
+import socket
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from ..envs.lock import Environment
+from ..support import cache
+from ..support.processes import check_cancelled, pump, supervised
+
+_SERVER = Path(__file__).parents[1] / "guest" / "boot" / "entry" / "fork_server.py"
+_STAGES = ("torch", "torch._dynamo")
+_MOST_SERVERS = 4
+_START_SECONDS = 600
+_REFUSED = "refused"
+
+
+class Unsuitable(Exception):
+    """This run must be made again, in a new scratch folder."""
+
+
+def _identity(folder: Path, name: str) -> object:
+    """Files of one wheel are hard links to each other, so the same inode means the same package."""
+    for path in (folder / name / "__init__.py", folder / f"{name}.py", *folder.glob(f"{name}.*.so"), folder / name):
+        with suppress(OSError):
+            inode = path.stat().st_ino
+            return inode if path.is_file() else "namespace"
+    return None
+
+
+def _path_files(folder: Path) -> dict[str, bytes]:
+    return {path.name: path.read_bytes() for path in folder.glob("*.pth")}
+
+
+class _Server:
+    def __init__(self, environment: Environment, variables: dict[str, str], stages: int) -> None:
+        self.site_packages, self.variables, self.stages = environment.site_packages[0], variables, stages
+        self.interpreter = environment.executable.resolve()
+        self._channel, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        self._stack = ExitStack()
+        self._stack.enter_context(self._channel)
+        with theirs:
+            words = [environment.executable, _SERVER, theirs.fileno(), cache.area("bytecode"), *_STAGES[:stages]]
+            command = [str(word) for word in words]
+            self._stack.enter_context(supervised(command, env=variables, pass_fds=[theirs.fileno()], quiet=True))
+        self.loaded: list[str] = []  # top-level modules that it imported
+        self.sought: list[str] = []  # and those that it looked for
+
+    def wait_until_ready(self) -> bool:
+        self._channel.settimeout(0.2)
+        for _ in range(5 * _START_SECONDS):
+            check_cancelled()
+            with suppress(TimeoutError):
+                message = self._channel.recv(1 << 17)
+                if message:
+                    self.loaded, self.sought = json.loads(message)
+                self._channel.settimeout(None)
+                return bool(message)
+        return False
+
+    def suits(self, environment: Environment, variables: dict[str, str], stages: int) -> bool:
+        ours, theirs = self.site_packages, environment.site_packages[0]
+        return (
+            (self.variables, self.stages, self.interpreter) == (variables, stages, environment.executable.resolve())
+            and _path_files(ours) == _path_files(theirs)
+            and all(_identity(ours, name) == _identity(theirs, name) for name in self.loaded)
+            and all((_identity(ours, name) is None) == (_identity(theirs, name) is None) for name in self.sought)
+        )
+
+    def run(self, request: Path, on_output: Callable[[bytes, bool], None], on_tick: Callable[[int], bool]) -> int:
+        (lifeline, held), (out, out_end), (err, err_end), (status, status_end) = (os.pipe() for _ in range(4))
+        with open(out, "rb") as stdout, open(err, "rb") as stderr, open(status, "rb") as replies:
+            try:
+                with open(held, "wb"):
+                    try:
+                        socket.send_fds(self._channel, [os.fsencode(request)], [lifeline, out_end, err_end, status_end])
+                    finally:
+                        for descriptor in (lifeline, out_end, err_end, status_end):
+                            os.close(descriptor)
+                    pump(int(replies.readline()), stdout, stderr, on_output, on_tick)
+            finally:
+                code = replies.read()  # It comes once every process of the run is gone.
+        return int(code)
+
+    def close(self) -> None:
+        self._stack.close()
+
+
+class ForkServers:
+    def __init__(self) -> None:
+        self._servers: list[_Server] = []
+        self._stages: dict[str, int] = {}  # by repro: how much of torch it is safe to import ahead of it
+        self._lock = threading.Lock()
+
+    def close(self) -> None:
+        while self._servers:
+            self._servers.pop().close()
+
+    def run(
+        self,
+        repro: str,
+        environment: Environment,
+        variables: Mapping[str, str],
+        scratch: Path,
+        cwd: Path,
+        import_path: Path,
+        on_output: Callable[[bytes, bool], None],
+        on_tick: Callable[[int], bool],
+    ) -> int:
+        """Like ``supervise``. Raises ``Unsuitable``."""
+        server = self._server_for(repro, environment, _shared(variables))
+        if any(_identity(import_path, name) not in (None, "namespace") for name in (*server.loaded, *server.sought)):
+            self._stages[repro] = 0  # A sibling of the script would take a module's place.
+            raise Unsuitable
+        request = {
+            "variables": dict(variables),
+            "executable": str(environment.executable),
+            "site_packages": [str(server.site_packages), str(environment.site_packages[0])],
+            "cwd": str(cwd),
+            "refused": str(scratch / _REFUSED),
+        }
+        (scratch / "fork.json").write_text(json.dumps(request))
+        try:
+            code = server.run(scratch / "fork.json", on_output, on_tick)
+        except (ValueError, ConnectionError):  # The server has died.
+            self._stages[repro] = 0
+            raise Unsuitable from None
+        if (scratch / _REFUSED).exists():
+            self._stages[repro] = min(self._stages[repro], int((scratch / _REFUSED).read_text() or 0))
+            raise Unsuitable
+        return code
+
+    def may_serve(self, repro: str) -> bool:
+        return self._stages.get(repro) != 0
+
+    def _server_for(self, repro: str, environment: Environment, variables: dict[str, str]) -> _Server:
+        with self._lock:
+            while stages := self._stages.setdefault(repro, len(_STAGES)):
+                for server in self._servers:
+                    if server.suits(environment, variables, stages):
+                        return server
+                if len(self._servers) >= _MOST_SERVERS:
+                    break
+                self._servers.append(server := _Server(environment, variables, stages))
+                if server.wait_until_ready():
+                    return server
+                self._servers.pop().close()
+                self._stages[repro] = stages - 1
+        raise Unsuitable
+
+
+def _shared(variables: Mapping[str, str]) -> dict[str, str]:
+    """Those that do not belong to one run. Without its settings the virtual GPU ends any process that calls it, so a
+    server that comes up has not touched the device."""
+    scratch = (str(cache.area("scratch")), str(cache.area("scratch").resolve()))
+    shared = {
+        name: value
+        for name, value in variables.items()
+        if not name.startswith("BISECT_VRAM_") and not value.startswith(scratch)
+    }
+    return shared | {"PATH": shared["PATH"].partition(os.pathsep)[2]}

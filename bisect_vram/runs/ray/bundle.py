@@ -1,0 +1,143 @@
+"""A job with the files that it needs, for a machine that shares no disk with this one."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ...envs.lock import Source
+from ...support import cache
+from ...support.errors import InputError
+from ...support.index_settings import local_path
+from ...support.shipped import PACKAGE
+from ...support.sizes import MIB, format_size
+from ..job import Job
+from ..mirror import entries_of, is_data, strings_in
+from . import commits as parcels
+
+MOST_BYTES = 512 * MIB
+_LARGEST_UNNAMED = 1 * MIB
+_MOST_UNNAMED = 5_000
+
+
+class File(Struct, frozen=True):
+    data: bytes
+    mode: int
+    modified: int  # in nanoseconds; large files are known by it
+
+
+class Parcel(Struct, frozen=True):
+    job: Job
+    files: dict[str, File | None]  # by absolute path; None is a folder
+    wheels: dict[str, bytes]  # by package
+    commits: dict[str, parcels.PackedCommit]
+    package: str  # where the sender's copy of this program is
+
+
+def pack(job: Job) -> Parcel:
+    """The script, what it or its arguments name beside it, and the small files around those."""
+    if job.lock is None or job.lock.interpreter:
+        raise InputError("Ray's workers build their own environments.", "Leave out --env, and give --python a version.")
+    workload = job.workload
+    script = [Path(workload.folder, workload.script)] if workload.script and not workload.upstream else []
+    sources = [*script, *sorted(Path(workload.folder).glob("*.py"))[:200]]
+    texts = [*strings_in(sources), *workload.args, *workload.user_args]
+    words = {piece for text in texts for piece in (*text.split("/"), *re.split(r"[/=,\s]", text))}
+    ups = {up for text in texts for up in re.findall(r"(?:\.\./)+", text)}
+    paths = dict.fromkeys(map(str, script))
+    for folder in (workload.folder, *workload.data_folders):
+        paths |= dict.fromkeys((folder, *_contents(folder, words, _MOST_UNNAMED)))
+        for up in sorted(ups) if workload.data_folders else ():
+            paths |= dict.fromkeys(_contents(os.path.normpath(f"{folder}/{up}"), words, 0))
+    size = sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
+    if size > MOST_BYTES:
+        raise InputError(
+            f"The files of {workload.name} come to {format_size(size)}; at most {format_size(MOST_BYTES)} go to Ray.",
+            "Put large data at one path on every machine, and name it by that absolute path.",
+        )
+    local = {name: path for name, url in job.lock.packages.items() if (path := local_path(url)) and path.is_file()}
+    packed = map(parcels.pack, {*job.lock.sources, *filter(None, [job.upstream])})
+    return Parcel(
+        job=job,
+        files={path: _read(path) for path in paths},
+        wheels={name: path.read_bytes() for name, path in local.items()},
+        commits={commit.commit: commit for commit in packed if commit},
+        package=str(PACKAGE),
+    )
+
+
+def unpack(parcel: Parcel, root: Path) -> Job:
+    """Write the files under ``root``, at the paths that they had, and return the job as it stands there."""
+    for name, file in parcel.files.items():
+        path = Path(f"{root}{name}")
+        (path if file is None else path.parent).mkdir(parents=True, exist_ok=True)
+        if file is not None:
+            path.write_bytes(file.data)
+            path.chmod(file.mode)
+            os.utime(path, ns=(file.modified, file.modified))
+    job, workload, lock = parcel.job, parcel.job.workload, parcel.job.lock
+    assert lock is not None
+
+    def moved(source: Source) -> Source:
+        packed = parcel.commits.get(source.commit)
+        return replace(source, repo=str(parcels.unpack(packed))) if packed else source
+
+    wheels = {name: _keep_wheel(lock.packages[name], data) for name, data in parcel.wheels.items()}
+    recorder = job.recorder and replace(
+        job.recorder, startup=job.recorder.startup.replace(parcel.package, str(PACKAGE))
+    )
+    return replace(
+        job,
+        workload=replace(
+            workload,
+            folder=f"{root}{workload.folder}",
+            script=f"{root}{workload.script}" if os.path.isabs(workload.script or "") else workload.script,
+            data_folders=[f"{root}{folder}" for folder in workload.data_folders],
+        ),
+        lock=replace(lock, packages=lock.packages | wheels, sources=list(map(moved, lock.sources))),
+        upstream=job.upstream and moved(job.upstream),
+        recorder=recorder,
+        echo=False,
+    )
+
+
+def _contents(folder: str, words: set[str], most_unnamed: int) -> Iterator[str]:
+    queue = deque((entry, entry.name in words) for entry in entries_of(folder))
+    unnamed, visited = 0, {os.path.realpath(folder)}
+    while queue:
+        entry, named = queue.popleft()
+        unnamed += not named
+        if not is_data(entry) or not os.access(entry.path, os.R_OK):
+            continue
+        if not named and (unnamed > most_unnamed or entry.name.startswith(".")):
+            continue
+        if entry.is_dir() and (real := os.path.realpath(entry.path)) not in visited:
+            visited.add(real)
+            queue.extend((child, named) for child in entries_of(entry.path))
+            yield entry.path
+        elif entry.is_file() and (named or entry.name.endswith(".py") or entry.stat().st_size <= _LARGEST_UNNAMED):
+            yield entry.path
+
+
+def _read(name: str) -> File | None:
+    path = Path(name)
+    if path.is_dir():
+        return None
+    status = path.stat()
+    return File(path.read_bytes(), status.st_mode & 0o777, status.st_mtime_ns)
+
+
+def _keep_wheel(url: str, data: bytes) -> str:
+    """At a path that depends only on its content, so that its environment is built once."""
+    name = Path(local_path(url) or "").name
+    folder = cache.area("sources") / f"wheel-{cache.digest(name, hashlib.sha256(data).hexdigest())}"
+    cache.build_once(folder, lambda folder: cache.write_atomically(folder / name, data))
+    return urlsplit((folder / name).as_uri())._replace(fragment=urlsplit(url).fragment).geturl()

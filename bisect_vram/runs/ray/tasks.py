@@ -1,0 +1,102 @@
+"""What runs on Ray's workers. Failures come back as values, since our exceptions do not survive pickling."""
+
+from __future__ import annotations
+
+import functools
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ... import __version__, devices
+from ...devices.base import Device
+from ...results.result import DeviceInfo, Measurement
+from ...support import cache, errors
+from ...support.progress import Progress
+from .. import local, store
+from .. import reads as inputs
+from . import bundle as ray_parcel
+from .cluster import REAL_HOME
+
+_KINDS = (errors.InputError, errors.TransientError, errors.Unresolvable, errors.Error)
+_TEXT = (".txt", ".json", ".jsonl")
+
+
+class Failure(Struct, frozen=True):
+    kind: type[errors.Error]
+    message: str
+    hint: str
+
+
+class Setting(Struct, frozen=True):
+    """What the driver expects of every worker."""
+
+    device: str
+    capacity: int | None
+    code: str
+
+
+class Outcome(Struct, frozen=True):
+    measurement: Measurement
+    read: inputs.Inputs | None
+    sent: list[str]  # those of ``read.paths`` that stand for the driver's files
+    files: dict[str, bytes]
+
+
+@functools.cache
+def code() -> str:
+    """Figures are cached as this machine's, so they must come from the same code."""
+    return cache.digest(__version__, store.measuring_code())
+
+
+def call(function: Callable[..., Any], setting: Setting, *args: Any) -> Any:
+    if home := os.environ.get(REAL_HOME):
+        os.environ["HOME"] = home
+    try:
+        if setting.code != code():
+            raise errors.Error("A Ray worker has another version of bisect-vram.", "Install the same on every node.")
+        return function(devices.choose(setting.device, setting.capacity, Progress()), *args)
+    except errors.Error as error:
+        return Failure(next(kind for kind in _KINDS if isinstance(error, kind)), str(error), error.hint)
+    except OSError as error:
+        return Failure(errors.TransientError, f"A Ray worker failed: {error}", "The same command resumes.")
+
+
+def describe(device: Device) -> tuple[DeviceInfo, str, str]:
+    import ray
+
+    return device.info, device.fingerprint, ray.get_runtime_context().get_node_id()
+
+
+def torch_backend(device: Device, version: str) -> str | None:
+    return device.torch_backend(version)
+
+
+def measure(device: Device, parcel: ray_parcel.Parcel, expected: DeviceInfo) -> Outcome:
+    if (device.info.name, device.info.capacity) != (expected.name, expected.capacity):
+        message = f"A Ray worker's card is {device.info}, not {expected} as on the others, or differs in size."
+        raise errors.Error(message, "Figures from two kinds of card cannot be compared: use a cluster with one kind.")
+    # Not in the cache, where reads are not counted as a run's inputs.
+    with tempfile.TemporaryDirectory(prefix="bisect-vram-") as name:
+        root, folder = Path(name).resolve() / "files", Path(name) / "result"
+        folder.mkdir()
+        measurement = local.execute(ray_parcel.unpack(parcel, root), device, folder, Progress())
+        read = cache.load(folder / inputs.FILE_NAME, inputs.Inputs)
+        (folder / inputs.FILE_NAME).unlink(missing_ok=True)
+        files = {
+            str(path.relative_to(folder)): path.read_bytes().replace(bytes(root), b"")
+            if path.suffix in _TEXT
+            else path.read_bytes()
+            for path in folder.rglob("*")
+            if path.is_file()
+        }
+    prefix = str(root)
+    measurement.reason = measurement.reason and measurement.reason.replace(prefix, "")
+    measurement.log_tail = measurement.log_tail and measurement.log_tail.replace(prefix, "")
+    sent = [path.removeprefix(prefix) for path in (read.paths if read else ()) if path.startswith(prefix)]
+    read = read and replace(read, paths={path.removeprefix(prefix): state for path, state in read.paths.items()})
+    return Outcome(measurement, read, sent, files)

@@ -1,0 +1,1 @@
+"""Trials in, points out: resolve, run, reuse, mend and count."""

@@ -1,0 +1,1 @@
+"""What any part may use: errors, progress, sizes, text, the cache, processes and uv."""

@@ -1,1 +1,0 @@
-from faults_support import bench  # noqa: F401

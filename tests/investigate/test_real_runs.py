@@ -1,0 +1,140 @@
+"""Whole searches: real uv, CUDA torch on the virtual GPU, and small packages on a loopback index."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from support.versions import LocalIndex
+
+import bisect_vram
+from bisect_vram import devices
+from bisect_vram.support.progress import Progress
+from bisect_vram.support.sizes import MIB
+
+pytestmark = pytest.mark.slow
+
+SCRIPT = """\
+# /// script
+# dependencies = ["torch==2.4.0", "bvtest-core"]
+# ///
+import bvtest_core
+bvtest_core.train()
+"""
+CORE = """\
+import torch
+kept = []
+def train():
+    weights = torch.empty(64 << 20, dtype=torch.uint8, device="cuda")
+    {}
+"""
+
+
+@pytest.fixture
+def index(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "train.py").write_text(SCRIPT)
+    with LocalIndex() as index:
+        yield index.use(monkeypatch, extra=True)
+
+
+def test_a_leak_between_equal_ends(index, tmp_path):
+    leak, crash = "kept.append(weights)", "raise RuntimeError('broken release')"
+    for version, line in (("1.0", ""), ("1.1", leak), ("1.2", crash), ("1.3", "")):
+        index.add("bvtest-core", version, {"bvtest_core.py": CORE.format(line)}, yanked=version == "1.1")
+    command = [
+        sys.executable,
+        "-m",
+        "bisect_vram",
+        "run",
+        "--package",
+        "bvtest-core",
+        "1.0..1.3",
+        "--repro",
+        "train.py",
+    ]
+    command += ["--device", "virtual", "--no-explain", "--out", "out"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "virtual" in done.stdout and "64.0 MiB" in done.stdout
+    result = json.loads((tmp_path / "out/result.json").read_text())
+    keys = ("metric", "direction", "before", "after", "before_bytes", "after_bytes", "untested", "confirmed")
+    assert [tuple(change[key] for key in keys) for change in result["changes"]] == [
+        ("residual", "regression", "1.0", "1.1", 0, 64 * MIB, [], True),
+        ("residual", "fix", "1.1", "1.3", 64 * MIB, 0, ["1.2"], True),
+    ]
+    points = {point["label"]: point for point in result["points"]}
+    assert points["1.1"]["yanked"] and points["1.1"]["packages"]["torch"] == "2.4.0"
+    assert "broken release" in points["1.2"]["reason"]
+    assert "broken release" in (tmp_path / "out" / points["1.2"]["log"]).read_text()
+    assert (tmp_path / "out/report.html").stat().st_size > 0
+
+    index.close()
+    again = json.loads(subprocess.run([*command, "--json"], capture_output=True, check=True).stdout)
+    assert again["changes"] == result["changes"]
+    assert again["counts"]["cached"] == again["counts"]["measurements"] == result["counts"]["measurements"]
+
+
+def test_a_control_finds_that_the_dependency_did_it(index):
+    for version, line in (("1.0", ""), ("2.0", "kept.append(weights)")):
+        index.add("bvtest-dep", version, {"bvtest_dep.py": CORE.format(line)})
+        files = {"bvtest_core.py": f"from bvtest_dep import train  # {version}"}
+        index.add("bvtest-core", version, files, requires=[f"bvtest-dep=={version}"])
+    options = bisect_vram.Options(device="virtual", explain=False)
+    result = bisect_vram.run("bvtest-core", "1.0,2.0", "train.py", options=options)
+    [change] = result.changes
+    assert (change.attribution, change.also_moved) == ("others", {"bvtest-dep": ("1.0", "2.0")})
+    assert result.counts.controls == len(result.controls) == 2
+
+
+def test_no_shortcut_changes_a_byte(torch_env, tmp_path, monkeypatch):
+    """Against the script run alone, with a setting that only works if it is made before torch is imported."""
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import os, sys\n"
+        "assert 'torch' not in sys.modules\n"
+        "os.environ['PYTORCH_CUDA_ALLOC_CONF'] = 'roundup_power2_divisions:2'\n"
+        "import torch\n"
+        "model = torch.nn.Sequential(*(torch.nn.Linear(700, 700) for _ in range(4))).cuda()\n"
+        "optimizer = torch.optim.AdamW(model.parameters())\n"
+        "model(torch.ones(300, 700, device='cuda')).sum().backward()\n"
+        "optimizer.step()\n"
+        "assert torch.cuda.memory_snapshot() and model[0].weight.nbytes < 2 << 20\n"
+        "before = torch.cuda.memory_allocated(); odd = torch.empty(5 << 20, dtype=torch.uint8, device='cuda')\n"
+        "assert torch.cuda.memory_allocated() - before >= 6 << 20\n"
+        "print(torch.cuda.max_memory_allocated(), torch.cuda.max_memory_reserved())\n"
+    )
+    site_packages = list(torch_env.glob("lib/*/site-packages"))
+    with devices.choose("virtual", None, Progress()).lease(site_packages, 1, Progress()) as lease:
+        variables = {**os.environ, **lease.variables, "PYTHONDONTWRITEBYTECODE": "1"}
+        alone = subprocess.run([torch_env / "bin/python", script], env=variables, capture_output=True, check=True)
+    monkeypatch.chdir(tmp_path)
+    options = bisect_vram.Options(device="virtual", explain=False)
+    for _ in ("filling the bytecode cache", "using it"):
+        metrics = bisect_vram.measure(script, env=torch_env, options=options).points[0].metrics
+        assert [metrics["peak"], metrics["reserved"]] == [int(word) for word in alone.stdout.split()]
+
+
+@pytest.mark.parametrize(
+    ("first_line", "forked", "peak"),
+    [("", True, 5), ("os.environ['PYTORCH_CUDA_ALLOC_CONF'] = 'roundup_power2_divisions:2'", False, 6)],
+)
+def test_torch_is_imported_ahead_only_where_that_changes_nothing(index, tmp_path, first_line, forked, peak):
+    """The optimizer imports torch._dynamo once the device is in use, and that import holds it in a cycle."""
+    script = SCRIPT.replace("import bvtest_core", f"import os, sys\n{first_line}\nassert 'torch' not in sys.modules\n")
+    script = script.replace(
+        "bvtest_core.train()", "import bvtest_core\nassert bvtest_core.__file__.startswith(sys.prefix)"
+    )
+    script += "def train(torch): torch.optim.SGD([torch.empty(5 << 18, device='cuda')], lr=1)\n"
+    (tmp_path / "train.py").write_text(script + "import torch\ntrain(torch)\n")
+    for version in ("1.0", "1.1"):
+        index.add("bvtest-core", version)
+    options = bisect_vram.Options(device="virtual", explain=False, jobs=1)
+    points = bisect_vram.run("bvtest-core", "1.0,1.1", "train.py", options=options).points
+    assert [(point.forked, point.metrics["peak"]) for point in points] == [(forked, peak * MIB)] * 2
+    assert points[0].metrics == points[1].metrics
+    if forked:
+        options = bisect_vram.Options(device="virtual", explain=False, with_=["bvtest-core==1.0"], fresh=True)
+        [cold] = bisect_vram.measure("train.py", options=options).points
+        assert (cold.forked, cold.metrics) == (False, points[0].metrics)

@@ -1,0 +1,1 @@
+"""Helpers that tests share, beside the tests of ``bisect_vram.support``."""
