@@ -6,10 +6,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .commands.run import blame, exit_code, measure, run
-    from .report import load
+    from .commands.blame import blame
+    from .commands.finish import exit_code
+    from .commands.measure import measure
+    from .commands.run import run
     from .results.options import Options
     from .results.result import Change, Point, Result, Threshold
+    from .results.saved import load
     from .support.errors import Error, InputError
     from .support.progress import Progress
 
@@ -20,11 +23,14 @@ __all__ = [
 ]  # fmt: skip
 
 _HOMES = {
-    "commands.run": ("blame", "exit_code", "measure", "run"),
+    "commands.blame": ("blame",),
+    "commands.finish": ("exit_code",),
+    "commands.measure": ("measure",),
+    "commands.run": ("run",),
     "support.errors": ("Error", "InputError"),
     "results.options": ("Options",),
     "support.progress": ("Progress",),
-    "report": ("load",),
+    "results.saved": ("load",),
     "results.result": ("Change", "Point", "Result", "Threshold"),
 }
 

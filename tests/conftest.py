@@ -7,8 +7,7 @@ import platformdirs
 import pytest
 from support.bench import bench  # noqa: F401
 
-from bisect_vram.support import cache, uv
-from bisect_vram.versions import index
+from bisect_vram.support import cache, index_settings, uv
 
 TORCH = ["torch==2.4.0", "numpy<2", "setuptools"]
 HUGGING_FACE = [*TORCH, "torchvision==0.19.0", "transformers==4.46.3", "bitsandbytes==0.44.1"]
@@ -25,7 +24,7 @@ def pytest_configure(config):
 def _environment(requirements):
     def build(folder):
         uv.run("venv", "--no-project", "--python=3.11", folder / "venv")
-        words = [f"--python={folder / 'venv'}", f"--exclude-newer={AS_OF}", *index.settings().uv_args()]
+        words = [f"--python={folder / 'venv'}", f"--exclude-newer={AS_OF}", *index_settings.settings().uv_args()]
         uv.run("pip", "install", *words, *requirements)
 
     folder = cache.root() / "test-environments" / cache.digest(requirements, AS_OF)

@@ -27,9 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from ..commands import run as api
+    from ..commands.blame import blame
 
-    result = api.blame(
+    result = blame(
         args.good,
         args.bad,
         args.repro,

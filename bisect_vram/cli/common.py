@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 DEFAULT_OUT = "bisect-vram-report"
 
 
-def add_measuring_options(parser: argparse.ArgumentParser, *, repo: bool = True) -> None:
+def add_measuring_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("environment").add_argument
     add(
         "--with",
@@ -43,15 +43,20 @@ def add_measuring_options(parser: argparse.ArgumentParser, *, repo: bool = True)
     add("--python", metavar="VERSION", help="such as 3.11, or an interpreter (default: one that fits)")
     add("--as-of", metavar="DATE", help="resolve as of this date (default: that of the newest version under test)")
     add("--pre", action="store_true", help="count pre-releases as candidates")
-    if repo:
-        add("--repo", metavar="URL_OR_PATH", help="the package's git repository (default: its public one)")
+    add(
+        "--repo",
+        action="append",
+        default=[],
+        metavar="[PACKAGE=]URL_OR_PATH",
+        help="a package's git repository (repeatable; default: its public one)",
+    )
     add = parser.add_argument_group("device").add_argument
     add("--device", default="auto", help="auto, cuda[:N] or virtual[:CARD] (default: auto)")
     add("--capacity", type=parse_size, metavar="SIZE", help="the memory of each card, such as 14.75GiB")
     add("--cards", type=int, default=1, metavar="N", help="cards that one process may use (default: 1)")
     add = parser.add_argument_group("runs").add_argument
     add("--threshold", metavar="N%,SIZE", help="the least change that counts: either part or both (default: 2%%,4MiB)")
-    add("--timeout", type=_seconds, default=1800.0, metavar="SECONDS", help="for one run; 90, 20m or 2h (default: 30m)")
+    add("--timeout", type=_seconds, metavar="SECONDS", help="for one run; 90, 20m or 2h (default: 30m)")
     add("--jobs", type=int, metavar="N", help="runs at once (default: what cores, RAM and cards allow)")
     add("--fresh", action="store_true", help="ignore cached measurements")
     add("--repeat", type=int, default=1, metavar="N", help="run the script N times in one process, for `growth`")
@@ -117,7 +122,7 @@ def options_from(args: argparse.Namespace) -> Options:
         name, source = (match[1], match[2]) if match else ("hub" if text == "hub" else "", text)
         weights[name] = source
     _check_out(args.out)
-    repo = getattr(args, "repo", None)
+    repos = dict(map(_repo, args.repo))
     return Options(
         with_=args.with_,
         requirement_files=args.requirements,
@@ -127,10 +132,11 @@ def options_from(args: argparse.Namespace) -> Options:
         capacity=args.capacity,
         cards=args.cards,
         threshold=parse_threshold(args.threshold),
-        timeout=args.timeout,
+        timeout=Options().timeout if args.timeout is None else args.timeout,
         jobs=args.jobs,
         fresh=args.fresh,
-        repo=repo if isinstance(repo, str) else None,
+        repo=repos.pop("", None),
+        repos=repos,
         repeat=args.repeat,
         pre=args.pre,
         processes=args.processes,
@@ -140,7 +146,16 @@ def options_from(args: argparse.Namespace) -> Options:
         explain=not args.no_explain,
         out=args.out,
         redact_source=args.redact_source,
+        explicit=tuple(name for name in ("timeout", "threshold") if getattr(args, name) is not None),
     )
+
+
+def _repo(text: str) -> tuple[str, str]:
+    """The package, or "" if none is named, and the repository."""
+    from ..versions.packages import normalize
+
+    match = re.fullmatch(r"(\w[\w.-]*)=(.+)", text)
+    return (normalize(match[1]), match[2]) if match and not os.path.exists(text) else ("", text)
 
 
 def _check_out(out: Path) -> None:
@@ -158,7 +173,7 @@ def console_progress(args: argparse.Namespace) -> Progress:
 
 def deliver(result: Result, args: argparse.Namespace) -> int:
     """Show a result that has been saved, and return the exit code."""
-    from ..commands.run import exit_code
+    from ..commands.finish import exit_code
 
     if args.json:
         import msgspec

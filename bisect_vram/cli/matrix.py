@@ -29,26 +29,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--executor", choices=["local", "ray"], default="local", help="where runs are made (default: local)")
     add("--dry-run", action="store_true", help="list the cells and what must be downloaded")
     add("--bisect", action="store_true", help="also bisect rises between neighbouring cells; they fail nothing")
-    add(
-        "--repo",
-        dest="repos",
-        type=_repo,
-        action="append",
-        default=[],
-        metavar="PACKAGE=URL_OR_PATH",
-        help="a package's git repository (repeatable; default: the file's, or the public one)",
-    )
-    common.add_measuring_options(parser, repo=False)
+    common.add_measuring_options(parser)
 
 
 def main(args: argparse.Namespace) -> int:
-    from msgspec.structs import replace
 
     from ..commands.matrix import flow
 
     if args.script_args:
         raise InputError("A matrix takes no script arguments.", "Give them in a repro folder, or in a variant of one.")
-    options, progress = replace(common.options_from(args), repos=dict(args.repos)), common.console_progress(args)
+    options, progress = common.options_from(args), common.console_progress(args)
+    if options.repo:
+        raise InputError(f"--repo {options.repo!r} names no package.", "In a matrix, write --repo PACKAGE=URL_OR_PATH.")
     if args.dry_run:
         _show(flow.dry_run(args.matrix, args.baseline, args.shard, options, progress), args.json)
         return Exit.ANSWERED
@@ -68,14 +60,6 @@ def _shard(text: str) -> tuple[int, int]:
     if not (match := re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", text)):
         raise InputError(f"--shard {text!r} is not of the form I/N.", "The second of four is 2/4.")
     return int(match[1]), int(match[2])
-
-
-def _repo(text: str) -> tuple[str, str]:
-    from ..versions.packages import normalize
-
-    if not (match := re.fullmatch(r"([\w.-]+)=(.+)", text)):
-        raise InputError(f"--repo {text!r} names no package.", "In a matrix, write --repo PACKAGE=URL_OR_PATH.")
-    return normalize(match[1]), match[2]
 
 
 def _show(preview: Preview, as_json: bool) -> None:

@@ -31,9 +31,9 @@ def _limit(text: str) -> tuple[str, int]:
 
 
 def main(args: argparse.Namespace) -> int:
-    from ..commands import run as api
+    from ..commands.measure import measure
 
-    result = api.measure(
+    result = measure(
         [*args.repros, *args.modules],
         env=args.env,
         limits=dict(args.max),

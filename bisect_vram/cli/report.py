@@ -68,12 +68,12 @@ def _tracker(args: argparse.Namespace, results: list[Result]) -> Tracker | None:
 
 
 def _report(result: Result, homes: list[Path], out: Path, args: argparse.Namespace, tracker: Tracker | None) -> int:
-    from ..report.matrix.view import Night
+    from ..report.matrix.view import MatrixView
     from ..report.publish.rebuild import rebuild
     from ..report.render.words import one_line
 
     result = rebuild(result, homes, out, args.redact_source)
     code = deliver(result, argparse.Namespace(json=args.json, out=out))
-    for line in tracker.open_issues(Night(result, result.matrix), out) if tracker and result.matrix else ():
+    for line in tracker.open_issues(MatrixView(result, result.matrix), out) if tracker and result.matrix else ():
         print(one_line(line), file=sys.stderr)
     return code

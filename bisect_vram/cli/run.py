@@ -35,9 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from ..commands import run as api
+    from ..commands.run import run
 
-    result = api.run(
+    result = run(
         args.package,
         args.range,
         args.repro,

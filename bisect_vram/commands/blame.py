@@ -1,73 +1,91 @@
-"""From a good and a bad environment to the package, and then the release, that moved a metric."""
+"""``blame``: from a good and a bad environment to the package, and then the release, that moved a metric."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..envfiles import Stated, read_environment
-from ..envfiles.known import SUSPECTS
-from ..envfiles.stated import some
 from ..investigate.culprits import Causes, Group, find_causes
-from ..investigate.endpoints import Ends
+from ..investigate.endpoints import Endpoints
+from ..investigate.evidence import Evidence, result_parts
 from ..investigate.mixtures import GOOD, Mixtures
-from ..investigate.releases import Narrowed, narrow
+from ..investigate.releases import narrow
+from ..results.options import Options
 from ..results.result import Blame, Note, Result
-from ..session.session import Lab
+from ..session.repros import load_repro
+from ..session.session import Session
 from ..support.errors import InputError
-
-__all__ = ["blame"]
+from ..support.progress import Progress
+from ..support.text import some
+from ..versions.packages import SUSPECTS
+from ..workloads.workload import Workload
+from .finish import finish, flags
+from .start import Repro, names_of, package_of_repo, with_repo_for
 
 _FAILURES = {"failed": "failed", "unresolved": "could not be installed", "timeout": "timed out"}
 
 
-def blame(lab: Lab, good: Path, bad: Path, repro: str, metrics: Sequence[str] = (), args: Sequence[str] = ()) -> Result:
+def blame(
+    good: str | os.PathLike[str],
+    bad: str | os.PathLike[str],
+    repro: Repro,
+    *,
+    metrics: Sequence[str] = (),
+    args: Sequence[str] = (),
+    options: Options | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """From two environments, find the fewest version changes that move memory use, and then the release."""
+    options = options or Options()
+    workload = load_repro(os.fspath(repro), options, args, metrics)
+    session = Session(with_repo_for(options, package_of_repo(options, [workload])), progress)
+    result = find_culprits(session, Path(good), Path(bad), workload)
+    words = ["blame", os.fspath(good), os.fspath(bad), *flags("--repro", names_of(repro)), *flags("--metric", metrics)]
+    return finish(session, result, words, options, args)
+
+
+def find_culprits(session: Session, good: Path, bad: Path, workload: Workload) -> Result:
     """``good`` may be the older environment or the newer."""
-    ends = Ends(lab, lab.load(repro, args), _read(lab, "Good", good), _read(lab, "Bad", bad))
+    ends = Endpoints(session, workload, _read(session, "Good", good), _read(session, "Bad", bad))
     ends.establish()
     verdict = Blame(good=dict(ends.good.stated.packages), bad=dict(ends.bad.stated.packages))
     points = [end.point for end in (ends.good, ends.bad) if end.point]
-    if broken := [point for point in points if point.status not in ("ok", "oom")]:
+    if broken := [point for point in points if not point.ran]:
         verdict.reason = f"the {broken[0].label} environment {_FAILURES[broken[0].status]}: {broken[0].reason}"
-        return lab.result("blame", points=points, blame=verdict)
-    if idle := [point.label for point in points if point.status == "ok" and not point.used_device]:
+        return session.result("blame", [workload], points=points, blame=verdict)
+    if idle := [point.label for point in points if point.idle]:
         verdict.outcome = "no-device"
         verdict.reason = (
             f"the script put nothing on the device in the {idle[0]} environment" if len(idle) == 1 else None
         )
-        return lab.result("blame", points=points, blame=verdict)
+        return session.result("blame", [workload], points=points, blame=verdict)
 
-    mixtures = Mixtures(ends)
+    mixtures = Mixtures(session, ends.good.runs(ends.workload), ends.bad.runs(ends.workload), ends.bad.pins)
     for side, stated in enumerate((verdict.good, verdict.bad)):
         stated.update({name: version for name, move in mixtures.moves.items() if (version := move[side])})
     if mixtures.moves:
         moves = (f"{name} {old or 'absent'} → {new or 'absent'}" for name, (old, new) in mixtures.moves.items())
-        lab.progress.say(f"From good to bad: {some(moves, 12)}.")
-    judged = list(metrics or ends.workload.metrics)
+        session.say(f"From good to bad: {some(moves, 12)}.")
+    judged = list(workload.metrics)
     if "peak" not in judged and any(point.status == "oom" for point in points):
         judged.append("peak")  # Running out of memory shows in nothing else.
     groups = _judge(mixtures, judged, verdict)
-    found = narrow(mixtures, groups) if groups else Narrowed()
-    return lab.result(
-        "blame",
-        points=[*mixtures.points(), *found.points],
-        changes=found.changes,
-        scans=found.scans,
-        controls=found.controls,
-        blame=verdict,
-    )
+    found = narrow(mixtures, groups)
+    return session.result("blame", [workload], **result_parts(Evidence(mixtures.points()), *found), blame=verdict)
 
 
-def _read(lab: Lab, title: str, path: Path) -> Stated:
+def _read(session: Session, title: str, path: Path) -> Stated:
     stated = read_environment(path)
     if not (stated.packages or stated.requirements or stated.unclear):
         raise InputError(f"{path} states no package versions", "Save `pip freeze` of that environment in it.")
     names = sorted(stated.packages, key=lambda name: (name not in SUSPECTS, name))
     python = [f"Python {stated.python}"] if stated.python else []
     understood = [*python, *(f"{name} {stated.packages[name]}" for name in names), *stated.requirements]
-    lab.note(Note("environment", f"{title}, from {path}: {some(understood, 12) or 'no exact version'}."))
+    session.note(Note("environment", f"{title}, from {path}: {some(understood, 12) or 'no exact version'}."))
     for note in stated.notes:
-        lab.note(note)
+        session.note(note)
     return stated
 
 
@@ -76,13 +94,15 @@ def _judge(mixtures: Mixtures, metrics: list[str], verdict: Blame) -> list[Group
     outcomes = {metric: mixtures.compare(GOOD, mixtures.bad, metric) for metric in metrics}
     moved = [metric for metric in metrics if outcomes[metric] == "regression"]
     if not moved and (moved := [metric for metric in metrics if outcomes[metric] == "fix"]):
-        mixtures.lab.note(Note("environment", f"The bad environment has the lower {moved[0]}. Are the two swapped?"))
+        mixtures.session.note(
+            Note("environment", f"The bad environment has the lower {moved[0]}. Are the two swapped?")
+        )
     if not moved:
         _explain_no_change(mixtures, outcomes, verdict)
         return []
 
     causes = [find_causes(mixtures, metric, outcomes[metric]) for metric in moved]
-    groups = [group for each in causes for group in each.groups if group.confirmed]
+    groups = [group for each in causes for group in each.groups if group.step]
     verdict.metric = groups[0].metric if groups else moved[0]
     if not groups:
         verdict.outcome, verdict.reason = "inconclusive", "the difference did not hold when the runs were repeated"

@@ -2,57 +2,75 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from msgspec.structs import replace
-
-from .. import search
-from ..envs.lock import Lock
-from ..investigate.range_runs import folded, reading_of
+from ..envs.lock import Environment
+from ..investigate.confirm import Runs, confirm
+from ..results.options import Options
 from ..results.result import Change, Gate, Note, Point, Result
-from ..session.session import Lab, Trial
-from ..support.errors import Unresolvable
-from ..support.processes import in_parallel
+from ..session.repros import load_repro
+from ..session.session import Session
+from ..session.trial import Trial
+from ..support.errors import InputError, Unresolvable
+from ..support.progress import Progress
 from ..workloads.workload import Workload
+from .finish import finish, flags
+from .start import Repro, names_of, package_of_repo, with_repo_for
 
 
 def measure(
-    lab: Lab, loaded: Sequence[Workload], env: Path | None, limits: Mapping[str, int], metrics: Sequence[str]
+    repro: Repro | Sequence[Repro],
+    *,
+    env: str | os.PathLike[str] | None = None,
+    limits: Mapping[str, int] | None = None,
+    metrics: Sequence[str] = (),
+    args: Sequence[str] = (),
+    options: Options | None = None,
+    progress: Progress | None = None,
 ) -> Result:
-    """The first workload is the one that the others are compared with."""
+    """Measure a repro once. Given several, such as two variants, compare the others with the first on ``metrics``."""
+    options, names, limits = options or Options(), names_of(repro), limits or {}
+    if not names:
+        raise InputError("There is nothing to measure.", "Name a script, or a repro from `bisect-vram repros`.")
+    changing = [text for text in options.with_ if "@" not in text]
+    if env and (changing or options.requirement_files or options.python or options.as_of):
+        raise InputError("--env is measured as it is, so --with, -r, --python and --as-of do not go with it.")
+    loaded = [load_repro(name, options, args, metrics, list(limits)) for name in names]
+    session = Session(with_repo_for(options, package_of_repo(options, loaded)), progress)
     environment = None
-    if env is not None:
+    if env:
         from ..envs.build import existing
 
-        environment = existing(env)
+        environment = existing(Path(env))
 
-    def run(workload: Workload) -> tuple[Trial | None, Point]:
-        try:
-            trial = Trial(workload, environment or lab.resolve(workload), workload.name)
-        except Unresolvable as error:
-            return None, lab.unresolved(workload, workload.name, error)
-        return lab.measure_mending(trial)
-
-    lab.echo = True
-    outcomes = in_parallel(run, loaded, 1)  # One at a time, so that their output does not mix.
-    lab.echo = False
-    runs = [[point] for _, point in outcomes]
-    trials = [trial for trial, _ in outcomes]
-    changes = [
-        change
-        for other in range(1, len(loaded))
-        for change in _compare(lab, [trials[0], trials[other]], [runs[0], runs[other]], metrics or loaded[0].metrics)
-    ]
-    points = [folded(each) for each in runs]
+    # One at a time, so that their output does not mix.
+    first, *others = [_run(session, workload, environment) for workload in loaded]
+    changes = [change for other in others for change in _compare(session, first, other)]
+    points = [runs.point for runs in (first, *others)]
     cause = None
-    if lab.options.explain and len(loaded) == 1 and trials[0] and points[0].used_device:
+    if options.explain and not others and first.trial and points[0].used_device:
         from ..explain import explain_point
 
-        cause = explain_point(lab, trials[0], points[0])
+        cause = explain_point(session, first.trial, points[0])
     gates = [_gate(point, metric, limit) for point in points for metric, limit in limits.items()]
-    as_of = next((trial.lock.as_of for trial in trials if trial and isinstance(trial.lock, Lock)), None)
-    return lab.result("measure", points=points, changes=changes, gates=gates, cause=cause, as_of=as_of)
+    as_of = next((runs.trial.lock.as_of for runs in (first, *others) if runs.trial and not env), None)
+    result = session.result("measure", loaded, points=points, changes=changes, gates=gates, cause=cause, as_of=as_of)
+
+    words = ["measure", *(word for name in names for word in (name.split() if name.startswith("-m ") else [name]))]
+    words += flags("--env", [os.fspath(env)] if env else []) + flags("--metric", metrics)
+    words += flags("--max", [f"{metric}={limit}" for metric, limit in limits.items()])
+    return finish(session, result, words, options, args)
+
+
+def _run(session: Session, workload: Workload, environment: Environment | None) -> Runs:
+    try:
+        trial = Trial(workload, environment or session.resolve(workload), workload.name)
+    except Unresolvable as error:
+        return Runs(None, [session.unresolved(workload, workload.name, error)])
+    trial, point = session.measure_mending(trial, echo=True)
+    return Runs(trial, [point])
 
 
 def _gate(point: Point, metric: str, limit: int) -> Gate:
@@ -63,40 +81,21 @@ def _gate(point: Point, metric: str, limit: int) -> Gate:
     )
 
 
-def _compare(lab: Lab, trials: list[Trial | None], runs: list[list[Point]], metrics: Sequence[str]) -> list[Change]:
-    """Two variants are a range of two candidates, and get the same repetition."""
-    before, after = trials
+def _compare(session: Session, first: Runs, other: Runs) -> list[Change]:
+    before, after = first.trial, other.trial
     if before is None or after is None:
         return []
-    threshold, pair = lab.options.threshold, (before, after)
-    while indices := search.next_steps(2, dict(enumerate(map(reading_of, runs))), metrics, threshold):
-        again = lab.measure([replace(pair[index], sample=len(runs[index])) for index in indices])
-        for index, point in zip(indices, again, strict=True):
-            runs[index].append(point)
-    readings = dict(enumerate(map(reading_of, runs)))
-    verdict = search.findings(2, readings, metrics, threshold, labels=[before.label, after.label])
+    metrics = before.workload.metrics
+    verdict = confirm(session, first, other, metrics)
     if not verdict.steps:
         said = f"No change in {' or '.join(metrics)}" if verdict.outcome == "unchanged" else "No verdict"
         why = f": {verdict.reason}" if verdict.reason else ""
-        lab.note(Note(verdict.outcome, f"{said} between {before.label} and {after.label}{why}."))
-    changes = [
-        Change(
-            repro=after.workload.name,
-            package="",
-            metric=step.metric,
-            direction=step.direction,
-            before=before.label,
-            after=after.label,
-            before_bytes=step.before_bytes,
-            after_bytes=step.after_bytes,
-            kind="variant",
-            lower_bound=step.lower_bound,
-            confirmed=step.confirmed,
-        )
-        for step in verdict.steps
-    ]
-    for change in changes if lab.options.explain else []:
-        from ..explain import explain_change
+        session.note(Note(verdict.outcome, f"{said} between {before.label} and {after.label}{why}."))
+    changes = [step.change(after.workload.name, "", [before.label, after.label]) for step in verdict.steps]
+    for change in changes:
+        change.kind = "variant"
+        if session.options.explain:
+            from ..explain import explain_change
 
-        change.cause = explain_change(lab, change, before, after)
+            change.cause = explain_change(session, change, before, after)
     return changes

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from .. import versions
 from ..support.errors import InputError
-from .known import WELL_KNOWN
+from ..versions.packages import WELL_KNOWN
 from .stated import Stated
 
 

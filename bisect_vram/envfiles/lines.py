@@ -11,8 +11,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from ..support.errors import InputError
 from ..support.text import read_text
+from ..versions.packages import WELL_KNOWN
 from . import prose
-from .known import WELL_KNOWN
 from .stated import Gatherer, normalise
 
 _LONGEST_LINE = 20_000

@@ -12,7 +12,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from ..support.errors import InputError
-from .known import WELL_KNOWN
+from ..versions.packages import WELL_KNOWN
 from .stated import Gatherer, normalise
 
 if sys.version_info >= (3, 11):

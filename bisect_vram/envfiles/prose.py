@@ -7,7 +7,7 @@ import re
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from .known import ALIASES, SUSPECTS, WELL_KNOWN
+from ..versions.packages import ALIASES, SUSPECTS, WELL_KNOWN
 from .stated import Gatherer, normalise
 
 _NAMES = "|".join(

@@ -17,7 +17,8 @@ from packaging.version import InvalidVersion, Version
 
 from ..results.result import Note
 from ..support.errors import InputError
-from .known import ALIASES, DISTRIBUTIONS, SUSPECTS
+from ..support.text import some
+from ..versions.packages import ALIASES, DISTRIBUTIONS, SUSPECTS
 
 _LONGEST_WISH_LIST = 25
 _SHORTEST_FREEZE = 40
@@ -207,9 +208,3 @@ class Gatherer:
 def normalise(name: str) -> str:
     plain = canonicalize_name(name.replace(" ", "-"))
     return ALIASES.get(plain, plain)
-
-
-def some(items: Iterable[str], most: int = 8) -> str:
-    """A list short enough for one sentence."""
-    unique = [item if len(item) <= 100 else f"{item[:99]}…" for item in dict.fromkeys(items)]
-    return ", ".join(unique[:most]) + (f" and {len(unique) - most} more" if len(unique) > most else "")

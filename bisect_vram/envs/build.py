@@ -10,11 +10,10 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from ..support import cache, uv
+from ..support import cache, index_settings, uv
 from ..support.errors import Error, InputError
 from ..support.progress import Progress
 from ..support.tools import ToolError, run_tool
-from ..versions import index
 from . import integrity, pythons
 from .lock import Environment, Lock
 from .solver import pin
@@ -34,7 +33,7 @@ print(json.dumps(["%d.%d" % sys.version_info[:2], folders, packages]))
 def build(lock: Lock, progress: Progress, title: str = "") -> Environment:
     """The cached environment of a lock. Its files are hard links into uv's cache, so each wheel is on disk once."""
     # One name and version can be other code on another index.
-    folder = cache.area("envs") / cache.digest(lock.key, index.settings().key, _LAYOUT)
+    folder = cache.area("envs") / cache.digest(lock.key, index_settings.settings().key, _LAYOUT)
     executable = folder / "venv" / "bin" / "python"
     site_packages = folder / "venv" / "lib" / f"python{lock.python}" / "site-packages"
 
@@ -75,7 +74,7 @@ def _install(lock: Lock, folder: Path, executable: Path, show: Callable[[str], N
     def install(packages: dict[str, str], *words: str) -> None:
         requirements = folder / "requirements.txt"
         requirements.write_text("".join(f"{pin(*item)}\n" for item in packages.items()), encoding="utf-8")
-        words += (f"--python={executable}", *index.settings().uv_args(), f"--requirements={requirements}")
+        words += (f"--python={executable}", *index_settings.settings().uv_args(), f"--requirements={requirements}")
         if lock.torch_backend:
             words += (f"--torch-backend={lock.torch_backend}",)
         if packages:

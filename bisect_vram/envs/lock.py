@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ..results.result import Note
+from ..results.result import Moves, Note
 from ..support.cache import digest
 
 
@@ -30,7 +30,7 @@ class Lock(Struct, kw_only=True, frozen=True):
     later: dict[str, str] = {}  # packages allowed past that instant, and until when
     torch_reused: bool = False  # its torch was chosen for being on disk already
     claims: dict[str, str] = {}  # in a control: versions that packages report in place of their own
-    moved: dict[str, tuple[str | None, str | None]] = {}  # against the lock that was held
+    moved: Moves = {}  # against the lock that was held
     notes: list[Note] = []
 
     @property
@@ -54,3 +54,7 @@ class Environment(Struct, kw_only=True, frozen=True):
     python: str
     site_packages: list[Path]
     packages: dict[str, str]
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return self.packages

@@ -26,7 +26,7 @@ _BLAMES_TORCH = re.compile(
 
 def _missing_distribution(failure: Measurement) -> str | None:
     """Only a well-known one: a name in an error message is not to be trusted with an install."""
-    from ..envfiles.known import DISTRIBUTIONS
+    from ..versions.packages import DISTRIBUTIONS
 
     module = failure.missing_module or ""
     if module in ("pkg_resources", "setuptools", "distutils"):

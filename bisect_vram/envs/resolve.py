@@ -2,30 +2,29 @@
 
 from __future__ import annotations
 
+import copy
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta, timezone
+from typing import Protocol
 
 from msgspec import Struct
 from msgspec.structs import replace
 from packaging.requirements import InvalidRequirement, Requirement
 
 from .. import versions
-from ..devices.base import Device
 from ..results.options import Options
-from ..results.result import Note
-from ..support import cache, uv
+from ..results.result import DeviceInfo, Moves, Note
+from ..support import cache, index_settings, uv
 from ..support.errors import InputError, TransientError, Unresolvable
 from ..support.progress import Progress
-from ..versions import index
 from ..versions.candidate import Candidate
-from ..versions.packages import GIT_ONLY
+from ..versions.packages import DATING, GIT_ONLY, OLDEST_TORCH, is_part_of_torch, moves_with_torch
 from ..workloads.workload import Workload
 from . import pythons, torches
 from .lock import Lock, Source
 from .request import exact_version, instant, layered, name_of, parse_date, read_wishes
 from .solver import ANY_DATE, Problem, solve_holding
-from .stack import DATING, OLDEST_TORCH, is_part_of_torch, moves_with_torch
 
 _RULES = 1  # raise it when the same question should get another answer
 _MOST_DATED = 25  # requirements whose release dates are looked up
@@ -33,6 +32,15 @@ _ABOUT_PYTHON = re.compile(r"Python[ ><=]|ABI tag|implementation tag")
 #: Old releases import these without declaring them. setuptools 81 dropped pkg_resources.
 _UNDECLARED = {"numpy": "numpy", "setuptools": "setuptools<81"}
 _UNDECLARED_UNTIL = "2025"
+
+
+class Card(Protocol):
+    """What resolving needs to know of a device."""
+
+    @property
+    def info(self) -> DeviceInfo: ...
+
+    def torch_backend(self, torch_version: str) -> str | None: ...
 
 
 class _Question(Struct, kw_only=True, frozen=True):
@@ -53,7 +61,7 @@ class _Answer(Struct):
     conflict: str | None = None
 
 
-def differences(old: Lock, new: Lock, but: Sequence[str] = ()) -> dict[str, tuple[str | None, str | None]]:
+def differences(old: Lock, new: Lock, but: Sequence[str] = ()) -> Moves:
     before, after = old.versions | {"python": old.python}, new.versions | {"python": new.python}
     names = sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
     if "torch" in names:
@@ -62,14 +70,17 @@ def differences(old: Lock, new: Lock, but: Sequence[str] = ()) -> dict[str, tupl
 
 
 class Resolver:
-    def __init__(self, options: Options, device: Device, progress: Progress) -> None:
+    def __init__(self, options: Options, device: Card, progress: Progress) -> None:
         self.options, self.device, self.progress = options, device, progress
         self.wishes = read_wishes(options)
         self.python = pythons.parse(options.python) if options.python else None
         self.as_of = parse_date(options.as_of) if options.as_of else None
 
-    def repo_of(self, package: str) -> str | None:
-        return self.options.repos.get(package) or self.options.repo
+    def preferring(self, preferred: Mapping[str, str], python: str | None) -> Resolver:
+        """A resolver that also keeps these versions, and this Python, wherever they fit."""
+        other, wishes = copy.copy(self), self.wishes
+        other.wishes = replace(wishes, preferred={**wishes.preferred, **preferred}, python=python or wishes.python)
+        return other
 
     def resolve(
         self,
@@ -85,7 +96,7 @@ class Resolver:
         listed = [name for name in workload.unmet if name in self.wishes.preferred]
         stated = layered(workload.requirements, listed, extra, self.wishes.requirements)
         named = [
-            versions.candidate(package, revision, repo=self.repo_of(package), progress=self.progress)
+            versions.candidate(package, revision, repo=self.options.repos.get(package), progress=self.progress)
             for package, revision in self.wishes.revisions.items()
             if package not in subjects
         ]
@@ -154,7 +165,7 @@ class Resolver:
                 return [versions.candidate(package, source.commit, repo=source.repo)]
         from ..versions.git import Repository
 
-        return [Repository.open(package, self.repo_of(package)).newest_tag(date or _today())]
+        return [Repository.open(package, self.options.repos.get(package)).newest_tag(date or _today())]
 
     def _question(
         self,
@@ -170,8 +181,9 @@ class Resolver:
         specifiers = [workload.requires_python, *(candidate.requires_python for candidate in chosen)]
         for source in sources:
             from ..versions.git import Repository
+            from .commits.metadata import read_metadata
 
-            metadata = Repository.open(source.package, source.repo).metadata(source.commit)
+            metadata = read_metadata(Repository.open(source.package, source.repo), source.commit)
             declared += [line for line in metadata.requires if _is_named(line)]
             specifiers.append(metadata.requires_python)
         provided = sorted(source.package for source in sources)
@@ -200,7 +212,7 @@ class Resolver:
         today = instant(_today())
         settled = question.as_of is not None and question.as_of <= instant(datetime.now(timezone.utc))
         card = self.device.info.capability, self.device.info.driver
-        key = cache.digest(_RULES, question, index.settings().key, card, None if settled else today)
+        key = cache.digest(_RULES, question, index_settings.settings().key, card, None if settled else today)
         path = cache.area("resolutions") / key
         answer = cache.load(path, _Answer)
         if answer is None or (answer.conflict and self.options.fresh):
@@ -309,7 +321,7 @@ def _today() -> datetime:
 
 def _releases(package: str) -> list[Candidate]:
     try:
-        return index.releases(package)
+        return versions.releases(package)
     except InputError:
         return []  # The resolver will say so, with its context.
 

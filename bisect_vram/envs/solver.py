@@ -10,11 +10,10 @@ from pathlib import Path
 from msgspec import Struct
 from packaging.requirements import Requirement
 
-from ..support import cache, uv
+from ..support import cache, index_settings, uv
 from ..support.errors import Error
-from ..versions import index
+from ..versions.packages import DATING, is_part_of_torch
 from .request import exact_version, name_of
-from .stack import DATING, is_part_of_torch
 
 ANY_DATE = "false"  # uv's word for it
 
@@ -63,11 +62,11 @@ def solve(
             words += [f"--exclude-newer-package={name}={date}" for name, date in later.items()]
         if problem.torch_backend:
             words.append(f"--torch-backend={problem.torch_backend}")
-        words += ["--no-header", "--no-annotate", *index.settings().uv_args(), "requirements.txt"]
+        words += ["--no-header", "--no-annotate", *index_settings.settings().uv_args(), "requirements.txt"]
 
         def choices(packages: dict[str, str]) -> str:
             others = {name: version for name, version in packages.items() if name not in exact}
-            return cache.digest(others, problem.as_of, index.settings().key)
+            return cache.digest(others, problem.as_of, index_settings.settings().key)
 
         # Cached index pages are far quicker, and will do where they only repeat given versions or the index's own
         # answer. A conflict due to a stale page does no harm either: ``solve_holding`` goes on to ask the index.

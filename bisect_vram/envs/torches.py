@@ -10,9 +10,9 @@ from packaging.version import Version
 
 from ..support import uv
 from ..versions import index
+from ..versions.packages import DATING, OLDEST_TORCH, TORCH_COMPANIONS, is_part_of_torch, moves_with_torch
 from .request import instant
 from .solver import ANY_DATE, Problem, solve, solve_holding
-from .stack import DATING, OLDEST_TORCH, TORCH_COMPANIONS, is_part_of_torch, moves_with_torch
 
 #: How far from the date of an environment a torch may be and still count as fitting.
 _WINDOW = timedelta(days=456)

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from ..envs.lock import Lock
 from ..results.cause import Advice, Cause
 from ..results.result import Change, Point
 from ..runs.job import RECORDER as GUEST
@@ -21,7 +20,9 @@ from ..support.processes import in_parallel
 from . import advice, record
 
 if TYPE_CHECKING:
-    from ..session.session import Lab, Recording, Trial
+    from ..session.runner import Recording
+    from ..session.session import Session
+    from ..session.trial import Trial
     from .side import Side
 
 _AT_THE_END = ("residual", "uncollected")
@@ -32,7 +33,7 @@ class _NoRecording(Exception):
     """The message completes "No cause is given, because"."""
 
 
-def explain_change(lab: Lab, change: Change, before: Trial, after: Trial) -> Cause:
+def explain_change(session: Session, change: Change, before: Trial, after: Trial) -> Cause:
     """Never raises for a recording that fails: the cause then says so."""
     trials = [before, after]
     larger = int(change.direction == "regression")
@@ -40,21 +41,21 @@ def explain_change(lab: Lab, change: Change, before: Trial, after: Trial) -> Cau
     def compute(sides: list[Side]) -> Cause:
         from . import causes
 
-        old, new = (each.lock.versions if isinstance(each.lock, Lock) else each.lock.packages for each in trials)
+        old, new = (each.environment.versions for each in trials)
         differing = {name for name in old.keys() | new.keys() if old.get(name) != new.get(name)}
         cause = causes.of_change(change, sides[0], sides[1], differing | {change.package} - {""})
-        cause.advice = _cleanup(lab, trials[larger], sides[larger], change.metric, cause)
+        cause.advice = _cleanup(session, trials[larger], sides[larger], change.metric, cause)
         return cause
 
     about = replace(change, cause=None, confirmed=False, untested=[], control=None, commit=None, within=None)
-    cause = _explain(lab, trials, [change.metric], about, compute)
+    cause = _explain(session, trials, [change.metric], about, compute)
     cause.advice.insert(0, advice.version(change, trials[1 - larger].candidate))
     return cause
 
 
-def explain_point(lab: Lab, trial: Trial, point: Point) -> Cause | None:
+def explain_point(session: Session, trial: Trial, point: Point) -> Cause | None:
     """What holds the memory of a run that ran out, left some behind or has it at a judged mark; else ``None``."""
-    metrics = _worth_explaining(point, trial.workload.metrics, lab.options.threshold.bytes)
+    metrics = _worth_explaining(point, trial.workload.metrics, session.threshold.bytes)
     if not metrics:
         return None
     main = max(metrics, key=metrics.__getitem__)
@@ -63,10 +64,10 @@ def explain_point(lab: Lab, trial: Trial, point: Point) -> Cause | None:
         from . import causes
 
         cause = causes.of_point(sides[0], metrics)
-        cause.advice = _cleanup(lab, trial, sides[0], "uncollected" if "uncollected" in metrics else main, cause)
+        cause.advice = _cleanup(session, trial, sides[0], "uncollected" if "uncollected" in metrics else main, cause)
         return cause
 
-    return _explain(lab, [trial], sorted(metrics, key=lambda metric: metric != main), metrics, compute)
+    return _explain(session, [trial], sorted(metrics, key=lambda metric: metric != main), metrics, compute)
 
 
 def _worth_explaining(point: Point, judged: Sequence[str], least: int) -> dict[str, int]:
@@ -81,16 +82,16 @@ def _worth_explaining(point: Point, judged: Sequence[str], least: int) -> dict[s
 
 
 def _explain(
-    lab: Lab, trials: list[Trial], metrics: list[str], about: object, compute: Callable[[list[Side]], Cause]
+    session: Session, trials: list[Trial], metrics: list[str], about: object, compute: Callable[[list[Side]], Cause]
 ) -> Cause:
     # Peaks are always recorded, so they stay out of the settings, and a boundary's metrics share their recordings.
     wanted = {"residual" if metric == "growth" else metric for metric in (*metrics, *trials[0].workload.metrics)}
     settings = {"metrics": sorted(metric for metric in wanted if "@" in metric or metric in _AT_THE_END)}
     try:
-        workers = lab.workers_for([trial.workload for trial in trials])
-        recordings = in_parallel(lambda trial: lab.record(trial, GUEST, settings), trials, workers)
+        workers = session.workers_for([trial.workload for trial in trials])
+        recordings = in_parallel(lambda trial: session.record(trial, GUEST, settings), trials, workers)
         made = [(path.name, path.stat().st_mtime_ns) for each in recordings for path in record.files(each.folder)]
-        key = cache.digest(_own_code(), about, made, [_label(trial) for trial in trials], lab.options.threshold)
+        key = cache.digest(_own_code(), about, made, [_label(trial) for trial in trials], session.threshold)
         saved = recordings[-1].folder / f"cause-{key}"
         cause = cache.load(saved, Cause)
         if cause is None:
@@ -99,10 +100,10 @@ def _explain(
             problems = dict.fromkeys(problem for side in sides for problem in side.record.problems)
             cause.notes += [f"Part of a recording failed ({problem})." for problem in problems]
             cache.store(saved, cause)
-        if lab.options.redact_source:
+        if session.options.redact_source:
             cause.hunks = []
-        elif lab.options.out is not None:
-            copies = (_copy_snapshot(lab.options.out, *pair) for pair in zip(trials, recordings, strict=True))
+        elif session.options.out is not None:
+            copies = (_copy_snapshot(session.options.out, *pair) for pair in zip(trials, recordings, strict=True))
             cause.snapshots = list(filter(None, copies))
     except _NoRecording as error:
         reason = str(error)
@@ -132,7 +133,7 @@ def _side(trial: Trial, recording: Recording, metric: str) -> Side:
     from .side import Side
 
     outcome, records = recording.measurement, record.read_all(recording.folder)
-    if outcome.status not in ("ok", "oom") or not records:
+    if not outcome.ran or not records:
         how = f"ended with {(outcome.reason or outcome.status)[:300]}" if outcome.status != "ok" else "recorded nothing"
         raise _NoRecording(f"the recording run of {_label(trial)} {how}")
     path = max(records, key=lambda path: (records[path].oom is not None, records[path].figure(metric)))
@@ -157,9 +158,9 @@ def _copy_snapshot(out: Path, trial: Trial, recording: Recording) -> str | None:
     return name
 
 
-def _cleanup(lab: Lab, trial: Trial, side: Side, metric: str, cause: Cause) -> list[Advice]:
+def _cleanup(session: Session, trial: Trial, side: Side, metric: str, cause: Cause) -> list[Advice]:
     """Advise ``gc.collect()`` and ``empty_cache()`` where a run has shown them to help."""
-    least, mark = max(1, lab.options.threshold.bytes), metric.partition("@")[2]
+    least, mark = max(1, session.threshold.bytes), metric.partition("@")[2]
     if metric == "uncollected":
         return advice.cleanup(side.record.remedies.get(""), "", least)
     in_cycles = sum(holder.bytes - holder.other_bytes for holder in cause.holders if holder.cycle)
@@ -167,6 +168,6 @@ def _cleanup(lab: Lab, trial: Trial, side: Side, metric: str, cause: Cause) -> l
     if not mark or max(in_cycles, returnable) < least:
         return []
     # Trying it changes all that follows the mark, so it takes a run of its own.
-    records = record.read_all(lab.record(trial, GUEST, {"remedy_at": mark}).folder).values()
+    records = record.read_all(session.record(trial, GUEST, {"remedy_at": mark}).folder).values()
     remedies = [each.remedies[mark] for each in records if mark in each.remedies]
     return advice.cleanup(max(remedies, key=lambda remedy: remedy.returned, default=None), mark, least)

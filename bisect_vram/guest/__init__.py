@@ -6,8 +6,7 @@ import json
 import os
 from types import ModuleType
 
-from . import bytecode
-from . import reads as inputs
+from . import bytecode, reads
 
 
 def start(host: ModuleType) -> None:
@@ -15,4 +14,4 @@ def start(host: ModuleType) -> None:
         settings = json.load(file)
     if settings["bytecode"]:
         bytecode.share(settings["bytecode"])
-    inputs.watch(host, settings["work"], settings["not_inputs"])
+    reads.watch(host, settings["work"], settings["not_inputs"])

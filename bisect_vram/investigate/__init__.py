@@ -1,5 +1,1 @@
-"""One search from end to end: measure, confirm, run controls, narrow to a commit, explain."""
-
-from .ranges import Findings, bisect
-
-__all__ = ["Findings", "bisect"]
+"""Steps that several commands share, and that need runs: confirm a pair, search a range, minimise a set."""

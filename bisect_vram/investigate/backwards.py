@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..search import compare
-from .range_runs import Line
+from .range_runs import RangeRuns
 
 _MOST_FAILURES_IN_A_ROW = 2
 
 
-def reach_back(line: Line, metrics: Sequence[str]) -> int:
+def reach_back(line: RangeRuns, metrics: Sequence[str]) -> int:
     """Step back from the newest candidate in doubling strides. Returns the index at which the range should start."""
     last = len(line.candidates) - 1
     line.run([last])
@@ -23,7 +23,7 @@ def reach_back(line: Line, metrics: Sequence[str]) -> int:
         if not readings[reference].ran:
             reference = index
         failures = 0 if readings[index].ran else failures + 1
-        threshold = line.lab.options.threshold
+        threshold = line.session.threshold
         verdicts = {
             compare(readings[index], readings[reference], metric, threshold)
             for metric in {*metrics, "peak"}

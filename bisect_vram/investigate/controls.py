@@ -2,29 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from msgspec.structs import replace
 
 from ..envs.lock import Lock
 from ..envs.resolve import differences
+from ..results.labels import short
 from ..results.result import Change, Note, Point
-from ..search import Reading, compare
-from ..session.session import Lab, Trial
-from .range_runs import reading_of, short
-
-
-def _transplant(package: str, donor: Lock, host: Lock) -> Lock:
-    """``host`` with ``donor``'s version of one package, whatever the metadata says: if it runs, it is evidence.
-
-    What only the donor has comes along, since the package may import it.
-    """
-    packages = {name: version for name, version in (donor.packages | host.packages).items() if name != package}
-    if package in donor.packages:
-        packages[package] = donor.packages[package]
-    sources = [source for source in host.sources if source.package != package]
-    sources += [source for source in donor.sources if source.package == package]
-    return replace(host, packages=dict(sorted(packages.items())), sources=sources, moved={}, notes=[])
+from ..search import compare
+from ..session.session import Session
+from .confirm import Runs
+from .mixtures import force
 
 
 def _objected_to(failure: Point, mixture: Lock, own: Lock) -> dict[str, str]:
@@ -37,10 +24,11 @@ def _objected_to(failure: Point, mixture: Lock, own: Lock) -> dict[str, str]:
     }
 
 
-def attribute(lab: Lab, change: Change, trials: Sequence[Trial], readings: Sequence[Reading]) -> list[Point]:
+def attribute(session: Session, change: Change, earlier: Runs, later: Runs) -> list[Point]:
     """Fill in what else moved and whose doing the change is. Returns the controls that were run."""
-    old, new = (trial.lock for trial in trials)
-    assert isinstance(old, Lock) and isinstance(new, Lock)
+    assert earlier.trial and later.trial
+    trials, readings = (earlier.trial, later.trial), (earlier.reading, later.reading)
+    old, new = earlier.trial.lock, later.trial.lock
     package = change.package
     change.also_moved = differences(old, new, but=[package])
     if not change.also_moved:
@@ -49,21 +37,26 @@ def attribute(lab: Lab, change: Change, trials: Sequence[Trial], readings: Seque
     controls: list[Point] = []
 
     def side_of(donor: int, label: str) -> int | None:
-        """Which side a mixture behaves like: 0, 1, or ``None`` if it does not run or is like neither."""
-        lock = _transplant(package, (old, new)[donor], (new, old)[donor])
+        """Run one side's version of the package among the other side's packages.
+
+        Returns the side that this behaves like: 0, 1, or None if it does not run or is like neither.
+        """
+        lock = force((new, old)[donor], (old, new)[donor], [package])
         if lock.key in (old.key, new.key) or (package == "torch" and old.python != new.python):
             return None
-        trial = replace(trials[donor], lock=lock, label=label, control=True)
-        [point] = lab.measure([trial])
+        trial = replace(trials[donor], environment=lock, label=label, control=True)
+        [point] = session.measure([trial])
         if point.failed_in == "import" and (claims := _objected_to(point, lock, (old, new)[donor])):
             message = f"{', '.join(claims)} reported the version that {package} insists on, and ran its own code."
-            [point] = lab.measure([replace(trial, lock=replace(lock, claims=claims, notes=[Note("control", message)]))])
+            [point] = session.measure(
+                [replace(trial, environment=replace(lock, claims=claims, notes=[Note("control", message)]))]
+            )
         controls.append(point)
-        mixed = reading_of([point])
+        mixed = Runs(trial, [point]).reading
         for side, pair in enumerate(((mixed, readings[1]), (readings[0], mixed))):
-            alike = compare(readings[side], mixed, change.metric, lab.options.threshold) == "same"
+            alike = compare(readings[side], mixed, change.metric, session.threshold) == "same"
             alike = alike or readings[side].status == mixed.status == "oom"
-            if alike and compare(*pair, change.metric, lab.options.threshold) == change.direction:
+            if alike and compare(*pair, change.metric, session.threshold) == change.direction:
                 return side
         return None
 
@@ -86,7 +79,7 @@ def attribute(lab: Lab, change: Change, trials: Sequence[Trial], readings: Seque
         change.control = f"{package} {others_only} does not show the change."
     else:
         change.attribution = "inseparable"
-        ran = any(point.status in ("ok", "oom") for point in controls)
+        ran = any(point.ran for point in controls)
         why = "the mixtures of the two sides give no clear answer" if ran else "no mixture of the two sides runs"
         change.control = f"{package} cannot be separated from {others}: {why}."
     return controls

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ..search.minimise import Changes, minimise
-from .mixtures import GOOD, Mixtures
+from ..search import Step
+from ..search.minimise import minimise
+from .mixtures import GOOD, Changes, Mixtures
 
 _MOST_CAUSES = 4
 
@@ -17,8 +18,8 @@ class Group:
     metric: str
     base: Changes
     changes: Changes
-    needed: Changes  # The others could not be left out to see.
-    confirmed: bool
+    needed: Changes  # Each was seen to be needed. The other changes could not be left out, so nobody knows.
+    step: Step | None  # None if the difference did not hold when the runs were repeated
 
     @property
     def culprits(self) -> Changes:
@@ -32,13 +33,13 @@ class Causes:
 
 
 def find_causes(mixtures: Mixtures, metric: str, direction: str) -> Causes:
-    """One smallest set after another, until the rest do nothing, alone or on top of those."""
+    """Finds one smallest set after another, until the remaining packages do nothing, alone or on top of those sets."""
     causes, found = Causes(), GOOD
     base, top = GOOD, mixtures.bad
     while len(causes.groups) < _MOST_CAUSES:
         group = _smallest(mixtures, metric, direction, base, top)
         causes.groups.append(group)
-        if not group.confirmed:
+        if not group.step:
             break
         found |= group.changes
         others = mixtures.complete(mixtures.bad - found)
@@ -66,5 +67,6 @@ def _smallest(mixtures: Mixtures, metric: str, direction: str, base: Changes, to
         return whole - base if whole is not None and base <= whole <= top else None
 
     smallest = minimise([name for name in mixtures.moves if name in top - base], test, complete)
-    confirmed = mixtures.compare(base, base | smallest.changes, metric, runs=2) == direction
-    return Group(metric, base, smallest.changes, smallest.needed, confirmed)
+    steps = mixtures.confirm(base, base | smallest.changes, metric).steps
+    step = next((step for step in steps if (step.metric, step.direction) == (metric, direction)), None)
+    return Group(metric, base, smallest.changes, smallest.needed, step)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -12,18 +11,19 @@ from datetime import datetime
 from msgspec.structs import replace
 from packaging.requirements import Requirement
 
-from .. import versions
 from ..envfiles import Stated
 from ..envfiles.existence import require_published
-from ..envfiles.known import SUSPECTS, WELL_KNOWN
-from ..envfiles.stated import some
 from ..envs.lock import Lock
 from ..envs.request import name_of
 from ..results.result import Note, Point
-from ..session.session import Lab, Trial
+from ..session.session import Session
+from ..session.trial import Trial
 from ..support.errors import InputError, Unresolvable
+from ..support.text import some
 from ..versions.candidate import Candidate
+from ..versions.packages import SUSPECTS, WELL_KNOWN
 from ..workloads.workload import Workload
+from .confirm import Runs
 
 _GIT = re.compile(r"git\+(\w+://[^/]*/[^@#]+)@([^#]+)(#.*)?")
 
@@ -43,6 +43,10 @@ class End:
             name_of(line): line for line in map(Requirement, self.stated.requirements) if line.specifier or line.url
         }
 
+    def runs(self, workload: Workload) -> Runs:
+        assert self.lock and self.point
+        return Runs(Trial(workload, self.lock, self.name), [self.point])
+
     @property
     def named(self) -> set[str]:
         return {*self.stated.packages, *self.stated.unclear, *self.lines}
@@ -52,10 +56,10 @@ class End:
         return max((pin.date for pin in self.pins.values() if pin.date), default=None)
 
 
-class Ends:
-    def __init__(self, lab: Lab, workload: Workload, good: Stated, bad: Stated) -> None:
-        self.lab, self.good, self.bad = lab, End("good", good), End("bad", bad)
-        wishes = lab.resolver.wishes
+class Endpoints:
+    def __init__(self, session: Session, workload: Workload, good: Stated, bad: Stated) -> None:
+        self.session, self.good, self.bad = session, End("good", good), End("bad", bad)
+        wishes = session.wishes
         fixed = (line for line in map(Requirement, wishes.requirements) if line.specifier or line.url)
         self._overridden = {*map(name_of, fixed), *wishes.revisions}
         self._python: str | None = None
@@ -67,14 +71,14 @@ class Ends:
     def establish(self) -> None:
         """Resolve and measure both. An end that cannot be built is left with no lock and an ``unresolved`` point."""
         for note in self.workload.notes:
-            self.lab.note(note)
+            self.session.note(note)
         for end in (self.good, self.bad):
             self._pin(end, self._wanted(end))
         self._resolve_both()
         built = [end for end in (self.good, self.bad) if end.lock]
         if len(built) < 2:
             return
-        points = self.lab.measure([Trial(self.workload, end.lock, end.name) for end in built if end.lock])
+        points = self.session.measure([Trial(self.workload, end.lock, end.name) for end in built if end.lock])
         for end, point in zip(built, points, strict=True):
             end.point = point
             if point.status == "failed":
@@ -84,9 +88,7 @@ class Ends:
     def _wanted(self, end: End) -> set[str]:
         """The packages to install: the repro's, and those of a file that is not a dump of a whole environment."""
         workload, stated = self.workload, end.stated
-        names = {
-            name_of(Requirement(line)) for line in (*workload.requirements, *self.lab.resolver.wishes.requirements)
-        }
+        names = {name_of(Requirement(line)) for line in (*workload.requirements, *self.session.wishes.requirements)}
         names |= {workload.upstream.package} if workload.upstream else set()
         listed = {*end.named, *(name_of(Requirement(line)) for line in stated.requirements)}
         return names | (listed & set(workload.unmet) if stated.inventory else listed)
@@ -110,10 +112,8 @@ class Ends:
                 )
 
     def _look_up(self, end: End, name: str, version: str, repo: str | None = None) -> Candidate:
-        if self.workload.upstream and name == self.workload.upstream.package:
-            repo = repo or self.lab.resolver.repo_of(name)
         try:
-            return versions.candidate(name, version, repo=repo, progress=self.lab.progress)
+            return self.session.candidate(name, version, repo)
         except InputError as error:
             raise InputError(f"{end.stated.source}: {error}", error.hint) from None
 
@@ -127,30 +127,35 @@ class Ends:
                 try:
                     end.lock = self._resolve(end, shared, newer.date)
                 except Unresolvable as error:
-                    end.lock, end.point = None, self.lab.unresolved(self.workload, end.name, error)
+                    end.lock, end.point = None, self.session.unresolved(self.workload, end.name, error)
                     return
                 shared, self._python = end.lock.packages, end.lock.python
             if older.lock and newer.lock and older.lock.python == newer.lock.python:
                 break
         if pythons and pythons != [self._python]:
             stated = " and ".join(pythons)
-            self.lab.note(Note("environment", f"The files state Python {stated}; both were run on {self._python}."))
+            self.session.note(Note("environment", f"The files state Python {stated}; both were run on {self._python}."))
 
     def _resolve(self, end: End, shared: Mapping[str, str], date: datetime | None) -> Lock:
         """``shared`` versions fill in what the end does not state."""
-        resolver = copy.copy(self.lab.resolver)
         inherited = {
             name: version for name, version in shared.items() if name not in end.lines and "://" not in version
         }
-        preferred = {**resolver.wishes.preferred, **inherited, **end.stated.packages}
-        resolver.wishes = replace(resolver.wishes, preferred=preferred, python=self._python or resolver.wishes.python)
+        preferred = {**inherited, **end.stated.packages}
         wanted = self._wanted(end)
 
         def resolve(names: set[str], exact: Iterable[str] = ()) -> Lock:
             lines = [line for line in map(Requirement, end.stated.requirements) if name_of(line) in names]
             extra = [str(line) for line in lines if not (line.url and name_of(line) in end.pins)]
             extra += [f"{name}=={end.stated.packages[name]}" for name in exact]
-            return resolver.resolve(self.workload, list(end.pins.values()), as_of=date, extra=extra)
+            return self.session.resolve(
+                self.workload,
+                list(end.pins.values()),
+                as_of=date,
+                extra=extra,
+                preferred=preferred,
+                python=self._python,
+            )
 
         lock = resolve(wanted)
         if indirect := (lock.versions.keys() - wanted) & {*end.lines, *end.stated.unclear, *SUSPECTS} & end.named:
@@ -177,11 +182,11 @@ class Ends:
         if end.date and end.date != max(each.date or end.date for each in (self.good, self.bad)):
             with suppress(Unresolvable):
                 lock = self._resolve(end, {}, end.date)
-        trial, point = self.lab.measure_mending(Trial(self.workload, lock, end.name), list(end.pins.values()))
-        if point.status in ("ok", "oom") and isinstance(trial.lock, Lock):
+        trial, point = self.session.measure_mending(Trial(self.workload, lock, end.name), list(end.pins.values()))
+        if point.ran:
             if lock.key != end.lock.key:
                 message = f"The {end.name} versions fail beside newer dependencies, so they got those of their own day."
-                self.lab.note(Note("mended", message))
+                self.session.note(Note("mended", message))
             end.lock, end.point = replace(trial.lock, moved={}), point
 
     def _note_gaps(self) -> None:
@@ -190,7 +195,7 @@ class Ends:
 
         def note(message: str, items: Iterable[str]) -> None:
             if listed := some(items):
-                self.lab.note(Note("environment", f"{message}: {listed}."))
+                self.session.note(Note("environment", f"{message}: {listed}."))
 
         for end in (self.good, self.bad):
             assert end.lock is not None

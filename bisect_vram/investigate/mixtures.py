@@ -1,62 +1,92 @@
-"""The good environment with some of its packages as the bad one has them: resolved, measured and compared."""
+"""Environments between a good one and a bad one: the good one, with some packages as the bad one has them."""
 
 from __future__ import annotations
 
+from collections.abc import Collection, Mapping
+
 from msgspec.structs import replace
 
-from ..envfiles.known import SUSPECTS, WELL_KNOWN
 from ..envs.lock import Lock
 from ..envs.resolve import differences
-from ..envs.stack import is_part_of_torch
-from ..results.result import Point
-from ..search import MAX_RUNS, Comparison, Reading, compare
-from ..search.minimise import Changes
-from ..session.session import Trial
+from ..results.labels import short
+from ..results.result import Moves, Point
+from ..search import MAX_RUNS, Comparison, Verdict, compare
+from ..session.session import Session
+from ..session.trial import Trial
 from ..support.errors import Unresolvable
 from ..versions.candidate import Candidate
-from .endpoints import Ends
-from .range_runs import folded, reading_of, short
+from ..versions.packages import SUSPECTS, TORCH_COMPANIONS, WELL_KNOWN, is_part_of_torch
+from .confirm import Runs, confirm, run_again
 
+#: A mixture is named by the packages that it takes from the bad environment.
+Changes = frozenset[str]
 GOOD: Changes = frozenset()
 
 
-class Mixtures:
-    def __init__(self, ends: Ends) -> None:
-        good, bad = ends.good, ends.bad
-        assert good.lock and good.point and bad.lock and bad.point
-        self.ends, self.lab, self.workload = ends, ends.lab, ends.workload
-        moves = self._moves(good.lock, bad.lock)
-        #: Each package that differs, the likeliest cause first, with its good and its bad version.
-        self.moves = {name: moves[name] for name in sorted(moves, key=_suspicion)}
-        self.bad: Changes = frozenset(moves)
-        self.locks = {self.bad: bad.lock, GOOD: good.lock}
-        self._runs: dict[Changes, list[Point]] = {GOOD: [good.point]}
-        self._runs.setdefault(self.bad, [bad.point])
+def force(old: Lock, new: Lock, chosen: Collection[str]) -> Lock:
+    """``old`` with ``new``'s versions of ``chosen``, whatever the metadata says: if it runs, it is evidence.
 
-    @staticmethod
-    def _moves(old: Lock, new: Lock) -> dict[str, tuple[str | None, str | None]]:
-        return {
-            name: move for name, move in differences(old, new, but=["python"]).items() if not is_part_of_torch(name)
-        }
+    What only ``new`` has comes along, since the chosen packages may import it. ``python`` may be chosen too.
+    """
+
+    def side(name: str) -> Lock:
+        if is_part_of_torch(name) and old.versions.get("torch") != new.versions.get("torch"):
+            return side("torch")
+        return new if name in chosen or name not in (*old.versions, "python") else old
+
+    names = sorted({*old.versions, *new.versions})
+    return replace(
+        new,
+        packages={name: side(name).packages[name] for name in names if name in side(name).packages},
+        sources=[source for name in names for source in side(name).sources if source.package == name],
+        torch_backend=side("torch").torch_backend,
+        python=side("python").python,
+        interpreter=side("python").interpreter,
+        moved={},
+        notes=[],
+    )
+
+
+class Mixtures:
+    """Mixtures go through the resolver, or are made ``by_force`` where the two ends cannot be resolved again.
+
+    ``pins`` are the versions that the user named in the bad environment.
+    """
+
+    def __init__(
+        self, session: Session, good: Runs, bad: Runs, pins: Mapping[str, Candidate], by_force: bool = False
+    ) -> None:
+        assert good.trial and bad.trial
+        self.session, self.workload = session, bad.trial.workload
+        self._good, self._bad, self._pins, self._by_force = good.trial.lock, bad.trial.lock, pins, by_force
+        moves = self._moves(self._bad)
+        #: Each package that differs, the likeliest cause first, with its good and its bad version.
+        self.moves = {name: moves[name] for name in sorted(moves, key=self._suspicion)}
+        self.bad: Changes = frozenset(moves)
+        self.locks = {self.bad: self._bad, GOOD: self._good}
+        self.runs = {GOOD: good}
+        self.runs.setdefault(self.bad, bad)
+
+    def candidate(self, package: str, side: int) -> Candidate:
+        """A package as the good (0) or the bad (1) environment has it."""
+        lock = (self._good, self._bad)[side]
+        if side and package in self._pins:
+            return self._pins[package]
+        for source in lock.sources:
+            if source.package == package:
+                return self.session.candidate(package, source.commit, source.repo)
+        return Candidate(package=package, label=lock.packages[package])
 
     def pins(self, chosen: Changes) -> list[Candidate]:
         """The bad versions of ``chosen``, and every package that comes from a commit, which holding does not keep."""
-        good, bad = self.ends.good.pins, self.ends.bad.pins
-        commits = [pin for name, pin in good.items() if pin.commit and name not in chosen]
-        versions = ((name, self.moves[name][1]) for name in sorted(chosen))
-        return commits + [bad.get(name) or Candidate(package=name, label=label) for name, label in versions if label]
+        commits = [self.candidate(source.package, 0) for source in self._good.sources if source.package not in chosen]
+        return commits + [self.candidate(name, 1) for name in sorted(chosen) if name in self._bad.versions]
 
     def complete(self, chosen: Changes) -> Changes | None:
-        """``chosen`` and what has to move with it. Every package ends up at its good or its bad version."""
-        good = self.locks[GOOD]
+        """``chosen`` and what has to move with it, or None if no environment holds that."""
         while chosen not in self.locks:
-            kept = {name: v for name, v in good.packages.items() if name not in chosen or self.moves[name][1]}
-            try:
-                lock = self.lab.resolve(self.workload, self.pins(chosen), hold=replace(good, packages=kept))
-            except Unresolvable:
-                return None
-            moved = frozenset(self._moves(good, lock))
-            if not moved <= self.bad:
+            lock = self._mix(chosen)
+            if lock is None or not (moved := frozenset(self._moves(lock))) <= self.bad:
                 return None
             if moved <= chosen:
                 self.locks.setdefault(moved, replace(lock, moved={}))
@@ -64,38 +94,48 @@ class Mixtures:
             chosen |= moved
         return chosen
 
-    def label(self, chosen: Changes) -> str:
-        if chosen in (GOOD, self.bad):
-            return "bad" if chosen else "good"
+    def compare(self, before: Changes, after: Changes, metric: str) -> Comparison:
+        """A first look, from one run a side unless the figures are noisy."""
+        sides = [self._runs_of(chosen) for chosen in dict.fromkeys((before, after))]
+        for runs in range(1, MAX_RUNS + 1):
+            run_again(self.session, [side for side in sides if len(side.points) < runs])
+            noise = max(each.reading.spread(metric) for each in self.runs.values())
+            found = compare(sides[0].reading, sides[-1].reading, metric, self.session.threshold, noise=noise)
+            if found != "noisy":
+                break
+        return found
+
+    def confirm(self, before: Changes, after: Changes, metric: str) -> Verdict:
+        return confirm(self.session, self._runs_of(before), self._runs_of(after), [metric])
+
+    def points(self) -> list[Point]:
+        """One for each mixture that was measured, the two ends first."""
+        return [runs.point for runs in self.runs.values()]
+
+    def _mix(self, chosen: Changes) -> Lock | None:
+        if self._by_force:
+            return force(self._good, self._bad, chosen | TORCH_COMPANIONS if "torch" in chosen else chosen)
+        kept = {name: v for name, v in self._good.packages.items() if name not in chosen or self.moves[name][1]}
+        try:
+            return self.session.resolve(self.workload, self.pins(chosen), hold=replace(self._good, packages=kept))
+        except Unresolvable:
+            return None
+
+    def _moves(self, lock: Lock) -> Moves:
+        moves = differences(self._good, lock, but=[] if self._by_force else ["python"])
+        return {name: move for name, move in moves.items() if not is_part_of_torch(name)}
+
+    def _runs_of(self, chosen: Changes) -> Runs:
+        if chosen not in self.runs:
+            self.runs[chosen] = Runs(Trial(self.workload, self.locks[chosen], self._label(chosen)))
+        return self.runs[chosen]
+
+    def _label(self, chosen: Changes) -> str:
         base, side, names = ("bad", 0, self.bad - chosen) if 2 * len(chosen) > len(self.bad) else ("good", 1, chosen)
         versions = {name: move[side] for name, move in self.moves.items() if name in names}
         parts = [f"{name} {short(version)}" if version else f"no {name}" for name, version in versions.items()]
         return f"{base} with {', '.join(parts)}"
 
-    def reading(self, chosen: Changes) -> Reading:
-        return reading_of(self._runs[chosen])
-
-    def compare(self, before: Changes, after: Changes, metric: str, *, runs: int = 1) -> Comparison:
-        """From at least ``runs`` runs a side, and from more while the figures are noisy."""
-        while True:
-            missing = [
-                (chosen, sample)
-                for chosen in dict.fromkeys((before, after))
-                for sample in range(len(self._runs.setdefault(chosen, [])), runs)
-            ]
-            trials = [Trial(self.workload, self.locks[each], self.label(each), sample=n) for each, n in missing]
-            for (chosen, _), point in zip(missing, self.lab.measure(trials), strict=True):
-                self._runs[chosen].append(point)
-            noise = max(self.reading(chosen).spread(metric) for chosen in self._runs)
-            found = compare(self.reading(before), self.reading(after), metric, self.lab.options.threshold, noise=noise)
-            if found != "noisy" or runs >= MAX_RUNS:
-                return found
-            runs += 1
-
-    def points(self) -> list[Point]:
-        """One for each mixture that was measured, the two ends first."""
-        return [folded(runs) for runs in self._runs.values()]
-
-
-def _suspicion(name: str) -> tuple[int, bool, str]:
-    return SUSPECTS.index(name) if name in SUSPECTS else len(SUSPECTS), name not in WELL_KNOWN, name
+    def _suspicion(self, name: str) -> tuple[int, bool, bool, str]:
+        rank = SUSPECTS.index(name) if name in SUSPECTS else len(SUSPECTS)
+        return rank, name not in self._pins, name not in WELL_KNOWN, name

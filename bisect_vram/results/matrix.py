@@ -103,7 +103,7 @@ class Figure(Struct, kw_only=True):
     grid: int = 0
 
 
-class Night(Struct, kw_only=True):
+class HistoryEntry(Struct, kw_only=True):
     date: str
     figures: list[Figure] = []
     new: int = 0
@@ -133,7 +133,7 @@ class MatrixInfo(Struct, kw_only=True):
     cells: list[Cell] = []
     differences: list[Difference] = []
     regressions: list[Regression] = []
-    history: list[Night] = []  # oldest first, ending with this one
+    history: list[HistoryEntry] = []  # oldest first, ending with this one
     references: list[Reference] = []
     baseline: str | None = None  # when the baseline was made
     shards: list[int] = []  # those that this result holds, from 1; empty when it is whole

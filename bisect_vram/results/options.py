@@ -10,6 +10,8 @@ from ..support.errors import InputError
 from .result import Threshold
 
 LAUNCHERS = ("python", "accelerate", "torchrun")
+#: Their flag takes the value as it prints.
+_PLAIN = ("repo", "python", "as_of", "device", "capacity", "cards", "repeat", "processes", "launcher", "steps")
 _MOST = {"cards": 16, "processes": 16, "jobs": 1024, "repeat": 1000, "steps": 10**9}
 
 
@@ -27,19 +29,19 @@ class Options(Struct, kw_only=True, frozen=True):
     timeout: float = 1800.0  # seconds, for one run
     jobs: int | None = None
     fresh: bool = False
-    repo: str | None = None
-    repos: dict[str, str] = {}  # by package; these come before ``repo``
+    repo: str | None = None  # of the one package that is taken from git
+    repos: dict[str, str] = {}  # by package
     repeat: int = 1
     pre: bool = False
     processes: int | None = None
     launcher: str | None = None
     steps: int | None = None
-    real_weights: dict[
-        str, str
-    ] = {}  # fixture name ("" for the main model) to a path; the key "hub" turns off hollowing
+    #: A fixture's name ("" for the main model) to a path. The key "hub" has Hub models downloaded whole.
+    real_weights: dict[str, str] = {}
     explain: bool = True
     out: Path | None = None  # nothing is written when it is None
     redact_source: bool = False
+    explicit: tuple[str, ...] = ()  # fields that the user set, even if to their default; these win over a matrix file
 
     def __post_init__(self) -> None:
         for name, most in _MOST.items():
@@ -51,25 +53,18 @@ class Options(Struct, kw_only=True, frozen=True):
         if self.launcher not in (None, *LAUNCHERS):
             raise InputError(f"--launcher must be one of {', '.join(LAUNCHERS)}.")
 
+    def sets(self, name: str) -> bool:
+        """Whether the user chose this field's value."""
+        return name in self.explicit or getattr(self, name) != getattr(Options(), name)
+
     def flags(self) -> list[str]:
         """The flags that bear on the answer, for repeating a command."""
-        usual = Options()
         pairs = [("--with", text) for text in self.with_] + [("-r", str(path)) for path in self.requirement_files]
-        for name in (
-            "repo",
-            "python",
-            "as_of",
-            "device",
-            "capacity",
-            "cards",
-            "repeat",
-            "processes",
-            "launcher",
-            "steps",
-        ):
-            if (value := getattr(self, name)) != getattr(usual, name):
-                pairs.append((f"--{name.replace('_', '-')}", str(value)))
-        if self.threshold != usual.threshold:
+        pairs += [("--repo", f"{package}={repo}") for package, repo in self.repos.items()]
+        pairs += [(f"--{name.replace('_', '-')}", str(getattr(self, name))) for name in _PLAIN if self.sets(name)]
+        if self.sets("timeout"):
+            pairs.append(("--timeout", f"{self.timeout:f}".rstrip("0").rstrip(".")))
+        if self.sets("threshold"):
             pairs.append(("--threshold", f"{self.threshold.fraction * 100:g}%,{self.threshold.bytes}"))
         for name, source in self.real_weights.items():
             pairs.append(("--real-weights", "hub" if name == "hub" else f"{name}={source}" if name else source))

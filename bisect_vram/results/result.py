@@ -17,6 +17,8 @@ FORMAT = 1
 
 Status = Literal["ok", "oom", "failed", "unresolved", "timeout"]
 Direction = Literal["regression", "fix"]
+#: For each package that differs between two environments: its two versions, with None where it is absent.
+Moves = dict[str, tuple[str | None, str | None]]
 
 
 class Threshold(Struct, frozen=True):
@@ -73,6 +75,16 @@ class Measurement(Struct, kw_only=True):
     host_ram: int = 0  # the most that one process held, without mapped files
     log_tail: str = ""  # the end of the output of a run that is not ``ok``
 
+    @property
+    def ran(self) -> bool:
+        """It gave figures. Running out of device memory is a result, not a failure."""
+        return self.status in ("ok", "oom")
+
+    @property
+    def idle(self) -> bool:
+        """It ended well without putting anything on the device."""
+        return self.status == "ok" and not self.used_device
+
 
 class Commit(Struct, kw_only=True, frozen=True):
     hash: str
@@ -93,7 +105,7 @@ class Point(Measurement, kw_only=True):
     commit: Commit | None = None
     python: str = ""
     packages: dict[str, str] = {}
-    moved: dict[str, tuple[str | None, str | None]] = {}  # held packages that had to give way: from, to
+    moved: Moves = {}  # held packages that had to give way: from, to
     repeats: list[dict[str, int]] = []  # the metrics of further runs
     log: str | None = None  # relative to the output folder
     cell: dict[str, str] = {}  # in a matrix: the value on each axis
@@ -112,7 +124,7 @@ class Change(Struct, kw_only=True):
     kind: Literal["step", "drift", "variant"] = "step"  # ``variant``: before and after are variants of the repro
     lower_bound: Literal["before", "after"] | None = None  # the side that ran out of memory
     confirmed: bool = False  # both sides were run again, and agreed
-    also_moved: dict[str, tuple[str | None, str | None]] = {}  # what else differs across the boundary
+    also_moved: Moves = {}  # what else differs across the boundary
     #: ``alone``: nothing else differs. ``package``: a control cleared the others. ``others``: a control showed that
     #: they did it. ``together``: it takes both. ``inseparable``: no control could be run.
     attribution: Literal["alone", "package", "others", "together", "inseparable"] = "alone"
@@ -158,7 +170,7 @@ class Blame(Struct, kw_only=True):
 
     good: dict[str, str]
     bad: dict[str, str]
-    culprits: dict[str, tuple[str | None, str | None]] = {}  # good version, bad version
+    culprits: Moves = {}  # good version, bad version
     cleared: list[str] = []
     metric: str | None = None
     outcome: Literal["changed", "unchanged", "inconclusive", "no-device", "no-answer"] = "no-answer"

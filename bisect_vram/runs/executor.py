@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -32,6 +32,14 @@ class Executor(Protocol):
     def execute(self, job: Job, folder: Path, progress: Progress) -> Measurement:
         """Run the job, leaving its logs, ``inputs.json`` and any recording in ``folder``. Called from many threads."""
 
+    def prepare(self, job: Job, progress: Progress) -> None:
+        """Do ahead of time whatever will make that job start sooner."""
+        return None
+
+    def forking(self) -> AbstractContextManager[None]:
+        """Within the block, jobs that allow it may share an imported torch."""
+        return nullcontext()
+
 
 class LocalExecutor:
     def __init__(self, device: Device) -> None:
@@ -40,7 +48,6 @@ class LocalExecutor:
 
     @contextmanager
     def forking(self) -> Iterator[None]:
-        """Within the block, jobs that allow it share an imported torch."""
         if self._forks is not None:
             yield
             return
@@ -63,3 +70,8 @@ class LocalExecutor:
         from .local import execute
 
         return execute(job, self.device, folder, progress, self._forks)
+
+    def prepare(self, job: Job, progress: Progress) -> None:
+        from .local import environment_of
+
+        environment_of(job, progress)

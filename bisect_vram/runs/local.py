@@ -19,8 +19,7 @@ from ..support.progress import Progress
 from ..support.shipped import PACKAGE
 from ..workloads import fixtures
 from ..workloads.workload import fill
-from . import hub, launchers, records, variables
-from . import reads as inputs
+from . import hub, launchers, reads, records, variables
 from .forks import ForkServers, Unsuitable
 from .job import Job
 from .mirror import Mirror, strings_in
@@ -124,10 +123,10 @@ class _Run:
         for name, log in zip(("log", "stdout", "stderr"), (watch.log, *watch.streams), strict=True):
             (folder / f"{name}.txt").write_text(log.text(), encoding="utf-8")
         ignored = tuple(os.path.join(place, "") for place in self.not_inputs)
-        read = inputs.gather(
+        read = reads.gather(
             self.out / "reads.jsonl", self.mirror, ignored, self._unseen_inputs(measurement), self.began
         )
-        cache.store(folder / inputs.FILE_NAME, read)
+        cache.store(folder / reads.FILE_NAME, read)
         if self.job.recorder:
             self.out.rename(folder / "recording")
         return measurement
@@ -203,7 +202,7 @@ class _Run:
         measurement.seconds = round(time.monotonic() - watch.began, 2)
         measurement.host_ram = watch.host_ram
         measurement.notes += [*records.read_notes(self.out / "notes.txt"), *self.lease.notes()]
-        if measurement.status in ("ok", "oom"):
+        if measurement.ran:
             charged = self.lease.process_peak()
             if isinstance(charged, int):
                 measurement.metrics["process"] = charged

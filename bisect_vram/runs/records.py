@@ -41,7 +41,7 @@ def read(folder: Path, processes: int, exit_code: int) -> Measurement:
     scripts = [record for record in records if record.script]
     users = sorted((record for record in records if record.metrics["peak"]), key=lambda record: record.rank)
     measurement = _outcome(scripts, processes, exit_code)
-    if measurement.status in ("ok", "oom"):
+    if measurement.ran:
         _add_figures(measurement, users or scripts)
         measurement.not_imported = sorted(set.intersection(*(set(record.not_imported) for record in records)))
     measurement.used_device = bool(users) or measurement.status == "oom"

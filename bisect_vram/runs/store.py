@@ -10,10 +10,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..results.result import Measurement
-from ..support import cache, shipped
+from ..support import cache, index_settings, shipped
 from ..support.shipped import PACKAGE
-from ..versions import index
-from . import reads as inputs
+from . import reads
 from .job import Job
 
 _ENTRY = "measurement.json"
@@ -43,12 +42,12 @@ def key_of(job: Job, device_fingerprint: str) -> str:
         place = _code(folder)  # Known by content, wherever we are installed.
         workload = replace(workload, folder="", data_folders=[], script=script.name if script else workload.script)
     else:
-        place = script and inputs.path_state(str(script)) or ""
+        place = script and reads.path_state(str(script)) or ""
     return cache.digest(
         replace(workload, name="", description="", requirements=[], guessed=[], packages=[], metrics=[], notes=[]),
         place,
         fixtures,
-        (job.lock.key, index.settings().key) if job.lock else job.environment,
+        (job.lock.key, index_settings.settings().key) if job.lock else job.environment,
         job.upstream and job.upstream.commit,
         (job.variables, job.cards, job.repeat, job.sample, job.hollow_hub),
         job.recorder and [job.recorder.settings],
@@ -69,7 +68,7 @@ def _lasting(job: Job, measurement: Measurement) -> bool:
 
 def _saved(folder: Path) -> Measurement | None:
     measurement = cache.load(folder / _ENTRY, Measurement)
-    read = cache.load(folder / inputs.FILE_NAME, inputs.Inputs)
+    read = cache.load(folder / reads.FILE_NAME, reads.Inputs)
     if measurement is None or read is None or not read.unchanged():
         return None
     cache.touch(folder)

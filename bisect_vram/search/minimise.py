@@ -2,37 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Generic, TypeVar
 
-Changes = frozenset[str]
+T = TypeVar("T", bound=Hashable)
 #: Whether a set has the effect, or None if it cannot be measured.
-Test = Callable[[Changes], bool | None]
+Test = Callable[[frozenset[T]], bool | None]
 #: A set together with the changes that cannot be left out of it, or None if no environment holds it.
-Complete = Callable[[Changes], Changes | None]
+Complete = Callable[[frozenset[T]], frozenset[T] | None]
 
 
 @dataclass(frozen=True)
-class Smallest:
-    changes: Changes  # Together they have the effect.
-    needed: Changes  # Without any one of these, the effect was seen to go. The others could not be left out to see.
+class Smallest(Generic[T]):
+    changes: frozenset[T]  # Together they have the effect.
+    needed: frozenset[
+        T
+    ]  # Without any one of these, the effect was seen to go. The others could not be left out to see.
 
 
-def minimise(changes: Sequence[str], test: Test, complete: Complete = lambda changes: changes) -> Smallest:
+def minimise(changes: Sequence[T], test: Test[T], complete: Complete[T] = lambda changes: changes) -> Smallest[T]:
     """``changes``, the likeliest first, must have the effect together, and none of them must not.
 
     A set is only ever given up for a smaller one that was seen to have the effect, so a mixture that cannot be
     measured may make the answer larger, but never wrong. One change at place ``k`` takes about ``2 log k`` tests.
     """
-    everything, nothing = frozenset(changes), frozenset[str]()
+    everything, nothing = frozenset(changes), frozenset[T]()
     complete = cache(complete)
-    seen: dict[Changes | None, bool | None] = {everything: True, nothing: False, None: None}
+    seen: dict[frozenset[T] | None, bool | None] = {everything: True, nothing: False, None: None}
 
-    def whole(chosen: Changes) -> Changes | None:
+    def whole(chosen: frozenset[T]) -> frozenset[T] | None:
         return chosen if chosen in (everything, nothing) else complete(chosen)
 
-    def effect(chosen: Changes) -> bool | None:
+    def effect(chosen: frozenset[T]) -> bool | None:
         tried = whole(chosen)
         if tried is not None and tried not in seen:
             seen[tried] = test(tried)
@@ -55,7 +58,7 @@ def minimise(changes: Sequence[str], test: Test, complete: Complete = lambda cha
     return Smallest(current, frozenset(change for change in needed if effect(current - {change}) is False))
 
 
-def _shortest_prefix(kept: Changes, rest: Sequence[str], effect: Test) -> int:
+def _shortest_prefix(kept: frozenset[T], rest: Sequence[T], effect: Test[T]) -> int:
     """How many of ``rest`` it takes, beside ``kept``. All of them are known to be enough."""
     low, high = 0, len(rest)
     while high - low > 1:

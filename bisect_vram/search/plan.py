@@ -61,7 +61,8 @@ def _confirm(track: Track) -> list[int]:
     for pair in track.jumps + track.drifts():
         if track.drowned(*pair) or any(track.readings[index].fits_sometimes for index in pair):
             continue
-        again += [index for index in pair if not track.repeated(index) or track.compare(*pair) == "noisy"]
+        noisy = track.compare(*pair) == "noisy"
+        again += [index for index in pair if noisy or not track.readings[index].repeated(track.metric)]
     return [index for index in again if track.readings[index].runs < MAX_RUNS]
 
 

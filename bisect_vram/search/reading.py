@@ -51,6 +51,10 @@ class Reading(Struct, frozen=True):
         """A middle figure that some run really gave, or 0. It is only a lower bound when the status is ``oom``."""
         return median_low(self.values(metric) or [0])
 
+    def repeated(self, metric: str) -> bool:
+        """A second run gave a figure for the metric too, or also ran out of memory."""
+        return len(self.values(metric) if self.status == "ok" else self.samples) > 1
+
     def spread(self, metric: str) -> int:
         values = self.values(metric) if self.status == "ok" else []
         return max(values) - min(values) if values else 0

@@ -51,10 +51,6 @@ class Track:
         a, b = self.readings[before], self.readings[after]
         return compare(a, b, self.metric, self.threshold, noise=self._widest_spread)
 
-    def repeated(self, index: int) -> bool:
-        reading = self.readings[index]
-        return len(reading.values(self.metric) if index in self.figures else reading.samples) > 1
-
     def drifts(self) -> list[Pair]:
         """Rises and falls that reach the threshold only by adding up, with no jump inside them."""
         starts = {after for _, after in self.jumps}

@@ -6,27 +6,16 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from ..results.result import Direction, Threshold
+from ..results.result import Threshold
 from ..support.sizes import format_size
 from .reading import Reading
+from .step import Step, step_between
 from .track import Pair, Track, tracks
 
 
-class Step(Struct, frozen=True):
-    metric: str
-    direction: Direction
-    before: int
-    after: int
-    before_bytes: int
-    after_bytes: int
-    untested: list[int]
-    kind: Literal["step", "drift"]
-    lower_bound: Literal["before", "after"] | None
-    confirmed: bool
-
-
-class Findings(Struct, frozen=True):
+class Verdict(Struct, frozen=True):
     """``reason`` says why there is no verdict or, beside a verdict, what it does not cover."""
 
     steps: list[Step]
@@ -35,14 +24,14 @@ class Findings(Struct, frozen=True):
     reason: str | None
 
 
-def findings(
+def judge(
     count: int,
     readings: Mapping[int, Reading],
     metrics: Sequence[str],
     threshold: Threshold,
     *,
     labels: Sequence[str] = (),
-) -> Findings:
+) -> Verdict:
     """``labels`` name the candidates in ``reason``."""
     labels = labels or [f"candidate {index + 1}" for index in range(count)]
     skipped = [index for index in range(count) if index not in readings]
@@ -59,30 +48,25 @@ def findings(
 
     compared = [track for track in all_tracks if len(track.figures) > 1]
     if not steps and not compared and not doubts:
-        return Findings([], "no-answer", skipped, _nothing_to_compare(readings, metrics, labels))
+        return Verdict([], "no-answer", skipped, _nothing_to_compare(readings, metrics, labels))
     reason = "; ".join(doubts + _uncovered(all_tracks, labels)) or None
     if steps or doubts:
-        return Findings(steps, "changed" if steps else "inconclusive", skipped, reason)
+        return Verdict(steps, "changed" if steps else "inconclusive", skipped, reason)
     # "No change" is a claim about the range, so the candidates compared must span most of it.
     covered = max(max(track.figures) - min(track.figures) + 1 for track in compared)
-    return Findings([], "unchanged" if 2 * covered > count else "no-answer", skipped, reason)
+    return Verdict([], "unchanged" if 2 * covered > count else "no-answer", skipped, reason)
 
 
 def _step(track: Track, pair: Pair, kind: Literal["step", "drift"]) -> Step | None:
     direction = track.compare(*pair)
     if direction != "regression" and direction != "fix":
         return None
-    before, after = (track.readings[index] for index in pair)
-    return Step(
-        track.metric,
-        direction,
-        *pair,
-        before.value(track.metric),
-        after.value(track.metric),
+    return replace(
+        step_between(track.readings[pair[0]], track.readings[pair[1]], track.metric, direction),
+        before=pair[0],
+        after=pair[1],
         untested=[index for index in range(pair[0] + 1, pair[1]) if index not in track.figures],
         kind=kind,
-        lower_bound="before" if before.status == "oom" else "after" if after.status == "oom" else None,
-        confirmed=all(track.repeated(index) for index in pair),
     )
 
 

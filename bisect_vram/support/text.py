@@ -1,8 +1,10 @@
-"""Text files as people save them: any byte-order mark, UTF-16 without one, a Windows code page, any line ends."""
+"""Text files as people save them, and lists and suggestions in messages."""
 
 from __future__ import annotations
 
 import codecs
+import difflib
+from collections.abc import Iterable
 from pathlib import Path
 
 from .errors import InputError
@@ -58,3 +60,15 @@ def decode(data: bytes, path: Path) -> str:
 
 def read_text(path: Path, limit: int = 32 * MIB) -> str:
     return decode(read_bytes(path, limit), path)
+
+
+def suggest(word: str, choices: Iterable[str], what: str) -> str:
+    names = sorted(choices)
+    close = difflib.get_close_matches(word, names, n=1)
+    return f"Did you mean {close[0]}?" if close else f"The {what}: {', '.join(names) or 'none'}."
+
+
+def some(items: Iterable[str], most: int = 8) -> str:
+    """A list short enough for one sentence."""
+    unique = [item if len(item) <= 100 else f"{item[:99]}…" for item in dict.fromkeys(items)]
+    return ", ".join(unique[:most]) + (f" and {len(unique) - most} more" if len(unique) > most else "")

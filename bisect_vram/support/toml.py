@@ -9,10 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ..workloads.repro_file import suggest
 from .errors import InputError
 from .sizes import MIB
-from .text import decode, read_bytes
+from .text import decode, read_bytes, suggest
 
 if sys.version_info >= (3, 11):
     import tomllib

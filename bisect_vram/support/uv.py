@@ -8,8 +8,7 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from ..versions import index
-from . import cache
+from . import cache, index_settings
 from .errors import TransientError, Unresolvable
 from .processes import supervise
 
@@ -34,7 +33,7 @@ class Conflict(Unresolvable):
 def variables() -> dict[str, str]:
     return {
         name: value
-        for name, value in index.settings().uv_env().items()
+        for name, value in index_settings.settings().uv_env().items()
         if name not in _ACTIVE_ENVIRONMENT and (not name.startswith("UV_") or _KEPT.match(name))
     }
 
@@ -50,11 +49,11 @@ def _call(words: Sequence[str | Path], on_line: Callable[[str], None] | None = N
         stream.extend(data)
         if error and on_line:
             for line in stream[unfinished:].decode(errors="replace").split("\n")[:-1]:
-                on_line(index.redact(line.strip()))
+                on_line(index_settings.redact(line.strip()))
 
     command = [find_uv_bin(), "--no-config", "--color=never", *words]
     code = supervise(command, env=variables() | {"UV_NO_WRAP": "1"}, cwd=cache.area("scratch"), on_output=collect)
-    return code, streams[0].decode(errors="replace"), index.redact(streams[1].decode(errors="replace"))
+    return code, streams[0].decode(errors="replace"), index_settings.redact(streams[1].decode(errors="replace"))
 
 
 def wheel_cache() -> Path:

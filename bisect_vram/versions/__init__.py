@@ -1,5 +1,5 @@
 """A range as an ordered list of candidates: releases on an index, or commits."""
 
-from .lookup import candidate, candidates
+from .lookup import candidate, candidates, releases
 
-__all__ = ["candidate", "candidates"]
+__all__ = ["candidate", "candidates", "releases"]

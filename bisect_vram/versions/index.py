@@ -12,12 +12,10 @@ from packaging.version import InvalidVersion, Version
 
 from ..support import cache
 from ..support.errors import InputError, TransientError
-from ..support.index_settings import Settings, redact, settings
+from ..support.index_settings import redact, settings
 from ..support.progress import Progress
 from .candidate import Candidate
-from .packages import GIT_ONLY, KNOWN, normalize
-
-__all__ = ["Settings", "UnknownPackage", "redact", "releases", "settings"]
+from .packages import KNOWN, normalize
 
 
 class UnknownPackage(InputError):
@@ -30,16 +28,11 @@ class Listing(Struct, frozen=True):
 
 
 def releases(package: str, *, refresh: bool = False, progress: Progress | None = None) -> list[Candidate]:
-    """Every release, oldest first, with pre-releases and yanked ones. A git-only package's are its release tags.
+    """Every release, oldest first, with pre-releases and yanked ones.
 
     A cached list of any age will do, unless ``refresh`` is set and the index can be reached.
     """
-    package = normalize(package)
-    if package in GIT_ONLY:
-        from .git import Repository
-
-        return Repository.open(package, None, progress).releases(refresh=refresh)
-    return public(listing(package, refresh=refresh, progress=progress).builds)
+    return public(listing(normalize(package), refresh=refresh, progress=progress).builds)
 
 
 def listing(package: str, *, refresh: bool = False, progress: Progress | None = None) -> Listing:

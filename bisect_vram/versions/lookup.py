@@ -45,6 +45,15 @@ def candidate(package: str, text: str, *, repo: str | None = None, progress: Pro
     return Repository.open(package, repo, progress).candidate(name)
 
 
+def releases(package: str) -> list[Candidate]:
+    """Every release, oldest first. Those of a package that no index has are its repository's release tags."""
+    if package in GIT_ONLY:
+        from .git import Repository
+
+        return Repository.open(package, None).releases()
+    return index.releases(package)
+
+
 def _releases_for(package: str, asked: Range, repo: str | None, progress: Progress) -> list[Candidate] | None:
     """The package's releases, or None if the range is git's."""
     if package in GIT_ONLY or not all(index.parse_version(name) for name in asked.named):

@@ -1,8 +1,10 @@
-"""Package names, and the public repositories of the usual packages."""
+"""What we know of particular packages: their names, their repositories, their modules, and their ties to torch."""
 
 from __future__ import annotations
 
 import re
+
+from packaging.utils import canonicalize_name
 
 from ..support.errors import InputError
 
@@ -22,6 +24,89 @@ _GITHUB = {
     "xformers": "facebookresearch/xformers",
 }
 KNOWN = {name: f"https://github.com/{path}" for name, path in _GITHUB.items()}
+
+#: The well-known distributions are the only ones that are installed on a guess, or recognised in free text.
+_IMPORTED_BY_OWN_NAME = """
+    accelerate albumentations bitsandbytes click compel controlnet_aux datasets diffusers einops evaluate fairscale
+    fastai filelock fire fsspec ftfy gradio gymnasium h5py httpx huggingface_hub imageio jinja2 jiwer joblib kornia
+    librosa liger_kernel lightning loguru matplotlib mlflow monai natsort networkx nltk numba numpy omegaconf onnx
+    optimum packaging pandas peft plotly polars prodigyopt psutil pyarrow pydantic pytest pytorch_lightning regex
+    requests rich rouge_score sacrebleu safetensors schedulefree scipy seaborn sentence_transformers sentencepiece
+    seqeval setuptools six soundfile sympy tabulate tensorboard tensordict termcolor tiktoken timm tokenizers toml
+    tomli torch torch_geometric torchao torchaudio torchdata torchinfo torchmetrics torchsde torchtune torchvision
+    tqdm transformers trl typer typing_extensions tyro ultralytics voluptuous wandb webdataset xformers
+"""
+
+#: The distribution that supplies each module.
+DISTRIBUTIONS: dict[str, str] = {name: canonicalize_name(name) for name in _IMPORTED_BY_OWN_NAME.split()} | {
+    "IPython": "ipython",
+    "PIL": "pillow",
+    "absl": "absl-py",
+    "attr": "attrs",
+    "attrs": "attrs",
+    "bs4": "beautifulsoup4",
+    "cv2": "opencv-python-headless",
+    "dateutil": "python-dateutil",
+    "dotenv": "python-dotenv",
+    "functorch": "torch",
+    "google.protobuf": "protobuf",
+    "hydra": "hydra-core",
+    "ignite": "pytorch-ignite",
+    "lion_pytorch": "lion-pytorch",
+    "mpl_toolkits": "matplotlib",
+    "open_clip": "open-clip-torch",
+    "pkg_resources": "setuptools",
+    "pynvml": "nvidia-ml-py",
+    "skimage": "scikit-image",
+    "sklearn": "scikit-learn",
+    "tensorboardX": "tensorboardx",
+    "triton": "torch",  # Each torch depends on the one triton that fits it.
+    "yaml": "pyyaml",
+}
+
+#: Well known, but compiled at install time or tied to one torch. They are installed only when the user asks.
+ONLY_ON_REQUEST = {
+    "auto_gptq": "auto-gptq",
+    "awq": "autoawq",
+    "causal_conv1d": "causal-conv1d",
+    "deepspeed": "deepspeed",
+    "flash_attn": "flash-attn",
+    "mamba_ssm": "mamba-ssm",
+    "unsloth": "unsloth",
+    "vllm": "vllm",
+}
+
+WELL_KNOWN = frozenset({*DISTRIBUTIONS.values(), *ONLY_ON_REQUEST.values(), "sd-scripts"})
+
+#: The packages that most often decide memory use, the likeliest first.
+SUSPECTS = ("transformers", "diffusers", "peft", "trl", "accelerate", "bitsandbytes", "xformers", "torch")
+
+#: What conda, bug-report templates and people call a distribution.
+ALIASES = {
+    "pytorch": "torch",
+    "pytorch-gpu": "torch",
+    "hf-hub": "huggingface-hub",
+    "bnb": "bitsandbytes",
+    "sklearn": "scikit-learn",
+    "matplotlib-base": "matplotlib",
+}
+
+#: A pin of one of these says which era the user is in; a pin of numpy does not.
+DATING = frozenset(
+    {"accelerate", "bitsandbytes", "diffusers", "peft", "sd-scripts", "torch", "torchvision", "transformers", "trl"}
+)
+#: Built against one torch.
+TORCH_COMPANIONS = frozenset({"torchaudio", "torchvision", "xformers"})
+OLDEST_TORCH = "2.0.1"
+
+
+def is_part_of_torch(name: str) -> bool:
+    """The CUDA libraries and compilers that each torch release pins."""
+    return bool(re.match(r"nvidia-(?!ml-py)|cuda-|(pytorch-)?triton$", name))
+
+
+def moves_with_torch(name: str) -> bool:
+    return name == "torch" or name in TORCH_COMPANIONS or is_part_of_torch(name)
 
 
 def normalize(package: str) -> str:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from ..results.result import Note
 from ..support import shipped
 from ..support.errors import InputError
+from ..support.text import suggest
 from . import repro_file
 from .workload import Workload
 
@@ -27,7 +28,7 @@ def load(reference: str, args: Sequence[str] = (), *, real_weights: Mapping[str,
     if found is None:
         if re.fullmatch(r"\w[\w-]*(:[\w.-]*)?", reference) and not os.path.exists(reference):
             name = reference.partition(":")[0]
-            hint = repro_file.suggest(name, _canonical(), "canonical repros")
+            hint = suggest(name, _canonical(), "canonical repros")
             raise InputError(f"{name!r} is not a canonical repro, a repro folder or a script", hint)
         from .script import load_script
 
@@ -36,7 +37,7 @@ def load(reference: str, args: Sequence[str] = (), *, real_weights: Mapping[str,
         folder, variant = found
         variants = repro_file.read(folder)
         if variant not in variants:
-            hint = repro_file.suggest(variant, filter(None, variants), "variants")
+            hint = suggest(variant, filter(None, variants), "variants")
             raise InputError(f"{folder.name} has no variant {variant!r}", hint)
         workload = replace(variants[variant], user_args=list(args))
     for name, source in (real_weights or {}).items():
@@ -77,7 +78,7 @@ def _with_real(workload: Workload, name: str, source: str) -> Workload:
         raise InputError(f"--real-weights: {workload.name} has no fixture to replace")
     name = name or ("model" if "model" in workload.fixtures else next(iter(workload.fixtures)))
     if name not in workload.fixtures:
-        hint = repro_file.suggest(name, workload.fixtures, "fixtures")
+        hint = suggest(name, workload.fixtures, "fixtures")
         raise InputError(f"--real-weights: {workload.name} has no fixture {name!r}", hint)
     if os.path.exists(os.path.expanduser(source)):
         source = os.path.abspath(os.path.expanduser(source))

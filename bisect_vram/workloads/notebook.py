@@ -11,8 +11,8 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from ..envfiles.known import WELL_KNOWN
 from ..support.errors import InputError
+from ..versions.packages import WELL_KNOWN
 from .script_imports import parse
 
 _PYTHON_CELLS = ("time", "timeit", "capture", "prun", "memit", "python", "python3")

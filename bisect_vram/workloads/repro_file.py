@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime
-import difflib
 import os
 import re
 import sys
@@ -18,7 +17,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidName, canonicalize_name
 
 from ..support.errors import InputError
-from ..support.text import decode, read_bytes
+from ..support.text import decode, read_bytes, suggest
 from .fixtures.recipes import KINDS
 from .workload import BUILT_IN_PLACES, PLACE, Fixture, Upstream, Workload
 
@@ -77,12 +76,6 @@ class _Variant(_Settings):
 def read(folder: Path) -> dict[str, Workload]:
     """The repro under ``""``, and each of its variants under its name."""
     return _Reader(folder).read()
-
-
-def suggest(word: str, choices: Iterable[str], what: str) -> str:
-    names = sorted(choices)
-    close = difflib.get_close_matches(word, names, n=1)
-    return f"Did you mean {close[0]}?" if close else f"The {what}: {', '.join(names) or 'none'}."
 
 
 class _Reader:

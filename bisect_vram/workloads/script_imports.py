@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..envfiles.known import DISTRIBUTIONS, ONLY_ON_REQUEST
+from ..versions.packages import DISTRIBUTIONS, ONLY_ON_REQUEST
 
 _MOST_SIBLINGS = 500
 _STANDARD = sys.stdlib_module_names | {"__main__", "tomllib", "distutils", "imp", "cgi", "imghdr", "audioop", "pipes"}

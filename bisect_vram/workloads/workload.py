@@ -51,6 +51,7 @@ class Workload(Struct, kw_only=True, frozen=True):
     processes: int = 1
     devices: int = 1  # cards that each run needs, when more than ``processes``
     stop_after_steps: int | None = None
+    repeat: int = 1  # how often the script runs in one process, for ``growth``
     requirements: list[str] = []  # always hold, unless ``--with`` or the version under test names the same package
     guessed: list[str] = []  # those of ``requirements`` that were inferred from the script
     unmet: list[str] = []  # imported by the script but not installed on a guess; a stated environment may supply them
@@ -60,3 +61,7 @@ class Workload(Struct, kw_only=True, frozen=True):
     fixtures: dict[str, Fixture] = {}
     metrics: list[str] = field(default_factory=lambda: ["peak", "residual"])
     notes: list[Note] = []
+
+    def paths_in(self, package: str) -> list[str]:
+        """Where its script lies in that package's repository, if it comes from there."""
+        return self.upstream.paths if self.upstream and self.upstream.package == package else []

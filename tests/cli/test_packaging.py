@@ -5,8 +5,7 @@ from pathlib import Path
 import pytest
 from support.versions import GitRepo
 
-from bisect_vram.support import uv
-from bisect_vram.versions import index
+from bisect_vram.support import index_settings, uv
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -19,7 +18,7 @@ def test_installed_from_a_git_url_it_runs_outside_the_checkout(torch_env, tmp_pa
     repo.commit("Everything")
     uv.run("venv", "--no-project", f"--python={sys.executable}", tmp_path / "env")
     requirement = f"bisect-vram @ git+{repo.path.as_uri()}"
-    uv.run("pip", "install", f"--python={tmp_path / 'env'}", *index.settings().uv_args(), requirement)
+    uv.run("pip", "install", f"--python={tmp_path / 'env'}", *index_settings.settings().uv_args(), requirement)
     subprocess.run(["rm", "-rf", repo.path], check=True)
 
     def output(*words):

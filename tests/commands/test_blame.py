@@ -6,10 +6,12 @@ import pytest
 from support.versions import LocalIndex
 
 from bisect_vram import devices
-from bisect_vram.commands.blame import blame
+from bisect_vram.commands.blame import find_culprits
 from bisect_vram.results.options import Options
 from bisect_vram.results.result import Measurement
-from bisect_vram.session.session import Lab
+from bisect_vram.runs.executor import Executor
+from bisect_vram.session.repros import load_repro
+from bisect_vram.session.session import Session
 from bisect_vram.support.errors import InputError
 from bisect_vram.support.progress import Progress
 from bisect_vram.support.sizes import MIB
@@ -19,8 +21,8 @@ NEW = "alpha==1.3.0\nbeta==1.3.0\ngamma==1.3.0\n"
 SCRIPT = '# /// script\n# dependencies = ["alpha", "beta==1.1.0", "gamma"]\n# ///\n'
 
 
-class Pretend:
-    slots = 1
+class Pretend(Executor):
+    slots, device = 1, None
 
     def __init__(self, peak):
         self.peak, self.device = peak, devices.choose("virtual", None, Progress())
@@ -51,8 +53,9 @@ def ask(world, tmp_path):
     def ask(peak, good=OLD, bad=NEW):
         for name, text in {"good.txt": good, "bad.txt": bad, "train.py": SCRIPT}.items():
             (tmp_path / name).write_text(text)
-        lab = Lab(Options(device="virtual", explain=False), executor=Pretend(peak))
-        return blame(lab, tmp_path / "good.txt", tmp_path / "bad.txt", str(tmp_path / "train.py"))
+        session = Session(Options(device="virtual", explain=False), executor=Pretend(peak))
+        workload = load_repro(str(tmp_path / "train.py"), session.options)
+        return find_culprits(session, tmp_path / "good.txt", tmp_path / "bad.txt", workload)
 
     return ask
 

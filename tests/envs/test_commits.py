@@ -8,6 +8,7 @@ import pytest
 from support.versions import GitRepo, LocalIndex, pyproject, wheel
 
 from bisect_vram.envs.commits.installing import install
+from bisect_vram.envs.commits.metadata import read_metadata
 from bisect_vram.envs.lock import Source
 from bisect_vram.support.errors import InputError, Unresolvable
 from bisect_vram.versions.git import Repository
@@ -85,7 +86,7 @@ def files(folder):
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_a_commit_installs_without_a_build(repo, tmp_path, layout):
     commit = repo.commit("one", LAYOUTS[layout], tag="v2.5" if "requirements.txt" in LAYOUTS[layout] else None)
-    metadata = opened(repo).metadata(commit)
+    metadata = read_metadata(opened(repo), commit)
     assert (metadata.requires, metadata.needs_build) == (["dep>=1"], False)
     assert [name.removesuffix(".py") for name in metadata.import_roots] == ["tiny"]
     assert installed(repo, commit, tmp_path / "site") == "7 2.5 dep>=1"
@@ -105,11 +106,11 @@ def test_another_back_end_is_run_by_uv(repo, tmp_path, monkeypatch):
     broken = repo.commit("two", {"backend.py": "raise SystemExit('no compiler')"})
     with LocalIndex() as index:
         index.use(monkeypatch)
-        metadata = opened(repo).metadata(commit)
+        metadata = read_metadata(opened(repo), commit)
         assert (metadata.requires, metadata.extras) == (["dep>=2"], {"x": ["more"]})
         assert installed(repo, commit, tmp_path / "site") == "8 3.0 dep>=2"
         with pytest.raises(Unresolvable, match="no compiler"):
-            opened(repo).metadata(broken)
+            read_metadata(opened(repo), broken)
 
 
 @pytest.mark.parametrize(
@@ -126,12 +127,12 @@ def test_another_back_end_is_run_by_uv(repo, tmp_path, monkeypatch):
 )
 def test_a_broken_commit_is_unresolvable(repo, changed, words):
     with pytest.raises(Unresolvable, match=words):
-        opened(repo).metadata(repo.commit("broken", {"tiny/__init__.py": "", **changed}))
+        read_metadata(opened(repo), repo.commit("broken", {"tiny/__init__.py": "", **changed}))
 
 
 def test_the_wrong_repository_is_refused(repo):
     with pytest.raises(InputError, match="holds the package tiny, not peft"):
-        opened(repo, "peft").metadata(repo.commit("one", LAYOUTS["flat"]))
+        read_metadata(opened(repo, "peft"), repo.commit("one", LAYOUTS["flat"]))
 
 
 def test_only_the_paths_asked_for_are_extracted_and_content_is_shared(repo):
@@ -142,7 +143,7 @@ def test_only_the_paths_asked_for_are_extracted_and_content_is_shared(repo):
     assert files(folders[0]) == [odd, "a/x.py"]
     assert folders[0] == folders[1] != folders[2]
     assert (folders[0] / odd).samefile(folders[2] / odd)
-    contents = [opened(repo).metadata(commit).content for commit in (first, second, third)]
+    contents = [read_metadata(opened(repo), commit).content for commit in (first, second, third)]
     assert contents[0] == contents[1] != contents[2]
     with pytest.raises(InputError, match="inside a repository"):
         opened(repo).extract(first, ["a/../../b"])

@@ -2,7 +2,7 @@ import pickle
 
 import pytest
 from msgspec.structs import replace
-from support.explain import MIB, SCRIPTS, new_lab, trial_of
+from support.explain import MIB, SCRIPTS, new_session, trial_of
 
 from bisect_vram.explain import causes, explain_change
 from bisect_vram.results.result import Change
@@ -15,11 +15,11 @@ METRICS = ["allocated@evaluating", "allocated@passing", "cached@evaluating", "ca
 
 class Boundary:
     def __init__(self, env, out):
-        self.lab, self.out = new_lab(out=out), out
-        self.trials = [trial_of(self.lab, "job.py", env, version, METRICS) for version in ("old", "new")]
+        self.session, self.out = new_session(out=out), out
+        self.trials = [trial_of(self.session, "job.py", env, version, METRICS) for version in ("old", "new")]
 
     def figures(self, side):
-        return self.lab.record(self.trials[side], GUEST, {"metrics": METRICS}).measurement.metrics
+        return self.session.record(self.trials[side], GUEST, {"metrics": METRICS}).measurement.metrics
 
     def explain(self, metric, reverse=False, **fields):
         order = (1, 0) if reverse else (0, 1)
@@ -34,7 +34,7 @@ class Boundary:
             before_bytes=self.figures(order[0])[metric],
             after_bytes=self.figures(order[1])[metric],
         )
-        return explain_change(self.lab, replace(change, **fields), before, after)
+        return explain_change(self.session, replace(change, **fields), before, after)
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +47,7 @@ def changed(hunk):
 
 
 def test_recording_does_not_move_the_figures(boundary):
-    (point,) = boundary.lab.measure(boundary.trials[1:])
+    (point,) = boundary.session.measure(boundary.trials[1:])
     assert {metric: boundary.figures(1)[metric] for metric in point.metrics} == point.metrics
 
 
@@ -112,11 +112,11 @@ def test_reserved_memory_is_traced_to_the_function_that_grew(boundary):
 
 def test_metrics_share_their_recordings_and_a_cause_is_computed_once(boundary, monkeypatch):
     first = boundary.explain("residual")
-    recordings = boundary.lab.counts.recordings
+    recordings = boundary.session.result("run").counts.recordings
     boundary.explain("peak")
     monkeypatch.setattr(causes, "of_change", None)
     assert boundary.explain("residual") == first
-    assert boundary.lab.counts.recordings == recordings
+    assert boundary.session.result("run").counts.recordings == recordings
 
 
 def test_a_difference_that_the_recordings_lack_gets_no_cause(boundary):
@@ -138,7 +138,9 @@ def test_snapshots_have_the_viewers_shape_and_no_local_path(boundary):
 
 
 def test_redaction_leaves_out_snapshots_and_source(boundary, tmp_path, monkeypatch):
-    monkeypatch.setattr(boundary.lab, "options", replace(boundary.lab.options, out=tmp_path, redact_source=True))
+    monkeypatch.setattr(
+        boundary.session, "options", replace(boundary.session.options, out=tmp_path, redact_source=True)
+    )
     cause = boundary.explain("peak")
     assert cause.sites and not cause.hunks and not cause.snapshots
     assert list(tmp_path.iterdir()) == []

@@ -1,5 +1,5 @@
 import pytest
-from support.explain import MIB, new_lab, trial_of
+from support.explain import MIB, new_session, trial_of
 
 from bisect_vram.explain import explain_change, explain_point, record
 from bisect_vram.results.result import Change, Point
@@ -11,10 +11,10 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def exhausted(torch_env):
-    lab = new_lab(capacity=8 * GIB)
-    trial = trial_of(lab, "exhaust.py", torch_env)
-    cause = explain_point(lab, trial, Point(repro="exhaust", label="", status="oom"))
-    return cause, lab.record(trial, GUEST, {"metrics": ["residual"]})
+    session = new_session(capacity=8 * GIB)
+    trial = trial_of(session, "exhaust.py", torch_env)
+    cause = explain_point(session, trial, Point(repro="exhaust", label="", status="oom"))
+    return cause, session.record(trial, GUEST, {"metrics": ["residual"]})
 
 
 def test_out_of_memory_gives_the_request_the_totals_and_the_call_site(exhausted):
@@ -38,8 +38,8 @@ def test_a_peak_is_kept_though_the_history_has_moved_on(exhausted):
 )
 def test_a_failed_recording_says_so_and_keeps_the_tested_pin(torch_env, tmp_path, source, reason):
     (tmp_path / "script.py").write_text(source)
-    lab = new_lab()
-    trial = trial_of(lab, tmp_path / "script.py", torch_env, "old")
+    session = new_session()
+    trial = trial_of(session, tmp_path / "script.py", torch_env, "old")
     change = Change(
         repro="script",
         package="fit",
@@ -50,6 +50,6 @@ def test_a_failed_recording_says_so_and_keeps_the_tested_pin(torch_env, tmp_path
         before_bytes=MIB,
         after_bytes=9 * MIB,
     )
-    cause = explain_change(lab, change, trial, trial)
+    cause = explain_change(session, change, trial, trial)
     assert not cause.found and reason in cause.summary
     assert [(each.text, each.saved_bytes) for each in cause.advice] == [("Pin `fit==1.0`.", 8 * MIB)]

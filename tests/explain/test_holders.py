@@ -1,5 +1,5 @@
 import pytest
-from support.explain import MIB, SCRIPTS, new_lab, trial_of
+from support.explain import MIB, SCRIPTS, new_session, trial_of
 
 from bisect_vram.explain import explain_point, holders
 from bisect_vram.results.result import Point
@@ -9,11 +9,11 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def cause(torch_env):
-    lab = new_lab()
+    session = new_session()
     point = Point(repro="leaks", label="", status="ok", metrics={"residual": 340 * MIB, "uncollected": 50 * MIB})
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(holders, "_MOST_HOLDERS", 20)
-        return explain_point(lab, trial_of(lab, "leaks.py", torch_env), point)
+        return explain_point(session, trial_of(session, "leaks.py", torch_env), point)
 
 
 def holder(cause, mib):
@@ -79,7 +79,7 @@ def test_every_byte_has_one_holder_and_the_largest_is_first(cause):
 
 
 def test_a_clean_run_is_not_recorded(torch_env):
-    lab = new_lab()
+    session = new_session()
     point = Point(repro="leaks", label="", status="ok", metrics={"peak": 900 * MIB, "residual": 512})
-    assert explain_point(lab, trial_of(lab, "leaks.py", torch_env), point) is None
-    assert lab.counts.recordings == 0
+    assert explain_point(session, trial_of(session, "leaks.py", torch_env), point) is None
+    assert session.result("run").counts.recordings == 0

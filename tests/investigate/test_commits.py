@@ -9,10 +9,13 @@ from support.versions import GitRepo, LocalIndex, pyproject
 from bisect_vram import versions
 from bisect_vram.cli import main
 from bisect_vram.devices import choose
-from bisect_vram.investigate import bisect
+from bisect_vram.investigate.range_runs import RangeRuns
+from bisect_vram.investigate.ranges import bisect
 from bisect_vram.results.options import Options
 from bisect_vram.results.result import Measurement
-from bisect_vram.session.session import Lab
+from bisect_vram.runs.executor import Executor
+from bisect_vram.session.repros import load_repro
+from bisect_vram.session.session import Session
 from bisect_vram.support.progress import Progress
 from bisect_vram.versions.git import Repository
 
@@ -70,7 +73,7 @@ def test_from_releases_to_a_commit_inside_a_merge_on_the_virtual_gpu(repo, tmp_p
     assert "Keep a &lt;copy&gt;" in (tmp_path / "out/report.html").read_text()
 
 
-class Adding:
+class Adding(Executor):
     """Adds up what the library would allocate, so that many histories can be searched without starting torch."""
 
     slots = 1
@@ -93,9 +96,9 @@ def search(repo, tmp_path, monkeypatch):
     (tmp_path / "train.py").write_text("import vram_test_library")
 
     def run(text="start..main"):
-        lab = Lab(Options(device="virtual", python=PYTHON, explain=False), None, Adding())
+        session = Session(Options(device="virtual", python=PYTHON, explain=False), None, Adding())
         line = versions.candidates(NAME, text, repo=str(repo))
-        found = bisect(lab, lab.load(str(tmp_path / "train.py")), line, ["peak"])
+        found = bisect(RangeRuns(session, load_repro(str(tmp_path / "train.py"), session.options), line), ["peak"])
         subjects = dict(row.split(" ", 1) for row in repo.git("log", "--all", "--format=%H %s").splitlines())
         return [
             (

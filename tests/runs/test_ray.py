@@ -12,10 +12,11 @@ from support.versions import GitRepo, pyproject, wheel
 
 from bisect_vram import versions
 from bisect_vram.devices.virtual.device import VirtualDevice
-from bisect_vram.runs.ray import cluster as ray_cluster
-from bisect_vram.runs.ray import executor as ray_executor
+from bisect_vram.runs.ray.cluster import prepare_home, private_variables
 from bisect_vram.runs.ray.executor import RayExecutor
-from bisect_vram.session.session import Lab, Trial
+from bisect_vram.session.repros import load_repro
+from bisect_vram.session.session import Session
+from bisect_vram.session.trial import Trial
 from bisect_vram.support.errors import InputError
 from bisect_vram.support.progress import Progress
 
@@ -23,10 +24,10 @@ pytestmark = pytest.mark.slow
 
 
 def measure(bench, executor, args=(), pin=None, **options):
-    lab = Lab(bench.options(**options), None, executor)
-    workload = lab.load(str(bench.script), args)
-    [point] = lab.measure([Trial(workload, lab.resolve(workload, [pin] if pin else []), "only")])
-    return point, lab.counts.cached
+    session = Session(bench.options(**options), None, executor)
+    workload = load_repro(str(bench.script), session.options, args)
+    [point] = session.measure([Trial(workload, session.resolve(workload, [pin] if pin else []), "only")])
+    return point, session.result("measure").counts.cached
 
 
 def add_node(cluster, **options):
@@ -38,7 +39,7 @@ def add_node(cluster, **options):
 
 
 def test_a_cluster_that_shares_no_files_and_loses_workers(bench, monkeypatch):
-    for name, value in ray_cluster.private_variables().items():
+    for name, value in private_variables().items():
         monkeypatch.setenv(name, value)
     monkeypatch.setenv("RAY_prestart_worker_first_driver", "0")
     (bench.project / "helper.py").write_text("VALUE = 1")
@@ -77,7 +78,7 @@ while "wait" in sys.argv and not flag("go"):
         pool = ThreadPoolExecutor(1)
         stack.callback(pool.shutdown, wait=False)
         home = stack.enter_context(tempfile.TemporaryDirectory(prefix="ray-"))
-        ray_cluster.prepare_home(home)
+        prepare_home(home)
         monkeypatch.setenv("HOME", home)
         monkeypatch.setenv("RAY_TMPDIR", home)
         from ray.cluster_utils import Cluster  # Only now, since Ray reads its variables when it is imported.
@@ -122,7 +123,7 @@ while "wait" in sys.argv and not flag("go"):
         point, _ = measure(bench, executor, ["look"])
         assert (point.status, "not sent" in point.reason) == ("failed", True)
         (bench.signals / "go").unlink()
-        monkeypatch.setattr(ray_executor, "RETRIES", 0)
+        monkeypatch.setattr("bisect_vram.runs.ray.executor.RETRIES", 0)
         pending = pool.submit(measure, bench, executor, ["wait"])
         os.kill(int(run_number(6)[0]), signal.SIGKILL)
         assert "worker was lost" in pending.result()[0].reason

@@ -4,7 +4,7 @@ from itertools import pairwise
 import pytest
 
 from bisect_vram.results.result import Measurement, Threshold
-from bisect_vram.search import MAX_RUNS, Reading, compare, differs, findings, next_steps
+from bisect_vram.search import MAX_RUNS, Reading, compare, differs, judge, next_steps
 from bisect_vram.support.sizes import GIB, MIB
 
 THRESHOLD = Threshold()
@@ -33,7 +33,7 @@ def search(history, metrics=("peak", "residual"), **options):
             runs.setdefault(index, []).append(entry() if callable(entry) else entry)
             assert len(runs[index]) <= MAX_RUNS
             readings[index] = reading(*runs[index])
-    found = findings(len(history), readings, metrics, THRESHOLD)
+    found = judge(len(history), readings, metrics, THRESHOLD)
     assert found.not_looked_at == [index for index in range(len(history)) if index not in runs]
     return found, sum(map(len, runs.values()))
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from bisect_vram.commands import run as api
+import bisect_vram
 from bisect_vram.devices.virtual.library import library_for
 from bisect_vram.results.options import Options
 from bisect_vram.support.progress import Progress
@@ -75,11 +75,11 @@ def raise_flag(name):
 
     def measure(self, args=(), progress=None, **options):
         options.setdefault("with_", ["tiny==1.0"])
-        [point] = api.measure(self.script, args=args, options=self.options(**options), progress=progress).points
+        [point] = bisect_vram.measure(self.script, args=args, options=self.options(**options), progress=progress).points
         return point
 
     def bisect(self, **options):
-        return api.run("tiny", "1.0..1.2", self.script, exhaustive=True, options=self.options(**options))
+        return bisect_vram.run("tiny", "1.0..1.2", self.script, exhaustive=True, options=self.options(**options))
 
     def start(self, *words, prefix=(), **popen):
         words = words or ("run", "--package=tiny", "1.0..1.2", f"--repro={self.script}", "--all", "--jobs=1")

@@ -6,19 +6,21 @@ from msgspec.structs import replace
 
 from bisect_vram.envs.build import existing
 from bisect_vram.results.options import Options
-from bisect_vram.session.session import Lab, Trial
+from bisect_vram.session.repros import load_repro
+from bisect_vram.session.session import Session
+from bisect_vram.session.trial import Trial
 
 SCRIPTS = Path(__file__).parents[1] / "explain" / "scripts"
 MIB = 1 << 20
 
 
-def new_lab(**options):
-    return Lab(Options(device="virtual:a100", **options))
+def new_session(**options):
+    return Session(Options(device="virtual:a100", **options))
 
 
-def trial_of(lab, script, env, version=None, metrics=("peak", "residual")):
+def trial_of(session, script, env, version=None, metrics=("peak", "residual")):
     """With ``version``, the library in that folder of the scripts stands as installed."""
-    workload, environment = replace(lab.load(str(SCRIPTS / script)), metrics=list(metrics)), existing(env)
+    workload, environment = load_repro(str(SCRIPTS / script), session.options, metrics=metrics), existing(env)
     if version:
         workload = replace(workload, env={"PYTHONPATH": str(SCRIPTS / version)}, folder=str(SCRIPTS / version))
         environment = replace(environment, packages={**environment.packages, "fit": version})

@@ -5,7 +5,7 @@ from textwrap import dedent
 from bisect_vram.commands.matrix import run_matrix
 from bisect_vram.results.options import Options
 from bisect_vram.results.result import Measurement
-from bisect_vram.runs import reads as inputs
+from bisect_vram.runs import reads
 from bisect_vram.support import cache
 from bisect_vram.support.sizes import MIB
 
@@ -23,7 +23,7 @@ class World:
     def execute(self, job, folder, progress):
 
         self.runs.append(job.lock.versions)
-        cache.store(folder / inputs.FILE_NAME, inputs.Inputs())
+        cache.store(folder / reads.FILE_NAME, reads.Inputs())
         peak = self.peak(job.lock.versions)
         if isinstance(peak, str):
             return Measurement(status=peak, reason="it broke", used_device=True)

@@ -14,7 +14,7 @@ from bisect_vram import report
 from bisect_vram.commands.matrix.regressions import Entry
 from bisect_vram.commands.matrix.summary import conclude
 from bisect_vram.results.cause import Advice, Cause, Holder, Hunk, Link, OutOfMemory, Segment, Site
-from bisect_vram.results.matrix import Axis, Cell, Figure, Grid, MatrixInfo, Night, Pick, Regression
+from bisect_vram.results.matrix import Axis, Cell, Figure, Grid, HistoryEntry, MatrixInfo, Pick, Regression
 from bisect_vram.results.result import Change, Commit, DeviceInfo, Mark, Note, Point, ReproInfo, Result, Scan
 from bisect_vram.support.sizes import GIB, MIB
 
@@ -136,7 +136,7 @@ def night(*, shard=None, state="new", residual=LEAK):
     info.shards, info.shard_count = ([shard], 2) if shard else ([], 1)
     earlier = Figure(repro="train", card=grid.card, versions="lib 1.0", state="ok")
     past = [
-        Night(date=f"2024-11-0{day}", figures=[replace(earlier, metrics={"residual": (5 + day // 6) * GIB})])
+        HistoryEntry(date=f"2024-11-0{day}", figures=[replace(earlier, metrics={"residual": (5 + day // 6) * GIB})])
         for day in range(1, 10)
     ]
     return conclude(Result(kind="matrix", device=DEVICE, points=points, created="2024-11-10"), info, ledger, past)

@@ -5,7 +5,7 @@ import pytest
 from uv import find_uv_bin
 
 from bisect_vram.support.errors import InputError
-from bisect_vram.versions.index import redact, settings
+from bisect_vram.support.index_settings import redact, settings
 from support.versions import LocalIndex, forget_indexes
 
 

@@ -9,6 +9,7 @@ import pytest
 from support.versions import START, GitRepo
 
 from bisect_vram import versions
+from bisect_vram.envs.commits.metadata import read_metadata
 from bisect_vram.support import cache
 from bisect_vram.support.errors import InputError, TransientError
 from bisect_vram.versions.git import Repository
@@ -129,7 +130,7 @@ def test_the_users_repository_is_only_read(repo, tmp_path, monkeypatch):
     before = state()
     opened = Repository.open("sd-scripts", str(repo))
     line = opened.line("v0.9", "main", ["train.py"])
-    opened.metadata(line[-1])
+    read_metadata(opened, line[-1])
     assert (opened.extract(line[-1], ["train.py"]) / "train.py").read_text() == "1"
     assert state() == before
 

@@ -12,7 +12,9 @@ from ...devices.virtual.cards import CARDS
 from ...envs.lock import Environment
 from ...results.options import Options
 from ...results.result import DeviceInfo, Point
-from ...session.session import Lab, Trial
+from ...session.repros import load_repro
+from ...session.session import Session
+from ...session.trial import Trial
 from ...support.errors import InputError
 from ...support.progress import Progress
 
@@ -44,16 +46,16 @@ def compare(names: Sequence[str], environment: Environment | None, options: Opti
     """Both devices run one environment: the user's, or one resolved for the card."""
     for name in set(names) - set(workload_names()):
         raise InputError(f"There is no workload {name!r}.", f"Choose from {', '.join(workload_names())}.")
-    card = Lab(options, progress)
-    info = card.device.info
-    twin = Lab(replace(options, device=f"virtual:{_twin_of(info)}", capacity=info.capacity or None), progress)
-    comparison = Comparison(physical=info, virtual=twin.device.info)
+    card = Session(options, progress)
+    info = card.device
+    twin = Session(replace(options, device=f"virtual:{_twin_of(info)}", capacity=info.capacity or None), progress)
+    comparison = Comparison(physical=info, virtual=twin.device)
     lock = None
     for name in names or workload_names():
-        workload = card.load(str(_WORKLOADS / f"{name}.py"))
+        workload = load_repro(str(_WORKLOADS / f"{name}.py"), options)
         lock = environment or lock or card.resolve(workload)
         comparison.torch = lock.packages.get("torch", "")
-        points = {lab.device.info: lab.measure([Trial(workload, lock, name)])[0] for lab in (card, twin)}
+        points = {session.device: session.measure([Trial(workload, lock, name)])[0] for session in (card, twin)}
         failures = [f"{name} on the {on}: {point.reason}" for on, point in points.items() if point.status != "ok"]
         comparison.failures += failures
         comparison.figures += [] if failures else _figures(name, *points.values())

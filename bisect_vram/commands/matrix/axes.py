@@ -10,6 +10,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from ... import versions
+from ...results.labels import short
 from ...results.matrix import Axis, Pick
 from ...support.errors import InputError
 from ...support.progress import Progress
@@ -67,14 +68,6 @@ class Catalog:
 
     def candidate(self, package: str, pick: Pick) -> Candidate:
         return self._picked[package, pick.label]
-
-    def between(self, package: str, before: str, after: str, paths: Sequence[str]) -> list[Candidate]:
-        """All that there is to bisect between two labels, both included."""
-        repo = self.repos.get(package)
-        if version_of(before) and version_of(after):
-            return versions.candidates(package, f"{before}..{after}", pre=self._pre, progress=self._progress)
-        repository = Repository.open(package, repo, self._progress)
-        return repository.line(before, after, paths)
 
     def _look_up(self, package: str, text: str, until: datetime | None) -> list[tuple[str, Candidate]]:
         if latest := _LATEST.fullmatch(text):
@@ -151,4 +144,4 @@ class Catalog:
 
 
 def _name(candidate: Candidate) -> str:
-    return candidate.tag or candidate.label[:10] if candidate.commit else candidate.label
+    return candidate.tag or short(candidate.label) if candidate.commit else candidate.label

@@ -16,9 +16,9 @@ from ...results.result import Threshold
 from ...support import shipped
 from ...support.errors import InputError
 from ...support.sizes import parse_size
+from ...support.text import suggest
 from ...support.toml import Table, placed
 from ...versions.packages import normalize
-from ...workloads.repro_file import suggest
 from .spec import Accept, Block, Exclude, Spec, Wanted
 
 _MEASURING_KEYS = ["repros", "cards", "versions", "with", "python", "as_of", "capacity", "timeout"]

@@ -10,21 +10,20 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from ... import report
 from ...results.matrix import MatrixInfo
 from ...results.options import Options
 from ...results.result import DeviceInfo, Note, Result
-from ...results.saved import locate
+from ...results.saved import load, locate
 from ...runs.executor import Executor
 from ...support.errors import InputError
 from ...support.progress import Progress
 from ...support.sizes import format_size
-from . import file, output, plan
-from . import regressions as ledger
+from ..finish import save
+from . import file, output, plan, regressions
 from .baseline import same_device
 from .merge import total
 from .preview import Preview, preview
-from .run import Night
+from .run import MatrixRun
 from .summary import conclude
 
 Location = str | os.PathLike[str]
@@ -51,7 +50,7 @@ def run_matrix(
         _check_baseline(earlier, cells)
         for note in cells.notes:
             progress.say(note.message)
-        night, mine = Night(cells, earlier, datetime.now(timezone.utc).date().isoformat()), cells.share(shard)
+        night, mine = MatrixRun(cells, earlier, datetime.now(timezone.utc).date().isoformat()), cells.share(shard)
         night.measure(mine)
         for index in mine:
             night.judge(index, neighbours=bisect)
@@ -68,22 +67,19 @@ def run_matrix(
     )
     points = [night.runs[index].point for index in mine]
     entries = []
-    for key, entry in night.ledger.items():
+    for key, entry in night.regressions.items():
         if key in night.bisections and options.out:
             entry = output.write_bisection(entry, night.bisections[key], options.out)
         elif baseline and entry.regression.folder:
             source = locate(baseline).parent
             entry = output.carry_bisection(entry, source, options.out, redact_source=options.redact_source)
-        entries.append(ledger.review(entry, info, points, spec.accepts))
+        entries.append(regressions.review(entry, info, points, spec.accepts))
 
-    result = _gather([lab.result("matrix", points=points) for lab in cells.labs], cells.notes)
+    loaded = [grid_plan.workload for grid_plan in cells.grid_plans]
+    result = _gather([session.result("matrix", loaded, points=points) for session in cells.sessions], cells.notes)
     result.command = _command(os.fspath(matrix), baseline, shard, executor, bisect, options)
     result = conclude(result, info, entries, earlier.matrix.history if earlier and earlier.matrix else [])
-    if options.out is None:
-        return result
-    for lab in cells.labs:
-        lab.copy_logs(result, options.out)
-    return report.write(result, options.out, redact_source=options.redact_source)
+    return save(result, {name: log for session in cells.sessions for name, log in session.logs.items()}, options)
 
 
 def dry_run(
@@ -100,7 +96,7 @@ def _baseline(path: Location | None, shard: tuple[int, int] | None) -> Result | 
         raise InputError(f"There is no shard {shard[0]}/{shard[1]}.", "Shards count from 1/N to N/N.")
     if path is None:
         return None
-    baseline = report.load(path)
+    baseline = load(path)
     if baseline.matrix is None:
         raise InputError(f"The baseline {path} is the result of `{baseline.kind}`, not of a matrix.")
     if baseline.matrix.shards and not baseline.matrix.merged:
@@ -151,7 +147,7 @@ def _executors(kind: str, stack: ExitStack, progress: Progress) -> Callable[[Opt
 
 
 def _gather(results: Sequence[Result], notes: Sequence[Note]) -> Result:
-    """Each card and each block of the file has a lab of its own."""
+    """Each card and each block of the file has a session of its own."""
     cards = ", ".join(dict.fromkeys(result.device.name for result in results))
     one = len({result.device for result in results}) == 1
     return replace(
@@ -170,5 +166,4 @@ def _command(
     words += ["--baseline", os.fspath(baseline)] if baseline else []
     words += ["--shard", f"{shard[0]}/{shard[1]}"] if shard else []
     words += ["--executor", executor] if executor != "local" else []
-    words += [word for package, repo in options.repos.items() for word in ("--repo", f"{package}={repo}")]
     return [*words, *options.flags()]

@@ -31,11 +31,11 @@ def merge(results: Sequence[Result]) -> Result:
                 points.append(result.points[own.point])
         cells.append(cell)
 
-    ledger: dict[str, Entry] = {}
+    tracked: dict[str, Entry] = {}
     for entry in (entry for result, _ in shards for entry in entries(result)):
-        known = ledger.setdefault(entry.regression.key, entry)
+        known = tracked.setdefault(entry.regression.key, entry)
         if _STATES.index(entry.regression.state) > _STATES.index(known.regression.state):
-            ledger[entry.regression.key] = entry
+            tracked[entry.regression.key] = entry
 
     held = sorted(number for _, shard in shards for number in shard.shards)
     missing = ", ".join(str(number) for number in sorted(set(range(1, info.shard_count + 1)) - set(held)))
@@ -55,7 +55,7 @@ def merge(results: Sequence[Result]) -> Result:
         created=max(result.created for result, _ in shards),
     )
     info = replace(info, cells=cells, references=needed, shards=held if missing else [], merged=True)
-    reviewed = [review(entry, info, points, ()) for entry in ledger.values()]
+    reviewed = [review(entry, info, points, ()) for entry in tracked.values()]
     return conclude(whole, info, reviewed, info.history[:-1])
 
 

@@ -9,11 +9,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ... import report
-from ...envs.stack import DATING
 from ...report.publish.files import inside, logs, snapshots
 from ...report.publish.folder import HTML, MARKDOWN
+from ...results.labels import is_commit
 from ...results.saved import RESULT
 from ...support.cache import write_atomically
+from ...versions.packages import DATING
+from ..finish import repeating, save
 from .plan import overridden, package_of
 from .regressions import Entry
 from .run import Bisection
@@ -23,11 +25,11 @@ ISSUE = "issue.md"
 
 def write_bisection(entry: Entry, bisection: Bisection, out: Path) -> Entry:
     folder = f"bisections/{entry.regression.key}"
-    result, lab = bisection.result, bisection.bench.lab
+    result, session = bisection.result, bisection.grid_plan.session
     result.command = _command(entry, bisection)
     for name in snapshots(result):  # Explanations save these under the matrix's own folder.
         _copy(out, out / folder, name)
-    lab.save(result, out / folder)
+    save(result, session.logs, replace(session.options, out=out / folder))
     write_atomically(out / folder / ISSUE, (out / folder / MARKDOWN).read_bytes())
     return Entry(replace(entry.regression, folder=folder), entry.change)
 
@@ -56,19 +58,18 @@ def _copy(source: Path, destination: Path, name: str) -> None:
 
 def _command(entry: Entry, bisection: Bisection) -> list[str]:
     """The ``run`` that repeats the bisection, for a reader who has no matrix file."""
-    change, bench = entry.change, bisection.bench
-    options, device = bench.lab.options, bench.lab.device.info
+    change, grid_plan = entry.change, bisection.grid_plan
+    options, device = grid_plan.session.options, grid_plan.session.device
     after = next((point for point in bisection.result.points if point.label == change.after), None)
     versions = after.packages if after else {}
     others = [
         name for name in versions if name != change.package and (name in DATING or name in entry.regression.picks)
     ]
-    pins = [f"{name}{'@' if len(versions[name]) == 40 else '=='}{versions[name]}" for name in others]
+    pins = [f"{name}{'@' if is_commit(versions[name]) else '=='}{versions[name]}" for name in others]
     options = replace(
         options,
         with_=overridden([text for text in options.with_ if package_of(text) != change.package], pins),
-        repo=options.repos.get(change.package),
-        device=f"virtual:{device.name}" if device.kind == "virtual" else "cuda",
+        device="auto",
     )
-    words = ["run", "--package", change.package, f"{change.before}..{change.after}", "--repro", bench.reference]
-    return ["bisect-vram", *words, "--metric", change.metric, *options.flags()]
+    words = ["run", "--package", change.package, f"{change.before}..{change.after}", "--repro", grid_plan.reference]
+    return repeating([*words, "--metric", change.metric], options, device)

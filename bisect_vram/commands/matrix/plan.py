@@ -1,4 +1,4 @@
-"""From a matrix file to its cells, each with the lab and the repro that will measure it."""
+"""From a matrix file to its cells, each with the session and the repro that will measure it."""
 
 from __future__ import annotations
 
@@ -17,7 +17,9 @@ from ...results.matrix import Cell, Grid, Pick
 from ...results.options import Options
 from ...results.result import Note
 from ...runs.executor import Executor
-from ...session.session import Lab, Trial
+from ...session.repros import load_repro
+from ...session.session import Session
+from ...session.trial import Trial
 from ...support import shipped
 from ...support.errors import InputError
 from ...support.progress import Progress
@@ -28,15 +30,14 @@ from .axes import Catalog, matches
 from .spec import Block, Exclude, Spec, Wanted
 
 MOST_CELLS = 10_000
-_REPEATS_FOR_GROWTH = 3
 
 
 @dataclass
-class Bench:
+class GridPlan:
     """A grid, and what it is measured with."""
 
     grid: Grid
-    lab: Lab
+    session: Session
     reference: str  # the repro as the command line would name it
     workload: Workload
     budgets: dict[str, int]
@@ -48,13 +49,13 @@ class Bench:
     def trial(self, cell: Cell) -> Trial:
         """A cell is resolved as of its own versions, so that it stays as it is when others are added beside it."""
         pins = self.pins(cell.picks)
-        lock = self.lab.resolve(self.workload, pins)
+        lock = self.session.resolve(self.workload, pins)
         return Trial(self.workload, lock, self.label(cell), pins[0] if len(pins) == 1 else None)
 
     def key(self, trial: Trial) -> str:
         """Empty for a user's repro: only the cache knows which files that one reads."""
         canonical = Path(self.workload.folder).is_relative_to(shipped.folder("repros"))
-        return self.lab.key(trial) if canonical and not self.lab.options.real_weights else ""
+        return self.session.key(trial) if canonical and not self.session.options.real_weights else ""
 
     def label(self, cell: Cell) -> str:
         labels = [pick.label for pick in cell.picks.values()]
@@ -63,17 +64,17 @@ class Bench:
 
 @dataclass
 class Plan:
-    benches: list[Bench]
+    grid_plans: list[GridPlan]
     cells: list[Cell]
     notes: list[Note]
 
     @property
     def grids(self) -> list[Grid]:
-        return [bench.grid for bench in self.benches]
+        return [grid_plan.grid for grid_plan in self.grid_plans]
 
     @property
-    def labs(self) -> list[Lab]:
-        return list(dict.fromkeys(bench.lab for bench in self.benches))
+    def sessions(self) -> list[Session]:
+        return list(dict.fromkeys(grid_plan.session for grid_plan in self.grid_plans))
 
     def share(self, shard: tuple[int, int] | None) -> range:
         """The cells of a shard. They are dealt out in turn, so each shard gets some of every grid."""
@@ -98,22 +99,22 @@ def make(spec: Spec, options: Options, progress: Progress, executor_for: Callabl
         for card in cards:
             own = replace(settings, device=card.text)
             with placed(card.place):
-                lab = Lab(own, progress, executor_for(own))
+                session = Session(own, progress, executor_for(own))
             for repro in block.repros:
                 with placed(repro.place):
-                    workload = lab.load(repro.text)
+                    workload = load_repro(repro.text, own, metrics=block.metrics, limited=list(block.budgets))
                 grid = Grid(
                     repro=workload.name,
-                    card=str(lab.device.info),
-                    capacity=lab.device.info.capacity,
+                    card=str(session.device),
+                    capacity=session.device.capacity,
                     axes=axes,
                     pins=sorted(block.with_),
-                    metrics=block.metrics or workload.metrics,
+                    metrics=workload.metrics,
                     threshold=(own.threshold.fraction, own.threshold.bytes),
                 )
-                applying = [rule for rule in excludes if _concerns(rule, repro.text, lab.device.info.name)]
-                if cells := [Cell(grid=len(plan.benches), picks=picks) for picks in _kept(grid, applying, used)]:
-                    plan.benches.append(Bench(grid, lab, repro.text, workload, block.budgets, catalog))
+                applying = [rule for rule in excludes if _concerns(rule, repro.text, session.device.name)]
+                if cells := [Cell(grid=len(plan.grid_plans), picks=picks) for picks in _kept(grid, applying, used)]:
+                    plan.grid_plans.append(GridPlan(grid, session, repro.text, workload, block.budgets, catalog))
                     plan.cells += cells
     if not plan.cells:
         raise InputError(f"Every cell of {spec.name} is excluded.")
@@ -125,17 +126,14 @@ def make(spec: Spec, options: Options, progress: Progress, executor_for: Callabl
 
 def _settings(block: Block, options: Options) -> Options:
     """What the command line gives wins over the file."""
-    usual = Options()
-    growth = "growth" in (*block.metrics, *block.budgets) and options.repeat == usual.repeat
     return replace(
         options,
         with_=overridden(block.with_, options.with_),
         python=options.python or block.python,
         as_of=options.as_of or (block.as_of.isoformat() if block.as_of else None),
         capacity=options.capacity or block.capacity,
-        timeout=(options.timeout == usual.timeout and block.timeout) or options.timeout,
-        threshold=(options.threshold == usual.threshold and block.threshold) or options.threshold,
-        repeat=_REPEATS_FOR_GROWTH if growth else options.repeat,
+        timeout=options.timeout if options.sets("timeout") else block.timeout or options.timeout,
+        threshold=options.threshold if options.sets("threshold") else block.threshold or options.threshold,
     )
 
 

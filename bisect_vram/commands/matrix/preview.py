@@ -8,13 +8,10 @@ from typing import Literal
 from msgspec import Struct
 from packaging.version import Version
 
-from ...envs.lock import Lock
 from ...results.result import Note, Result
-from ...runs import store
-from ...support import uv
+from ...support import index_settings, uv
 from ...support.errors import Error, Unresolvable
 from ...support.processes import in_parallel
-from ...versions import index
 from .plan import Plan
 from .run import reusable
 
@@ -48,22 +45,23 @@ def preview(plan: Plan, indices: Iterable[int], baseline: Result | None) -> Prev
 
     def look(number: int) -> Planned:
         cell = plan.cells[number]
-        bench = plan.benches[cell.grid]
+        grid_plan = plan.grid_plans[cell.grid]
         versions = {package: pick.name for package, pick in cell.picks.items()}
-        planned = Planned(repro=bench.grid.repro, card=bench.grid.card, versions=versions, action="run")
+        planned = Planned(repro=grid_plan.grid.repro, card=grid_plan.grid.card, versions=versions, action="run")
         try:
-            trial = bench.trial(cell)
-            if not bench.lab.options.fresh and bench.key(trial) in known:
+            trial = grid_plan.trial(cell)
+            if not grid_plan.session.options.fresh and grid_plan.key(trial) in known:
                 planned.action = "baseline"
-            elif not bench.lab.options.fresh and store.holds(bench.lab.key(trial)):
+            elif grid_plan.session.is_cached(trial):
                 planned.action = "cached"
-            elif isinstance(lock := trial.lock, Lock):
+            else:
+                lock = trial.lock
                 wanted.update([(package, version, lock.python) for package, version in lock.packages.items()])
         except Unresolvable as error:
             planned.action, planned.reason = "unresolved", str(error)
         return planned
 
-    cells = in_parallel(look, indices, plan.labs[0].jobs)
+    cells = in_parallel(look, indices, plan.sessions[0].workers_for([]))
     missing: dict[str, list[tuple[str, str]]] = {}
     for package, version, python in sorted(wanted):
         if "://" not in version and not _on_disk(package, version, python):
@@ -91,7 +89,7 @@ def _sized(package: str, builds: list[tuple[str, str]]) -> list[Download]:
     from ...versions.simple import project_files
 
     try:
-        files = project_files(package, index.settings())
+        files = project_files(package, index_settings.settings())
     except Error:
         files = {}
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from ...results.labels import is_commit, short
 from ...results.matrix import Cell, MatrixInfo, Regression
 from ...results.result import Change, Point, Result
 from ...support import cache
@@ -24,12 +25,12 @@ class Entry(NamedTuple):
 
 
 def key_of(change: Change) -> str:
+    """Open GitHub issues are known by this, so it must never change."""
     return cache.digest(change.repro, change.package, change.metric, change.after)[:12]
 
 
 def title_of(change: Change) -> str:
-    version = change.after[:10] if len(change.after) == 40 else change.after
-    culprit = f"{change.package} {version}"
+    culprit = f"{change.package} {short(change.after)}"
     if change.attribution in ("others", "together", "inseparable"):
         culprit += " and the packages that moved with it"
     if change.lower_bound:
@@ -96,7 +97,7 @@ def _mended(entry: Entry, point: Point) -> bool:
 def _covers(accept: Accept, change: Change) -> bool:
     version = accept.version.lower().removeprefix("v")
     named = any(
-        label == version or (len(label) == 40 and len(version) >= 7 and label.startswith(version))
+        label == version or (is_commit(label) and len(version) >= 7 and label.startswith(version))
         for label in (change.after, *change.untested)
     )
     rise = change.after_bytes - change.before_bytes

@@ -1,205 +1,121 @@
-"""A cell uses more than the one it follows: is that true, and which package and release did it?"""
+"""A cell uses more than the one that it follows: is that true, and which package and release did it?
+
+The earlier cell is a good environment and tonight's a bad one, so the steps are those of ``blame``.
+"""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from ...envs.lock import Lock, Source
-from ...envs.resolve import differences
-from ...envs.stack import DATING, moves_with_torch
-from ...investigate import Findings, bisect
-from ...investigate.range_runs import folded, reading_of
+from ...investigate.confirm import Runs, confirm
+from ...investigate.culprits import Group, find_causes
+from ...investigate.evidence import Evidence
+from ...investigate.mixtures import GOOD, Mixtures
+from ...investigate.releases import narrow, search_releases, whole_move
+from ...results.labels import is_commit
 from ...results.matrix import Pick, Reference
-from ...results.result import Change, Note, Point
-from ...search import MAX_RUNS, Comparison, Reading, compare
-from ...search.minimise import minimise
-from ...session.session import Trial
-from ...support.errors import Error, Unresolvable
-from ...versions.git import Repository
-from .plan import Bench
-
-_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
-#: What a bisection finds explains a rise if it comes to this much of it.
-_SHARE_THAT_EXPLAINS = 0.5
+from ...results.result import Change, Note
+from ...search import Step
+from ...session.session import Session
+from ...session.trial import Trial
+from ...support.errors import Unresolvable
+from .plan import GridPlan
 
 
-@dataclass
-class Inquiry:
-    bench: Bench
-    earlier: Reference
-    picks: Mapping[str, Pick]
-    trial: Trial
-    point: Point
-    #: Each regression found, with the search that it came from.
-    found: list[tuple[Change, Findings]] = field(default_factory=list)
+def investigate_rise(
+    grid_plan: GridPlan, earlier: Reference, picks: Mapping[str, Pick], bad: Runs, metrics: Sequence[str]
+) -> list[tuple[Change, Evidence]]:
+    """Each regression found, with the search that it came from."""
+    assert bad.trial
+    session = grid_plan.session
+    trial = Trial(grid_plan.workload, _rebuilt(session, earlier, bad.trial.lock), "the earlier environment")
+    where = f"{grid_plan.grid.repro} with {bad.trial.label} uses more {' and '.join(metrics)} than before, but"
+    if trial.lock.key == bad.trial.lock.key:
+        session.note(Note("no-regression", f"{where} no package differs: the repro or its settings changed."))
+        return []
 
-    def __post_init__(self) -> None:
-        assert isinstance(self.trial.lock, Lock)
-        self.lab, self.new = self.bench.lab, self.trial.lock
-        self.old = self._rebuilt()
-        self.moves = differences(self.old, self.new)
-        self.before: list[Point] = []
-        self.after = [self.point]
-
-    def run(self, metrics: Sequence[str]) -> list[tuple[Change, Findings]]:
-        metrics = [metric for metric in metrics if self._holds(metric)]
-        for package in self.picks:
-            if package in self.moves and (open_ := self._unexplained(metrics)):
-                self._bisect(package, self.new, open_)
-        for metric in metrics:
-            if self._unexplained([metric]):
-                self._blame(metric)
-        return self.found
-
-    def _rebuilt(self) -> Lock:
-        """The earlier cell's environment, from its list of packages."""
-        listed, repos = self.earlier.packages, self.bench.catalog.repos
-        commits = {package: version for package, version in listed.items() if _HASH.fullmatch(version)}
-        torch = listed.get("torch")
-        return Lock(
-            python=self.earlier.python,
-            packages={package: version for package, version in listed.items() if package not in commits},
-            sources=[
-                Source(package=package, repo=Repository.open(package, repos.get(package)).store.place, commit=commit)
-                for package, commit in commits.items()
-            ],
-            torch_backend=self.new.torch_backend if torch == self.new.packages.get("torch") else self._backend(torch),
-            interpreter=self.new.interpreter if self.earlier.python == self.new.python else None,
+    # The earlier environment is run again tonight, since the repro or this tool may be what changed.
+    good = figures = Runs(trial, session.measure([trial]))
+    if not good.reading.ran:
+        saved = replace(good.point, status="oom" if earlier.state == "oom" else "ok", metrics=earlier.metrics)
+        figures = Runs(None, [replace(saved, used_device=True)])
+    verdict = confirm(session, figures, bad, metrics)
+    rises = [step for step in verdict.steps if step.direction == "regression"]
+    if not rises:
+        noisy = verdict.outcome == "inconclusive"
+        why = (
+            "its runs differ too much from each other to tell" if noisy else "not when both environments are run again"
         )
+        session.note(Note("inconclusive" if noisy else "no-regression", f"{where} {why}."))
+        return []
 
-    def _backend(self, torch: str | None) -> str | None:
-        try:
-            return self.lab.device.torch_backend(torch) if torch and "://" not in torch else None
-        except Unresolvable:
-            return None
+    pins = {pin.package: pin for pin in grid_plan.pins(picks)}
+    mixtures = Mixtures(session, good, bad, pins, by_force=True)
+    if good is figures and mixtures.moves:
+        causes = [find_causes(mixtures, rise.metric, "regression") for rise in rises]
+        found = narrow(mixtures, [group for each in causes for group in each.groups if group.step], "regression")
+    else:  # With no good end to mix with, the axes are searched in tonight's environment.
+        risen, axes = [rise.metric for rise in rises], mixtures.bad & pins.keys()
+        found = [search_releases(mixtures, package, risen, mixtures.bad, axes) for package in pins if package in axes]
+    explained = {change.metric for change, _ in _regressions(found)}
+    found += [_undivided(mixtures, rise) for rise in rises if rise.metric not in explained]
+    for change, evidence in _regressions(found):
+        if change.after not in {point.label for point in evidence.points}:  # No release was named: show the two ends.
+            ends = ((good, change.before), (bad, change.after))
+            evidence.points += [
+                replace(runs.point, label=label, package=change.package, cell={}) for runs, label in ends
+            ]
+            evidence.controls += mixtures.points()[2:]
+    return _regressions(found)
 
-    def _readings(self) -> tuple[Reading, Reading]:
-        """The earlier side's figures are tonight's where its environment still runs, and else the baseline's."""
-        before = reading_of(self.before)
-        if not before.ran:
-            before = Reading("oom" if self.earlier.state == "oom" else "ok", (self.earlier.metrics,))
-        return before, reading_of(self.after)
 
-    def _holds(self, metric: str) -> bool:
-        """Run both environments tonight, since the repro or this tool may be what changed."""
-        where = f"{self.bench.grid.repro} with {self.trial.label} uses more {metric} than before, but"
-        if self.old.key == self.new.key:
-            self.lab.note(Note("no-regression", f"{where} no package differs: the repro or its settings changed."))
-            return False
-        answer: Comparison = "noisy"
-        for runs in range(2, MAX_RUNS + 1):
-            earlier = Trial(self.trial.workload, self.old, "the earlier environment")
-            for points, trial in ((self.before, earlier), (self.after, self.trial)):
-                points += self.lab.measure([replace(trial, sample=sample) for sample in range(len(points), runs)])
-            answer = compare(*self._readings(), metric, self.lab.options.threshold)
-            if answer != "noisy":
-                break
-        if answer == "noisy":
-            self.lab.note(Note("inconclusive", f"{where} its runs differ too much from each other to tell."))
-        elif answer != "regression":
-            self.lab.note(Note("no-regression", f"{where} not when both environments are run again."))
-        return answer == "regression"
+def _regressions(found: Sequence[Evidence]) -> list[tuple[Change, Evidence]]:
+    """Packages that cannot be separated make one regression, under the likeliest of them."""
+    kept: list[tuple[Change, Evidence]] = []
+    for evidence in found:
+        for change in evidence.changes:
+            told = any(
+                other.attribution == "inseparable"
+                and other.metric == change.metric
+                and change.package in other.also_moved
+                for other, _ in kept
+            )
+            if change.direction == "regression" and not told:
+                kept.append((change, evidence))
+    return kept
 
-    def _unexplained(self, metrics: Sequence[str]) -> list[str]:
-        before, after = self._readings()
 
-        def explained(metric: str) -> bool:
-            changes = [change for change, _ in self.found if change.metric == metric]
-            if after.status == "oom":
-                return any(change.lower_bound for change in changes)
-            rise = sum(change.after_bytes - change.before_bytes for change in changes)
-            return rise >= _SHARE_THAT_EXPLAINS * (after.value(metric) - before.value(metric))
+def _undivided(mixtures: Mixtures, rise: Step) -> Evidence:
+    """The rise between the two environments as it is, when no part of their difference could be tested."""
+    if not mixtures.moves:  # Only torch's CUDA build or its own libraries differ.
+        mixtures.moves["torch"] = (mixtures.locks[GOOD].versions.get("torch"),) * 2
+    package = next(iter(mixtures.moves))
+    change = whole_move(mixtures, package, Group(rise.metric, GOOD, mixtures.bad, frozenset(), rise))
+    why = "No single release could be named." if rise.confirmed else "The earlier environment no longer runs."
+    change.control = f"{why} The cause is among: {', '.join(mixtures.moves)}."
+    return Evidence(changes=[change])
 
-        return [metric for metric in metrics if not explained(metric)]
 
-    def _bisect(self, package: str, hold: Lock, metrics: Sequence[str]) -> bool:
-        old, new = self.moves[package]
-        if old is None or new is None:
-            return False
-        upstream = self.trial.workload.upstream
-        paths = upstream.paths if upstream and upstream.package == package else []
-        held = {name: pick for name, pick in self.picks.items() if hold.versions.get(name) == pick.label}
-        pins = self.bench.pins({name: pick for name, pick in held.items() if name != package})
-        try:
-            candidates = self.bench.catalog.between(package, old, new, paths)
-            findings = bisect(self.lab, self.trial.workload, candidates, metrics, hold=hold, pins=pins)
-        except Error as error:  # The regression is real, and must be reported even so.
-            self.lab.note(Note("not-bisected", f"{package} {old}..{new} could not be bisected: {error}"))
-            return False
-        regressions = [change for change in findings.changes if change.direction == "regression"]
-        self.found += [(change, findings) for change in regressions]
-        return any(change.metric in metrics for change in regressions)
-
-    def _mixed(self, packages: frozenset[str]) -> Lock:
-        """The earlier environment with some of tonight's versions. What only tonight's has comes along."""
-
-        def side(name: str) -> Lock:
-            follows = "torch" if moves_with_torch(name) else name
-            return self.new if follows in packages or (name == follows and name not in self.old.versions) else self.old
-
-        names = sorted({*self.old.versions, *self.new.versions})
-        return replace(
-            self.new,
-            packages={name: side(name).packages[name] for name in names if name in side(name).packages},
-            sources=[source for name in names for source in side(name).sources if source.package == name],
-            torch_backend=side("torch").torch_backend,
-            python=side("python").python if "python" in packages else self.old.python,
-            moved={},
-        )
-
-    def _blame(self, metric: str) -> None:
-        """No axis did it alone, so look among all the packages that differ."""
-        before, after = self._readings()
-        controls: list[Point] = []
-
-        def rises(packages: frozenset[str]) -> bool | None:
-            label = f"the earlier environment with the later {', '.join(sorted(packages))}"
-            controls.extend(self.lab.measure([Trial(self.trial.workload, self._mixed(packages), label, control=True)]))
-            mixed = reading_of(controls[-1:])
-            if after.status == "oom" or not mixed.ran:
-                return mixed.status == "oom" if mixed.ran else None
-            rise = mixed.value(metric) - before.value(metric)
-            return rise >= _SHARE_THAT_EXPLAINS * (after.value(metric) - before.value(metric))
-
-        names = [
-            name for name, move in self.moves.items() if all(move) and (name == "torch" or not moves_with_torch(name))
-        ]
-        names = sorted(names or self.moves, key=lambda name: (name not in self.picks, name not in DATING, name))
-        rerun = reading_of(self.before).ran
-        culprits = minimise(names, rises).changes if rerun else frozenset(names)
-        for package in [name for name in names if name in culprits and name != "python"] if rerun else []:
-            hold = self._mixed(culprits)
-            if (package not in self.picks or hold.key != self.new.key) and self._bisect(package, hold, [metric]):
-                return
-        if not any(change.metric == metric for change, _ in self.found):
-            self._report_whole(metric, [name for name in names if name in culprits], controls)
-
-    def _report_whole(self, metric: str, culprits: list[str], controls: list[Point]) -> None:
-        """No release could be named: report the step between the two environments as it is."""
-        before, after = self._readings()
-        package, *others = culprits or ["torch"]
-        old, new = (version or "absent" for version in self.moves.get(package, (None, None)))
-        rerun = reading_of(self.before).ran
-        why = "No single release could be named." if rerun else "The earlier environment no longer runs."
-        change = Change(
-            repro=self.bench.grid.repro,
-            package=package,
-            metric=metric,
-            direction="regression",
-            before=old,
-            after=new,
-            before_bytes=before.value(metric),
-            after_bytes=after.value(metric),
-            lower_bound="after" if after.status == "oom" else None,
-            confirmed=rerun,
-            also_moved={name: move for name, move in self.moves.items() if name != package},
-            attribution="inseparable" if others else "package" if len(self.moves) > 1 else "alone",
-            control=f"{why} The cause is among: {', '.join([package, *others])}.",
-        )
-        sides = ((self.before, old), (self.after, new))
-        points = [replace(folded(runs), label=label, package=package, cell={}) for runs, label in sides]
-        self.found.append((change, Findings(points=points, changes=[change], controls=controls)))
+def _rebuilt(session: Session, earlier: Reference, tonight: Lock) -> Lock:
+    """The earlier cell's environment, from its list of packages."""
+    commits = {package: version for package, version in earlier.packages.items() if is_commit(version)}
+    torch, backend = earlier.packages.get("torch"), None
+    if torch == tonight.packages.get("torch"):
+        backend = tonight.torch_backend
+    elif torch and "://" not in torch:
+        with suppress(Unresolvable):
+            backend = session.torch_backend(torch)
+    return Lock(
+        python=earlier.python,
+        packages={package: version for package, version in earlier.packages.items() if package not in commits},
+        sources=[
+            Source(package=package, repo=session.repository(package).store.place, commit=commit)
+            for package, commit in commits.items()
+        ],
+        torch_backend=backend,
+        interpreter=tonight.interpreter if earlier.python == tonight.python else None,
+    )

@@ -7,16 +7,18 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from ...investigate.confirm import Runs
+from ...investigate.evidence import result_parts
 from ...results.matrix import Budget, Cell, Reference, Regression
 from ...results.result import Note, Point, Result
 from ...search import Reading
-from ...session.session import Trial
+from ...session.trial import Trial
 from ...support.errors import Unresolvable
 from ...support.processes import in_parallel
 from .baseline import Ancestors, as_reference, closeness, order, precedes, references
-from .plan import Bench, Plan
+from .plan import GridPlan, Plan
 from .regressions import Entry, carried, key_of, title_of
-from .rises import Inquiry
+from .rises import investigate_rise
 from .summary import directions
 
 
@@ -28,7 +30,7 @@ class Run(NamedTuple):
 
 
 class Bisection(NamedTuple):
-    bench: Bench
+    grid_plan: GridPlan
     result: Result
 
 
@@ -38,8 +40,8 @@ def reusable(baseline: Result | None) -> dict[str, Point]:
     return {key: baseline.points[index] for key, index in ran if baseline and index is not None}
 
 
-class Night:
-    """Fills in the plan's cells. ``runs``, ``ledger``, ``bisections`` and ``kept`` hold the rest of what it learns."""
+class MatrixRun:
+    """Fills in the plan's cells. ``runs``, ``regressions``, ``bisections`` and ``kept`` hold what else it learns."""
 
     def __init__(self, plan: Plan, baseline: Result | None, today: str) -> None:
         self.plan, self.today = plan, today
@@ -50,14 +52,14 @@ class Night:
         for index, cell in enumerate(plan.cells):
             self._members[cell.grid].append(index)
         self.runs: dict[int, Run] = {}
-        self.ledger = {entry.regression.key: entry for entry in (carried(baseline) if baseline else [])}
+        self.regressions = {entry.regression.key: entry for entry in (carried(baseline) if baseline else [])}
         self.bisections: dict[str, Bisection] = {}
 
     def measure(self, indices: Sequence[int]) -> None:
         by_workers: dict[int, list[int]] = {}
         for index in indices:
-            bench = self._bench(index)
-            by_workers.setdefault(bench.lab.workers_for([bench.workload]), []).append(index)
+            grid_plan = self._grid_plan(index)
+            by_workers.setdefault(grid_plan.session.workers_for([grid_plan.workload]), []).append(index)
         for workers, group in by_workers.items():
             in_parallel(self._run, group, workers)
         for number, index in enumerate(indices):
@@ -66,48 +68,52 @@ class Night:
 
     def judge(self, index: int, neighbours: bool) -> None:
         """With ``neighbours``, a cell is also held against the one before it on each axis."""
-        cell, run, bench = self.plan.cells[index], self.runs[index], self._bench(index)
+        cell, run, grid_plan = self.plan.cells[index], self.runs[index], self._grid_plan(index)
         tried = self._ancestors[cell.grid].tried(cell.picks)
         cell.newly_broken = cell.state in ("failed", "timeout") and tried is not None and tried.state in ("ok", "oom")
         if not cell.ran:
             return
-        cell.over = list(_over(bench, run.point, self._ancestors[cell.grid].ran(cell.picks)))
+        cell.over = list(_over(grid_plan, run.point, self._ancestors[cell.grid].ran(cell.picks)))
         if earlier := self._predecessor(index):
             cell.compared_with = Cell(grid=cell.grid, picks=earlier.picks).versions
-            cell.baseline = {metric: size for metric, size in earlier.metrics.items() if metric in bench.grid.metrics}
-            self._inquire(index, earlier, new=True)
+            cell.baseline = {
+                metric: size for metric, size in earlier.metrics.items() if metric in grid_plan.grid.metrics
+            }
+            self._investigate(index, earlier, new=True)
         for package in cell.picks if neighbours else ():
             if (neighbour := self._neighbour(index, package)) and not (earlier and earlier.picks == neighbour.picks):
-                self._inquire(index, neighbour, new=False)
+                self._investigate(index, neighbour, new=False)
 
     def kept(self) -> list[Reference]:
         """The last figures of each cell that has none tonight."""
         found = (self._ancestors[cell.grid].ran(cell.picks) for cell in self.plan.cells if not cell.ran)
         return list({id(old): old for old in found if old}.values())
 
-    def _bench(self, index: int) -> Bench:
-        return self.plan.benches[self.plan.cells[index].grid]
+    def _grid_plan(self, index: int) -> GridPlan:
+        return self.plan.grid_plans[self.plan.cells[index].grid]
 
     def _run(self, index: int) -> Run:
         if index not in self.runs:
-            bench, cell = self._bench(index), self.plan.cells[index]
-            run = self._obtain(bench, cell)
-            axes = {package: pick.label for package, pick in cell.picks.items()} | {"card": bench.lab.device.info.name}
-            self.runs[index] = run._replace(point=replace(_checked(run.point, bench.grid.metrics), cell=axes))
+            grid_plan, cell = self._grid_plan(index), self.plan.cells[index]
+            run = self._obtain(grid_plan, cell)
+            axes = {package: pick.label for package, pick in cell.picks.items()} | {
+                "card": grid_plan.session.device.name
+            }
+            self.runs[index] = run._replace(point=replace(_checked(run.point, grid_plan.grid.metrics), cell=axes))
         return self.runs[index]
 
-    def _obtain(self, bench: Bench, cell: Cell) -> Run:
+    def _obtain(self, grid_plan: GridPlan, cell: Cell) -> Run:
         try:
-            trial = bench.trial(cell)
-            key = bench.key(trial)
+            trial = grid_plan.trial(cell)
+            key = grid_plan.key(trial)
         except Unresolvable as error:
-            pins = bench.pins(cell.picks)
+            pins = grid_plan.pins(cell.picks)
             candidate = pins[0] if len(pins) == 1 else None
-            return Run(bench.lab.unresolved(bench.workload, bench.label(cell), error, candidate))
-        if key in self._reusable and not bench.lab.options.fresh:
-            point = replace(self._reusable[key], repro=bench.workload.name, label=trial.label, log=None)
+            return Run(grid_plan.session.unresolved(grid_plan.workload, grid_plan.label(cell), error, candidate))
+        if key in self._reusable and not grid_plan.session.options.fresh:
+            point = replace(self._reusable[key], repro=grid_plan.workload.name, label=trial.label, log=None)
             return Run(point, trial, key, reused=True)
-        trial, point = bench.lab.measure_mending(trial, bench.pins(cell.picks))
+        trial, point = grid_plan.session.measure_mending(trial, grid_plan.pins(cell.picks))
         return Run(point, trial, key)
 
     def _predecessor(self, index: int) -> Reference | None:
@@ -134,42 +140,42 @@ class Night:
     def _first_that_ran(self, indices: Sequence[int]) -> Reference | None:
         """A cell of another shard is measured here too when it is needed."""
         for index in indices:
-            if (point := self._run(index).point).status in ("ok", "oom"):
-                return as_reference(self._bench(index).grid, self.plan.cells[index], point)
+            if (point := self._run(index).point).ran:
+                return as_reference(self._grid_plan(index).grid, self.plan.cells[index], point)
         return None
 
-    def _inquire(self, index: int, earlier: Reference, *, new: bool) -> None:
-        cell, run, bench = self.plan.cells[index], self.runs[index], self._bench(index)
+    def _investigate(self, index: int, earlier: Reference, *, new: bool) -> None:
+        cell, run, grid_plan = self.plan.cells[index], self.runs[index], self._grid_plan(index)
         before = Reading("oom" if earlier.state == "oom" else "ok", (earlier.metrics,))
-        moves = directions(bench.grid, before, Reading.of([run.point]))
+        moves = directions(grid_plan.grid, before, Reading.of([run.point]))
         risen = [metric for metric, direction in moves.items() if direction == "regression"]
         if not risen or run.trial is None:
             return
         trial, point = run.trial, run.point
         if run.reused:  # Its environment may have needed mending when it was measured.
-            trial, point = bench.lab.measure_mending(trial, bench.pins(cell.picks))
-        for change, findings in Inquiry(bench, earlier, cell.picks, trial, point).run(risen):
+            trial, point = grid_plan.session.measure_mending(trial, grid_plan.pins(cell.picks))
+        for change, evidence in investigate_rise(grid_plan, earlier, cell.picks, Runs(trial, [point]), risen):
             key = key_of(change)
-            if key in self.ledger and (self.ledger[key].regression.folder or key in self.bisections):
+            if key in self.regressions and (self.regressions[key].regression.folder or key in self.bisections):
                 continue
             regression = Regression(
                 key=key,
                 change=0,
                 state="new" if new else "open",
-                card=bench.grid.card,
+                card=grid_plan.grid.card,
                 picks=cell.picks,
                 bytes=point.metrics.get(change.metric, 0),
                 first_seen=self.today,
                 title=title_of(change),
             )
-            self.ledger.setdefault(key, Entry(regression, change))
-            parts = {name: getattr(findings, name) for name in ("points", "changes", "scans", "controls")}
-            self.bisections[key] = Bisection(bench, bench.lab.result("run", **parts))
+            self.regressions.setdefault(key, Entry(regression, change))
+            result = grid_plan.session.result("run", [grid_plan.workload], **result_parts(evidence))
+            self.bisections[key] = Bisection(grid_plan, result)
 
 
 def _checked(point: Point, metrics: Sequence[str]) -> Point:
     """A run that says nothing about what is judged must not pass for a quiet night."""
-    if point.status == "ok" and not point.used_device:
+    if point.idle:
         return replace(point, status="failed", reason="the script put nothing on the device")
     if point.status == "ok" and not any(metric in point.metrics for metric in metrics):
         reasons = (f"{metric}: {point.absent.get(metric, 'the run gave no such figure')}" for metric in metrics)
@@ -177,10 +183,12 @@ def _checked(point: Point, metrics: Sequence[str]) -> Point:
     return point
 
 
-def _over(bench: Bench, point: Point, earlier: Reference | None) -> Iterator[Budget]:
-    for metric, limit in bench.budgets.items():
+def _over(grid_plan: GridPlan, point: Point, earlier: Reference | None) -> Iterator[Budget]:
+    for metric, limit in grid_plan.budgets.items():
         size = point.metrics.get(metric, 0)
         if point.status == "ok" and metric not in point.metrics:
-            bench.lab.note(Note("budget", f"{bench.grid.repro} gave no {metric}, so that budget was not checked."))
+            grid_plan.session.note(
+                Note("budget", f"{grid_plan.grid.repro} gave no {metric}, so that budget was not checked.")
+            )
         if size > limit or point.status == "oom":
             yield Budget(metric=metric, limit=limit, bytes=size, new=earlier is None or metric not in earlier.over)

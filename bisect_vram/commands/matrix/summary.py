@@ -6,22 +6,22 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from ...results.matrix import Axis, Cell, Difference, Figure, Grid, MatrixInfo, Night
-from ...results.result import Change, Direction, Point, Result, Threshold
-from ...search import Reading, compare
+from ...results.matrix import Axis, Cell, Difference, Figure, Grid, HistoryEntry, MatrixInfo
+from ...results.result import Change, Direction, Moves, Point, Result, Threshold
+from ...search import Reading, compare, step_between
 from .baseline import age, place
 from .regressions import Entry
 
 MOST_NIGHTS = 366
 
 
-def conclude(result: Result, info: MatrixInfo, ledger: Sequence[Entry], past: Sequence[Night]) -> Result:
+def conclude(result: Result, info: MatrixInfo, tracked: Sequence[Entry], past: Sequence[HistoryEntry]) -> Result:
     """Complete ``result``, which holds the points that the cells of ``info`` refer to."""
-    changes = [entry.change for entry in ledger]
-    regressions = [replace(entry.regression, change=index) for index, entry in enumerate(ledger)]
+    changes = [entry.change for entry in tracked]
+    regressions = [replace(entry.regression, change=index) for index, entry in enumerate(tracked)]
     bisected = {
         (change.repro, regression.card, place(regression.picks), *_boundary(change)): index
-        for index, (regression, change) in enumerate(ledger)
+        for index, (regression, change) in enumerate(tracked)
     }
     differences = []
     for before, after, axis in neighbours(info):
@@ -52,7 +52,7 @@ def neighbours(info: MatrixInfo) -> Iterator[tuple[int, int, Axis]]:
                     last[line] = index
 
 
-def moved(before: Mapping[str, str], after: Mapping[str, str]) -> dict[str, tuple[str | None, str | None]]:
+def moved(before: Mapping[str, str], after: Mapping[str, str]) -> Moves:
     pairs = {package: (before.get(package), after.get(package)) for package in sorted({*before, *after})}
     return {package: pair for package, pair in pairs.items() if pair[0] != pair[1]}
 
@@ -79,29 +79,20 @@ def _changes(grid: Grid, axis: Axis, a: Cell, b: Cell, points: Sequence[Point]) 
     if a.point is None or b.point is None:
         return
     before, after = points[a.point], points[b.point]
-    for metric, direction in directions(grid, Reading.of([before]), Reading.of([after])).items():
-        first, last = a.picks[axis.package].label, b.picks[axis.package].label
-        line = [label for pick in axis.picks for label in (*axis.passed_over.get(pick.label, []), pick.label)]
-        others = moved(before.packages, after.packages)
-        others.pop(axis.package, None)
-        yield Change(
-            repro=grid.repro,
-            package=axis.package,
-            metric=metric,
-            direction=direction,
-            before=first,
-            after=last,
-            before_bytes=before.metrics.get(metric, 0),
-            after_bytes=after.metrics.get(metric, 0),
-            untested=line[line.index(first) + 1 : line.index(last)],
-            lower_bound="before" if a.state == "oom" else "after" if b.state == "oom" else None,
-            also_moved=others,
-            attribution="inseparable" if others else "alone",
-            control="Other packages differ between the two cells, and no control was run." if others else None,
-        )
+    readings = Reading.of([before]), Reading.of([after])
+    first, last = a.picks[axis.package].label, b.picks[axis.package].label
+    line = [label for pick in axis.picks for label in (*axis.passed_over.get(pick.label, []), pick.label)]
+    others = {name: move for name, move in moved(before.packages, after.packages).items() if name != axis.package}
+    for metric, direction in directions(grid, *readings).items():
+        change = step_between(*readings, metric, direction).change(grid.repro, axis.package, [first, last])
+        change.untested = line[line.index(first) + 1 : line.index(last)]
+        if others:
+            change.also_moved, change.attribution = others, "inseparable"
+            change.control = "Other packages differ between the two cells, and no control was run."
+        yield change
 
 
-def _night(result: Result, info: MatrixInfo) -> Night:
+def _night(result: Result, info: MatrixInfo) -> HistoryEntry:
     figures = []
     for number, indices in _by_grid(info).items():
         grid = info.grids[number]
@@ -122,6 +113,6 @@ def _night(result: Result, info: MatrixInfo) -> Night:
             )
     states = [regression.state for regression in info.regressions]
     broken = sum(cell.state in ("failed", "timeout") for cell in info.cells)
-    return Night(
+    return HistoryEntry(
         date=result.created, figures=figures, new=states.count("new"), open=states.count("open"), broken=broken
     )

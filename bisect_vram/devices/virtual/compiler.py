@@ -38,12 +38,16 @@ def compile_library(arguments: Sequence[str | Path], progress: Progress) -> None
 
 def _fetch_zig(progress: Progress) -> Path:
     def install(folder: Path) -> None:
-        from ...support import uv
-        from ...versions import index
+        from ...support import index_settings, uv
 
         with progress.task("Downloading a C compiler (ziglang)"):
             uv.run(
-                "pip", "install", f"--python={sys.executable}", f"--target={folder}", *index.settings().uv_args(), _ZIG
+                "pip",
+                "install",
+                f"--python={sys.executable}",
+                f"--target={folder}",
+                *index_settings.settings().uv_args(),
+                _ZIG,
             )
 
     return cache.build_once(cache.area("virtual") / "zig", install)

@@ -9,13 +9,13 @@ from pathlib import Path
 from ...versions.git import trees
 from ...versions.git.repository import Repository
 from ..lock import Source
-from .metadata import Metadata, installed_files
+from .metadata import Metadata, installed_files, read_metadata
 
 
 def install(source: Source, site_packages: Path, python: Path) -> None:
     """Without its dependencies. Plain Python is linked in place; anything else is built by uv."""
     repository = Repository.open(source.package, source.repo)
-    tree, metadata = repository.files(source.commit), repository.metadata(source.commit)
+    tree, metadata = repository.files(source.commit), read_metadata(repository, source.commit)
     if metadata.needs_build:
         from . import building
 

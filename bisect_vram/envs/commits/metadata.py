@@ -15,6 +15,7 @@ from ...support import cache
 from ...support.errors import InputError, Unresolvable
 from ...support.tools import ToolError
 from ...versions.git import trees
+from ...versions.git.repository import Repository, Revision
 from ...versions.git.store import Store
 from ...versions.index import parse_version
 from ...versions.packages import GIT_ONLY, KNOWN
@@ -39,7 +40,9 @@ class Metadata(Struct, kw_only=True, frozen=True):
     content: str = ""  # commits that install the same files have the same
 
 
-def read_metadata(store: Store, package: str, commit: str) -> Metadata:
+def read_metadata(repository: Repository, revision: Revision) -> Metadata:
+    """Raises ``Unresolvable`` for a commit whose packaging is broken."""
+    store, package, commit = repository.store, repository.package, repository.resolve(revision)
     entry = cache.area("sources") / f"metadata-{cache.digest(package, commit)}"
     found = cache.load(entry, Metadata)
     if found is None:

@@ -10,7 +10,7 @@ from ..render.document import Figure
 from ..render.plots import Bars, Plot, Reading, Role, Series, Step, Timelines, Trace
 from ..render.words import STATUS, is_bound, one_line, short, step
 from . import tables
-from .findings import Findings, is_measured, metrics_of
+from .view import ResultView, is_measured, metrics_of
 
 _MOST_SERIES = 6
 _MOST_TIMELINES = 3
@@ -19,7 +19,7 @@ _MOST_SAMPLES = 1000
 _MOST_MARKS = 60
 
 
-def overview(found: Findings) -> list[Figure]:
+def overview(found: ResultView) -> list[Figure]:
     """Bytes by version, or by whatever else tells the points apart. The first chart is the one for the verdict."""
     result, main = found.result, found.main_change()
     plots: list[Plot | None] = []
@@ -36,7 +36,7 @@ def overview(found: Findings) -> list[Figure]:
     return [Figure(plot) for plot in plots if plot][:_MOST_SERIES]
 
 
-def timelines(found: Findings) -> list[Figure]:
+def timelines(found: ResultView) -> list[Figure]:
     """The two sides of each change, overlaid; or the two ends, where nothing changed."""
     main = found.main_change()
     pairs: dict[frozenset[int], list[tuple[Point, Role]]] = {}
@@ -67,7 +67,7 @@ def _floor(changes: Sequence[Change]) -> int | None:
     return min(((c.before_bytes + c.after_bytes) // 2 for c in changes if not c.lower_bound), default=None)
 
 
-def _series(found: Findings, scan: Scan, metric: str) -> Series | None:
+def _series(found: ResultView, scan: Scan, metric: str) -> Series | None:
     positions = {label: position for position, label in enumerate(scan.candidates)}
     changes = [c for c in found.result.changes if (c.repro, c.package, c.metric) == (scan.repro, scan.package, metric)]
     spans = [(span, change) for change in changes if (span := _span(found, positions, change))]
@@ -88,7 +88,7 @@ def _series(found: Findings, scan: Scan, metric: str) -> Series | None:
     return Series(title, one_line(str(found.result.device), 60), labels, readings, list(steps.values()))
 
 
-def _span(found: Findings, positions: dict[str, int], change: Change) -> tuple[int, int] | None:
+def _span(found: ResultView, positions: dict[str, int], change: Change) -> tuple[int, int] | None:
     """Where a change lies on a line. One that was found inside a merge lies at that merge."""
     ends = change.before, change.after
     for _ in found.result.scans:
@@ -101,7 +101,7 @@ def _span(found: Findings, positions: dict[str, int], change: Change) -> tuple[i
     return None
 
 
-def _bars(found: Findings, points: Sequence[Point], metric: str) -> Bars | None:
+def _bars(found: ResultView, points: Sequence[Point], metric: str) -> Bars | None:
     floor = _floor([change for change in found.changes if change.metric == metric])
     readings = [_reading(position, point, metric, floor) for position, point in enumerate(points)]
     if all(reading.bytes is None for reading in readings):
@@ -109,7 +109,7 @@ def _bars(found: Findings, points: Sequence[Point], metric: str) -> Bars | None:
     return Bars(short(metric), one_line(str(found.result.device), 60), [tables.name(p) for p in points], readings)
 
 
-def _timelines(found: Findings, sides: Sequence[tuple[Point, Role]]) -> Timelines | None:
+def _timelines(found: ResultView, sides: Sequence[tuple[Point, Role]]) -> Timelines | None:
     traces = [trace for point, role in sides if (trace := _trace(point, role))]
     if not traces:
         return None

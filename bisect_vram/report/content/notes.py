@@ -23,7 +23,7 @@ def gather(result: Result) -> list[str]:
             messages += [f"No {metric}: {why}" for metric, why in point.absent.items() if _wanted(result, metric)]
         for message in dict.fromkeys(messages):
             holders.setdefault(message, []).append(point)
-    ran = sum(point.status in ("ok", "oom") for point in result.points)
+    ran = sum(point.ran for point in result.points)
     several = len({point.repro for point in result.points}) > 1
     general = list(dict.fromkeys(note.message for note in result.notes))
     particular = [

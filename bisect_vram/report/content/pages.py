@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from ...results.cause import Cause
+from ...results.labels import is_commit
 from ...results.result import Blame, Change, Result
 from ...support.sizes import format_size
 from ..render.document import Block, Bullets, Listing, Page, Paragraph, Section, Span, Table, Text, Tile, Tiles, code
-from ..render.words import count, figure, is_bound, is_hash, meaning, moves, series, shell, short, signed, step
+from ..render.words import count, figure, is_bound, meaning, moves, series, shell, short, signed, step
 from . import figures, notes, tables, verdict, why
-from .findings import Findings, metrics_of, size
+from .view import ResultView, metrics_of, size
 
 _OPEN_CHANGES = 3
 _OPEN_NOTES = 4
@@ -16,7 +17,7 @@ _OPEN_ROWS = 16
 
 
 def page(result: Result) -> Page:
-    found = Findings(result)
+    found = ResultView(result)
     charts = figures.overview(found)
     main = found.main_change()
     cause = main and cause_of(found, main) or result.cause
@@ -38,17 +39,17 @@ def page(result: Result) -> Page:
     return Page(_title(found), verdict.sentence(result), blocks, footer(result))
 
 
-def cause_of(found: Findings, change: Change) -> Cause | None:
+def cause_of(found: ResultView, change: Change) -> Cause | None:
     return next((c.cause for c in [change, *found.narrowed(change)] if c.cause), None)
 
 
-def _timelines(found: Findings) -> list[Block]:
+def _timelines(found: ResultView) -> list[Block]:
     charts = figures.timelines(found)
     more = [Section(count(len(charts) - 1, "more timeline"), charts[1:], folded=True)] if len(charts) > 1 else []
     return [*charts[:1], *more]
 
 
-def _title(found: Findings) -> str:
+def _title(found: ResultView) -> str:
     title = series([short(repro) for repro in found.repros], 3) or found.result.kind
     scan = next((scan for scan in found.scans if scan.package and scan.candidates), None)
     if scan is None:
@@ -66,7 +67,7 @@ def device_tile(result: Result) -> Tile:
     return Tile("Device", str(device), ", ".join(facts))
 
 
-def _tiles(found: Findings) -> list[Tile]:
+def _tiles(found: ResultView) -> list[Tile]:
     change = found.main_change()
     if change is None:
         point = next((point for point in reversed(found.result.points) if point.metrics), None)
@@ -123,7 +124,7 @@ def _blame(blame: Blame) -> list[Block]:
     return blocks
 
 
-def _changes(found: Findings) -> list[Section]:
+def _changes(found: ResultView) -> list[Section]:
     """A section for each boundary, the main one first."""
     boundaries: dict[tuple[str, ...], list[Change]] = {}
     main = found.main_change()
@@ -140,21 +141,21 @@ def _changes(found: Findings) -> list[Section]:
     return [*sections[:2], Section("The other changes", folded)]
 
 
-def _in_brief(found: Findings) -> Bullets:
+def _in_brief(found: ResultView) -> Bullets:
     items: list[Text] = []
     for change in found.changes:
         where = f" in {short(change.metric)}" + (f" of {short(change.repro)}" if len(found.repros) > 1 else "")
         sides = f", {found.name(change, change.before)} → {found.name(change, change.after)}"
         item: list[str | Span] = [Span(step(change), "bad" if change.direction == "regression" else "good"), where]
         if commit := found.commit(change):
-            item += [", " if is_hash(change.after) else f"{sides}, ", *tables.commit_line(commit)]
+            item += [", " if is_commit(change.after) else f"{sides}, ", *tables.commit_line(commit)]
         else:
             item += [sides, Span(f" ({len(change.untested):,} untested between)" if change.untested else "", "quiet")]
         items.append(item)
     return Bullets(items)
 
 
-def _boundary(found: Findings, changes: list[Change]) -> Section:
+def _boundary(found: ResultView, changes: list[Change]) -> Section:
     first, device = changes[0], str(found.result.device)
     before, after = found.name(first, first.before), found.name(first, first.after)
     kind = {"step": first.direction.capitalize(), "drift": "Drift", "variant": "Variants"}[first.kind]
@@ -192,7 +193,7 @@ def amounts(change: Change, device: str) -> Text:
     ]
 
 
-def evidence(found: Findings, change: Change) -> list[Text]:
+def evidence(found: ResultView, change: Change) -> list[Text]:
     """The commit, and whatever else could be to blame."""
     facts: list[Text] = []
     if commit := found.commit(change):
@@ -220,11 +221,11 @@ def evidence(found: Findings, change: Change) -> list[Text]:
 
 
 def _untested(change: Change) -> str:
-    noun = "untested commit" if is_hash(change.untested[0]) else "untested version"
+    noun = "untested commit" if is_commit(change.untested[0]) else "untested version"
     return f"{count(len(change.untested), noun)} ({series([short(label) for label in change.untested], 8)})"
 
 
-def _measurements(found: Findings) -> list[Block]:
+def _measurements(found: ResultView) -> list[Block]:
     result, device = found.result, str(found.result.device)
     blocks: list[Block] = [tables.gates_table(result)] if result.gates else []
     for scan, points in tables.groups(found):
@@ -263,7 +264,7 @@ def note_blocks(result: Result) -> list[Block]:
     return blocks
 
 
-def _environments(found: Findings) -> list[Block]:
+def _environments(found: ResultView) -> list[Block]:
     grouped = tables.groups(found)
     blocks: list[Block] = []
     for scan, points in grouped:

@@ -8,14 +8,14 @@ from ...results.result import Commit, Point, Result, Scan
 from ...support.sizes import format_size
 from ..render.document import Block, Listing, Paragraph, Section, Span, Table, Text, code
 from ..render.words import STATUS, count, figure, is_bound, moves, one_line, series, short
-from .findings import Findings, is_measured, metrics_of
+from .view import ResultView, is_measured, metrics_of
 
 MOST_COLUMNS = 5
 _MOST_EXACT_COLUMNS = 40
 _MAIN_PACKAGES = ("torch", "transformers", "diffusers", "peft", "trl", "accelerate", "bitsandbytes", "xformers")
 
 
-def groups(found: Findings) -> list[tuple[Scan | None, list[Point]]]:
+def groups(found: ResultView) -> list[tuple[Scan | None, list[Point]]]:
     """Each scan with its points, then the points that belong to none."""
     scanned: list[tuple[Scan | None, list[Point]]] = [(scan, found.points(scan)) for scan in found.result.scans]
     placed = {id(point) for _, points in scanned for point in points}
@@ -31,7 +31,7 @@ def describe(scan: Scan | None, points: Sequence[Point]) -> str:
     return short(scan.repro)
 
 
-def points_table(found: Findings, scan: Scan | None, points: Sequence[Point], most: int = MOST_COLUMNS) -> Table:
+def points_table(found: ResultView, scan: Scan | None, points: Sequence[Point], most: int = MOST_COLUMNS) -> Table:
     """A row a point, with the judged metrics first and each change marked where it arrives."""
     judged = found.judged(points[0].repro)
     metrics = metrics_of(points, [*judged, "peak", "reserved", "residual"])
@@ -58,7 +58,7 @@ def points_table(found: Findings, scan: Scan | None, points: Sequence[Point], mo
     return Table(caption, [*columns, *map(short, metrics)], rows, range(len(columns), len(columns) + len(metrics)))
 
 
-def condensed(found: Findings, table: Table, points: Sequence[Point]) -> Table:
+def condensed(found: ResultView, table: Table, points: Sequence[Point]) -> Table:
     """A table of points, with only the ends, the sides of each change and the rows where the status turns."""
     sides = {label for change in found.result.changes for label in (change.before, change.after)}
     rows: list[Sequence[Text]] = []

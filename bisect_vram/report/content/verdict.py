@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from ...results.labels import is_commit
 from ...results.result import Blame, Change, Gate, Point, Result, Scan
 from ...support.sizes import format_size
-from ..render.words import STATUS, count, is_hash, moves, one_line, series, short, with_article
-from .findings import Findings, is_measured, size, weight
+from ..render.words import STATUS, count, moves, one_line, series, short, with_article
+from .view import ResultView, is_measured, size, weight
 
 _MOST_STORIES = 3
 _MOST_TURNS = 6
@@ -30,10 +31,10 @@ _NO_VERDICT = {
 
 def sentence(result: Result) -> str:
     if result.matrix:
-        from ..matrix.view import Night
+        from ..matrix.view import MatrixView
 
-        return Night(result, result.matrix).sentence()
-    found = Findings(result)
+        return MatrixView(result, result.matrix).sentence()
+    found = ResultView(result)
     if result.blame:
         clauses = _blame(found, result.blame)
     elif result.scans or result.changes:
@@ -48,7 +49,7 @@ def sentence(result: Result) -> str:
     return one_line(f"On {with_article(str(result.device))}, {'; '.join(clauses) or 'nothing was measured'}.")
 
 
-def _changes(found: Findings) -> list[str]:
+def _changes(found: ResultView) -> list[str]:
     stories = _stories(found)
     told = sorted(stories, key=lambda story: max(map(weight, story)), reverse=True)[:_MOST_STORIES]
     clauses = []
@@ -60,7 +61,7 @@ def _changes(found: Findings) -> list[str]:
     return clauses
 
 
-def _stories(found: Findings) -> list[list[Change]]:
+def _stories(found: ResultView) -> list[list[Change]]:
     """Changes that undo one another, in runs. Metrics that move together are told once, by the largest."""
     by_metric: dict[tuple[str, str, str], list[list[Change]]] = {}
     for change in found.changes:
@@ -84,7 +85,7 @@ def _undoes(change: Change, earlier: Change) -> bool:
     return abs(size(change) - size(earlier)) <= 0.1 * size(earlier)
 
 
-def tell(found: Findings, story: list[Change], subject: bool) -> str:
+def tell(found: ResultView, story: list[Change], subject: bool) -> str:
     """A change and those that undo it in turn, as a clause. ``subject`` adds that of the commit."""
     first = story[0]
     effect, against = _effect(first)
@@ -138,14 +139,14 @@ def _at(mark: str) -> str:
     return "after an optimizer step" if mark == "step" else f"at the mark “{short(mark)}”"
 
 
-def _culprit(found: Findings, change: Change, subject: bool) -> str:
+def _culprit(found: ResultView, change: Change, subject: bool) -> str:
     others = moves(change.also_moved) or "other packages"
     if change.attribution == "others":
         return f"the move of {others}, not {short(change.package)} itself,"
     name = found.name(change, change.after)
     if commit := found.commit(change):
         title = f" (“{one_line(commit.subject, 72)}”)" if subject and commit.subject else ""
-        release = "" if is_hash(change.after) or change.untested else f" in {name}"
+        release = "" if is_commit(change.after) or change.untested else f" in {name}"
         name = f"commit {short(commit.hash)}{title}{release}"
     elif len(change.untested) == 1:
         name = f"{name} or the untested {short(change.untested[0])}"
@@ -159,10 +160,10 @@ def _culprit(found: Findings, change: Change, subject: bool) -> str:
 
 
 def _noun(labels: list[str]) -> str:
-    return "commit" if labels and is_hash(labels[-1]) else "version"
+    return "commit" if labels and is_commit(labels[-1]) else "version"
 
 
-def _scans(found: Findings) -> list[str]:
+def _scans(found: ResultView) -> list[str]:
     """What the changes leave unsaid: the scans without any, and the candidates that say nothing."""
     clauses = []
     for scan in found.scans:
@@ -186,7 +187,7 @@ def _aside(text: str) -> str:
     return f", though {text}" if text else ""
 
 
-def _gaps(found: Findings, scan: Scan, changes: list[Change]) -> str:
+def _gaps(found: ResultView, scan: Scan, changes: list[Change]) -> str:
     told = {label for change in changes for label in change.untested}
     failed = [point.label for point in found.points(scan) if not is_measured(point) and point.label not in told]
     skipped = [label for label in scan.not_looked_at if label not in told]
@@ -200,7 +201,7 @@ def _gaps(found: Findings, scan: Scan, changes: list[Change]) -> str:
     return " and ".join(parts)
 
 
-def _unchanged(found: Findings, scan: Scan) -> str:
+def _unchanged(found: ResultView, scan: Scan) -> str:
     points = [point for point in found.points(scan) if is_measured(point)]
     labels = [short(label) for label in [point.label for point in points] or scan.candidates or ["?"]]
     span = f"between {labels[0]} and {labels[-1]}"
@@ -230,7 +231,7 @@ def _because(reason: str | None) -> str:
     return f" ({one_line(reason, 240).partition('. ')[0].rstrip('.')})" if reason else ""
 
 
-def _blame(found: Findings, blame: Blame) -> list[str]:
+def _blame(found: ResultView, blame: Blame) -> list[str]:
     if blame.outcome in _NO_VERDICT:
         return [_no_verdict(blame.outcome, blame.reason, found.result.points)]
     metric = short(blame.metric) if blame.metric else "memory use"
@@ -249,7 +250,7 @@ def _blame(found: Findings, blame: Blame) -> list[str]:
     return [f"{blamed}{cleared}: {stories[0]}", *stories[1:], *filter(None, gaps)]
 
 
-def _measurement(found: Findings, point: Point) -> str:
+def _measurement(found: ResultView, point: Point) -> str:
     name, metrics = short(point.repro), point.metrics
     if point.status == "oom":
         return f"{name} runs out of memory" + (

@@ -9,7 +9,7 @@ from ...results.result import Change
 from ...support.sizes import format_size
 from ..render.document import HeatMap, Shade
 from ..render.words import STATUS, figure, short, signed
-from .view import Night
+from .view import MatrixView
 
 _MOST_COLUMNS = 12
 _MOST_METRICS = 8
@@ -18,7 +18,7 @@ _FULL_HEAT = 0.1
 _BLANK = {**STATUS, "unresolved": "cannot resolve", "pending": "not run"}
 
 
-def maps(night: Night) -> list[HeatMap]:
+def maps(night: MatrixView) -> list[HeatMap]:
     """For each grid, a map a metric; or one map with a row a metric, where one row holds the grid."""
     cells: dict[int, list[int]] = {}
     for index, cell in enumerate(night.info.cells):
@@ -36,7 +36,7 @@ def maps(night: Night) -> list[HeatMap]:
 
 
 def _grid(
-    night: Night, grid: Grid, indices: Sequence[int], steps: dict[tuple[int, str], list[tuple[Cell, Change]]]
+    night: MatrixView, grid: Grid, indices: Sequence[int], steps: dict[tuple[int, str], list[tuple[Cell, Change]]]
 ) -> list[HeatMap]:
     fitting = [axis for axis in grid.axes if len(axis.picks) <= _MOST_COLUMNS]
     across = max(fitting, key=lambda axis: len(axis.picks), default=None)
@@ -77,7 +77,9 @@ def _grid(
     ]
 
 
-def _shade(night: Night, cell: Cell, metric: str, least: int, scale: float, steps: list[tuple[Cell, Change]]) -> Shade:
+def _shade(
+    night: MatrixView, cell: Cell, metric: str, least: int, scale: float, steps: list[tuple[Cell, Change]]
+) -> Shade:
     point = night.point(cell)
     if point is None or not cell.ran:
         detail = "newly broken" if cell.newly_broken else ""

@@ -8,12 +8,12 @@ from ...results.matrix import Cell
 from ...support.errors import Exit
 from ..render.words import STATUS, one_line, printable
 from .page import headline
-from .view import STATES, Night
+from .view import STATES, MatrixView
 
 _LONGEST_OUTPUT = 4000
 
 
-def render(night: Night) -> bytes:
+def render(night: MatrixView) -> bytes:
     root = Element("testsuites", name=one_line(f"bisect-vram matrix {night.info.name}"))
     suites: dict[int, Element] = {}
     for cell in night.cells:
@@ -44,7 +44,7 @@ def render(night: Night) -> bytes:
     return bytes(tostring(root, "utf-8", xml_declaration=True)) + b"\n"
 
 
-def _cell(night: Night, suite: Element, cell: Cell) -> None:
+def _cell(night: MatrixView, suite: Element, cell: Cell) -> None:
     point, grid = night.point(cell), night.info.grids[cell.grid]
     case = _case(suite, cell.versions or grid.repro, point.seconds if point else 0)
     if point is None:

@@ -9,13 +9,13 @@ from ..render.document import Block, Bullets, Figure, Listing, Page, Paragraph, 
 from ..render.plots import Reading, Series
 from ..render.words import STATUS, count, figure, moves, one_line, series, short, signed, with_article
 from . import heat
-from .view import STATES, Night
+from .view import STATES, MatrixView
 
 _MOST_HISTORIES = 12
 _NIGHTS_LISTED = 14
 
 
-def page(night: Night) -> Page:
+def page(night: MatrixView) -> Page:
     result, info = night.result, night.info
     broken = night.newly_broken()
     failed = [cell for cell in night.having("failed", "timeout") if not cell.newly_broken]
@@ -37,7 +37,7 @@ def page(night: Night) -> Page:
     return Page(title, night.sentence(), [*blocks, *(s for s in sections if s.blocks)], pages.footer(result))
 
 
-def _tiles(night: Night) -> list[Tile]:
+def _tiles(night: MatrixView) -> list[Tile]:
     info, new, broken = night.info, len(night.regressions("new")), len(night.newly_broken())
     earlier = [f"{len(found)} {state}" for state in STATES[1:] if (found := night.regressions(state))]
     reused = sum(cell.reused for cell in night.cells)
@@ -55,11 +55,11 @@ def _tiles(night: Night) -> list[Tile]:
     ]
 
 
-def headline(night: Night, regression: Regression) -> str:
+def headline(night: MatrixView, regression: Regression) -> str:
     return f"On {with_article(regression.card)}, {night.tell(regression)}."
 
 
-def _regressions(night: Night, state: str) -> list[Block]:
+def _regressions(night: MatrixView, state: str) -> list[Block]:
     blocks: list[Block] = []
     for regression in night.regressions(state):
         change = night.change(regression)
@@ -78,7 +78,7 @@ def _regressions(night: Night, state: str) -> list[Block]:
     return blocks
 
 
-def _budgets(night: Night) -> list[Block]:
+def _budgets(night: MatrixView) -> list[Block]:
     items = [
         f"{night.name(cell)}: {overrun} on {night.info.grids[cell.grid].card}{'' if over.new else ', as before'}."
         for cell in night.cells
@@ -87,7 +87,7 @@ def _budgets(night: Night) -> list[Block]:
     return [Bullets(items)] if items else []
 
 
-def _failures(night: Night, cells: list[Cell]) -> list[Block]:
+def _failures(night: MatrixView, cells: list[Cell]) -> list[Block]:
     blocks: list[Block] = []
     for cell in cells:
         point = night.point(cell)
@@ -101,18 +101,18 @@ def _failures(night: Night, cells: list[Cell]) -> list[Block]:
     return blocks
 
 
-def _unresolved(night: Night) -> list[Block]:
+def _unresolved(night: MatrixView) -> list[Block]:
     cells = night.having("unresolved")
     title = f"{count(len(cells), 'combination')} that cannot be installed, which is no failure"
     return [Section(title, _failures(night, cells), folded=True)] if cells else []
 
 
-def _maps(night: Night) -> list[Block]:
+def _maps(night: MatrixView) -> list[Block]:
     key = "▲ and ▼ mark a change from the version before. A stronger shade means more memory."
     return [Paragraph(Span(key, "quiet")), *maps] if (maps := heat.maps(night)) else []
 
 
-def _differences(night: Night) -> list[Block]:
+def _differences(night: MatrixView) -> list[Block]:
     rows: list[list[Text]] = []
     for difference in night.info.differences:
         change = night.result.changes[difference.change]
@@ -145,7 +145,7 @@ def _differences(night: Night) -> list[Block]:
     return [Paragraph(why.prose(caption)), Table("", columns, rows, (3,))] if rows else []
 
 
-def _history(night: Night) -> list[Block]:
+def _history(night: MatrixView) -> list[Block]:
     nights = night.info.history
     if len(nights) < 2:
         return []
@@ -184,7 +184,7 @@ def _history(night: Night) -> list[Block]:
     ]
 
 
-def _cells(night: Night) -> list[Block]:
+def _cells(night: MatrixView) -> list[Block]:
     rows: list[list[Text]] = []
     for cell in night.cells:
         if point := night.point(cell):

@@ -10,13 +10,13 @@ from ..render.document import Span, Table, Text
 from ..render.words import count, one_line
 from . import heat
 from .page import headline
-from .view import STATES, Night
+from .view import STATES, MatrixView
 
 _MOST_MAPS = 40
 _MOST_LINES = 10
 
 
-def digest(night: Night, out: Path | None) -> tuple[list[Table], list[list[Text]]]:
+def digest(night: MatrixView, out: Path | None) -> tuple[list[Table], list[list[Text]]]:
     """Tables, then paragraphs."""
     tables = [drawn.as_table(details=False) for drawn in heat.maps(night)[:_MOST_MAPS]]
     problems: list[Text] = []

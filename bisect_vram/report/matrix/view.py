@@ -6,17 +6,17 @@ from ...results.matrix import Cell, MatrixInfo, Regression
 from ...results.result import Change, Point, Result
 from ...support.errors import Exit
 from ...support.sizes import format_size
-from ..content.findings import Findings, weight
 from ..content.verdict import tell
+from ..content.view import ResultView, weight
 from ..render.words import count, one_line, series, short, with_article
 
 STATES = ("new", "open", "accepted", "fixed")
 
 
-class Night:
+class MatrixView:
     def __init__(self, result: Result, info: MatrixInfo) -> None:
         self.result, self.info = result, info
-        self.found = Findings(result)
+        self.found = ResultView(result)
         self.cards = list(dict.fromkeys(grid.card for grid in info.grids)) or [str(result.device)]
         self.is_shard = bool(info.shards) and not info.merged
         #: Those of other shards are no concern of one shard's report.

@@ -62,9 +62,9 @@ def _write_pages(result: Result, out: Path) -> None:
     if result.matrix:
         from ..matrix import junit
         from ..matrix import page as night_page
-        from ..matrix.view import Night
+        from ..matrix.view import MatrixView
 
-        night = Night(result, result.matrix)
+        night = MatrixView(result, result.matrix)
         write_atomically(out / JUNIT, junit.render(night))
     page = night_page.page(night) if night else pages.page(result)
     text = markdown.render(page)

@@ -14,7 +14,7 @@ from ...results.matrix import Regression
 from ...support.errors import InputError, TransientError
 from ...support.scrub import scrub
 from ..matrix.page import headline
-from ..matrix.view import Night
+from ..matrix.view import MatrixView
 from ..render import markdown
 from ..render.document import Page, address, is_web
 from ..render.words import one_line
@@ -43,7 +43,7 @@ class Tracker:
         self._url = f"{server.rstrip('/')}/repos/{repository}/issues"
         self._authorization = f"Bearer {token}"
 
-    def open_issues(self, night: Night, out: Path) -> Iterator[str]:
+    def open_issues(self, night: MatrixView, out: Path) -> Iterator[str]:
         """Yield a line for each regression that is new or still open. A closed issue counts: it was seen.
 
         Open ones are included so that an issue that could not be opened on its first night is opened on the next.
@@ -101,7 +101,7 @@ def _marker(regression: Regression) -> str:
     return f"<!-- bisect-vram:{re.sub(r'[^0-9A-Za-z]', '_', regression.key[:64])} -->"
 
 
-def _body(night: Night, regression: Regression, out: Path) -> str:
+def _body(night: MatrixView, regression: Regression, out: Path) -> str:
     if regression.folder and (path := inside(out, f"{regression.folder}/{ISSUE}")):
         text = scrub(path.read_text("utf-8", "replace"))
         if len(text.encode()) <= markdown.ISSUE_BYTES + 400:

@@ -14,7 +14,7 @@ from ...results.cause import Cause
 from ...results.result import Result
 from ...support.sizes import format_size
 from ..content import notes, pages, tables, verdict, why
-from ..content.findings import Findings
+from ..content.view import ResultView
 from ..publish.folder import HTML, MARKDOWN
 from .document import Span, Table, Text, spans
 from .words import STATUS, count, one_line, signed
@@ -31,11 +31,11 @@ def show(result: Result, console: Console, out: Path | None = None) -> None:
     """Print the result. ``out`` is the folder that its report was written to."""
     if result.matrix:
         from ..matrix.terminal import digest
-        from ..matrix.view import Night
+        from ..matrix.view import MatrixView
 
-        shown, paragraphs = digest(Night(result, result.matrix), out)
+        shown, paragraphs = digest(MatrixView(result, result.matrix), out)
     else:
-        found = Findings(result)
+        found = ResultView(result)
         shown, paragraphs = list(_tables(found, console.width)), [_problems(result), *_explanations(found)]
     for table in shown:
         console.print()
@@ -49,7 +49,7 @@ def show(result: Result, console: Console, out: Path | None = None) -> None:
             _say(console, line)
 
 
-def _tables(found: Findings, width: int) -> Iterator[Table]:
+def _tables(found: ResultView, width: int) -> Iterator[Table]:
     result, device = found.result, str(found.result.device)
     for scan, points in tables.groups(found):
         if len(result.points) == 1:
@@ -95,7 +95,7 @@ def _few(lines: list[Text], noun: str) -> list[Text]:
     return [*lines[: _MOST_LINES - 1], Span(f"{count(len(lines) - _MOST_LINES + 1, noun)} in the report.", "quiet")]
 
 
-def _explanations(found: Findings) -> Iterator[list[Text]]:
+def _explanations(found: ResultView) -> Iterator[list[Text]]:
     device = str(found.result.device)
     if found.result.cause:
         yield _cause(found.result.cause, device)

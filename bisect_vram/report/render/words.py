@@ -42,10 +42,6 @@ def short(label: str) -> str:
     return one_line(_HASH.sub(r"\1", label[:400]), 80)
 
 
-def is_hash(label: str) -> bool:
-    return _HASH.fullmatch(label) is not None
-
-
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
 

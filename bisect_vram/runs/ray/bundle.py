@@ -21,7 +21,7 @@ from ...support.shipped import PACKAGE
 from ...support.sizes import MIB, format_size
 from ..job import Job
 from ..mirror import entries_of, is_data, strings_in
-from . import commits as parcels
+from . import commits
 
 MOST_BYTES = 512 * MIB
 _LARGEST_UNNAMED = 1 * MIB
@@ -38,7 +38,7 @@ class Parcel(Struct, frozen=True):
     job: Job
     files: dict[str, File | None]  # by absolute path; None is a folder
     wheels: dict[str, bytes]  # by package
-    commits: dict[str, parcels.PackedCommit]
+    commits: dict[str, commits.PackedCommit]
     package: str  # where the sender's copy of this program is
 
 
@@ -64,7 +64,7 @@ def pack(job: Job) -> Parcel:
             "Put large data at one path on every machine, and name it by that absolute path.",
         )
     local = {name: path for name, url in job.lock.packages.items() if (path := local_path(url)) and path.is_file()}
-    packed = map(parcels.pack, {*job.lock.sources, *filter(None, [job.upstream])})
+    packed = map(commits.pack, {*job.lock.sources, *filter(None, [job.upstream])})
     return Parcel(
         job=job,
         files={path: _read(path) for path in paths},
@@ -88,7 +88,7 @@ def unpack(parcel: Parcel, root: Path) -> Job:
 
     def moved(source: Source) -> Source:
         packed = parcel.commits.get(source.commit)
-        return replace(source, repo=str(parcels.unpack(packed))) if packed else source
+        return replace(source, repo=str(commits.unpack(packed))) if packed else source
 
     wheels = {name: _keep_wheel(lock.packages[name], data) for name, data in parcel.wheels.items()}
     recorder = job.recorder and replace(

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from ...envs.commits.metadata import read_metadata
 from ...envs.lock import Source
 from ...support import cache
 from ...versions.git.repository import Repository
@@ -26,7 +27,7 @@ def pack(source: Source) -> PackedCommit | None:
         return None
     objects = store.run("rev-list", "--objects", "--no-walk", "--missing=allow-any", source.commit)
     data = store.run("pack-objects", "--quiet", "--stdout", stdin=objects)
-    return PackedCommit(source.commit, repository.metadata(source.commit).version, data)
+    return PackedCommit(source.commit, read_metadata(repository, source.commit).version, data)
 
 
 def unpack(packed: PackedCommit) -> Path:

@@ -19,12 +19,11 @@ from ...support import cache
 from ...support.errors import InputError, TransientError, Unresolvable
 from ...support.processes import check_cancelled
 from ...support.progress import Progress
-from .. import reads as inputs
+from .. import reads
+from ..executor import Executor
 from ..job import Job
 from ..records import TRANSIENT
-from . import bundle as ray_parcel
-from . import cluster as ray_cluster
-from . import tasks as ray_tasks
+from . import bundle, cluster, tasks
 
 RETRIES = 3  # of a task whose worker or node is lost
 _POLL_SECONDS = 0.2
@@ -34,10 +33,12 @@ class WorkerLost(TransientError):
     pass
 
 
-class RayExecutor:
-    """``with RayExecutor(options, progress) as executor: Lab(options, progress, executor)``"""
+class RayExecutor(Executor):
+    """``with RayExecutor(options, progress) as executor: Session(options, progress, executor)``"""
 
-    device: Device
+    @property
+    def device(self) -> Device:
+        return self._device
 
     def __init__(self, options: Options, progress: Progress | None = None) -> None:
         self._options, self._progress = options, progress or Progress()
@@ -65,8 +66,8 @@ class RayExecutor:
             return _failed(f"it needs {cards} cards on one machine, and no Ray node has as many")
         with progress.task(f"{'Recording' if job.recorder else 'Running'} {job.title} on Ray"):
             try:
-                outcome: ray_tasks.Outcome = self._call(
-                    ray_tasks.measure, ray_parcel.pack(job), self.device.info, cards=cards, cores=workload.processes
+                outcome: tasks.Outcome = self._call(
+                    tasks.measure, bundle.pack(job), self.device.info, cards=cards, cores=workload.processes
                 )
             except WorkerLost as error:
                 return _failed(str(error))
@@ -77,21 +78,21 @@ class RayExecutor:
             (folder / name).write_bytes(data)
         if outcome.read:
             for path in outcome.sent:
-                if outcome.read.paths[path] != inputs.path_state(path):
+                if outcome.read.paths[path] != reads.path_state(path):
                     return _failed(f"it read {path}, which has changed or was not sent whole to the Ray worker")
-            cache.store(folder / inputs.FILE_NAME, outcome.read)
+            cache.store(folder / reads.FILE_NAME, outcome.read)
         return outcome.measurement
 
     def _connect(self, stack: ExitStack) -> None:
         if find_spec("ray") is None:
             raise InputError("--executor ray needs Ray.", "Install bisect-vram with its `ray` extra.")
         address = os.environ.get("RAY_ADDRESS") or "auto"
-        if not (_is_connected() or ray_cluster.is_configured()):
+        if not (_is_connected() or cluster.is_configured()):
             self._progress.say("RAY_ADDRESS is not set and no cluster is running here, so a private one is started.")
-            private = ray_cluster.private_variables()
+            private = cluster.private_variables()
             stack.callback(_restore, {name: os.environ.get(name) for name in private})
             os.environ.update(private)
-            address = stack.enter_context(ray_cluster.head())
+            address = stack.enter_context(cluster.head())
         import ray
 
         if not ray.is_initialized():
@@ -114,16 +115,16 @@ class RayExecutor:
             if spec == "auto":
                 self._progress.say("The Ray cluster has no cards, so the virtual GPU is used.")
                 spec = "virtual"
-            self.device = devices.choose(spec, capacity, self._progress)
-            self._setting = ray_tasks.Setting(spec, capacity, ray_tasks.code())
+            self._device: Device = devices.choose(spec, capacity, self._progress)
+            self._setting = tasks.Setting(spec, capacity, tasks.code())
             return
         if not any(self._nodes("GPU")):
             raise InputError("The Ray cluster has no cards.", "Add a node with one, or use --device virtual.")
-        self._setting = ray_tasks.Setting("cuda", capacity, ray_tasks.code())
-        info, fingerprint, node = self._call(ray_tasks.describe)
+        self._setting = tasks.Setting("cuda", capacity, tasks.code())
+        info, fingerprint, node = self._call(tasks.describe)
         resources = next(found["Resources"] for found in ray.nodes() if found["NodeID"] == node)
         self._card_type = {name: 0.001 for name in resources if name.startswith("accelerator_type:")}
-        self.device = _ClusterCard(info, fingerprint, lambda version: self._call(ray_tasks.torch_backend, version))
+        self._device = _ClusterCard(info, fingerprint, lambda version: self._call(tasks.torch_backend, version))
 
     def _nodes(self, resource: str) -> list[int]:
         """How much of it each node has, among those with the kind of card in use."""
@@ -144,7 +145,7 @@ class RayExecutor:
             runtime_env={"env_vars": {"RAY_kill_child_processes_on_worker_exit": "0"}},
             max_calls=1,  # An idle worker would hold its cache against pruning.
         )
-        pending = remote(ray_tasks.call).remote(function, self._setting, *args)
+        pending = remote(tasks.call).remote(function, self._setting, *args)
         try:
             while not ray.wait([pending], timeout=_POLL_SECONDS)[0]:
                 check_cancelled()
@@ -159,7 +160,7 @@ class RayExecutor:
         except BaseException:
             ray.cancel(pending)
             raise
-        if isinstance(answer, ray_tasks.Failure):
+        if isinstance(answer, tasks.Failure):
             raise answer.kind(answer.message, answer.hint)
         return answer
 

@@ -17,9 +17,8 @@ from ...devices.base import Device
 from ...results.result import DeviceInfo, Measurement
 from ...support import cache, errors
 from ...support.progress import Progress
-from .. import local, store
-from .. import reads as inputs
-from . import bundle as ray_parcel
+from .. import local, reads, store
+from . import bundle
 from .cluster import REAL_HOME
 
 _KINDS = (errors.InputError, errors.TransientError, errors.Unresolvable, errors.Error)
@@ -42,7 +41,7 @@ class Setting(Struct, frozen=True):
 
 class Outcome(Struct, frozen=True):
     measurement: Measurement
-    read: inputs.Inputs | None
+    read: reads.Inputs | None
     sent: list[str]  # those of ``read.paths`` that stand for the driver's files
     files: dict[str, bytes]
 
@@ -76,7 +75,7 @@ def torch_backend(device: Device, version: str) -> str | None:
     return device.torch_backend(version)
 
 
-def measure(device: Device, parcel: ray_parcel.Parcel, expected: DeviceInfo) -> Outcome:
+def measure(device: Device, parcel: bundle.Parcel, expected: DeviceInfo) -> Outcome:
     if (device.info.name, device.info.capacity) != (expected.name, expected.capacity):
         message = f"A Ray worker's card is {device.info}, not {expected} as on the others, or differs in size."
         raise errors.Error(message, "Figures from two kinds of card cannot be compared: use a cluster with one kind.")
@@ -84,9 +83,9 @@ def measure(device: Device, parcel: ray_parcel.Parcel, expected: DeviceInfo) -> 
     with tempfile.TemporaryDirectory(prefix="bisect-vram-") as name:
         root, folder = Path(name).resolve() / "files", Path(name) / "result"
         folder.mkdir()
-        measurement = local.execute(ray_parcel.unpack(parcel, root), device, folder, Progress())
-        read = cache.load(folder / inputs.FILE_NAME, inputs.Inputs)
-        (folder / inputs.FILE_NAME).unlink(missing_ok=True)
+        measurement = local.execute(bundle.unpack(parcel, root), device, folder, Progress())
+        read = cache.load(folder / reads.FILE_NAME, reads.Inputs)
+        (folder / reads.FILE_NAME).unlink(missing_ok=True)
         files = {
             str(path.relative_to(folder)): path.read_bytes().replace(bytes(root), b"")
             if path.suffix in _TEXT

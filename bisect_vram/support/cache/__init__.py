@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import msgspec
 import platformdirs
 
-from . import lock as cache_lock
+from . import lock
 
 T = TypeVar("T")
 
@@ -49,7 +49,7 @@ def area(name: str) -> Path:
         raise ValueError(f"unknown cache area {name!r}")
     path = root() / "v1" / name
     path.mkdir(parents=True, exist_ok=True)
-    cache_lock.hold(path.parent)
+    lock.hold(path.parent)
     return path
 
 
@@ -116,15 +116,15 @@ def locked(path: Path) -> Iterator[None]:
 
     from ..processes import check_cancelled
 
-    lock = FileLock(path.with_name(path.name + ".lock"))
-    while not lock.is_locked:
+    file_lock = FileLock(path.with_name(path.name + ".lock"))
+    while not file_lock.is_locked:
         check_cancelled()
         with suppress(Timeout):
-            lock.acquire(timeout=0.2)
+            file_lock.acquire(timeout=0.2)
     try:
         yield
     finally:
-        lock.release()
+        file_lock.release()
 
 
 def is_complete(folder: Path) -> bool:

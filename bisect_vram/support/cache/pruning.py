@@ -14,7 +14,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from .. import cache
-from . import lock as cache_lock
+from . import lock
 
 _HASHED = r"\.?([\w.-]+-)?[0-9a-f]{24}(\.lock|\.passing|(\.\d+\.\d+)?\.partial)?"
 _OTHER_NAMES = {
@@ -52,7 +52,7 @@ def prune(days: float | None, areas: Collection[str] = (), *, dry_run: bool = Fa
 
     if dry_run or not top.is_dir():
         return _measure(choose())
-    with cache_lock.alone(top):
+    with lock.alone(top):
         chosen = choose()
         removed = _measure(chosen)
         for paths in chosen.values():

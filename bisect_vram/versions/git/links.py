@@ -6,6 +6,7 @@ import re
 
 from ...support import cache
 from ...support.errors import InputError
+from ...support.index_settings import settings
 from .. import index
 from ..packages import KNOWN
 
@@ -46,7 +47,7 @@ def public_repository(package: str) -> str:
     from ..simple import project_urls
 
     index.listing(package)  # An unknown name has a better message than a missing link.
-    found = next(filter(None, map(home, project_urls(package, index.settings()))), None)
+    found = next(filter(None, map(home, project_urls(package, settings()))), None)
     if found is None:
         raise InputError(f"Commits of {package} are needed, but its metadata names no repository.", "Pass --repo.")
     cache.store(entry, found)

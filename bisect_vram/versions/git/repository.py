@@ -10,7 +10,6 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from ...envs.commits.metadata import Metadata, read_metadata
 from ...results.result import Commit
 from ...support import cache
 from ...support.errors import InputError
@@ -125,10 +124,6 @@ class Repository:
         name = self.resolve(commit)
         lacking = self.store.ask("cherry", self.resolve(revision), name, f"{name}^")
         return self.descends(name, revision) or (lacking or "").startswith("-")
-
-    def metadata(self, commit: Revision) -> Metadata:
-        """Raises ``Unresolvable`` for a commit whose packaging is broken."""
-        return read_metadata(self.store, self.package, self.resolve(commit))
 
     def extract(self, commit: Revision, paths: Sequence[str] = ()) -> Path:
         """A cached folder with those of ``paths`` that the commit has; all its files if there are no paths."""

@@ -9,9 +9,8 @@ import pytest
 from support.hub import LocalHub, safetensors
 
 from bisect_vram.runs import hub
-from bisect_vram.support import cache, uv
+from bisect_vram.support import cache, index_settings, uv
 from bisect_vram.support.shipped import PACKAGE
-from bisect_vram.versions import index
 
 WEIGHT, IDS = b"\1" * (4 << 20), bytes(range(64))
 TENSORS = {"weight": ("F32", [1024, 1024], WEIGHT), "position_ids": ("I64", [8], IDS)}
@@ -23,7 +22,7 @@ GET = "print(hf_hub_download('org/model', 'model.safetensors'))"
 def client(requirement):
     def build(folder):
         uv.run("venv", "--no-project", "--python=3.11", folder / "venv")
-        uv.run("pip", "install", f"--python={folder / 'venv'}", *index.settings().uv_args(), requirement)
+        uv.run("pip", "install", f"--python={folder / 'venv'}", *index_settings.settings().uv_args(), requirement)
 
     folder = cache.root() / "test-environments" / cache.digest(requirement)
     folder.parent.mkdir(parents=True, exist_ok=True)

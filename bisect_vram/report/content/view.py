@@ -22,7 +22,7 @@ def is_measured(point: Point) -> bool:
     return point.status == "oom" or (point.status == "ok" and (point.used_device or bool(point.metrics.get("peak"))))
 
 
-class Findings:
+class ResultView:
     def __init__(self, result: Result) -> None:
         self.result = result
         self._points: dict[tuple[str, str], list[Point]] = {}

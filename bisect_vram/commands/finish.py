@@ -1,0 +1,59 @@
+"""What every measuring command does last: state the command that repeats it, write ``--out``, and exit."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ..results.options import Options
+from ..results.result import DeviceInfo, Result
+from ..session.session import Session
+from ..support.errors import Exit
+
+
+def flags(flag: str, values: Sequence[str]) -> list[str]:
+    return [word for value in values for word in ([f"{flag}={value}"] if value.startswith("-") else [flag, value])]
+
+
+def repeating(words: Sequence[str], options: Options, device: DeviceInfo, args: Sequence[str] = ()) -> list[str]:
+    """The whole command line. It must mean the same device on another machine."""
+    if options.device == "auto":
+        options = replace(options, device=f"virtual:{device.name}" if device.kind == "virtual" else "cuda")
+    return ["bisect-vram", *words, *options.flags(), *(["--", *args] if args else [])]
+
+
+def finish(session: Session, result: Result, words: Sequence[str], options: Options, args: Sequence[str]) -> Result:
+    result.command = repeating(words, options, result.device, args)
+    return save(result, session.logs, options)
+
+
+def save(result: Result, logs: Mapping[str, Path], options: Options) -> Result:
+    """Write the result, its logs and its reports to ``options.out``, if that is set."""
+    if options.out is None:
+        return result
+    from .. import report
+
+    for point in (*result.points, *result.controls):
+        if point.log and point.log in logs:
+            (options.out / "logs").mkdir(parents=True, exist_ok=True)
+            with suppress(FileNotFoundError):
+                shutil.copyfile(logs[point.log], options.out / point.log)  # report.write scrubs it.
+    return report.write(result, options.out, redact_source=options.redact_source)
+
+
+def exit_code(result: Result) -> int:
+    """What the command line exits with for a result."""
+    if result.matrix:
+        return result.matrix.exit_code
+    if result.kind == "measure":
+        ran = all(point.ran for point in result.points)
+        too_big = any(point.status == "oom" for point in result.points)
+        if any(not gate.passed and (too_big or gate.bytes is not None) for gate in result.gates):
+            return Exit.GATE_FAILED
+        return Exit.ANSWERED if ran and all(gate.passed for gate in result.gates) else Exit.NO_ANSWER
+    outcomes = {result.blame.outcome} if result.blame else {scan.outcome for scan in result.scans}
+    return Exit.ANSWERED if "changed" in outcomes or outcomes == {"unchanged"} else Exit.NO_ANSWER

@@ -1,0 +1,43 @@
+"""What every measuring command does first: read its repros' names, and see whose ``--repo`` it was given."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from ..envs.request import read_wishes
+from ..results.options import Options
+from ..support.errors import InputError
+from ..versions.packages import normalize
+from ..workloads.workload import Workload
+
+Repro = str | os.PathLike[str]
+
+
+def names_of(repro: Repro | Sequence[Repro]) -> list[str]:
+    return list(dict.fromkeys(os.fspath(name) for name in ([repro] if isinstance(repro, str | os.PathLike) else repro)))
+
+
+def with_repo_for(options: Options, package: str | None) -> Options:
+    """A ``--repo`` that names no package becomes that package's alone."""
+    repos = {normalize(name): repo for name, repo in options.repos.items()}
+    return replace(options, repo=None, repos=({package: options.repo} if package and options.repo else {}) | repos)
+
+
+def package_of_repo(options: Options, loaded: Sequence[Workload]) -> str | None:
+    """With no package under test, ``--repo`` is for the one that comes from git: by ``--with``, or with a script."""
+    if not options.repo:
+        return None
+    upstream = {workload.upstream.package for workload in loaded if workload.upstream} - options.repos.keys()
+    from_git = upstream | (read_wishes(options).revisions.keys() - options.repos.keys())
+    folder = re.sub(r"[-_.]+", "-", re.sub(r"(/?\.git)?/*$", "", options.repo).rpartition("/")[2]).lower()
+    for packages in (from_git, from_git & {folder}, upstream):
+        if len(packages) == 1:
+            return packages.pop()
+    if from_git:
+        message = f"--repo could be the repository of {' or '.join(sorted(from_git))}."
+        raise InputError(message, f"Name the package, as in --repo {min(from_git)}={options.repo}.")
+    return None

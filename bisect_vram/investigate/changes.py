@@ -1,0 +1,69 @@
+"""The changes along a range, each attributed. Among commits, a merge is followed into the branch that it brought."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..results.labels import short
+from ..results.result import Change, Note
+from ..search.accounting import accounting_for
+from ..versions.candidate import Candidate
+from .controls import attribute
+from .evidence import Evidence
+from .range_runs import RangeRuns
+from .scan import scan
+
+_MOST_MERGES = 4  # searched for one change that lies among untested commits
+
+
+def find_changes(line: RangeRuns, metrics: Sequence[str], exhaustive: bool = False) -> Evidence:
+    found, steps = scan(line, metrics, exhaustive)
+    [searched] = found.scans
+    for step in steps:
+        change = step.change(searched.repro, searched.package, searched.candidates)
+        span = line.candidates[step.before : step.after + 1]
+        if span[-1].commit and (inner := _place_among_commits(line, found, change, span)):
+            found.changes += inner
+            continue
+        controls = attribute(line.session, change, line.runs[step.before], line.runs[step.after])
+        found.absorb(Evidence(controls=controls))
+        found.changes.append(change)
+    return found
+
+
+def changes_within(outer: Change, commits: RangeRuns, found: Evidence) -> list[Change]:
+    """The changes of ``outer``'s metric along a chain of commits. Their runs are added to ``found``."""
+    if len(commits.candidates) < 2:
+        return []
+    inner = find_changes(commits, [outer.metric])
+    inner.scans[0].within = outer.before, outer.after
+    found.absorb(inner)
+    return inner.changes
+
+
+def _place_among_commits(line: RangeRuns, found: Evidence, change: Change, span: list[Candidate]) -> list[Change]:
+    """Name a commit only against its own parent. Where a merge brought the change, return the changes on its side."""
+    before, after = span[0], span[-1]
+    repository = line.session.repository(after.package, after.repo)
+    adjacent = before.label in after.parents
+    if not adjacent and not repository.descends(before, after):
+        message = f"{short(before.label)} is on a side branch: the {change.metric} change between it and "
+        line.session.note(Note("side-branch", f"{message}{short(after.label)} comes from that branch's own commits."))
+        return []
+    merges = [pair for pair in zip(span, span[1:], strict=False) if len(pair[1].parents) > 1]
+    if change.kind == "drift" or len(merges) > _MOST_MERGES:
+        merges = []
+    # A merged branch lacks what the main line gained meanwhile, so its last commit is not compared with the merge.
+    sides = [chain[:-1] for pair in merges for chain in repository.sides(*pair, line.workload.paths_in(after.package))]
+    inner = [each for side in sides for each in changes_within(change, line.over(side), found)]
+    if causes := accounting_for(change, [each for each in inner if not repository.already_has(before, each.after)]):
+        return causes
+    broken = {point.label for point in found.points if not point.ran}
+    hiding = [side for side in sides if {side[0].label, side[-1].label} & broken]
+    change.untested += [commit.label for side in hiding for commit in side if commit.label in broken]
+    if adjacent and not change.untested:
+        change.commit = after.commit
+        if sides:
+            message = f"No one commit that the merge {short(after.label)} brings in explains the {change.metric} change"
+            line.session.note(Note("merge", f"{message}; it may take both sides together."))
+    return []

@@ -1,0 +1,34 @@
+"""From a change between two releases to the commit that made it."""
+
+from __future__ import annotations
+
+from ..results.result import Change, Note
+from ..search.accounting import accounting_for
+from ..support.errors import InputError
+from .changes import changes_within
+from .evidence import Evidence
+from .range_runs import RangeRuns
+
+
+def narrow_to_commit(line: RangeRuns, found: Evidence, change: Change) -> None:
+    """Adds the changes among the commits to ``found``, or notes why there are none."""
+    session, package = line.session, change.package
+    pair = f"{package} {change.before} and {change.after}"
+    if change.attribution == "others" or change.kind == "drift":
+        session.note(Note("no-commit", f"No single commit between {pair} is behind the {change.metric} change."))
+        return
+    try:
+        repository = session.repository(package)
+        tags = repository.tag_of(change.before), repository.tag_of(change.after)
+        chain = repository.line(*tags, line.workload.paths_in(package))
+    except InputError as error:
+        session.note(Note("no-commit", f"The commits between {pair} could not be searched: {error}"))
+        return
+    causes = accounting_for(change, changes_within(change, line.over(chain, found.trials[change.after].lock), found))
+    for cause in causes:
+        cause.within = change.before, change.after
+    found.changes += causes
+    if len(causes) == 1:
+        change.commit = causes[0].commit
+    elif not causes:
+        session.note(Note("no-commit", f"The {change.metric} change was not found in the commits between {pair}."))

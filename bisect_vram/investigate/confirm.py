@@ -1,0 +1,59 @@
+"""Running two trials until their comparison is settled."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from .. import search
+from ..results.labels import short
+from ..results.result import Note, Point
+from ..search import Reading, Verdict
+from ..session.session import Session
+from ..session.trial import Trial
+
+_IDLE = Note("no-device", "The script put nothing on the device here, so this run is left out of the comparison.")
+
+
+@dataclass
+class Runs:
+    """Every run made of one trial. Without a ``trial`` it cannot be run again: its environment did not resolve."""
+
+    trial: Trial | None
+    points: list[Point] = field(default_factory=list)
+
+    @property
+    def reading(self) -> Reading:
+        """A version that fell back on the CPU uses no VRAM, and that is neither a fix nor a baseline."""
+        return Reading.of([replace(point, status="failed") if point.idle else point for point in self.points])
+
+    @property
+    def point(self) -> Point:
+        """The first run, with the later ones as its repeats."""
+        first, *later = self.points
+        notes = [*first.notes, *([_IDLE] if first.idle else [])]
+        notes += [Note("unsteady", f"A repeat ended {run.status}.") for run in later if run.status != first.status]
+        repeats = [run.metrics for run in later if run.status == first.status]
+        return replace(first, repeats=repeats, notes=list(dict.fromkeys(notes)))
+
+
+def run_again(session: Session, sides: Sequence[Runs]) -> None:
+    """One more run of each, side by side."""
+    trials = [(side, replace(side.trial, sample=len(side.points))) for side in sides if side.trial]
+    for (side, _), point in zip(trials, session.measure([trial for _, trial in trials]), strict=True):
+        side.points.append(point)
+
+
+def confirm(session: Session, before: Runs, after: Runs, metrics: Sequence[str]) -> Verdict:
+    """A pair is a range of two candidates, so it gets the repeats and the verdict that a range would."""
+    sides = (before, after)
+    run_again(session, [side for side in sides if not side.points])
+    while True:
+        readings = {index: side.reading for index, side in enumerate(sides)}
+        wanted = [sides[index] for index in search.next_steps(2, readings, metrics, session.threshold)]
+        if not any(side.trial for side in wanted):
+            labels = [short(side.points[0].label) for side in sides]
+            return search.judge(2, readings, metrics, session.threshold, labels=labels)
+        run_again(session, wanted)

@@ -1,0 +1,36 @@
+"""Loading a repro with the command's options applied to it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from .. import workloads
+from ..results.metrics import check_metric
+from ..results.options import Options
+from ..support.errors import InputError
+from ..workloads.workload import Workload
+
+_REPEATS_FOR_GROWTH = 3
+
+
+def load_repro(
+    repro: str, options: Options, args: Sequence[str] = (), metrics: Sequence[str] = (), limited: Sequence[str] = ()
+) -> Workload:
+    """``metrics`` are judged in place of the repro's own. ``limited`` metrics have a limit, so they must be taken."""
+    asked = [check_metric(metric) for metric in (*metrics, *limited)]
+    weights = {name: source for name, source in options.real_weights.items() if name != "hub"}
+    workload = workloads.load(repro, args, real_weights=weights)
+    given = {
+        "processes": options.processes,
+        "launcher": options.launcher,
+        "stop_after_steps": options.steps,
+        "metrics": list(metrics) or None,
+    }
+    workload = replace(workload, **{name: value for name, value in given.items() if value is not None})
+    growth = "growth" in asked or ("growth" in workload.metrics and not workload.stop_after_steps)
+    repeat = _REPEATS_FOR_GROWTH if growth and options.repeat == 1 else options.repeat
+    if repeat > 1 and workload.stop_after_steps:
+        raise InputError(f"--repeat needs runs that end, and {workload.name} is stopped after a set number of steps.")
+    return replace(workload, repeat=repeat)

@@ -1,0 +1,138 @@
+"""From a trial to its point: make the job, reuse or run it, and count it."""
+
+from __future__ import annotations
+
+import os
+import re
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ..envs.lock import Environment, Lock, Source
+from ..results.options import Options
+from ..results.result import Counts, Measurement, Point
+from ..runs import store, variables
+from ..runs.executor import Executor
+from ..runs.job import Job, Recorder
+from ..support.errors import Unresolvable
+from ..support.progress import Progress
+from ..support.sizes import format_size
+from .trial import Trial, point_of
+
+
+class Recording(Struct, frozen=True):
+    folder: Path  # what the recorder wrote
+    measurement: Measurement
+    job: Job
+    progress: Progress
+
+    @property
+    def environment(self) -> Environment:
+        from ..runs.local import environment_of
+
+        return environment_of(self.job, self.progress)
+
+    @property
+    def tree(self) -> Path | None:
+        from ..runs.local import tree_of
+
+        return tree_of(self.job)
+
+
+class Runner:
+    def __init__(
+        self, options: Options, executor: Executor, progress: Progress, upstream_of: Callable[[Trial], Source | None]
+    ) -> None:
+        self._options, self._executor, self._progress, self._upstream_of = options, executor, progress, upstream_of
+        self.counts = Counts()
+        self.logs: dict[str, Path] = {}  # by ``Point.log``: where that log is in the cache
+        self._done: dict[str, tuple[Measurement, Path]] = {}
+        self._counting = threading.Lock()
+        self._running: dict[str, threading.Lock] = {}
+
+    def point(self, trial: Trial, echo: bool = False) -> Point:
+        """With ``echo``, the script's output is passed through. Raises ``Unresolvable``."""
+        job = replace(self._job(trial), echo=echo)
+        measurement, folder = self._obtain(job, "controls" if trial.control else "measurements")
+        point = point_of(measurement, trial.workload, trial.label, trial.candidate)
+        point.python, point.packages = trial.environment.python, trial.environment.versions
+        if job.lock:
+            point.moved, point.notes = job.lock.moved, [*job.lock.notes, *point.notes]
+        if (folder / "log.txt").exists():
+            name = re.sub(r"[^\w.-]+", "_", f"{trial.workload.name[-40:]}-{trial.label[:40]}", flags=re.ASCII)
+            point.log = f"logs/{name.lstrip('._-')}-{folder.name[:6]}.log"
+            self.logs[point.log] = folder / "log.txt"
+        return point
+
+    def record(self, trial: Trial, startup: Path, settings: dict[str, Any]) -> Recording:
+        recorder = Recorder(str(startup), settings)
+        job = replace(self._job(trial), recorder=recorder, sample=0, may_fork=False, timeout=2 * self._options.timeout)
+        measurement, folder = self._obtain(job, "recordings")
+        return Recording(folder / "recording", measurement, job, self._progress)
+
+    def key(self, trial: Trial) -> str:
+        return store.key_of(self._job(trial), self._executor.device.fingerprint)
+
+    def is_cached(self, trial: Trial) -> bool:
+        return not self._options.fresh and store.holds(self.key(trial))
+
+    def prepare(self, trial: Trial) -> None:
+        with suppress(Unresolvable):
+            if not self.is_cached(trial):
+                self._executor.prepare(self._job(trial), self._progress)
+
+    def _job(self, trial: Trial) -> Job:
+        environment, options = trial.environment, self._options
+        virtual = self._executor.device.info.kind == "virtual"
+        return Job(
+            workload=trial.workload,
+            lock=environment if isinstance(environment, Lock) else None,
+            environment=None if isinstance(environment, Lock) else environment,
+            title=trial.title,
+            upstream=self._upstream_of(trial),
+            variables=variables.steering(virtual=virtual),
+            cards=options.cards,
+            repeat=trial.workload.repeat,
+            hollow_hub=virtual and "hub" not in options.real_weights,
+            sample=trial.sample,
+            timeout=options.timeout,
+            may_fork=virtual and _may_fork(trial),
+        )
+
+    def _obtain(self, job: Job, counter: str) -> tuple[Measurement, Path]:
+        key, progress = store.key_of(job, self._executor.device.fingerprint), self._progress
+        with self._running.setdefault(key, threading.Lock()):
+            if key not in self._done:
+                measurement, folder, cached = store.obtain(
+                    key, job, lambda folder: self._executor.execute(job, folder, progress), self._options.fresh
+                )
+                with self._counting:
+                    self._done[key] = measurement, folder
+                    setattr(self.counts, counter, getattr(self.counts, counter) + 1)
+                    self.counts.cached += cached
+                for name in ("stdout", "stderr") if cached and job.echo else ():
+                    with suppress(OSError):
+                        progress.output((folder / f"{name}.txt").read_text(encoding="utf-8"), name == "stderr")
+                if not job.recorder:
+                    progress.say(f"{job.title}: {self._summary(job, measurement)}{' (cached)' if cached else ''}")
+        return self._done[key]
+
+    def _summary(self, job: Job, measurement: Measurement) -> str:
+        if measurement.status != "ok":
+            return f"{measurement.status}: {(measurement.reason or '')[:200]}"
+        shown = [metric for metric in job.workload.metrics if metric in measurement.metrics] or ["peak"]
+        figures = ", ".join(f"{metric} {format_size(measurement.metrics[metric])}" for metric in shown)
+        return f"{figures} on {self._executor.device.info}"
+
+
+def _may_fork(trial: Trial) -> bool:
+    """Repeats are always cold, so every confirmed change has been seen without the shortcut."""
+    plain = trial.workload.launcher == "python" and trial.workload.processes == 1
+    under_test = trial.candidate.package if trial.candidate else None
+    same_torch = under_test not in (None, "torch") and "torch" in trial.environment.packages
+    return plain and same_torch and trial.sample == 0 and not os.environ.get("BISECT_VRAM_COLD")
