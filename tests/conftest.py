@@ -6,6 +6,7 @@ from pathlib import Path
 import platformdirs
 import pytest
 from support.bench import bench  # noqa: F401
+from support.stated import stated  # noqa: F401
 
 from bisect_vram.support import cache, index_settings, uv
 

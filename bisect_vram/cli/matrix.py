@@ -12,7 +12,6 @@ import re
 from typing import TYPE_CHECKING
 
 from ..support.errors import Exit, InputError
-from ..support.sizes import format_size
 from . import common
 
 if TYPE_CHECKING:
@@ -82,12 +81,6 @@ def _show(preview: Preview, as_json: bool) -> None:
         lines.append("  ".join([*map(str.ljust, row, widths), action]))
     to_run = sum(cell.action == "run" for cell in preview.cells)
     lines += ["", f"Cells: {len(rows)}, of which {to_run} to run.", *(note.message for note in preview.notes)]
-    if preview.downloads:
-        size = sum(one.bytes or 0 for one in preview.downloads)
-        least = "" if all(one.bytes for one in preview.downloads) else "at least "
-        lines.append(f"To download, {least}{format_size(size)}:" if size else "To download (the index gives no sizes):")
-        for one in preview.downloads:
-            lines.append(f"  {one.package} {one.version}{f'  {format_size(one.bytes)}' if one.bytes else ''}")
-    else:
-        lines.append("Nothing to download.")
+    lines += ["To download:" if preview.downloads else "Nothing to download."]
+    lines += [f"  {one.package} {one.version}" for one in preview.downloads]
     print(printable(scrub("\n".join(lines))))

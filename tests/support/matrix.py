@@ -15,13 +15,14 @@ class World:
 
     def __init__(self, index, folder):
         self.index, self.folder, self.runs, self.nights = index, folder, [], 0
+        self.jobs = []
         self.peak = lambda versions: 100
         (folder / "repro").mkdir()
         (folder / "repro/repro.toml").write_text('script = "run.py"\nrequirements = ["core"]\nmetrics = ["peak"]\n')
         (folder / "repro/run.py").write_text("")
 
     def execute(self, job, folder, progress):
-
+        self.jobs.append(job)
         self.runs.append(job.lock.versions)
         cache.store(folder / reads.FILE_NAME, reads.Inputs())
         peak = self.peak(job.lock.versions)

@@ -6,16 +6,13 @@ from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
-from packaging.version import Version
 
 from ...results.result import Note, Result
-from ...support import index_settings, uv
-from ...support.errors import Error, Unresolvable
+from ...support import uv
+from ...support.errors import Unresolvable
 from ...support.processes import in_parallel
 from .plan import Plan
 from .run import reusable
-
-_LOOKUPS_AT_ONCE = 8
 
 
 class Planned(Struct, kw_only=True):
@@ -29,7 +26,7 @@ class Planned(Struct, kw_only=True):
 class Download(Struct, frozen=True):
     package: str
     version: str
-    bytes: int | None  # when the index gives sizes
+    bytes: None = None  # Sizes are not looked up; programs that read ``--json`` may still expect the key.
 
 
 class Preview(Struct):
@@ -62,44 +59,12 @@ def preview(plan: Plan, indices: Iterable[int], baseline: Result | None) -> Prev
         return planned
 
     cells = in_parallel(look, indices, plan.sessions[0].workers_for([]))
-    missing: dict[str, list[tuple[str, str]]] = {}
-    for package, version, python in sorted(wanted):
-        if "://" not in version and not _on_disk(package, version, python):
-            missing.setdefault(package, []).append((version, python))
-    sized = in_parallel(lambda package: _sized(package, missing[package]), missing, _LOOKUPS_AT_ONCE)
-    downloads = sorted({one for group in sized for one in group}, key=lambda one: (-(one.bytes or 0), one.package))
-    return Preview(cells, downloads, plan.notes)
-
-
-def _suits(tags: str, python: str) -> bool:
-    return any(tag in tags for tag in (f"cp{python.replace('.', '')}-", "py3-", "-abi3-"))
+    missing = {(package, version) for package, version, python in wanted if not _on_disk(package, version, python)}
+    return Preview(cells, [Download(*one) for one in sorted(missing)], plan.notes)
 
 
 def _on_disk(package: str, version: str, python: str) -> bool:
-    """This reads uv's private layout. If that changes, the list of downloads is only too long."""
-    patterns = [f"wheels-v*/{place}/{package}/{version}-*" for place in ("pypi", "index/*")]
-    found = (path for pattern in patterns for path in uv.wheel_cache().glob(pattern))
+    suitable = (f"cp{python.replace('.', '')}-", "py3-", "-abi3-")
     # uv shortens a long name to the version and a hash, which hides its tags.
-    return any(path.is_dir() and (_suits(path.name, python) or path.name.count("-") == 1) for path in found)
-
-
-def _sized(package: str, builds: list[tuple[str, str]]) -> list[Download]:
-    import platform
-
-    from ...versions.simple import project_files
-
-    try:
-        files = project_files(package, index_settings.settings())
-    except Error:
-        files = {}
-
-    def size(version: str, python: str) -> int | None:
-        for file in files.get(Version(version), []):
-            here = file.filename.endswith("-any.whl") or all(
-                word in file.filename for word in ("manylinux", platform.machine())
-            )
-            if here and _suits(file.filename, python):
-                return file.size
-        return None
-
-    return [Download(package, version, size(version, python)) for version, python in builds]
+    wheels = uv.unpacked(package, f"{version}-*")
+    return "://" in version or any(wheel.count("-") == 1 or any(tag in wheel for tag in suitable) for wheel in wheels)

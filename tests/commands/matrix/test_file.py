@@ -53,8 +53,7 @@ def test_a_dry_run_says_what_is_left_to_run_and_to_download(core, capsys):
     """)
     preview = dry_run(capsys)
     assert [cell["action"] for cell in preview["cells"]] == ["cached", "run", "unresolved"]
-    size = len(core.index.files["core-1.2-py3-none-any.whl"])
-    assert preview["downloads"] == [{"package": "core", "version": "1.2", "bytes": size}]
+    assert preview["downloads"] == [{"package": "core", "version": "1.2", "bytes": None}]
     assert main(["matrix", "matrix.toml", "--dry-run", "--shard", "2/3"]) == 0
     assert "Cells: 1, of which 1 to run." in capsys.readouterr().out
 

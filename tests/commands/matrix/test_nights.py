@@ -5,6 +5,7 @@ from support.matrix import states
 from support.versions import GitRepo, pyproject
 
 from bisect_vram import report
+from bisect_vram.cli import main
 from bisect_vram.commands.matrix.merge import merge
 from bisect_vram.support.errors import InputError
 
@@ -194,3 +195,50 @@ def test_a_regression_that_another_shard_sees_fixed_does_not_fail_the_night(worl
     world.publish("core", "1.1", "1.2")
     merged = merge([world.night(out, shard=(number, 2))[0] for number in (1, 2)])
     assert (merged.matrix.exit_code, states(merged)) == (0, [("fixed", "core", "1.0", "1.1")])
+
+
+def test_a_flag_that_equals_its_default_wins_over_the_file(world, capsys):
+    world.peak = peaks("core", {"1.1": 110})
+    world.publish("core", "1.0", "1.1")
+    world.write('versions.core = "latest 2"\nthreshold.percent = 50\ntimeout = 5')
+    for flags, changes, timeout in (([], 0, 5), (["--threshold=2%,4MiB", "--timeout=30m"], 1, 1800)):
+        assert main(["matrix", "matrix.toml", "--device=virtual", "--json", "--fresh", *flags]) == 0
+        result = json.loads(capsys.readouterr().out)
+        assert (len(result["changes"]), world.jobs[-1].timeout) == (changes, timeout)
+    assert result["command"][-4:] == ["--timeout", "1800", "--threshold", "2%,4194304"]
+
+
+@pytest.mark.parametrize(
+    ("peak", "expected"),
+    [
+        (lambda v: 100 + 100 * (v["core"] == "1.1" and v["dep"] == "2.1"), {"core": "alone", "dep": "alone"}),
+        (lambda v: 100 + 100 * ("plugin" in v), {"plugin": "alone"}),
+        (lambda v: {"1.02.0": 100, "1.12.1": 200}.get(v["core"] + v["dep"], "failed"), {"core": "inseparable"}),
+    ],
+    ids=["two together", "a new package", "inseparable"],
+)
+def test_a_rise_is_blamed_as_two_environments_would_be(world, peak, expected):
+    world.peak = peak
+    world.write(LATEST)
+    world.publish("dep", "2.0")
+    world.publish("core", "1.0", requires=["dep"])
+    _, out = world.night(options={"as_of": "2024-11-01"})
+    world.publish("dep", "2.1")
+    world.publish("plugin", "1.0")
+    world.publish("core", "1.1", requires=["dep", "plugin"])
+    result, out = world.night(out, options={"as_of": "2024-11-30"})
+    changes = [result.changes[one.change] for one in result.matrix.regressions]
+    assert {change.package: change.attribution for change in changes} == expected
+    assert all(change.confirmed and change.after_bytes == 2 * change.before_bytes for change in changes)
+    assert all((out / one.folder / "issue.md").exists() for one in result.matrix.regressions)
+
+
+def test_a_rise_is_reported_when_the_earlier_environment_no_longer_runs(world):
+    world.write(LATEST)
+    world.publish("core", "1.0")
+    _, out = world.night()
+    world.publish("core", "1.1")
+    world.peak = peaks("core", {"1.0": "failed", "1.1": 200})
+    result, _ = world.night(out, options={"fresh": True})
+    assert states(result) == [("new", "core", "1.0", "1.1")]
+    assert not result.changes[0].confirmed and "no longer runs" in result.changes[0].control

@@ -1,0 +1,31 @@
+"""Packages that state their figures, so that runs are real and need no torch."""
+
+import pytest
+
+from .versions import LocalIndex
+
+# Stands in for the allocator at the one place where the probe reads it.
+SCRIPT = """\
+import _bisect_vram_probe.session as session, _bisect_vram_probe.meter as meter
+import core
+if core.MIB:
+    session.meter._peaks[0] = meter.Reading(core.MIB << 20, core.MIB << 20)
+"""
+
+
+@pytest.fixture
+def stated(monkeypatch, tmp_path):
+    """An index, and in the current folder ``repro/``, whose peak is ``core.MIB``."""
+    monkeypatch.setenv("BISECT_VRAM_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv"))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "repro").mkdir()
+    (tmp_path / "repro/repro.toml").write_text('script = "run.py"\nrequirements = ["core"]\nmetrics = ["peak"]\n')
+    (tmp_path / "repro/run.py").write_text(SCRIPT)
+    with LocalIndex() as index:
+        yield index.use(monkeypatch)
+
+
+def publish(index, sizes):
+    for number, size in enumerate(sizes):
+        index.add("core", f"1.{number}", {"core.py": f"MIB = {size}"})
