@@ -183,7 +183,7 @@ def deliver(result: Result, args: argparse.Namespace) -> int:
     else:
         from rich.console import Console
 
-        from ..report.render import terminal
+        from ..report.publish import terminal
 
         terminal.show(result, Console(), args.out)
     return exit_code(result)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import codecs
+import json
 import os
 from collections.abc import Sized
 from pathlib import Path
@@ -75,16 +75,7 @@ def _read(file: Path) -> str:
     if data.startswith(b"PK\x03\x04"):
         raise InputError(f"{file} is a zip file", "Unpack it, and give the folder.")
     try:
-        return data.decode(_encoding(data))
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         problem = "is cut short" if error.end == len(data) and error.start else "is not UTF-8 or UTF-16 text"
         raise InputError(f"{file} {problem}", _HINT) from None
-
-
-def _encoding(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    # JSON opens with an ASCII character, so a zero beside it gives away UTF-16 without a mark.
-    return {0: "utf-16-be", 1: "utf-16-le"}.get(data.find(0, 0, 2), "utf-8-sig")

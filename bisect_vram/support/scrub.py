@@ -97,12 +97,6 @@ class Scrubber:
             if len(path) > 1 and path not in ("/root", "/tmp")
         ]
 
-    @property
-    def key(self) -> str:
-        """Equal for scrubbers that remove the same things."""
-        folders = [path for path, _, _ in self._folders]
-        return cache.digest(sorted(self._secrets), folders)
-
     def __call__(self, text: str) -> str:
         if len(text) < 5:
             return text

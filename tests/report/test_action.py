@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from support.report import MockGitHub, night, save
+from support.report import MockGitHub, matrix, save
 
 ROOT = Path(__file__).parents[2]
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
@@ -61,7 +61,7 @@ class Runner:
 
 def test_merging_carries_the_baseline_opens_the_issue_and_fails(tmp_path):
     for number in (1, 2):
-        save(night(shard=number), tmp_path / f".bisect-vram/nightly/shards/shard-{number}")
+        save(matrix(shard=number), tmp_path / f".bisect-vram/nightly/shards/shard-{number}")
     runner = Runner(tmp_path, merge="true", token="mock-token")
     runner.values["steps.upload.outputs.artifact-url"] = "https://example.com/artifact"
     with MockGitHub() as github:
@@ -75,14 +75,14 @@ def test_merging_carries_the_baseline_opens_the_issue_and_fails(tmp_path):
 
 @pytest.mark.parametrize(("shard", "code"), [(1, 1), (2, 125)])
 def test_a_night_with_a_lost_shard_is_no_baseline(tmp_path, shard, code):
-    save(night(shard=shard), tmp_path / ".bisect-vram/nightly/shards")
+    save(matrix(shard=shard), tmp_path / ".bisect-vram/nightly/shards")
     runner = Runner(tmp_path, merge="true")
     assert [runner.step(name) for name in ("run", "verdict")] == [0, code]
     assert runner.values["steps.run.outputs.whole"] == "false"
 
 
 def test_inputs_reach_the_command_as_words(tmp_path):
-    save(night(state=None), tmp_path / ".bisect-vram/nightly/baseline")
+    save(matrix(state=None), tmp_path / ".bisect-vram/nightly/baseline")
     program = 'printf "%s\\n" "$@" > words; mkdir report; touch report/result.json; exit 1'
     runner = Runner(tmp_path, program, matrix="-$(touch x) a.toml", shard="2/4", arguments="--with\na >= 1; b\n")
     assert [runner.step(name) for name in ("run", "verdict")] == [0, 0]

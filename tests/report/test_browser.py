@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
-from support.report import ATTACK, everything, history, night, with_text
+from support.report import ATTACK, everything, history, matrix, with_text
 
 from bisect_vram import report
 
@@ -17,9 +17,9 @@ FLAGS += ["--disable-component-update", "--disable-sync"]
 RESULTS = {
     "saved": lambda: report.load(Path(__file__).with_name("format-1.json")),
     "history": history,
-    "night": night,
+    "night": matrix,
     "attacked run": lambda: with_text(everything(), ATTACK),
-    "attacked night": lambda: with_text(night(), ATTACK),
+    "attacked night": lambda: with_text(matrix(), ATTACK),
 }
 LEAST_CONTRAST = """() => {
     const light = colour => {

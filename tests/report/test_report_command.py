@@ -5,7 +5,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from support.report import MockGitHub, leak, night, save
+from support.report import MockGitHub, leak, matrix, save
 
 from bisect_vram import cli, report
 from bisect_vram.support.errors import InputError
@@ -87,9 +87,9 @@ def test_rebuilding_loses_nothing(tmp_path, monkeypatch):
 
 def test_shards_merge_with_their_logs_and_bisections(tmp_path, monkeypatch):
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path / "summary"))
-    shards, out = [save(night(shard=number), tmp_path / str(number)) for number in (2, 1)], tmp_path / "all"
+    shards, out = [save(matrix(shard=number), tmp_path / str(number)) for number in (2, 1)], tmp_path / "all"
     assert command(*shards, "--out", out) == 1
-    assert report.load(out).matrix.differences == night().matrix.differences
+    assert report.load(out).matrix.differences == matrix().matrix.differences
     assert len(list((out / "logs").iterdir())) == 6
     assert 'href="bisections/0a1b2c/report.html"' in (out / "report.html").read_text()
     assert "5.70 GiB stays in VRAM" in (out / "bisections/0a1b2c/issue.md").read_text()
@@ -103,7 +103,7 @@ def test_shards_merge_with_their_logs_and_bisections(tmp_path, monkeypatch):
 
 
 def test_a_missing_shard_is_never_green(tmp_path):
-    assert command(save(night(shard=2), tmp_path / "2"), "--out", tmp_path / "all") == 125
+    assert command(save(matrix(shard=2), tmp_path / "2"), "--out", tmp_path / "all") == 125
     assert "3 of 6 cells never ran" in ElementTree.parse(tmp_path / "all/junit.xml").find(".//error").get("message")
 
 
@@ -116,7 +116,7 @@ def github(monkeypatch):
 
 
 def test_an_issue_is_opened_once_and_only_when_asked(tmp_path, github):
-    save(night(), tmp_path)
+    save(matrix(), tmp_path)
     assert command(tmp_path) == 0 and not github.requests
     assert command(tmp_path, "--open-issues", "o/r", "--report-url", "https://example.com/artifact/1") == 0
     [issue] = github.issues
@@ -126,18 +126,18 @@ def test_an_issue_is_opened_once_and_only_when_asked(tmp_path, github):
     issue.update(state="closed", title="renamed")
     github.issues += [{"state": "open", "body": None}] * 250
     for state in ("new", "open"):
-        assert command(save(night(state=state), tmp_path), "--open-issues", "o/r") == 0
+        assert command(save(matrix(state=state), tmp_path), "--open-issues", "o/r") == 0
     assert len(github.issues) == 251
 
 
 @pytest.mark.parametrize("state", ["accepted", "fixed"])
 def test_no_issue_for_what_is_settled(tmp_path, github, state):
-    assert command(save(night(state=state), tmp_path), "--open-issues", "o/r") == 0
+    assert command(save(matrix(state=state), tmp_path), "--open-issues", "o/r") == 0
     assert not github.requests
 
 
 def test_failures_of_github_never_lead_to_a_duplicate(tmp_path, github, capsys):
-    words = save(night(), tmp_path), "--open-issues", "o/r"
+    words = save(matrix(), tmp_path), "--open-issues", "o/r"
     github.refusal = 403
     assert command(*words) == 125 and github.requests == ["GET"]
     assert "issues: write" in capsys.readouterr().err
@@ -147,7 +147,7 @@ def test_failures_of_github_never_lead_to_a_duplicate(tmp_path, github, capsys):
 
 
 def test_bad_input_is_refused_before_any_request(tmp_path, github, monkeypatch):
-    folder = save(night(), tmp_path / "night")
+    folder = save(matrix(), tmp_path / "night")
     assert command(folder, "--open-issues", "o/..") == 2
     assert command(folder, "--open-issues", "o/r", "--report-url", "javascript:1") == 2
     assert command(SAVED, "--open-issues", "o/r") == 2

@@ -80,17 +80,16 @@ def test_nothing_in_the_folder_holds_a_secret(tmp_path, monkeypatch):
     result.points[0].metrics[f"allocated@{TOKEN}"] = 1
     result.command += [text, "--", "--password", "unguessable"]
     result.changes[0].cause.snapshots = ["snapshots/a.pickle"]
-    for _ in range(2):  # The second time, large files come from the cache.
-        for name, data in [
-            (failed.log, f"{text}\n".encode() * 500 + b"\xff"),
-            ("snapshots/a.pickle", pickle.dumps({"segments": [{"frames": [{"filename": text}]}]})),
-        ]:
-            (tmp_path / name).parent.mkdir(exist_ok=True)
-            (tmp_path / name).write_bytes(data)
-        report.write(result, tmp_path)
-        files = [path for path in tmp_path.rglob("*") if path.is_file()]
-        assert len(files) == 5
-        assert not [(path, s) for path in files for s in [*secrets, "unguessable"] if s.encode() in path.read_bytes()]
+    for name, data in [
+        (failed.log, f"{text}\n".encode() * 500 + b"\xff"),
+        ("snapshots/a.pickle", pickle.dumps({"segments": [{"frames": [{"filename": text}]}]})),
+    ]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(data)
+    report.write(result, tmp_path)
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert len(files) == 5
+    assert not [(path, s) for path in files for s in [*secrets, "unguessable"] if s.encode() in path.read_bytes()]
     assert (tmp_path / failed.log).read_bytes().endswith(b"~/x <cache>/v1\n\xff")
     assert failed.reason == text
 

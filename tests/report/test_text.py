@@ -9,11 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from rich.console import Console
-from support.report import ATTACK, change, everything, history, night, point, run, with_text
+from support.report import ATTACK, change, everything, history, matrix, point, run, with_text
 
 from bisect_vram import report
-from bisect_vram.report.render import markdown, terminal
-from bisect_vram.report.render.document import Bullets, Listing, Page, Paragraph, Span, Table, code
+from bisect_vram.report.publish import terminal
+from bisect_vram.report.render import markdown
+from bisect_vram.report.render.document import Bullets, CodeBlock, Page, Paragraph, Span, Table, code
 from bisect_vram.results.result import Note
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -39,7 +40,7 @@ def test_any_text_reads_back_from_markdown(text):
         Bullets([text]),
         Table("", ["a", "b"], [[text, code(text)]]),
         Paragraph([text, code(text), text, Span("x", link="https://example.com/)")]),
-        Listing(text),
+        CodeBlock(text),
     ]
     parsed = tokens(markdown.render(Page("", "v", blocks, "f")))
     opened = [
@@ -51,7 +52,7 @@ def test_any_text_reads_back_from_markdown(text):
     assert "".join(read.split()) == "v{0}{0}ab{0}{0}{0}{0}{0}x{0}f".format("".join(text.split()))
 
 
-@pytest.mark.parametrize("make", [everything, night])
+@pytest.mark.parametrize("make", [everything, matrix])
 def test_markup_in_every_string_stays_text(tmp_path, make):
     result = report.write(with_text(make(), ATTACK), tmp_path)
     parsed = tokens((tmp_path / "report.md").read_text())

@@ -1,7 +1,8 @@
 import pytest
-from support.report import DEVICE, LEAK, change, history, leak, night, point, run, sha
+from support.report import DEVICE, LEAK, change, history, leak, matrix, point, run, sha
 
 from bisect_vram.report.content.verdict import sentence
+from bisect_vram.report.matrix.view import MatrixView
 from bisect_vram.results.result import Blame, Commit, DeviceInfo, Gate, Result
 from bisect_vram.support.sizes import GIB, MIB
 
@@ -107,9 +108,9 @@ CASES = [
     ),
     (blamed(outcome="unchanged", metric="peak"), "no change in peak was found between the two environments"),
     (blamed(outcome="inconclusive", culprits=MOVED), "the result is inconclusive"),
-    (night(), f"the matrix nightly has 1 new regression: in train, {STAYS}; 1 cell is newly broken"),
+    (matrix(), f"the matrix nightly has 1 new regression: in train, {STAYS}; 1 cell is newly broken"),
     (
-        night(state="open"),
+        matrix(state="open"),
         "the matrix nightly has no new regression in the 4 cells that ran; "
         "1 regression is still open and 1 cell is newly broken",
     ),
@@ -118,7 +119,8 @@ CASES = [
 
 @pytest.mark.parametrize(("result", "said"), CASES, ids=range(len(CASES)))
 def test_sentence(result, said):
-    assert sentence(result) == f"On a virtual a100, {said}."
+    verdict = MatrixView(result, result.matrix).sentence() if result.matrix else sentence(result)
+    assert verdict == f"On a virtual a100, {said}."
 
 
 def test_a_physical_card_is_not_called_virtual():
@@ -151,7 +153,7 @@ def test_many_changes_are_counted_and_the_largest_told():
 
 
 def test_a_night_on_which_nothing_ran_says_so():
-    result = night(state=None)
+    result = matrix(state=None)
     for cell in result.matrix.cells:
         cell.state = "failed"
-    assert "gives no answer, since no cell gave figures" in sentence(result)
+    assert "gives no answer, since no cell gave figures" in MatrixView(result, result.matrix).sentence()

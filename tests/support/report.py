@@ -110,7 +110,7 @@ def history():
     return run(points, changes, candidates=labels, not_looked_at=[x for n, x in enumerate(labels) if n not in tried])
 
 
-def night(*, shard=None, state="new", residual=LEAK):
+def matrix(*, shard=None, state="new", residual=LEAK):
     """A matrix of lib by peer, in which lib 1.1 leaks, one cell is newly broken and one cannot resolve."""
     axes = [
         Axis(package="lib", picks=[Pick(label=label, name=label) for label in ("1.0", "1.1", "1.2")]),

@@ -9,8 +9,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ... import report
+from ...report.filenames import HTML, MARKDOWN
 from ...report.publish.files import inside, logs, snapshots
-from ...report.publish.folder import HTML, MARKDOWN
 from ...results.labels import is_commit
 from ...results.saved import RESULT
 from ...support.cache import write_atomically

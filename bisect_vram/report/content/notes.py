@@ -35,7 +35,7 @@ def gather(result: Result) -> list[str]:
 
 
 def _made_up(messages: list[str]) -> list[str]:
-    """Nearly every virtual run has some, at lines that shift from version to version, so they are told by file."""
+    """Notes on made-up values, grouped by file: most virtual runs have some, at lines that shift between versions."""
     places: dict[str, dict[str, dict[str, None]]] = {}
     other = []
     for message in dict.fromkeys(messages):

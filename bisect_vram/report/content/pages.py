@@ -6,9 +6,9 @@ from ...results.cause import Cause
 from ...results.labels import is_commit
 from ...results.result import Blame, Change, Result
 from ...support.sizes import format_size
-from ..render.document import Block, Bullets, Listing, Page, Paragraph, Section, Span, Table, Text, Tile, Tiles, code
+from ..render.document import Block, Bullets, CodeBlock, Page, Paragraph, Section, Span, Table, Text, Tile, Tiles, code
 from ..render.words import count, figure, is_bound, meaning, moves, series, shell, short, signed, step
-from . import figures, notes, tables, verdict, why
+from . import charts, notes, tables, verdict, why
 from .view import ResultView, metrics_of, size
 
 _OPEN_CHANGES = 3
@@ -17,41 +17,41 @@ _OPEN_ROWS = 16
 
 
 def page(result: Result) -> Page:
-    found = ResultView(result)
-    charts = figures.overview(found)
-    main = found.main_change()
-    cause = main and cause_of(found, main) or result.cause
+    view = ResultView(result)
+    overview = charts.overview(view)
+    main = view.main_change()
+    cause = main and cause_of(view, main) or result.cause
     sections = [
         Section("Which package", _blame(result.blame) if result.blame else []),
-        *_changes(found),
+        *_changes(view),
         Section("Why", why.blocks(result.cause, str(result.device), None) if result.cause else []),
-        Section("Memory over time", _timelines(found)),
-        Section("Measurements", [*charts[1:], *_measurements(found)]),
+        Section("Memory over time", _timelines(view)),
+        Section("Measurements", [*overview[1:], *_measurements(view)]),
         Section("What went wrong", tables.failures([*result.points, *result.controls])),
         Section("Notes", note_blocks(result)),
-        Section("Environment", _environments(found)),
+        Section("Environment", _environments(view)),
         Section("Repeat it", repeat_blocks(result)),
     ]
-    blocks: list[Block] = [Tiles([*_tiles(found), device_tile(result)]), *charts[:1]]
+    blocks: list[Block] = [Tiles([*_tiles(view), device_tile(result)]), *overview[:1]]
     if cause:
         blocks.append(Paragraph(why.summary(cause)))
     blocks += [section for section in sections if section.blocks]
-    return Page(_title(found), verdict.sentence(result), blocks, footer(result))
+    return Page(_title(view), verdict.sentence(result), blocks, footer(result))
 
 
-def cause_of(found: ResultView, change: Change) -> Cause | None:
-    return next((c.cause for c in [change, *found.narrowed(change)] if c.cause), None)
+def cause_of(view: ResultView, change: Change) -> Cause | None:
+    return next((c.cause for c in [change, *view.narrowed(change)] if c.cause), None)
 
 
-def _timelines(found: ResultView) -> list[Block]:
-    charts = figures.timelines(found)
-    more = [Section(count(len(charts) - 1, "more timeline"), charts[1:], folded=True)] if len(charts) > 1 else []
-    return [*charts[:1], *more]
+def _timelines(view: ResultView) -> list[Block]:
+    drawn = charts.timelines(view)
+    more = [Section(count(len(drawn) - 1, "more timeline"), drawn[1:], folded=True)] if len(drawn) > 1 else []
+    return [*drawn[:1], *more]
 
 
-def _title(found: ResultView) -> str:
-    title = series([short(repro) for repro in found.repros], 3) or found.result.kind
-    scan = next((scan for scan in found.scans if scan.package and scan.candidates), None)
+def _title(view: ResultView) -> str:
+    title = series([short(repro) for repro in view.repros], 3) or view.result.kind
+    scan = next((scan for scan in view.scans if scan.package and scan.candidates), None)
     if scan is None:
         return title
     return f"{title} · {short(scan.package)} {short(scan.candidates[0])}..{short(scan.candidates[-1])}"
@@ -67,14 +67,14 @@ def device_tile(result: Result) -> Tile:
     return Tile("Device", str(device), ", ".join(facts))
 
 
-def _tiles(found: ResultView) -> list[Tile]:
-    change = found.main_change()
+def _tiles(view: ResultView) -> list[Tile]:
+    change = view.main_change()
     if change is None:
-        point = next((point for point in reversed(found.result.points) if point.metrics), None)
+        point = next((point for point in reversed(view.result.points) if point.metrics), None)
         if point is None:
             return []
-        where = f" on {short(point.label)}" if len(found.result.points) > 1 else ""
-        shown = metrics_of([point], [*found.judged(point.repro), "peak", "residual", "uncollected", "reserved"])[:3]
+        where = f" on {short(point.label)}" if len(view.result.points) > 1 else ""
+        shown = metrics_of([point], [*view.judged(point.repro), "peak", "residual", "uncollected", "reserved"])[:3]
         return [
             Tile(short(m) + where, figure(point, m), f"{'≥ ' * is_bound(point)}{point.metrics[m]:,} bytes")
             for m in shown
@@ -96,7 +96,7 @@ def _tiles(found: ResultView) -> list[Tile]:
         bound = "≥ " if change.lower_bound == side else ""
         tiles.append(
             Tile(
-                f"{side.capitalize()}: {found.name(change, label)}",
+                f"{side.capitalize()}: {view.name(change, label)}",
                 bound + format_size(value),
                 f"{bound}{value:,} bytes",
             )
@@ -124,30 +124,28 @@ def _blame(blame: Blame) -> list[Block]:
     return blocks
 
 
-def _changes(found: ResultView) -> list[Section]:
-    """A section for each boundary, the main one first."""
+def _changes(view: ResultView) -> list[Section]:
+    """A section for each pair of versions with changes between them, the main change's first."""
     boundaries: dict[tuple[str, ...], list[Change]] = {}
-    main = found.main_change()
-    for change in [main, *(c for c in found.changes if c is not main)] if main else []:
+    main = view.main_change()
+    for change in [main, *(c for c in view.changes if c is not main)] if main else []:
         boundaries.setdefault((change.repro, change.package, change.before, change.after), []).append(change)
-    sections = [_boundary(found, changes) for changes in boundaries.values()]
+    sections = [_boundary(view, changes) for changes in boundaries.values()]
     if len(sections) > 1:
-        sections.insert(
-            0, Section(f"{count(len(found.changes), 'change')} on {found.result.device}", [_in_brief(found)])
-        )
+        sections.insert(0, Section(f"{count(len(view.changes), 'change')} on {view.result.device}", [_in_brief(view)]))
     if len(boundaries) <= _OPEN_CHANGES:
         return sections
     folded = [Section(section.title, section.blocks, folded=True) for section in sections[2:]]
     return [*sections[:2], Section("The other changes", folded)]
 
 
-def _in_brief(found: ResultView) -> Bullets:
+def _in_brief(view: ResultView) -> Bullets:
     items: list[Text] = []
-    for change in found.changes:
-        where = f" in {short(change.metric)}" + (f" of {short(change.repro)}" if len(found.repros) > 1 else "")
-        sides = f", {found.name(change, change.before)} → {found.name(change, change.after)}"
+    for change in view.changes:
+        where = f" in {short(change.metric)}" + (f" of {short(change.repro)}" if len(view.repros) > 1 else "")
+        sides = f", {view.name(change, change.before)} → {view.name(change, change.after)}"
         item: list[str | Span] = [Span(step(change), "bad" if change.direction == "regression" else "good"), where]
-        if commit := found.commit(change):
+        if commit := view.commit(change):
             item += [", " if is_commit(change.after) else f"{sides}, ", *tables.commit_line(commit)]
         else:
             item += [sides, Span(f" ({len(change.untested):,} untested between)" if change.untested else "", "quiet")]
@@ -155,20 +153,20 @@ def _in_brief(found: ResultView) -> Bullets:
     return Bullets(items)
 
 
-def _boundary(found: ResultView, changes: list[Change]) -> Section:
-    first, device = changes[0], str(found.result.device)
-    before, after = found.name(first, first.before), found.name(first, first.after)
+def _boundary(view: ResultView, changes: list[Change]) -> Section:
+    first, device = changes[0], str(view.result.device)
+    before, after = view.name(first, first.before), view.name(first, first.after)
     kind = {"step": first.direction.capitalize(), "drift": "Drift", "variant": "Variants"}[first.kind]
     title = f"{kind}: {'' if first.kind == 'variant' else short(first.package)} {before} → {after}"
-    if len(found.repros) > 1 and first.kind != "variant":
+    if len(view.repros) > 1 and first.kind != "variant":
         title += f", in {short(first.repro)}"
-    facts = [*(amounts(change, device) for change in changes), *evidence(found, first)]
+    facts = [*(amounts(change, device) for change in changes), *evidence(view, first)]
     blocks: list[Block] = [Bullets(facts)]
     told: list[Cause] = []
     for change in changes:
-        if (cause := cause_of(found, change)) and cause not in told:
+        if (cause := cause_of(view, change)) and cause not in told:
             told.append(cause)
-            if change is not found.main_change():  # That one's summary is on the first screen.
+            if change is not view.main_change():  # The main change's summary is at the top of the page.
                 blocks.append(Paragraph(why.summary(cause)))
             blocks += why.blocks(cause, device, (short(change.before), short(change.after)))
     return Section(title, blocks)
@@ -193,13 +191,13 @@ def amounts(change: Change, device: str) -> Text:
     ]
 
 
-def evidence(found: ResultView, change: Change) -> list[Text]:
+def evidence(view: ResultView, change: Change) -> list[Text]:
     """The commit, and whatever else could be to blame."""
     facts: list[Text] = []
-    if commit := found.commit(change):
+    if commit := view.commit(change):
         facts.append(["Commit ", *tables.commit_line(commit)])
-    for inner in found.narrowed(change):
-        exact = found.commit(inner)
+    for inner in view.narrowed(change):
+        exact = view.commit(inner)
         if exact and (not commit or exact.hash != commit.hash):
             difference = "" if inner.lower_bound else f" ({signed(inner.after_bytes - inner.before_bytes)})"
             facts.append([f"Within it, a {inner.direction}{difference}: ", *tables.commit_line(exact)])
@@ -210,7 +208,7 @@ def evidence(found: ResultView, change: Change) -> list[Text]:
             )
     if change.untested:
         facts.append(f"Between the two: {_untested(change)}.")
-    for scan in found.result.scans:
+    for scan in view.result.scans:
         if scan.repro == change.repro and scan.within == (change.before, change.after) and scan.outcome != "changed":
             facts.append(f"The commits between them gave no culprit: {scan.reason or scan.outcome}")
     if change.also_moved:
@@ -225,29 +223,29 @@ def _untested(change: Change) -> str:
     return f"{count(len(change.untested), noun)} ({series([short(label) for label in change.untested], 8)})"
 
 
-def _measurements(found: ResultView) -> list[Block]:
-    result, device = found.result, str(found.result.device)
+def _measurements(view: ResultView) -> list[Block]:
+    result, device = view.result, str(view.result.device)
     blocks: list[Block] = [tables.gates_table(result)] if result.gates else []
-    for scan, points in tables.groups(found):
+    for scan, points in tables.groups(view):
         if len(result.points) == 1 and points[0].metrics:
-            blocks.append(tables.metrics_table(points[0], found.judged(points[0].repro), device))
+            blocks.append(tables.metrics_table(points[0], view.judged(points[0].repro), device))
         elif len(points) > _OPEN_ROWS:
-            table = tables.points_table(found, scan, points)
-            blocks.append(tables.condensed(found, table, points))
+            table = tables.points_table(view, scan, points)
+            blocks.append(tables.condensed(view, table, points))
             blocks.append(Section(f"All {len(points)} points", [table], folded=True))
         else:
-            blocks.append(tables.points_table(found, scan, points))
+            blocks.append(tables.points_table(view, scan, points))
         if scan and scan.reason:
             blocks.append(Paragraph(scan.reason))
         if scan and scan.not_looked_at:
             title = f"Not looked at: {len(scan.not_looked_at):,} of {len(scan.candidates):,}"
-            skipped = Listing(" ".join(map(short, scan.not_looked_at)))
+            skipped = CodeBlock(" ".join(map(short, scan.not_looked_at)))
             blocks.append(Section(title, [Paragraph("A change undone within these would be missed."), skipped], True))
     if result.controls:
-        controls = tables.points_table(found, None, result.controls)
+        controls = tables.points_table(view, None, result.controls)
         blocks.append(Section("Controls, which part the package from what moved with it", [controls], folded=True))
     if any(point.metrics for point in result.points):
-        judged = [metric for repro in found.repros for metric in found.judged(repro)]
+        judged = [metric for repro in view.repros for metric in view.judged(repro)]
         meanings: list[Text] = [[code(m), f": {meaning(m)}."] for m in metrics_of(result.points, judged) if meaning(m)]
         blocks.append(Section("What the metrics mean", [Bullets(meanings)], folded=True, detail=True))
     if any(point.metrics and (len(result.points) > 1 or point.ranks or point.repeats) for point in result.points):
@@ -264,27 +262,27 @@ def note_blocks(result: Result) -> list[Block]:
     return blocks
 
 
-def _environments(found: ResultView) -> list[Block]:
-    grouped = tables.groups(found)
+def _environments(view: ResultView) -> list[Block]:
+    grouped = tables.groups(view)
     blocks: list[Block] = []
     for scan, points in grouped:
         inner = tables.environment(points)
         if inner and len(grouped) > 1:
             inner = [Section(tables.describe(scan, points), inner, folded=bool(scan and scan.within))]
         blocks += inner
-    if blocks and found.result.as_of:
-        blocks.insert(0, Paragraph(f"Packages were resolved as of {found.result.as_of[:10]}."))
+    if blocks and view.result.as_of:
+        blocks.insert(0, Paragraph(f"Packages were resolved as of {view.result.as_of[:10]}."))
     return blocks
 
 
 def repeat_blocks(result: Result) -> list[Block]:
-    blocks: list[Block] = [Listing(shell(result.command), "sh")] if result.command else []
+    blocks: list[Block] = [CodeBlock(shell(result.command), "sh")] if result.command else []
     for info in result.repros:
         inner: list[Block] = [Paragraph(why.prose(info.description))] if info.description else []
         if info.command:
-            inner.append(Listing(info.command, "sh"))
+            inner.append(CodeBlock(info.command, "sh"))
         if info.source:
-            inner.append(Listing(info.source, "python"))
+            inner.append(CodeBlock(info.source, "python"))
         if inner:
             blocks.append(Section(f"The repro: {short(info.name)}", inner, folded=True))
     return blocks

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ...results.result import Commit, Point, Result, Scan
 from ...support.sizes import format_size
-from ..render.document import Block, Listing, Paragraph, Section, Span, Table, Text, code
+from ..render.document import Block, CodeBlock, Paragraph, Section, Span, Table, Text, code
 from ..render.words import STATUS, count, figure, is_bound, moves, one_line, series, short
 from .view import ResultView, is_measured, metrics_of
 
@@ -15,11 +15,11 @@ _MOST_EXACT_COLUMNS = 40
 _MAIN_PACKAGES = ("torch", "transformers", "diffusers", "peft", "trl", "accelerate", "bitsandbytes", "xformers")
 
 
-def groups(found: ResultView) -> list[tuple[Scan | None, list[Point]]]:
+def groups(view: ResultView) -> list[tuple[Scan | None, list[Point]]]:
     """Each scan with its points, then the points that belong to none."""
-    scanned: list[tuple[Scan | None, list[Point]]] = [(scan, found.points(scan)) for scan in found.result.scans]
+    scanned: list[tuple[Scan | None, list[Point]]] = [(scan, view.points(scan)) for scan in view.result.scans]
     placed = {id(point) for _, points in scanned for point in points}
-    rest = [point for point in found.result.points if id(point) not in placed]
+    rest = [point for point in view.result.points if id(point) not in placed]
     return [(scan, points) for scan, points in [*scanned, (None, rest)] if points]
 
 
@@ -31,12 +31,12 @@ def describe(scan: Scan | None, points: Sequence[Point]) -> str:
     return short(scan.repro)
 
 
-def points_table(found: ResultView, scan: Scan | None, points: Sequence[Point], most: int = MOST_COLUMNS) -> Table:
-    """A row a point, with the judged metrics first and each change marked where it arrives."""
-    judged = found.judged(points[0].repro)
+def points_table(view: ResultView, scan: Scan | None, points: Sequence[Point], most: int = MOST_COLUMNS) -> Table:
+    """One row for each point, with the judged metrics first and an arrow on the later side of each change."""
+    judged = view.judged(points[0].repro)
     metrics = metrics_of(points, [*judged, "peak", "reserved", "residual"])
     metrics = [m for m in metrics if m in judged or any(point.metrics.get(m) for point in points)][:most]
-    arrivals = {(c.repro, c.after, c.metric): c.direction for c in found.result.changes}
+    arrivals = {(c.repro, c.after, c.metric): c.direction for c in view.result.changes}
     dated = any(_date(point) for point in points)
     several = len({point.repro for point in points}) > 1
     rows = []
@@ -54,13 +54,13 @@ def points_table(found: ResultView, scan: Scan | None, points: Sequence[Point], 
             )
         rows.append(row)
     columns = [short(scan.package) if scan and scan.package else "Point", *(["Date"] if dated else []), "Status"]
-    caption = f"{describe(scan, points)}, on {found.result.device}"
+    caption = f"{describe(scan, points)}, on {view.result.device}"
     return Table(caption, [*columns, *map(short, metrics)], rows, range(len(columns), len(columns) + len(metrics)))
 
 
-def condensed(found: ResultView, table: Table, points: Sequence[Point]) -> Table:
+def condensed(view: ResultView, table: Table, points: Sequence[Point]) -> Table:
     """A table of points, with only the ends, the sides of each change and the rows where the status turns."""
-    sides = {label for change in found.result.changes for label in (change.before, change.after)}
+    sides = {label for change in view.result.changes for label in (change.before, change.after)}
     rows: list[Sequence[Text]] = []
     passed = 0
     for index, (point, row) in enumerate(zip(points, table.rows, strict=True)):
@@ -122,7 +122,7 @@ def exact_table(points: Sequence[Point], caption: str) -> Table:
 
 
 def metrics_table(point: Point, judged: Sequence[str], device: str) -> Table:
-    """One point, with a row a metric."""
+    """One point, with one row for each metric."""
     bound = "≥ " if is_bound(point) else ""
     rows: list[list[Text]] = [
         [metric, figure(point, metric), f"{bound}{point.metrics[metric]:,}"] for metric in metrics_of([point], judged)
@@ -133,7 +133,7 @@ def metrics_table(point: Point, judged: Sequence[str], device: str) -> Table:
 
 
 def gates_table(result: Result) -> Table:
-    """The limits are listed for each point in turn."""
+    """A gate does not name its point: ``result.gates`` holds the same number for each point, in order."""
     each = len(result.gates) // len(result.points) if len(result.points) > 1 else 0
     rows: list[list[Text]] = [
         [
@@ -148,7 +148,7 @@ def gates_table(result: Result) -> Table:
 
 
 def by_reason(points: Sequence[Point]) -> list[list[Point]]:
-    """The points that are not ``ok``, those that went wrong alike together."""
+    """The points that are not ``ok``, grouped by repro, status and reason."""
     alike: dict[tuple[str, str, str | None], list[Point]] = {}
     for point in points:
         if point.status != "ok":
@@ -164,16 +164,16 @@ def names(points: Sequence[Point], with_repro: bool = False) -> str:
 
 def failures(points: Sequence[Point]) -> list[Block]:
     several = len({point.repro for point in points}) > 1
-    found: list[Block] = []
+    blocks: list[Block] = []
     for alike in by_reason(points):
         first = alike[0]
         reason = first.reason or "no reason was recorded"
-        found.append(Paragraph([Span(f"{names(alike, several)}: {STATUS[first.status]}.", "strong"), f" {reason}"]))
+        blocks.append(Paragraph([Span(f"{names(alike, several)}: {STATUS[first.status]}.", "strong"), f" {reason}"]))
         if len(alike) > 3:
-            found.append(Paragraph(Span(", ".join(name(point) for point in alike), "quiet")))
+            blocks.append(Paragraph(Span(", ".join(name(point) for point in alike), "quiet")))
         if first.log_tail.strip():
-            found.append(Section(f"End of the log of {name(first)}", [Listing(first.log_tail)], folded=True))
-    return found
+            blocks.append(Section(f"End of the log of {name(first)}", [CodeBlock(first.log_tail)], folded=True))
+    return blocks
 
 
 def environment(points: Sequence[Point]) -> list[Block]:
@@ -191,15 +191,15 @@ def environment(points: Sequence[Point]) -> list[Block]:
         }
         if moved:
             rows.append([f"{name(old)} → {name(new)}", moves(moved, 30)])
-    found: list[Block] = []
+    blocks: list[Block] = []
     tested = known[0].package
     if rows:
-        found.append(Table(f"Besides {tested}" if tested else "", ["Between", "What moved"], rows))
+        blocks.append(Table(f"Besides {tested}" if tested else "", ["Between", "What moved"], rows))
     elif len(known) > 1:
-        found.append(Paragraph(f"Only {tested} differs between the points." if tested else "All points share it."))
+        blocks.append(Paragraph(f"Only {tested} differs between the points." if tested else "All points share it."))
     first = known[0]
     main = [f"{package} {short(first.packages[package])}" for package in _MAIN_PACKAGES if package in first.packages]
-    found.append(Paragraph(f"{name(first)} ran with {series([f'Python {first.python}', *main], 12)}."))
+    blocks.append(Paragraph(f"{name(first)} ran with {series([f'Python {first.python}', *main], 12)}."))
     pins = "\n".join(f"{package}=={version}" for package, version in first.packages.items())
     title = f"Its {count(len(first.packages), 'package')}"
-    return [*found, Section(title, [Listing(pins, "sh")], folded=True)]
+    return [*blocks, Section(title, [CodeBlock(pins, "sh")], folded=True)]

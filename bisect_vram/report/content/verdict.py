@@ -11,7 +11,7 @@ from .view import ResultView, is_measured, size, weight
 _MOST_STORIES = 3
 _MOST_TURNS = 6
 _MOST_OTHERS = 3
-#: For memory that should not be there at all, and so reads well without "more".
+#: Metrics that should be zero, whose phrases therefore read well without the word "more".
 _LEFT_BEHIND = {
     "residual": "{} stays in VRAM",
     "uncollected": "{} stays in VRAM until gc.collect()",
@@ -30,41 +30,38 @@ _NO_VERDICT = {
 
 
 def sentence(result: Result) -> str:
-    if result.matrix:
-        from ..matrix.view import MatrixView
-
-        return MatrixView(result, result.matrix).sentence()
-    found = ResultView(result)
+    """For a run, a measurement or a blame. A matrix has ``MatrixView.sentence``."""
+    view = ResultView(result)
     if result.blame:
-        clauses = _blame(found, result.blame)
+        clauses = _blame(view, result.blame)
     elif result.scans or result.changes:
-        clauses = _changes(found) + _scans(found)
+        clauses = _changes(view) + _scans(view)
         if not result.scans:  # Variants, of which one may have given no figures.
-            clauses += [_measurement(found, p) for p in result.points if not is_measured(p)][:_MOST_OTHERS]
+            clauses += [_measurement(view, p) for p in result.points if not is_measured(p)][:_MOST_OTHERS]
     else:
-        clauses = [_measurement(found, point) for point in result.points[:_MOST_OTHERS]]
+        clauses = [_measurement(view, point) for point in result.points[:_MOST_OTHERS]]
         if len(result.points) > _MOST_OTHERS:
             clauses.append(f"the report has {count(len(result.points) - _MOST_OTHERS, 'more point')}")
     clauses += _gates(result.gates)
     return one_line(f"On {with_article(str(result.device))}, {'; '.join(clauses) or 'nothing was measured'}.")
 
 
-def _changes(found: ResultView) -> list[str]:
-    stories = _stories(found)
+def _changes(view: ResultView) -> list[str]:
+    stories = _stories(view)
     told = sorted(stories, key=lambda story: max(map(weight, story)), reverse=True)[:_MOST_STORIES]
     clauses = []
     for story in (story for story in stories if any(story is chosen for chosen in told)):
-        where = f"in {short(story[0].repro)}, " if len(found.repros) > 1 and story[0].kind != "variant" else ""
-        clauses.append(where + tell(found, story[:_MOST_TURNS], subject=len(stories) == len(story) == 1))
+        where = f"in {short(story[0].repro)}, " if len(view.repros) > 1 and story[0].kind != "variant" else ""
+        clauses.append(where + tell(view, story[:_MOST_TURNS], subject=len(stories) == len(story) == 1))
     if untold := sum(map(len, stories)) - sum(len(story[:_MOST_TURNS]) for story in told):
         clauses.append(f"{count(untold, 'more change')} {'was' if untold == 1 else 'were'} found")
     return clauses
 
 
-def _stories(found: ResultView) -> list[list[Change]]:
-    """Changes that undo one another, in runs. Metrics that move together are told once, by the largest."""
+def _stories(view: ResultView) -> list[list[Change]]:
+    """A story is a change and those that undo it in turn. Of metrics with the same story, the largest is kept."""
     by_metric: dict[tuple[str, str, str], list[list[Change]]] = {}
-    for change in found.changes:
+    for change in view.changes:
         runs = by_metric.setdefault((change.repro, change.package, change.metric), [])
         if runs and _undoes(change, runs[-1][-1]):
             runs[-1].append(change)
@@ -85,11 +82,11 @@ def _undoes(change: Change, earlier: Change) -> bool:
     return abs(size(change) - size(earlier)) <= 0.1 * size(earlier)
 
 
-def tell(found: ResultView, story: list[Change], subject: bool) -> str:
-    """A change and those that undo it in turn, as a clause. ``subject`` adds that of the commit."""
+def tell(view: ResultView, story: list[Change], subject: bool) -> str:
+    """A change and those that undo it in turn, as a clause. ``subject`` adds the commit's subject line."""
     first = story[0]
     effect, against = _effect(first)
-    before, after = found.name(first, first.before), found.name(first, first.after)
+    before, after = view.name(first, first.before), view.name(first, first.after)
     worse, better = (after, before) if first.direction == "regression" else (before, after)
     package = short(first.package)
     if first.kind == "variant":
@@ -102,16 +99,16 @@ def tell(found: ResultView, story: list[Change], subject: bool) -> str:
         if first.also_moved and first.attribution not in ("alone", "package"):
             text += f", over which {moves(first.also_moved)} also moved"
     elif first.direction == "fix":
-        text = f"{effect} on {package} {worse}, and {_culprit(found, first, subject)} fixes it"
+        text = f"{effect} on {package} {worse}, and {_culprit(view, first, subject)} fixes it"
     else:
         text = f"{effect} on {package} {worse} {against} on {better}"
-        if (culprit := _culprit(found, first, subject)) != after:
+        if (culprit := _culprit(view, first, subject)) != after:
             text += f", because of {culprit.rstrip(',')}"
     for index, change in enumerate(story[1:], start=2):
         verb = "fixes it" if change.direction == "fix" else "brings it back"
         joint = "; then " if index == 2 and (len(story) > 2 or first.direction == "fix") else ", "
         joint += "and " if joint == ", " and index == len(story) else ""
-        text += f"{joint}{_culprit(found, change, False)} {verb}"
+        text += f"{joint}{_culprit(view, change, False)} {verb}"
     if first.kind != "variant" and not all(change.confirmed for change in story):
         text += " (not confirmed by a second run)"
     return text
@@ -139,12 +136,12 @@ def _at(mark: str) -> str:
     return "after an optimizer step" if mark == "step" else f"at the mark “{short(mark)}”"
 
 
-def _culprit(found: ResultView, change: Change, subject: bool) -> str:
+def _culprit(view: ResultView, change: Change, subject: bool) -> str:
     others = moves(change.also_moved) or "other packages"
     if change.attribution == "others":
         return f"the move of {others}, not {short(change.package)} itself,"
-    name = found.name(change, change.after)
-    if commit := found.commit(change):
+    name = view.name(change, change.after)
+    if commit := view.commit(change):
         title = f" (“{one_line(commit.subject, 72)}”)" if subject and commit.subject else ""
         release = "" if is_commit(change.after) or change.untested else f" in {name}"
         name = f"commit {short(commit.hash)}{title}{release}"
@@ -163,20 +160,20 @@ def _noun(labels: list[str]) -> str:
     return "commit" if labels and is_commit(labels[-1]) else "version"
 
 
-def _scans(found: ResultView) -> list[str]:
-    """What the changes leave unsaid: the scans without any, and the candidates that say nothing."""
+def _scans(view: ResultView) -> list[str]:
+    """Clauses for the scans that found no change, and for the candidates that failed or were skipped."""
     clauses = []
-    for scan in found.scans:
-        changes = [c for c in found.changes if (c.repro, c.package) == (scan.repro, scan.package)]
-        where = f"in {short(scan.repro)}, " if len(found.repros) > 1 else ""
+    for scan in view.scans:
+        changes = [c for c in view.changes if (c.repro, c.package) == (scan.repro, scan.package)]
+        where = f"in {short(scan.repro)}, " if len(view.repros) > 1 else ""
         if scan.outcome in _NO_VERDICT:
-            said = _no_verdict(scan.outcome, scan.reason, found.points(scan))
+            said = _no_verdict(scan.outcome, scan.reason, view.points(scan))
             clauses.append(where + ("otherwise " if changes else "") + said)
-        elif scan.outcome == "unchanged" and found.changes and where:
-            clauses.append(f"{short(scan.repro)} shows no change" + _aside(_gaps(found, scan, changes)))
+        elif scan.outcome == "unchanged" and view.changes and where:
+            clauses.append(f"{short(scan.repro)} shows no change" + _aside(_gaps(view, scan, changes)))
         elif scan.outcome == "unchanged":
-            clauses.append(where + _unchanged(found, scan) + _aside(_gaps(found, scan, changes)))
-        elif gaps := _gaps(found, scan, changes):
+            clauses.append(where + _unchanged(view, scan) + _aside(_gaps(view, scan, changes)))
+        elif gaps := _gaps(view, scan, changes):
             clauses.append(where + gaps)
     if len(clauses) > _MOST_OTHERS:
         clauses[_MOST_OTHERS - 1 :] = [f"{len(clauses) - _MOST_OTHERS + 1} more scans are in the report"]
@@ -187,9 +184,9 @@ def _aside(text: str) -> str:
     return f", though {text}" if text else ""
 
 
-def _gaps(found: ResultView, scan: Scan, changes: list[Change]) -> str:
+def _gaps(view: ResultView, scan: Scan, changes: list[Change]) -> str:
     told = {label for change in changes for label in change.untested}
-    failed = [point.label for point in found.points(scan) if not is_measured(point) and point.label not in told]
+    failed = [point.label for point in view.points(scan) if not is_measured(point) and point.label not in told]
     skipped = [label for label in scan.not_looked_at if label not in told]
     noun, parts = _noun(scan.candidates), []
     if failed:
@@ -201,8 +198,8 @@ def _gaps(found: ResultView, scan: Scan, changes: list[Change]) -> str:
     return " and ".join(parts)
 
 
-def _unchanged(found: ResultView, scan: Scan) -> str:
-    points = [point for point in found.points(scan) if is_measured(point)]
+def _unchanged(view: ResultView, scan: Scan) -> str:
+    points = [point for point in view.points(scan) if is_measured(point)]
     labels = [short(label) for label in [point.label for point in points] or scan.candidates or ["?"]]
     span = f"between {labels[0]} and {labels[-1]}"
     if scan.package:
@@ -213,7 +210,7 @@ def _unchanged(found: ResultView, scan: Scan) -> str:
     text = f"no change in {series([short(metric) for metric in taken or scan.metrics], last='or')} was found {span}"
     for metric in (metric for metric in taken if metric in _LEFT_BEHIND):
         least = min(point.metrics.get(metric, 0) for point in points)
-        if least >= max(found.result.threshold.bytes, 1):
+        if least >= max(view.result.threshold.bytes, 1):
             return f"{text} ({_LEFT_BEHIND[metric].format(format_size(least))} on each)"
     return text
 
@@ -231,26 +228,26 @@ def _because(reason: str | None) -> str:
     return f" ({one_line(reason, 240).partition('. ')[0].rstrip('.')})" if reason else ""
 
 
-def _blame(found: ResultView, blame: Blame) -> list[str]:
+def _blame(view: ResultView, blame: Blame) -> list[str]:
     if blame.outcome in _NO_VERDICT:
-        return [_no_verdict(blame.outcome, blame.reason, found.result.points)]
+        return [_no_verdict(blame.outcome, blame.reason, view.result.points)]
     metric = short(blame.metric) if blame.metric else "memory use"
     if blame.outcome == "unchanged":
         return [f"no change in {metric} was found between the two environments{_because(blame.reason)}"]
     cleared = f", not the {count(len(blame.cleared), 'other difference')}" if blame.cleared else ""
     if not blame.culprits:
-        return _changes(found) or [f"{metric} differs, but no package could be blamed{_because(blame.reason)}"]
+        return _changes(view) or [f"{metric} differs, but no package could be blamed{_because(blame.reason)}"]
     blamed = f"{moves(blame.culprits, 5)} {'is' if len(blame.culprits) == 1 else 'are'} to blame"
-    if len(blame.culprits) > 1 and any(change.attribution == "inseparable" for change in found.changes):
+    if len(blame.culprits) > 1 and any(change.attribution == "inseparable" for change in view.changes):
         blamed = f"one or more of {moves(blame.culprits, 5)} is to blame"
-    stories = _changes(found)
-    gaps = [_gaps(found, scan, found.changes) for scan in found.scans[:_MOST_OTHERS] if scan.outcome == "changed"]
+    stories = _changes(view)
+    gaps = [_gaps(view, scan, view.changes) for scan in view.scans[:_MOST_OTHERS] if scan.outcome == "changed"]
     if not stories:
         return [f"{blamed} for the change in {metric}{cleared}"]
     return [f"{blamed}{cleared}: {stories[0]}", *stories[1:], *filter(None, gaps)]
 
 
-def _measurement(found: ResultView, point: Point) -> str:
+def _measurement(view: ResultView, point: Point) -> str:
     name, metrics = short(point.repro), point.metrics
     if point.status == "oom":
         return f"{name} runs out of memory" + (
@@ -262,14 +259,14 @@ def _measurement(found: ResultView, point: Point) -> str:
     if not is_measured(point):
         return f"{name} never used the GPU"
     parts = [f"peaks at {format_size(metrics['peak'])}"] if "peak" in metrics else ["ran"]
-    for metric in [metric for metric in found.judged(point.repro) if "@" in metric and metric in metrics][:2]:
+    for metric in [metric for metric in view.judged(point.repro) if "@" in metric and metric in metrics][:2]:
         state, _, mark = metric.partition("@")
         parts.append(f"has {format_size(metrics[metric])} {state} {_at(mark)}")
     waiting = metrics.get("uncollected", 0)
     if "residual" in metrics:
         nothing = "only cuBLAS workspaces" if point.workspace else "nothing"
         left = format_size(metrics["residual"]) if metrics["residual"] else nothing
-        if waiting >= max(found.result.threshold.bytes, 1):
+        if waiting >= max(view.result.threshold.bytes, 1):
             parts.append(f"holds {format_size(waiting)} in reference cycles until gc.collect()")
             parts.append(f"leaves {left} in VRAM after that")
         else:

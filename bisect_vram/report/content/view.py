@@ -18,7 +18,7 @@ def weight(change: Change) -> tuple[bool, int]:
 
 
 def is_measured(point: Point) -> bool:
-    """A run that never used the GPU says nothing about its memory."""
+    """Whether the point's figures count. Those of a run that never used the GPU do not."""
     return point.status == "oom" or (point.status == "ok" and (point.used_device or bool(point.metrics.get("peak"))))
 
 
@@ -42,9 +42,9 @@ class ResultView:
         return next((point for point in points if not package or point.package in (package, None)), None)
 
     def points(self, scan: Scan) -> list[Point]:
-        """Those that were tried, oldest first."""
-        found = (self.point(scan.repro, label, scan.package) for label in scan.candidates)
-        return [point for point in found if point]
+        """The points of the scan's candidates that were tried, oldest first."""
+        tried = (self.point(scan.repro, label, scan.package) for label in scan.candidates)
+        return [point for point in tried if point]
 
     def sides(self, change: Change) -> tuple[Point | None, Point | None]:
         return self._side(change, change.before), self._side(change, change.after)
@@ -61,17 +61,17 @@ class ResultView:
 
     def narrowed(self, change: Change) -> list[Change]:
         """The changes between commits that were found inside this one, widest first."""
-        found, waiting = [change], [change]
+        chain, waiting = [change], [change]
         while waiting:
             outer = waiting.pop(0)
             inner = self._narrower.get((outer.repro, outer.metric, (outer.before, outer.after)), [])
-            fresh = [c for c in inner if c.package == change.package and all(c is not known for known in found)]
-            found += fresh
+            fresh = [c for c in inner if c.package == change.package and all(c is not known for known in chain)]
+            chain += fresh
             waiting += fresh
-        return found[1:]
+        return chain[1:]
 
     def commit(self, change: Change) -> Commit | None:
-        """The one commit that did it, if that is known. Being the later side of a change is not enough."""
+        """The commit to blame, if known. A drift has none, nor has a change that other packages caused."""
         return change.commit if change.kind == "step" and change.attribution != "others" else None
 
     def main_change(self) -> Change | None:

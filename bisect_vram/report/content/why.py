@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...results.cause import Advice, Cause, Holder, Link, OutOfMemory, Segment, Site
 from ...support.sizes import format_size
-from ..render.document import Block, Bullets, Listing, Paragraph, Section, Span, Table, Text, code
+from ..render.document import Block, Bullets, CodeBlock, Paragraph, Section, Span, Table, Text, code
 from ..render.words import count, series, signed
 
 _OPEN_HOLDERS = 2
@@ -15,29 +15,29 @@ _MOST_CALLERS = 4
 
 def blocks(cause: Cause, device: str, sides: tuple[str, str] | None) -> list[Block]:
     """``sides`` names before and after; a lone measurement has none."""
-    found: list[Block] = [Paragraph(Span(note.replace("`", ""), "quiet")) for note in cause.notes]
+    parts: list[Block] = [Paragraph(Span(note.replace("`", ""), "quiet")) for note in cause.notes]
     if cause.oom:
-        found.append(Section("Where memory ran out", _out_of_memory(cause.oom, device)))
+        parts.append(Section("Where memory ran out", _out_of_memory(cause.oom, device)))
     if cause.holders:
-        found.append(Section(f"Who holds the memory {cause.moment}", _holders(cause.holders, device)))
+        parts.append(Section(f"Who holds the memory {cause.moment}", _holders(cause.holders, device)))
     if cause.segments:
-        found.append(Section(f"What keeps memory reserved {cause.moment}", [_segments(cause.segments, device)]))
+        parts.append(Section(f"What keeps memory reserved {cause.moment}", [_segments(cause.segments, device)]))
     alive = Section(
         f"What is alive {cause.moment}", _alive(cause, device, sides), bool(cause.holders or cause.segments)
     )
     code_changes = Section("What changed in the code", _hunks(cause))
-    found += [
+    parts += [
         section for section in ([code_changes, alive] if alive.folded else [alive, code_changes]) if section.blocks
     ]
     if cause.advice:
-        found.append(Section("What helps", [Bullets([advice(tested, device) for tested in cause.advice])]))
+        parts.append(Section("What helps", [Bullets([advice(tested, device) for tested in cause.advice])]))
     if cause.snapshots:
         files = Bullets([code(name, name) for name in cause.snapshots])
         viewer = Paragraph(
             ["Open them in ", Span("PyTorch's memory viewer", link="https://pytorch.org/memory_viz"), "."]
         )
-        found.append(Section("PyTorch snapshots", [files, viewer], folded=True, detail=True))
-    return found
+        parts.append(Section("PyTorch snapshots", [files, viewer], folded=True, detail=True))
+    return parts
 
 
 def summary(cause: Cause) -> list[str | Span]:
@@ -78,13 +78,13 @@ def located(link: Link | Site) -> list[str | Span]:
 
 
 def _holders(holders: list[Holder], device: str) -> list[Block]:
-    found: list[Block] = []
+    parts: list[Block] = []
     for holder in holders[:_OPEN_HOLDERS]:
-        found += _holder(holder, device)
+        parts += _holder(holder, device)
     if rest := holders[_OPEN_HOLDERS:]:
         more = [block for holder in rest for block in _holder(holder, device)]
-        found.append(Section(count(len(rest), "smaller holder"), more, folded=True))
-    return found
+        parts.append(Section(count(len(rest), "smaller holder"), more, folded=True))
+    return parts
 
 
 def _holder(holder: Holder, device: str) -> list[Block]:
@@ -114,16 +114,16 @@ def _alive(cause: Cause, device: str, sides: tuple[str, str] | None) -> list[Blo
         rows = [[located(site), site.kind, *figures(site.before_bytes, site.after_bytes)] for site in chosen]
         return Table(f"By call site, on {device}", ["Allocated in", "Kind", *columns], rows, (2, 3, 4))
 
-    found: list[Block] = []
+    parts: list[Block] = []
     if cause.sites:
-        found.append(sites(cause.sites[:_OPEN_SITES]))
+        parts.append(sites(cause.sites[:_OPEN_SITES]))
         if callers := [located(frame) for frame in cause.sites[0].stack]:
-            found.append(Section(f"The callers of {cause.sites[0].function}", [Bullets(callers, chain=True)], True))
+            parts.append(Section(f"The callers of {cause.sites[0].function}", [Bullets(callers, chain=True)], True))
     if rest := cause.sites[_OPEN_SITES:]:
-        found.append(Section(count(len(rest), "more call site"), [sites(rest)], folded=True))
+        parts.append(Section(count(len(rest), "more call site"), [sites(rest)], folded=True))
     if kinds := [[kind, *figures(*sizes)] for kind, sizes in cause.kinds.items() if any(sizes)]:
-        found.append(Table(f"By kind, on {device}", ["Kind", *columns], kinds, (1, 2, 3)))
-    return found
+        parts.append(Table(f"By kind, on {device}", ["Kind", *columns], kinds, (1, 2, 3)))
+    return parts
 
 
 def _segments(segments: list[Segment], device: str) -> Table:
@@ -152,13 +152,13 @@ def _hunks(cause: Cause) -> list[Block]:
     shown: list[list[Block]] = [
         [
             Paragraph(located(Link(name=hunk.function, file=hunk.file, line=hunk.line))),
-            *([Listing("\n".join(hunk.lines), "diff")] if hunk.lines else []),
+            *([CodeBlock("\n".join(hunk.lines), "diff")] if hunk.lines else []),
         ]
         for hunk in cause.hunks
     ]
-    found = [block for hunk in shown[:_OPEN_HUNKS] for block in hunk]
+    parts = [block for hunk in shown[:_OPEN_HUNKS] for block in hunk]
     if rest := shown[_OPEN_HUNKS:]:
-        found.append(
+        parts.append(
             Section(count(len(rest), "more changed function"), [block for hunk in rest for block in hunk], folded=True)
         )
-    return found
+    return parts

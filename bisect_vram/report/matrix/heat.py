@@ -18,25 +18,25 @@ _FULL_HEAT = 0.1
 _BLANK = {**STATUS, "unresolved": "cannot resolve", "pending": "not run"}
 
 
-def maps(night: MatrixView) -> list[HeatMap]:
-    """For each grid, a map a metric; or one map with a row a metric, where one row holds the grid."""
+def maps(matrix: MatrixView) -> list[HeatMap]:
+    """A map for each metric of each grid. A grid that fits in one row gets one map, with a row for each metric."""
     cells: dict[int, list[int]] = {}
-    for index, cell in enumerate(night.info.cells):
+    for index, cell in enumerate(matrix.info.cells):
         cells.setdefault(cell.grid, []).append(index)
     steps: dict[tuple[int, str], list[tuple[Cell, Change]]] = {}
-    for difference in night.info.differences:
-        change = night.result.changes[difference.change]
-        steps.setdefault((difference.after, change.metric), []).append((night.info.cells[difference.before], change))
+    for difference in matrix.info.differences:
+        change = matrix.result.changes[difference.change]
+        steps.setdefault((difference.after, change.metric), []).append((matrix.info.cells[difference.before], change))
     return [
         drawn
         for number, indices in cells.items()
-        if not night.is_shard or any(night.info.cells[index].state != "pending" for index in indices)
-        for drawn in _grid(night, night.info.grids[number], indices, steps)
+        if not matrix.is_shard or any(matrix.info.cells[index].state != "pending" for index in indices)
+        for drawn in _grid(matrix, matrix.info.grids[number], indices, steps)
     ]
 
 
 def _grid(
-    night: MatrixView, grid: Grid, indices: Sequence[int], steps: dict[tuple[int, str], list[tuple[Cell, Change]]]
+    matrix: MatrixView, grid: Grid, indices: Sequence[int], steps: dict[tuple[int, str], list[tuple[Cell, Change]]]
 ) -> list[HeatMap]:
     fitting = [axis for axis in grid.axes if len(axis.picks) <= _MOST_COLUMNS]
     across = max(fitting, key=lambda axis: len(axis.picks), default=None)
@@ -44,7 +44,7 @@ def _grid(
     down = [axis for axis in grid.axes if axis is not across and axis not in fixed]
     rows: dict[str, dict[str, int]] = {}
     for index in indices:
-        picks = night.info.cells[index].picks
+        picks = matrix.info.cells[index].picks
         row = ", ".join(short(picks[axis.package].name) for axis in down)
         rows.setdefault(row, {})[picks[across.package].label if across else ""] = index
     labels = [pick.label for pick in across.picks] if across else [""]
@@ -55,7 +55,7 @@ def _grid(
     corner += [f"{across.package} →"] if across else []
 
     def shades(metric: str) -> list[tuple[str, Sequence[Shade]]]:
-        points = (night.point(night.info.cells[index]) for index in indices)
+        points = (matrix.point(matrix.info.cells[index]) for index in indices)
         values = [p.metrics[metric] for p in points if p and p.status == "ok" and metric in p.metrics] or [0]
         least = min(values)
         scale = max(max(values) - least, _FULL_HEAT * least, grid.threshold[1], 1)
@@ -63,7 +63,7 @@ def _grid(
         def shade(index: int | None) -> Shade:
             if index is None:
                 return Shade("excluded")
-            return _shade(night, night.info.cells[index], metric, least, scale, steps.get((index, metric), []))
+            return _shade(matrix, matrix.info.cells[index], metric, least, scale, steps.get((index, metric), []))
 
         return [(name or short(metric), [shade(row.get(label)) for label in labels]) for name, row in rows.items()]
 
@@ -78,21 +78,21 @@ def _grid(
 
 
 def _shade(
-    night: MatrixView, cell: Cell, metric: str, least: int, scale: float, steps: list[tuple[Cell, Change]]
+    matrix: MatrixView, cell: Cell, metric: str, least: int, scale: float, steps: list[tuple[Cell, Change]]
 ) -> Shade:
-    point = night.point(cell)
+    point = matrix.point(cell)
     if point is None or not cell.ran:
         detail = "newly broken" if cell.newly_broken else ""
         return Shade(_BLANK[cell.state], detail, style="bad" if detail else "", link=point.log if point else None)
     details, link, flagged = [], None, False
     for before, change in steps:
-        earlier = night.point(before)
+        earlier = matrix.point(before)
         arrow = "▲" if change.direction == "regression" else "▼"
         if not change.lower_bound and earlier:
             arrow += " " + signed(point.metrics.get(metric, 0) - earlier.metrics.get(metric, 0))
         details.append(arrow + (f" by {change.package}" if len(cell.picks) > 1 else ""))
-    for regression in night.info.regressions:
-        change, grid = night.change(regression), night.info.grids[cell.grid]
+    for regression in matrix.info.regressions:
+        change, grid = matrix.change(regression), matrix.info.grids[cell.grid]
         here = (grid.repro, grid.card, metric, cell.picks) == (
             change.repro,
             regression.card,

@@ -1,4 +1,4 @@
-"""A matrix as JUnit XML: a suite a grid and a case a cell, then a suite for the regressions."""
+"""A matrix as JUnit XML: a suite for each grid, a case for each cell, and a suite for the regressions."""
 
 from __future__ import annotations
 
@@ -13,25 +13,25 @@ from .view import STATES, MatrixView
 _LONGEST_OUTPUT = 4000
 
 
-def render(night: MatrixView) -> bytes:
-    root = Element("testsuites", name=one_line(f"bisect-vram matrix {night.info.name}"))
+def render(matrix: MatrixView) -> bytes:
+    root = Element("testsuites", name=one_line(f"bisect-vram matrix {matrix.info.name}"))
     suites: dict[int, Element] = {}
-    for cell in night.cells:
-        grid = night.info.grids[cell.grid]
+    for cell in matrix.cells:
+        grid = matrix.info.grids[cell.grid]
         if cell.grid not in suites:
             suites[cell.grid] = SubElement(root, "testsuite", name=one_line(f"{grid.repro} on {grid.card}"))
-        _cell(night, suites[cell.grid], cell)
+        _cell(matrix, suites[cell.grid], cell)
     verdicts = SubElement(root, "testsuite", name="regressions")
-    for regression in (regression for state in STATES for regression in night.regressions(state)):
+    for regression in (regression for state in STATES for regression in matrix.regressions(state)):
         case = _case(verdicts, regression.title or regression.key)
-        text = headline(night, regression)
+        text = headline(matrix, regression)
         if regression.state == "new":
             _outcome(case, "failure", text)
         elif regression.state != "fixed":
             _outcome(case, "skipped", " ".join(filter(None, [f"{regression.state}:", text, regression.reason])))
     answered = _case(verdicts, "the matrix was measured")
-    if night.info.exit_code == Exit.NO_ANSWER:
-        _outcome(answered, "error", night.sentence())
+    if matrix.info.exit_code == Exit.NO_ANSWER:
+        _outcome(answered, "error", matrix.sentence())
     for element in (*root, root):
         for attribute, tag in (
             ("tests", "testcase"),
@@ -44,8 +44,8 @@ def render(night: MatrixView) -> bytes:
     return bytes(tostring(root, "utf-8", xml_declaration=True)) + b"\n"
 
 
-def _cell(night: MatrixView, suite: Element, cell: Cell) -> None:
-    point, grid = night.point(cell), night.info.grids[cell.grid]
+def _cell(matrix: MatrixView, suite: Element, cell: Cell) -> None:
+    point, grid = matrix.point(cell), matrix.info.grids[cell.grid]
     case = _case(suite, cell.versions or grid.repro, point.seconds if point else 0)
     if point is None:
         _outcome(case, "skipped", "not run")
@@ -56,7 +56,7 @@ def _cell(night: MatrixView, suite: Element, cell: Cell) -> None:
         _outcome(case, "error", f"{state}: {point.reason or ''}", point.log_tail)
     elif cell.over:
         tag = "failure" if any(over.new for over in cell.over) else "skipped"
-        _outcome(case, tag, f"On {grid.card}, {'; '.join(night.overruns(cell))}")
+        _outcome(case, tag, f"On {grid.card}, {'; '.join(matrix.overruns(cell))}")
     if point and cell.ran:
         bound = " or more (out of memory)" if cell.state == "oom" else ""
         lines = (f"{metric}: {value} bytes{bound} on {grid.card}" for metric, value in point.metrics.items())

@@ -5,8 +5,8 @@ from __future__ import annotations
 from ...results.matrix import Cell, Regression
 from ...support.sizes import format_size
 from ..content import pages, tables, why
-from ..render.document import Block, Bullets, Figure, Listing, Page, Paragraph, Section, Span, Table, Text, Tile, Tiles
-from ..render.plots import Reading, Series
+from ..render.document import Block, Bullets, Chart, CodeBlock, Page, Paragraph, Section, Span, Table, Text, Tile, Tiles
+from ..render.plots import PlotValue, Series
 from ..render.words import STATUS, count, figure, moves, one_line, series, short, signed, with_article
 from . import heat
 from .view import STATES, MatrixView
@@ -15,55 +15,55 @@ _MOST_HISTORIES = 12
 _NIGHTS_LISTED = 14
 
 
-def page(night: MatrixView) -> Page:
-    result, info = night.result, night.info
-    broken = night.newly_broken()
-    failed = [cell for cell in night.having("failed", "timeout") if not cell.newly_broken]
+def page(matrix: MatrixView) -> Page:
+    result, info = matrix.result, matrix.info
+    broken = matrix.newly_broken()
+    failed = [cell for cell in matrix.having("failed", "timeout") if not cell.newly_broken]
     sections = [
-        *(Section(f"{state.capitalize()} regressions", _regressions(night, state)) for state in STATES),
-        Section("Over budget", _budgets(night)),
-        Section("Newly broken", _failures(night, broken)),
-        Section("Heat maps", _maps(night)),
-        Section("Differences between neighbours", _differences(night)),
-        Section("History", _history(night)),
-        Section("Failed cells", _failures(night, failed)),
-        Section("Cells that cannot resolve", _unresolved(night)),
+        *(Section(f"{state.capitalize()} regressions", _regressions(matrix, state)) for state in STATES),
+        Section("Over budget", _budgets(matrix)),
+        Section("Newly broken", _failures(matrix, broken)),
+        Section("Heat maps", _maps(matrix)),
+        Section("Differences between neighbours", _differences(matrix)),
+        Section("History", _history(matrix)),
+        Section("Failed cells", _failures(matrix, failed)),
+        Section("Cells that cannot resolve", _unresolved(matrix)),
         Section("Notes", pages.note_blocks(result)),
-        Section("Every cell", _cells(night), detail=True),
+        Section("Every cell", _cells(matrix), detail=True),
         Section("Repeat it", pages.repeat_blocks(result)),
     ]
-    blocks: list[Block] = [Tiles(_tiles(night)), *([Paragraph(info.description)] if info.description else [])]
+    blocks: list[Block] = [Tiles(_tiles(matrix)), *([Paragraph(info.description)] if info.description else [])]
     title = f"matrix {short(info.name)}" + (f" · {result.created[:10]}" if result.created else "")
-    return Page(title, night.sentence(), [*blocks, *(s for s in sections if s.blocks)], pages.footer(result))
+    return Page(title, matrix.sentence(), [*blocks, *(s for s in sections if s.blocks)], pages.footer(result))
 
 
-def _tiles(night: MatrixView) -> list[Tile]:
-    info, new, broken = night.info, len(night.regressions("new")), len(night.newly_broken())
-    earlier = [f"{len(found)} {state}" for state in STATES[1:] if (found := night.regressions(state))]
-    reused = sum(cell.reused for cell in night.cells)
-    failed = len(night.having("failed", "timeout"))
+def _tiles(matrix: MatrixView) -> list[Tile]:
+    info, new, broken = matrix.info, len(matrix.regressions("new")), len(matrix.newly_broken())
+    earlier = [f"{len(known)} {state}" for state in STATES[1:] if (known := matrix.regressions(state))]
+    reused = sum(cell.reused for cell in matrix.cells)
+    failed = len(matrix.having("failed", "timeout"))
     since = "no baseline" if info.baseline is None else ", ".join([f"since {info.baseline[:10]}", *earlier])
     return [
         Tile("New regressions", "–" if info.baseline is None and not new else str(new), since, "bad" if new else ""),
         Tile(
             "Cells that ran",
-            f"{len(night.having('ok', 'oom')):,} of {len(night.cells):,}",
+            f"{len(matrix.having('ok', 'oom')):,} of {len(matrix.cells):,}",
             f"{reused:,} unchanged, so not run again" if reused else "",
         ),
         Tile("Cells that failed", f"{failed:,}", f"{broken:,} newly" if broken else "", "bad" if broken else ""),
-        Tile("Device", series(night.cards, 3)) if len(night.cards) > 1 else Tile("Device", night.cards[0]),
+        Tile("Device", series(matrix.cards, 3)) if len(matrix.cards) > 1 else Tile("Device", matrix.cards[0]),
     ]
 
 
-def headline(night: MatrixView, regression: Regression) -> str:
-    return f"On {with_article(regression.card)}, {night.tell(regression)}."
+def headline(matrix: MatrixView, regression: Regression) -> str:
+    return f"On {with_article(regression.card)}, {matrix.tell(regression)}."
 
 
-def _regressions(night: MatrixView, state: str) -> list[Block]:
+def _regressions(matrix: MatrixView, state: str) -> list[Block]:
     blocks: list[Block] = []
-    for regression in night.regressions(state):
-        change = night.change(regression)
-        facts: list[Text] = [pages.amounts(change, regression.card), *pages.evidence(night.found, change)]
+    for regression in matrix.regressions(state):
+        change = matrix.change(regression)
+        facts: list[Text] = [pages.amounts(change, regression.card), *pages.evidence(matrix.result_view, change)]
         if change.cause:
             facts.append(why.summary(change.cause))
         if regression.reason:
@@ -73,51 +73,51 @@ def _regressions(night: MatrixView, state: str) -> list[Block]:
             last += [Span("Bisection", link=f"{regression.folder}/report.html"), " and "]
             last += [Span("issue body", link=f"{regression.folder}/issue.md"), ": ", Span(regression.folder, "code")]
         blocks.append(
-            Section(regression.title or headline(night, regression), [Bullets([*facts, *filter(None, [last])])])
+            Section(regression.title or headline(matrix, regression), [Bullets([*facts, *filter(None, [last])])])
         )
     return blocks
 
 
-def _budgets(night: MatrixView) -> list[Block]:
+def _budgets(matrix: MatrixView) -> list[Block]:
     items = [
-        f"{night.name(cell)}: {overrun} on {night.info.grids[cell.grid].card}{'' if over.new else ', as before'}."
-        for cell in night.cells
-        for over, overrun in zip(cell.over, night.overruns(cell), strict=True)
+        f"{matrix.name(cell)}: {overrun} on {matrix.info.grids[cell.grid].card}{'' if over.new else ', as before'}."
+        for cell in matrix.cells
+        for over, overrun in zip(cell.over, matrix.overruns(cell), strict=True)
     ]
     return [Bullets(items)] if items else []
 
 
-def _failures(night: MatrixView, cells: list[Cell]) -> list[Block]:
+def _failures(matrix: MatrixView, cells: list[Cell]) -> list[Block]:
     blocks: list[Block] = []
     for cell in cells:
-        point = night.point(cell)
+        point = matrix.point(cell)
         reason = one_line(point.reason or "", 600) if point else ""
         earlier = f" It ran with {cell.compared_with}." if cell.newly_broken and cell.compared_with else ""
         blocks.append(
-            Paragraph([Span(night.name(cell), "strong", point.log if point else None), f": {reason}{earlier}"])
+            Paragraph([Span(matrix.name(cell), "strong", point.log if point else None), f": {reason}{earlier}"])
         )
         if point and point.log_tail.strip() and cell.state != "unresolved":
-            blocks.append(Section("End of the log", [Listing(point.log_tail)], folded=True))
+            blocks.append(Section("End of the log", [CodeBlock(point.log_tail)], folded=True))
     return blocks
 
 
-def _unresolved(night: MatrixView) -> list[Block]:
-    cells = night.having("unresolved")
+def _unresolved(matrix: MatrixView) -> list[Block]:
+    cells = matrix.having("unresolved")
     title = f"{count(len(cells), 'combination')} that cannot be installed, which is no failure"
-    return [Section(title, _failures(night, cells), folded=True)] if cells else []
+    return [Section(title, _failures(matrix, cells), folded=True)] if cells else []
 
 
-def _maps(night: MatrixView) -> list[Block]:
+def _maps(matrix: MatrixView) -> list[Block]:
     key = "▲ and ▼ mark a change from the version before. A stronger shade means more memory."
-    return [Paragraph(Span(key, "quiet")), *maps] if (maps := heat.maps(night)) else []
+    return [Paragraph(Span(key, "quiet")), *maps] if (maps := heat.maps(matrix)) else []
 
 
-def _differences(night: MatrixView) -> list[Block]:
+def _differences(matrix: MatrixView) -> list[Block]:
     rows: list[list[Text]] = []
-    for difference in night.info.differences:
-        change = night.result.changes[difference.change]
-        before, after = night.info.cells[difference.before], night.info.cells[difference.after]
-        old, new = night.point(before), night.point(after)
+    for difference in matrix.info.differences:
+        change = matrix.result.changes[difference.change]
+        before, after = matrix.info.cells[difference.before], matrix.info.cells[difference.after]
+        old, new = matrix.point(before), matrix.point(after)
         if old is None or new is None:
             continue
         names = [short(cell.picks[change.package].name) for cell in (before, after) if change.package in cell.picks]
@@ -134,7 +134,7 @@ def _differences(night: MatrixView) -> list[Block]:
                 f"{change.package} {' → '.join(names)}",
                 short(change.metric),
                 Span(amount, "bad" if change.direction == "regression" else "good"),
-                night.info.grids[after.grid].card,
+                matrix.info.grids[after.grid].card,
                 Span("; ".join(caveats), "quiet"),
             ]
         )
@@ -145,31 +145,31 @@ def _differences(night: MatrixView) -> list[Block]:
     return [Paragraph(why.prose(caption)), Table("", columns, rows, (3,))] if rows else []
 
 
-def _history(night: MatrixView) -> list[Block]:
-    nights = night.info.history
+def _history(matrix: MatrixView) -> list[Block]:
+    nights = matrix.info.history
     if len(nights) < 2:
         return []
-    lines: dict[tuple[str, str, int, str], list[Reading]] = {}
+    lines: dict[tuple[str, str, int, str], list[PlotValue]] = {}
     for position, past in enumerate(nights):
         for shown in past.figures:
-            grids = night.info.grids
+            grids = matrix.info.grids
             for metric in shown.metrics or (grids[shown.grid].metrics if shown.grid < len(grids) else []):
-                value = shown.metrics.get(metric) if shown.state in ("ok", "oom") else None
-                reading = Reading(
-                    position, value, STATUS.get(shown.state, ""), shown.state == "oom", shown.state == "oom"
+                size = shown.metrics.get(metric) if shown.state in ("ok", "oom") else None
+                value = PlotValue(
+                    position, size, STATUS.get(shown.state, ""), shown.state == "oom", shown.state == "oom"
                 )
-                lines.setdefault((shown.repro, shown.card, shown.grid, metric), []).append(reading)
+                lines.setdefault((shown.repro, shown.card, shown.grid, metric), []).append(value)
     dates = [one_line(past.date[:10]) for past in nights]
     moving: list[Block] = []
     level: list[list[Text]] = []
-    for (repro, card, _, metric), readings in lines.items():
-        values = [reading.bytes for reading in readings if reading.bytes is not None]
-        if values and max(values) - min(values) >= night.result.threshold.bytes and len(moving) < _MOST_HISTORIES:
+    for (repro, card, _, metric), values in lines.items():
+        sizes = [value.bytes for value in values if value.bytes is not None]
+        if sizes and max(sizes) - min(sizes) >= matrix.result.threshold.bytes and len(moving) < _MOST_HISTORIES:
             title = f"{short(metric)} of {short(repro)} at the newest versions, by night"
-            moving.append(Figure(Series(title, one_line(card, 60), dates, readings)))
-        elif values:
+            moving.append(Chart(Series(title, one_line(card, 60), dates, values)))
+        elif sizes:
             level.append(
-                [short(repro), short(metric), card, str(len(values)), *map(format_size, (min(values), max(values)))]
+                [short(repro), short(metric), card, str(len(sizes)), *map(format_size, (min(sizes), max(sizes)))]
             )
     rows = [[date, str(n.new), str(n.open), str(n.broken)] for date, n in zip(dates, nights, strict=True)][::-1]
     blocks = [*moving]
@@ -184,11 +184,11 @@ def _history(night: MatrixView) -> list[Block]:
     ]
 
 
-def _cells(night: MatrixView) -> list[Block]:
+def _cells(matrix: MatrixView) -> list[Block]:
     rows: list[list[Text]] = []
-    for cell in night.cells:
-        if point := night.point(cell):
-            grid = night.info.grids[cell.grid]
+    for cell in matrix.cells:
+        if point := matrix.point(cell):
+            grid = matrix.info.grids[cell.grid]
             judged = [metric for metric in grid.metrics if metric in point.metrics]
             figures = "; ".join(f"{metric} {figure(point, metric)} ({point.metrics[metric]:,})" for metric in judged)
             versions = [cell.versions, Span(" yanked", "quiet") if point.yanked else ""]

@@ -16,10 +16,10 @@ STATES = ("new", "open", "accepted", "fixed")
 class MatrixView:
     def __init__(self, result: Result, info: MatrixInfo) -> None:
         self.result, self.info = result, info
-        self.found = ResultView(result)
+        self.result_view = ResultView(result)
         self.cards = list(dict.fromkeys(grid.card for grid in info.grids)) or [str(result.device)]
         self.is_shard = bool(info.shards) and not info.merged
-        #: Those of other shards are no concern of one shard's report.
+        #: A shard's report leaves out the cells that other shards measure.
         self.cells = [cell for cell in info.cells if not (self.is_shard and cell.state == "pending")]
 
     def point(self, cell: Cell) -> Point | None:
@@ -47,7 +47,7 @@ class MatrixView:
     def tell(self, regression: Regression) -> str:
         """One regression, as a clause."""
         change = self.change(regression)
-        return f"in {short(change.repro)}, {tell(self.found, [change], subject=False)}"
+        return f"in {short(change.repro)}, {tell(self.result_view, [change], subject=False)}"
 
     def overruns(self, cell: Cell) -> list[str]:
         bound = "at least " if cell.state == "oom" else ""
@@ -65,7 +65,7 @@ class MatrixView:
         held = [f"{package} {short(pick.name)}" for package, pick in cell.picks.items() if package != change.package]
         where = short(change.repro) + (f" with {series(held)}" if held else "")
         where += f" on {self.info.grids[cell.grid].card}" if len(self.cards) > 1 else ""
-        told = f"{', the largest' if len(steps) > 1 else ''}: in {where}, {tell(self.found, [change], False)}"
+        told = f"{', the largest' if len(steps) > 1 else ''}: in {where}, {tell(self.result_view, [change], False)}"
         return f"{count(len(steps), 'difference')} in the {cells}{told}"
 
     def sentence(self) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import io
 import pickle
 from collections.abc import Callable
@@ -16,15 +15,12 @@ from ...results.cause import Cause
 from ...results.result import Note, Result
 from ...support import cache
 from ...support.scrub import Scrubber
-from ...support.sizes import KIB, MIB
-from ..render.chart_cache import remembered
+from ...support.sizes import MIB
 from .redact import without_path, without_paths, without_source
 
-#: Fields that hold one of a few fixed words, or only numbers.
+#: Fields that are not scrubbed: they hold only numbers, or fixed words without which the result would not load.
 _FIXED = {"status", "direction", "kind", "outcome", "attribution", "lower_bound", "state", "failed_in", "timeline"}
 LARGEST_LOG = 16 * MIB
-_WORTH_CACHING = 16 * KIB
-_AS_IT_WAS = b"="
 _REDACTED = Note("redacted", "Upstream source lines, snapshots and local paths were left out (--redact-source).")
 
 
@@ -62,23 +58,11 @@ class Publisher:
                 self._rewrite(path, path.read_bytes(), _drop if self._redact else self._snapshot)
 
     def _rewrite(self, path: Path, data: bytes, clean: Callable[[bytes], bytes | None]) -> None:
-        cleaned = self._remembered(data, clean)
+        cleaned = clean(data)
         if cleaned is None:
             path.unlink()
         elif cleaned != data or len(data) != path.stat().st_size:
             cache.write_atomically(path, cleaned)
-
-    def _remembered(self, data: bytes, clean: Callable[[bytes], bytes | None]) -> bytes | None:
-        """Large files are slow to scrub, and a repeated command brings the same ones."""
-        if len(data) < _WORTH_CACHING or self._redact:
-            return clean(data)
-
-        def outcome() -> bytes:
-            cleaned = clean(data)
-            return b"" if cleaned is None else _AS_IT_WAS if cleaned == data else cleaned
-
-        known = remembered((hashlib.sha256(data).hexdigest(), self._scrubber.key), bytes, outcome)
-        return data if known == _AS_IT_WAS else known or None
 
     def _log(self, data: bytes) -> bytes:
         return self._text(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
@@ -86,7 +70,7 @@ class Publisher:
     def _snapshot(self, data: bytes) -> bytes | None:
         try:
             snapshot = _PlainUnpickler(io.BytesIO(data)).load()
-        except Exception:  # Damaged pickles raise nearly anything. What cannot be read cannot be vouched for.
+        except Exception:  # Damaged pickles raise nearly anything. An unread one may hold secrets, so it goes.
             return None
         return pickle.dumps(snapshot, protocol=4) if _scrub_in_place(snapshot, self._string) else data
 
@@ -119,7 +103,7 @@ def causes(result: Result) -> list[Cause]:
 
 
 def logs(result: Result) -> list[str]:
-    """A saved result may come from anyone, so only names that we would have given count."""
+    """The logs that a result names under ``logs/``. A result from a stranger could name any other file."""
     names = {point.log for point in (*result.points, *result.controls) if point.log}
     return sorted(name for name in names if name.startswith("logs/") and ".." not in name.split("/"))
 

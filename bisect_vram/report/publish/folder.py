@@ -13,9 +13,16 @@ from ...results.result import Result
 from ...results.saved import RESULT, load
 from ...support.cache import write_atomically
 from ...support.errors import InputError, TransientError
+from ..content.pages import page as result_page
+from ..filenames import HTML, JUNIT, MARKDOWN
+from ..matrix import junit
+from ..matrix.page import page as matrix_page
+from ..matrix.view import MatrixView
+from ..render import markdown
+from ..render.chart_cache import remembered
 from ..render.document import Page
+from .files import Publisher
 
-HTML, MARKDOWN, JUNIT, ISSUE = "report.html", "report.md", "junit.xml", "issue.md"
 _NUMBERS = re.compile(rb"\[\n +(-?\d[\d.e+-]*),\n +(\d+),\n +(\d+)\n +\]")
 
 
@@ -26,8 +33,6 @@ def write(result: Result, out: str | os.PathLike[str], *, redact_source: bool = 
     Secrets and home paths are removed from it, and from the logs and snapshots in ``out`` that it names.
     ``redact_source`` also removes upstream source lines, snapshots and every local absolute path.
     """
-    from .files import Publisher
-
     out = Path(out)
     publisher = Publisher(redact_source)
     published = publisher.result(result)
@@ -46,7 +51,7 @@ def write(result: Result, out: str | os.PathLike[str], *, redact_source: bool = 
 
 
 def _holds(out: Path, result: Result) -> bool:
-    """Writing it again would only drop the fields that a later release added."""
+    """Whether ``out`` has this result already. Saving it again would drop any fields from a later release."""
     try:
         return load(out / RESULT) == result
     except InputError:
@@ -54,29 +59,20 @@ def _holds(out: Path, result: Result) -> bool:
 
 
 def _write_pages(result: Result, out: Path) -> None:
-    from ..content import pages
-    from ..render import markdown
-    from ..render.chart_cache import remembered
-
-    night = None
-    if result.matrix:
-        from ..matrix import junit
-        from ..matrix import page as night_page
-        from ..matrix.view import MatrixView
-
-        night = MatrixView(result, result.matrix)
-        write_atomically(out / JUNIT, junit.render(night))
-    page = night_page.page(night) if night else pages.page(result)
+    matrix = MatrixView(result, result.matrix) if result.matrix else None
+    if matrix:
+        write_atomically(out / JUNIT, junit.render(matrix))
+    page = matrix_page(matrix) if matrix else result_page(result)
     text = markdown.render(page)
     write_atomically(out / MARKDOWN, text.encode())
-    write_atomically(out / HTML, remembered(page, str, lambda: _html(page)).encode())
-    if night and not night.is_shard and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
+    write_atomically(out / HTML, remembered(page, lambda: _html(page)).encode())
+    if matrix and not matrix.is_shard and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
         with suppress(OSError), open(summary, "a", encoding="utf-8") as stream:
             stream.write(text + "\n")
 
 
 def _html(page: Page) -> str:
-    from ..render import html
+    from ..render import html  # jinja2 is slow to import, and a cached page does not need it.
 
     return html.render(page)
 

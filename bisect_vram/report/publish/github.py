@@ -13,13 +13,13 @@ import requests
 from ...results.matrix import Regression
 from ...support.errors import InputError, TransientError
 from ...support.scrub import scrub
+from ..filenames import ISSUE
 from ..matrix.page import headline
 from ..matrix.view import MatrixView
 from ..render import markdown
 from ..render.document import Page, address, is_web
 from ..render.words import one_line
 from .files import inside
-from .folder import ISSUE
 
 _PAGE = 100
 _MOST_PAGES = 1000
@@ -43,20 +43,20 @@ class Tracker:
         self._url = f"{server.rstrip('/')}/repos/{repository}/issues"
         self._authorization = f"Bearer {token}"
 
-    def open_issues(self, night: MatrixView, out: Path) -> Iterator[str]:
-        """Yield a line for each regression that is new or still open. A closed issue counts: it was seen.
+    def open_issues(self, matrix: MatrixView, out: Path) -> Iterator[str]:
+        """Yield a line for each regression that is new or still open. A closed issue is not opened again.
 
-        Open ones are included so that an issue that could not be opened on its first night is opened on the next.
+        Open regressions are included so that, if GitHub fails during one run, the next run opens the issue.
         """
-        wanted = {_marker(each): each for state in ("new", "open") for each in night.regressions(state)}
+        wanted = {_marker(each): each for state in ("new", "open") for each in matrix.regressions(state)}
         existing = self._existing(set(wanted)) if wanted else {}
         for marker, regression in wanted.items():
-            title = one_line(regression.title or headline(night, regression), 240)
+            title = one_line(regression.title or headline(matrix, regression), 240)
             if marker in existing:
                 yield f"Already reported: {title}: {existing[marker]}"
                 continue
             link = f"[The HTML report]({self._link}) has the charts.\n\n" if self._link else ""
-            body = f"{_body(night, regression, out)}\n{link}{marker}\n"
+            body = f"{_body(matrix, regression, out)}\n{link}{marker}\n"
             # Never retried: a request that timed out may have worked, and the next run will see that.
             created = self._request("POST", dict, json={"title": title, "body": body})
             yield f"Opened: {title}: {created.get('html_url', '')}"
@@ -101,9 +101,11 @@ def _marker(regression: Regression) -> str:
     return f"<!-- bisect-vram:{re.sub(r'[^0-9A-Za-z]', '_', regression.key[:64])} -->"
 
 
-def _body(night: MatrixView, regression: Regression, out: Path) -> str:
+def _body(matrix: MatrixView, regression: Regression, out: Path) -> str:
     if regression.folder and (path := inside(out, f"{regression.folder}/{ISSUE}")):
         text = scrub(path.read_text("utf-8", "replace"))
         if len(text.encode()) <= markdown.ISSUE_BYTES + 400:
             return text
-    return markdown.render(Page("", headline(night, regression), [], f"Found by bisect-vram matrix {night.info.name}."))
+    return markdown.render(
+        Page("", headline(matrix, regression), [], f"Found by bisect-vram matrix {matrix.info.name}.")
+    )

@@ -9,12 +9,13 @@ from pathlib import Path
 from ...results.result import Result
 from ...results.saved import RESULT, load
 from ...support.cache import write_atomically
+from ..filenames import ISSUE, MARKDOWN
 from .files import inside, logs, snapshots
-from .folder import ISSUE, MARKDOWN, write
+from .folder import write
 
 
 def rebuild(result: Result, homes: Sequence[Path], out: Path, redact_source: bool) -> Result:
-    """Write ``result`` to ``out``, with the logs, snapshots and bisections that lie beside its saved forms."""
+    """Write ``result`` to ``out``, with the logs, snapshots and bisections found in the folders ``homes``."""
     for name in logs(result) + ([] if redact_source else snapshots(result)):
         source = next((path for home in homes if (path := inside(home, name))), None)
         if source and (target := _target(out, name)) and target != source:

@@ -1,4 +1,4 @@
-"""Keeping the slow parts of a report, so that a repeated command imports neither matplotlib nor jinja2."""
+"""Keeping drawn charts and pages, so that a repeated command imports neither matplotlib nor jinja2."""
 
 from __future__ import annotations
 
@@ -6,20 +6,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache as memoize
 from pathlib import Path
-from typing import TypeVar
 
 from ...support import cache
 
-T = TypeVar("T", str, bytes)
 
-
-def remembered(key: object, kind: type[T], make: Callable[[], T]) -> T:
-    """What ``make`` gives, for as long as ``key`` and this package's code stay the same."""
+def remembered(key: object, make: Callable[[], str]) -> str:
+    """What ``make`` gives, for as long as ``key`` and the code that draws stay the same."""
     try:
         path = cache.area("charts") / cache.digest(key, _code())
     except OSError:  # A cache that cannot be written only costs time.
         return make()
-    if (value := cache.load(path, kind)) is None:
+    if (value := cache.load(path, str)) is None:
         value = make()
         with suppress(OSError):
             cache.store(path, value)
@@ -28,4 +25,6 @@ def remembered(key: object, kind: type[T], make: Callable[[], T]) -> T:
 
 @memoize
 def _code() -> str:
-    return cache.digest_files(Path(__file__).parents[1])
+    """This folder, and the two that it may import."""
+    here = Path(__file__).parent
+    return cache.digest_files(here, here.parents[1] / "results", here.parents[1] / "support")

@@ -1,4 +1,4 @@
-"""Drawing plots, once for a desk and once for a phone. Nothing is told by colour alone."""
+"""Drawing plots, once for a wide screen and once for a phone. Nothing is told by colour alone."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 
 from ...support.sizes import format_size
 from .chart_canvas import BAD, CHARACTER, GOOD, INK, LINE, NARROW, PAGE, PLAIN, QUIET, STYLE, WIDE, Canvas
-from .plots import Bars, Plot, Reading, Series, Timelines
+from .plots import Bars, Plot, PlotValue, Series, Timelines
 
 _COLUMN = 70  # the least width that holds a figure
 _LEFT = 66
@@ -41,21 +41,21 @@ def _canvas(plot: Plot, width: int) -> Canvas:
     return _bars(plot, width) if len(plot.labels) <= 8 else _line(plot, width)
 
 
-def _figure(reading: Reading) -> str:
-    return reading.remark if reading.bytes is None else ("≥ " if reading.bound else "") + format_size(reading.bytes)
+def _figure(value: PlotValue) -> str:
+    return value.remark if value.bytes is None else ("≥ " if value.bound else "") + format_size(value.bytes)
 
 
-def _height(reading: Reading) -> int:
-    return max(reading.bytes or 0, 0)
+def _height(value: PlotValue) -> int:
+    return max(value.bytes or 0, 0)
 
 
-def _most(readings: Iterable[Reading]) -> int:
-    return max([1, *map(_height, readings)])
+def _most(values: Iterable[PlotValue]) -> int:
+    return max([1, *map(_height, values)])
 
 
-def _fill(reading: Reading) -> dict[str, Any]:
-    colour = BAD if reading.high else PLAIN
-    return {"facecolor": colour, "edgecolor": colour, "alpha": 0.35 if reading.bound else 0.9}
+def _fill(value: PlotValue) -> dict[str, Any]:
+    colour = BAD if value.high else PLAIN
+    return {"facecolor": colour, "edgecolor": colour, "alpha": 0.35 if value.bound else 0.9}
 
 
 def _columns(plot: Series, width: int) -> Canvas:
@@ -64,34 +64,34 @@ def _columns(plot: Series, width: int) -> Canvas:
         width, plot.title, plot.device, height=200 if width == WIDE else 150, top=8, bottom=bottom, left=_LEFT
     )
     axes, count = canvas.axes, len(plot.labels)
-    tried = {reading.position: reading for reading in plot.readings}
+    tried = {value.position: value for value in plot.values}
     arrivals = {step.after: step for step in plot.steps}
     for position in range(count):
-        reading = tried.get(position, Reading(position, None, "not run"))
-        if reading.bytes is not None:
-            axes.bar(position, reading.bytes, min(0.62, 110 * count / canvas.inner), **_fill(reading))
-        canvas.say(_figure(reading), position, _height(reading), up=5, color=QUIET if reading.bytes is None else INK)
+        value = tried.get(position, PlotValue(position, None, "not run"))
+        if value.bytes is not None:
+            axes.bar(position, value.bytes, min(0.62, 110 * count / canvas.inner), **_fill(value))
+        canvas.say(_figure(value), position, _height(value), up=5, color=QUIET if value.bytes is None else INK)
         if step := arrivals.get(position):
-            canvas.say(step.text, position, _height(reading), up=21, color=BAD if step.worse else GOOD, weight="bold")
+            canvas.say(step.text, position, _height(value), up=21, color=BAD if step.worse else GOOD, weight="bold")
     axes.set_xticks(range(count), plot.labels)
     axes.set_xlim(-0.5, count - 0.5)
-    canvas.bytes_axis(0, _most(plot.readings) * 1.25)
+    canvas.bytes_axis(0, _most(plot.values) * 1.25)
     axes.grid(visible=False)  # Each column bears its figure, which a line would cross.
     return canvas
 
 
 def _bars(plot: Bars | Series, width: int) -> Canvas:
     """Each bar under its own label, which can therefore be long."""
-    count, most = len(plot.labels), _most(plot.readings)
+    count, most = len(plot.labels), _most(plot.values)
     canvas = Canvas(width, plot.title, plot.device, height=38 * count, top=6, bottom=0, left=0)
-    tried = {reading.position: reading for reading in plot.readings}
+    tried = {value.position: value for value in plot.values}
     arrivals = {step.after: step for step in plot.steps} if isinstance(plot, Series) else {}
     for position, label in enumerate(plot.labels):
-        reading = tried.get(position, Reading(position, None, "not run"))
+        value = tried.get(position, PlotValue(position, None, "not run"))
         canvas.say(label.replace("\n", ", ")[: int(width / CHARACTER)], 0, position, up=11, ha="left")
-        if reading.bytes is not None:
-            canvas.axes.barh(position, reading.bytes, 0.34, **_fill(reading))
-        canvas.say(_figure(reading), _height(reading), position, up=-4, right=6, ha="left", weight="bold")
+        if value.bytes is not None:
+            canvas.axes.barh(position, value.bytes, 0.34, **_fill(value))
+        canvas.say(_figure(value), _height(value), position, up=-4, right=6, ha="left", weight="bold")
         if step := arrivals.get(position):
             canvas.say(step.text, most, position, up=11, right=84, ha="right", color=BAD if step.worse else GOOD)
     canvas.axes.set(xlim=(0, most * canvas.inner / (canvas.inner - 90)), ylim=(count - 0.7, -0.7))
@@ -111,25 +111,23 @@ def _line(plot: Series, width: int) -> Canvas:
         left=_LEFT,
     )
     axes, count = canvas.axes, len(plot.labels)
-    values = [reading.bytes for reading in plot.readings if reading.bytes is not None]
-    spread = max(values) - min(values)
-    zoomed = plot.steps and 0 < spread < 0.25 * max(values)  # From zero, the change would not show.
-    low = min(values) - spread / 2 if zoomed else min(0, *values)
-    high = max(values) + (max(values) - low) * 0.1 + 1
-    known = [reading for reading in plot.readings if reading.bytes is not None]
-    path = [math.nan if reading.bytes is None else reading.bytes for reading in plot.readings]
-    axes.plot([reading.position for reading in plot.readings], path, color=QUIET, linewidth=1)
+    sizes = [value.bytes for value in plot.values if value.bytes is not None]
+    spread = max(sizes) - min(sizes)
+    zoomed = plot.steps and 0 < spread < 0.25 * max(sizes)  # From zero, the change would not show.
+    low = min(sizes) - spread / 2 if zoomed else min(0, *sizes)
+    high = max(sizes) + (max(sizes) - low) * 0.1 + 1
+    known = [value for value in plot.values if value.bytes is not None]
+    path = [math.nan if value.bytes is None else value.bytes for value in plot.values]
+    axes.plot([value.position for value in plot.values], path, color=QUIET, linewidth=1)
     kinds = [
-        ("measured", "o", PLAIN, [r for r in known if not r.high]),
-        ("measured, higher", "s", BAD, [r for r in known if r.high and not r.bound]),
-        ("out of memory", "^", BAD, [r for r in plot.readings if r.bound]),
-        ("no figure", "x", QUIET, [r for r in plot.readings if r.bytes is None and not r.bound]),
+        ("measured", "o", PLAIN, [v for v in known if not v.high]),
+        ("measured, higher", "s", BAD, [v for v in known if v.high and not v.bound]),
+        ("out of memory", "^", BAD, [v for v in plot.values if v.bound]),
+        ("no figure", "x", QUIET, [v for v in plot.values if v.bytes is None and not v.bound]),
     ]
-    for name, marker, colour, readings in (kind for kind in kinds if kind[3]):
-        heights = [r.bytes if r.bytes is not None else high if r.bound else low for r in readings]
-        axes.plot(
-            [r.position for r in readings], heights, marker, color=colour, ms=5, mew=1.4, label=name, clip_on=False
-        )
+    for name, marker, colour, values in (kind for kind in kinds if kind[3]):
+        heights = [v.bytes if v.bytes is not None else high if v.bound else low for v in values]
+        axes.plot([v.position for v in values], heights, marker, color=colour, ms=5, mew=1.4, label=name, clip_on=False)
     scale = canvas.inner / (count * 1.06)
     rows = [_Row(canvas.inner), _Row(canvas.inner)]
     for step in plot.steps[:_MOST_STEPS]:
@@ -142,7 +140,7 @@ def _line(plot: Series, width: int) -> Canvas:
                 break
     wanted = [*(step.after for step in plot.steps), 0, count - 1, *(step.before for step in plot.steps)]
     row = _Row(canvas.inner)
-    for position in dict.fromkeys([*wanted, *(reading.position for reading in plot.readings)]):
+    for position in dict.fromkeys([*wanted, *(value.position for value in plot.values)]):
         label = plot.labels[position]
         if (shift := row.place((position + 0.03 * count + 0.5) * scale, label.partition("\n")[0])) is not None:
             canvas.say(label, position, low, up=-8, right=shift, va="top")

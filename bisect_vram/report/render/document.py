@@ -41,7 +41,7 @@ class Table(Struct):
     numeric: Sequence[int] = ()  # the columns that hold figures
 
 
-class Listing(Struct):
+class CodeBlock(Struct):
     text: str
     language: Literal["text", "diff", "python", "sh"] = "text"  # long ``text`` keeps its end, the rest their start
 
@@ -57,7 +57,7 @@ class Tiles(Struct):
     tiles: Sequence[Tile]
 
 
-class Figure(Struct):
+class Chart(Struct):
     plot: Plot
 
 
@@ -93,10 +93,10 @@ class Section(Struct):
     title: str
     blocks: Sequence[Block]
     folded: bool = False
-    detail: bool = False  # too much for an issue body
+    detail: bool = False  # shown in HTML only, being too long for an issue's body
 
 
-Block = Paragraph | Bullets | Table | Listing | Tiles | Figure | HeatMap | Section
+Block = Paragraph | Bullets | Table | CodeBlock | Tiles | Chart | HeatMap | Section
 
 
 class Page(Struct):
@@ -149,7 +149,7 @@ def trimmed(blocks: Sequence[Block], room: Room) -> list[Block]:
         missing = 0
         if isinstance(block, Section):
             block = replace(block, blocks=trimmed(block.blocks, room))
-        elif isinstance(block, Listing):
+        elif isinstance(block, CodeBlock):
             block = replace(block, text=_clipped(block, room.characters))
         elif isinstance(block, Bullets):
             missing, block = len(block.items) - room.rows, replace(block, items=block.items[: room.rows])
@@ -167,9 +167,9 @@ def left_out(number: int, noun: str) -> Paragraph:
     return Paragraph(Span(f"{count(number, noun)}: see result.json.", "quiet"))
 
 
-def _clipped(listing: Listing, most: int) -> str:
-    text = listing.text.strip("\n")
+def _clipped(block: CodeBlock, most: int) -> str:
+    text = block.text.strip("\n")
     if len(text) > most:
         gap = f"[{len(text) - most:,} characters left out]"
-        text = f"{gap}\n{text[-most:]}" if listing.language == "text" else f"{text[:most]}\n{gap}"
+        text = f"{gap}\n{text[-most:]}" if block.language == "text" else f"{text[:most]}\n{gap}"
     return printable(text)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import marshal
-import sys
 from collections.abc import Sequence
 from functools import cache as memoize
 from itertools import count
@@ -36,7 +34,7 @@ def _render(page: Page, blocks: Sequence[Block]) -> str:
 
     def chart(plot: Plot) -> Markup:
         # Two copies of a chart on one page must not share their element ids.
-        return Markup(remembered(plot, str, lambda: _draw(plot)).replace("chart-id-", f"c{next(numbers)}-"))
+        return Markup(remembered(plot, lambda: _draw(plot)).replace("chart-id-", f"c{next(numbers)}-"))
 
     style = Markup((_TEMPLATES / "page.css").read_text("utf-8"))
     return _template().render(page=page, blocks=blocks, chart=chart, style=style)
@@ -54,9 +52,4 @@ def _template() -> jinja2.Template:
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters.update(spans=spans, line=one_line, address=address, kind=lambda block: type(block).__name__)
-
-    def compiled() -> bytes:
-        return marshal.dumps(environment.compile((_TEMPLATES / "page.html").read_text("utf-8")))
-
-    code = marshal.loads(remembered(("template", sys.version, jinja2.__version__), bytes, compiled))
-    return jinja2.Template.from_code(environment, code, environment.make_globals(None))
+    return environment.from_string((_TEMPLATES / "page.html").read_text("utf-8"))

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from .document import (
     Block,
     Bullets,
+    CodeBlock,
     HeatMap,
-    Listing,
     Page,
     Paragraph,
     Room,
@@ -68,7 +68,7 @@ def _block(block: Block, level: int) -> str:
             return _table(block)
         case HeatMap():
             return _table(block.as_table(details=True))
-        case Listing():
+        case CodeBlock():
             fence = "`" * max(3, _longest_ticks(block.text) + 1)
             return f"{fence}{block.language}\n{block.text}\n{fence}"
         case Section() if not block.detail and (inner := _blocks(block.blocks, level + 1)):

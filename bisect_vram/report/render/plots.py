@@ -9,15 +9,15 @@ from msgspec import Struct
 Role = Literal["worse", "better", "only"]
 
 
-class Reading(Struct, frozen=True):
+class PlotValue(Struct, frozen=True):
     position: int  # among the labels
     bytes: int | None  # None when there is no figure
-    remark: str = ""  # why there is none
-    bound: bool = False  # it ran out of memory
+    remark: str = ""  # shown in place of a missing figure
+    bound: bool = False  # the run ran out of memory, so ``bytes`` is a lower bound
     high: bool = False  # it is on the worse side of a change
 
 
-class Step(Struct, frozen=True):
+class PlotChange(Struct, frozen=True):
     before: int
     after: int
     text: str
@@ -30,8 +30,8 @@ class Series(Struct, tag=True):
     title: str
     device: str
     labels: list[str]
-    readings: list[Reading]
-    steps: list[Step] = []
+    values: list[PlotValue]
+    steps: list[PlotChange] = []
 
 
 class Bars(Struct, tag=True):
@@ -40,7 +40,7 @@ class Bars(Struct, tag=True):
     title: str
     device: str
     labels: list[str]
-    readings: list[Reading]
+    values: list[PlotValue]
 
 
 class Trace(Struct):
@@ -54,7 +54,7 @@ class Timelines(Struct, tag=True):
     title: str
     device: str
     traces: list[Trace]
-    capacity: int | None = None  # given where it was reached
+    capacity: int | None = None  # the card's size, given only if a run ran out of memory
 
 
 Plot = Series | Bars | Timelines

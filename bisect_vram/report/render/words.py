@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from ...results.result import Change, Measurement
+from ...results import labels
+from ...results.result import Change, Measurement, Moves
 from ...support.sizes import format_size
-
-Moves = Mapping[str, tuple[str | None, str | None]]
 
 STATUS = {"ok": "ok", "oom": "out of memory", "failed": "failed", "unresolved": "unresolved", "timeout": "timed out"}
 _MEANINGS = {
@@ -20,7 +19,7 @@ _MEANINGS = {
     "growth": "left behind by each further run in one process",
     "process": "the most that the driver charged to the process",
 }
-_HASH = re.compile(r"(?<![0-9a-f/])([0-9a-f]{10})[0-9a-f]{30}(?:[0-9a-f]{24})?(?![0-9a-f])")
+_HEX = re.compile(r"(?<![0-9a-f/])[0-9a-f]+")  # A hash after a slash is part of an address, and stays whole.
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\))")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -38,8 +37,8 @@ def one_line(text: str, longest: int = 2000) -> str:
 
 
 def short(label: str) -> str:
-    """A label, with a commit's hash cut to ten digits."""
-    return one_line(_HASH.sub(r"\1", label[:400]), 80)
+    """A name that fits in a sentence, with any commit's hash within it shortened."""
+    return one_line(_HEX.sub(lambda digits: labels.short(digits[0]), label[:400]), 80)
 
 
 def count(number: int, noun: str) -> str:
@@ -86,7 +85,7 @@ def figure(measurement: Measurement, metric: str) -> str:
 
 
 def meaning(metric: str) -> str:
-    """For the reader of a report who has not read the manual."""
+    """What a metric measures, for a reader who has not seen the manual."""
     state, at, mark = metric.partition("@")
     if not at:
         return _MEANINGS.get(metric, "")

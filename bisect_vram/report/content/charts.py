@@ -6,8 +6,8 @@ from bisect import bisect_left
 from collections.abc import Sequence
 
 from ...results.result import Change, Point, Scan
-from ..render.document import Figure
-from ..render.plots import Bars, Plot, Reading, Role, Series, Step, Timelines, Trace
+from ..render.document import Chart
+from ..render.plots import Bars, Plot, PlotChange, PlotValue, Role, Series, Timelines, Trace
 from ..render.words import STATUS, is_bound, one_line, short, step
 from . import tables
 from .view import ResultView, is_measured, metrics_of
@@ -19,97 +19,97 @@ _MOST_SAMPLES = 1000
 _MOST_MARKS = 60
 
 
-def overview(found: ResultView) -> list[Figure]:
+def overview(view: ResultView) -> list[Chart]:
     """Bytes by version, or by whatever else tells the points apart. The first chart is the one for the verdict."""
-    result, main = found.result, found.main_change()
+    result, main = view.result, view.main_change()
     plots: list[Plot | None] = []
     for scan in sorted(result.scans, key=lambda s: (s.within is not None, not main or s.repro != main.repro)):
         changed = [c.metric for c in [*filter(None, [main]), *result.changes] if c.repro == scan.repro]
         metrics = [metric for metric in dict.fromkeys(changed) if metric in scan.metrics] or scan.metrics
-        plots += [_series(found, scan, metric) for metric in metrics[:_MOST_SERIES]]
-    loose = next((points for scan, points in tables.groups(found) if scan is None), [])
+        plots += [_series(view, scan, metric) for metric in metrics[:_MOST_SERIES]]
+    loose = next((points for scan, points in tables.groups(view) if scan is None), [])
     if len(loose) > 1:
-        metric = main.metric if main else next(iter(metrics_of(loose, found.judged(loose[0].repro))), "")
-        plots.append(_bars(found, loose[:_MOST_BARS], metric))
+        metric = main.metric if main else next(iter(metrics_of(loose, view.judged(loose[0].repro))), "")
+        plots.append(_bars(view, loose[:_MOST_BARS], metric))
     elif len(result.points) == 1:
-        plots.append(_timelines(found, [(result.points[0], "only")]))
-    return [Figure(plot) for plot in plots if plot][:_MOST_SERIES]
+        plots.append(_timelines(view, [(result.points[0], "only")]))
+    return [Chart(plot) for plot in plots if plot][:_MOST_SERIES]
 
 
-def timelines(found: ResultView) -> list[Figure]:
+def timelines(view: ResultView) -> list[Chart]:
     """The two sides of each change, overlaid; or the two ends, where nothing changed."""
-    main = found.main_change()
+    main = view.main_change()
     pairs: dict[frozenset[int], list[tuple[Point, Role]]] = {}
-    for change in [*filter(None, [main]), *found.changes]:
-        before, after = found.sides(change)
+    for change in [*filter(None, [main]), *view.changes]:
+        before, after = view.sides(change)
         if before and after:
             worse, better = (after, before) if change.direction == "regression" else (before, after)
             pairs.setdefault(frozenset((id(before), id(after))), [(worse, "worse"), (better, "better")])
-    for _, points in tables.groups(found) if not pairs and len(found.result.points) > 1 else []:
+    for _, points in tables.groups(view) if not pairs and len(view.result.points) > 1 else []:
         ran = [point for point in points if is_measured(point)]
         ends: list[tuple[Point, Role]] = [(point, "only") for point in ran[-1:]]
         pairs[frozenset(map(id, points))] = ends + [(point, "better") for point in ran[:-1][:1]]
-    plots = (_timelines(found, sides) for sides in list(pairs.values())[:_MOST_TIMELINES])
-    return [Figure(plot) for plot in plots if plot]
+    plots = (_timelines(view, sides) for sides in list(pairs.values())[:_MOST_TIMELINES])
+    return [Chart(plot) for plot in plots if plot]
 
 
-def _reading(position: int, point: Point, metric: str, floor: int | None) -> Reading:
-    """``floor`` parts the better side of a change from the worse."""
+def _value(position: int, point: Point, metric: str, floor: int | None) -> PlotValue:
+    """A size above ``floor`` is drawn as the worse side of a change."""
     if not is_measured(point):
-        return Reading(position, None, tables.status(point).text)
-    value = point.metrics.get(metric)
-    remark = "" if value is not None else STATUS["oom"] if is_bound(point) else "no figure"
-    high = is_bound(point) or (floor is not None and value is not None and value > floor)
-    return Reading(position, value, remark, is_bound(point), high)
+        return PlotValue(position, None, tables.status(point).text)
+    size = point.metrics.get(metric)
+    remark = "" if size is not None else STATUS["oom"] if is_bound(point) else "no figure"
+    high = is_bound(point) or (floor is not None and size is not None and size > floor)
+    return PlotValue(position, size, remark, is_bound(point), high)
 
 
 def _floor(changes: Sequence[Change]) -> int | None:
     return min(((c.before_bytes + c.after_bytes) // 2 for c in changes if not c.lower_bound), default=None)
 
 
-def _series(found: ResultView, scan: Scan, metric: str) -> Series | None:
+def _series(view: ResultView, scan: Scan, metric: str) -> Series | None:
     positions = {label: position for position, label in enumerate(scan.candidates)}
-    changes = [c for c in found.result.changes if (c.repro, c.package, c.metric) == (scan.repro, scan.package, metric)]
-    spans = [(span, change) for change in changes if (span := _span(found, positions, change))]
+    changes = [c for c in view.result.changes if (c.repro, c.package, c.metric) == (scan.repro, scan.package, metric)]
+    spans = [(span, change) for change in changes if (span := _span(view, positions, change))]
     floor = _floor([change for _, change in spans])
-    points = found.points(scan)
-    readings = [_reading(positions[point.label], point, metric, floor) for point in points]
-    if all(reading.bytes is None for reading in readings):
+    points = view.points(scan)
+    values = [_value(positions[point.label], point, metric, floor) for point in points]
+    if all(value.bytes is None for value in values):
         return None
     yanked = {point.label for point in points if point.yanked}
     labels = [one_line(short(label), 16) + ("\nyanked" if label in yanked else "") for label in scan.candidates]
-    steps = {span: Step(*span, step(change), change.direction == "regression") for span, change in spans}
+    steps = {span: PlotChange(*span, step(change), change.direction == "regression") for span, change in spans}
     by = "commit" if any(point.commit for point in points) else "version"
     title = f"{short(metric)} by {short(scan.package)} {by}"
-    if len(found.repros) > 1:
+    if len(view.repros) > 1:
         title += f" in {short(scan.repro)}"
     if scan.within:
         title += f", {short(scan.within[0])} to {short(scan.within[1])}"
-    return Series(title, one_line(str(found.result.device), 60), labels, readings, list(steps.values()))
+    return Series(title, one_line(str(view.result.device), 60), labels, values, list(steps.values()))
 
 
-def _span(found: ResultView, positions: dict[str, int], change: Change) -> tuple[int, int] | None:
-    """Where a change lies on a line. One that was found inside a merge lies at that merge."""
+def _span(view: ResultView, positions: dict[str, int], change: Change) -> tuple[int, int] | None:
+    """The positions of a change's two sides among the candidates. A change inside a merge is put at that merge."""
     ends = change.before, change.after
-    for _ in found.result.scans:
+    for _ in view.result.scans:
         if ends[0] in positions and ends[1] in positions:
             return positions[ends[0]], positions[ends[1]]
-        inner = (s for s in found.result.scans if s.repro == change.repro and set(ends) <= set(s.candidates))
+        inner = (s for s in view.result.scans if s.repro == change.repro and set(ends) <= set(s.candidates))
         if change.within or not (outer := next((scan.within for scan in inner if scan.within), None)):
             break
         ends = outer
     return None
 
 
-def _bars(found: ResultView, points: Sequence[Point], metric: str) -> Bars | None:
-    floor = _floor([change for change in found.changes if change.metric == metric])
-    readings = [_reading(position, point, metric, floor) for position, point in enumerate(points)]
-    if all(reading.bytes is None for reading in readings):
+def _bars(view: ResultView, points: Sequence[Point], metric: str) -> Bars | None:
+    floor = _floor([change for change in view.changes if change.metric == metric])
+    values = [_value(position, point, metric, floor) for position, point in enumerate(points)]
+    if all(value.bytes is None for value in values):
         return None
-    return Bars(short(metric), one_line(str(found.result.device), 60), [tables.name(p) for p in points], readings)
+    return Bars(short(metric), one_line(str(view.result.device), 60), [tables.name(p) for p in points], values)
 
 
-def _timelines(found: ResultView, sides: Sequence[tuple[Point, Role]]) -> Timelines | None:
+def _timelines(view: ResultView, sides: Sequence[tuple[Point, Role]]) -> Timelines | None:
     traces = [trace for point, role in sides if (trace := _trace(point, role))]
     if not traces:
         return None
@@ -117,9 +117,9 @@ def _timelines(found: ResultView, sides: Sequence[tuple[Point, Role]]) -> Timeli
     if len(traces) == 2:
         model = 0 if finished[0] else 1
         traces[1 - model] = _aligned(traces[1 - model], traces[model], all(finished))
-    device = found.result.device
+    device = view.result.device
     title = "Allocated and reserved memory" + (
-        f" in {short(sides[0][0].repro)}" if len(found.repros) > 1 and found.scans else ""
+        f" in {short(sides[0][0].repro)}" if len(view.repros) > 1 and view.scans else ""
     )
     full = any(point.status == "oom" for point, _ in sides)
     return Timelines(title, one_line(str(device), 60), traces, device.capacity if full and device.capacity else None)
@@ -133,7 +133,7 @@ def _trace(point: Point, role: Role) -> Trace | None:
     start = point.timeline[first][0]
     samples = [(round(seconds - start, 3), allocated, reserved) for seconds, allocated, reserved in point.timeline]
     marks = [(one_line(m.name, 24), round(max(m.seconds - start, 0), 3), m.allocated) for m in point.marks]
-    named = {mark[0]: mark for mark in reversed(marks)}  # The first of each name, however many are thinned out.
+    named = {mark[0]: mark for mark in reversed(marks)}  # Thinning must keep the first mark of each name.
     shown = sorted({*list(named.values())[-_MOST_MARKS:], *marks[:: len(marks) // _MOST_MARKS + 1]}, key=lambda m: m[1])
     label = tables.name(point) + (" (out of memory)" if point.status == "oom" else "")
     return Trace(label, role, [(0.0, 0, 0), *_thinned(samples[first:])], shown)

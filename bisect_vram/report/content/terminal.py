@@ -1,0 +1,107 @@
+"""What the terminal says of a run, a measurement or a blame: the figures, the problems and the cause."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ...results.cause import Cause
+from ...results.result import Result
+from ...support.sizes import format_size
+from ..render.document import Span, Table, Text, spans
+from ..render.terminal import table_width
+from ..render.words import STATUS, count, one_line, signed
+from . import notes, pages, tables, verdict, why
+from .view import ResultView
+
+_MOST_LINES = 4
+
+
+def summary(result: Result, width: int) -> tuple[list[Table], list[list[Text]]]:
+    """Tables that fit in ``width`` characters, then paragraphs that end with the verdict."""
+    view = ResultView(result)
+    paragraphs = [_problems(result), *_explanations(view)]
+    paragraphs.append([Span(verdict.sentence(result), "strong")])
+    return list(_tables(view, width)), paragraphs
+
+
+def _tables(view: ResultView, width: int) -> Iterator[Table]:
+    result, device = view.result, str(view.result.device)
+    for scan, points in tables.groups(view):
+        if len(result.points) == 1:
+            if points[0].metrics:
+                yield tables.metrics_table(points[0], view.judged(points[0].repro), device)
+            continue
+        most = tables.MOST_COLUMNS
+        while table_width(table := tables.points_table(view, scan, points, most)) > width and most > 1:
+            most -= 1
+        yield tables.condensed(view, table, points) if len(points) > 12 else table
+    if result.gates:
+        yield tables.gates_table(result)
+
+
+def _problems(result: Result) -> list[Text]:
+    several = len({point.repro for point in result.points}) > 1
+    failures: list[Text] = [
+        [
+            Span(f"{tables.names(alike, several)}: {STATUS[alike[0].status]}.", "strong"),
+            f" {one_line(alike[0].reason or '', 300)}",
+        ]
+        for alike in tables.by_reason(result.points)
+    ]
+    caveats: list[Text] = [Span(f"Note: {one_line(note, 300)}", "quiet") for note in notes.gather(result)]
+    limits: list[Text] = [
+        one_line(f"{scan.repro}: {scan.reason}", 300)
+        for scan in result.scans
+        if scan.reason and scan.outcome in ("changed", "unchanged")
+    ]
+    if result.blame and result.blame.reason and result.blame.outcome == "changed":
+        limits.insert(0, one_line(result.blame.reason, 600))
+    return [*_few(failures, "more failure"), *limits[:_MOST_LINES], *_few(caveats, "more note")]
+
+
+def _few(lines: list[Text], noun: str) -> list[Text]:
+    if len(lines) <= _MOST_LINES:
+        return lines
+    return [*lines[: _MOST_LINES - 1], Span(f"{count(len(lines) - _MOST_LINES + 1, noun)} in the report.", "quiet")]
+
+
+def _explanations(view: ResultView) -> Iterator[list[Text]]:
+    device = str(view.result.device)
+    if view.result.cause:
+        yield _cause(view.result.cause, device)
+    told: set[tuple[str, str, str]] = set()
+    for change in view.changes:
+        boundary = (change.repro, change.before, change.after)
+        if boundary in told or len(told) == _MOST_LINES + 2:
+            continue
+        told.add(boundary)
+        lines = pages.evidence(view, change)[:_MOST_LINES]
+        main = view.main_change()
+        shown = main if main and boundary == (main.repro, main.before, main.after) else change
+        if cause := pages.cause_of(view, shown):
+            lines += _cause(cause, device) if shown is main else _cause(cause, device)[:1]
+        if lines:
+            sides = f"{view.name(change, change.before)} → {view.name(change, change.after)}"
+            indented: list[Text] = [["  ", *spans(line)] for line in lines]
+            yield [Span(f"{change.package} {sides}".strip(), "strong"), *indented]
+
+
+def _cause(cause: Cause, device: str) -> list[Text]:
+    lines: list[Text] = [why.summary(cause)]
+    for holder in cause.holders[:1]:
+        chain = [link.name for link in holder.chain]
+        if len(chain) > 1 and not holder.cycle:
+            lines.append(Span(" → ".join(chain if len(chain) <= 5 else [*chain[:3], "…", chain[-1]]), "quiet"))
+    said = cause.summary.replace("`", "")
+    for holder in (holder for holder in cause.holders[:3] if holder.name.replace("`", "") not in said):
+        source = next((why.place(link.file, link.line) for link in holder.chain if link.file), "")
+        name = why.holder_name(holder)
+        lines.append([f"{format_size(holder.bytes)} held by ", *name, Span(f" {source}", "quiet")])
+    for site in cause.sites[:2] if not cause.holders and not cause.segments else []:
+        if site.function not in said:
+            lines.append([f"{signed(site.after_bytes - site.before_bytes)} in ", *why.located(site)])
+    for hunk in cause.hunks[:1]:
+        changed = [line for line in hunk.lines if line[:1] in ("+", "-") and line[1:].strip()]
+        lines.append(["Changed: ", Span(hunk.function, "code"), Span(f" {hunk.file}", "quiet")])
+        lines += [Span(one_line(line, 110), "good" if line[0] == "+" else "bad") for line in changed[:_MOST_LINES]]
+    return lines + [["Try: ", *why.advice(tested, device)] for tested in cause.advice[:2]]

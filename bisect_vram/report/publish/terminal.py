@@ -1,0 +1,25 @@
+"""Printing a result's summary, and where its files are."""
+
+from pathlib import Path
+
+from rich.console import Console
+
+from ...results.result import Result
+from ..content.terminal import summary
+from ..filenames import HTML, MARKDOWN
+from ..matrix.terminal import summary as matrix_summary
+from ..matrix.view import MatrixView
+from ..render.document import Text, code
+from ..render.terminal import draw
+
+
+def show(result: Result, console: Console, out: Path | None = None) -> None:
+    """``out`` is the folder that the result's report was written to."""
+    files: list[Text] = [["Report: ", code(str(out / HTML))]] if out else []
+    if result.matrix:
+        tables, paragraphs = matrix_summary(MatrixView(result, result.matrix), out)
+    else:
+        tables, paragraphs = summary(result, console.width)
+        if out:
+            files.append(["For an issue, paste ", code(str(out / MARKDOWN)), f" and drag {HTML} into it."])
+    draw(console, tables, [*paragraphs, files])
