@@ -9,6 +9,7 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
+from ..results.labels import short
 from ..results.result import Measurement, Note
 from ..support.errors import Unresolvable
 from ..versions.candidate import Candidate
@@ -44,7 +45,7 @@ def remedies(
     if failure.status != "failed" or failure.failed_in is None:
         return
     subjects = [pin.package for pin in pins]
-    who = ", ".join(f"{pin.package} {pin.label[:10]}" for pin in pins) or "The script"
+    who = ", ".join(f"{pin.package} {short(pin.label)}" for pin in pins) or "The script"
 
     def noted(mended: Lock, message: str) -> Lock:
         notes = [*dict.fromkeys([*lock.notes, *mended.notes]), Note("mended", message)]

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from packaging.requirements import InvalidRequirement, Requirement
 
 from .. import versions
+from ..results.labels import short
 from ..results.options import Options
 from ..results.result import DeviceInfo, Moves, Note
 from ..support import cache, index_settings, uv
@@ -108,7 +109,7 @@ class Resolver:
         chosen += self._upstream_default(workload, chosen, hold, date)
         sources = [Source(package=c.package, repo=c.repo or "", commit=c.label) for c in chosen if c.commit]
         question = self._question(workload, stated, chosen, sources, date, hold, reuse_torch)
-        title = ", ".join(f"{pin.package} {pin.label[:12]}" for pin in pins) or workload.name
+        title = ", ".join(f"{pin.package} {short(pin.label)}" for pin in pins) or workload.name
         try:
             lock = replace(self._answer(question, title), sources=sources)
         except uv.Conflict:

@@ -1,4 +1,4 @@
-"""Long-running child processes that never outlive the harness, and threads that stop together on Ctrl-C."""
+"""Child processes that never outlive their work, and threads that stop together on Ctrl-C."""
 
 from __future__ import annotations
 
@@ -7,11 +7,12 @@ import selectors
 import subprocess
 import sys
 import sysconfig
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, TypeVar
 
@@ -93,6 +94,36 @@ def supervised(
             finally:
                 hold.close()
                 process.wait()
+
+
+@contextmanager
+def attached(
+    command: Sequence[str], env: Mapping[str, str], cwd: Path | None, stdin: bytes
+) -> Iterator[subprocess.Popen[bytes]]:
+    """A command that shares our terminal. If the block raises, it is killed with its descendants."""
+    check_cancelled()
+    with tempfile.TemporaryFile() if stdin else open(os.devnull, "r+b") as given:
+        given.write(stdin)
+        given.seek(0)
+        pipe = subprocess.PIPE
+        with subprocess.Popen(command, env=env, cwd=cwd, stdin=given, stdout=pipe, stderr=pipe) as process:
+            try:
+                yield process
+            except BaseException:
+                _kill_tree(process.pid)
+                process.wait()
+                raise
+
+
+def _kill_tree(pid: int) -> None:
+    import psutil
+
+    with suppress(psutil.Error):
+        parent = psutil.Process(pid)
+        parent.suspend()  # so that it starts no child after they are listed
+        for child in parent.children():
+            _kill_tree(child.pid)
+        parent.kill()
 
 
 def pump(

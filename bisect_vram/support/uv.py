@@ -5,24 +5,24 @@ from __future__ import annotations
 import functools
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from . import cache, index_settings
-from .errors import TransientError, Unresolvable
-from .processes import supervise
+from . import cache
+from .errors import Error, TransientError, Unresolvable
+from .index_settings import redact, settings
+from .tools import ToolError, run_tool
 
-_PASSING = re.compile(
+_TRANSIENT = re.compile(
     r"Failed to (fetch|download(?! and build)|write|persist|create|copy|extract)|error sending request|timed out"
     r"|HTTP status|No space left|quota exceeded|File too large|[Nn]etwork (connectivity|was disabled)|dns error"
     r"|Hash mismatch|could not be queried"
 )
 #: uv's variables that say how to reach an index. The rest could change what is resolved or where it goes.
-_KEPT = re.compile(
+_KEPT_VARIABLES = re.compile(
     r"UV_(DEFAULT_INDEX|INDEX|FIND_LINKS|INSECURE|KEYRING|OFFLINE|SYSTEM_CERTS|NATIVE_TLS|HTTP_|CONCURRENT_|CACHE_DIR"
     r"|PYTHON_(INSTALL|DOWNLOADS)|CREDENTIALS|LOCK_TIMEOUT)"
 )
-_KEPT_AT_EACH_END = 1000
 _ACTIVE_ENVIRONMENT = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "CONDA_PREFIX")
 
 
@@ -33,27 +33,15 @@ class Conflict(Unresolvable):
 def variables() -> dict[str, str]:
     return {
         name: value
-        for name, value in index_settings.settings().uv_env().items()
-        if name not in _ACTIVE_ENVIRONMENT and (not name.startswith("UV_") or _KEPT.match(name))
+        for name, value in settings().uv_env().items()
+        if name not in _ACTIVE_ENVIRONMENT and (not name.startswith("UV_") or _KEPT_VARIABLES.match(name))
     }
 
 
-def _call(words: Sequence[str | Path], on_line: Callable[[str], None] | None = None) -> tuple[int, str, str]:
+def _command(*words: str | Path) -> list[str | Path]:
     from uv import find_uv_bin
 
-    streams = (bytearray(), bytearray())
-
-    def collect(data: bytes, error: bool) -> None:
-        stream = streams[error]
-        unfinished = stream.rfind(b"\n") + 1
-        stream.extend(data)
-        if error and on_line:
-            for line in stream[unfinished:].decode(errors="replace").split("\n")[:-1]:
-                on_line(index_settings.redact(line.strip()))
-
-    command = [find_uv_bin(), "--no-config", "--color=never", *words]
-    code = supervise(command, env=variables() | {"UV_NO_WRAP": "1"}, cwd=cache.area("scratch"), on_output=collect)
-    return code, streams[0].decode(errors="replace"), index_settings.redact(streams[1].decode(errors="replace"))
+    return [find_uv_bin(), "--no-config", "--color=never", *words]
 
 
 def wheel_cache() -> Path:
@@ -63,10 +51,12 @@ def wheel_cache() -> Path:
 
 @functools.cache
 def _wheel_cache(envs: Path, _setting: str | None) -> Path:
-    code, output, _ = _call(["cache", "dir"])
-    theirs = Path(output.strip()).absolute()
+    try:
+        theirs = Path(os.fsdecode(run_tool(_command("cache", "dir"), env=variables())).strip()).absolute()
+    except ToolError:
+        return cache.area("uv")
     nearest = next(folder for folder in (theirs, *theirs.parents) if folder.exists())
-    usable = code == 0 and nearest.stat().st_dev == envs.stat().st_dev and os.access(nearest, os.W_OK)
+    usable = nearest.stat().st_dev == envs.stat().st_dev and os.access(nearest, os.W_OK)
     return theirs if usable else cache.area("uv")
 
 
@@ -79,19 +69,33 @@ def unpacked(name: str, wheel: str = "*") -> list[str]:
     return [path.name for pattern in patterns for path in wheel_cache().glob(pattern) if path.is_dir()]
 
 
-def run(*words: str | Path, on_line: Callable[[str], None] | None = None) -> str:
-    """Return uv's standard output."""
-    code, output, errors = _call([f"--cache-dir={wheel_cache()}", *words], on_line)
-    if code == 0:
-        return output
-    lines = [line.strip(" ×╰─▶│├") for line in errors.splitlines() if not line.startswith(("warning:", "Using "))]
-    message = " ".join(" ".join(lines).split()) or f"uv ended with status {code}"
-    passing = code > 128 or _PASSING.search(message)
-    kind = Conflict if "No solution found" in message else Unresolvable
-    if len(message) > 2 * _KEPT_AT_EACH_END:
-        message = f"{message[:_KEPT_AT_EACH_END]} [...] {message[-_KEPT_AT_EACH_END:]}"
-    if passing:
-        raise TransientError(
-            f"uv could not finish: {message}", "Check the network and free disk; the same command resumes."
-        )
-    raise kind(message.removeprefix("error: "))
+def run(
+    *words: str | Path,
+    on_line: Callable[[str], None] | None = None,
+    env: Mapping[str, str] = {},
+    timeout: float | None = None,
+) -> str:
+    """Return uv's standard output. ``env`` adds variables, and ``on_line`` gets uv's lines of progress."""
+    try:
+        return run_tool(
+            _command(f"--cache-dir={wheel_cache()}", *words),
+            cwd=cache.area("scratch"),
+            env={**variables(), "UV_NO_WRAP": "1", **env},
+            timeout=timeout,
+            on_line=(lambda line: on_line(redact(line))) if on_line else None,
+            detach=True,
+        ).decode(errors="replace")
+    except ToolError as error:
+        raise _failure(error) from None
+
+
+def _failure(error: ToolError) -> Error:
+    lines = (line for line in redact(error.output).splitlines() if not line.startswith(("warning:", "Using ")))
+    whole = (
+        " ".join(" ".join(line.strip(" ×╰─▶│├") for line in lines).split()) or f"uv ended with status {error.status}"
+    )
+    message = whole if len(whole) <= 2000 else f"{whole[:1000]} [...] {whole[-1000:]}"
+    if (error.status or 0) > 128 or _TRANSIENT.search(whole):
+        hint = "Check the network and free disk; the same command resumes."
+        return TransientError(f"uv could not finish: {message}", hint)
+    return (Conflict if "No solution found" in whole else Unresolvable)(message.removeprefix("error: "))

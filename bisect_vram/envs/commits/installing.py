@@ -9,6 +9,7 @@ from pathlib import Path
 from ...versions.git import trees
 from ...versions.git.repository import Repository
 from ..lock import Source
+from . import building
 from .metadata import Metadata, installed_files, read_metadata
 
 
@@ -17,8 +18,6 @@ def install(source: Source, site_packages: Path, python: Path) -> None:
     repository = Repository.open(source.package, source.repo)
     tree, metadata = repository.files(source.commit), read_metadata(repository, source.commit)
     if metadata.needs_build:
-        from . import building
-
         store = repository.store
         wheel = building.wheel(store, source.package, source.commit, metadata.version, python, metadata.compiled)
         building.install_wheel(source.package, wheel, site_packages, python)
@@ -29,7 +28,7 @@ def install(source: Source, site_packages: Path, python: Path) -> None:
 
 
 def _write_dist_info(metadata: Metadata, files: list[str], site_packages: Path) -> None:
-    """Libraries learn one another's versions from this."""
+    """Libraries read one another's versions from the .dist-info folder, so a linked package needs one too."""
     headers = [("Metadata-Version", "2.1"), ("Name", metadata.name), ("Version", metadata.version)]
     headers += [("Requires-Python", metadata.requires_python)] if metadata.requires_python else []
     headers += [("Requires-Dist", line) for line in metadata.requires]

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import re
 import tempfile
+import zipfile
 from contextlib import suppress
+from email.parser import BytesHeaderParser
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from ...support import cache
@@ -19,6 +22,7 @@ from ...versions.git.repository import Repository, Revision
 from ...versions.git.store import Store
 from ...versions.index import parse_version
 from ...versions.packages import GIT_ONLY, KNOWN
+from . import building, declared
 
 #: The files that packaging usually reads, with enough of the others to show where the packages are.
 _PACKAGING = re.compile(
@@ -28,7 +32,7 @@ _PACKAGING = re.compile(
 
 
 class Metadata(Struct, kw_only=True, frozen=True):
-    name: str  # the distribution's own, which need not be the project's
+    name: str  # as its packaging states it, which may differ from the repository's name
     version: str
     requires: list[str] = []
     extras: dict[str, list[str]] = {}
@@ -37,7 +41,7 @@ class Metadata(Struct, kw_only=True, frozen=True):
     import_roots: dict[str, str] = {}  # name in site-packages to path in the commit; empty if it needs a build
     needs_build: bool = False
     compiled: bool = False
-    content: str = ""  # commits that install the same files have the same
+    content: str = ""  # a digest, equal for commits that install the same files
 
 
 def read_metadata(repository: Repository, revision: Revision) -> Metadata:
@@ -63,26 +67,22 @@ def installed_files(tree: trees.Tree, import_roots: dict[str, str]) -> trees.Tre
 
 
 def _read(store: Store, package: str, commit: str) -> Metadata:
-    from . import building
-
     tree = trees.read(store, commit)
-    few = {name: entry for name, entry in tree.items() if _PACKAGING.fullmatch(name)}
-    found = _declared(store, package, few, tree) or _declared(store, package, tree, tree)
+    packaging_files = {name: entry for name, entry in tree.items() if _PACKAGING.fullmatch(name)}
+    found = _declared(store, package, packaging_files, tree) or _declared(store, package, tree, tree)
     files = installed_files(tree, found.import_roots) if found and not found.needs_build else {}
     if found and (files or not (found.needs_build or found.import_roots or "pyproject.toml" in tree)):
         found = replace(found, content=cache.digest(found, files))
     else:
         compiled = found is not None and found.compiled
-        building.refuse_hopeless(package, tree, compiled)
+        building.refuse_cuda_build(package, tree, compiled)
         wheel = building.wheel(store, package, commit, _nearest_version(store, commit), None, compiled)
-        found = replace(building.metadata_of(wheel), content=cache.digest(tree))
+        found = replace(_from_wheel(wheel), content=cache.digest(tree))
     return found if parse_version(found.version) else replace(found, version=_nearest_version(store, commit))
 
 
 def _declared(store: Store, package: str, files: trees.Tree, tree: trees.Tree) -> Metadata | None:
-    """None if ``files`` are not enough. Commits that agree in them share the answer."""
-    from . import declared
-
+    """What ``files``, a part of ``tree``, declare; None if more files or a build are needed. Cached by content."""
     folders = sorted({"/".join(name.split("/")[:-1][:2]) for name in tree})
     entry = cache.area("sources") / f"declared-{cache.digest(package, files, folders)}"
     if found := cache.load(entry, Metadata):
@@ -126,10 +126,27 @@ def _declared(store: Store, package: str, files: trees.Tree, tree: trees.Tree) -
     return checked
 
 
+def _from_wheel(wheel: Path) -> Metadata:
+    with zipfile.ZipFile(wheel) as opened:
+        name = next(name for name in opened.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", name))
+        headers = BytesHeaderParser().parsebytes(opened.read(name))
+    requires: dict[str, list[str]] = {"": []}
+    for line in headers.get_all("Requires-Dist", []):
+        extra = re.search(r"""(?:;| and)\s*extra\s*==\s*["']([^"']+)["']\s*$""", line)
+        requires.setdefault(extra[1] if extra else "", []).append(line[: extra.start()].strip() if extra else line)
+    return Metadata(
+        name=headers["Name"],
+        version=headers["Version"],
+        requires=requires.pop(""),
+        extras=requires,
+        requires_python=headers["Requires-Python"],
+        needs_build=True,
+        compiled=not wheel.name.endswith("-none-any.whl"),
+    )
+
+
 def _valid(lines: list[str]) -> list[str]:
     """Each must be a requirement, so that none becomes an option. A bare git URL is named after its repository."""
-    from packaging.requirements import Requirement
-
     named = (
         re.sub(r"^git\+\w+://[^/]+/(?:[^/@]+/)*([\w.-]+?)(?:\.git)?(?:@\S+)?$", r"\1 @ \g<0>", line) for line in lines
     )

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from ...results.labels import is_commit, short
 from ...results.result import Commit
 from ...support import cache
 from ...support.errors import InputError
@@ -23,8 +24,6 @@ from .store import Store
 
 #: A tag, a branch, a hash, or a candidate: a commit, or a release that stands for its tag.
 Revision = str | Candidate
-
-_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 class Repository:
@@ -101,7 +100,7 @@ class Repository:
         first, last = self.resolve(a), self.resolve(b)
         fork = self._fork(first, last)
         if fork is None:
-            raise InputError(f"{first[:10]} and {last[:10]} have no history in common.", self._shallow_hint())
+            raise InputError(f"{short(first)} and {short(last)} have no history in common.", self._shallow_hint())
         return self._chain([first] if first != fork else [], fork, last, [], paths)
 
     def sides(self, before: Revision, after: Revision, paths: Sequence[str] = ()) -> list[list[Candidate]]:
@@ -138,7 +137,7 @@ class Repository:
         """A full hash."""
         if isinstance(revision, Candidate):
             return revision.label if revision.commit else self.tag_of(revision.label).label
-        if _HASH.fullmatch(revision) and (cache.area("git") / f"seen-{self._key(revision)}").exists():
+        if is_commit(revision) and (cache.area("git") / f"seen-{self._key(revision)}").exists():
             return revision
         commit = self._look_up(ranges.checked(revision))
         (cache.area("git") / f"seen-{self._key(commit)}").touch()
@@ -153,7 +152,7 @@ class Repository:
         if found := self._fixed(name):
             return found
         self.store.refresh(required=self._verify(name) is None)  # A branch may have moved.
-        if not self._verify(name) and re.fullmatch(rf"{_HASH.pattern}|(refs/)?pull/\d+/(head|merge)", name):
+        if not self._verify(name) and (is_commit(name) or re.fullmatch(r"(refs/)?pull/\d+/(head|merge)", name)):
             self.store.fetch_one(name)
         if found := self._fixed(name) or self._verify(name) or self._verify(f"origin/{name}"):
             return found
@@ -164,7 +163,7 @@ class Repository:
 
     def _fixed(self, name: str) -> str | None:
         """What a name that cannot move stands for: a tag, a release or a hash."""
-        if not _HASH.fullmatch(name):
+        if not is_commit(name):
             if found := self._verify(f"refs/tags/{name}"):
                 return found
             if (version := self._version(name)) and (tag := self._release_tags().get(version)):
@@ -174,7 +173,7 @@ class Repository:
 
     def _verify(self, name: str) -> str | None:
         found = self.store.ask("rev-parse", "--quiet", "--verify", f"{name}^{{commit}}")
-        return found if found and _HASH.fullmatch(found) else None
+        return found if found and is_commit(found) else None
 
     def _fork(self, one: str, other: str) -> str | None:
         return self.store.ask("merge-base", one, other)
