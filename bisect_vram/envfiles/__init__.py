@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from ..support import text
+from . import installed, lines, locks
 from .stated import Gatherer, Stated
 
 __all__ = ["Stated", "read_environment"]
@@ -11,9 +13,6 @@ __all__ = ["Stated", "read_environment"]
 
 def read_environment(path: Path | str) -> Stated:
     """The form is told from the content. A version that is not one release goes to ``Stated.unclear``."""
-    from ..support import text
-    from . import installed, lines, locks
-
     path = Path(path).expanduser()
     gatherer = Gatherer(path)
     if prefix := installed.prefix_of(path):

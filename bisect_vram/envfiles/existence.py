@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from .. import versions
-from ..support.errors import InputError
+from ..support.errors import placed
 from ..versions.packages import WELL_KNOWN
 from .stated import Stated
 
@@ -17,7 +17,5 @@ def require_published(stated: Stated, names: Iterable[str]) -> None:
     """
     for name in sorted(stated.packages.keys() & set(names)):
         if name in WELL_KNOWN or not stated.inventory:
-            try:
+            with placed(stated.source):
                 versions.candidate(name, stated.packages[name])
-            except InputError as error:
-                raise InputError(f"{stated.source}: {error}", error.hint) from None

@@ -12,13 +12,9 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from ..support.errors import InputError
+from ..support.toml import parse_toml
 from ..versions.packages import WELL_KNOWN
 from .stated import Gatherer, normalise
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 _TOML = re.compile(r"^[ \t]*(\[\[packages?\]\]|\[project\]|lock-version\s*=)", re.MULTILINE)
 _TOML_START = re.compile(r"^[ \t]*(\[+[\w.-]+\]+[ \t]*$|[\w-]+ *= *[\d\"'\[])", re.MULTILINE)
@@ -30,7 +26,7 @@ def read(text: str, into: Gatherer) -> bool:
     text = re.sub(r"(?m)^```.*", "", text)
     try:
         if _TOML.search(text) and (start := _TOML_START.search(text)):
-            _toml(tomllib.loads("\n" * text.count("\n", 0, start.start()) + text[start.start() :]), into)
+            _toml(parse_toml("\n" * text.count("\n", 0, start.start()) + text[start.start() :]), into)
         elif (start := _JSON.search(text)) and text.count("\n", 0, start.start()) < 5:
             _json(json.JSONDecoder().raw_decode(text, start.start(1))[0], into)
         else:

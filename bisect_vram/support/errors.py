@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import IntEnum
 
 
@@ -27,6 +29,15 @@ class InputError(Error):
     """An argument or a file is wrong."""
 
     exit_code = Exit.BAD_INPUT
+
+
+@contextmanager
+def placed(place: str) -> Iterator[None]:
+    """Put ``place`` before any complaint about the input."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}", error.hint) from None
 
 
 class TransientError(Error):

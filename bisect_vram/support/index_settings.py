@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import configparser
 import os
 import re
 import sys
@@ -14,6 +15,7 @@ from msgspec import Struct
 
 from .cache import digest
 from .errors import InputError
+from .toml import parse_toml
 
 #: Variables that ``uv_env`` replaces.
 _UV_VARIABLES = {
@@ -186,8 +188,6 @@ def _user_folder() -> Path:
 
 
 def _pip_files() -> Layer:
-    import configparser
-
     named = os.environ.get("PIP_CONFIG_FILE")
     if named == os.devnull:
         return {}
@@ -229,7 +229,7 @@ def _uv_table(path: Path) -> dict[str, Any] | None:
         data = path.read_bytes()
         if shared and b"uv" not in data:
             return None
-        table = parse_toml(data)
+        table = parse_toml(data.decode("utf-8-sig"))
         return dict(table["tool"]["uv"]) if shared else table
     except (OSError, KeyError, TypeError):
         return None
@@ -249,12 +249,3 @@ def _uv_layer(table: dict[str, Any], base: Path) -> Layer:
             field = "find_links" if index.get("format") == "flat" else "default" if index.get("default") else "extra"
             _add(layer, field, [_signed_in(index.get("name", ""), index["url"])], base)
     return layer
-
-
-def parse_toml(data: bytes) -> dict[str, Any]:
-    if sys.version_info >= (3, 11):
-        import tomllib
-    else:
-        import tomli as tomllib
-    table: dict[str, Any] = tomllib.loads(data.decode("utf-8-sig"))
-    return table

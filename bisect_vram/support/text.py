@@ -2,20 +2,13 @@
 
 from __future__ import annotations
 
-import codecs
 import difflib
+import json
 from collections.abc import Iterable
 from pathlib import Path
 
 from .errors import InputError
 from .sizes import MIB, format_size
-
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # Begins like the UTF-16 mark, so it comes first.
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -32,26 +25,12 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return data
 
 
-def wide_encoding(data: bytes) -> str | None:
-    """The codec of UTF-16 or UTF-32 text, told by its mark or by where its zero bytes are."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    even, odd = data[:4096:2].count(0), data[1:4096:2].count(0)
-    if max(even, odd) > min(len(data), 4096) // 4 and min(even, odd) < max(even, odd) // 8:
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return None
-
-
 def decode(data: bytes, path: Path) -> str:
-    """Text with ``\\n`` line ends."""
-    if encoding := wide_encoding(data):
-        text = data.decode(encoding, errors="replace")
-    else:
-        try:
-            text = data.decode("utf-8")
-        except UnicodeDecodeError:
-            text = data.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
+    """UTF-8, UTF-16, UTF-32 or Windows-1252, as text with ``\\n`` line ends."""
+    from bs4 import UnicodeDammit
+
+    # It takes the first encoding that fits. Libraries that rank them by statistics misread short UTF-8 files.
+    text = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "cp1252"]).unicode_markup or ""
     text = text.rstrip("\0\x1a")
     if "\0" in text:
         raise InputError(f"{path} is not a text file")

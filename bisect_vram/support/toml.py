@@ -1,17 +1,18 @@
-"""A TOML table that knows where it stands in its file, so that every mistake can be named with its line."""
+"""Reading TOML. A ``Table`` knows where it stands in its file, so that every mistake is named with its line."""
 
 from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
-from .errors import InputError
+import msgspec
+
+from .errors import InputError, placed
 from .sizes import MIB
-from .text import decode, read_bytes, suggest
+from .text import read_text, suggest
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -20,18 +21,14 @@ else:
 
 T = TypeVar("T")
 Keys = tuple[str | int, ...]
-_MOST_BYTES = MIB
 _KEY = r"""(?:[\w-]+|"[^"]*"|'[^']*')"""
 _STATEMENT = re.compile(rf"\s*(?P<open>\[\[?)?\s*(?P<keys>{_KEY}(?:\s*\.\s*{_KEY})*)\s*(?(open)\]|=)")
 
 
-@contextmanager
-def placed(place: str) -> Iterator[None]:
-    """Put ``place`` before any complaint about the input."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}", error.hint) from None
+def parse_toml(text: str) -> dict[str, Any]:
+    """Raises ``ValueError``."""
+    table: dict[str, Any] = tomllib.loads(text)
+    return table
 
 
 class Table:
@@ -40,13 +37,13 @@ class Table:
 
     @classmethod
     def read(cls, path: Path) -> Table:
-        text = decode(read_bytes(path, _MOST_BYTES), path)
+        text = read_text(path, MIB)
         try:
-            return cls(tomllib.loads(text), path, _lines(text))
+            return cls(parse_toml(text), path, _lines(text))
         except (ValueError, RecursionError) as error:
             raise InputError(f"{path} is not valid TOML: {error}") from None
 
-    def place(self, *inner: str) -> str:
+    def place(self, *inner: str | int) -> str:
         keys = (*self._keys, *inner)
         line = next((self._lines[keys[:n]] for n in range(len(keys), 0, -1) if keys[:n] in self._lines), None)
         name = "".join(f"[{key + 1}]" if isinstance(key, int) else f".{key}" for key in keys).lstrip(".")
@@ -60,6 +57,17 @@ class Table:
             if key not in allowed:
                 raise self.mistake(key, "unknown key", suggest(key, allowed, "keys here"))
 
+    def convert(self, kind: type[T], *inner: str) -> T:
+        """The table, or one key's value, as a type that msgspec checks."""
+        value = self.values[inner[0]] if inner else self.values
+        try:
+            return msgspec.convert(value, kind)
+        except msgspec.ValidationError as error:
+            problem = str(error).partition(" - at `$")[0]
+            hint = suggest(str(value).lower(), get_args(kind), "choices") if get_origin(kind) is Literal else ""
+            item = [int(number) for number in re.findall(r"`\$\[(\d+)\]`$", str(error))]
+            raise InputError(f"{self.place(*inner, *item)}: {problem[0].lower()}{problem[1:]}", hint) from None
+
     def get(self, key: str, parse: Callable[[Any], T]) -> T | None:
         return self.need(key, parse) if key in self.values else None
 
@@ -72,6 +80,10 @@ class Table:
     def each(self, key: str, parse: Callable[[Any], T]) -> list[T]:
         """A list, for which one value may stand."""
         return self.get(key, lambda v: [parse(item) for item in (v if isinstance(v, list) else [v])]) or []
+
+    def replaced(self, values: dict[str, Any]) -> Table:
+        """Other values, whose mistakes are reported at this table's place."""
+        return Table(values, self._path, self._lines, self._keys)
 
     def table(self, key: str) -> Table:
         values = self.values.get(key, {})

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from difflib import get_close_matches
 from pathlib import Path
 
 from msgspec import Struct
@@ -59,17 +60,17 @@ def entry(package: str, *what: object) -> Path:
 
 
 def fetch(package: str) -> Listing:
-    from .simple import project_files
+    from .simple import project_files, uploaded
 
     builds = []
     for version, files in sorted(project_files(package, settings()).items()):
-        kept = [file for file in files if not file.yanked]
+        kept = [file for file in files if not file.is_yanked]
         usable = kept or files
         builds.append(
             Candidate(
                 package=package,
                 label=str(version),
-                date=max((file.uploaded for file in usable if file.uploaded), default=None),
+                date=max(filter(None, map(uploaded, usable)), default=None),
                 yanked=not kept,
                 requires_python=next((file.requires_python for file in usable if file.requires_python), None),
             )
@@ -98,8 +99,6 @@ def parse_version(text: str) -> Version | None:
 
 
 def _unknown_package(package: str) -> UnknownPackage:
-    from difflib import get_close_matches
-
     index = settings().default
     near = get_close_matches(package, [name for name in KNOWN if name != package], n=1, cutoff=0.75)
     return UnknownPackage(

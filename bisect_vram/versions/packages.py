@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from ..support.errors import InputError
@@ -23,9 +25,10 @@ _GITHUB = {
     "torchvision": "pytorch/vision",
     "xformers": "facebookresearch/xformers",
 }
+#: The repository of each package that needs no look-up.
 KNOWN = {name: f"https://github.com/{path}" for name, path in _GITHUB.items()}
 
-#: The well-known distributions are the only ones that are installed on a guess, or recognised in free text.
+#: Modules that are named like their distribution.
 _IMPORTED_BY_OWN_NAME = """
     accelerate albumentations bitsandbytes click compel controlnet_aux datasets diffusers einops evaluate fairscale
     fastai filelock fire fsspec ftfy gradio gymnasium h5py httpx huggingface_hub imageio jinja2 jiwer joblib kornia
@@ -37,7 +40,7 @@ _IMPORTED_BY_OWN_NAME = """
     tqdm transformers trl typer typing_extensions tyro ultralytics voluptuous wandb webdataset xformers
 """
 
-#: The distribution that supplies each module.
+#: The distribution that supplies each module. Only these are installed because a script imports them.
 DISTRIBUTIONS: dict[str, str] = {name: canonicalize_name(name) for name in _IMPORTED_BY_OWN_NAME.split()} | {
     "IPython": "ipython",
     "PIL": "pillow",
@@ -76,6 +79,7 @@ ONLY_ON_REQUEST = {
     "vllm": "vllm",
 }
 
+#: The only packages that are recognised in free text.
 WELL_KNOWN = frozenset({*DISTRIBUTIONS.values(), *ONLY_ON_REQUEST.values(), "sd-scripts"})
 
 #: The packages that most often decide memory use, the likeliest first.
@@ -91,11 +95,12 @@ ALIASES = {
     "matplotlib-base": "matplotlib",
 }
 
-#: A pin of one of these says which era the user is in; a pin of numpy does not.
+#: The release date of a pinned version of one of these dates the whole environment; numpy's, say, does not.
 DATING = frozenset(
     {"accelerate", "bitsandbytes", "diffusers", "peft", "sd-scripts", "torch", "torchvision", "transformers", "trl"}
 )
-#: Built against one torch.
+
+#: Each release of these is built against one release of torch.
 TORCH_COMPANIONS = frozenset({"torchaudio", "torchvision", "xformers"})
 OLDEST_TORCH = "2.0.1"
 
@@ -116,4 +121,20 @@ def normalize(package: str) -> str:
             f"{package[:80]!r} is not a package name.",
             "A name has up to 200 letters, digits, dots, dashes and underscores, such as transformers.",
         )
-    return re.sub(r"[-_.]+", "-", package).lower()
+    return canonicalize_name(package)
+
+
+def check_requirement(text: str) -> str:
+    try:
+        Requirement(text)
+    except InvalidRequirement:
+        raise InputError(f"{text[:80]!r} is not a requirement such as 'torch==2.4.0'") from None
+    return text
+
+
+def check_specifier(text: str, example: str = ">=3.10") -> str:
+    try:
+        SpecifierSet(text)
+    except InvalidSpecifier:
+        raise InputError(f"{text[:80]!r} is not a range such as {example!r}") from None
+    return text

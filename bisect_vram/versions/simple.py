@@ -3,51 +3,32 @@
 from __future__ import annotations
 
 import io
-import time
 import warnings
 import zipfile
+from contextlib import suppress
 from datetime import datetime, timezone
-from email.parser import BytesHeaderParser
 from pathlib import Path
-from urllib.parse import unquote, urldefrag, urljoin, urlsplit
+from urllib.parse import unquote, urlsplit
 
 import msgspec
 import requests
-from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
+from packaging.metadata import parse_email
+from packaging.utils import parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
+from pypi_simple import ACCEPT_JSON_PREFERRED, PYPI_SIMPLE_ENDPOINT, Link, RepositoryPage
+from pypi_simple import DistributionPackage as File
+from requests.adapters import HTTPAdapter
+from urllib3 import Retry
+from urllib3.exceptions import ReadTimeoutError
 
 from ..support.errors import Error, InputError, TransientError
 from ..support.index_settings import Settings, local_path, redact
 
-_ACCEPT = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.5, text/html;q=0.1"
-_PAUSES = (0.3, 1.0)  # between attempts
-_LONGEST_PAUSE = 5.0
+_BUSY = (408, 429, *range(500, 600))
+_RETRY = Retry(2, backoff_factor=0.5, status_forcelist=_BUSY, raise_on_status=False, retry_after_max=5)
 _TIMEOUT = (10.0, 30.0)  # to connect, and between two reads
-_LARGEST_WHEEL = 50 << 20  # that is downloaded for its metadata
+_LARGEST_WHEEL = 50 << 20  # bytes; a larger wheel is not downloaded just to read its metadata
 _HINT = "Check the network, and the index in your uv or pip settings; then run the same command again."
-
-
-class File(msgspec.Struct, rename="kebab"):
-    """One wheel or source archive, as the JSON form of the simple API has it."""
-
-    filename: str
-    url: str = ""
-    requires_python: str | None = None
-    yanked: bool | str | None = False
-    upload_time: str | None = None
-    size: int | None = None
-
-    @property
-    def uploaded(self) -> datetime | None:
-        try:
-            moment = msgspec.convert(self.upload_time, datetime)
-        except msgspec.ValidationError:
-            return None
-        return moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)
-
-
-class _Page(msgspec.Struct):
-    files: list[File]
 
 
 def project_files(package: str, settings: Settings) -> dict[Version, list[File]]:
@@ -60,7 +41,7 @@ def project_files(package: str, settings: Settings) -> dict[Version, list[File]]
                 found.setdefault(version, []).append(file)
 
     refusal = None
-    for index in () if settings.no_index else (*settings.extra, settings.default or _public_index()):
+    for index in () if settings.no_index else (*settings.extra, settings.default or PYPI_SIMPLE_ENDPOINT):
         address = urlsplit(index)
         try:
             add(_list(address._replace(path=f"{address.path.rstrip('/')}/{package}/").geturl(), settings))
@@ -80,9 +61,8 @@ def project_urls(package: str, settings: Settings) -> list[str]:
     files = project_files(package, settings)
     wheels = (file for version in sorted(files, reverse=True) for file in files[version])
     wheel = next((file for file in wheels if file.filename.endswith(".whl")), None)
-    headers = BytesHeaderParser().parsebytes(_wheel_metadata(wheel, settings) if wheel else b"")
-    links = [str(entry).partition(",")[::2] for entry in headers.get_all("Project-URL", [])]
-    links += [("", str(entry)) for entry in headers.get_all("Home-page", [])]
+    metadata, _ = parse_email(_wheel_metadata(wheel, settings) if wheel else b"")
+    links = [*metadata.get("project_urls", {}).items(), ("", metadata.get("home_page", ""))]
     links.sort(key=lambda link: not any(word in link[0].lower() for word in ("source", "repo", "code", "git")))
     return [url.strip() for label, url in links if not any(word in label.lower() for word in ("fund", "sponsor"))]
 
@@ -91,18 +71,12 @@ class _Forbidden(InputError):
     pass
 
 
-def _public_index() -> str:
-    from pypi_simple import PYPI_SIMPLE_ENDPOINT
-
-    return PYPI_SIMPLE_ENDPOINT
-
-
 def _version_of(filename: str, package: str) -> Version | None:
     try:
         name, version = (parse_wheel_filename if filename.endswith(".whl") else parse_sdist_filename)(filename)[:2]
     except ValueError:
         return None
-    return version if canonicalize_name(name) == package else None
+    return version if name == package else None
 
 
 def _list(url: str, settings: Settings) -> list[File]:
@@ -114,10 +88,9 @@ def _list(url: str, settings: Settings) -> list[File]:
     if "json" not in response.headers.get("content-type", ""):
         return _links(response.content, response.url)
     try:
-        files = msgspec.json.decode(response.content, type=_Page).files
-    except (msgspec.DecodeError, UnicodeError):
+        return [File.from_json_data(file, base_url=response.url) for file in response.json()["files"]]
+    except (ValueError, LookupError, TypeError):
         raise TransientError(f"The index at {redact(url)} did not answer with a list of files.", _HINT) from None
-    return [msgspec.structs.replace(file, url=urljoin(response.url, file.url)) for file in files]
 
 
 def _list_folder(path: Path) -> list[File]:
@@ -125,33 +98,34 @@ def _list_folder(path: Path) -> list[File]:
     try:
         if page.is_file():
             return _links(page.read_bytes(), page.as_uri())
-        return [File(entry.name, entry.as_uri()) for entry in path.iterdir()] if path.is_dir() else []
+        return [_file(Link("", entry.as_uri(), {})) for entry in path.iterdir()] if path.is_dir() else []
     except OSError as error:
         raise Error(f"The index in {path} cannot be read: {error.strerror}.") from None
 
 
 def _links(html: bytes, url: str) -> list[File]:
-    from pypi_simple import RepositoryPage
+    return [_file(link) for link in RepositoryPage.from_html(html, base_url=url).links]
 
-    return [
-        File(
-            filename=unquote(urlsplit(link.url).path.rpartition("/")[2]),
-            url=link.url,
-            requires_python=link.get_str_attrib("data-requires-python"),
-            yanked="data-yanked" in link.attrs,
-            upload_time=link.get_str_attrib("data-upload-time"),
-        )
-        for link in RepositoryPage.from_html(html, base_url=url).links
-    ]
+
+def _file(link: Link) -> File:
+    """pypi-simple's own page reader drops the upload times of an HTML index, which date our environments."""
+    file = File.from_link(Link(unquote(urlsplit(link.url).path.rpartition("/")[2]), link.url, link.attrs))
+    with suppress(msgspec.ValidationError):
+        file.upload_time = msgspec.convert(link.get_str_attrib("data-upload-time"), datetime)
+    return file
+
+
+def uploaded(file: File) -> datetime | None:
+    moment = file.upload_time
+    return moment and moment.replace(tzinfo=moment.tzinfo or timezone.utc)
 
 
 def _wheel_metadata(wheel: File, settings: Settings) -> bytes:
-    url = urldefrag(wheel.url).url
-    archive: Path | io.BytesIO | None = local_path(url)
+    archive: Path | io.BytesIO | None = local_path(wheel.url)
     if archive is None:
-        if response := _get(url + ".metadata", settings):
+        if response := _get(wheel.metadata_url, settings):
             return response.content
-        if (wheel.size or 0) > _LARGEST_WHEEL or not (response := _get(url, settings)):
+        if (wheel.size or 0) > _LARGEST_WHEEL or not (response := _get(wheel.url, settings)):
             return b""
         archive = io.BytesIO(response.content)
     try:
@@ -169,32 +143,27 @@ def _get(url: str, settings: Settings) -> requests.Response | None:
     insecure = {redact(host).rpartition("://")[2].strip("/") for host in settings.insecure_hosts}
     trusted = bool(insecure & {address.hostname, f"{address.hostname}:{address.port}"})
     verify: bool | str = False if trusted else settings.cert or True
-    for pause in (*_PAUSES, 0.0):
-        try:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Unverified HTTPS request")
-                response = requests.get(url, headers={"Accept": _ACCEPT}, timeout=_TIMEOUT, verify=verify)
-        except requests.RequestException as error:
-            problem = _describe(error)
-        else:
-            if response.ok:
-                return response
-            if response.status_code in (404, 410):
-                return None
-            problem = f"it answered {response.status_code}"
-            if response.status_code in (401, 403):
-                kind = _Forbidden if response.status_code == 403 else InputError
-                hint = "Put its credentials in the index's URL, or in ~/.netrc."
-                raise kind(f"The index at {shown} refused access: {problem}.", hint)
-            asked = response.headers.get("Retry-After", "")
-            if pause and asked.isdecimal():
-                pause = min(float(asked), _LONGEST_PAUSE)
-        time.sleep(pause)
-    raise TransientError(f"The index at {shown} cannot be reached: {problem}.", _HINT)
+    try:
+        with requests.Session() as session, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Unverified HTTPS request")
+            session.mount(f"{address.scheme}://", HTTPAdapter(max_retries=_RETRY))
+            response = session.get(url, headers={"Accept": ACCEPT_JSON_PREFERRED}, timeout=_TIMEOUT, verify=verify)
+    except requests.RequestException as error:
+        raise TransientError(f"The index at {shown} cannot be reached: {_describe(error)}.", _HINT) from None
+    status = response.status_code
+    if status in (401, 403):
+        hint = "Put its credentials in the index's URL, or in ~/.netrc."
+        kind = _Forbidden if status == 403 else InputError
+        raise kind(f"The index at {shown} refused access: it answered {status}.", hint)
+    if not response.ok and status not in (404, 410):
+        raise TransientError(f"The index at {shown} cannot be reached: it answered {status}.", _HINT)
+    return response if response.ok else None
 
 
 def _describe(error: requests.RequestException) -> str:
     """Never the exception's own text, which may hold the URL's credentials."""
+    if error.args and isinstance(getattr(error.args[0], "reason", None), ReadTimeoutError):
+        return "it timed out"
     kinds = (
         (requests.Timeout, "it timed out"),
         (requests.exceptions.SSLError, "its certificate is not trusted"),

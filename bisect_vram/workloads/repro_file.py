@@ -5,35 +5,23 @@ from __future__ import annotations
 import datetime
 import os
 import re
-import sys
-from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any, Literal, NoReturn, TypeVar, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, get_type_hints
 
-import msgspec
 from msgspec import Meta, Struct, field
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.utils import InvalidName, canonicalize_name
 
+from ..results.metrics import check_metric
 from ..support.errors import InputError
-from ..support.text import decode, read_bytes, suggest
+from ..support.text import suggest
+from ..support.toml import Table
+from ..versions.packages import check_requirement, check_specifier, normalize
 from .fixtures.recipes import KINDS
 from .workload import BUILT_IN_PLACES, PLACE, Fixture, Upstream, Workload
 
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
-
 FILE_NAME = "repro.toml"
-_MOST_BYTES = 2**20
 _NAME = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)
 _VARIANT = re.compile(r"\w[\w.-]*", re.ASCII)
-_METRIC = re.compile(r"peak|reserved|residual|uncollected|growth|process|(allocated|reserved|cached)@.+")
 
-T = TypeVar("T")
-Table = dict[str, Any]
 _Word = str | int | float
 
 
@@ -75,172 +63,127 @@ class _Variant(_Settings):
 
 def read(folder: Path) -> dict[str, Workload]:
     """The repro under ``""``, and each of its variants under its name."""
-    return _Reader(folder).read()
+    file = Table.read(folder / FILE_NAME)
+    top, tables = _checked(file, _Top), file.table("variants")
+    top.pop("variants", None)
+    for name in tables.values:
+        if not _VARIANT.fullmatch(name):
+            raise file.mistake("variants", f"{name!r} is not a name of letters, digits, '.', '_' and '-'")
+    variants = {name: _checked(tables.table(name), _Variant) for name in tables.values}
+    workloads = {"": _workload(folder, folder.name, file.replaced(top))}
+    for name in variants:
+        merged = _merge(top, [variants[each] for each in _inheritance(tables, name)])
+        workloads[name] = _workload(folder, f"{folder.name}:{name}", tables.table(name).replaced(merged))
+    return workloads
 
 
-class _Reader:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._file = folder / FILE_NAME
+def _checked(table: Table, kind: type[Struct]) -> dict[str, Any]:
+    """The keys that ``table`` sets, each converted to the type of that field of ``kind``."""
+    types = get_type_hints(kind, include_extras=True)
+    for key in table.values:
+        if key not in types and key in _Top.__struct_fields__ and kind is not _Variant:
+            raise table.mistake(key, "unknown key", f"Move {key} above the first [table].")
+    table.only(types)
+    return {key: table.convert(types[key], key) for key in table.values}
 
-    def read(self) -> dict[str, Workload]:
-        top = self._table(self._parse(), _Top, "")
-        variants = top.pop("variants", {})
-        for name, table in variants.items():
-            if not _VARIANT.fullmatch(name):
-                self._refuse("variants", f"{name!r} is not a name of letters, digits, '.', '_' and '-'")
-            variants[name] = self._table(table, _Variant, f"variants.{name}.")
-        return {name: self._workload(name, self._merge(top, variants, name)) for name in ["", *variants]}
 
-    def _refuse(self, place: str, problem: str, hint: str = "") -> NoReturn:
-        raise InputError(f"{self._file}: {place + ': ' if place else ''}{problem}", hint)
+def _inheritance(variants: Table, name: str) -> list[str]:
+    """The variants that ``name`` extends, the most distant first, and then ``name`` itself."""
+    chain = [name]
+    while parent := (table := variants.table(chain[-1])).values.get("extends"):
+        if parent in chain:
+            raise table.mistake("extends", f"goes in a circle: {' -> '.join([*chain, parent])}")
+        if parent not in variants.values:
+            hint = suggest(parent, variants.values, "variants")
+            raise table.mistake("extends", f"no variant is named {parent!r}", hint)
+        chain.append(parent)
+    return chain[::-1]
 
-    def _parse(self) -> Table:
-        content = decode(read_bytes(self._file, _MOST_BYTES), self._file)
-        try:
-            return tomllib.loads(content)
-        except (ValueError, RecursionError) as error:
-            self._refuse("", f"not valid TOML: {error}")
 
-    def _table(self, table: object, kind: type[Struct], prefix: str) -> Table:
-        """The keys that ``table`` sets, each checked against the field of ``kind``."""
-        if not isinstance(table, dict):
-            self._refuse(prefix.rstrip("."), "expected a table")
-        types = get_type_hints(kind, include_extras=True)
-        for key in table.keys() - types.keys():
-            misplaced = prefix and key in _Top.__struct_fields__ and kind is not _Variant
-            hint = f"Move {key} above the first [table]." if misplaced else suggest(key, types, "keys here")
-            self._refuse(prefix + key, "unknown key", hint)
-        return {key: self._convert(value, types[key], prefix + key) for key, value in table.items()}
+def _merge(top: dict[str, Any], variants: list[dict[str, Any]]) -> dict[str, Any]:
+    merged = dict(top)
+    for variant in variants:
+        for key in variant.keys() & _Settings.__struct_fields__:
+            merged[key] = merged.get(key, {}) | variant[key] if key in ("env", "fixtures") else variant[key]
+        for key in ("args", "requirements"):
+            merged[key] = merged.get(key, []) + variant.get(f"extra_{key}", [])
+    return merged | {"packages": variants[-1].get("packages", [])}  # Only one repro is a package's default.
 
-    def _convert(self, value: object, kind: type[T], place: str) -> T:
-        try:
-            return msgspec.convert(value, kind)
-        except msgspec.ValidationError as error:
-            problem, _, inner = str(error).partition(" - at `$")
-            hint = suggest(str(value).lower(), get_args(kind), "choices") if get_origin(kind) is Literal else ""
-            self._refuse(place + inner.rstrip("`").replace("[...]", ""), problem[0].lower() + problem[1:], hint)
 
-    def _merge(self, top: Table, variants: dict[str, Table], name: str) -> _Settings:
-        chain: list[str] = []
-        while name:
-            if name in chain:
-                self._refuse(f"variants.{chain[-1]}.extends", f"goes in a circle: {' -> '.join([*chain, name])}")
-            if name not in variants:
-                hint = suggest(name, variants, "variants")
-                self._refuse(f"variants.{chain[-1]}.extends", f"no variant is named {name!r}", hint)
-            chain.append(name)
-            name = variants[name].get("extends", "")
-        merged = dict(top)
-        for table in (variants[link] for link in reversed(chain)):
-            for key, value in table.items():
-                if key in ("env", "fixtures"):
-                    merged[key] = merged.get(key, {}) | value
-                elif key in _Settings.__struct_fields__:
-                    merged[key] = value
-            for key in ("args", "requirements"):
-                merged[key] = merged.get(key, []) + table.get(f"extra_{key}", [])
-        if chain and "packages" not in variants[chain[0]]:
-            merged["packages"] = []
-        return _Settings(**merged)
+def _workload(folder: Path, name: str, table: Table) -> Workload:
+    settings, env = _Settings(**table.values), table.table("env")
+    fixtures = {key: _fixture(table.table("fixtures"), key) for key in settings.fixtures}
+    if settings.launcher == "python" and (settings.processes > 1 or settings.launcher_args):
+        key = "processes" if settings.processes > 1 else "launcher_args"
+        raise table.mistake(key, "needs a launcher", 'Set launcher to "accelerate" or "torchrun".')
+    for key in settings.env:
+        if not key or "=" in key or "\0" in key:
+            raise table.mistake("env", f"{key!r} cannot be the name of a variable")
+    upstream = None if settings.upstream is None else _upstream(table, settings.script)
+    if not settings.script:
+        raise table.mistake("script", "missing", 'Name the file to run, as in script = "train.py".')
+    if not upstream and not os.path.isfile(folder / settings.script):
+        raise table.mistake("script", f"there is no file {settings.script!r} in {folder}")
 
-    def _workload(self, variant: str, settings: _Settings) -> Workload:
-        prefix = f"variants.{variant}." if variant else ""
-        fixtures = {name: self._fixture(name, table, prefix) for name, table in settings.fixtures.items()}
-        upstream = self._upstream(settings, prefix)
-        self._check_requirements(settings, prefix)
-        for metric in settings.metrics:
-            if not _METRIC.fullmatch(metric):
-                hint = "Use peak, reserved, residual, uncollected, growth, process or allocated|reserved|cached@MARK."
-                self._refuse(prefix + "metrics", f"unknown metric {metric!r}", hint)
-        if settings.launcher == "python" and (settings.processes > 1 or settings.launcher_args):
-            key = "processes" if settings.processes > 1 else "launcher_args"
-            self._refuse(prefix + key, "needs a launcher", 'Set launcher to "accelerate" or "torchrun".')
-        for name in settings.env:
-            if not name or "=" in name or "\0" in name:
-                self._refuse(prefix + "env", f"{name!r} cannot be the name of a variable")
+    def word(value: _Word) -> str:
+        return _check_placeholders(str(value), [*fixtures, *BUILT_IN_PLACES])
 
-        def word(value: _Word, key: str) -> str:
-            return self._word(str(value), fixtures, prefix + key)
+    return Workload(
+        name=name,
+        description=settings.description,
+        folder=str(folder),
+        script=settings.script if upstream else str(folder / settings.script),
+        upstream=upstream,
+        args=table.each("args", word),
+        env={key: env.need(key, word) for key in env.values},
+        launcher=settings.launcher,
+        launcher_args=table.each("launcher_args", word),
+        processes=settings.processes,
+        devices=settings.devices,
+        stop_after_steps=settings.stop_after_steps or None,
+        requirements=table.each("requirements", check_requirement),
+        requires_python=table.get("requires_python", check_specifier),
+        as_of=settings.as_of.isoformat() if settings.as_of else None,
+        packages=table.each("packages", normalize),
+        fixtures=fixtures,
+        metrics=list(dict.fromkeys(table.each("metrics", check_metric) or settings.metrics)),
+    )
 
-        return Workload(
-            name=self._folder.name + (f":{variant}" if variant else ""),
-            description=settings.description,
-            folder=str(self._folder),
-            script=settings.script if upstream else self._own_script(settings.script, prefix),
-            upstream=upstream,
-            args=[word(value, "args") for value in settings.args],
-            env={name: word(value, f"env.{name}") for name, value in settings.env.items()},
-            launcher=settings.launcher,
-            launcher_args=[word(value, "launcher_args") for value in settings.launcher_args],
-            processes=settings.processes,
-            devices=settings.devices,
-            stop_after_steps=settings.stop_after_steps or None,
-            requirements=settings.requirements,
-            requires_python=settings.requires_python,
-            as_of=settings.as_of.isoformat() if settings.as_of else None,
-            packages=[self._package(name, prefix + "packages") for name in settings.packages],
-            fixtures=fixtures,
-            metrics=list(dict.fromkeys(settings.metrics)),
-        )
 
-    def _word(self, text: str, fixtures: Iterable[str], place: str) -> str:
-        if "\0" in text:
-            self._refuse(place, f"{text!r} holds a NUL character")
-        known = [*fixtures, *BUILT_IN_PLACES]
-        for match in PLACE.finditer(text):
-            if (name := match["name"]) and name not in known:
-                hint = f"{suggest(name, known, 'names here')} Write {{{match[0]}}} to pass the braces on."
-                self._refuse(place, f"{match[0]} is not a fixture", hint)
-        return text
+def _check_placeholders(text: str, known: list[str]) -> str:
+    if "\0" in text:
+        raise InputError(f"{text!r} holds a NUL character")
+    for match in PLACE.finditer(text):
+        if (name := match["name"]) and name not in known:
+            hint = f"{suggest(name, known, 'names here')} Write {{{match[0]}}} to pass the braces on."
+            raise InputError(f"{match[0]} is not a fixture", hint)
+    return text
 
-    def _own_script(self, script: str, prefix: str) -> str:
-        if not script:
-            self._refuse(prefix + "script", "missing", 'Name the file to run, as in script = "train.py".')
-        if not os.path.isfile(self._folder / script):
-            self._refuse(prefix + "script", f"there is no file {script!r} in {self._folder}")
-        return str(self._folder / script)
 
-    def _upstream(self, settings: _Settings, prefix: str) -> Upstream | None:
-        if settings.upstream is None:
-            return None
-        table = self._table(settings.upstream, _Upstream, prefix + "upstream.")
-        upstream = self._convert(table, _Upstream, prefix + "upstream")
-        for key, path in [("script", settings.script), *(("upstream.paths", path) for path in upstream.paths)]:
-            if not path or path[0] in "/-:" or "\0" in path or ".." in PurePosixPath(path).parts:
-                self._refuse(prefix + key, f"{path!r} is not a path inside the repository")
-        script, paths = PurePosixPath(settings.script), [PurePosixPath(path) for path in upstream.paths]
-        if not any(script.is_relative_to(path) for path in paths):
-            paths.insert(0, script)
-        package = self._package(upstream.package, prefix + "upstream.package")
-        return Upstream(package=package, paths=[str(path) for path in paths])
+def _upstream(repro: Table, script: str) -> Upstream:
+    table = repro.table("upstream")
+    _checked(table, _Upstream)
+    paths = table.each("paths", _inner_path)
+    if not any(PurePosixPath(script).is_relative_to(path) for path in paths):
+        paths.insert(0, PurePosixPath(script))
+    repro.need("script", _inner_path)
+    return Upstream(package=table.need("package", normalize), paths=[str(path) for path in paths])
 
-    def _package(self, name: str, place: str) -> str:
-        try:
-            return canonicalize_name(name, validate=True)
-        except InvalidName:
-            self._refuse(place, f"{name!r} is not a package name")
 
-    def _check_requirements(self, settings: _Settings, prefix: str) -> None:
-        for text in settings.requirements:
-            try:
-                Requirement(text)
-            except InvalidRequirement as error:
-                self._refuse(prefix + "requirements", f"{text!r} is not a requirement: {str(error).splitlines()[0]}")
-        try:
-            SpecifierSet(settings.requires_python or "")
-        except InvalidSpecifier:
-            self._refuse(prefix + "requires_python", f"{settings.requires_python!r} is not a range such as '>=3.10'")
+def _inner_path(path: str) -> PurePosixPath:
+    if not path or path[0] in "/-:" or "\0" in path or ".." in PurePosixPath(path).parts:
+        raise InputError(f"{path!r} is not a path inside the repository")
+    return PurePosixPath(path)
 
-    def _fixture(self, name: str, table: Table, prefix: str) -> Fixture:
-        place = f"{prefix}fixtures.{name}"
-        if not _NAME.fullmatch(name) or name in (*BUILT_IN_PLACES, "hub"):
-            self._refuse(place, "cannot be a fixture's name", "Use letters, digits and '_'; not repro, scratch or hub.")
-        options = dict(table)
-        kind = str(options.pop("kind", ""))
-        if kind not in KINDS:
-            self._refuse(
-                f"{place}.kind", f"unknown kind {kind!r}" if kind else "missing", suggest(kind, KINDS, "kinds")
-            )
-        self._convert(self._table(options, KINDS[kind], f"{place}."), KINDS[kind], place)
-        return Fixture(kind=kind, options=options)
+
+def _fixture(fixtures: Table, name: str) -> Fixture:
+    if not _NAME.fullmatch(name) or name in (*BUILT_IN_PLACES, "hub"):
+        hint = "Use letters, digits and '_'; not repro, scratch or hub."
+        raise fixtures.mistake(name, "cannot be a fixture's name", hint)
+    table = fixtures.table(name)
+    options = dict(table.values)
+    if (kind := str(options.pop("kind", ""))) not in KINDS:
+        raise table.mistake("kind", f"unknown kind {kind!r}" if kind else "missing", suggest(kind, KINDS, "kinds"))
+    _checked(table.replaced(options), KINDS[kind])
+    table.replaced(options).convert(KINDS[kind])  # for the rules that tie one option to another
+    return Fixture(kind=kind, options=options)

@@ -5,29 +5,25 @@ from __future__ import annotations
 import ast
 import platform
 import re
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from ..envfiles import read_environment
 from ..results.result import Note
 from ..support import cache
-from ..support.errors import InputError
+from ..support.errors import InputError, placed
 from ..support.sizes import MIB
 from ..support.text import decode, read_bytes
+from ..support.toml import parse_toml
+from ..versions.packages import check_requirement, check_specifier
 from . import notebook
 from .script_imports import Needs, infer, parse
 from .workload import Workload
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 _LARGEST_SCRIPT = 16 * MIB
 _LARGEST_NOTEBOOK = 256 * MIB
@@ -180,21 +176,13 @@ def _inline_metadata(text: str, path: Path) -> tuple[list[str] | None, str | Non
         raise InputError(f"{where} is not closed", "End it with a line `# ///`.")
     end = len(comments) - 1 - comments[::-1].index("///")
     try:
-        table = tomllib.loads("\n".join(comments[:end]))
-    except tomllib.TOMLDecodeError as error:
+        table = parse_toml("\n".join(comments[:end]))
+    except ValueError as error:
         raise InputError(f"{where} is not valid TOML: {error}") from None
 
     dependencies, python = table.get("dependencies"), table.get("requires-python")
     if not isinstance(dependencies, list | None) or not all(isinstance(each, str) for each in dependencies or []):
         raise InputError(f"`dependencies` in {where} must be a list of strings")
-    for line in dependencies or []:
-        try:
-            Requirement(line)
-        except InvalidRequirement:
-            raise InputError(
-                f"{line!r} in {where} is not a requirement", "Write it like transformers==4.46.1."
-            ) from None
-    try:
-        return dependencies, None if python is None else str(SpecifierSet(str(python)))
-    except InvalidSpecifier:
-        raise InputError(f"{python!r} in {where} is not a range of Pythons", 'Write it like ">=3.10".') from None
+    with placed(where):
+        requirements = dependencies and [check_requirement(line) for line in dependencies]
+        return requirements, None if python is None else str(SpecifierSet(check_specifier(str(python))))

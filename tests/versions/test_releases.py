@@ -26,7 +26,7 @@ class Warnings(Progress):
 @pytest.fixture(autouse=True)
 def alone(tmp_path, monkeypatch):
     monkeypatch.setenv("BISECT_VRAM_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(simple, "_PAUSES", (0.001, 0.001))
+    monkeypatch.setattr(simple, "_RETRY", simple._RETRY.new(backoff_factor=0))
 
 
 def publish(index):

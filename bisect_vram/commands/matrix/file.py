@@ -8,17 +8,15 @@ import re
 from pathlib import Path
 
 from msgspec.structs import replace
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from ...results.metrics import check_metric
 from ...results.result import Threshold
 from ...support import shipped
-from ...support.errors import InputError
+from ...support.errors import InputError, placed
 from ...support.sizes import parse_size
 from ...support.text import suggest
-from ...support.toml import Table, placed
-from ...versions.packages import normalize
+from ...support.toml import Table
+from ...versions.packages import check_requirement, check_specifier, normalize
 from .spec import Accept, Block, Exclude, Spec, Wanted
 
 _MEASURING_KEYS = ["repros", "cards", "versions", "with", "python", "as_of", "capacity", "timeout"]
@@ -49,7 +47,7 @@ def read(reference: str) -> Spec:
         blocks=blocks,
         excludes=[_exclude(table, blocks, path.parent) for table in top.tables("exclude")],
         accepts=[_accept(table) for table in top.tables("accept")],
-        repos={_package(repos, key): _beside(repos.need(key, _text), path.parent) for key in repos.values},
+        repos={_package(repos, key): _repo_place(repos.need(key, _text), path.parent) for key in repos.values},
     )
 
 
@@ -161,7 +159,7 @@ def _repro(text: str, folder: Path) -> str:
     return text
 
 
-def _beside(repo: str, folder: Path) -> str:
+def _repo_place(repo: str, folder: Path) -> str:
     return repo if ":" in repo else os.path.abspath(folder / os.path.expanduser(repo))
 
 
@@ -175,12 +173,7 @@ def _version(value: object) -> str:
     if isinstance(value, int | float):
         raise InputError("a version must be in quotes", "Without them, TOML reads 0.20 as the number 0.2.")
     text = _text(value)
-    if text[0] in "<>=!~":
-        try:
-            SpecifierSet(text)
-        except InvalidSpecifier:
-            raise InputError(f"{text[:60]!r} is not a specifier such as '>=4.45,<4.47'") from None
-    return text
+    return check_specifier(text, ">=4.45,<4.47") if text[0] in "<>=!~" else text
 
 
 def _python(value: object) -> str:
@@ -190,11 +183,7 @@ def _python(value: object) -> str:
 
 
 def _requirement(value: object) -> str:
-    try:
-        Requirement(text := _text(value))
-    except InvalidRequirement:
-        raise InputError(f"{text[:60]!r} is not a requirement such as 'torch==2.4.0'") from None
-    return text
+    return check_requirement(_text(value))
 
 
 def _metric(value: object) -> str:

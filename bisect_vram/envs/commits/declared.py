@@ -11,7 +11,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from ...support.index_settings import parse_toml
+from ...support.text import decode
+from ...support.toml import parse_toml
 from ...support.tools import ToolError, run_tool
 from .setup_reader import find_packages
 
@@ -39,7 +40,8 @@ class Declared(Struct, kw_only=True):
 def read(root: Path) -> Declared:
     """Raises ``ValueError`` and the like for malformed files, and ``ToolError`` for a setup.py that fails."""
     found = Declared()
-    pyproject = parse_toml((root / "pyproject.toml").read_bytes()) if (root / "pyproject.toml").is_file() else {}
+    path = root / "pyproject.toml"
+    pyproject = parse_toml(path.read_text("utf-8-sig")) if path.is_file() else {}
     backend = pyproject.get("build-system", {}).get("build-backend", "setuptools").partition(".")[0]
     found.compiled = backend in _COMPILING_BACKENDS
     found.needs_build = backend not in _PLAIN_BACKENDS
@@ -76,10 +78,8 @@ def requirements(path: Path, root: Path, seen: tuple[Path, ...] = ()) -> list[st
     path = path.resolve()
     if path in seen or not path.is_relative_to(root.resolve()):
         return []
-    data = path.read_bytes()
-    text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
     found = []
-    for line in _lines(re.sub(r"\\\r?\n", " ", text)):
+    for line in _lines(decode(path.read_bytes(), path).replace("\\\n", " ")):
         line = re.sub(r"^(-e|--editable)[\s=]*|\s+--?[a-z].*", "", line)
         if included := re.fullmatch(r"(?:-r|--requirement)[\s=]*(.+)", line):
             found += requirements(path.parent / included[1], root, (*seen, path))
