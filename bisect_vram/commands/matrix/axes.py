@@ -12,9 +12,8 @@ from packaging.version import Version
 from ... import versions
 from ...results.labels import short
 from ...results.matrix import Axis, Pick
-from ...support.errors import InputError
+from ...support.errors import InputError, placed
 from ...support.progress import Progress
-from ...support.toml import placed
 from ...versions import index, ranges
 from ...versions.candidate import Candidate
 from ...versions.git import Repository

@@ -21,9 +21,8 @@ from ...session.repros import load_repro
 from ...session.session import Session
 from ...session.trial import Trial
 from ...support import shipped
-from ...support.errors import InputError
+from ...support.errors import InputError, placed
 from ...support.progress import Progress
-from ...support.toml import placed
 from ...versions.candidate import Candidate
 from ...workloads.workload import Workload
 from .axes import Catalog, matches
