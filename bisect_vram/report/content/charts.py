@@ -85,7 +85,7 @@ def _series(view: ResultView, scan: Scan, metric: str) -> Series | None:
         title += f" in {short(scan.repro)}"
     if scan.within:
         title += f", {short(scan.within[0])} to {short(scan.within[1])}"
-    return Series(title, one_line(str(view.result.device), 60), labels, values, list(steps.values()))
+    return Series(title, one_line(view.device, 60), labels, values, list(steps.values()))
 
 
 def _span(view: ResultView, positions: dict[str, int], change: Change) -> tuple[int, int] | None:
@@ -106,7 +106,7 @@ def _bars(view: ResultView, points: Sequence[Point], metric: str) -> Bars | None
     values = [_value(position, point, metric, floor) for position, point in enumerate(points)]
     if all(value.bytes is None for value in values):
         return None
-    return Bars(short(metric), one_line(str(view.result.device), 60), [tables.name(p) for p in points], values)
+    return Bars(short(metric), one_line(view.device, 60), [tables.name(p) for p in points], values)
 
 
 def _timelines(view: ResultView, sides: Sequence[tuple[Point, Role]]) -> Timelines | None:
@@ -117,12 +117,11 @@ def _timelines(view: ResultView, sides: Sequence[tuple[Point, Role]]) -> Timelin
     if len(traces) == 2:
         model = 0 if finished[0] else 1
         traces[1 - model] = _aligned(traces[1 - model], traces[model], all(finished))
-    device = view.result.device
     title = "Allocated and reserved memory" + (
         f" in {short(sides[0][0].repro)}" if len(view.repros) > 1 and view.scans else ""
     )
     full = any(point.status == "oom" for point, _ in sides)
-    return Timelines(title, one_line(str(device), 60), traces, device.capacity if full and device.capacity else None)
+    return Timelines(title, one_line(view.device, 60), traces, full and view.result.device.capacity or None)
 
 
 def _trace(point: Point, role: Role) -> Trace | None:

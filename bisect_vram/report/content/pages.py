@@ -24,7 +24,7 @@ def page(result: Result) -> Page:
     sections = [
         Section("Which package", _blame(result.blame) if result.blame else []),
         *_changes(view),
-        Section("Why", why.blocks(result.cause, str(result.device), None) if result.cause else []),
+        Section("Why", why.blocks(result.cause, view.device, None) if result.cause else []),
         Section("Memory over time", _timelines(view)),
         Section("Measurements", [*overview[1:], *_measurements(view)]),
         Section("What went wrong", tables.failures([*result.points, *result.controls])),
@@ -89,18 +89,10 @@ def _tiles(view: ResultView) -> list[Tile]:
             detail = f"{share:.{0 if share >= 0.1 else 1}%} {'more' if worse else 'less'}"
     kind = "Difference" if change.kind == "variant" else change.direction.capitalize()
     tiles = [Tile(f"{kind} in {short(change.metric)}", amount, detail, "bad" if worse else "good")]
-    for side, label, value in (
-        ("before", change.before, change.before_bytes),
-        ("after", change.after, change.after_bytes),
-    ):
-        bound = "≥ " if change.lower_bound == side else ""
-        tiles.append(
-            Tile(
-                f"{side.capitalize()}: {view.name(change, label)}",
-                bound + format_size(value),
-                f"{bound}{value:,} bytes",
-            )
-        )
+    sides = ("before", change.before, change.before_bytes), ("after", change.after, change.after_bytes)
+    for side, label, value in sides:
+        bound, name = "≥ " if change.lower_bound == side else "", view.name(change, label)
+        tiles.append(Tile(f"{side.capitalize()}: {name}", bound + format_size(value), f"{bound}{value:,} bytes"))
     return tiles
 
 
@@ -132,7 +124,7 @@ def _changes(view: ResultView) -> list[Section]:
         boundaries.setdefault((change.repro, change.package, change.before, change.after), []).append(change)
     sections = [_boundary(view, changes) for changes in boundaries.values()]
     if len(sections) > 1:
-        sections.insert(0, Section(f"{count(len(view.changes), 'change')} on {view.result.device}", [_in_brief(view)]))
+        sections.insert(0, Section(f"{count(len(view.changes), 'change')} on {view.device}", [_in_brief(view)]))
     if len(boundaries) <= _OPEN_CHANGES:
         return sections
     folded = [Section(section.title, section.blocks, folded=True) for section in sections[2:]]
@@ -154,7 +146,7 @@ def _in_brief(view: ResultView) -> Bullets:
 
 
 def _boundary(view: ResultView, changes: list[Change]) -> Section:
-    first, device = changes[0], str(view.result.device)
+    first, device = changes[0], view.device
     before, after = view.name(first, first.before), view.name(first, first.after)
     kind = {"step": first.direction.capitalize(), "drift": "Drift", "variant": "Variants"}[first.kind]
     title = f"{kind}: {'' if first.kind == 'variant' else short(first.package)} {before} → {after}"
@@ -181,14 +173,8 @@ def amounts(change: Change, device: str) -> Text:
     style = Span(difference, "bad" if change.direction == "regression" else "good")
     checked = "Both sides ran again and agreed." if change.confirmed else "Not confirmed by a second run."
     gloss = Span(f" ({meaning(change.metric)})" if meaning(change.metric) else "", "quiet")
-    return [
-        code(change.metric),
-        gloss,
-        f" goes from {before} to {after} (",
-        style,
-        f") on {device}. ",
-        Span(checked, "quiet"),
-    ]
+    went = f" goes from {before} to {after} ("
+    return [code(change.metric), gloss, went, style, f") on {device}. ", Span(checked, "quiet")]
 
 
 def evidence(view: ResultView, change: Change) -> list[Text]:
@@ -224,7 +210,7 @@ def _untested(change: Change) -> str:
 
 
 def _measurements(view: ResultView) -> list[Block]:
-    result, device = view.result, str(view.result.device)
+    result, device = view.result, view.device
     blocks: list[Block] = [tables.gates_table(result)] if result.gates else []
     for scan, points in tables.groups(view):
         if len(result.points) == 1 and points[0].metrics:

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 
 from ...results.result import Commit, Point, Result, Scan
 from ...support.sizes import format_size
-from ..render.document import Block, CodeBlock, Paragraph, Section, Span, Table, Text, code
+from ..render.document import Block, CodeBlock, Paragraph, Section, Span, Style, Table, Text, code
 from ..render.words import STATUS, count, figure, is_bound, moves, one_line, series, short
 from .view import ResultView, is_measured, metrics_of
 
 MOST_COLUMNS = 5
 _MOST_EXACT_COLUMNS = 40
+_ARROWS: dict[str, tuple[str, Style]] = {"regression": ("▲ ", "bad"), "fix": ("▼ ", "good"), "": ("", "")}
 _MAIN_PACKAGES = ("torch", "transformers", "diffusers", "peft", "trl", "accelerate", "bitsandbytes", "xformers")
 
 
@@ -43,18 +44,11 @@ def points_table(view: ResultView, scan: Scan | None, points: Sequence[Point], m
     for point in points:
         row: list[Text] = [label(point, several), *([_date(point)] if dated else []), status(point)]
         for metric in metrics:
-            direction = arrivals.get((point.repro, point.label, metric))
-            text = figure(point, metric)
-            row.append(
-                Span(f"▲ {text}", "bad")
-                if direction == "regression"
-                else Span(f"▼ {text}", "good")
-                if direction
-                else text
-            )
+            arrow, style = _ARROWS[arrivals.get((point.repro, point.label, metric), "")]
+            row.append(Span(arrow + figure(point, metric), style))
         rows.append(row)
     columns = [short(scan.package) if scan and scan.package else "Point", *(["Date"] if dated else []), "Status"]
-    caption = f"{describe(scan, points)}, on {view.result.device}"
+    caption = f"{describe(scan, points)}, on {view.device}"
     return Table(caption, [*columns, *map(short, metrics)], rows, range(len(columns), len(columns) + len(metrics)))
 
 

@@ -25,11 +25,11 @@ def summary(result: Result, width: int) -> tuple[list[Table], list[list[Text]]]:
 
 
 def _tables(view: ResultView, width: int) -> Iterator[Table]:
-    result, device = view.result, str(view.result.device)
+    result = view.result
     for scan, points in tables.groups(view):
         if len(result.points) == 1:
             if points[0].metrics:
-                yield tables.metrics_table(points[0], view.judged(points[0].repro), device)
+                yield tables.metrics_table(points[0], view.judged(points[0].repro), view.device)
             continue
         most = tables.MOST_COLUMNS
         while table_width(table := tables.points_table(view, scan, points, most)) > width and most > 1:
@@ -66,9 +66,8 @@ def _few(lines: list[Text], noun: str) -> list[Text]:
 
 
 def _explanations(view: ResultView) -> Iterator[list[Text]]:
-    device = str(view.result.device)
     if view.result.cause:
-        yield _cause(view.result.cause, device)
+        yield _cause(view.result.cause, view.device)
     told: set[tuple[str, str, str]] = set()
     for change in view.changes:
         boundary = (change.repro, change.before, change.after)
@@ -79,7 +78,7 @@ def _explanations(view: ResultView) -> Iterator[list[Text]]:
         main = view.main_change()
         shown = main if main and boundary == (main.repro, main.before, main.after) else change
         if cause := pages.cause_of(view, shown):
-            lines += _cause(cause, device) if shown is main else _cause(cause, device)[:1]
+            lines += _cause(cause, view.device)[: None if shown is main else 1]
         if lines:
             sides = f"{view.name(change, change.before)} → {view.name(change, change.after)}"
             indented: list[Text] = [["  ", *spans(line)] for line in lines]

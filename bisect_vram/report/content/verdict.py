@@ -43,7 +43,7 @@ def sentence(result: Result) -> str:
         if len(result.points) > _MOST_OTHERS:
             clauses.append(f"the report has {count(len(result.points) - _MOST_OTHERS, 'more point')}")
     clauses += _gates(result.gates)
-    return one_line(f"On {with_article(str(result.device))}, {'; '.join(clauses) or 'nothing was measured'}.")
+    return one_line(f"On {with_article(view.device)}, {'; '.join(clauses) or 'nothing was measured'}.")
 
 
 def _changes(view: ResultView) -> list[str]:

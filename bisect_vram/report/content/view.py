@@ -24,7 +24,7 @@ def is_measured(point: Point) -> bool:
 
 class ResultView:
     def __init__(self, result: Result) -> None:
-        self.result = result
+        self.result, self.device = result, str(result.device)
         self._points: dict[tuple[str, str], list[Point]] = {}
         for point in result.points:
             self._points.setdefault((point.repro, point.label), []).append(point)

@@ -93,13 +93,8 @@ def _shade(
         details.append(arrow + (f" by {change.package}" if len(cell.picks) > 1 else ""))
     for regression in matrix.info.regressions:
         change, grid = matrix.change(regression), matrix.info.grids[cell.grid]
-        here = (grid.repro, grid.card, metric, cell.picks) == (
-            change.repro,
-            regression.card,
-            change.metric,
-            regression.picks,
-        )
-        if here and regression.state != "fixed":
+        here = (grid.repro, grid.card, metric) == (change.repro, regression.card, change.metric)
+        if here and cell.picks == regression.picks and regression.state != "fixed":
             details.append(f"{regression.state} regression")
             link = f"{regression.folder}/report.html" if regression.folder else link
             flagged |= regression.state != "accepted"

@@ -11,6 +11,7 @@ from .page import headline
 from .view import STATES, MatrixView
 
 _LONGEST_OUTPUT = 4000
+_TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
 def render(matrix: MatrixView) -> bytes:
@@ -33,12 +34,7 @@ def render(matrix: MatrixView) -> bytes:
     if matrix.info.exit_code == Exit.NO_ANSWER:
         _outcome(answered, "error", matrix.sentence())
     for element in (*root, root):
-        for attribute, tag in (
-            ("tests", "testcase"),
-            ("failures", "failure"),
-            ("errors", "error"),
-            ("skipped", "skipped"),
-        ):
+        for attribute, tag in _TOTALS.items():
             element.set(attribute, str(sum(1 for _ in element.iter(tag))))
     indent(root)
     return bytes(tostring(root, "utf-8", xml_declaration=True)) + b"\n"

@@ -51,7 +51,7 @@ def _tiles(matrix: MatrixView) -> list[Tile]:
             f"{reused:,} unchanged, so not run again" if reused else "",
         ),
         Tile("Cells that failed", f"{failed:,}", f"{broken:,} newly" if broken else "", "bad" if broken else ""),
-        Tile("Device", series(matrix.cards, 3)) if len(matrix.cards) > 1 else Tile("Device", matrix.cards[0]),
+        Tile("Device", series(matrix.cards, 3)),
     ]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import pickle
 from collections.abc import Callable
@@ -55,7 +56,7 @@ class Publisher:
                 self._rewrite(path, _read_log(path), self._log)
         for name in snapshots(result):
             if path := inside(out, name):
-                self._rewrite(path, path.read_bytes(), _drop if self._redact else self._snapshot)
+                self._rewrite(path, path.read_bytes(), self._snapshot)
 
     def _rewrite(self, path: Path, data: bytes, clean: Callable[[bytes], bytes | None]) -> None:
         cleaned = clean(data)
@@ -68,15 +69,13 @@ class Publisher:
         return self._text(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
     def _snapshot(self, data: bytes) -> bytes | None:
+        if self._redact:
+            return None
         try:
             snapshot = _PlainUnpickler(io.BytesIO(data)).load()
         except Exception:  # Damaged pickles raise nearly anything. An unread one may hold secrets, so it goes.
             return None
         return pickle.dumps(snapshot, protocol=4) if _scrub_in_place(snapshot, self._string) else data
-
-
-def _drop(data: bytes) -> None:
-    return None
 
 
 def _read_log(path: Path) -> bytes:
@@ -136,17 +135,16 @@ def _map_strings(value: Any, change: Callable[[str], str]) -> Any:
 
 
 def _scrub_in_place(root: object, change: Callable[[str], str]) -> bool:
-    """Snapshots share their frames many times over, so each container is visited once, and none is copied."""
-    changed, seen, waiting = False, set(), [root]
-    while waiting:
-        container: Any = waiting.pop()
-        if not isinstance(container, (dict, list, tuple)):
-            continue
+    """Whether anything changed. Snapshots are large, and ``gc`` lists a container's items faster than a loop."""
+    reached: dict[int, Any] = {}
+    level = [root]
+    while fresh := {id(item): item for item in level if type(item) is not int and id(item) not in reached}:
+        reached |= fresh
+        level = gc.get_referents(*fresh.values())
+    if all(change(item) == item for item in reached.values() if type(item) is str):
+        return False
+    for container in (item for item in reached.values() if isinstance(item, (dict, list))):
         for key, value in container.items() if isinstance(container, dict) else enumerate(container):
             if isinstance(value, str):
-                if (clean := change(value)) != value and not isinstance(container, tuple):
-                    container[key], changed = clean, True
-            elif not isinstance(value, int) and id(value) not in seen:
-                seen.add(id(value))
-                waiting.append(value)
-    return changed
+                container[key] = change(value)
+    return True
