@@ -13,7 +13,7 @@ from ..support.errors import InputError
 from ..support.text import read_text
 from ..versions.packages import WELL_KNOWN
 from . import prose
-from .stated import Gatherer, normalise
+from .stated import Gatherer, real_name
 
 _LONGEST_LINE = 20_000
 _NAME = r"[A-Za-z_][\w.-]*"
@@ -76,7 +76,7 @@ class _Reader:
 
     def _line(self, raw: str) -> None:
         if _HEADER.fullmatch(_plain(raw)):
-            self.rows = self.rows if self.header else []  # They were titles.
+            self.rows = self.rows if self.header else []  # Rows above the first package, with no header, were titles.
             self.header = raw.lower()
             return
         if editable := re.match(rf"# Editable .*\(({_NAME})==(\S+)\)", raw):
@@ -113,7 +113,7 @@ class _Reader:
             requirement = Requirement(re.sub(r"\s--(hash|config-settings|global-option)\b.*", "", line).rstrip(",;"))
         except InvalidRequirement:
             return False
-        name = normalise(requirement.name)
+        name = real_name(requirement.name)
         if requirement.url and not re.match(r"[\w+]+:|[./]", requirement.url):
             return False  # transformers@4.46.1
         if requirement.specifier or requirement.url or requirement.extras or name in WELL_KNOWN:
@@ -138,7 +138,7 @@ class _Reader:
         repository = re.search(r"/([\w-]+)(?:\.git)?/?(?:[@#][^@]*)?$", line)
         if egg:
             name = egg[1]
-        elif repository and normalise(repository[1]) in WELL_KNOWN:
+        elif repository and real_name(repository[1]) in WELL_KNOWN:
             name = repository[1]
         else:
             self.into.skip("A URL needs `NAME @` in front, so these are left out", re.sub(r"//[^/]*@", "//", line))
@@ -167,20 +167,20 @@ class _Reader:
         self.into.described = True
         if version and (build or not wishes or operator == "==" or re.fullmatch(r"\d+\.\d+\.[^*]+", version)):
             self._conda(name, version, build)
-        elif normalise(name) in {*WELL_KNOWN, "python"}:
+        elif real_name(name) in {*WELL_KNOWN, "python"}:
             self._requirement(name + (f"=={version.rstrip('.*')}.*" if version else bounds))
 
     def _conda(self, name: str, version: str, build: str) -> None:
         """conda also lists C libraries, whose names mean something else, or nothing, to pip."""
         from_pip = build.lower().startswith("pypi")
-        if from_pip or "py" in build.lower() or normalise(name) in {*WELL_KNOWN, "python"}:
+        if from_pip or "py" in build.lower() or real_name(name) in {*WELL_KNOWN, "python"}:
             self.into.version(name, version, conda=not from_pip)
 
     def _row(self, line: str) -> bool:
         row = _ROW.fullmatch(line)
         if not row:
             return False
-        name, rest = normalise(row[1]), row[3].strip(" \t,;|")
+        name, rest = real_name(row[1]), row[3].strip(" \t,;|")
         newer = re.match(r"v?\d+\.\d\S*", rest)
         if rest and not (newer and re.search(r"[|\t]|  ", line)) and not re.match(r"/|[A-Za-z]:\\", rest):
             return False
@@ -211,7 +211,7 @@ def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
             lines[following] = ""
             following += 1
         names = [_plain(cell) for cell in line.strip(" |").split("|")]
-        if sum(normalise(name) in WELL_KNOWN for name in names) > 1:  # A table with a column for each package.
+        if sum(real_name(name) in WELL_KNOWN for name in names) > 1:  # A table with a column for each package.
             for below in range(index + 1, len(lines)):
                 if lines[below].strip() and "|" not in lines[below]:
                     break

@@ -14,7 +14,7 @@ from packaging.specifiers import SpecifierSet
 from ..support.errors import InputError
 from ..support.toml import parse_toml
 from ..versions.packages import WELL_KNOWN
-from .stated import Gatherer, normalise
+from .stated import Gatherer, real_name
 
 _TOML = re.compile(r"^[ \t]*(\[\[packages?\]\]|\[project\]|lock-version\s*=)", re.MULTILINE)
 _TOML_START = re.compile(r"^[ \t]*(\[+[\w.-]+\]+[ \t]*$|[\w-]+ *= *[\d\"'\[])", re.MULTILINE)
@@ -98,5 +98,5 @@ def _json(document: Any, into: Gatherer) -> None:
         document = [{"name": name, "version": version.lstrip("=")} for name, version in document.items()]
     for entry in document:
         name, build = entry["name"], entry.get("build_string", "py")
-        if "py" in build or normalise(name) in {*WELL_KNOWN, "python"}:
+        if "py" in build or real_name(name) in {*WELL_KNOWN, "python"}:
             into.version(name, entry["version"])

@@ -8,7 +8,7 @@ import re
 from packaging.requirements import InvalidRequirement, Requirement
 
 from ..versions.packages import ALIASES, SUSPECTS, WELL_KNOWN
-from .stated import Gatherer, normalise
+from .stated import Gatherer, real_name
 
 _NAMES = "|".join(
     name.replace("-", "[-_ ]?" if name != "hf-hub" else "[-_ ]")
@@ -47,12 +47,12 @@ def read(line: str, into: Gatherer) -> bool:
             if _mention(name, match.groupdict(""), into):
                 seen.add(name)
     for name, text in _ANY_PIN.findall(line):
-        if normalise(name) not in seen:
+        if real_name(name) not in seen:
             into.version(name, text, pinned=True)
-            seen.add(normalise(name))
+            seen.add(real_name(name))
     for word, text in _ANY_WORD.findall(line):
         close = difflib.get_close_matches(word.lower(), [*SUSPECTS, "pytorch"], n=1, cutoff=0.88)
-        if close and normalise(word) not in {*seen, *WELL_KNOWN}:
+        if close and real_name(word) not in {*seen, *WELL_KNOWN}:
             into.vague(close[0], f"{word} {text}", "which looks misspelt")
             seen.add(word)
     return bool(seen)
@@ -60,7 +60,7 @@ def read(line: str, into: Gatherer) -> bool:
 
 def _spelling(name: str) -> str:
     """``HuggingfaceHub`` and ``huggingface hub`` are both ``huggingface-hub``."""
-    plain = normalise(name)
+    plain = real_name(name)
     return next((known for known in WELL_KNOWN if known.replace("-", "") == plain.replace("-", "")), plain)
 
 

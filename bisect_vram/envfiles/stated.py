@@ -31,7 +31,7 @@ _ELSEWHERE = re.compile(
     r"|mkl-(fft|random|service)|conda(-.+)?|libmambapy|google-colab"
 )
 _BUILD = re.compile(r"(cu|cpu|rocm|xpu|pt\d|torch\d|cxx|computecanada).*")
-#: Their releases always have three numbers, so two numbers name a series.
+#: Releases of these always have three numbers, so "4.46" names a series and not one release.
 _THREE_NUMBERS = {
     *SUSPECTS,
     *["datasets", "huggingface-hub", "numpy", "safetensors", "tokenizers", "torchaudio", "torchvision"],
@@ -61,7 +61,7 @@ class Gatherer:
         self.where = str(path)  # Readers keep this at the line being read.
         self.python: str | None = None
         self.described = False  # Something other than requirement lines named a package.
-        self.frozen = False  # It bears the marks of a dump of a whole environment.
+        self.frozen = False  # The file looks like a listing of a whole environment.
         self._exact: dict[str, dict[Version, str]] = defaultdict(dict)
         self._from_conda: dict[str, Version] = {}
         self._vague: dict[str, list[tuple[str, str]]] = defaultdict(list)  # the numbers given, and the sentence
@@ -71,7 +71,7 @@ class Gatherer:
 
     def version(self, name: str, text: str, *, pinned: bool = False, conda: bool = False) -> None:
         """``pinned``: stated with ``==``, which pip reads as one release even when it is short."""
-        name = normalise(name)
+        name = real_name(name)
         if name == "python":
             self._python(text)
             return
@@ -101,10 +101,10 @@ class Gatherer:
     def vague(self, name: str, text: str, why: str) -> None:
         numbers = re.fullmatch(r"v?([\d.]*?)(?:\.[x*]|\+)?|[a-z ]+", text.lower())
         stem = text if numbers is None else numbers[1] or ""
-        self._vague[normalise(name)].append((stem, f"{self.where}: {normalise(name)} is given as {text!r}, {why}."))
+        self._vague[real_name(name)].append((stem, f"{self.where}: {real_name(name)} is given as {text!r}, {why}."))
 
     def requirement(self, requirement: Requirement) -> None:
-        name = requirement.name = normalise(requirement.name)
+        name = requirement.name = real_name(requirement.name)
         if requirement.marker and not self.applies(requirement.marker):
             return
         specifiers = list(requirement.specifier)
@@ -126,7 +126,7 @@ class Gatherer:
 
     def local(self, name: str, location: str) -> None:
         """A package installed from a folder on somebody's machine."""
-        if normalise(name) in SUSPECTS:
+        if real_name(name) in SUSPECTS:
             self.vague(name, location, "a local copy whose version is not known")
         else:
             self.skip("Local packages are left out", name)
@@ -205,6 +205,7 @@ class Gatherer:
         )
 
 
-def normalise(name: str) -> str:
+def real_name(name: str) -> str:
+    """What an index calls the package that conda or a person calls ``name``."""
     plain = canonicalize_name(name.replace(" ", "-"))
     return ALIASES.get(plain, plain)

@@ -18,7 +18,7 @@ from . import integrity, pythons
 from .lock import Environment, Lock
 from .solver import pin
 
-_LAYOUT = 1  # of an environment's folder; another release of ours may be using the same cache
+_LAYOUT = 1  # raise it when an environment's folder changes form: older releases may share the cache
 _INVENTORY = "inventory.json"
 _checked: dict[Path, list[tuple[str, int]]] = {}
 _DESCRIBE = """
@@ -32,7 +32,7 @@ print(json.dumps(["%d.%d" % sys.version_info[:2], folders, packages]))
 
 def build(lock: Lock, progress: Progress, title: str = "") -> Environment:
     """The cached environment of a lock. Its files are hard links into uv's cache, so each wheel is on disk once."""
-    # One name and version can be other code on another index.
+    # The indexes are in the key, since two of them can hold different code under one name and version.
     folder = cache.area("envs") / cache.digest(lock.key, index_settings.settings().key, _LAYOUT)
     executable = folder / "venv" / "bin" / "python"
     site_packages = folder / "venv" / "lib" / f"python{lock.python}" / "site-packages"
@@ -56,20 +56,20 @@ def build(lock: Lock, progress: Progress, title: str = "") -> Environment:
             cache.store(folder / _INVENTORY, cache.digest(files))
 
     def intact(_: Path) -> bool:
-        """Checked in full once, and at a glance after that."""
+        """Every file's size is checked once in a process; after that, only the top of site-packages."""
         if not (executable.exists() and (folder / "venv" / "pyvenv.cfg").is_file()):
             return False
-        if _checked.get(folder) == integrity.glance(site_packages):
+        if _checked.get(folder) == integrity.top_level(site_packages):
             return True
         return cache.load(folder / _INVENTORY, str) == cache.digest(integrity.sizes(site_packages))
 
     cache.build_once(folder, fill, intact)
-    _checked[folder] = integrity.glance(site_packages)
+    _checked[folder] = integrity.top_level(site_packages)
     return Environment(executable=executable, python=lock.python, site_packages=[site_packages], packages=lock.versions)
 
 
 def _install(lock: Lock, folder: Path, executable: Path, show: Callable[[str], None]) -> None:
-    """Only what is new comes from the index: one that sends no cache headers would have uv fetch torch again."""
+    """Cached wheels are installed offline: if an index sends no cache headers, uv would fetch torch again."""
 
     def install(packages: dict[str, str], *words: str) -> None:
         requirements = folder / "requirements.txt"
@@ -82,7 +82,9 @@ def _install(lock: Lock, folder: Path, executable: Path, show: Callable[[str], N
 
     # Two builds at once would each fetch and keep a torch.
     with cache.locked(cache.area("envs") / cache.digest("downloads")):
-        install({name: version for name, version in lock.packages.items() if not _at_hand(name, version, lock.python)})
+        install(
+            {name: version for name, version in lock.packages.items() if not _in_uv_cache(name, version, lock.python)}
+        )
     try:
         install(lock.packages, "--offline")
     except Error:
@@ -96,7 +98,7 @@ def _claim_versions(site_packages: Path, claims: dict[str, str]) -> None:
             cache.write_atomically(metadata, text)  # A new file: the old one is a link into uv's cache.
 
 
-def _at_hand(name: str, version: str, python: str) -> bool:
+def _in_uv_cache(name: str, version: str, python: str) -> bool:
     suits = re.compile(rf"-(cp{python.replace('.', '')}-|py[\d.py]+-none-|cp\d+-abi3-|[0-9a-f]{{16}}$)")
     return "://" not in version and any(map(suits.search, uv.unpacked(name, f"{version}-*")))
 

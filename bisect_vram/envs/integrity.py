@@ -12,15 +12,15 @@ from packaging.utils import canonicalize_name
 _UNUSED_FOLDERS = ("__pycache__", "include")  # torch's headers are half of its files
 
 
-def glance(site_packages: Path) -> list[tuple[str, int]]:
-    """Changes when a package is added or removed."""
+def top_level(site_packages: Path) -> list[tuple[str, int]]:
+    """The names and times in site-packages itself, which change when a package is added or removed."""
     with suppress(OSError), os.scandir(site_packages) as listing:
         return sorted((entry.name, entry.stat().st_mtime_ns) for entry in listing)
     return []
 
 
 def sizes(site_packages: Path) -> dict[str, int]:
-    """Changes when a file is added, lost or resized, as by a script that patches a library, or a careless clean-up."""
+    """Each file's size, which shows a library that a script has patched or a clean-up has thinned."""
     found, folders = {}, [""]
     with suppress(OSError):
         while folders:

@@ -30,7 +30,7 @@ class Lock(Struct, kw_only=True, frozen=True):
     later: dict[str, str] = {}  # packages allowed past that instant, and until when
     torch_reused: bool = False  # its torch was chosen for being on disk already
     claims: dict[str, str] = {}  # in a control: versions that packages report in place of their own
-    moved: Moves = {}  # against the lock that was held
+    moved: Moves = {}  # how it differs from the lock that it was derived from
     notes: list[Note] = []
 
     @property

@@ -13,6 +13,7 @@ from ..results.labels import short
 from ..results.result import Measurement, Note
 from ..support.errors import Unresolvable
 from ..versions.candidate import Candidate
+from ..versions.packages import DISTRIBUTIONS
 from ..workloads.workload import Workload
 from .lock import Lock
 from .request import instant, parse_date
@@ -26,9 +27,7 @@ _BLAMES_TORCH = re.compile(
 
 
 def _missing_distribution(failure: Measurement) -> str | None:
-    """Only a well-known one: a name in an error message is not to be trusted with an install."""
-    from ..versions.packages import DISTRIBUTIONS
-
+    """The package that a failed run lacked. It must be well known: an error message could name anything."""
     module = failure.missing_module or ""
     if module in ("pkg_resources", "setuptools", "distutils"):
         return "setuptools"
@@ -41,7 +40,7 @@ def _missing_distribution(failure: Measurement) -> str | None:
 def remedies(
     resolver: Resolver, workload: Workload, pins: Sequence[Candidate], lock: Lock, failure: Measurement
 ) -> Iterator[Lock]:
-    """Each comes with a note that says what was done, and ``moved`` against the lock that failed."""
+    """Locks to try next. Each has a note on what was done, and in ``moved`` how it differs from ``lock``."""
     if failure.status != "failed" or failure.failed_in is None:
         return
     subjects = [pin.package for pin in pins]
@@ -61,7 +60,7 @@ def remedies(
 
     date = parse_date(lock.as_of) if lock.as_of else None
     own_date = max((pin.date for pin in pins if pin.date), default=None)
-    # A commit that fails once it is running is most likely broken, and commits are many.
+    # A commit that imports and then fails is most likely broken itself, so it gets no second environment.
     could_be_others = failure.failed_in == "import" or (failure.failed_in == "library" and not lock.sources)
     if could_be_others and date and own_date and date - own_date > _STALE and resolver.as_of is None:
         with suppress(Unresolvable):

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timezone
 from pathlib import Path
+from shutil import which
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
@@ -18,7 +19,7 @@ from ..support.errors import Error, InputError, Unresolvable
 from ..support.tools import ToolError, run_tool
 
 OLDEST_MINOR = 8
-_MOST_WHEELS = 11  # every torch from 2.0.1 on has wheels for 3.11
+_SAFEST_MINOR = 11  # every torch from 2.0.1 on has wheels for 3.11
 _VERSION = re.compile(r"3\.(\d+)(\.\d+)?")
 
 
@@ -35,7 +36,7 @@ def allows(specifier: str, version: str) -> bool:
 
 
 def fitting(date: datetime | None, specifiers: Sequence[str], wanted: str | None = None) -> list[str]:
-    """Minor versions, best first: those that packages had wheels for at ``date``, and of them ours, which is here."""
+    """The Pythons allowed, best first: ``wanted``, then those with wheels at ``date``, the running one first."""
     date = max(date or datetime.now(timezone.utc), datetime(2023, 5, 1, tzinfo=timezone.utc))
     newest = datetime.now(timezone.utc).year - 2011
     minors = sorted(
@@ -44,7 +45,7 @@ def fitting(date: datetime | None, specifiers: Sequence[str], wanted: str | None
             not f"{wanted}.".startswith(f"3.{minor}."),
             not 0.5 <= _age(minor, date) <= 5,
             minor != sys.version_info.minor,
-            abs(minor - _MOST_WHEELS - 0.1),
+            abs(minor - _SAFEST_MINOR - 0.1),
         ),
     )
     return [f"3.{minor}" for minor in minors if all(allows(specifier, f"3.{minor}") for specifier in specifiers)]
@@ -55,8 +56,6 @@ def parse(choice: str) -> tuple[str, str | None]:
     interpreter = None
     match = _VERSION.fullmatch(choice)
     if not match:
-        from shutil import which
-
         if not (interpreter := which(os.path.expanduser(choice))):
             raise InputError(f"--python {choice} is neither a version such as 3.11 nor an interpreter.")
         interpreter = os.path.abspath(interpreter)
@@ -87,4 +86,4 @@ def find(version: str) -> str:
 
 
 class NoInterpreter(Unresolvable):
-    """It may be installed by the next run, so this is never cached."""
+    """A Python is missing. The user may install it before the next run, so this failure is never cached."""

@@ -7,19 +7,16 @@ import re
 from collections.abc import Sequence
 from datetime import datetime, time, timezone
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
+from ..envfiles import Stated, read_environment
 from ..results.options import Options
 from ..results.result import Note
 from ..support.errors import InputError
 from ..versions.packages import GIT_ONLY
-
-if TYPE_CHECKING:
-    from ..envfiles import Stated
 
 _REVISION = re.compile(r"([A-Za-z0-9][\w.-]*)\s*@\s*([^\s:]+)")
 
@@ -68,7 +65,7 @@ def exact_version(requirement: Requirement) -> str | None:
 
 
 def layered(*layers: Sequence[str]) -> list[str]:
-    """A later layer's word on a package's version replaces the earlier ones'. Extras add up."""
+    """Merge lists of requirements. A version in a later list replaces that in an earlier one; extras add up."""
     chosen: dict[str, list[Requirement]] = {}
     for layer in layers:
         replaced = set()
@@ -88,8 +85,6 @@ def read_wishes(options: Options) -> Wishes:
     python = None
     files = []
     for path in options.requirement_files:
-        from ..envfiles import read_environment
-
         stated = read_environment(path)
         python = stated.python or python
         notes += stated.notes

@@ -10,9 +10,10 @@ from typing import Protocol
 
 from msgspec import Struct
 from msgspec.structs import replace
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 
 from .. import versions
+from ..envfiles.existence import require_published
 from ..results.labels import short
 from ..results.options import Options
 from ..results.result import DeviceInfo, Moves, Note
@@ -20,6 +21,7 @@ from ..support import cache, index_settings, uv
 from ..support.errors import InputError, TransientError, Unresolvable
 from ..support.progress import Progress
 from ..versions.candidate import Candidate
+from ..versions.git import Repository
 from ..versions.packages import DATING, GIT_ONLY, OLDEST_TORCH, is_part_of_torch, moves_with_torch
 from ..workloads.workload import Workload
 from . import pythons, torches
@@ -27,7 +29,7 @@ from .lock import Lock, Source
 from .request import exact_version, instant, layered, name_of, parse_date, read_wishes
 from .solver import ANY_DATE, Problem, solve_holding
 
-_RULES = 1  # raise it when the same question should get another answer
+_RULES = 1  # part of the cache key: raise it when a change here should resolve the same request differently
 _MOST_DATED = 25  # requirements whose release dates are looked up
 _ABOUT_PYTHON = re.compile(r"Python[ ><=]|ABI tag|implementation tag")
 #: Old releases import these without declaring them. setuptools 81 dropped pkg_resources.
@@ -44,7 +46,7 @@ class Card(Protocol):
     def torch_backend(self, torch_version: str) -> str | None: ...
 
 
-class _Question(Struct, kw_only=True, frozen=True):
+class _Request(Struct, kw_only=True, frozen=True):
     requirements: list[str]
     stated: list[str]  # those that a person wrote, which may be newer than the date
     provided: list[str]
@@ -57,7 +59,7 @@ class _Question(Struct, kw_only=True, frozen=True):
     reuse_torch: bool
 
 
-class _Answer(Struct):
+class _Resolution(Struct):
     lock: Lock | None = None
     conflict: str | None = None
 
@@ -93,6 +95,7 @@ class Resolver:
         extra: Sequence[str] = (),
         reuse_torch: bool = True,
     ) -> Lock:
+        """``pins`` are the versions under test. Other packages keep their versions in ``hold`` where they can."""
         subjects = [pin.package for pin in pins]
         listed = [name for name in workload.unmet if name in self.wishes.preferred]
         stated = layered(workload.requirements, listed, extra, self.wishes.requirements)
@@ -108,15 +111,15 @@ class Resolver:
         chosen = [*pins, *named]
         chosen += self._upstream_default(workload, chosen, hold, date)
         sources = [Source(package=c.package, repo=c.repo or "", commit=c.label) for c in chosen if c.commit]
-        question = self._question(workload, stated, chosen, sources, date, hold, reuse_torch)
+        request = self._request(workload, stated, chosen, sources, date, hold, reuse_torch)
         title = ", ".join(f"{pin.package} {short(pin.label)}" for pin in pins) or workload.name
         try:
-            lock = replace(self._answer(question, title), sources=sources)
+            lock = replace(self._answer(request, title), sources=sources)
         except uv.Conflict:
-            self._check_files([name_of(Requirement(line)) for line in question.requirements], subjects, published=True)
+            self._check_files([name_of(Requirement(line)) for line in request.requirements], subjects, published=True)
             raise
-        gave_way = any(note.kind == "moved" for note in lock.notes) and hold is None
-        self._check_files(lock.versions, subjects, published=gave_way)
+        listed_version_moved = any(note.kind == "moved" for note in lock.notes) and hold is None
+        self._check_files(lock.versions, subjects, published=listed_version_moved)
         return replace(lock, moved=differences(hold, lock, but=subjects)) if hold else lock
 
     def _check_files(self, needed: Iterable[str], subjects: list[str], published: bool) -> None:
@@ -125,8 +128,6 @@ class Resolver:
         for stated in self.wishes.files:
             stated.require_clear(names)
             if published:
-                from ..envfiles.existence import require_published
-
                 require_published(stated, names)
 
     def _date(
@@ -137,7 +138,7 @@ class Resolver:
         named: list[Candidate],
         given: datetime | None,
     ) -> datetime | None:
-        """That of the newest version under test; with none, of the newest pin or the repro; else today's."""
+        """The date to resolve at: that of the newest version under test, else of the newest pin or the repro."""
         dates = [given] if given else [pin.date for pin in pins]
         if not dates:
             exact = {name: text for name, text in self.wishes.preferred.items() if "://" not in text} | {
@@ -157,18 +158,16 @@ class Resolver:
     def _upstream_default(
         self, workload: Workload, chosen: list[Candidate], hold: Lock | None, date: datetime | None
     ) -> list[Candidate]:
-        """A package with no releases, of which nobody named a revision: the held one, or its newest tag."""
+        """The revision of a git-only package when the user named none: the one in ``hold``, or its newest tag."""
         package = workload.upstream.package if workload.upstream else None
         if package is None or package not in GIT_ONLY or any(pin.package == package for pin in chosen):
             return []
         for source in hold.sources if hold else []:
             if source.package == package:
                 return [versions.candidate(package, source.commit, repo=source.repo)]
-        from ..versions.git import Repository
-
         return [Repository.open(package, self.options.repos.get(package)).newest_tag(date or _today())]
 
-    def _question(
+    def _request(
         self,
         workload: Workload,
         stated: list[str],
@@ -177,15 +176,14 @@ class Resolver:
         date: datetime | None,
         hold: Lock | None,
         reuse_torch: bool,
-    ) -> _Question:
+    ) -> _Request:
         declared: list[str] = []
         specifiers = [workload.requires_python, *(candidate.requires_python for candidate in chosen)]
         for source in sources:
-            from ..versions.git import Repository
             from .commits.metadata import read_metadata
 
             metadata = read_metadata(Repository.open(source.package, source.repo), source.commit)
-            declared += [line for line in metadata.requires if _is_named(line)]
+            declared += metadata.requires
             specifiers.append(metadata.requires_python)
         provided = sorted(source.package for source in sources)
         releases = [f"{candidate.package}=={candidate.label}" for candidate in chosen if not candidate.commit]
@@ -195,7 +193,7 @@ class Resolver:
         lines = [*stated, *(line for line in declared if name_of(Requirement(line)) not in pinned)]
         upstream = [workload.upstream.package] if workload.upstream else []
         wanted = {*lines, *upstream}
-        return _Question(
+        return _Request(
             requirements=sorted(line for line in wanted if name_of(Requirement(line)) not in {*provided, *GIT_ONLY}),
             stated=[line for line in stated if name_of(Requirement(line)) not in {*provided, *GIT_ONLY}],
             provided=provided,
@@ -208,35 +206,35 @@ class Resolver:
             reuse_torch=reuse_torch,
         )
 
-    def _answer(self, question: _Question, title: str) -> Lock:
-        # The past does not change. Any other answer is good for a day.
+    def _answer(self, request: _Request, title: str) -> Lock:
+        # A resolution at a past date is cached for good; any other only until tomorrow.
         today = instant(_today())
-        settled = question.as_of is not None and question.as_of <= instant(datetime.now(timezone.utc))
+        settled = request.as_of is not None and request.as_of <= instant(datetime.now(timezone.utc))
         card = self.device.info.capability, self.device.info.driver
-        key = cache.digest(_RULES, question, index_settings.settings().key, card, None if settled else today)
+        key = cache.digest(_RULES, request, index_settings.settings().key, card, None if settled else today)
         path = cache.area("resolutions") / key
-        answer = cache.load(path, _Answer)
+        answer = cache.load(path, _Resolution)
         if answer is None or (answer.conflict and self.options.fresh):
             with self.progress.task(f"Resolving {title}"):
                 try:
-                    answer = _Answer(lock=self._solve(question))
+                    answer = _Resolution(lock=self._solve(request))
                 except uv.Conflict as conflict:
-                    answer = _Answer(conflict=str(conflict))
+                    answer = _Resolution(conflict=str(conflict))
             cache.store(path, answer)
         if answer.lock is None:
             raise uv.Conflict(answer.conflict or "")
         return answer.lock
 
-    def _solve(self, question: _Question) -> Lock:
-        date = parse_date(question.as_of) if question.as_of else None
-        fitting = pythons.fitting(date, question.requires_python, question.wanted_python)
-        if question.python and question.python[0] not in fitting:
-            needs = " and ".join(question.requires_python) or "an older version"
-            raise Unresolvable(f"it needs Python {needs}, and --python is {question.python[0]}")
+    def _solve(self, request: _Request) -> Lock:
+        date = parse_date(request.as_of) if request.as_of else None
+        fitting = pythons.fitting(date, request.requires_python, request.wanted_python)
+        if request.python and request.python[0] not in fitting:
+            needs = " and ".join(request.requires_python) or "an older version"
+            raise Unresolvable(f"it needs Python {needs}, and --python is {request.python[0]}")
         failures: list[Unresolvable] = []
-        for python, interpreter in [question.python] if question.python else [(version, None) for version in fitting]:
+        for python, interpreter in [request.python] if request.python else [(version, None) for version in fitting]:
             try:
-                lock = self._solve_on(question, python, date)
+                lock = self._solve_on(request, python, date)
                 if interpreter is None:
                     pythons.find(python)
                 return replace(lock, interpreter=interpreter)
@@ -246,20 +244,20 @@ class Resolver:
                 failures.append(error)
                 if not _ABOUT_PYTHON.search(str(error)):
                     break
-        raise failures[0] if failures else Unresolvable(f"no Python suits {' and '.join(question.requires_python)}")
+        raise failures[0] if failures else Unresolvable(f"no Python suits {' and '.join(request.requires_python)}")
 
-    def _solve_on(self, question: _Question, python: str, date: datetime | None) -> Lock:
-        hold, requirements, stated = question.hold, list(question.requirements), list(question.stated)
+    def _solve_on(self, request: _Request, python: str, date: datetime | None) -> Lock:
+        hold, requirements, stated = request.hold, list(request.requirements), list(request.stated)
         lines = [Requirement(line) for line in requirements]
         pinned = {name_of(line) for line in lines if line.url or exact_version(line)}
         names = set(map(name_of, lines))
         notes = list(hold.notes) if hold else []
         if hold:  # What a version no longer needs stays installed: its absence would be one more difference.
             requirements += [
-                name for name in hold.packages if not is_part_of_torch(name) and name not in question.provided
+                name for name in hold.packages if not is_part_of_torch(name) and name not in request.provided
             ]
         elif "torch" in names:
-            old = (question.as_of or "9") < _UNDECLARED_UNTIL
+            old = (request.as_of or "9") < _UNDECLARED_UNTIL
             added = [name for name in _UNDECLARED if name not in names and (old or name == "numpy")]
             requirements += [_UNDECLARED[name] for name in added]
             if "setuptools" in added:
@@ -270,50 +268,42 @@ class Resolver:
         problem = Problem(
             requirements=requirements,
             python=python,
-            as_of=question.as_of,
-            later=hold.later if hold else dict.fromkeys(question.preferred, ANY_DATE),
-            provided=question.provided,
+            as_of=request.as_of,
+            later=hold.later if hold else dict.fromkeys(request.preferred, ANY_DATE),
+            provided=request.provided,
             torch_backend=hold.torch_backend if hold and "torch" not in pinned else None,
         )
         problem = _admit_newer(problem, stated)
-        held = hold.packages if hold else question.preferred
+        held = hold.packages if hold else request.preferred
         packages = solve_holding(problem, held, free=pinned)
         while (torch := packages.get("torch", "")).endswith("+cpu") and "torch" not in pinned:
             problem = replace(problem, constraints=[*problem.constraints, f"torch!={torch}"])
             packages = solve_holding(problem, held, free=pinned)
         reused = bool(hold and hold.torch_reused and hold.packages.get("torch") == packages.get("torch"))
         if torch and "://" not in torch:
-            free_choice = question.reuse_torch and "torch" not in {*pinned, *held}
+            free_choice = request.reuse_torch and "torch" not in {*pinned, *held}
             if free_choice and date and (found := torches.reuse(problem, packages, date)):
                 (problem, packages), reused = found, True
             problem, packages = torches.suit_device(problem, packages, self.device.torch_backend)
-        notes += _gave_way(question.preferred, packages, pinned)
+        notes += _notes_on_moves(request.preferred, packages, pinned)
         return Lock(
             python=python,
             packages=dict(sorted(packages.items())),
             torch_backend=problem.torch_backend,
-            as_of=question.as_of,
+            as_of=request.as_of,
             later=problem.later,
             torch_reused=reused,
             notes=notes,
         )
 
 
-def _gave_way(preferred: Mapping[str, str], packages: Mapping[str, str], pinned: set[str]) -> list[Note]:
+def _notes_on_moves(preferred: Mapping[str, str], packages: Mapping[str, str], pinned: set[str]) -> list[Note]:
     return [
         Note("moved", f"{name} is {packages[name]}, not the listed {version}, which does not fit the rest.")
         for name, version in preferred.items()
         if name not in pinned and packages.get(name, version).partition("+")[0] != version
         if name == "torch" or not moves_with_torch(name)
     ]
-
-
-def _is_named(line: str) -> bool:
-    try:
-        Requirement(line)
-    except InvalidRequirement:
-        raise Unresolvable(f"it requires {line}, which names no package") from None
-    return True
 
 
 def _today() -> datetime:
@@ -324,7 +314,7 @@ def _releases(package: str) -> list[Candidate]:
     try:
         return versions.releases(package)
     except InputError:
-        return []  # The resolver will say so, with its context.
+        return []  # uv reports the unknown package later, and says what needed it.
 
 
 def _index_has_dates(stated: list[str]) -> bool:
@@ -342,7 +332,7 @@ def _first_release(requirement: Requirement) -> datetime | None:
 
 
 def _admit_newer(problem: Problem, stated: list[str]) -> Problem:
-    """Pins win over the date."""
+    """Let in the versions that the user asked for, even if they came out after the date of the environment."""
     if problem.as_of is None:
         return problem
     bounded = [line for line in map(Requirement, stated) if line.specifier]

@@ -15,9 +15,9 @@ from ..support.errors import Error
 from ..versions.packages import DATING, is_part_of_torch
 from .request import exact_version, name_of
 
-ANY_DATE = "false"  # uv's word for it
+ANY_DATE = "false"  # what --exclude-newer-package takes for no limit
 
-_answered: set[str] = set()  # what the index has chosen in this process
+_answered: set[str] = set()  # digests of the resolutions that this process has made online
 
 
 class Problem(Struct, kw_only=True, frozen=True):
@@ -68,8 +68,8 @@ def solve(
             others = {name: version for name, version in packages.items() if name not in exact}
             return cache.digest(others, problem.as_of, index_settings.settings().key)
 
-        # Cached index pages are far quicker, and will do where they only repeat given versions or the index's own
-        # answer. A conflict due to a stale page does no harm either: ``solve_holding`` goes on to ask the index.
+        # Resolving offline is far quicker, but uv's cached pages may be stale. So the result counts only if it chose
+        # no version, or repeats one made online. After a false conflict, ``solve_holding`` goes on to ask the index.
         if fixed or (preferred and _answered):
             try:
                 packages = _read(uv.run("pip", "compile", "--offline", *words))
@@ -90,7 +90,7 @@ def _read(output: str) -> dict[str, str]:
 
 
 def solve_holding(problem: Problem, held: Mapping[str, str], free: Collection[str] = ()) -> dict[str, str]:
-    """Solve with every ``held`` version kept but the ``free`` ones. Failing that, none moves that could stay."""
+    """Keep the ``held`` versions, apart from the ``free`` ones. If they conflict, move only those that must."""
     fixed = {name: version for name, version in held.items() if name not in free}
     try:
         return solve(problem, fixed)

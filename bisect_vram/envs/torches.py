@@ -15,7 +15,7 @@ from .request import instant
 from .solver import ANY_DATE, Problem, solve, solve_holding
 
 #: How far from the date of an environment a torch may be and still count as fitting.
-_WINDOW = timedelta(days=456)
+_FURTHEST = timedelta(days=456)
 _COMPANIONS_FOLLOW_WITHIN = timedelta(days=14)
 
 Solution = tuple[Problem, dict[str, str]]
@@ -52,7 +52,7 @@ def reuse(problem: Problem, packages: dict[str, str], date: datetime) -> Solutio
     held = {name: version for name, version in packages.items() if not moves_with_torch(name)}
     # An older torch is one that the libraries were tested with; a newer one is not.
     for distance, released, version in sorted(near, key=lambda entry: (entry[1] > date, entry[0])):
-        if distance > _WINDOW:
+        if distance > _FURTHEST:
             continue
         until = instant(max(date, released + _COMPANIONS_FOLLOW_WITHIN))
         try:

@@ -16,7 +16,7 @@ from ..support.errors import InputError, TransientError
 from ..support.index_settings import redact, settings
 from ..support.progress import Progress
 from .candidate import Candidate
-from .packages import KNOWN, normalize
+from .packages import REPOSITORIES, normalize
 
 
 class UnknownPackage(InputError):
@@ -100,7 +100,7 @@ def parse_version(text: str) -> Version | None:
 
 def _unknown_package(package: str) -> UnknownPackage:
     index = settings().default
-    near = get_close_matches(package, [name for name in KNOWN if name != package], n=1, cutoff=0.75)
+    near = get_close_matches(package, [name for name in REPOSITORIES if name != package], n=1, cutoff=0.75)
     return UnknownPackage(
         f"There is no package named {package} on the index{f' at {redact(index)}' if index else ''}.",
         f"Did you mean {near[0]}?" if near else "Check its name. For a project that is only in git, pass --repo.",

@@ -55,7 +55,7 @@ def releases(package: str) -> list[Candidate]:
 
 
 def _releases_for(package: str, asked: Range, repo: str | None, progress: Progress) -> list[Candidate] | None:
-    """The package's releases, or None if the range is git's."""
+    """The package's releases, or None if the range names git revisions. The choice is cached, for offline use."""
     if package in GIT_ONLY or not all(index.parse_version(name) for name in asked.named):
         return None
     # A hash such as 537805209 is a valid version too.

@@ -26,7 +26,7 @@ _GITHUB = {
     "xformers": "facebookresearch/xformers",
 }
 #: The repository of each package that needs no look-up.
-KNOWN = {name: f"https://github.com/{path}" for name, path in _GITHUB.items()}
+REPOSITORIES = {name: f"https://github.com/{path}" for name, path in _GITHUB.items()}
 
 #: Modules that are named like their distribution.
 _IMPORTED_BY_OWN_NAME = """

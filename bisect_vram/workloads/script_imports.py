@@ -72,7 +72,7 @@ def infer(tree: ast.Module, folder: Path) -> Needs:
                     try:
                         waiting.append((parse(file.read_bytes()), file.parent))
                     except (OSError, SyntaxError, ValueError, RecursionError):
-                        continue  # The run will say so, if the import is ever reached.
+                        continue  # The run reports a broken sibling, if it ever imports it.
 
     needs.found.setdefault("torch", "")
     for users, pattern, implied in _USES:

@@ -17,7 +17,7 @@ class Wanted(Struct, frozen=True):
 
 
 class Block(Struct, kw_only=True):
-    """The top of the file, or one ``[[include]]``: its repros by its cards by its versions."""
+    """The top of the file, or one ``[[include]]``: each of its repros on each card and version."""
 
     repros: list[Wanted]
     cards: list[Wanted] = []

@@ -21,7 +21,7 @@ from ...versions.git import trees
 from ...versions.git.repository import Repository, Revision
 from ...versions.git.store import Store
 from ...versions.index import parse_version
-from ...versions.packages import GIT_ONLY, KNOWN
+from ...versions.packages import GIT_ONLY, REPOSITORIES
 from . import building, declared
 
 #: The files that packaging usually reads, with enough of the others to show where the packages are.
@@ -52,7 +52,7 @@ def read_metadata(repository: Repository, revision: Revision) -> Metadata:
     if found is None:
         found = _read(store, package, commit)
         cache.store(entry, found)
-    if package in KNOWN and package not in GIT_ONLY and canonicalize_name(found.name) != package:
+    if package in REPOSITORIES and package not in GIT_ONLY and canonicalize_name(found.name) != package:
         raise InputError(f"{store.place} holds the package {found.name}, not {package}.", "Check --repo.")
     return found
 

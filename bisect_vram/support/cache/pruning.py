@@ -86,14 +86,14 @@ def _stale(area: str, cutoff: float | None) -> list[Path]:
 
 
 def _last_use(path: Path, deep: bool = False) -> float:
-    """We touch what we use. What guests read has only the disk's own access times."""
+    """The harness touches an entry that it uses; one read by a measured process has only its access time."""
     found = _files(path) if deep else [(str(path), path.lstat())]
     read = deep or path.parent.parent.name == "bytecode"
     return max(max(it.st_mtime, it.st_atime if read and stat.S_ISREG(it.st_mode) else 0) for _, it in found)
 
 
 def _files(path: Path) -> Iterator[tuple[str, os.stat_result]]:
-    """It and all below it. Links are not followed, and what a running job removes meanwhile is skipped."""
+    """A path and all below it. Links are not followed, and what a running job removes meanwhile is skipped."""
     pending = [str(path)]
     while pending:
         name = pending.pop()

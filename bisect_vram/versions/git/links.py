@@ -8,7 +8,7 @@ from ...support import cache
 from ...support.errors import InputError
 from ...support.index_settings import settings
 from .. import index
-from ..packages import KNOWN
+from ..packages import REPOSITORIES
 
 _FORGE = re.compile(
     r"(?:\w+://)?(?:[^/@]+@)?(?:www\.)?(github\.com|gitlab\.com|codeberg\.org|bitbucket\.org)[:/]"
@@ -39,8 +39,8 @@ def pull_request_url(front: str | None, number: int | None) -> str | None:
 
 def public_repository(package: str) -> str:
     """The known one, or the one that the package's newest wheel links to."""
-    if package in KNOWN:
-        return KNOWN[package]
+    if package in REPOSITORIES:
+        return REPOSITORIES[package]
     entry = index.entry(package, "repository")
     if found := cache.load(entry, str):
         return found

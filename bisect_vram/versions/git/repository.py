@@ -1,4 +1,4 @@
-"""A package's repository: its revisions as candidates, and the lines between them."""
+"""A package's repository: its revisions as candidates, and the chains of commits between them."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from ...support.progress import Progress
 from .. import ranges
 from ..candidate import Candidate
 from ..index import parse_version
-from ..packages import KNOWN, normalize
+from ..packages import REPOSITORIES, normalize
 from . import history, links, trees
 from .store import Store
 
@@ -233,7 +233,9 @@ class Repository:
         place = self.store.place
         if self.store.remote and (found := links.home(place)):
             return found
-        return KNOWN.get(self.package) or links.home(self.store.ask("config", "--get", "remote.origin.url") or "")
+        return REPOSITORIES.get(self.package) or links.home(
+            self.store.ask("config", "--get", "remote.origin.url") or ""
+        )
 
     def _describe(
         self, names: Sequence[str], graph: history.Graph, tips: Sequence[str] = (), likely: set[str] | None = None
