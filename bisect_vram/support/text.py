@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import json
+import logging
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -29,6 +30,7 @@ def decode(data: bytes, path: Path) -> str:
     """UTF-8, UTF-16, UTF-32 or Windows-1252, as text with ``\\n`` line ends."""
     from bs4 import UnicodeDammit
 
+    logging.getLogger("bs4.dammit").disabled = True  # It would print a warning about every empty file.
     # It takes the first encoding that fits. Libraries that rank them by statistics misread short UTF-8 files.
     text = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "cp1252"]).unicode_markup or ""
     text = text.rstrip("\0\x1a")
