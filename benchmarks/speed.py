@@ -22,9 +22,9 @@ from typing import Any
 from uv import find_uv_bin
 
 from bisect_vram import devices, workloads
+from bisect_vram.runs import launch
 from bisect_vram.support import uv
 from bisect_vram.support.progress import Progress
-from bisect_vram.support.shipped import PACKAGE
 from bisect_vram.workloads import fixtures
 from bisect_vram.workloads.workload import fill
 
@@ -79,7 +79,7 @@ def loop(repro: str, points: list[dict[str, Any]], folder: Path) -> None:
         subprocess.run([*tool, "venv", f"--python={point['python']}", env], check=True)
         subprocess.run([*tool, "pip", "install", f"--python={env}", *pins], check=True, env=uv.variables())
         with device.lease(list(env.glob("lib/*/site-packages")), 1, progress) as lease:
-            startup = {"PYTHONPATH": str(PACKAGE / "guest" / "boot"), "BISECT_VRAM_STARTUP": str(lease.startup[0])}
+            startup = launch.guest_variables(lease.guests, folder / "guests")
             command = [env / "bin/python", Path(workload.folder, workload.script or "")]
             command += [fill(word, places) for word in workload.args]
             subprocess.run(

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from bisect_vram import devices
-from bisect_vram.guest import boot as startup
+from bisect_vram.runs import launch, records
 from bisect_vram.support.progress import Progress
 
 HERE = Path(__file__).parent
@@ -22,21 +22,19 @@ def run_python(
     """Run the environment's Python on a virtual A100. Returns the process and the value layer's notes."""
     device = devices.choose("virtual:a100", None, Progress())
     folders = list(environment.glob("lib/python*/site-packages"))
-    with device.lease(folders, cards, Progress()) as lease, tempfile.NamedTemporaryFile("r") as notes:
+    with device.lease(folders, cards, Progress()) as lease, tempfile.TemporaryDirectory() as folder:
+        out = Path(folder, "out")
         variables = {
             **os.environ,
             **lease.variables,
-            "PYTHONPATH": str(Path(startup.__file__).parent),
-            "BISECT_VRAM_STARTUP": os.pathsep.join(map(str, lease.startup)),
-            "BISECT_VRAM_NOTES": notes.name,
-            "BISECT_VRAM_VALUES": "on" if values else "off",
+            **launch.guest_variables(lease.guests if values else [], out),
             "HF_HUB_OFFLINE": "1",
             "USE_HUB_KERNELS": "NO",
             "OMP_NUM_THREADS": "1",
         }
         command = [str(environment / "bin" / "python"), *args]
         process = subprocess.run(command, env=variables, capture_output=True, text=True, errors="replace")
-        return process, notes.read().splitlines()
+        return process, [f"{note.kind}\t{note.message}" for note in records.read_notes(out)]
 
 
 def sweep(environment: Path, script: str, settings: dict[str, Any], *, values: bool = True) -> dict[str, Any]:

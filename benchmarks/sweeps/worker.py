@@ -17,7 +17,7 @@ bare = settings.get("bare")
 
 _journal = Path(sys.argv[2])
 results = dict(map(json.loads, _journal.read_text().splitlines()))
-_transfers = sys.modules.get("_bisect_vram_values.transfers")
+_transfers = sys.modules.get("_bisect_vram.values.transfers")
 _SECONDS_A_CASE = 300
 
 

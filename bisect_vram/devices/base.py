@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
+from ..guest.protocol import Guest
 from ..results.result import DeviceInfo, Note
 from ..support.progress import Progress
 from ..support.sizes import MIB
@@ -25,8 +26,12 @@ class Lease(Protocol):
         """Environment variables that start a process on it. Search paths go before the inherited ones."""
 
     @property
-    def startup(self) -> list[Path]:
-        """Packages to start inside the process, before the probe (see ``bisect_vram/startup``)."""
+    def guests(self) -> list[Guest]:
+        """What the device needs started inside the process, before the probe."""
+
+    @property
+    def shared(self) -> bool:
+        """Whether another program used the card, and so may be why the run ran out of memory."""
 
     @property
     def memory_limit(self) -> int | None:
@@ -39,7 +44,7 @@ class Lease(Protocol):
         """The most that NVML charged to one of the processes, or the reason why it cannot say."""
 
     def notes(self) -> list[Note]:
-        """Caveats on the finished run. One of kind ``shared-card`` keeps an out-of-memory result out of the cache."""
+        """Caveats on the finished run."""
 
 
 class Device(Protocol):

@@ -7,6 +7,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from ..guest.protocol import RECORD_FILE, SNAPSHOT_FILE
+
 Frame = tuple[str, int, str]  # file, line, function
 
 
@@ -111,7 +113,11 @@ def is_about_segments(metric: str) -> bool:
 
 
 def files(folder: Path) -> list[Path]:
-    return sorted(folder.glob("record-*.json"))
+    return sorted(folder.glob(RECORD_FILE.format("*")))
+
+
+def snapshot_beside(record: Path) -> Path:
+    return record.with_name(SNAPSHOT_FILE.format(record.stem.rpartition("-")[2]))
 
 
 def read_all(folder: Path) -> dict[Path, Record]:

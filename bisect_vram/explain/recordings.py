@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from ..guest.protocol import RecorderSettings
 from ..results.cause import Advice, Cause
 from ..results.result import Change, Point
-from ..runs.job import RECORDER as GUEST
 from ..support import cache
 from ..support.errors import Error
 from ..support.processes import in_parallel
@@ -86,10 +86,10 @@ def _explain(
 ) -> Cause:
     # Peaks are always recorded, so they stay out of the settings, and a boundary's metrics share their recordings.
     wanted = {"residual" if metric == "growth" else metric for metric in (*metrics, *trials[0].workload.metrics)}
-    settings = {"metrics": sorted(metric for metric in wanted if "@" in metric or metric in _AT_THE_END)}
+    settings = RecorderSettings(metrics=sorted(metric for metric in wanted if "@" in metric or metric in _AT_THE_END))
     try:
         workers = session.workers_for([trial.workload for trial in trials])
-        recordings = in_parallel(lambda trial: session.record(trial, GUEST, settings), trials, workers)
+        recordings = in_parallel(lambda trial: session.record(trial, settings), trials, workers)
         made = [(path.name, path.stat().st_mtime_ns) for each in recordings for path in record.files(each.folder)]
         key = cache.digest(_own_code(), about, made, [_label(trial) for trial in trials], session.threshold)
         saved = recordings[-1].folder / f"cause-{key}"
@@ -142,7 +142,7 @@ def _side(trial: Trial, recording: Recording, metric: str) -> Side:
     folders = [folder for folder in (recording.tree, Path(trial.workload.folder)) if folder]
     side = Side(_label(trial), records[path], recording.environment.site_packages, folders)
     viewer = recording.folder / _VIEWER
-    if not viewer.exists() and (data := snapshots.for_viewer(path.with_name(f"snapshot-{path.name[7:]}"), side)):
+    if not viewer.exists() and (data := snapshots.for_viewer(record.snapshot_beside(path), side)):
         cache.write_atomically(viewer, data)
     return side
 
@@ -168,6 +168,6 @@ def _cleanup(session: Session, trial: Trial, side: Side, metric: str, cause: Cau
     if not mark or max(in_cycles, returnable) < least:
         return []
     # Trying it changes all that follows the mark, so it takes a run of its own.
-    records = record.read_all(session.record(trial, GUEST, {"remedy_at": mark}).folder).values()
+    records = record.read_all(session.record(trial, {"remedy_at": mark}).folder).values()
     remedies = [each.remedies[mark] for each in records if mark in each.remedies]
     return advice.cleanup(max(remedies, key=lambda remedy: remedy.returned, default=None), mark, least)

@@ -14,9 +14,11 @@ from importlib.machinery import SourceFileLoader
 from importlib.util import MAGIC_NUMBER, source_hash
 from typing import Any
 
+from .protocol import BytecodeSettings
 
-def share(cache: str) -> None:
-    folder = os.path.join(cache, f"{MAGIC_NUMBER.hex()}-{sys.flags.optimize}")
+
+def start(settings: BytecodeSettings) -> None:
+    folder = os.path.join(settings["cache"], f"{MAGIC_NUMBER.hex()}-{sys.flags.optimize}")
     compile_source: Any = SourceFileLoader.source_to_code
 
     def source_to_code(self: Any, data: Any, path: Any, *args: Any, **kwargs: Any) -> Any:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+
+from .protocol import PinSettings
 
 _VARIABLE = "CUDA_VISIBLE_DEVICES"
 
@@ -20,8 +21,8 @@ def within(reserved: list[str], wanted: str) -> str:
     return ",".join(chosen)
 
 
-def start(host: Any) -> None:
-    reserved = os.environ["BISECT_VRAM_CARDS"].split(",")
+def start(settings: PinSettings) -> None:
+    reserved = settings["cards"]
 
     class Environment(type(os.environ)):  # type: ignore[misc]
         def __setitem__(self, name: str, value: str) -> None:

@@ -10,6 +10,10 @@ import sys
 from contextlib import suppress
 from typing import Any, Callable
 
+from . import output
+from .imports import after_import
+from .protocol import READS_FILE, ReadsSettings
+
 _MOST_INPUTS = 200_000
 _WRITING = os.O_WRONLY | os.O_RDWR
 
@@ -20,7 +24,7 @@ class _Watcher:
         library = os.path.dirname(os.__file__)
         self.not_inputs = tuple(os.path.join(folder, "") for folder in (*not_inputs, library))
         self.seen: set[tuple[str, str]] = set()
-        self.journal = os.path.join(os.environ["BISECT_VRAM_OUT"], "reads.jsonl")
+        self.journal = os.path.join(output.folder, READS_FILE)
 
     def note(self, kind: str, name: str) -> None:
         if (kind, name) not in self.seen and len(self.seen) < _MOST_INPUTS:
@@ -89,8 +93,8 @@ class _Watcher:
         setattr(owner, name, guarded)
 
 
-def watch(host: Any, work: str, not_inputs: list[str]) -> None:
-    watcher = _Watcher(work, not_inputs)
+def start(settings: ReadsSettings) -> None:
+    watcher = _Watcher(settings["work"], settings["not_inputs"])
 
     def audit(event: str, args: tuple[Any, ...]) -> None:
         if event == "open":
@@ -115,6 +119,6 @@ def watch(host: Any, work: str, not_inputs: list[str]) -> None:
     watcher.note_misses(os.path, "exists", "isfile", "isdir")
     for name in ("exists", "isfile", "isdir"):  # pickle looks for them where they were defined
         setattr(genericpath, name, getattr(os.path, name))
-    host.after_import("pathlib", lambda pathlib: watcher.note_misses(pathlib.Path, "exists", "is_file", "is_dir"))
-    host.after_import("torch", lambda torch: watcher.guard(torch, "save"))
-    host.after_import("safetensors", lambda safetensors: watcher.guard(safetensors, "serialize_file"))
+    after_import("pathlib", lambda pathlib: watcher.note_misses(pathlib.Path, "exists", "is_file", "is_dir"))
+    after_import("torch", lambda torch: watcher.guard(torch, "save"))
+    after_import("safetensors", lambda safetensors: watcher.guard(safetensors, "serialize_file"))

@@ -73,6 +73,7 @@ class Measurement(Struct, kw_only=True):
     seconds: float = 0.0
     forked: bool = False  # torch had been imported ahead of the script
     host_ram: int = 0  # the most that one process held, without mapped files
+    cacheable: bool = True  # false when the network or the machine may have decided the outcome
     log_tail: str = ""  # the end of the output of a run that is not ``ok``
 
     @property

@@ -1,4 +1,4 @@
-"""The harness's side: which server can stand in for a cold start, and running a job in it."""
+"""Fork servers import torch once for many runs. This picks one that can stand in for a cold start, and uses it."""
 
 from __future__ import annotations
 
@@ -11,10 +11,11 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from ..envs.lock import Environment
+from ..guest.protocol import ForkRequest
 from ..support import cache
 from ..support.processes import check_cancelled, pump, supervised
+from .launch import FORK_SERVER
 
-_SERVER = Path(__file__).parents[1] / "guest" / "boot" / "entry" / "fork_server.py"
 _STAGES = ("torch", "torch._dynamo")
 _MOST_SERVERS = 4
 _START_SECONDS = 600
@@ -46,7 +47,7 @@ class _Server:
         self._stack = ExitStack()
         self._stack.enter_context(self._channel)
         with theirs:
-            words = [environment.executable, _SERVER, theirs.fileno(), cache.area("bytecode"), *_STAGES[:stages]]
+            words = [environment.executable, FORK_SERVER, theirs.fileno(), cache.area("bytecode"), *_STAGES[:stages]]
             command = [str(word) for word in words]
             self._stack.enter_context(supervised(command, env=variables, pass_fds=[theirs.fileno()], quiet=True))
         self.loaded: list[str] = []  # top-level modules that it imported
@@ -118,10 +119,10 @@ class ForkServers:
         if any(_identity(import_path, name) not in (None, "namespace") for name in (*server.loaded, *server.sought)):
             self._stages[repro] = 0  # A sibling of the script would take a module's place.
             raise Unsuitable
-        request = {
+        request: ForkRequest = {
             "variables": dict(variables),
             "executable": str(environment.executable),
-            "site_packages": [str(server.site_packages), str(environment.site_packages[0])],
+            "site_packages": (str(server.site_packages), str(environment.site_packages[0])),
             "cwd": str(cwd),
             "refused": str(scratch / _REFUSED),
         }
@@ -156,8 +157,8 @@ class ForkServers:
 
 
 def _shared(variables: Mapping[str, str]) -> dict[str, str]:
-    """Those that do not belong to one run. Without its settings the virtual GPU ends any process that calls it, so a
-    server that comes up has not touched the device."""
+    """The variables that do not belong to one run. They leave out the virtual GPU's folder, without which it ends any
+    process that calls it. So a server that comes up has not touched the device."""
     scratch = (str(cache.area("scratch")), str(cache.area("scratch").resolve()))
     shared = {
         name: value

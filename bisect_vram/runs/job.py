@@ -2,22 +2,11 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-from typing import Any
-
 from msgspec import Struct
 
 from ..envs.lock import Environment, Lock, Source
+from ..guest.protocol import Guest
 from ..workloads.workload import Workload
-
-RECORDER = Path(__file__).parents[1] / "guest" / "recorder"
-
-
-class Recorder(Struct, frozen=True):
-    """A guest package started beside the probe, in a run whose figures are not used."""
-
-    startup: str
-    settings: dict[str, Any] = {}
 
 
 class Job(Struct, kw_only=True, frozen=True):
@@ -30,7 +19,8 @@ class Job(Struct, kw_only=True, frozen=True):
     cards: int = 1
     repeat: int = 1
     hollow_hub: bool = False
-    recorder: Recorder | None = None
+    value_layer: bool = True  # on the virtual GPU, supply the values that kernels would have computed
+    recorder: Guest | None = None  # for a run that explains, and whose figures are not used
     sample: int = 0
     timeout: float = 1800.0
     may_fork: bool = False  # one of many like it, so torch may be imported ahead

@@ -9,11 +9,10 @@ from typing import Literal
 
 import msgspec
 
+from ..guest.protocol import NOTES_FILE, PROBE_FILE, NoteLine
 from ..results.result import Mark, Measurement, Note, Status
 
-TRANSIENT = Note("transient", "This may not happen again, so it is not cached.")
 _END_METRICS = ("residual", "uncollected", "growth")
-_MOST_NOTES = 100
 
 
 class _Record(msgspec.Struct):
@@ -33,9 +32,16 @@ class _Record(msgspec.Struct):
     workspace: int = 0
 
 
+def transient(measurement: Measurement) -> Measurement:
+    """Mark an outcome that says more about the machine or the network than about the script."""
+    measurement.cacheable = False
+    measurement.notes.append(Note("transient", "This may not happen again, so it is not cached."))
+    return measurement
+
+
 def read(folder: Path, processes: int, exit_code: int) -> Measurement:
     records = []
-    for path in sorted(folder.glob("probe-*.json"), key=lambda path: path.stat().st_mtime_ns):
+    for path in sorted(folder.glob(PROBE_FILE.format("*")), key=lambda path: path.stat().st_mtime_ns):
         with suppress(msgspec.DecodeError):
             records.append(msgspec.json.decode(path.read_bytes(), type=_Record))
     scripts = [record for record in records if record.script]
@@ -56,20 +62,20 @@ def _outcome(scripts: list[_Record], processes: int, exit_code: int) -> Measurem
     for status in ("oom", "failed"):
         for record in scripts:
             if record.status == status:
-                return Measurement(
+                measurement = Measurement(
                     status=record.status,
                     reason=f"rank {record.rank}: {record.reason}" if processes > 1 else record.reason,
                     failed_in=record.failed_in,
                     missing_module=record.missing_module,
                     lower_bound=status == "oom",
-                    notes=[TRANSIENT] if record.transient else [],
                 )
+                return transient(measurement) if record.transient else measurement
     if len(scripts) >= processes:
         return Measurement(status="ok")
     how = f"ended with status {exit_code}"
     with suppress(ValueError):
         how = f"was killed by {signal.Signals(exit_code - 128).name}"
-    return Measurement(status="failed", reason=f"the process {how} before it could be measured", notes=[TRANSIENT])
+    return transient(Measurement(status="failed", reason=f"the process {how} before it could be measured"))
 
 
 def _add_figures(measurement: Measurement, records: list[_Record]) -> None:
@@ -89,11 +95,11 @@ def _add_figures(measurement: Measurement, records: list[_Record]) -> None:
         measurement.ranks = [record.metrics for record in records]
 
 
-def read_notes(path: Path) -> list[Note]:
-    """What the guests and the virtual GPU said."""
-    if not path.exists():
-        return []
-    lines = dict.fromkeys(path.read_text(encoding="utf-8", errors="replace").splitlines())
-    return [Note(kind, message) for kind, _, message in (line.partition("\t") for line in lines) if message][
-        :_MOST_NOTES
-    ]
+def read_notes(folder: Path) -> list[NoteLine]:
+    """What the guests said, each thing once."""
+    notes = []
+    with suppress(FileNotFoundError):
+        for line in dict.fromkeys((folder / NOTES_FILE).read_bytes().splitlines()):
+            with suppress(msgspec.DecodeError):  # A process was killed as it wrote.
+                notes.append(msgspec.json.decode(line, type=NoteLine))
+    return notes

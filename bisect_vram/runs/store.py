@@ -49,20 +49,10 @@ def key_of(job: Job, device_fingerprint: str) -> str:
         fixtures,
         (job.lock.key, index_settings.settings().key) if job.lock else job.environment,
         job.upstream and job.upstream.commit,
-        (job.variables, job.cards, job.repeat, job.sample, job.hollow_hub),
-        job.recorder and [job.recorder.settings],
+        (job.variables, job.cards, job.repeat, job.sample, job.hollow_hub, job.value_layer),
+        job.recorder,
         device_fingerprint,
         measuring_code(),
-    )
-
-
-def _lasting(job: Job, measurement: Measurement) -> bool:
-    kinds = {note.kind for note in measurement.notes}
-    # People edit the packages of their own environments, and no version number shows it.
-    return (
-        job.environment is None
-        and "transient" not in kinds
-        and not (measurement.status == "oom" and "shared-card" in kinds)
     )
 
 
@@ -92,9 +82,10 @@ def obtain(key: str, job: Job, run: Callable[[Path], Measurement], fresh: bool) 
         partial.mkdir()
         try:
             measurement = run(partial)
-            if _lasting(job, measurement):
+            # People edit the packages of their own environments, and no version number shows it.
+            if measurement.cacheable and job.environment is None:
                 cache.store(partial / _ENTRY, measurement)
-            elif (folder / _ENTRY).exists():  # A passing failure does not replace an answer.
+            elif (folder / _ENTRY).exists():  # A transient failure does not replace a cached answer.
                 folder = folder.with_suffix(".passing")
             shutil.rmtree(folder, ignore_errors=True)
             partial.rename(folder)

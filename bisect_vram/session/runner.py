@@ -8,17 +8,18 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ..envs.lock import Environment, Lock, Source
+from ..guest.protocol import Guest, RecorderSettings
 from ..results.options import Options
 from ..results.result import Counts, Measurement, Point
 from ..runs import store, variables
 from ..runs.executor import Executor
-from ..runs.job import Job, Recorder
+from ..runs.job import Job
+from ..runs.local import environment_of, tree_of
 from ..support.errors import Unresolvable
 from ..support.progress import Progress
 from ..support.sizes import format_size
@@ -33,14 +34,10 @@ class Recording(Struct, frozen=True):
 
     @property
     def environment(self) -> Environment:
-        from ..runs.local import environment_of
-
         return environment_of(self.job, self.progress)
 
     @property
     def tree(self) -> Path | None:
-        from ..runs.local import tree_of
-
         return tree_of(self.job)
 
 
@@ -69,8 +66,8 @@ class Runner:
             self.logs[point.log] = folder / "log.txt"
         return point
 
-    def record(self, trial: Trial, startup: Path, settings: dict[str, Any]) -> Recording:
-        recorder = Recorder(str(startup), settings)
+    def record(self, trial: Trial, settings: RecorderSettings) -> Recording:
+        recorder = Guest("recorder", settings)
         job = replace(self._job(trial), recorder=recorder, sample=0, may_fork=False, timeout=2 * self._options.timeout)
         measurement, folder = self._obtain(job, "recordings")
         return Recording(folder / "recording", measurement, job, self._progress)
@@ -99,6 +96,7 @@ class Runner:
             cards=options.cards,
             repeat=trial.workload.repeat,
             hollow_hub=virtual and "hub" not in options.real_weights,
+            value_layer=virtual and os.environ.get("BISECT_VRAM_VALUES") != "off",
             sample=trial.sample,
             timeout=options.timeout,
             may_fork=virtual and _may_fork(trial),

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from .. import __version__, devices, versions
 from ..envs.lock import Lock, Source
 from ..envs.resolve import Resolver
+from ..guest.protocol import RecorderSettings
 from ..results.options import Options
 from ..results.result import Measurement, Note, Point, ReproInfo, Result
 from ..runs import variables
@@ -120,9 +121,9 @@ class Session:
         """Measure, and on a failure that another environment may cure, try those. Returns the trial that counts."""
         return measure_mending(lambda each: self._point(each, echo), self._resolver, trial, pins)
 
-    def record(self, trial: Trial, startup: Path, settings: dict[str, Any]) -> Recording:
+    def record(self, trial: Trial, settings: RecorderSettings) -> Recording:
         """One more run, with a recorder inside. Its figures never enter a verdict."""
-        return self._runner.record(trial, startup, settings)
+        return self._runner.record(trial, settings)
 
     def key(self, trial: Trial) -> str:
         """Names what is measured. For a repro folder it is the same on every machine."""

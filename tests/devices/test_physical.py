@@ -14,7 +14,7 @@ from support.devices import Recorded, virtual
 from bisect_vram import devices
 from bisect_vram.devices.physical import builds, cards
 from bisect_vram.devices.virtual.compiler import compile_library
-from bisect_vram.guest import pin_cards as guest
+from bisect_vram.guest import pin_cards
 from bisect_vram.support.errors import Error, InputError, Unresolvable
 from bisect_vram.support.sizes import GIB, MIB
 
@@ -171,6 +171,7 @@ def test_what_nvml_charges_to_a_run(driver, listed, peak, shared):
         taken.poll([OURS])
         assert peak in taken.process_peak() if isinstance(peak, str) else taken.process_peak() == peak
         assert [note.kind for note in taken.notes()] == ["shared-card"] * shared
+        assert taken.shared == shared
 
 
 def test_a_card_that_shares_the_hosts_memory(driver):
@@ -230,7 +231,7 @@ def test_cuda_is_asked_where_nvml_is_missing():
     [("3", "GPU-b"), ("0,1", "GPU-a,GPU-b"), ("1,1,1", "GPU-b,GPU-a"), ("GPU-z", "GPU-a"), ("", ""), ("-1", "")],
 )
 def test_a_script_stays_on_its_reserved_cards(wanted, given):
-    assert guest.within(["GPU-a", "GPU-b"], wanted) == given
+    assert pin_cards.within(["GPU-a", "GPU-b"], wanted) == given
 
 
 @pytest.mark.parametrize(

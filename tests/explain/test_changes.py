@@ -6,7 +6,6 @@ from support.explain import MIB, SCRIPTS, new_session, trial_of
 
 from bisect_vram.explain import causes, explain_change
 from bisect_vram.results.result import Change
-from bisect_vram.runs.job import RECORDER as GUEST
 
 pytestmark = pytest.mark.slow
 
@@ -19,7 +18,7 @@ class Boundary:
         self.trials = [trial_of(self.session, "job.py", env, version, METRICS) for version in ("old", "new")]
 
     def figures(self, side):
-        return self.session.record(self.trials[side], GUEST, {"metrics": METRICS}).measurement.metrics
+        return self.session.record(self.trials[side], {"metrics": METRICS}).measurement.metrics
 
     def explain(self, metric, reverse=False, **fields):
         order = (1, 0) if reverse else (0, 1)

@@ -3,7 +3,6 @@ from support.explain import MIB, new_session, trial_of
 
 from bisect_vram.explain import explain_change, explain_point, record
 from bisect_vram.results.result import Change, Point
-from bisect_vram.runs.job import RECORDER as GUEST
 from bisect_vram.support.sizes import GIB
 
 pytestmark = pytest.mark.slow
@@ -14,7 +13,7 @@ def exhausted(torch_env):
     session = new_session(capacity=8 * GIB)
     trial = trial_of(session, "exhaust.py", torch_env)
     cause = explain_point(session, trial, Point(repro="exhaust", label="", status="oom"))
-    return cause, session.record(trial, GUEST, {"metrics": ["residual"]})
+    return cause, session.record(trial, {"metrics": ["residual"]})
 
 
 def test_out_of_memory_gives_the_request_the_totals_and_the_call_site(exhausted):

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from ...guest.protocol import Guest, PinSettings
 from ...results.result import DeviceInfo
 from ...support import cache
 from ...support.errors import Error, InputError
@@ -17,15 +18,13 @@ from . import builds, locks
 from .cards import Card, Machine
 from .usage import Usage, other_users
 
-_GUEST = Path(__file__).parents[2] / "guest" / "pin_cards.py"
-
 
 class PhysicalLease(Usage):
     def __init__(self, cards: Sequence[Card], memory_limit: int | None) -> None:
         super().__init__(cards)
-        uuids = ",".join(card.uuid for card in cards)
-        self.variables = {"CUDA_VISIBLE_DEVICES": uuids, "BISECT_VRAM_CARDS": uuids}
-        self.startup = [_GUEST]
+        uuids = [card.uuid for card in cards]
+        self.variables = {"CUDA_VISIBLE_DEVICES": ",".join(uuids)}
+        self.guests = [Guest("pin_cards", PinSettings(cards=uuids))]
         self.memory_limit = memory_limit
 
 

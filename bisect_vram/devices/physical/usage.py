@@ -62,13 +62,16 @@ class Usage:
             return "NVML lists processes under ids from outside this container"
         return self._failure or "NVML never listed the process; it may be in a container, or too brief"
 
-    def notes(self) -> list[Note]:
-        # Where our own processes go by other ids, one newcomer for each card is taken to be ours.
+    @property
+    def shared(self) -> bool:
+        # In a container NVML lists our processes under other ids, so one newcomer for each card is taken to be ours.
         ours_in_disguise = 0 if self._peaks.keys() & self._ours else len(self._cards)
-        joined = len(self._newcomers()) > ours_in_disguise
-        sharing = self.found_busy or (joined and "Another process began to use the card during the run.")
-        if not sharing:
+        return bool(self.found_busy) or len(self._newcomers()) > ours_in_disguise
+
+    def notes(self) -> list[Note]:
+        if not self.shared:
             return []
+        sharing = self.found_busy or "Another process began to use the card during the run."
         return [Note("shared-card", f"{sharing} Allocated bytes hold, but running out of memory may be their doing.")]
 
     def _newcomers(self) -> set[int]:

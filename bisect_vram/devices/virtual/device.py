@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...guest.protocol import Guest
 from ...results.result import DeviceInfo, Note
 from ...support import cache
 from ...support.errors import Error, InputError
@@ -39,10 +40,11 @@ def obstacle() -> tuple[str, str] | None:
 @dataclass
 class VirtualLease:
     variables: dict[str, str]
-    startup: list[Path]
+    guests: list[Guest]
     folder: Path  # where the library keeps its ledger and its notes
     has_cuda: bool
     memory_limit: int | None = None
+    shared: bool = False
 
     def poll(self, pids: Collection[int]) -> None:
         """The library keeps its own peak."""
@@ -93,7 +95,7 @@ class VirtualDevice:
             folder = Path(name)
             variables = {**_loader_variables(built), **self._card_variables(cards, folder)}
             has_cuda = symbols.cuda_version(site_packages) is not None
-            yield VirtualLease(variables, [library.HERE.parents[1] / "guest" / "values"], folder, has_cuda)
+            yield VirtualLease(variables, [Guest("values", None)], folder, has_cuda)
 
     def _card_variables(self, cards: int, folder: Path) -> dict[str, str]:
         settings = {

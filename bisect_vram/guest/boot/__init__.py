@@ -1,1 +1,18 @@
-"""The hook that starts our code inside measured processes."""
+"""Gets our code into measured processes, whether they start cold or are forked."""
+
+import importlib
+import json
+import os
+
+from .. import output
+from ..protocol import SETTINGS_VARIABLE, Settings
+
+
+def start_guests() -> None:
+    """A fork server has no settings, and starts none: each of its children does."""
+    if SETTINGS_VARIABLE in os.environ:
+        with open(os.environ[SETTINGS_VARIABLE], encoding="utf-8") as file:
+            settings: Settings = json.load(file)
+        output.folder = settings["out"]
+        for name, own_settings in settings["guests"]:
+            importlib.import_module(f"..{name}", __name__).start(own_settings)

@@ -1,7 +1,8 @@
 """Modules imported ahead of the script, hidden from it until it imports them itself.
 
-The child gives up, and the run is made cold, if the script changes a variable before that, since torch reads some at
-import; or if it reaches the device first, since a later import can keep tensors alive or set off a collection.
+A forked run must measure what a cold start would. So it gives up, and is made again cold, in two cases:
+the script changes a variable before its import (torch reads some as it is imported), or it uses the device before
+the last of these imports (a real import at that point could keep tensors alive or set off a garbage collection).
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ import os
 import sys
 from typing import Any, NoReturn
 
-_exit = os._exit  # before the probe wraps it
+_exit = os._exit  # the real one: the probe's stand-in would write a measurement
 
 
 class Preloaded:
@@ -38,7 +39,7 @@ class Preloaded:
             parent, _, child = stage.rpartition(".")
             if parent:
                 delattr(sys.modules[parent], child)
-        # Behind the watcher of the start-up hook, which must see these imports too.
+        # Behind the watcher in ``guest.imports``, which must see these imports too.
         sys.meta_path.insert(sys.meta_path.index(importlib.machinery.BuiltinImporter), self)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:

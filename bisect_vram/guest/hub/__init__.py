@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import functools
 import inspect
-import os
 from types import ModuleType
 from typing import Any, Callable
+
+from ..imports import after_import
+from ..protocol import HubSettings
 
 #: Each of these takes ``repo_id`` and ``cache_dir``. Not every release has them all.
 _CACHE_USERS = {
@@ -17,21 +19,19 @@ _CACHE_USERS = {
 _UPLOADS = ("create_commit", "upload_file", "upload_folder", "upload_large_folder")
 
 
-def start(host: Any) -> None:
-    cache, scratch = os.environ.get("BISECT_VRAM_HUB", ""), os.environ.get("BISECT_VRAM_HUB_SCRATCH", "")
-
+def start(settings: HubSettings) -> None:
     def patch(module: ModuleType) -> None:
         from .downloads import Downloads, refuse_upload
 
-        downloads = Downloads(cache, scratch, host.note)
+        downloads = Downloads(settings["cache"] or "", settings["scratch"])
         for name in _CACHE_USERS[module.__name__]:
             _replace(module, name, downloads.call)
-        if cache and module.__name__ == "huggingface_hub.hf_api":
+        if settings["cache"] and module.__name__ == "huggingface_hub.hf_api":
             for name in _UPLOADS:
-                _replace(module, name, functools.partial(refuse_upload, host.note))
+                _replace(module, name, refuse_upload)
 
     for name in _CACHE_USERS:
-        host.after_import(name, patch)
+        after_import(name, patch)
 
 
 def _replace(module: ModuleType, name: str, handler: Callable[[Any, dict[str, Any]], Any]) -> None:

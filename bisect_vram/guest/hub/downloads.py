@@ -13,12 +13,11 @@ from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any
 
+from ..output import note
 from . import sparse
 from .remote import RemoteFile, is_refusal, status_of
-
-Note = Callable[[str, str], None]
 
 _OTHER_WEIGHTS = (".bin", ".pt", ".pth", ".ckpt", ".gguf", ".onnx", ".h5", ".msgpack")
 _NETWORK_ERRORS = re.compile(r"LocalEntryNotFound|OfflineMode|Connection|Timeout|Transport|ChunkedEncoding|HTTP")
@@ -28,9 +27,9 @@ _untouched = ContextVar("untouched", default=False)
 
 
 class Downloads:
-    def __init__(self, cache: str, scratch: str, note: Note) -> None:
+    def __init__(self, cache: str, scratch: str) -> None:
         """With no ``cache``, weights are real and only failures are watched."""
-        self._cache, self._scratch, self._note = cache, scratch, note
+        self._cache, self._scratch = cache, scratch
 
     def call(self, original: Any, request: dict[str, Any]) -> Any:
         try:
@@ -59,7 +58,7 @@ class Downloads:
             return False
         target = request.get("local_dir")
         if target and Path(self._scratch).resolve() not in Path(target).expanduser().resolve().parents:
-            self._note("hub-real", f"{repo} was downloaded in full, since its local_dir outlives the run.")
+            note("hub-real", f"{repo} was downloaded in full, since its local_dir outlives the run.")
             return False
         return True
 
@@ -73,7 +72,7 @@ class Downloads:
             try:
                 path = self._fetch({**request, "revision": revision}, folder)
             except sparse.NotHollowable as reason:
-                self._note("hub-real", f"{request['repo_id']}/{filename} was downloaded in full: {reason}.")
+                note("hub-real", f"{request['repo_id']}/{filename} was downloaded in full: {reason}.")
                 return original(**request)
             except Exception as error:
                 if is_refusal(error):
@@ -107,9 +106,9 @@ class Downloads:
         folder = found.parent if found.name == "model_index.json" else found
         for path in folder.rglob("*.*") if folder.is_dir() else [found]:
             if path.suffix == ".safetensors" and not path.is_symlink():
-                self._note("hollow-weights", f"The weights of {repo} were hollow: true shapes, all zeros.")
+                note("hollow-weights", f"The weights of {repo} were hollow: true shapes, all zeros.")
             elif path.suffix in _OTHER_WEIGHTS and path == found:
-                self._note("hub-real", f"The {path.suffix} files of {repo} cannot be hollowed, and are real.")
+                note("hub-real", f"The {path.suffix} files of {repo} cannot be hollowed, and are real.")
 
     def _note_failure(self, error: Exception, request: dict[str, Any]) -> None:
         """A run that the network or a missing token spoilt says nothing about a version."""
@@ -118,9 +117,9 @@ class Downloads:
         unreachable = _NETWORK_ERRORS.search(kinds) and not is_refusal(error)
         if status in (401, 403) or "GatedRepo" in kinds:
             hint = "Check the name; for a gated model, accept its terms and set HF_TOKEN or log in."
-            self._note("transient", f"The Hub refused access to {repo}. {hint}")
+            note("transient", f"The Hub refused access to {repo}. {hint}", cacheable=False)
         elif unreachable and not request.get("local_files_only") and not _known_absent(request):
-            self._note("transient", f"The Hub could not be reached for {repo} ({type(error).__name__}).")
+            note("transient", f"The Hub could not be reached for {repo} ({type(error).__name__}).", cacheable=False)
 
 
 def _call_untouched(original: Any, request: dict[str, Any]) -> Any:
@@ -136,7 +135,7 @@ class _NotUploaded(str):
     pr_url = pr_revision = None
 
 
-def refuse_upload(note: Note, original: Any, request: dict[str, Any]) -> Any:
+def refuse_upload(original: Any, request: dict[str, Any]) -> Any:
     """A model trained from hollow weights must not replace the user's real one."""
     note("hub-upload", f"An upload to {request.get('repo_id')} was skipped, since the weights are not real.")
     if not request.get("run_as_future"):

@@ -9,10 +9,10 @@ import traceback
 from typing import Any, Iterator
 
 _DEVICE_OOM = re.compile(r"CUDA out of memory|CUDA error: out of memory|CUBLAS_STATUS_ALLOC_FAILED")
-_PASSING_TYPES = re.compile(
+_TRANSIENT_TYPES = re.compile(
     r"Connect|Timeout|HTTP|SSL|URLError|gaierror|Offline|LocalEntryNotFound|Network|^MemoryError"
 )
-_PASSING_TEXT = re.compile(
+_TRANSIENT_TEXT = re.compile(
     r"No space left|quota exceeded|can't allocate memory|Cannot allocate memory|ddress already in use|bad_alloc"
     r"|busy or unavailable|couldn't connect|file write failed|unexpected pos|File too large"
 )
@@ -30,12 +30,12 @@ def _is_oom(error: BaseException) -> bool:
     return type(error).__name__ == "OutOfMemoryError" or bool(_DEVICE_OOM.search(str(error)))
 
 
-def _is_passing(error: BaseException) -> bool:
+def _is_transient(error: BaseException) -> bool:
     """Whether the machine or the network is at fault, and the same run might work next time."""
     if isinstance(error, OSError) and error.errno not in (None, errno.ENOENT, errno.EISDIR, errno.ENOTDIR):
         return True
     names = [kind.__name__ for kind in type(error).__mro__]
-    return any(map(_PASSING_TYPES.search, names)) or bool(_PASSING_TEXT.search(str(error)))
+    return any(map(_TRANSIENT_TYPES.search, names)) or bool(_TRANSIENT_TEXT.search(str(error)))
 
 
 def _in_library(path: str) -> bool:
@@ -60,7 +60,7 @@ def describe(error: BaseException) -> dict[str, Any]:
     return {
         "status": "oom" if oom else "failed",
         "reason": reason,
-        "transient": not oom and any(map(_is_passing, chain)),
+        "transient": not oom and any(map(_is_transient, chain)),
         "failed_in": (
             None
             if oom

@@ -15,14 +15,14 @@ import types
 import weakref
 from typing import Any, Callable, NoReturn
 
-from . import events, failure, session
-from .session import meter, record, settings
+from . import events, failure, process
+from .process import meter, record, settings
 
 _HARMLESS = (types.ModuleType, str, bytes, int, float, type(None), pathlib.PurePath)
 
 
 def main() -> NoReturn:
-    session.claim_script()
+    process.claim_script()
     sys.path[0:1] = settings["import_paths"]
     runs, residuals = settings["repeat"], []
     for run in range(runs):
@@ -40,10 +40,10 @@ def main() -> NoReturn:
         record["status"] = "ok"
         if runs > 1:
             record["metrics"]["growth"] = max(0, (residuals[-1] - residuals[0]) // (runs - 1))
-    session.finish()
+    process.finish()
     # Exit handlers run, but not the interpreter's teardown, which takes torch a second.
     atexit._run_exitfuncs()
-    session.leave(0 if record["status"] == "ok" else 1)
+    process.leave(0 if record["status"] == "ok" else 1)
 
 
 def _run(names: dict[str, Any]) -> bool:
@@ -62,12 +62,12 @@ def _run(names: dict[str, Any]) -> bool:
                 code = compile(file.read(), path, "exec", dont_inherit=True)
             exec(code, names)
     except BaseException as error:
-        if not session.runs_script():
+        if not process.runs_script():
             raise  # A fork of the script, which ends as any Python program does.
         if not (isinstance(error, SystemExit) and error.code in (None, 0)):
             _fail(error)
             return False
-    if not session.runs_script():
+    if not process.runs_script():
         sys.exit(0)
     return True
 

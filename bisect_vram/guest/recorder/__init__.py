@@ -1,25 +1,18 @@
-"""Records why memory is used, inside a recording run. Standard library and torch only, Python 3.8+.
+"""Records why memory is used, in a run whose figures enter no verdict.
 
-``BISECT_VRAM_RECORD`` holds ``{"metrics": [...]}``, the metrics to be explained, or ``{"remedy_at": MARK}``. Each
-process that uses the device writes ``record-PID.json`` and ``snapshot-PID.json`` into ``BISECT_VRAM_OUT``;
-``bisect_vram.explain.record`` describes them.
+Each process that uses the device writes a ``RECORD_FILE`` and a ``SNAPSHOT_FILE``; ``explain.record`` describes them.
 """
 
-from __future__ import annotations
-
-import json
-import os
-import sys
 from types import ModuleType
-from typing import Any
+
+from ..imports import after_import
+from ..protocol import RecorderSettings
 
 
-def start(host: Any) -> None:
-    settings = json.loads(os.environ.get("BISECT_VRAM_RECORD") or "{}")
-
+def start(settings: RecorderSettings) -> None:
     def attach(torch: ModuleType) -> None:
-        from .session import Recorder
+        from .recorder import Recorder
 
-        Recorder(torch, sys.modules["_bisect_vram_probe"], settings).install()
+        Recorder(torch, settings).install()
 
-    host.after_import("torch", attach)
+    after_import("torch", attach)

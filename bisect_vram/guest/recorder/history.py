@@ -5,24 +5,17 @@ from __future__ import annotations
 import os
 from typing import Any, NamedTuple
 
+from ..protocol import FOLDER
+
 #: Events kept by the allocator; an allocation makes three. Before 2.1, each event copies its whole stack.
 _EVENTS, _EVENTS_WITH_COPIED_STACKS = 120_000, 24_000
 _DEEPEST = 160
 NO_STACK = 0
 
-_OURS = tuple(
-    folder + os.sep
-    for folder in [
-        *os.environ.get("BISECT_VRAM_STARTUP", "").split(os.pathsep),
-        os.path.dirname(os.path.abspath(__file__)),
-    ]
-    if folder
-)
-
 
 def is_ours(file: str) -> bool:
-    """Whether a source file belongs to the probe or a guest, which the script knows nothing of."""
-    return file.startswith(_OURS) or file.endswith("boot/sitecustomize.py")
+    """Whether a source file belongs to ``guest/``, which the script knows nothing of."""
+    return file.startswith(FOLDER + os.sep)
 
 
 class Stacks:

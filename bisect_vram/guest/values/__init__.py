@@ -1,21 +1,18 @@
-"""The virtual GPU's side inside a measured process. Standard library and torch only, Python 3.8+.
+"""The virtual GPU's side inside a measured process.
 
 Kernels do nothing on the virtual GPU, so this package supplies the values that a script's control flow needs, and
-keeps hollow (all-zero) weights out of RAM and off the disk. ``BISECT_VRAM_VALUES=off`` leaves all that out.
+keeps hollow (all-zero) weights out of RAM and off the disk.
 """
 
-from __future__ import annotations
-
-import os
 from types import ModuleType
-from typing import Any
+
+from ..imports import after_import
 
 
-def start(host: Any) -> None:
+def start(settings: None) -> None:
     def install(torch: ModuleType) -> None:
         from . import hooks
 
-        hooks.install(host)
+        hooks.install()
 
-    if os.environ.get("BISECT_VRAM_VALUES") != "off":
-        host.after_import("torch", install)
+    after_import("torch", install)

@@ -8,8 +8,7 @@ from typing import Any, Callable
 
 import torch
 
-from . import contents as ledger
-from . import invented, steps, transfers
+from . import contents, invented, steps, transfers
 from .dispatch import Args, Kwargs, Operator, leaves
 from .hollow import extent, is_dense
 
@@ -27,19 +26,19 @@ def collective(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     sent = op.tensors([slot for slot in op.slots if not slot.name.startswith("output")], args, kwargs)
     received = op.tensors([slot for slot in op.slots if not slot.name.startswith("input")], args, kwargs)
     doubtful = [_store(tensor) for tensor in sent if tensor.is_cuda]
-    before = {ledger.address_of(tensor): ledger.blocks.get(ledger.address_of(tensor), 0) for tensor in received}
+    before = {contents.address_of(tensor): contents.blocks.get(contents.address_of(tensor), 0) for tensor in received}
     result = op.call(keys, args, kwargs)
-    ledger.blocks.update(before)  # PyTorch may have copied into them from buffers that only NCCL wrote
+    contents.blocks.update(before)  # PyTorch may have copied into them from buffers that only NCCL wrote
     # Inside a coalesced group nothing arrives until the group ends.
     delayed = bool(getattr(getattr(torch.distributed.distributed_c10d, "_world", None), "pg_coalesce_state", None))
     for tensor in received if op.name != "send" else ():
         if not tensor.is_cuda or not tensor.numel():
             continue
         if delayed or not _is_delivered(tensor):
-            ledger.forget(tensor)
+            contents.forget(tensor)
         elif op.name in _RECEIVING:
             # Only the sender knows whether they were true. Ranks mostly run the same code, and send true sizes.
-            own = ledger.content_of(tensor)
+            own = contents.content_of(tensor)
             _load(tensor, own.made_up if own else not invented.is_discrete(tensor.dtype))
         else:
             _load(tensor, any(doubtful))
@@ -73,16 +72,16 @@ def _load(tensor: Any, made_up: bool) -> None:
     with steps.OnCpu():
         tensor.copy_(_memory(tensor).clone())
     if made_up:
-        ledger.doubt(tensor)
+        contents.doubt(tensor)
 
 
 def _doubt_if_writable(value: Any) -> None:
     """Kernels write into floats and into ``zeros``. Masks and ids are taken to be only read."""
     if type(value) is torch.Tensor or isinstance(value, torch.nn.Parameter):
         with torch._C.DisableTorchFunction():
-            content = ledger.content_of(value) if value.is_cuda else None
+            content = contents.content_of(value) if value.is_cuda else None
             if content is not None and (content.is_zero or not invented.is_discrete(value.dtype)):
-                ledger.doubt(value)
+                contents.doubt(value)
 
 
 def _doubting_arguments(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -113,7 +112,7 @@ def patch_inductor(module: Any) -> None:
 
     def allocate(*args: Any) -> Any:
         tensor = original(*args)  # type: ignore[misc]
-        ledger.blocks[tensor.data_ptr()] = extent(tensor)
+        contents.blocks[tensor.data_ptr()] = extent(tensor)
         return tensor
 
     if original is not None:
@@ -125,5 +124,5 @@ def opaque(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     result = op.call(keys, args, kwargs)
     for tensor in leaves(result):
         if tensor.is_cuda and tensor.layout == torch.strided and not tensor.is_nested and tensor.numel():
-            ledger.forget(tensor)
+            contents.forget(tensor)
     return result

@@ -7,7 +7,8 @@ from typing import Any
 
 import torch
 
-from . import foreign, hollow, notes, operators, saving, scalars, transfers
+from ..imports import after_import
+from . import foreign, hollow, operators, saving, scalars, transfers
 from .dispatch import CPU, GPU, OTHER_GPU_LAYOUTS, Handler, has_kernel, hide_from_dynamo, intercept
 
 # They write no values, or none in dense tensors.
@@ -51,8 +52,7 @@ _ON_CPU: dict[str, Handler] = {
 }
 
 
-def install(host: Any) -> None:
-    notes.host = host
+def install() -> None:
     for qualified in dict.fromkeys(("aten::copy_", *_with_cuda_kernels("aten"))):
         name = qualified[len("aten::") :].partition(".")[0]
         if not _UNTOUCHED.fullmatch(name):
@@ -62,12 +62,12 @@ def install(host: Any) -> None:
             intercept(qualified, {GPU: foreign.collective})
     hollow.patch_truncated_normal()
     saving.patch_torch()
-    host.after_import("safetensors.torch", saving.patch_safetensors)
-    host.after_import("bitsandbytes.functional", foreign.patch_bitsandbytes)
-    host.after_import("triton.runtime.jit", foreign.patch_triton)
-    host.after_import("torch._dynamo.eval_frame", hide_from_dynamo)
-    host.after_import("torch._inductor.runtime.triton_heuristics", foreign.patch_inductor)
-    host.after_import("torchvision", _intercept_torchvision)
+    after_import("safetensors.torch", saving.patch_safetensors)
+    after_import("bitsandbytes.functional", foreign.patch_bitsandbytes)
+    after_import("triton.runtime.jit", foreign.patch_triton)
+    after_import("torch._dynamo.eval_frame", hide_from_dynamo)
+    after_import("torch._inductor.runtime.triton_heuristics", foreign.patch_inductor)
+    after_import("torchvision", _intercept_torchvision)
 
 
 def _with_cuda_kernels(namespace: str) -> list[str]:

@@ -7,11 +7,12 @@ import os
 import re
 import sys
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 
-host: Any = None
+from ..output import note
+from ..protocol import MADE_UP_VALUE
 
 _HERE = os.path.dirname(__file__) + os.sep
 _TORCH = os.path.dirname(torch.__file__) + os.sep
@@ -66,7 +67,7 @@ def _place() -> Place:
 def shaped(operator: str) -> None:
     place = _place()
     if not place.printing:
-        host.note("made-up-value", f"{place}: a made-up value set the shape of a tensor ({operator})")
+        note(MADE_UP_VALUE, f"{place}: a made-up value set the shape of a tensor ({operator})")
 
 
 def read(discrete: bool, what: str = "reached control flow") -> None:
@@ -75,9 +76,9 @@ def read(discrete: bool, what: str = "reached control flow") -> None:
     if place.nested or place.printing or _LOGGING.search(place.source):
         return
     if discrete or _BRANCH.match(place.source):
-        host.note("made-up-value", f"{place}: a made-up value {what}")
+        note(MADE_UP_VALUE, f"{place}: a made-up value {what}")
 
 
 def failed(operator: str, error: BaseException) -> None:
     reason = str(error).strip().split("\n")[0][:200]
-    host.note("value-error", f"{_place()}: {operator} failed on the CPU, so its result is made up: {reason}")
+    note("value-error", f"{_place()}: {operator} failed on the CPU, so its result is made up: {reason}")

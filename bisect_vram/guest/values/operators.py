@@ -9,8 +9,7 @@ from typing import Any, Callable
 
 import torch
 
-from . import contents as ledger
-from . import equivalents, invented, notes, steps
+from . import contents, equivalents, invented, notes, steps
 from .contents import Blank, Content, View, blocks
 from .dispatch import Args, Kwargs, Operator, has_kernel, leaves
 from .hollow import extent
@@ -117,17 +116,17 @@ def allocate(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
 
 def resize(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     """A tensor that grows moves to a new block, and takes its old bytes along."""
-    address = ledger.address_of(args[0])
+    address = contents.address_of(args[0])
     before = blocks.get(address) if address else Blank()
     tensor = op.call(keys, args, kwargs)
-    if tensor.numel() and ledger.address_of(tensor) != address:
-        size = ledger.reach(tensor)
-        blocks[ledger.address_of(tensor)] = Blank(size) if type(before) is Blank else size
+    if tensor.numel() and contents.address_of(tensor) != address:
+        size = contents.reach(tensor)
+        blocks[contents.address_of(tensor)] = Blank(size) if type(before) is Blank else size
         if isinstance(before, Content):
             old = View(before, address, torch.uint8, (before.size,), (1,), 0, False, False)
             new = View(Content(size, False), 0, torch.uint8, (size,), (1,), 0, False, False)
             step = Step(op.qualified, _padded, {"old": old, "size": size}, [Target(new, size, 0)], size)
-            ledger.record(tensor, Content(size, step.made_up, step=step))
+            contents.record(tensor, Content(size, step.made_up, step=step))
     return tensor
 
 
@@ -142,7 +141,7 @@ def run(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     known = traits.computable
     inputs = op.tensors(traits.read, args, kwargs)
     for tensor in inputs:
-        entry = blocks.get(ledger.address_of(tensor))
+        entry = blocks.get(contents.address_of(tensor))
         if not isinstance(entry, Content) and tensor.is_cuda and tensor.numel():
             known = known and traits.scatters and tensor is args[0] and type(entry) is Blank
     changed = op.tensors(traits.written, args, kwargs) if traits.written else []
@@ -157,7 +156,7 @@ def run(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     discrete = False
     for tensor in created:
         if tensor.is_cuda and not tensor.is_sparse:
-            blocks[ledger.address_of(tensor)] = ledger.reach(tensor)
+            blocks[contents.address_of(tensor)] = contents.reach(tensor)
             discrete = invented.is_discrete(tensor.dtype)
     if known:
         _derive(traits, _frozen(traits, args, kwargs), [], created, seed)
@@ -168,7 +167,7 @@ def run(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
 
 def _worth_multiplying(tensor: Any) -> bool:
     """Hollow weights would give ties, and send every token to the same expert. Stand-ins do better."""
-    content = ledger.content_of(tensor)
+    content = contents.content_of(tensor)
     return tensor.numel() <= _LARGEST_PRODUCT and not (content and content.made_up)
 
 
@@ -177,22 +176,22 @@ def _run_in_place(traits: Traits, keys: Any, args: Args, kwargs: Kwargs, changed
     op = traits.op
     wanted = known or invented.is_discrete(changed[-1].dtype)
     arguments = _frozen(traits, args, kwargs) if wanted else {}
-    before = [(ledger.address_of(tensor), blocks.get(ledger.address_of(tensor))) for tensor in changed]
+    before = [(contents.address_of(tensor), blocks.get(contents.address_of(tensor))) for tensor in changed]
     seed = _seed(traits, args, kwargs) if traits.is_random else None
     result = op.call(keys, args, kwargs)
 
     created = [x for x in leaves(result) if not any(x is y for y in changed)] if traits.returns_new else []
     for tensor in created:
-        blocks[ledger.address_of(tensor)] = ledger.reach(tensor)
+        blocks[contents.address_of(tensor)] = contents.reach(tensor)
     for tensor, (address, entry) in zip(changed, before):
-        now = ledger.address_of(tensor)
+        now = contents.address_of(tensor)
         if tensor.is_cuda and tensor.numel():
-            blocks[now] = entry if now == address and entry is not None else Blank(ledger.reach(tensor))
+            blocks[now] = entry if now == address and entry is not None else Blank(contents.reach(tensor))
 
     targets = _rewritten(traits, arguments, args, kwargs) if wanted else None
     for tensor in changed:
         if tensor.is_cuda and tensor.numel():
-            ledger.forget(tensor)
+            contents.forget(tensor)
     if targets is not None:
         (_derive if known else _guess)(traits, arguments, targets, created, seed)
     return result
@@ -201,7 +200,7 @@ def _run_in_place(traits: Traits, keys: Any, args: Args, kwargs: Kwargs, changed
 def _frozen(traits: Traits, args: Args, kwargs: Kwargs) -> dict[str, Any]:
     def freeze(value: Any) -> Any:
         if isinstance(value, torch.Tensor):
-            return ledger.freeze(value)
+            return contents.freeze(value)
         if isinstance(value, torch.device):
             return torch.device("cpu")
         return [freeze(item) for item in value] if isinstance(value, (list, tuple)) else value
@@ -216,13 +215,13 @@ def _rewritten(traits: Traits, arguments: dict[str, Any], args: Args, kwargs: Kw
     for slot in traits.written:
         marked = []
         for tensor in traits.op.tensors([slot], args, kwargs):
-            address, size = ledger.address_of(tensor), ledger.size_of(tensor)
-            fresh = slot.name in traits.overwritten and ledger.fills_block(tensor)
+            address, size = contents.address_of(tensor), contents.size_of(tensor)
+            fresh = slot.name in traits.overwritten and contents.fills_block(tensor)
             blank = type(blocks.get(address)) is Blank and (slot.name in traits.overwritten or traits.scatters)
-            content = Content(size, False) if fresh or blank else ledger.content_of(tensor)
+            content = Content(size, False) if fresh or blank else contents.content_of(tensor)
             if content is None or not tensor.is_cuda:
                 return None
-            view = ledger.view_of(tensor, content)
+            view = contents.view_of(tensor, content)
             marked.append(Written(view))
             if view.elements:
                 targets.setdefault(address, Target(view, size, None))
@@ -246,8 +245,8 @@ def _derive(
 ) -> None:
     for index, tensor in enumerate(created):
         if tensor.is_cuda and not tensor.is_sparse and tensor.numel():
-            size = ledger.reach(tensor)
-            targets.append(Target(ledger.view_of(tensor, Content(size, False)), size, index))
+            size = contents.reach(tensor)
+            targets.append(Target(contents.view_of(tensor, Content(size, False)), size, index))
     if not targets or len({view.address for view, _, _ in targets}) < len(targets):
         return  # nothing to fill, or results that share a block
     if _writes_zeros(traits, arguments, targets):
@@ -264,7 +263,7 @@ def _derive(
         for (view, size, _), data in zip(targets, step.run({})):
             if data is not None:
                 blocks[view.address] = Content(size, step.made_up, data)
-        ledger.hold(sum(size for _, size, _ in targets))
+        contents.hold(sum(size for _, size, _ in targets))
     elif step.depth <= _LONGEST_CHAIN or invented.is_discrete(targets[0].view.dtype):
         for index, (view, size, _) in enumerate(targets):
             blocks[view.address] = content = Content(size, step.made_up, step=step, index=index)
@@ -284,16 +283,16 @@ def _guess(
 ) -> None:
     """Give plausible values to flags and integers that come from unknown inputs."""
     inputs = list(steps.views(list(arguments.values())))
-    outputs = [target.view for target in targets] + [ledger.view_of(tensor, None) for tensor in created]
+    outputs = [target.view for target in targets] + [contents.view_of(tensor, None) for tensor in created]
     if not outputs or not inputs:
         return
     name, last = traits.op.name, outputs[-1]
     if name in invented.CHOOSERS and (len(outputs) > 1 or name in ("argmax", "argmin", "multinomial")):
-        size = ledger.reach(created[-1]) if created else targets[-1].size
+        size = contents.reach(created[-1]) if created else targets[-1].size
         _invent(last, size, functools.partial(_choose, name, inputs[0].shape, arguments.get("dim"), last.shape))
     elif name == "all" and inputs[0].content is None and created:
         # As in isfinite(x).all(): like any() of unknown flags, it finds nothing amiss.
-        _invent(last, ledger.reach(created[-1]), lambda _: torch.ones(last.shape, dtype=last.dtype))
+        _invent(last, contents.reach(created[-1]), lambda _: torch.ones(last.shape, dtype=last.dtype))
     elif traits.computable and not traits.is_product and all(invented.is_discrete(view.dtype) for view in outputs):
         largest = max((view.elements for view in inputs if view.content is None), default=0)
         if largest <= _LARGEST_GUESS:
@@ -316,20 +315,20 @@ def _invent(view: View, size: int, function: Callable[[Any], Any]) -> None:
 def check_overflow(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     """The gradient scaler's check. Unknown gradients are taken to be finite, so the optimizer steps."""
     gradients, found, scale = args
-    flag = ledger.content_of(found)
-    known = all(ledger.content_of(tensor) for tensor in (*gradients, found, scale))
+    flag = contents.content_of(found)
+    known = all(contents.content_of(tensor) for tensor in (*gradients, found, scale))
     result = run(op, keys, args, kwargs) if known else op.call(keys, args, kwargs)
-    if not known or ledger.content_of(found) is None:
+    if not known or contents.content_of(found) is None:
         for gradient in gradients:
-            ledger.forget(gradient)
+            contents.forget(gradient)
         if flag is not None:
-            ledger.record(found, Content(flag.size, True, flag.data, flag.step, flag.index))
+            contents.record(found, Content(flag.size, True, flag.data, flag.step, flag.index))
     return result
 
 
 def repeat_interleave(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     """Like ``bincount``, it reads its result's length from the card."""
-    content = ledger.content_of(args[0])
+    content = contents.content_of(args[0])
     if kwargs.get("output_size") is None and (content is None or content.made_up):
         notes.shaped(op.name)
     return run(op, keys, args, kwargs)

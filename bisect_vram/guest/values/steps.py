@@ -9,8 +9,7 @@ from typing import Any, Callable, Iterator, NamedTuple
 
 import torch
 
-from . import contents as ledger
-from . import invented, notes
+from . import contents, invented, notes
 from .contents import Content, View
 from .dispatch import leaves
 
@@ -125,7 +124,7 @@ class OnCpu:
 
 
 def _zeros(size: int, dtype: Any) -> Any:
-    return torch.zeros(-(-size // ledger.width_of(dtype)), dtype=dtype)
+    return torch.zeros(-(-size // contents.width_of(dtype)), dtype=dtype)
 
 
 def _data(content: Content | None, ready: dict[Step, list[Any]]) -> Any:
@@ -152,7 +151,7 @@ def _laid_out(result: Any, view: View, size: int) -> Any:
     """The block that holds ``result`` where the card's kernel would have put it."""
     if result.numel() != view.elements:
         return None  # by-products, such as saved statistics, differ between devices
-    count = size // ledger.width_of(view.dtype)
+    count = size // contents.width_of(view.dtype)
     plain = not (view.offset or result.storage_offset() or view.conjugate or result.is_conj() or result.is_neg())
     if plain and count == view.elements and (result.dtype, result.stride()) == (view.dtype, view.stride):
         return result.as_strided((count,), (1,))
@@ -189,7 +188,7 @@ def evaluate(view: View, most_work: int = MOST_WORK) -> Any:
         size = sum(target.size for target in step.targets)
         if size <= _KEPT_BYTES:
             step.keep(ready[step])
-            ledger.hold(size)
+            contents.hold(size)
         for earlier in needs[step]:
             if last_use[earlier] is step:
                 ready.pop(earlier, None)

@@ -7,8 +7,7 @@ from typing import Any
 
 import torch
 
-from . import contents as ledger
-from . import hollow, invented, notes, operators, steps
+from . import contents, hollow, invented, notes, operators, steps
 from .contents import Content
 from .dispatch import Args, Kwargs, Operator
 
@@ -51,19 +50,19 @@ def copy(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     if target.is_cuda and target.dtype == source.dtype == torch.uint8 and target.dim() == 1:
         # Whole storages are copied like this, by torch.load and deepcopy. No operator saw them allocated.
         size = target.untyped_storage().nbytes()
-        if size != ledger.size_of(target):
-            ledger.blocks[ledger.address_of(target)] = size
+        if size != contents.size_of(target):
+            contents.blocks[contents.address_of(target)] = size
     if not target.is_cuda:
         op.call(keys, args, kwargs)
         _download(target, source)
-    elif source.shape == target.shape and ledger.fills_block(target):
+    elif source.shape == target.shape and contents.fills_block(target):
         if source.is_cuda:
             return _duplicate(op, keys, args, kwargs)
         op.call(keys, args, kwargs)
         _upload(target, source)
     elif not source.is_cuda and hollow.extent(source) > _ALWAYS_KEPT and not _worth_keeping(source):
         op.call(keys, args, kwargs)
-        ledger.forget(target)
+        contents.forget(target)
     else:
         operators.run(op, keys, args, kwargs)
     return target
@@ -71,13 +70,13 @@ def copy(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
 
 def _duplicate(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     target, source = args[:2]
-    content = ledger.content_of(source)
+    content = contents.content_of(source)
     if content is not None:
         plain = not (source.is_conj() or source.is_neg() or target.is_conj() or target.is_neg())
         same = plain and (source.dtype, source.stride()) == (target.dtype, target.stride())
-        if content.is_zero or (same and ledger.fills_block(source)):
+        if content.is_zero or (same and contents.fills_block(source)):
             op.call(keys, args, kwargs)
-            ledger.record(target, Content(hollow.extent(target), content.made_up) if content.is_zero else content)
+            contents.record(target, Content(hollow.extent(target), content.made_up) if content.is_zero else content)
             return target
     return operators.run(op, keys, args, kwargs)
 
@@ -86,16 +85,16 @@ def _upload(target: Any, source: Any) -> None:
     size = hollow.extent(target)
     if hollow.is_large(source) and hollow.is_zero(source):
         stands_in = not invented.is_discrete(source.dtype) and hollow.is_hollow(source)
-        ledger.record(target, Content(size, stands_in))
+        contents.record(target, Content(size, stands_in))
     elif size <= _ALWAYS_KEPT or _worth_keeping(target):
         with steps.OnCpu():
             data = torch.empty(target.numel(), dtype=target.dtype, device="cpu")
-            ledger.view_of(target, None).over(data).copy_(source)
-        ledger.record(target, _Upload(data))
-        ledger.hold(size)
+            contents.view_of(target, None).over(data).copy_(source)
+        contents.record(target, _Upload(data))
+        contents.hold(size)
     else:
-        ledger.forget(target)
-        ledger.hold(size)  # so that room is made once earlier uploads have been freed
+        contents.forget(target)
+        contents.hold(size)  # so that room is made once earlier uploads have been freed
 
 
 def _worth_keeping(tensor: Any) -> bool:
@@ -107,7 +106,7 @@ def _worth_keeping(tensor: Any) -> bool:
 def fetch(tensor: Any, decisive: bool = True) -> tuple[Any, bool]:
     """A tensor's values on the CPU (``None`` if unknown), and whether they are made up."""
     global _float_work_left
-    view = ledger.view_of(tensor, ledger.content_of(tensor))
+    view = contents.view_of(tensor, contents.content_of(tensor))
     if view.content is None:
         return None, True
     if not decisive:
@@ -130,7 +129,7 @@ def fetch_or_invent(tensor: Any, decisive: bool = True) -> tuple[Any, bool]:
 def _download(target: Any, source: Any) -> None:
     discrete = invented.is_discrete(source.dtype)
     is_weight = hollow.is_large(target) and (not discrete or source.dtype in _BYTES)
-    content = ledger.content_of(source)
+    content = contents.content_of(source)
     with steps.OnCpu():
         if content is not None and content.is_zero:
             values, made_up = None, content.made_up
@@ -187,7 +186,7 @@ def nonzero(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
             result = found.t().contiguous().to(args[0].device).t()
             result = result if out is None else out.set_(result)
     if made_up:
-        ledger.doubt(result)
+        contents.doubt(result)
     return result
 
 
@@ -212,8 +211,8 @@ def unique(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     with steps.OnCpu():
         for result, answer in zip(results, found):
             if result is not None and result.numel() and result.shape == answer.shape:
-                ledger.blocks[ledger.address_of(result)] = ledger.Blank(ledger.reach(result))
+                contents.blocks[contents.address_of(result)] = contents.Blank(contents.reach(result))
                 result.copy_(answer.to(result.dtype))
                 if made_up:
-                    ledger.doubt(result)
+                    contents.doubt(result)
     return tuple(results)

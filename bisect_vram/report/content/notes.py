@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 
+from ...guest.protocol import MADE_UP_VALUE
 from ...results.result import Point, Result
 from ..render.words import series
 from .tables import names
 
-_MADE_UP = "made-up-value"
 _MOST_PLACES = 4
 
 
@@ -17,8 +17,8 @@ def gather(result: Result) -> list[str]:
     holders: dict[str, list[Point]] = {}
     made_up: list[str] = []
     for point in result.points:
-        made_up += [note.message for note in point.notes if note.kind == _MADE_UP]
-        messages = [note.message for note in point.notes if note.kind != _MADE_UP]
+        made_up += [note.message for note in point.notes if note.kind == MADE_UP_VALUE]
+        messages = [note.message for note in point.notes if note.kind != MADE_UP_VALUE]
         if point.status == "ok":
             messages += [f"No {metric}: {why}" for metric, why in point.absent.items() if _wanted(result, metric)]
         for message in dict.fromkeys(messages):

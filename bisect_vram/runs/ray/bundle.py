@@ -17,7 +17,6 @@ from ...envs.lock import Source
 from ...support import cache
 from ...support.errors import InputError
 from ...support.index_settings import local_path
-from ...support.shipped import PACKAGE
 from ...support.sizes import MIB, format_size
 from ..job import Job
 from ..mirror import entries_of, is_data, strings_in
@@ -34,15 +33,14 @@ class File(Struct, frozen=True):
     modified: int  # in nanoseconds; large files are known by it
 
 
-class Parcel(Struct, frozen=True):
+class Bundle(Struct, frozen=True):
     job: Job
     files: dict[str, File | None]  # by absolute path; None is a folder
     wheels: dict[str, bytes]  # by package
     commits: dict[str, commits.PackedCommit]
-    package: str  # where the sender's copy of this program is
 
 
-def pack(job: Job) -> Parcel:
+def pack(job: Job) -> Bundle:
     """The script, what it or its arguments name beside it, and the small files around those."""
     if job.lock is None or job.lock.interpreter:
         raise InputError("Ray's workers build their own environments.", "Leave out --env, and give --python a version.")
@@ -65,35 +63,31 @@ def pack(job: Job) -> Parcel:
         )
     local = {name: path for name, url in job.lock.packages.items() if (path := local_path(url)) and path.is_file()}
     packed = map(commits.pack, {*job.lock.sources, *filter(None, [job.upstream])})
-    return Parcel(
+    return Bundle(
         job=job,
         files={path: _read(path) for path in paths},
         wheels={name: path.read_bytes() for name, path in local.items()},
         commits={commit.commit: commit for commit in packed if commit},
-        package=str(PACKAGE),
     )
 
 
-def unpack(parcel: Parcel, root: Path) -> Job:
+def unpack(bundle: Bundle, root: Path) -> Job:
     """Write the files under ``root``, at the paths that they had, and return the job as it stands there."""
-    for name, file in parcel.files.items():
+    for name, file in bundle.files.items():
         path = Path(f"{root}{name}")
         (path if file is None else path.parent).mkdir(parents=True, exist_ok=True)
         if file is not None:
             path.write_bytes(file.data)
             path.chmod(file.mode)
             os.utime(path, ns=(file.modified, file.modified))
-    job, workload, lock = parcel.job, parcel.job.workload, parcel.job.lock
+    job, workload, lock = bundle.job, bundle.job.workload, bundle.job.lock
     assert lock is not None
 
     def moved(source: Source) -> Source:
-        packed = parcel.commits.get(source.commit)
+        packed = bundle.commits.get(source.commit)
         return replace(source, repo=str(commits.unpack(packed))) if packed else source
 
-    wheels = {name: _keep_wheel(lock.packages[name], data) for name, data in parcel.wheels.items()}
-    recorder = job.recorder and replace(
-        job.recorder, startup=job.recorder.startup.replace(parcel.package, str(PACKAGE))
-    )
+    wheels = {name: _keep_wheel(lock.packages[name], data) for name, data in bundle.wheels.items()}
     return replace(
         job,
         workload=replace(
@@ -104,7 +98,6 @@ def unpack(parcel: Parcel, root: Path) -> Job:
         ),
         lock=replace(lock, packages=lock.packages | wheels, sources=list(map(moved, lock.sources))),
         upstream=job.upstream and moved(job.upstream),
-        recorder=recorder,
         echo=False,
     )
 

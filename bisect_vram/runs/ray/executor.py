@@ -22,7 +22,7 @@ from ...support.progress import Progress
 from .. import reads
 from ..executor import Executor
 from ..job import Job
-from ..records import TRANSIENT
+from ..records import transient
 from . import bundle, cluster, tasks
 
 RETRIES = 3  # of a task whose worker or node is lost
@@ -72,7 +72,7 @@ class RayExecutor(Executor):
             except WorkerLost as error:
                 return _failed(str(error))
             except Unresolvable as error:
-                return Measurement(status="unresolved", reason=str(error), notes=[TRANSIENT])
+                return transient(Measurement(status="unresolved", reason=str(error)))
         for name, data in outcome.files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(data)
@@ -194,4 +194,4 @@ def _restore(variables: dict[str, str | None]) -> None:
 
 
 def _failed(reason: str) -> Measurement:
-    return Measurement(status="failed", reason=reason, notes=[TRANSIENT])
+    return transient(Measurement(status="failed", reason=reason))

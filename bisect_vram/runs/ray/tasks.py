@@ -18,7 +18,7 @@ from ...results.result import DeviceInfo, Measurement
 from ...support import cache, errors
 from ...support.progress import Progress
 from .. import local, reads, store
-from . import bundle
+from .bundle import Bundle, unpack
 from .cluster import REAL_HOME
 
 _KINDS = (errors.InputError, errors.TransientError, errors.Unresolvable, errors.Error)
@@ -75,7 +75,7 @@ def torch_backend(device: Device, version: str) -> str | None:
     return device.torch_backend(version)
 
 
-def measure(device: Device, parcel: bundle.Parcel, expected: DeviceInfo) -> Outcome:
+def measure(device: Device, bundle: Bundle, expected: DeviceInfo) -> Outcome:
     if (device.info.name, device.info.capacity) != (expected.name, expected.capacity):
         message = f"A Ray worker's card is {device.info}, not {expected} as on the others, or differs in size."
         raise errors.Error(message, "Figures from two kinds of card cannot be compared: use a cluster with one kind.")
@@ -83,7 +83,7 @@ def measure(device: Device, parcel: bundle.Parcel, expected: DeviceInfo) -> Outc
     with tempfile.TemporaryDirectory(prefix="bisect-vram-") as name:
         root, folder = Path(name).resolve() / "files", Path(name) / "result"
         folder.mkdir()
-        measurement = local.execute(bundle.unpack(parcel, root), device, folder, Progress())
+        measurement = local.execute(unpack(bundle, root), device, folder, Progress())
         read = cache.load(folder / reads.FILE_NAME, reads.Inputs)
         (folder / reads.FILE_NAME).unlink(missing_ok=True)
         files = {

@@ -1,16 +1,15 @@
 """The real huggingface_hub, old and new, against a Hub on loopback."""
 
 import json
-import os
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
 from support.hub import LocalHub, safetensors
 
-from bisect_vram.runs import hub
+from bisect_vram.runs import launch, records
 from bisect_vram.support import cache, index_settings, uv
-from bisect_vram.support.shipped import PACKAGE
 
 WEIGHT, IDS = b"\1" * (4 << 20), bytes(range(64))
 TENSORS = {"weight": ("F32", [1024, 1024], WEIGHT), "position_ids": ("I64", [8], IDS)}
@@ -38,14 +37,11 @@ class Runner:
         """The lines that the code printed, or its error."""
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("BISECT_VRAM_CACHE", str(self.folder / "ours"))
-            variables, startup = hub.launch(hollow)
+            guest = launch.hub_guest(hollow)
             self.scratch = cache.area("scratch")
-        notes = self.folder / "notes"
-        notes.write_text("")
-        variables |= {
-            "PYTHONPATH": str(PACKAGE / "guest" / "boot"),
-            "BISECT_VRAM_STARTUP": os.pathsep.join(map(str, startup)),
-            "BISECT_VRAM_NOTES": str(notes),
+        out = Path(tempfile.mkdtemp(dir=self.folder))
+        variables = {
+            **launch.guest_variables([guest], out),
             "HF_ENDPOINT": self.hub.url,
             "HOME": str(self.folder / "home"),
             **more,
@@ -53,7 +49,8 @@ class Runner:
         code = f"from huggingface_hub import hf_hub_download, snapshot_download\n{code}"
         command = [self.environment / "bin/python", "-c", code]
         done = subprocess.run(command, env=variables, cwd=self.scratch, capture_output=True, text=True)
-        self.notes = dict(line.split("\t") for line in notes.read_text().splitlines())
+        self.notes = {note.kind: note.message for note in records.read_notes(out)}
+        self.cacheable = all(note.cacheable for note in records.read_notes(out))
         return done.stderr if done.returncode else [Path(self.scratch, line) for line in done.stdout.splitlines()]
 
 
@@ -68,7 +65,7 @@ def run(tmp_path, request):
 def test_a_gated_model_is_hollow_in_our_cache_and_then_loads_offline(run):
     run.hub.tokens["org/model"] = "secret"
     assert "401" in run(GET)
-    assert "HF_TOKEN" in run.notes["transient"]
+    assert "HF_TOKEN" in run.notes["transient"] and not run.cacheable
 
     (run.folder / "home/.cache/huggingface").mkdir(parents=True, exist_ok=True)
     (run.folder / "home/.cache/huggingface/token").write_text("secret")
@@ -117,7 +114,7 @@ def test_an_outage_is_transient_and_a_missing_file_is_not(run, hollow):
         assert not run.notes
     run.hub.down = True
     assert "Error" in run(GET, hollow)
-    assert set(run.notes) == {"transient"}
+    assert set(run.notes) == {"transient"} and not run.cacheable
 
 
 def test_nothing_is_uploaded(run):

@@ -9,14 +9,17 @@ import traceback
 import warnings
 from pathlib import Path
 
+from _bisect_vram import output, protocol
+
 
 @contextlib.contextmanager
 def notes():
     """Gives a list that holds, afterwards, the notes made meanwhile."""
-    file, found = Path(os.environ["BISECT_VRAM_NOTES"]), []
+    file, found = Path(output.folder, protocol.NOTES_FILE), []
+    file.touch()
     before = len(file.read_text().splitlines())
     yield found
-    found += file.read_text().splitlines()[before:]
+    found += ["\t".join(json.loads(line)[:2]) for line in file.read_text().splitlines()[before:]]
 
 
 @contextlib.contextmanager

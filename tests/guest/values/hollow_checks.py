@@ -2,18 +2,17 @@
 
 import mmap
 import os
-import sys
 import tempfile
 from pathlib import Path
 
 import torch
+from _bisect_vram.values import pages
 from checking import notes, ram_growth_under
 from safetensors.torch import load_file, save_file
 from torch import nn
 
 GIB = 1 << 30
 folder = tempfile.TemporaryDirectory()
-pages = sys.modules["_bisect_vram_values.pages"]
 
 
 def mapped(name, size, data=None, shared=False):

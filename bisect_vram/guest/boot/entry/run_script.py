@@ -3,4 +3,4 @@
 import importlib
 
 if __name__ == "__main__":
-    importlib.import_module("_bisect_vram_probe.script").main()
+    importlib.import_module("_bisect_vram.probe.script").main()

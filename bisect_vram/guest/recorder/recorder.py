@@ -1,13 +1,12 @@
-"""The recorder's life in one process: when to look, and what to keep.
+"""The recorder in one process: when to take a snapshot, and what to keep of it.
 
-The history is a ring, so a watcher takes a snapshot before a new peak can fall out of it. A run that has settled makes
-no new peaks and costs nothing more, however long it goes on.
+The allocator keeps only its latest events, so a thread takes a snapshot before those of a new peak are overwritten.
+A run that has settled makes no new peaks and costs nothing more, however long it goes on.
 """
 
 from __future__ import annotations
 
 import gc
-import json
 import os
 import sys
 import threading
@@ -16,6 +15,8 @@ import traceback
 from collections import Counter
 from typing import Any, Callable
 
+from .. import output, probe
+from ..protocol import RECORD_FILE, SNAPSHOT_FILE, RecorderSettings
 from . import heap, history, roots
 from .census import Census, due
 from .describe import Describer
@@ -31,8 +32,8 @@ _LONGEST_CAUSE = 10
 
 
 class Recorder:
-    def __init__(self, torch: Any, probe: Any, settings: dict[str, Any]) -> None:
-        self._torch, self._probe = torch, probe
+    def __init__(self, torch: Any, settings: RecorderSettings) -> None:
+        self._torch = torch
         self._metrics: list[str] = settings.get("metrics", [])
         self._remedy_mark: str | None = settings.get("remedy_at")
         self._pid = os.getpid()
@@ -55,7 +56,7 @@ class Recorder:
         if self._remedy_mark is None:
             self._guarded(self._census.install)
         self._torch.cuda._lazy_call(lambda: self._guarded(self._device_ready))
-        self._probe.listen(lambda event, detail: self._guarded(lambda: self._on(event, detail)))
+        probe.listen(lambda event, detail: self._guarded(lambda: self._on(event, detail)))
         os.register_at_fork(after_in_child=self._forked)
 
     def _forked(self) -> None:
@@ -99,7 +100,7 @@ class Recorder:
 
     def _risen(self) -> bool:
         margin = 1.0 if self._snapshots < _EAGER_SNAPSHOTS else 1.01
-        return any(now > seen * margin for now, seen in zip(self._probe.peaks(), self._peaks_seen))
+        return any(now > seen * margin for now, seen in zip(probe.peaks(), self._peaks_seen))
 
     def _watch(self) -> None:
         safe = 0  # Allocations up to this count hold no peak that we have yet to see.
@@ -119,7 +120,7 @@ class Recorder:
 
     def _look(self) -> list[Replay]:
         """Take a snapshot, and from it any new peak."""
-        self._peaks_seen = self._probe.peaks()
+        self._peaks_seen = probe.peaks()
         self._snapshots += 1
         self._census.take()
         taken = history.snapshot(self._torch, self._stacks)
@@ -132,7 +133,7 @@ class Recorder:
             if reserved.reserved > self._peaks["reserved"].get(card, State([], [])).reserved:
                 self._peaks["reserved"][card] = reserved
         if higher:
-            self._write("snapshot", taken)
+            output.write(SNAPSHOT_FILE.format(self._pid), taken)
         return replays
 
     def _examine(self, name: str, *, walk: bool, exception: BaseException | None = None) -> list[Replay]:
@@ -238,8 +239,8 @@ class Recorder:
         describer = Describer(self._stacks, self._census)
         states = {**{name: combined(list(cards.values())) for name, cards in self._peaks.items()}, **self._states}
         files = (space.file for space in roots.namespaces((), []).values())
-        self._write(
-            "record",
+        output.write(
+            RECORD_FILE.format(self._pid),
             {
                 **self._record,
                 "moments": {name: describer.moment(state, self._held.get(name)) for name, state in states.items()},
@@ -254,9 +255,3 @@ class Recorder:
         blocks = self._counter("allocation")
         self._torch._C._cuda_clearCublasWorkspaces()
         self._note_workspaces(self._look(), blocks - self._counter("allocation"))
-
-    def _write(self, name: str, content: dict[str, Any]) -> None:
-        path = os.path.join(os.environ["BISECT_VRAM_OUT"], f"{name}-{self._pid}")
-        with open(path, "wb") as file:
-            file.write(json.dumps(content, ensure_ascii=False, default=str).encode("utf-8", "replace"))
-        os.replace(path, path + ".json")

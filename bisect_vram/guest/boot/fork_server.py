@@ -1,30 +1,20 @@
-"""``server.py CHANNEL BYTECODE_CACHE MODULE...``: import the modules, then fork a run for each request.
-
-Standard library only, Python 3.8+.
-"""
+"""``serve_forks.py CHANNEL BYTECODE_CACHE MODULE...``: import the modules, then fork a run for each request."""
 
 from __future__ import annotations
 
 import array
 import importlib
-import importlib.util
 import json
 import os
 import signal
 import site
 import socket
 import sys
-from typing import Any
 
-_HERE = os.path.dirname(os.path.abspath(__file__))
-
-
-def _load(*path: str) -> Any:
-    spec = importlib.util.spec_from_file_location("_bisect_vram_" + path[-1][:-3], os.path.join(_HERE, *path))
-    assert spec is not None and spec.loader is not None
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+from .. import bytecode
+from ..protocol import ForkRequest
+from . import start_guests, supervisor
+from .handover import Preloaded
 
 
 def _next_request(channel: socket.socket) -> tuple[bytes, list[int]]:
@@ -35,7 +25,7 @@ def _next_request(channel: socket.socket) -> tuple[bytes, list[int]]:
     return path, list(descriptors)
 
 
-def _become(request: dict[str, Any]) -> None:
+def _become(request: ForkRequest) -> None:
     """Take on the environment, variables and folder that a cold start would have had."""
     os.chdir(request["cwd"])
     os.environ.clear()
@@ -57,7 +47,6 @@ def _become(request: dict[str, Any]) -> None:
 
 def _serve(channel: socket.socket) -> str:
     """Returns only in a child that is to run a script, with the path of its request."""
-    supervisor = _load("..", "supervisor.py")
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while True:
         path, descriptors = _next_request(channel)
@@ -86,18 +75,14 @@ def _serve(channel: socket.socket) -> str:
 
 def main() -> None:
     channel = socket.socket(fileno=int(sys.argv[1]))
-    del sys.path[0]
-    _load("..", "..", "bytecode.py").share(sys.argv[2])
-    preloaded = _load("..", "handover.py").Preloaded(sys.argv[3:])
+    entry_folder = sys.path.pop(0)
+    bytecode.start({"cache": sys.argv[2]})
+    preloaded = Preloaded(sys.argv[3:])
     channel.send(json.dumps([sorted(preloaded.loaded), sorted(preloaded.sought - preloaded.loaded)]).encode())
     with open(_serve(channel), encoding="utf-8") as file:
         request = json.load(file)
     _become(request)
     preloaded.hide(request["refused"])
-    sys.path.insert(0, _HERE)  # The script's folder takes this place.
-    sys.modules["_bisect_vram_host"].start_guests()
-    importlib.import_module("_bisect_vram_probe.script").main()
-
-
-if __name__ == "__main__":
-    main()
+    sys.path.insert(0, entry_folder)  # The script's folder takes this place.
+    start_guests()
+    importlib.import_module("..probe.script", __package__).main()  # Only now, so that the probe's state is this run's.

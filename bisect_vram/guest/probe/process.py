@@ -1,39 +1,45 @@
-"""The probe's life in one process: hooks in, record out."""
+"""The probe's state in one process: installs its hooks, and writes its figures however the process ends."""
 
 from __future__ import annotations
 
 import atexit
+import fnmatch
 import functools
-import json
 import os
 import sys
 import time
 from contextlib import suppress
 from typing import Any, NoReturn
 
+from .. import output
+from ..imports import after_import
+from ..protocol import PROBE_FILE, ProbeSettings
 from . import events, steps
 from .meter import Meter
 
 _RANK_WAIT_SECONDS = 120
 
 meter = Meter()
-settings: dict[str, Any] = {}
+settings: ProbeSettings  # set by ``start``
 #: What will be written. ``status`` is set by the process that runs the script; its workers leave it out.
 record: dict[str, Any] = {"metrics": {}}
 _real_exit = os._exit
-_host: Any = None
 _script_pid = 0
 
 
-def begin(host: Any) -> None:
-    global _host
-    _host = host
-    with open(os.environ["BISECT_VRAM_PROBE"], encoding="utf-8") as file:
-        settings.update(json.load(file))
-    host.after_import("torch", _attach)
+def start(given: ProbeSettings) -> None:
+    global settings
+    settings = given
+    after_import("torch", _attach)
     os._exit = _exit_early
     os.register_at_fork(after_in_child=meter.forget)
     atexit.register(_write_if_worker)
+
+
+def peaks() -> tuple[int, int]:
+    """The most allocated and the most reserved so far, whatever counters the script has reset."""
+    meter.read()
+    return meter.peak
 
 
 def claim_script() -> None:
@@ -63,7 +69,7 @@ def _mark(name: str) -> None:
     if meter.mark(name):
         events.emit("mark", name)
     else:
-        _host.note("too-many-marks", "The script sets too many different marks; the later ones are left out.")
+        output.note("too-many-marks", "The script sets too many different marks; the later ones are left out.")
 
 
 def _on_step(count: int) -> None:
@@ -82,7 +88,7 @@ def _wait_for_other_ranks() -> None:
     """A rank that leaves first breaks its peers' last exchange."""
     deadline = time.monotonic() + _RANK_WAIT_SECONDS
     while time.monotonic() < deadline:
-        done = [name for name in os.listdir(os.environ["BISECT_VRAM_OUT"]) if name.startswith("probe-")]
+        done = fnmatch.filter(os.listdir(output.folder), PROBE_FILE.format("*"))
         if len(done) >= settings["processes"]:
             return
         time.sleep(0.05)
@@ -101,12 +107,7 @@ def finish() -> None:
         marks=meter.marks,
         failed_allocations=meter.failed_allocations,
     )
-    folder = os.environ["BISECT_VRAM_OUT"]
-    partial = os.path.join(folder, f"partial-{os.getpid()}")
-    with open(partial, "w", encoding="utf-8") as file:
-        # Lone surrogates, from undecodable bytes in a message, are not valid JSON.
-        file.write(json.dumps(record, ensure_ascii=False).encode("utf-8", "replace").decode())
-    os.replace(partial, os.path.join(folder, f"probe-{os.getpid()}.json"))
+    output.write(PROBE_FILE.format(os.getpid()), record)
 
 
 def _write_if_worker() -> None:
