@@ -1,6 +1,7 @@
 """Real environments for tests, and a cache that is not the user's."""
 
 import os
+import signal
 from pathlib import Path
 
 import platformdirs
@@ -20,6 +21,8 @@ def pytest_configure(config):
     """Beside the user's cache, so that wheels are linked and not copied, and kept, so that a second run is quick."""
     default = platformdirs.user_cache_dir("bisect-vram-tests")
     os.environ["BISECT_VRAM_CACHE"] = os.environ.get("BISECT_VRAM_TEST_CACHE", default)
+    # A shell starts a background job with Ctrl-C ignored, which the commands under test would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _environment(requirements):

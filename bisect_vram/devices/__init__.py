@@ -30,7 +30,7 @@ def choose(spec: str, capacity: int | None, progress: Progress) -> Device:
     if not (auto or cuda):
         return _virtual(card or DEFAULT, capacity, "")
 
-    from .physical.cards import survey
+    from .physical.survey import survey
 
     machine = survey()
     device: Device

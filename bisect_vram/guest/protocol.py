@@ -46,7 +46,7 @@ class HubSettings(TypedDict):
 
 
 class ProbeSettings(TypedDict):
-    script: str | None
+    script: str  # a path, or empty when there is a ``module``
     module: str | None
     args: list[str]
     import_paths: list[str]

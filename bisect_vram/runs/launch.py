@@ -84,7 +84,7 @@ class Launch:
     def _guests(self) -> list[Guest]:
         job, workload = self.job, self.job.workload
         probe = ProbeSettings(
-            script=str(self.script) if self.script else None,
+            script=str(self.script or ""),
             module=workload.module,
             args=self.args,
             import_paths=[self.import_path],

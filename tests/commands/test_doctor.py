@@ -8,13 +8,13 @@ from support.devices import virtual
 from support.versions import LocalIndex
 
 from bisect_vram import cli
-from bisect_vram.devices.physical import cards
+from bisect_vram.devices.physical import survey
 
 
 @pytest.fixture
 def no_card(monkeypatch):
-    monkeypatch.setattr(cards, "NVML", "absent.so")
-    monkeypatch.setattr(cards, "CUDA", "absent.so")
+    monkeypatch.setattr(survey, "NVML", "absent.so")
+    monkeypatch.setattr(survey, "CUDA", "absent.so")
 
 
 def test_it_says_what_works(no_card, monkeypatch, capsys):

@@ -12,7 +12,7 @@ import pytest
 from support.devices import Recorded, virtual
 
 from bisect_vram import devices
-from bisect_vram.devices.physical import builds, cards
+from bisect_vram.devices.physical import builds, survey
 from bisect_vram.devices.virtual.compiler import compile_library
 from bisect_vram.guest import pin_cards
 from bisect_vram.support.errors import Error, InputError, Unresolvable
@@ -57,8 +57,8 @@ def stand_in(tmp_path_factory):
 @pytest.fixture
 def driver(stand_in, monkeypatch, tmp_path):
     library = ctypes.CDLL(str(stand_in))
-    monkeypatch.setattr(cards, "NVML", str(stand_in))
-    monkeypatch.setattr(cards, "CUDA", str(tmp_path / "absent.so"))
+    monkeypatch.setattr(survey, "NVML", str(stand_in))
+    monkeypatch.setattr(survey, "CUDA", str(tmp_path / "absent.so"))
     monkeypatch.setattr(pynvml, "nvmlLib", library)
     monkeypatch.setattr(pynvml, "_nvmlGetFunctionPointer_cache", {})
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
@@ -218,8 +218,8 @@ def test_a_card_is_waited_for_until_its_holder_dies(driver, tmp_path):
 
 def test_cuda_is_asked_where_nvml_is_missing():
     code = (
-        "import json; from bisect_vram.devices.physical import cards; cards.NVML = 'absent.so';"
-        "print(json.dumps([[card.name, card.memory, card.uuid[:6]] for card in cards.survey().cards]))"
+        "import json; from bisect_vram.devices.physical import survey; survey.NVML = 'absent.so';"
+        "print(json.dumps([[card.name, card.memory, card.uuid[:6]] for card in survey.survey().cards]))"
     )
     with virtual("t4", GIB, 2) as machine:
         seen = machine.run("-c", code, CUDA_VISIBLE_DEVICES="1,0")

@@ -73,6 +73,28 @@ except ImportError:
     assert runs() == 1
 
 
+def test_the_value_layer_can_be_turned_off_and_that_is_another_measurement(bench, monkeypatch):
+    bench.write("print('_bisect_vram.values' in sys.modules)")
+    progress = Recorded()
+    for setting in ("", "off", "off", "on"):
+        monkeypatch.setenv("BISECT_VRAM_VALUES", setting)
+        bench.measure(progress=progress)
+    assert (progress.printed.split(), len(bench.tally)) == (["True", "False", "False", "True"], 2)
+
+
+@pytest.mark.parametrize("cacheable", [True, False])
+def test_a_field_says_whether_to_cache_whatever_the_notes_say(bench, cacheable):
+    """The note that decides comes after more than a result shows."""
+    bench.write(f"""
+from _bisect_vram.output import note
+for number in range(300):
+    note("transient", str(number))
+note("other", "The last.", cacheable={cacheable})
+""")
+    assert [bench.measure().cacheable for _ in range(2)] == [cacheable] * 2
+    assert len(bench.tally) == (1 if cacheable else 2)
+
+
 def test_another_probe_is_another_measurement(bench, monkeypatch):
     def use_copy(name, addition):
         shutil.copytree(PACKAGE, bench.folder / name, ignore=shutil.ignore_patterns("__pycache__"))

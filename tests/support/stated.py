@@ -6,10 +6,10 @@ from .versions import LocalIndex
 
 # Stands in for the allocator at the one place where the probe reads it.
 SCRIPT = """\
-import _bisect_vram_probe.session as session, _bisect_vram_probe.meter as meter
+from _bisect_vram.probe import meter, process
 import core
 if core.MIB:
-    session.meter._peaks[0] = meter.Reading(core.MIB << 20, core.MIB << 20)
+    process.meter._peaks[0] = meter.Reading(core.MIB << 20, core.MIB << 20)
 """
 
 

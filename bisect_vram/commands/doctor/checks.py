@@ -96,7 +96,7 @@ def _virtual(environment: Environment | None, progress: Progress) -> tuple[Statu
 def _physical(environment: Environment | None, progress: Progress) -> tuple[Status, str]:
     device = devices.choose("cuda", None, progress)
 
-    from ...devices.physical.cards import survey
+    from ...devices.physical.survey import survey
     from ...devices.physical.usage import other_users
 
     info, cards = device.info, survey().cards

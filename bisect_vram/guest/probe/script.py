@@ -49,7 +49,7 @@ def main() -> NoReturn:
 def _run(names: dict[str, Any]) -> bool:
     """Whether the script reached its end."""
     path, module = settings["script"], settings["module"]
-    sys.argv = [path or module, *settings["args"]]
+    sys.argv = [module or path, *settings["args"]]
     names["__builtins__"] = builtins
     try:
         if module:
