@@ -10,7 +10,7 @@ from .record import Remedy
 
 
 def version(change: Change, candidate: Candidate | None) -> Advice:
-    """The good side, which the measuring runs have tested. ``candidate`` is that side's."""
+    """Advise the version that uses less memory, which has been measured. ``candidate`` is that version."""
     good = int(change.direction == "fix")
     label = (change.before, change.after)[good]
     if change.kind == "variant":

@@ -8,12 +8,12 @@ from ..results.cause import Cause, Link, OutOfMemory
 from ..results.result import Change
 from ..support.sizes import format_size
 from . import holders, hunks, segments, sites, wording
-from .record import Group, Moment, is_about_segments
+from .record import BlockGroup, Moment, is_about_segments
 from .side import Side, top_level
 from .suspects import Suspects
 
 _MOST_FRAMES = 12
-#: A recording must show this much of the measured change, or it is of something else.
+#: A recording must show this much of the measured change, or it did not reproduce that change.
 _LEAST_SHOWN = 0.5
 
 
@@ -47,7 +47,7 @@ def of_change(change: Change, before: Side, after: Side, differing: set[str]) ->
             cause.sites = sites.compare(sides, (segments.as_groups(old), segments.as_groups(new)), sign, suspects)
     elif (more.chains or more.unreached) and not change.lower_bound:
         cause.holders = holders.compare(larger, more, less, suspects)
-        # Who allocated it matters far less than who kept it.
+        # For memory left behind, the code that keeps it matters far more than the code that allocated it.
         cause.sites = sites.compare(sides, (groups[0], groups[1]), sign, suspects, weight=0.1)
     else:
         cause.sites = sites.compare(sides, (groups[0], groups[1]), sign, suspects)
@@ -84,11 +84,11 @@ def _mismatch(change: Change, larger: Side, smaller: Side) -> str | None:
     return f"the recording runs differ by {format_size(recorded)}, and not by the {format_size(measured)} measured"
 
 
-def _with_request(side: Side, moment: Moment) -> list[Group]:
+def _with_request(side: Side, moment: Moment) -> list[BlockGroup]:
     """The request that failed is part of what the run needed."""
     failure = side.record.oom
     if failure and failure.requested and moment is side.record.moments.get("oom"):
-        return [*moment.groups, Group(failure.stack, "the failed request", failure.requested)]
+        return [*moment.groups, BlockGroup(failure.stack, "the failed request", failure.requested)]
     return moment.groups
 
 

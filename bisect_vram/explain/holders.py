@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from ..results.cause import Holder, Link
 from . import sites
-from .record import Chain, Group, Moment, Step
+from .record import BlockGroup, Chain, Moment, RecordedLink
 from .side import Side
 from .suspects import Suspects
 
@@ -21,15 +21,15 @@ def _by_root(moment: Moment) -> _Roots:
     roots: _Roots = defaultdict(list)
     for chain in moment.chains:
         roots[chain.root.form, chain.root.name].append(chain)
-    # What no object leads to goes by the kind of memory, since its call site is all that is known of it.
+    # Blocks that no Python object refers to have no holder to name, so they are grouped by their kind.
     for group in moment.unreached:
         if group.kind != "workspace":
             roots["tensor", "Tensor"].append(_stray(group))
     return roots
 
 
-def _stray(group: Group) -> Chain:
-    return Chain(Step("Tensor", form="tensor"), [], group.bytes, 1, group.stack or group.near, "memory")
+def _stray(group: BlockGroup) -> Chain:
+    return Chain(RecordedLink("Tensor", form="tensor"), [], group.bytes, 1, group.stack or group.near, "memory")
 
 
 def _bytes(chains: Sequence[Chain]) -> int:
@@ -43,7 +43,7 @@ def _route(chain: Chain) -> tuple[str, ...]:
 def compare(side: Side, larger: Moment, smaller: Moment, suspects: Suspects) -> list[Holder]:
     """The roots that hold more in ``larger``, which is a moment of ``side``."""
     roots, others = _by_root(larger), _by_root(smaller)
-    # A root that holds just what a vanished one held is that one under a new name.
+    # A new root with exactly the bytes of one that is gone is taken to be the same root, renamed.
     vanished = {(_bytes(chains), len(chains)): chains for key, chains in others.items() if key not in roots}
     for key, chains in roots.items():
         if key not in others:

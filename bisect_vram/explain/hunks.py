@@ -11,7 +11,7 @@ from . import edits
 from .edits import Edit, Row
 from .moves import counterpart
 from .outline import MODULE
-from .side import Place, Side
+from .side import FunctionPath, Side
 from .suspects import Suspects
 
 _MOST_HUNKS, _MOST_ROWS, _LONGEST_ROW = 6, 36, 200
@@ -94,7 +94,7 @@ class _Ranking:
         known = self._ran | set(self._suspects.functions) | {place for _, _, place in self._suspects.names}
         files = {place.file for place in known}
         names = {name for name, _, _ in self._suspects.names if "_" in name}
-        paired: set[tuple[Place | None, Place | None]] = set()
+        paired: set[tuple[FunctionPath | None, FunctionPath | None]] = set()
         for file, lines in changed.items():
             if (
                 len(changed) > _FEW_FILES
@@ -104,7 +104,7 @@ class _Ranking:
                 continue
             outlines = filter(None, (side.outline(file) for side in (self._after, self._before)))
             for function in dict.fromkeys(name for outline in outlines for name in outline.scopes):
-                pair = self._pair(Place(file, function), follow=len(changed) <= _FEW_FILES, known=known)
+                pair = self._pair(FunctionPath(file, function), follow=len(changed) <= _FEW_FILES, known=known)
                 if pair not in paired:
                     paired.add(pair)
                     yield from edits.between(self._before, pair[0], self._after, pair[1])
@@ -113,7 +113,9 @@ class _Ranking:
         setting = _SETTING.match(line)
         return bool(setting and setting[1] in self._read) or any(name in line for name in names)
 
-    def _pair(self, place: Place, follow: bool, known: set[Place]) -> tuple[Place | None, Place | None]:
+    def _pair(
+        self, place: FunctionPath, follow: bool, known: set[FunctionPath]
+    ) -> tuple[FunctionPath | None, FunctionPath | None]:
         old, new = (place if side.has(place) else None for side in (self._before, self._after))
         if follow or place in known:
             old = old or counterpart(place, self._after, self._before)
@@ -149,7 +151,7 @@ class _Ranking:
         if _mentions(edit, lead):
             return 0.6 if self.ran(edit) else 0.06
         if _mentions(lead, edit) and lead.place.file == edit.place.file:
-            # Where a changed line hands on to code that lets go, that code is the change.
+            # When a changed line calls code that frees memory, that code is the edit to show.
             return 1.1 if _releases(edit) and not _releases(lead) else 0.3
         return 0
 
@@ -157,7 +159,7 @@ class _Ranking:
         places = [place for place in (edit.old_place, edit.new_place) if place]
         code = "\n".join(row.code for row in edit.changed)
         weight = max(self._suspects.functions.get(place, 0.0) for place in places)
-        # Letting go of memory leaves no trace in a stack, so it counts wherever the code ran.
+        # Only allocations have stacks, so an edit that frees memory counts wherever the code ran.
         releases, ran = _releases(edit), self.ran(edit)
         weight += _RAN * (8 if releases else 1) if ran else _IMPORTED
         weight *= 1 if releases else 0.5 if _ALLOCATES.search(code) else 0.25
@@ -184,6 +186,6 @@ class _Ranking:
         return Hunk(file=edit.place.file, function=edit.place.function, lines=lines, line=numbers[0])
 
 
-def _within(place: Place, owner: Place) -> bool:
+def _within(place: FunctionPath, owner: FunctionPath) -> bool:
     inner = owner.function == MODULE or f"{place.function}.".startswith(f"{owner.function}.")
     return place.file == owner.file and inner

@@ -12,7 +12,7 @@ from ..guest.protocol import RECORD_FILE, SNAPSHOT_FILE
 Frame = tuple[str, int, str]  # file, line, function
 
 
-class Group(Struct):
+class BlockGroup(Struct):
     """Live blocks of one kind, allocated by one stack."""
 
     stack: int
@@ -29,10 +29,10 @@ class Segments(Struct):
     size: int
     cached: int
     count: int
-    pins: list[Group]
+    pins: list[BlockGroup]
 
 
-class Step(Struct):
+class RecordedLink(Struct):
     """A link in a chain of references, with what is needed to find its line."""
 
     name: str
@@ -47,27 +47,27 @@ class Step(Struct):
 
 
 class Chain(Struct):
-    root: Step
-    links: list[Step]  # the first stands for the root, when that has a name
+    root: RecordedLink
+    links: list[RecordedLink]  # the first stands for the root, when that has a name
     bytes: int
     blocks: int
     stack: int  # of its largest block
     tensor: str = ""
-    loop: list[Step] = []
-    also: list[Step] = []
+    loop: list[RecordedLink] = []
+    also: list[RecordedLink] = []
 
 
 class Moment(Struct):
     allocated: int = 0
     reserved: int = 0
     stack: int = 0  # what was running
-    groups: list[Group] = []
+    groups: list[BlockGroup] = []
     segments: list[Segments] = []
     chains: list[Chain] = []
-    unreached: list[Group] = []  # blocks to which no Python object leads
+    unreached: list[BlockGroup] = []  # blocks to which no Python object leads
 
 
-class Failure(Struct):
+class FailedRequest(Struct):
     stack: int
     requested: int | None = None
     capacity: int = 0
@@ -88,7 +88,7 @@ class Record(Struct):
     imported: list[str] = []
     import_paths: list[str] = []
     remedies: dict[str, Remedy] = {}  # by mark; "" is the end of the script
-    oom: Failure | None = None
+    oom: FailedRequest | None = None
     problems: list[str] = []
 
     def stack(self, number: int) -> list[Frame]:

@@ -1,4 +1,4 @@
-"""Has the recordings made, and keeps the cause that comes of them beside them."""
+"""Asks the session for recording runs, and caches the cause found in them beside the recordings."""
 
 from __future__ import annotations
 
@@ -167,7 +167,7 @@ def _cleanup(session: Session, trial: Trial, side: Side, metric: str, cause: Cau
     returnable = sum(segment.cached for segment in cause.segments if not segment.pinned_by)
     if not mark or max(in_cycles, returnable) < least:
         return []
-    # Trying it changes all that follows the mark, so it takes a run of its own.
+    # Freeing memory at the mark changes every later figure, so trying it takes a run of its own.
     records = record.read_all(session.record(trial, {"remedy_at": mark}).folder).values()
     remedies = [each.remedies[mark] for each in records if mark in each.remedies]
     return advice.cleanup(max(remedies, key=lambda remedy: remedy.returned, default=None), mark, least)

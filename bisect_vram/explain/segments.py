@@ -6,7 +6,7 @@ from collections import defaultdict
 
 from ..results.cause import Segment
 from . import sites
-from .record import Group, Moment, Segments
+from .record import BlockGroup, Moment, Segments
 from .side import Side
 from .suspects import Suspects
 
@@ -54,6 +54,6 @@ def compare(side: Side, moment: Moment, other: tuple[Side, Moment] | None, suspe
     return found
 
 
-def as_groups(moment: Moment) -> list[Group]:
+def as_groups(moment: Moment) -> list[BlockGroup]:
     """Reserved bytes by the stack that made the allocator ask for them."""
-    return [Group(segments.stack, "reserved", segments.size) for segments in moment.segments]
+    return [BlockGroup(segments.stack, "reserved", segments.size) for segments in moment.segments]

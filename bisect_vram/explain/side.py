@@ -12,14 +12,14 @@ from packaging.utils import canonicalize_name
 
 from ..results.cause import Link
 from .outline import MODULE, Outline
-from .record import Frame, Record, Step
+from .record import Frame, Record, RecordedLink
 
 _LARGEST_SOURCE = 4 << 20
 _INSTALLED = re.compile(r".*/(?:site|dist)-packages/")
 _STANDARD = re.compile(r".*/lib(?:64)?/python3\.\d+t?/")
 
 
-class Place(NamedTuple):
+class FunctionPath(NamedTuple):
     """A function, by a path that is the same in every environment."""
 
     file: str
@@ -68,7 +68,7 @@ class Side:
                     continue
         return self._outlines[name]
 
-    def has(self, place: Place) -> bool:
+    def has(self, place: FunctionPath) -> bool:
         outline = self.outline(place.file)
         return outline is not None and place.function in outline.scopes
 
@@ -76,12 +76,12 @@ class Side:
         outline = self.outline(self.relative(frame[0]))
         return outline.line(frame[1]).strip() if outline else ""
 
-    def place(self, frame: Frame) -> Place:
+    def place(self, frame: Frame) -> FunctionPath:
         """Comprehensions and lambdas count as the function that they are in."""
         file, line, function = frame
         outline = self.outline(self.relative(file))
         name = outline.scope_at(line).name if outline else MODULE
-        return Place(self.relative(file), function if name == MODULE and not function.startswith("<") else name)
+        return FunctionPath(self.relative(file), function if name == MODULE and not function.startswith("<") else name)
 
     def passes_on(self, frame: Frame) -> bool:
         """Whether a frame only hands its arguments to the function that it wraps."""
@@ -94,7 +94,7 @@ class Side:
         place = self.place(frame)
         return Link(name=place.function, file=place.file, line=frame[1])
 
-    def locate(self, step: Step, name: str | None = None) -> Link:
+    def locate(self, step: RecordedLink, name: str | None = None) -> Link:
         """A link of a chain, at the line that makes the reference where that can be found."""
         name = name or step.name
         if step.file and step.form == "variable":

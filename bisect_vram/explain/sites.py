@@ -10,8 +10,8 @@ from typing import NamedTuple
 from ..results.cause import Link, Site
 from .moves import counterpart
 from .outline import MODULE
-from .record import Frame, Group
-from .side import Place, Side, top_level
+from .record import BlockGroup, Frame
+from .side import FunctionPath, Side, top_level
 from .suspects import Suspects
 
 _MOST_SITES = 15
@@ -22,11 +22,11 @@ BACKWARD = "the backward pass"
 
 
 class Key(NamedTuple):
-    place: Place
+    place: FunctionPath
     detail: str = ""  # ``backward``; or the text of the line, for a script's top level, which is no one function
 
 
-_CUBLAS = Key(Place("", ""), "cuBLAS")
+_CUBLAS = Key(FunctionPath("", ""), "cuBLAS")
 
 
 @dataclass
@@ -66,20 +66,20 @@ class _Tallies:
     def key(self, stack: int, backward: bool = False) -> Key:
         frames = self.frames(stack)
         if not frames:
-            return Key(Place("", ""), "backward")
+            return Key(FunctionPath("", ""), "backward")
         place = self.side.place(frames[0])
         if backward:
             return Key(place, "backward")
         return Key(place, self.side.text(frames[0]) if place.function == MODULE else "")
 
-    def parameters(self, groups: Sequence[Group]) -> Counter[Key]:
+    def parameters(self, groups: Sequence[BlockGroup]) -> Counter[Key]:
         totals: Counter[Key] = Counter()
         for group in groups:
             if group.kind == "parameters":
                 totals[self.key(group.stack)] += group.bytes
         return totals
 
-    def count(self, groups: Sequence[Group], remade: set[Key]) -> dict[Key, _Tally]:
+    def count(self, groups: Sequence[BlockGroup], remade: set[Key]) -> dict[Key, _Tally]:
         tallies: dict[Key, _Tally] = defaultdict(_Tally)
         for group in groups:
             if group.parameter and self.key(group.parameter) in remade:
@@ -114,7 +114,7 @@ class _Tallies:
         return "".join(map(self.side.text, self.frames(stack)[:1]))
 
 
-def of_one(side: Side, groups: Sequence[Group]) -> list[Site]:
+def of_one(side: Side, groups: Sequence[BlockGroup]) -> list[Site]:
     counter = _Tallies(side, in_torch=False)
     sites = []
     for key, tally in sorted(counter.count(groups, set()).items(), key=lambda item: -item[1].bytes)[:_MOST_SITES]:
@@ -125,7 +125,7 @@ def of_one(side: Side, groups: Sequence[Group]) -> list[Site]:
 
 def compare(
     sides: tuple[Side, Side],
-    groups: tuple[Sequence[Group], Sequence[Group]],
+    groups: tuple[Sequence[BlockGroup], Sequence[BlockGroup]],
     sign: int,
     suspects: Suspects,
     weight: float = 1.0,
@@ -168,7 +168,7 @@ def compare(
     return sites
 
 
-def _moved(counters: list[_Tallies], groups: tuple[Sequence[Group], Sequence[Group]]) -> dict[Key, Key]:
+def _moved(counters: list[_Tallies], groups: tuple[Sequence[BlockGroup], Sequence[BlockGroup]]) -> dict[Key, Key]:
     """The later key of each earlier one whose function was moved or renamed."""
     old, new = (counter.count(each, set()) for counter, each in zip(counters, groups, strict=True))
     moved: dict[Key, Key] = {}
@@ -188,7 +188,7 @@ def _drop_lookalikes(pairs: dict[Key, tuple[_Tally, _Tally]]) -> None:
             del pairs[key], pairs[twin]
 
 
-def kinds(before: Sequence[Group], after: Sequence[Group]) -> dict[str, tuple[int, int]]:
+def kinds(before: Sequence[BlockGroup], after: Sequence[BlockGroup]) -> dict[str, tuple[int, int]]:
     totals: tuple[Counter[str], Counter[str]] = Counter(), Counter()
     for total, groups in zip(totals, (before, after), strict=True):
         for group in groups:

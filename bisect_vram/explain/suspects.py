@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable
 
-from .record import Step
-from .side import Place, Side
+from .record import RecordedLink
+from .side import FunctionPath, Side
 
 _FADE = 0.6  # from a function to its caller
 _FAINTEST = 0.1
@@ -17,10 +17,10 @@ class Suspects:
 
     def __init__(self, differs: Callable[[str], bool]) -> None:
         self.differs = differs
-        self.functions: dict[Place, float] = defaultdict(float)
+        self.functions: dict[FunctionPath, float] = defaultdict(float)
         self.lines: dict[tuple[Side, str], dict[int, float]] = defaultdict(lambda: defaultdict(float))
         #: Names that hold memory: each with its weight, and the function or class that it belongs to.
-        self.names: list[tuple[str, float, Place]] = []
+        self.names: list[tuple[str, float, FunctionPath]] = []
 
     def add_stack(self, side: Side, stack: int, weight: float) -> None:
         share, seen = 1.0, set()
@@ -33,8 +33,8 @@ class Suspects:
                     self.functions[place] += weight * share
                     share = share if side.passes_on(frame) else max(_FAINTEST, share * _FADE)
 
-    def add_step(self, side: Side, step: Step, weight: float) -> None:
-        places = [Place(side.relative(file), scope or "<module>") for file, scope in step.scopes]
+    def add_step(self, side: Side, step: RecordedLink, weight: float) -> None:
+        places = [FunctionPath(side.relative(file), scope or "<module>") for file, scope in step.scopes]
         if step.file and step.line:
             place = side.place((step.file, step.line, "<module>"))
             places.append(place)

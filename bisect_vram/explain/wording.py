@@ -44,7 +44,7 @@ def _series(names: list[str]) -> str:
 
 
 def _holders(holders: list[Holder]) -> str:
-    """The largest, and with it others of weight when it is not nearly everything."""
+    """The largest item, with the other large ones unless it accounts for nearly all the bytes."""
     sizes = [holder.bytes - holder.other_bytes for holder in holders]
     named = holders[:1]
     if sizes[0] < 0.95 * sum(sizes):

@@ -86,7 +86,7 @@ class _Server:
                             os.close(descriptor)
                     pump(int(replies.readline()), stdout, stderr, on_output, on_tick)
             finally:
-                code = replies.read()  # It comes once every process of the run is gone.
+                code = replies.read()  # The exit status comes once every process of the run is gone.
         return int(code)
 
     def close(self) -> None:

@@ -16,10 +16,10 @@ from ...support.sizes import format_size
 from ..base import Lease, context_allowance
 from . import builds, locks
 from .cards import Card, Machine
-from .usage import Usage, other_users
+from .usage import CardUsage, other_users
 
 
-class PhysicalLease(Usage):
+class PhysicalLease(CardUsage):
     def __init__(self, cards: Sequence[Card], memory_limit: int | None) -> None:
         super().__init__(cards)
         uuids = [card.uuid for card in cards]
@@ -60,7 +60,7 @@ class PhysicalDevice:
 
     @functools.cached_property
     def _idle(self) -> list[Card]:
-        """As they were before our first run."""
+        """The cards that no other program was using before our first run."""
         return [card for card in self._cards if not other_users(card)]
 
     @property

@@ -26,7 +26,7 @@ def other_users(card: Card) -> str | None:
     return f"Other processes are using {format_size(used) + ' of ' if used else ''}the {card.name}."
 
 
-class Usage:
+class CardUsage:
     """What NVML shows of one run on its cards."""
 
     def __init__(self, cards: Sequence[Card]) -> None:

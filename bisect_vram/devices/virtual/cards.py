@@ -11,7 +11,7 @@ from ...support.sizes import GIB, KIB, MIB
 DEFAULT = "a100"
 
 
-class Card(NamedTuple):
+class CardModel(NamedTuple):
     title: str
     architecture: int  # 86 for sm_86
     memory: int  # what CUDA reports, which is less than the box says
@@ -31,12 +31,12 @@ class Card(NamedTuple):
 
 
 CARDS = {
-    "t4": Card("Tesla T4", 75, 15104 * MIB, 40),
-    "rtx3090": Card("NVIDIA GeForce RTX 3090", 86, 24260 * MIB, 82),
-    "rtx4090": Card("NVIDIA GeForce RTX 4090", 89, 24217 * MIB, 128),
-    "l40s": Card("NVIDIA L40S", 89, 45596 * MIB, 142),
-    "a100": Card("NVIDIA A100-SXM4-80GB", 80, 81050 * MIB, 108),
-    "h100": Card("NVIDIA H100 80GB HBM3", 90, 81008 * MIB, 132),
+    "t4": CardModel("Tesla T4", 75, 15104 * MIB, 40),
+    "rtx3090": CardModel("NVIDIA GeForce RTX 3090", 86, 24260 * MIB, 82),
+    "rtx4090": CardModel("NVIDIA GeForce RTX 4090", 89, 24217 * MIB, 128),
+    "l40s": CardModel("NVIDIA L40S", 89, 45596 * MIB, 142),
+    "a100": CardModel("NVIDIA A100-SXM4-80GB", 80, 81050 * MIB, 108),
+    "h100": CardModel("NVIDIA H100 80GB HBM3", 90, 81008 * MIB, 132),
 }
 
 # By architecture: threads, and KiB of shared memory, for each multiprocessor. Attention kernels are chosen by these.
@@ -52,13 +52,13 @@ _PROCESSORS = {
 }
 
 
-def find_card(name: str) -> Card:
+def find_card(name: str) -> CardModel:
     """A card by its name, or one of 80 GiB by its architecture."""
     if name in CARDS:
         return CARDS[name]
     match = re.fullmatch(r"sm_([0-9]{2,3})", name)
     if match and int(match[1]) in _PROCESSORS:
         like = next((card for card in CARDS.values() if card.architecture == int(match[1])), CARDS[DEFAULT])
-        return Card(f"NVIDIA {name}", int(match[1]), 80 * GIB, like.processors)
+        return CardModel(f"NVIDIA {name}", int(match[1]), 80 * GIB, like.processors)
     architectures = ", ".join(f"sm_{number}" for number in sorted(_PROCESSORS))
     raise InputError(f"There is no virtual card {name!r}.", f"Choose one of {', '.join(CARDS)}, {architectures}.")

@@ -110,7 +110,7 @@ class Meter:
         return Reading(sum(peak.allocated for peak in peaks), sum(peak.reserved for peak in peaks))
 
     def mark(self, name: str) -> bool:
-        """Returns false for a name too many."""
+        """Returns false, and records nothing, for a new name past the limit on names."""
         first = f"allocated@{name}" not in self.at_marks
         if first and len(self.at_marks) >= 3 * _MOST_MARK_NAMES:
             return False

@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 from .. import output
 from ..imports import after_import
 from ..protocol import PROBE_FILE, ProbeSettings
-from . import events, steps
+from . import events, optimizer_steps
 from .meter import Meter
 
 _RANK_WAIT_SECONDS = 120
@@ -54,7 +54,7 @@ def runs_script() -> bool:
 
 def _attach(torch: Any) -> None:
     meter.attach(torch, settings["memory_limit"])
-    steps.watch(torch, _on_step)
+    optimizer_steps.watch(torch, _on_step)
     nvtx_mark = torch.cuda.nvtx.mark
 
     @functools.wraps(nvtx_mark)

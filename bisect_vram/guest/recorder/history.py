@@ -38,7 +38,7 @@ class Stacks:
         return self._raw[raw]
 
 
-class Block(NamedTuple):
+class AllocatorBlock(NamedTuple):
     device: int
     address: int
     size: int  # as requested
@@ -52,7 +52,7 @@ class Block(NamedTuple):
         return self.extent or -(-self.size // 512) * 512
 
 
-class Segment(NamedTuple):
+class AllocatorSegment(NamedTuple):
     device: int
     address: int
     size: int
@@ -113,14 +113,19 @@ def snapshot(torch: Any, stacks: Stacks) -> dict[str, Any]:
     return {"segments": taken["segments"], "device_traces": taken["device_traces"]}
 
 
-def live_blocks(taken: dict[str, Any]) -> list[Block]:
+def live_blocks(taken: dict[str, Any]) -> list[AllocatorBlock]:
     return [
-        Block(segment["device"], block["address"], block["requested_size"], block["frames"], extent=block["size"])
+        AllocatorBlock(
+            segment["device"], block["address"], block["requested_size"], block["frames"], extent=block["size"]
+        )
         for segment in taken["segments"]
         for block in segment["blocks"]
         if block["state"] == "active_allocated"
     ]
 
 
-def segments(taken: dict[str, Any]) -> list[Segment]:
-    return [Segment(each["device"], each["address"], each["total_size"], each["frames"]) for each in taken["segments"]]
+def segments(taken: dict[str, Any]) -> list[AllocatorSegment]:
+    return [
+        AllocatorSegment(each["device"], each["address"], each["total_size"], each["frames"])
+        for each in taken["segments"]
+    ]

@@ -13,7 +13,7 @@ from . import contents, equivalents, invented, notes, steps
 from .contents import Blank, Content, View, blocks
 from .dispatch import Args, Kwargs, Operator, has_kernel, leaves
 from .hollow import extent
-from .steps import Step, Target, Written
+from .steps import OperatorCall, Target, Written
 
 _AT_ONCE = 1 << 16
 """Operators on tensors of up to this many elements are redone at once."""
@@ -125,7 +125,7 @@ def resize(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
         if isinstance(before, Content):
             old = View(before, address, torch.uint8, (before.size,), (1,), 0, False, False)
             new = View(Content(size, False), 0, torch.uint8, (size,), (1,), 0, False, False)
-            step = Step(op.qualified, _padded, {"old": old, "size": size}, [Target(new, size, 0)], size)
+            step = OperatorCall(op.qualified, _padded, {"old": old, "size": size}, [Target(new, size, 0)], size)
             contents.record(tensor, Content(size, step.made_up, step=step))
     return tensor
 
@@ -256,7 +256,7 @@ def _derive(
     sizes += [max(view.elements, size // 8) for view, size, _ in targets]
     if max(size for _, size, _ in targets) > _LARGEST_BLOCK or (traits.is_product and max(sizes) > _LARGEST_PRODUCT):
         return
-    step = Step(traits.op.qualified, functools.partial(traits.compute, seed), arguments, targets, sum(sizes))
+    step = OperatorCall(traits.op.qualified, functools.partial(traits.compute, seed), arguments, targets, sum(sizes))
     if step.path_work > steps.MOST_WORK:
         return
     if step.depth == 1 and max(sizes) <= _AT_ONCE:
@@ -308,7 +308,7 @@ def _choose(name: str, source: tuple[int, ...], dim: int | None, shape: tuple[in
 
 def _invent(view: View, size: int, function: Callable[[Any], Any]) -> None:
     if view.elements:
-        step = Step("stand-in", function, {}, [Target(view._replace(content=None), size, 0)], view.elements)
+        step = OperatorCall("stand-in", function, {}, [Target(view._replace(content=None), size, 0)], view.elements)
         blocks[view.address] = Content(size, True, step=step)
 
 

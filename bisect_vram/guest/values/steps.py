@@ -31,7 +31,7 @@ class Target(NamedTuple):
     """Its place among the operator's results, or ``None`` for an argument changed in place."""
 
 
-class Step:
+class OperatorCall:
     """A call of ``function``, with a ``View`` for each tensor among its arguments."""
 
     def __init__(
@@ -49,10 +49,10 @@ class Step:
         self.made_up = any(content is None or content.made_up for content in self.inputs)
         self.results: list[Any] | None = None
 
-    def waits_for(self) -> list[Step]:
+    def waits_for(self) -> list[OperatorCall]:
         return [content.step for content in self.inputs if content and content.step and content.step.results is None]
 
-    def run(self, ready: dict[Step, list[Any]]) -> list[Any]:
+    def run(self, ready: dict[OperatorCall, list[Any]]) -> list[Any]:
         """A flat tensor for each target, or ``None`` where there is no answer."""
         try:
             with OnCpu():
@@ -65,7 +65,7 @@ class Step:
                 notes.failed(self.name, error)
         return [None] * len(self.targets)
 
-    def _run(self, ready: dict[Step, list[Any]]) -> list[Any]:
+    def _run(self, ready: dict[OperatorCall, list[Any]]) -> list[Any]:
         changed = {}
         for view, size, result in self.targets:
             if result is None:
@@ -127,7 +127,7 @@ def _zeros(size: int, dtype: Any) -> Any:
     return torch.zeros(-(-size // contents.width_of(dtype)), dtype=dtype)
 
 
-def _data(content: Content | None, ready: dict[Step, list[Any]]) -> Any:
+def _data(content: Content | None, ready: dict[OperatorCall, list[Any]]) -> Any:
     if content is None or content.step is None:
         return content and content.data
     results = content.step.results or ready[content.step]
@@ -136,7 +136,7 @@ def _data(content: Content | None, ready: dict[Step, list[Any]]) -> Any:
     return results[content.index]
 
 
-def _tensor(view: View, ready: dict[Step, list[Any]]) -> Any:
+def _tensor(view: View, ready: dict[OperatorCall, list[Any]]) -> Any:
     if view.content is None:
         return invented.values(view.shape, view.dtype)
     data = _data(view.content, ready)
@@ -160,9 +160,9 @@ def _laid_out(result: Any, view: View, size: int) -> Any:
     return data
 
 
-def backlog(content: Content) -> list[Step]:
+def backlog(content: Content) -> list[OperatorCall]:
     """The steps still to run for this content, in an order in which they can."""
-    order: dict[Step, None] = {}
+    order: dict[OperatorCall, None] = {}
     stack = [content.step] if content.step and content.step.results is None else []
     while stack:
         waiting = [step for step in stack[-1].waits_for() if step not in order]
@@ -182,7 +182,7 @@ def evaluate(view: View, most_work: int = MOST_WORK) -> Any:
         return None
     needs = {step: step.waits_for() for step in order}
     last_use = {earlier: step for step in order for earlier in needs[step]}
-    ready: dict[Step, list[Any]] = {}
+    ready: dict[OperatorCall, list[Any]] = {}
     for step in order:
         ready[step] = step.results or step.run(ready)
         size = sum(target.size for target in step.targets)

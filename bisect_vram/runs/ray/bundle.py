@@ -27,15 +27,15 @@ _LARGEST_UNNAMED = 1 * MIB
 _MOST_UNNAMED = 5_000
 
 
-class File(Struct, frozen=True):
+class BundledFile(Struct, frozen=True):
     data: bytes
     mode: int
-    modified: int  # in nanoseconds; large files are known by it
+    modified: int  # in nanoseconds; the cache tells large files apart by size and time
 
 
 class Bundle(Struct, frozen=True):
     job: Job
-    files: dict[str, File | None]  # by absolute path; None is a folder
+    files: dict[str, BundledFile | None]  # by absolute path; None is a folder
     wheels: dict[str, bytes]  # by package
     commits: dict[str, commits.PackedCommit]
 
@@ -120,12 +120,12 @@ def _contents(folder: str, words: set[str], most_unnamed: int) -> Iterator[str]:
             yield entry.path
 
 
-def _read(name: str) -> File | None:
+def _read(name: str) -> BundledFile | None:
     path = Path(name)
     if path.is_dir():
         return None
     status = path.stat()
-    return File(path.read_bytes(), status.st_mode & 0o777, status.st_mtime_ns)
+    return BundledFile(path.read_bytes(), status.st_mode & 0o777, status.st_mtime_ns)
 
 
 def _keep_wheel(url: str, data: bytes) -> str:

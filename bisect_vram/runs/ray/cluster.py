@@ -15,7 +15,7 @@ from pathlib import Path
 from ...support.errors import Error
 from ...support.processes import supervise
 
-REAL_HOME = "BISECT_VRAM_REAL_HOME"  # for tasks, since a private head runs with a stand-in
+REAL_HOME = "BISECT_VRAM_REAL_HOME"  # tasks restore HOME from it, since a private cluster runs with another
 _START_SECONDS = 300
 _OPTIONS = (
     "--block",
