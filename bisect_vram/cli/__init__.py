@@ -52,10 +52,9 @@ def _parse(words: list[str]) -> argparse.Namespace:
 
 
 def _complain(message: str, hint: str = "") -> None:
-    from ..support.scrub import scrub
-    from .console import printable
+    from .console import print_public
 
-    print(printable(scrub(f"error: {message}\n{hint}".rstrip())), file=sys.stderr)
+    print_public(f"error: {message}\n{hint}".rstrip(), file=sys.stderr)
 
 
 def main(words: Sequence[str] | None = None) -> int:

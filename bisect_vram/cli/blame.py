@@ -29,13 +29,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     from ..commands.blame import blame
 
-    result = blame(
-        args.good,
-        args.bad,
-        args.repro,
-        metrics=args.metric,
-        args=args.script_args,
-        options=common.options_from(args),
-        progress=common.console_progress(args),
-    )
+    result = blame(args.good, args.bad, args.repro, **common.shared_arguments(args))
     return common.deliver(result, args)

@@ -8,7 +8,7 @@ import os
 import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..support.errors import InputError
 from ..support.sizes import parse_size
@@ -169,6 +169,12 @@ def console_progress(args: argparse.Namespace) -> Progress:
     from .console import ConsoleProgress
 
     return ConsoleProgress(stdout_free=not args.json, live=args.command != "measure")
+
+
+def shared_arguments(args: argparse.Namespace) -> dict[str, Any]:
+    """The keywords that ``run``, ``measure`` and ``blame`` all take."""
+    options, progress = options_from(args), console_progress(args)
+    return {"metrics": args.metric, "args": args.script_args, "options": options, "progress": progress}
 
 
 def deliver(result: Result, args: argparse.Namespace) -> int:

@@ -8,9 +8,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 from ..support.progress import Progress
+from ..support.scrub import scrub
 
 if TYPE_CHECKING:
     from rich.progress import Progress as LiveLines
@@ -21,6 +22,11 @@ _PLAIN_DETAIL_SECONDS = 30
 
 def printable(text: str) -> str:
     return _ESCAPES.sub("", text)
+
+
+def print_public(text: str, file: TextIO | None = None) -> None:
+    """For text that people paste into issues: without secrets, home folders or terminal escapes."""
+    print(printable(scrub(text)), file=file)
 
 
 class ConsoleProgress(Progress):

@@ -10,9 +10,12 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.json import encode
+
 from ..support.errors import Exit, InputError
 from ..support.sizes import format_size
 from . import common
+from .console import print_public
 
 if TYPE_CHECKING:
     from ..commands.doctor.compare import Comparison
@@ -44,9 +47,11 @@ def _examine(args: argparse.Namespace, environment: Environment | None) -> int:
 
     checks = examine(environment, common.console_progress(args))
     if args.json:
-        _print_json({"checks": checks})
+        print(encode({"checks": checks}).decode())
     else:
-        _print_lines([f"{check.name:<15}{check.status:<13}{' '.join(check.detail.split())}" for check in checks])
+        print_public(
+            "\n".join([f"{check.name:<15}{check.status:<13}{' '.join(check.detail.split())}" for check in checks])
+        )
     return Exit.ANSWERED if can_measure(checks) else Exit.NO_ANSWER
 
 
@@ -57,9 +62,9 @@ def _compare(args: argparse.Namespace, environment: Environment | None) -> int:
     options = Options(device=args.device.replace("auto", "cuda"), with_=args.with_, fresh=True)
     comparison = compare(args.compare, environment, options, common.console_progress(args))
     if args.json:
-        _print_json(comparison)
+        print(encode(comparison).decode())
     else:
-        _print_lines(_table(comparison))
+        print_public("\n".join(_table(comparison)))
     return Exit.NO_ANSWER if comparison.failures else Exit.ANSWERED
 
 
@@ -77,16 +82,3 @@ def _table(comparison: Comparison) -> list[str]:
     ]
     lines += ["| {:<11} | {:<14} | {:>15} | {:>15} | {:>8} |".format(*row) for row in rows if comparison.figures]
     return lines + [f"Failed: {failure}" for failure in comparison.failures]
-
-
-def _print_lines(lines: list[str]) -> None:
-    from ..support.scrub import scrub
-    from .console import printable
-
-    print(printable(scrub("\n".join(lines))))
-
-
-def _print_json(value: object) -> None:
-    import msgspec
-
-    print(msgspec.json.encode(value).decode())

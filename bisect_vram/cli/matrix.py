@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from ..support.errors import Exit, InputError
 from . import common
+from .console import print_public
 
 if TYPE_CHECKING:
     from ..commands.matrix.preview import Preview
@@ -65,7 +66,6 @@ def _show(preview: Preview, as_json: bool) -> None:
     import msgspec
 
     from ..support.scrub import scrub
-    from .console import printable
 
     if as_json:
         print(scrub(msgspec.json.encode(preview).decode()))
@@ -83,4 +83,4 @@ def _show(preview: Preview, as_json: bool) -> None:
     lines += ["", f"Cells: {len(rows)}, of which {to_run} to run.", *(note.message for note in preview.notes)]
     lines += ["To download:" if preview.downloads else "Nothing to download."]
     lines += [f"  {one.package} {one.version}" for one in preview.downloads]
-    print(printable(scrub("\n".join(lines))))
+    print_public("\n".join(lines))

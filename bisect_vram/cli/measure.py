@@ -34,12 +34,6 @@ def main(args: argparse.Namespace) -> int:
     from ..commands.measure import measure
 
     result = measure(
-        [*args.repros, *args.modules],
-        env=args.env,
-        limits=dict(args.max),
-        metrics=args.metric,
-        args=args.script_args,
-        options=common.options_from(args),
-        progress=common.console_progress(args),
+        [*args.repros, *args.modules], env=args.env, limits=dict(args.max), **common.shared_arguments(args)
     )
     return common.deliver(result, args)

@@ -37,15 +37,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     from ..commands.run import run
 
-    result = run(
-        args.package,
-        args.range,
-        args.repro,
-        metrics=args.metric,
-        args=args.script_args,
-        exhaustive=args.all,
-        commits=args.commits,
-        options=common.options_from(args),
-        progress=common.console_progress(args),
-    )
+    shared = common.shared_arguments(args)
+    result = run(args.package, args.range, args.repro, exhaustive=args.all, commits=args.commits, **shared)
     return common.deliver(result, args)

@@ -16,9 +16,10 @@ from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel
 from packaging.version import InvalidVersion, Version
 
 from ..results.result import Note
-from ..support.errors import InputError
+from ..support.errors import InputError, placed
 from ..support.text import some
-from ..versions.packages import ALIASES, DISTRIBUTIONS, SUSPECTS
+from ..versions import candidate
+from ..versions.packages import ALIASES, DISTRIBUTIONS, SUSPECTS, WELL_KNOWN
 
 _LONGEST_WISH_LIST = 25
 _SHORTEST_FREEZE = 40
@@ -46,6 +47,16 @@ class Stated(Struct, kw_only=True, frozen=True):
     unclear: dict[str, str] = {}  # packages with no single release, each with a sentence that says why
     inventory: bool = False  # it lists what happened to be installed, not what the script needs
     notes: list[Note] = []
+
+    def require_published(self, names: Iterable[str]) -> None:
+        """Name the first of these packages whose stated version does not exist, with the nearest that do.
+
+        A dump of an environment may hold system builds of minor packages. Those give way to a release instead.
+        """
+        for name in sorted(self.packages.keys() & set(names)):
+            if name in WELL_KNOWN or not self.inventory:
+                with placed(self.source):
+                    candidate(name, self.packages[name])
 
     def require_clear(self, names: Iterable[str]) -> None:
         """Refuse to go on if the version of one of these packages would be a guess."""

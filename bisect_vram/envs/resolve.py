@@ -13,10 +13,9 @@ from msgspec.structs import replace
 from packaging.requirements import Requirement
 
 from .. import versions
-from ..envfiles.existence import require_published
 from ..results.labels import short
 from ..results.options import Options
-from ..results.result import DeviceInfo, Moves, Note
+from ..results.result import DeviceInfo, Moves, Note, moves_between
 from ..support import cache, index_settings, uv
 from ..support.errors import InputError, TransientError, Unresolvable
 from ..support.progress import Progress
@@ -37,7 +36,7 @@ _UNDECLARED = {"numpy": "numpy", "setuptools": "setuptools<81"}
 _UNDECLARED_UNTIL = "2025"
 
 
-class Card(Protocol):
+class TorchTarget(Protocol):
     """What resolving needs to know of a device."""
 
     @property
@@ -65,15 +64,13 @@ class _Resolution(Struct):
 
 
 def differences(old: Lock, new: Lock, but: Sequence[str] = ()) -> Moves:
-    before, after = old.versions | {"python": old.python}, new.versions | {"python": new.python}
-    names = sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
-    if "torch" in names:
-        names = [name for name in names if not is_part_of_torch(name)]
-    return {name: (before.get(name), after.get(name)) for name in names if name not in but}
+    """torch's own libraries are left out where torch differs, since they only follow it."""
+    moves = moves_between(old.versions | {"python": old.python}, new.versions | {"python": new.python})
+    return {n: move for n, move in moves.items() if n not in but and not ("torch" in moves and is_part_of_torch(n))}
 
 
 class Resolver:
-    def __init__(self, options: Options, device: Card, progress: Progress) -> None:
+    def __init__(self, options: Options, device: TorchTarget, progress: Progress) -> None:
         self.options, self.device, self.progress = options, device, progress
         self.wishes = read_wishes(options)
         self.python = pythons.parse(options.python) if options.python else None
@@ -128,7 +125,7 @@ class Resolver:
         for stated in self.wishes.files:
             stated.require_clear(names)
             if published:
-                require_published(stated, names)
+                stated.require_published(names)
 
     def _date(
         self,

@@ -16,7 +16,6 @@ _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 class Scope:
     name: str  # qualified, without ``<locals>``
     start: int
-    is_function: bool = False
     passes_on: bool = False  # a wrapper, which takes little but ``*args``
     lines: list[int] = field(default_factory=list)  # its own: decorators are, docstring and inner definitions are not
 
@@ -42,7 +41,6 @@ class Outline:
                 start, end = min(each.lineno for each in [node, *node.decorator_list]), node.end_lineno or node.lineno
                 scope = scopes.setdefault(prefix + node.name, Scope(prefix + node.name, start))
                 if not isinstance(node, ast.ClassDef):
-                    scope.is_function = True
                     scope.passes_on = node.args.vararg is not None and len(node.args.args) <= 1
                 owners[start : end + 1] = [scope] * (end + 1 - start)
                 prefix = scope.name + "."

@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from packaging.requirements import Requirement
 
 from ..envfiles import Stated
-from ..envfiles.existence import require_published
 from ..envs.lock import Lock
 from ..envs.request import name_of
 from ..results.result import Note, Point
@@ -163,7 +162,7 @@ class Endpoints:
             wanted |= indirect
             lock = resolve(wanted)
         if gave_way := self._gave_way(end, lock):
-            require_published(end.stated, gave_way)
+            end.stated.require_published(gave_way)
             with suppress(Unresolvable):  # It may have given way only to a version that nobody stated.
                 lock = resolve(wanted, gave_way)
         return replace(lock, notes=[note for note in lock.notes if note.kind != "moved"])

@@ -5,6 +5,7 @@ Saved results must open in every later release: add fields with defaults, and ne
 
 from __future__ import annotations
 
+from collections.abc import Collection, Mapping
 from typing import Literal
 
 from msgspec import Struct, field
@@ -19,6 +20,11 @@ Status = Literal["ok", "oom", "failed", "unresolved", "timeout"]
 Direction = Literal["regression", "fix"]
 #: For each package that differs between two environments: its two versions, with None where it is absent.
 Moves = dict[str, tuple[str | None, str | None]]
+
+
+def moves_between(before: Mapping[str, str], after: Mapping[str, str], but: Collection[str] = ()) -> Moves:
+    moves = {name: (before.get(name), after.get(name)) for name in sorted({*before, *after}) if name not in but}
+    return {name: move for name, move in moves.items() if move[0] != move[1]}
 
 
 class Threshold(Struct, frozen=True):

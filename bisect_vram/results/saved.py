@@ -10,7 +10,8 @@ from pathlib import Path
 import msgspec
 
 from ..support.errors import InputError
-from ..support.sizes import MIB, format_size
+from ..support.sizes import MIB
+from ..support.text import read_bytes
 from .matrix import MatrixInfo
 from .result import FORMAT, Result
 
@@ -65,13 +66,7 @@ def _is_consistent(result: Result, info: MatrixInfo) -> bool:
 
 
 def _read(file: Path) -> str:
-    try:
-        if file.stat().st_size > LARGEST:
-            raise InputError(f"{file} is larger than any result ({format_size(LARGEST)})", _HINT)
-        with file.open("rb") as stream:
-            data = stream.read(LARGEST)
-    except OSError as error:
-        raise InputError(f"cannot read {file}: {error.strerror}", _HINT) from None
+    data = read_bytes(file, LARGEST)
     if data.startswith(b"PK\x03\x04"):
         raise InputError(f"{file} is a zip file", "Unpack it, and give the folder.")
     try:

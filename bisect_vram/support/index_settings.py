@@ -48,7 +48,7 @@ _LISTS = ("extra", "find_links", "insecure_hosts")
 Layer = dict[str, list[str]]
 
 
-class Settings(Struct, kw_only=True, frozen=True):
+class IndexSettings(Struct, kw_only=True, frozen=True):
     """URLs here may hold credentials: pass them through ``redact`` before showing them."""
 
     default: str | None = None  # None is the public index
@@ -89,7 +89,7 @@ class Settings(Struct, kw_only=True, frozen=True):
         return kept | {name: value for name, value in chosen.items() if value}
 
 
-def settings() -> Settings:
+def settings() -> IndexSettings:
     """Variables beat files, and uv's beat pip's. Extra indexes and links add up."""
     pip_variables, pip_files = _pip_variables(), _pip_files()
     layers = [_uv_variables(), pip_variables, *_uv_files(), pip_files]
@@ -105,7 +105,7 @@ def settings() -> Settings:
     # pip takes the best version from all its indexes; uv stops at the first that knows the name.
     like_pip = any(url in layer.get("extra", ()) for layer in (pip_variables, pip_files) for url in extra)
     cert = os.environ.get("SSL_CERT_FILE") or first("cert") or os.environ.get("REQUESTS_CA_BUNDLE")
-    return Settings(
+    return IndexSettings(
         default=first("default"),
         extra=extra,
         find_links=every("find_links"),

@@ -1,4 +1,4 @@
-"""Reading TOML. A ``Table`` knows where it stands in its file, so that every mistake is named with its line."""
+"""Reading TOML. A ``TomlTable`` knows where it stands in its file, so that every mistake is named with its line."""
 
 from __future__ import annotations
 
@@ -31,12 +31,12 @@ def parse_toml(text: str) -> dict[str, Any]:
     return table
 
 
-class Table:
+class TomlTable:
     def __init__(self, values: dict[str, Any], path: Path, lines: dict[Keys, int], keys: Keys = ()) -> None:
         self.values, self._path, self._lines, self._keys = values, path, lines, keys
 
     @classmethod
-    def read(cls, path: Path) -> Table:
+    def read(cls, path: Path) -> TomlTable:
         text = read_text(path, MIB)
         try:
             return cls(parse_toml(text), path, _lines(text))
@@ -81,21 +81,21 @@ class Table:
         """A list, for which one value may stand."""
         return self.get(key, lambda v: [parse(item) for item in (v if isinstance(v, list) else [v])]) or []
 
-    def replaced(self, values: dict[str, Any]) -> Table:
+    def replaced(self, values: dict[str, Any]) -> TomlTable:
         """Other values, whose mistakes are reported at this table's place."""
-        return Table(values, self._path, self._lines, self._keys)
+        return TomlTable(values, self._path, self._lines, self._keys)
 
-    def table(self, key: str) -> Table:
+    def table(self, key: str) -> TomlTable:
         values = self.values.get(key, {})
         if not isinstance(values, dict):
             raise self.mistake(key, "expected a table", f"Write {key} = {{ NAME = VALUE }}.")
-        return Table(values, self._path, self._lines, (*self._keys, key))
+        return TomlTable(values, self._path, self._lines, (*self._keys, key))
 
-    def tables(self, key: str) -> list[Table]:
+    def tables(self, key: str) -> list[TomlTable]:
         items = self.values.get(key, [])
         if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
             raise self.mistake(key, "expected a list of tables", f"Begin each with [[{key}]].")
-        return [Table(item, self._path, self._lines, (*self._keys, key, n)) for n, item in enumerate(items)]
+        return [TomlTable(item, self._path, self._lines, (*self._keys, key, n)) for n, item in enumerate(items)]
 
 
 def _lines(text: str) -> dict[Keys, int]:

@@ -22,7 +22,7 @@ from urllib3 import Retry
 from urllib3.exceptions import ReadTimeoutError
 
 from ..support.errors import Error, InputError, TransientError
-from ..support.index_settings import Settings, local_path, redact
+from ..support.index_settings import IndexSettings, local_path, redact
 
 _BUSY = (408, 429, *range(500, 600))
 _RETRY = Retry(2, backoff_factor=0.5, status_forcelist=_BUSY, raise_on_status=False, retry_after_max=5)
@@ -31,7 +31,7 @@ _LARGEST_WHEEL = 50 << 20  # bytes; a larger wheel is not downloaded just to rea
 _HINT = "Check the network, and the index in your uv or pip settings; then run the same command again."
 
 
-def project_files(package: str, settings: Settings) -> dict[Version, list[File]]:
+def project_files(package: str, settings: IndexSettings) -> dict[Version, list[File]]:
     """The files that uv would choose among, by version."""
     found: dict[Version, list[File]] = {}
 
@@ -56,7 +56,7 @@ def project_files(package: str, settings: Settings) -> dict[Version, list[File]]
     return found
 
 
-def project_urls(package: str, settings: Settings) -> list[str]:
+def project_urls(package: str, settings: IndexSettings) -> list[str]:
     """The links in the newest wheel's metadata, those labelled as its source first."""
     files = project_files(package, settings)
     wheels = (file for version in sorted(files, reverse=True) for file in files[version])
@@ -79,7 +79,7 @@ def _version_of(filename: str, package: str) -> Version | None:
     return version if name == package else None
 
 
-def _list(url: str, settings: Settings) -> list[File]:
+def _list(url: str, settings: IndexSettings) -> list[File]:
     if path := local_path(url):
         return _list_folder(path)
     response = _get(url, settings)
@@ -120,7 +120,7 @@ def uploaded(file: File) -> datetime | None:
     return moment and moment.replace(tzinfo=moment.tzinfo or timezone.utc)
 
 
-def _wheel_metadata(wheel: File, settings: Settings) -> bytes:
+def _wheel_metadata(wheel: File, settings: IndexSettings) -> bytes:
     archive: Path | io.BytesIO | None = local_path(wheel.url)
     if archive is None:
         if response := _get(wheel.metadata_url, settings):
@@ -135,7 +135,7 @@ def _wheel_metadata(wheel: File, settings: Settings) -> bytes:
         return b""
 
 
-def _get(url: str, settings: Settings) -> requests.Response | None:
+def _get(url: str, settings: IndexSettings) -> requests.Response | None:
     """None if nothing is there. A busy or failing server is tried again, briefly."""
     shown, address = redact(url), urlsplit(url)
     if settings.offline:

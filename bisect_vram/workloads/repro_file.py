@@ -13,7 +13,7 @@ from msgspec import Meta, Struct, field
 from ..results.metrics import check_metric
 from ..support.errors import InputError
 from ..support.text import suggest
-from ..support.toml import Table
+from ..support.toml import TomlTable
 from ..versions.packages import check_requirement, check_specifier, normalize
 from .fixtures.recipes import KINDS
 from .workload import BUILT_IN_PLACES, PLACE, Fixture, Upstream, Workload
@@ -63,7 +63,7 @@ class _Variant(_Settings):
 
 def read(folder: Path) -> dict[str, Workload]:
     """The repro under ``""``, and each of its variants under its name."""
-    file = Table.read(folder / FILE_NAME)
+    file = TomlTable.read(folder / FILE_NAME)
     top, tables = _checked(file, _Top), file.table("variants")
     top.pop("variants", None)
     for name in tables.values:
@@ -77,7 +77,7 @@ def read(folder: Path) -> dict[str, Workload]:
     return workloads
 
 
-def _checked(table: Table, kind: type[Struct]) -> dict[str, Any]:
+def _checked(table: TomlTable, kind: type[Struct]) -> dict[str, Any]:
     """The keys that ``table`` sets, each converted to the type of that field of ``kind``."""
     types = get_type_hints(kind, include_extras=True)
     for key in table.values:
@@ -87,7 +87,7 @@ def _checked(table: Table, kind: type[Struct]) -> dict[str, Any]:
     return {key: table.convert(types[key], key) for key in table.values}
 
 
-def _inheritance(variants: Table, name: str) -> list[str]:
+def _inheritance(variants: TomlTable, name: str) -> list[str]:
     """The variants that ``name`` extends, the most distant first, and then ``name`` itself."""
     chain = [name]
     while parent := (table := variants.table(chain[-1])).values.get("extends"):
@@ -110,7 +110,7 @@ def _merge(top: dict[str, Any], variants: list[dict[str, Any]]) -> dict[str, Any
     return merged | {"packages": variants[-1].get("packages", [])}  # Only one repro is a package's default.
 
 
-def _workload(folder: Path, name: str, table: Table) -> Workload:
+def _workload(folder: Path, name: str, table: TomlTable) -> Workload:
     settings, env = _Settings(**table.values), table.table("env")
     fixtures = {key: _fixture(table.table("fixtures"), key) for key in settings.fixtures}
     if settings.launcher == "python" and (settings.processes > 1 or settings.launcher_args):
@@ -160,7 +160,7 @@ def _check_placeholders(text: str, known: list[str]) -> str:
     return text
 
 
-def _upstream(repro: Table, script: str) -> Upstream:
+def _upstream(repro: TomlTable, script: str) -> Upstream:
     table = repro.table("upstream")
     _checked(table, _Upstream)
     paths = table.each("paths", _inner_path)
@@ -176,7 +176,7 @@ def _inner_path(path: str) -> PurePosixPath:
     return PurePosixPath(path)
 
 
-def _fixture(fixtures: Table, name: str) -> Fixture:
+def _fixture(fixtures: TomlTable, name: str) -> Fixture:
     if not _NAME.fullmatch(name) or name in (*BUILT_IN_PLACES, "hub"):
         hint = "Use letters, digits and '_'; not repro, scratch or hub."
         raise fixtures.mistake(name, "cannot be a fixture's name", hint)

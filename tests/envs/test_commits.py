@@ -35,7 +35,8 @@ LAYOUTS = {
     },
     "setup.cfg": {
         "setup.cfg": "[metadata]\nname = tiny\nversion = attr: tiny.__version__\n[options]\npackages = find:\n"
-        "package_dir =\n  =lib\ninstall_requires =\n  dep>=1  # why\n",
+        "package_dir =\n  =lib\ninstall_requires =\n  dep>=1  # why\n[options.packages.find]\nwhere = lib\n",
+        "setup.py": "import setuptools\nsetuptools.setup()",
         "lib/tiny/__init__.py": CODE,
     },
     "dynamic pyproject": {
@@ -47,7 +48,7 @@ LAYOUTS = {
         "python/tiny/__init__.py": CODE,
     },
     "hatch": {
-        "pyproject.toml": "[build-system]\nbuild-backend = 'hatchling.build'\n"
+        "pyproject.toml": "[build-system]\nrequires = ['hatchling']\nbuild-backend = 'hatchling.build'\n"
         "[project]\nname = 'tiny'\ndynamic = ['version']\ndependencies = ['dep>=1']\n"
         "[tool.hatch.version]\npath = 'py/tiny/__init__.py'\n[tool.hatch.build.targets.wheel]\npackages = ['py/tiny']",
         "py/tiny/__init__.py": CODE,
@@ -83,12 +84,15 @@ def files(folder):
     return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file() and path.name[0] != ".")
 
 
+BUILT = ("setup.cfg", "dynamic pyproject", "hatch")
+
+
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_a_commit_installs_without_a_build(repo, tmp_path, layout):
+def test_a_commit_installs_and_is_built_only_where_its_back_end_must_speak(repo, tmp_path, layout):
     commit = repo.commit("one", LAYOUTS[layout], tag="v2.5" if "requirements.txt" in LAYOUTS[layout] else None)
     metadata = read_metadata(opened(repo), commit)
-    assert (metadata.requires, metadata.needs_build) == (["dep>=1"], False)
-    assert [name.removesuffix(".py") for name in metadata.import_roots] == ["tiny"]
+    assert (metadata.requires, metadata.needs_build) == (["dep>=1"], layout in BUILT)
+    assert [name.removesuffix(".py") for name in metadata.import_roots] == ["tiny"] * (layout not in BUILT)
     assert installed(repo, commit, tmp_path / "site") == "7 2.5 dep>=1"
 
 
@@ -143,8 +147,6 @@ def test_only_the_paths_asked_for_are_extracted_and_content_is_shared(repo):
     assert files(folders[0]) == [odd, "a/x.py"]
     assert folders[0] == folders[1] != folders[2]
     assert (folders[0] / odd).samefile(folders[2] / odd)
-    contents = [read_metadata(opened(repo), commit).content for commit in (first, second, third)]
-    assert contents[0] == contents[1] != contents[2]
     with pytest.raises(InputError, match="inside a repository"):
         opened(repo).extract(first, ["a/../../b"])
 

@@ -1,18 +1,11 @@
 """How runs become verdicts. The packages here state their figures, so the runs are real and need no torch."""
 
 import pytest
-from support.versions import LocalIndex
+from support.stated import SCRIPT, publish
 
 import bisect_vram
 from bisect_vram.support.sizes import MIB
 
-# Stands in for the allocator at the one place where the probe reads it.
-SCRIPT = """\
-from _bisect_vram.probe import meter, process
-import core
-if core.MIB:
-    process.meter._peaks[0] = meter.Reading(core.MIB << 20, core.MIB << 20)
-"""
 VERSION_CHECK = """\
 from importlib.metadata import version
 if version("dep") != f"1.{NEW}":
@@ -20,62 +13,45 @@ if version("dep") != f"1.{NEW}":
 """
 
 
-@pytest.fixture
-def index(monkeypatch, tmp_path):
-    monkeypatch.setenv("BISECT_VRAM_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv"))
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "repro").mkdir()
-    (tmp_path / "repro/repro.toml").write_text('script = "run.py"\nrequirements = ["core"]\nmetrics = ["peak"]\n')
-    (tmp_path / "repro/run.py").write_text(SCRIPT)
-    with LocalIndex() as index:
-        yield index.use(monkeypatch)
-
-
 def run(text, **keywords):
     options = bisect_vram.Options(device="virtual", explain=False)
     return bisect_vram.run("core", text, "repro/", options=options, **keywords)
-
-
-def publish(index, sizes):
-    for number, size in enumerate(sizes):
-        index.add("core", f"1.{number}", {"core.py": f"MIB = {size}"})
 
 
 def pairs(result):
     return [(change.direction, change.before, change.after) for change in result.changes]
 
 
-def test_one_change_among_64_takes_ten_measurements(index):
-    publish(index, [100] * 41 + [200] * 23)
+def test_one_change_among_64_takes_ten_measurements(stated):
+    publish(stated, [100] * 41 + [200] * 23)
     result = run("1.0..")
     assert pairs(result) == [("regression", "1.40", "1.41")]
     assert result.changes[0].confirmed and result.counts.measurements <= 10
     assert len(result.points) + len(result.scans[0].not_looked_at) == 64
 
 
-def test_backwards_stops_at_the_first_better_version(index):
-    publish(index, [50] * 20 + [100] * 7 + [200] * 3)
+def test_backwards_stops_at_the_first_better_version(stated):
+    publish(stated, [50] * 20 + [100] * 7 + [200] * 3)
     result = run("..1.29")
     assert pairs(result) == [("regression", "1.26", "1.27")]
     assert result.scans[0].candidates[0] == "1.25"
 
 
-def test_a_script_that_never_used_the_device_is_no_answer(index):
-    publish(index, [0, 0])
+def test_a_script_that_never_used_the_device_is_no_answer(stated):
+    publish(stated, [0, 0])
     result = run("1.0..1.1")
     assert (result.scans[0].outcome, bisect_vram.exit_code(result)) == ("no-device", 125)
 
 
-def test_a_script_that_never_imported_the_package_is_no_answer(index, tmp_path):
-    publish(index, [100, 200])
+def test_a_script_that_never_imported_the_package_is_no_answer(stated, tmp_path):
+    publish(stated, [100, 200])
     (tmp_path / "repro/run.py").write_text(SCRIPT.replace("import core", "class core: MIB = 1"))
     [scan] = run("1.0..1.1").scans
     assert (scan.outcome, scan.reason) == ("no-answer", "the script never imported core")
 
 
-def test_falling_back_on_the_cpu_is_not_a_fix(index):
-    publish(index, [100, 0, 100])
+def test_falling_back_on_the_cpu_is_not_a_fix(stated):
+    publish(stated, [100, 0, 100])
     result = run("1.0..1.2")
     assert (pairs(result), result.scans[0].outcome) == ([], "unchanged")
     assert [note.kind for note in result.points[1].notes].count("no-device") == 1
@@ -92,18 +68,18 @@ def test_falling_back_on_the_cpu_is_not_a_fix(index):
         ("(100 + 100 * NEW) // (NEW == dep.NEW)", "inseparable"),
     ],
 )
-def test_controls(index, figure, attribution):
+def test_controls(stated, figure, attribution):
     for new in (0, 1):
-        index.add("dep", f"1.{new}", {"dep.py": f"NEW = {new}"})
+        stated.add("dep", f"1.{new}", {"dep.py": f"NEW = {new}"})
         code = f"import dep\nNEW = {new}\nMIB = {figure}"
-        index.add("core", f"1.{new}", {"core.py": code}, requires=[f"dep==1.{new}"])
+        stated.add("core", f"1.{new}", {"core.py": code}, requires=[f"dep==1.{new}"])
     [change] = run("1.0..1.1").changes
     assert (change.attribution, change.after_bytes) == (attribution, 200 * MIB)
     assert change.also_moved == {"dep": ("1.0", "1.1")}
 
 
-def test_variants_are_compared_with_the_first(index, tmp_path):
-    publish(index, [100, 200])
+def test_variants_are_compared_with_the_first(stated, tmp_path):
+    publish(stated, [100, 200])
     with (tmp_path / "repro/repro.toml").open("a") as file:
         file.write('[variants.same]\nargs = ["x"]\n[variants.old]\nrequirements = ["core==1.0"]\n')
     options = bisect_vram.Options(device="virtual", explain=False)
@@ -113,8 +89,8 @@ def test_variants_are_compared_with_the_first(index, tmp_path):
     assert [note.message for note in result.notes] == ["No change in peak between repro and repro:same."]
 
 
-def test_limits(index):
-    publish(index, [100])
+def test_limits(stated):
+    publish(stated, [100])
     options = bisect_vram.Options(device="virtual", explain=False)
     for limits, code in (({"peak": 100 * MIB}, 0), ({"peak": 99 * MIB}, 1), ({"allocated@never": MIB}, 125)):
         assert bisect_vram.exit_code(bisect_vram.measure("repro/", limits=limits, options=options)) == code

@@ -41,7 +41,7 @@ def test_results_saved_again_on_windows(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (None, "cannot read"),
+        (None, "does not exist"),
         (b" \n", "is empty"),
         (TEXT[:500].encode(), "cut short"),
         (TEXT.encode("utf-16")[:501], "cut short"),

@@ -2,7 +2,7 @@
 
 from textwrap import dedent
 
-from bisect_vram.commands.matrix import run_matrix
+from bisect_vram.commands.matrix.flow import run_matrix
 from bisect_vram.results.options import Options
 from bisect_vram.results.result import Measurement
 from bisect_vram.runs import reads

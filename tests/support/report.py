@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from bisect_vram import report
-from bisect_vram.commands.matrix.regressions import Entry
+from bisect_vram.commands.matrix.regressions import Tracked
 from bisect_vram.commands.matrix.summary import conclude
 from bisect_vram.results.cause import Advice, Cause, Holder, Hunk, Link, OutOfMemory, Segment, Site
 from bisect_vram.results.matrix import Axis, Cell, Figure, Grid, HistoryEntry, MatrixInfo, Pick, Regression
@@ -131,7 +131,7 @@ def matrix(*, shard=None, state="new", residual=LEAK):
         key="0a1b2c", change=0, state=state, card=grid.card, picks=cells[2].picks, title="lib 1.1 leaks"
     )
     regression.folder = "bisections/0a1b2c"
-    ledger = [Entry(regression, change("1.0", "1.1", 0, LEAK, cause=cause()))] if state and shard != 2 else []
+    ledger = [Tracked(regression, change("1.0", "1.1", 0, LEAK, cause=cause()))] if state and shard != 2 else []
     info = MatrixInfo(name="nightly", grids=[grid], cells=cells, baseline="2024-11-09T03:00:00Z")
     info.shards, info.shard_count = ([shard], 2) if shard else ([], 1)
     earlier = Figure(repro="train", card=grid.card, versions="lib 1.0", state="ok")

@@ -9,7 +9,7 @@ SCRIPT = """\
 from _bisect_vram.probe import meter, process
 import core
 if core.MIB:
-    process.meter._peaks[0] = meter.Reading(core.MIB << 20, core.MIB << 20)
+    process.meter._peaks[0] = meter.Counters(core.MIB << 20, core.MIB << 20)
 """
 
 

@@ -22,7 +22,7 @@ _WORKLOADS = Path(__file__).parent / "workloads"
 _METRICS = ("peak", "reserved", "allocated@step")
 
 
-class Figure(Struct, frozen=True):
+class Agreement(Struct, frozen=True):
     workload: str
     metric: str
     physical: int
@@ -34,7 +34,7 @@ class Comparison(Struct, kw_only=True):
     physical: DeviceInfo
     virtual: DeviceInfo
     torch: str = ""
-    figures: list[Figure] = []
+    figures: list[Agreement] = []
     failures: list[str] = []
 
 
@@ -67,6 +67,6 @@ def _twin_of(card: DeviceInfo) -> str:
     return next(named, f"sm_{card.capability.replace('.', '')}")
 
 
-def _figures(name: str, physical: Point, virtual: Point) -> list[Figure]:
+def _figures(name: str, physical: Point, virtual: Point) -> list[Agreement]:
     pairs = {metric: (physical.metrics.get(metric), virtual.metrics.get(metric, 0)) for metric in _METRICS}
-    return [Figure(name, metric, real, ours, (ours - real) / real) for metric, (real, ours) in pairs.items() if real]
+    return [Agreement(name, metric, real, ours, (ours - real) / real) for metric, (real, ours) in pairs.items() if real]

@@ -19,7 +19,7 @@ from ...versions.candidate import Candidate
 from ...versions.git import Repository
 from ...versions.packages import GIT_ONLY
 from .baseline import age
-from .spec import Wanted
+from .file import Wanted
 
 _LATEST = re.compile(r"(?:the\s+)?(?:latest|last)(?:[\s:-]+(\d{1,6}))?", re.IGNORECASE)
 

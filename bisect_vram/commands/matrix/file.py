@@ -7,6 +7,7 @@ import os
 import re
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ...results.metrics import check_metric
@@ -15,19 +16,66 @@ from ...support import shipped
 from ...support.errors import InputError, placed
 from ...support.sizes import parse_size
 from ...support.text import suggest
-from ...support.toml import Table
+from ...support.toml import TomlTable
 from ...versions.packages import check_requirement, check_specifier, normalize
-from .spec import Accept, Block, Exclude, Spec, Wanted
 
 _MEASURING_KEYS = ["repros", "cards", "versions", "with", "python", "as_of", "capacity", "timeout"]
 _BLOCK_KEYS = [*_MEASURING_KEYS, "metrics", "threshold", "budgets"]
 _TOP_KEYS = [*_BLOCK_KEYS, "description", "include", "exclude", "accept", "repos"]
 
 
+class Wanted(Struct, frozen=True):
+    """A word from the file, with the place to name if it turns out to be wrong."""
+
+    text: str
+    place: str
+
+
+class Block(Struct, kw_only=True):
+    """The top of the file, or one ``[[include]]``: each of its repros on each card and version."""
+
+    repros: list[Wanted]
+    cards: list[Wanted] = []
+    versions: dict[str, list[Wanted]] = {}
+    with_: list[str] = []
+    python: str | None = None
+    as_of: datetime.date | None = None
+    capacity: int | None = None
+    timeout: float | None = None
+    metrics: list[str] = []
+    threshold: Threshold | None = None
+    budgets: dict[str, int] = {}
+
+
+class Exclude(Struct, kw_only=True):
+    place: str
+    repro: str | None = None
+    card: str | None = None
+    versions: dict[str, list[str]] = {}
+
+
+class Accept(Struct, kw_only=True):
+    package: str
+    version: str
+    reason: str
+    repro: str | None = None
+    metric: str | None = None
+    up_to: int | None = None
+
+
+class Spec(Struct, kw_only=True):
+    name: str
+    description: str = ""
+    blocks: list[Block]
+    excludes: list[Exclude] = []
+    accepts: list[Accept] = []
+    repos: dict[str, str] = {}
+
+
 def read(reference: str) -> Spec:
     """``reference`` is a shipped matrix's name, or a path."""
     path = _find(reference)
-    top = Table.read(path)
+    top = TomlTable.read(path)
     top.only(_TOP_KEYS)
     defaults = _block(top, Block(repros=[]), path.parent)
     blocks = [defaults] if defaults.repros else []
@@ -60,7 +108,7 @@ def _find(reference: str) -> Path:
     return Path(os.path.expanduser(reference))
 
 
-def _block(table: Table, defaults: Block, folder: Path) -> Block:
+def _block(table: TomlTable, defaults: Block, folder: Path) -> Block:
     """Everything but the versions falls back on ``defaults``."""
     versions, budgets = table.table("versions"), table.table("budgets")
     for key in ("repros", "cards", "metrics"):
@@ -87,7 +135,7 @@ def _block(table: Table, defaults: Block, folder: Path) -> Block:
     )
 
 
-def _axes(table: Table) -> list[tuple[str, list[str], str]]:
+def _axes(table: TomlTable) -> list[tuple[str, list[str], str]]:
     axes: dict[str, tuple[str, list[str], str]] = {}
     for key in table.values:
         if key in _TOP_KEYS:
@@ -99,7 +147,7 @@ def _axes(table: Table) -> list[tuple[str, list[str], str]]:
     return list(axes.values())
 
 
-def _threshold(parent: Table, default: Threshold | None) -> Threshold | None:
+def _threshold(parent: TomlTable, default: Threshold | None) -> Threshold | None:
     if "threshold" not in parent.values:
         return default
     if not isinstance(parent.values["threshold"], dict):
@@ -113,7 +161,7 @@ def _threshold(parent: Table, default: Threshold | None) -> Threshold | None:
     return threshold
 
 
-def _exclude(table: Table, blocks: list[Block], folder: Path) -> Exclude:
+def _exclude(table: TomlTable, blocks: list[Block], folder: Path) -> Exclude:
     table.only(["repro", "card", "versions"])
     packages = {package for block in blocks for package in block.versions}
     versions = {}
@@ -132,7 +180,7 @@ def _exclude(table: Table, blocks: list[Block], folder: Path) -> Exclude:
     return Exclude(place=table.place(), repro=repro, card=card and card.lower(), versions=versions)
 
 
-def _accept(table: Table) -> Accept:
+def _accept(table: TomlTable) -> Accept:
     table.only(["package", "version", "reason", "repro", "metric", "up_to"])
     return Accept(
         package=table.need("package", lambda value: normalize(_text(value))),
@@ -144,7 +192,7 @@ def _accept(table: Table) -> Accept:
     )
 
 
-def _package(table: Table, key: str) -> str:
+def _package(table: TomlTable, key: str) -> str:
     with placed(table.place(key)):
         return normalize(key)
 

@@ -101,12 +101,6 @@ def _baseline(path: Location | None, shard: tuple[int, int] | None) -> Result | 
         raise InputError(f"The baseline {path} is the result of `{baseline.kind}`, not of a matrix.")
     if baseline.matrix.shards and not baseline.matrix.merged:
         raise InputError(f"The baseline {path} is one shard.", "Merge the shards with `bisect-vram report` first.")
-    info = baseline.matrix
-    cells_fit = all(0 <= cell.grid < len(info.grids) for cell in info.cells) and all(
-        0 <= cell.point < len(baseline.points) for cell in info.cells if cell.point is not None
-    )
-    if not (cells_fit and all(0 <= one.change < len(baseline.changes) for one in info.regressions)):
-        raise InputError(f"The baseline {path} is damaged: it refers to points or changes that it does not hold.")
     return baseline
 
 

@@ -11,7 +11,7 @@ from ...results.matrix import Cell, MatrixInfo
 from ...results.result import Counts, Note, Point, Result
 from ...support.errors import InputError
 from .baseline import place
-from .regressions import Entry, entries, review
+from .regressions import Tracked, entries, review
 from .summary import conclude
 
 #: Where shards disagree on a regression, the later state here wins: only one shard may hold the cell that tells.
@@ -31,7 +31,7 @@ def merge(results: Sequence[Result]) -> Result:
                 points.append(result.points[own.point])
         cells.append(cell)
 
-    tracked: dict[str, Entry] = {}
+    tracked: dict[str, Tracked] = {}
     for entry in (entry for result, _ in shards for entry in entries(result)):
         known = tracked.setdefault(entry.regression.key, entry)
         if _STATES.index(entry.regression.state) > _STATES.index(known.regression.state):

@@ -17,13 +17,13 @@ from ...support.cache import write_atomically
 from ...versions.packages import DATING
 from ..finish import repeating, save
 from .plan import overridden, package_of
-from .regressions import Entry
+from .regressions import Tracked
 from .run import Bisection
 
 ISSUE = "issue.md"
 
 
-def write_bisection(entry: Entry, bisection: Bisection, out: Path) -> Entry:
+def write_bisection(entry: Tracked, bisection: Bisection, out: Path) -> Tracked:
     folder = f"bisections/{entry.regression.key}"
     result, session = bisection.result, bisection.grid_plan.session
     result.command = _command(entry, bisection)
@@ -31,14 +31,14 @@ def write_bisection(entry: Entry, bisection: Bisection, out: Path) -> Entry:
         _copy(out, out / folder, name)
     save(result, session.logs, replace(session.options, out=out / folder))
     write_atomically(out / folder / ISSUE, (out / folder / MARKDOWN).read_bytes())
-    return Entry(replace(entry.regression, folder=folder), entry.change)
+    return Tracked(replace(entry.regression, folder=folder), entry.change)
 
 
-def carry_bisection(entry: Entry, source: Path, out: Path | None, *, redact_source: bool) -> Entry:
+def carry_bisection(entry: Tracked, source: Path, out: Path | None, *, redact_source: bool) -> Tracked:
     """Bring an open regression's folder along from the baseline, so that tonight's links lead somewhere."""
     folder = entry.regression.folder or ""
     if out is None or not re.fullmatch(r"bisections/\w+", folder) or not inside(source, f"{folder}/{RESULT}"):
-        return Entry(replace(entry.regression, folder=None), entry.change)
+        return Tracked(replace(entry.regression, folder=None), entry.change)
     saved = report.load(source / folder)
     for name in (RESULT, HTML, MARKDOWN, ISSUE, *logs(saved), *snapshots(saved)):
         _copy(source / folder, out / folder, name)
@@ -56,7 +56,7 @@ def _copy(source: Path, destination: Path, name: str) -> None:
             shutil.copyfile(path, target)
 
 
-def _command(entry: Entry, bisection: Bisection) -> list[str]:
+def _command(entry: Tracked, bisection: Bisection) -> list[str]:
     """The ``run`` that repeats the bisection, for a reader who has no matrix file."""
     change, grid_plan = entry.change, bisection.grid_plan
     options, device = grid_plan.session.options, grid_plan.session.device

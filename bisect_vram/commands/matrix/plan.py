@@ -26,7 +26,7 @@ from ...support.progress import Progress
 from ...versions.candidate import Candidate
 from ...workloads.workload import Workload
 from .axes import Catalog, matches
-from .spec import Block, Exclude, Spec, Wanted
+from .file import Block, Exclude, Spec, Wanted
 
 MOST_CELLS = 10_000
 

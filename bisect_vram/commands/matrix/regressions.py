@@ -13,13 +13,13 @@ from ...results.result import Change, Point, Result
 from ...support import cache
 from ...support.sizes import format_size
 from .baseline import age, order
-from .spec import Accept
+from .file import Accept
 
 #: A regression is fixed once this much of it has been given back.
 _GIVEN_BACK = 0.9
 
 
-class Entry(NamedTuple):
+class Tracked(NamedTuple):
     regression: Regression
     change: Change
 
@@ -39,17 +39,17 @@ def title_of(change: Change) -> str:
     return f"{culprit}: {change.metric} GPU memory of {change.repro} rises by {rise}"
 
 
-def entries(result: Result) -> list[Entry]:
+def entries(result: Result) -> list[Tracked]:
     found = result.matrix.regressions if result.matrix else []
-    return [Entry(regression, result.changes[regression.change]) for regression in found]
+    return [Tracked(regression, result.changes[regression.change]) for regression in found]
 
 
-def carried(baseline: Result) -> list[Entry]:
+def carried(baseline: Result) -> list[Tracked]:
     """What the baseline had not seen fixed. Tonight's file says anew which of it is accepted."""
     unfixed = [entry for entry in entries(baseline) if entry.regression.state != "fixed"]
     return [
         # Snapshots stay in the bisection's folder.
-        Entry(
+        Tracked(
             replace(regression, state="open", reason=None),
             replace(change, cause=change.cause and replace(change.cause, snapshots=[])),
         )
@@ -57,19 +57,19 @@ def carried(baseline: Result) -> list[Entry]:
     ]
 
 
-def review(entry: Entry, info: MatrixInfo, points: Sequence[Point], accepts: Iterable[Accept]) -> Entry:
+def review(entry: Tracked, info: MatrixInfo, points: Sequence[Point], accepts: Iterable[Accept]) -> Tracked:
     regression, change = entry
     cell = _latest(entry, info)
     if cell and cell.point is not None and _mended(entry, points[cell.point]):
         where = f"fixed with {cell.versions}" if cell.picks else "fixed"
-        return Entry(replace(regression, state="fixed", reason=where), change)
+        return Tracked(replace(regression, state="fixed", reason=where), change)
     for accept in accepts:
         if _covers(accept, change):
-            return Entry(replace(regression, state="accepted", reason=accept.reason), change)
+            return Tracked(replace(regression, state="accepted", reason=accept.reason), change)
     return entry
 
 
-def _latest(entry: Entry, info: MatrixInfo) -> Cell | None:
+def _latest(entry: Tracked, info: MatrixInfo) -> Cell | None:
     """The culprit's newest version, beside versions as near as can be to those that showed the regression."""
     seen, culprit = entry.regression.picks, entry.change.package
     cells = [
@@ -86,7 +86,7 @@ def _latest(entry: Entry, info: MatrixInfo) -> Cell | None:
     return max(cells, key=lambda cell: age(cell.picks[culprit]), default=None)
 
 
-def _mended(entry: Entry, point: Point) -> bool:
+def _mended(entry: Tracked, point: Point) -> bool:
     regression, change = entry
     if point.status != "ok" or change.lower_bound:
         return point.status == "ok"

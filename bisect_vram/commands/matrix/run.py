@@ -17,7 +17,7 @@ from ...support.errors import Unresolvable
 from ...support.processes import in_parallel
 from .baseline import Ancestors, as_reference, closeness, order, precedes, references
 from .plan import GridPlan, Plan
-from .regressions import Entry, carried, key_of, title_of
+from .regressions import Tracked, carried, key_of, title_of
 from .rises import investigate_rise
 from .summary import directions
 
@@ -168,7 +168,7 @@ class MatrixRun:
                 first_seen=self.today,
                 title=title_of(change),
             )
-            self.regressions.setdefault(key, Entry(regression, change))
+            self.regressions.setdefault(key, Tracked(regression, change))
             result = grid_plan.session.result("run", [grid_plan.workload], **result_parts(evidence))
             self.bisections[key] = Bisection(grid_plan, result)
 

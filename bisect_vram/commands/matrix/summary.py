@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from ...results.matrix import Axis, Cell, Difference, Figure, Grid, HistoryEntry, MatrixInfo
-from ...results.result import Change, Direction, Moves, Point, Result, Threshold
+from ...results.result import Change, Direction, Point, Result, Threshold, moves_between
 from ...search import Reading, compare, step_between
 from .baseline import age, place
-from .regressions import Entry
+from .regressions import Tracked
 
 MOST_NIGHTS = 366
 
 
-def conclude(result: Result, info: MatrixInfo, tracked: Sequence[Entry], past: Sequence[HistoryEntry]) -> Result:
+def conclude(result: Result, info: MatrixInfo, tracked: Sequence[Tracked], past: Sequence[HistoryEntry]) -> Result:
     """Complete ``result``, which holds the points that the cells of ``info`` refer to."""
     changes = [entry.change for entry in tracked]
     regressions = [replace(entry.regression, change=index) for index, entry in enumerate(tracked)]
@@ -52,11 +52,6 @@ def neighbours(info: MatrixInfo) -> Iterator[tuple[int, int, Axis]]:
                     last[line] = index
 
 
-def moved(before: Mapping[str, str], after: Mapping[str, str]) -> Moves:
-    pairs = {package: (before.get(package), after.get(package)) for package in sorted({*before, *after})}
-    return {package: pair for package, pair in pairs.items() if pair[0] != pair[1]}
-
-
 def directions(grid: Grid, a: Reading, b: Reading) -> dict[str, Direction]:
     """The judged metrics that change from ``a`` to ``b``. Running out of memory always counts."""
     metrics = ["peak"] if "oom" in (a.status, b.status) else grid.metrics
@@ -82,7 +77,7 @@ def _changes(grid: Grid, axis: Axis, a: Cell, b: Cell, points: Sequence[Point]) 
     readings = Reading.of([before]), Reading.of([after])
     first, last = a.picks[axis.package].label, b.picks[axis.package].label
     line = [label for pick in axis.picks for label in (*axis.passed_over.get(pick.label, []), pick.label)]
-    others = {name: move for name, move in moved(before.packages, after.packages).items() if name != axis.package}
+    others = moves_between(before.packages, after.packages, but=[axis.package])
     for metric, direction in directions(grid, *readings).items():
         change = step_between(*readings, metric, direction).change(grid.repro, axis.package, [first, last])
         change.untested = line[line.index(first) + 1 : line.index(last)]

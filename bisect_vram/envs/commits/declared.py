@@ -1,8 +1,7 @@
-"""What a source tree says of itself, read from its files without a build."""
+"""What a source tree says of itself, without a build: a setup.py's arguments, and static pyproject.toml tables."""
 
 from __future__ import annotations
 
-import configparser
 import json
 import re
 import sys
@@ -20,7 +19,6 @@ _SETUP_SECONDS = 120
 _PLAIN_BACKENDS = ("setuptools", "hatchling", "flit_core", "poetry", "uv_build", "pdm")
 _COMPILING_BACKENDS = ("maturin", "mesonpy", "scikit_build_core", "sipbuild")
 _NOT_CODE = ("tests", "test", "docs", "doc", "examples", "benchmarks")
-_VERSION = re.compile(r"""^(?:__version__|VERSION|version)\s*(?::\s*str\s*)?=\s*["']([^"']+)["']""", re.MULTILINE)
 
 
 class Declared(Struct, kw_only=True):
@@ -46,10 +44,11 @@ def read(root: Path) -> Declared:
     found.compiled = backend in _COMPILING_BACKENDS
     found.needs_build = backend not in _PLAIN_BACKENDS
     if backend == "setuptools":
-        _setup_cfg(root, found)
+        found.needs_build = (root / "setup.cfg").is_file() and b"[options" in (root / "setup.cfg").read_bytes()
         _setup_py(root, found)
     _project(root, pyproject.get("project", {}), found)
-    _tools(root, pyproject, found)
+    _setuptools(root, pyproject.get("tool", {}).get("setuptools", {}), found)
+    found.needs_build |= _needs_its_back_end(pyproject, found)
     if found.requires is None and (root / "requirements.txt").is_file():
         found.requires = requirements(root / "requirements.txt", root)
     return found
@@ -100,38 +99,6 @@ def _find(root: Path, base: str, **options: Any) -> list[str]:
     return find_packages(str(root / base), **options) if (root / base).is_dir() else []
 
 
-def _setup_cfg(root: Path, found: Declared) -> None:
-    parser = configparser.RawConfigParser(strict=False)
-    parser.optionxform = str  # type: ignore[assignment,method-assign]
-    try:
-        parser.read(root / "setup.cfg", encoding="utf-8-sig")
-    except configparser.Error as error:
-        raise ValueError(f"setup.cfg: {error}") from None
-
-    def section(name: str) -> dict[str, str]:
-        return dict(parser[name]) if name in parser else {}
-
-    def listed(text: str) -> list[str]:
-        if not text.startswith("file:"):
-            return _lines(text)
-        return [line for name in text[5:].split(",") for line in requirements(root / name.strip(), root)]
-
-    metadata, options, find = section("metadata"), section("options"), section("options.packages.find")
-    found.name, found.requires_python = metadata.get("name"), options.get("python_requires")
-    found.requires = listed(options["install_requires"]) if "install_requires" in options else None
-    found.extras = {name: listed(text) for name, text in section("options.extras_require").items()}
-    found.entry_points = {group: _lines(text) for group, text in section("options.entry_points").items()}
-    pairs = (line.partition("=") for line in _lines(options.get("package_dir")))
-    found.folders = {name.strip(): folder.strip() for name, _, folder in pairs}
-    found.modules = options.get("py_modules", "").replace(",", " ").split()
-    if "where" in find:
-        found.folders.setdefault("", find["where"].strip())
-    if not options.get("packages", "find").startswith("find"):
-        found.packages = options["packages"].replace(",", " ").split()
-    kind, _, rest = metadata.get("version", "").partition(":")
-    found.version = _version_from(root, found, {kind: rest.strip()}) if rest else kind or None
-
-
 def _setup_py(root: Path, found: Declared) -> None:
     if not (root / "setup.py").is_file():
         return
@@ -172,14 +139,11 @@ def _project(root: Path, project: dict[str, Any], found: Declared) -> None:
     found.entry_points |= {group: [f"{k} = {v}" for k, v in table.items()] for group, table in groups.items() if table}
 
 
-def _tools(root: Path, pyproject: dict[str, Any], found: Declared) -> None:
-    """The usual settings of the build back ends. Any others leave the work to the back end itself."""
-    tools = pyproject.get("tool", {})
-    setuptools, hatch = tools.get("setuptools", {}), tools.get("hatch", {})
-    found.folders |= setuptools.get("package-dir", {})
-    found.modules = setuptools.get("py-modules", found.modules)
-    found.compiled |= "ext-modules" in setuptools
-    packages = setuptools.get("packages")
+def _setuptools(root: Path, settings: dict[str, Any], found: Declared) -> None:
+    found.folders |= settings.get("package-dir", {})
+    found.modules = settings.get("py-modules", found.modules)
+    found.compiled |= "ext-modules" in settings
+    packages = settings.get("packages")
     if isinstance(packages, list):
         found.packages = packages
     elif packages:
@@ -189,38 +153,15 @@ def _tools(root: Path, pyproject: dict[str, Any], found: Declared) -> None:
         patterns = {key: find[key] for key in ("include", "exclude") if key in find}
         found.packages = _find(root, base, **patterns, namespaces="include" in find or base != ".") or None
         found.needs_build |= bool(others)
-    build = hatch.get("build", {})
-    wheel = {**build, **build.get("targets", {}).get("wheel", {})}
-    if "packages" in wheel:
-        found.folders |= {Path(path).name: path for path in wheel["packages"]}
-        found.packages = [Path(path).name for path in wheel["packages"]]
-    dynamic = setuptools.get("dynamic", {})
-    if files := dynamic.get("dependencies", {}).get("file"):
-        found.requires = [line for name in _lines(files) for line in requirements(root / name, root)]
-    found.version = found.version or _version_from(root, found, dynamic.get("version") or hatch.get("version") or {})
-    left = pyproject.get("project", {}).get("dynamic", ())
-    found.needs_build |= (
-        ("version" in left and not found.version)
-        or ("dependencies" in left and found.requires is None)
-        or not {"hooks", "force-include", "sources", "only-include"}.isdisjoint(wheel)
+
+
+def _needs_its_back_end(pyproject: dict[str, Any], found: Declared) -> bool:
+    """Whether the version, the dependencies or the files come from settings that only a build back end reads."""
+    tools, dynamic = pyproject.get("tool", {}), pyproject.get("project", {}).get("dynamic", ())
+    return (
+        ("version" in dynamic and not found.version)
+        or ("dependencies" in dynamic and found.requires is None)
         or not {"dependencies", "packages", "build"}.isdisjoint(tools.get("poetry", {}))
-        or any(key in tools.get(tool, {}) for tool, key in (("uv", "build-backend"), ("pdm", "build")))
+        or any(not {"build", "build-backend"}.isdisjoint(tools.get(tool, {})) for tool in ("hatch", "uv", "pdm"))
         or not {"setuptools_scm", "flit"}.isdisjoint(tools)
     )
-
-
-def _version_from(root: Path, found: Declared, source: dict[str, Any]) -> str | None:
-    """A version that is kept in a file, or in a module's variable."""
-    names = _lines(source.get("file") or source.get("path"))
-    if "attr" in source:
-        module = source["attr"].rpartition(".")[0].replace(".", "/")
-        bases = (found.folders.get("", "."), "src")
-        names = [f"{base}/{module}{ending}" for base in bases for ending in ("/__init__.py", ".py")]
-    for path in (root / name for name in names):
-        if path.is_file() and path.resolve().is_relative_to(root.resolve()):
-            text = path.read_text(encoding="utf-8", errors="replace")
-            if path.suffix != ".py":
-                return text.strip()
-            if match := _VERSION.search(text):
-                return match[1]
-    return None

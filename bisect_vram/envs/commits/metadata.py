@@ -41,7 +41,6 @@ class Metadata(Struct, kw_only=True, frozen=True):
     import_roots: dict[str, str] = {}  # name in site-packages to path in the commit; empty if it needs a build
     needs_build: bool = False
     compiled: bool = False
-    content: str = ""  # a digest, equal for commits that install the same files
 
 
 def read_metadata(repository: Repository, revision: Revision) -> Metadata:
@@ -71,13 +70,11 @@ def _read(store: Store, package: str, commit: str) -> Metadata:
     packaging_files = {name: entry for name, entry in tree.items() if _PACKAGING.fullmatch(name)}
     found = _declared(store, package, packaging_files, tree) or _declared(store, package, tree, tree)
     files = installed_files(tree, found.import_roots) if found and not found.needs_build else {}
-    if found and (files or not (found.needs_build or found.import_roots or "pyproject.toml" in tree)):
-        found = replace(found, content=cache.digest(found, files))
-    else:
+    if not (found and (files or not (found.needs_build or found.import_roots or "pyproject.toml" in tree))):
         compiled = found is not None and found.compiled
         building.refuse_cuda_build(package, tree, compiled)
         wheel = building.wheel(store, package, commit, _nearest_version(store, commit), None, compiled)
-        found = replace(_from_wheel(wheel), content=cache.digest(tree))
+        found = _from_wheel(wheel)
     return found if parse_version(found.version) else replace(found, version=_nearest_version(store, commit))
 
 

@@ -16,7 +16,7 @@ _MOST_MARKS_SHOWN = 500
 _RESETS = ("_cuda_resetPeakMemoryStats", "_accelerator_resetPeakStats")
 
 
-class Reading(NamedTuple):
+class Counters(NamedTuple):
     allocated: int
     reserved: int
 
@@ -30,7 +30,7 @@ class Meter:
         self.at_marks: dict[str, int] = {}
         self.marks: list[tuple[str, float, int, int]] = []
         self.failed_allocations = 0
-        self._peaks: dict[int, Reading] = {}
+        self._peaks: dict[int, Counters] = {}
         self._charted_peak = 0
         self._lock = threading.RLock()
 
@@ -82,7 +82,7 @@ class Meter:
             gc.disable()
         return enabled
 
-    def read(self) -> Reading:
+    def read(self) -> Counters:
         """The present figures. Every reading also feeds the peaks and the timeline."""
         allocated = reserved = failed = 0
         with self._lock:
@@ -94,7 +94,7 @@ class Meter:
                 failed += stats["num_ooms"]
                 old = self._peaks.get(card, (0, 0))
                 if used["peak"] > old[0] or held["peak"] > old[1]:
-                    self._peaks[card] = Reading(max(old[0], used["peak"]), max(old[1], held["peak"]))
+                    self._peaks[card] = Counters(max(old[0], used["peak"]), max(old[1], held["peak"]))
             if self.cards:
                 self.failed_allocations = max(self.failed_allocations, failed)
                 now, peak = time.monotonic() - self.began, self.peak.allocated
@@ -102,12 +102,12 @@ class Meter:
                     self._charted_peak = peak
                     self.timeline.add(now, peak, max(peak, reserved))
                 self.timeline.add(now, allocated, reserved)
-        return Reading(allocated, reserved)
+        return Counters(allocated, reserved)
 
     @property
-    def peak(self) -> Reading:
+    def peak(self) -> Counters:
         peaks = list(self._peaks.values())
-        return Reading(sum(peak.allocated for peak in peaks), sum(peak.reserved for peak in peaks))
+        return Counters(sum(peak.allocated for peak in peaks), sum(peak.reserved for peak in peaks))
 
     def mark(self, name: str) -> bool:
         """Returns false, and records nothing, for a new name past the limit on names."""
