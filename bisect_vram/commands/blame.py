@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..envfiles import Stated, read_environment
+from ..investigate.confirm import note_widened, other_metrics
 from ..investigate.culprits import Causes, Group, find_causes
 from ..investigate.endpoints import Endpoints
 from ..investigate.evidence import Evidence, result_parts
@@ -92,6 +93,13 @@ def _read(session: Session, title: str, path: Path) -> Stated:
 def _judge(mixtures: Mixtures, metrics: list[str], verdict: Blame) -> list[Group]:
     """Fill in the verdict, and return the confirmed causes."""
     outcomes = {metric: mixtures.compare(GOOD, mixtures.bad, metric) for metric in metrics}
+    if "same" in outcomes.values() and set(outcomes.values()) <= {"same", "unknown"}:
+        ends = {side: mixtures.runs[chosen].reading for side, chosen in enumerate((GOOD, mixtures.bad))}
+        others = other_metrics(mixtures.session, mixtures.workload, ends)
+        wider = {metric: mixtures.compare(GOOD, mixtures.bad, metric) for metric in others}
+        if wider := {metric: outcome for metric, outcome in wider.items() if outcome in ("regression", "fix")}:
+            note_widened(mixtures.session, mixtures.workload, list(wider))
+            outcomes, metrics = {**wider}, list(wider)
     moved = [metric for metric in metrics if outcomes[metric] == "regression"]
     if not moved and (moved := [metric for metric in metrics if outcomes[metric] == "fix"]):
         mixtures.session.note(
@@ -118,7 +126,12 @@ def _judge(mixtures: Mixtures, metrics: list[str], verdict: Blame) -> list[Group
 def _explain_no_change(mixtures: Mixtures, outcomes: Mapping[str, str], verdict: Blame) -> None:
     ends = mixtures.points()[:2]
     verdict.metric = next(iter(outcomes)) if len(outcomes) == 1 else None
-    if "noisy" in outcomes.values():
+    good, bad = (mixtures.runs[chosen].reading for chosen in (GOOD, mixtures.bad))
+    if undone := good.short_of(bad):
+        verdict.reason = f"the good environment did less work than the bad one: {undone}"
+    elif undone := bad.short_of(good):
+        verdict.reason = f"the bad environment did less work than the good one: {undone}"
+    elif "noisy" in outcomes.values():
         verdict.outcome, verdict.reason = "inconclusive", "runs in one environment differ too much from each other"
     elif "same" in outcomes.values():
         verdict.outcome = "unchanged"

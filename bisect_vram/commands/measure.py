@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..envs.lock import Environment
-from ..investigate.confirm import Runs, confirm
+from ..investigate.confirm import Runs, confirm, note_widened, other_metrics
 from ..results.options import Options
 from ..results.result import Change, Gate, Note, Point, Result
 from ..session.repros import load_repro
@@ -75,7 +75,7 @@ def _run(session: Session, workload: Workload, environment: Environment | None) 
 
 def _gate(point: Point, metric: str, limit: int) -> Gate:
     """A run that did not fit the card passes no limit."""
-    value = point.metrics.get(metric) if point.used_device else None
+    value = point.figures.get(metric) if point.used_device else None
     return Gate(
         metric=metric, limit=limit, bytes=value, passed=point.status == "ok" and value is not None and value <= limit
     )
@@ -87,6 +87,11 @@ def _compare(session: Session, first: Runs, other: Runs) -> list[Change]:
         return []
     metrics = before.workload.metrics
     verdict = confirm(session, first, other, metrics)
+    if verdict.outcome == "unchanged":
+        others = other_metrics(session, before.workload, {0: first.reading, 1: other.reading})
+        if others and (wider := confirm(session, first, other, others)).steps:
+            verdict = wider
+            note_widened(session, before.workload, [step.metric for step in wider.steps])
     if not verdict.steps:
         said = f"No change in {' or '.join(metrics)}" if verdict.outcome == "unchanged" else "No verdict"
         why = f": {verdict.reason}" if verdict.reason else ""

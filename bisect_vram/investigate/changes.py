@@ -10,6 +10,7 @@ from ..results.result import Change, Note, Scan
 from ..search import Step
 from ..search.accounting import accounting_for
 from ..versions.candidate import Candidate
+from .confirm import untested
 from .controls import attribute
 from .evidence import Evidence
 from .range_runs import RangeRuns
@@ -61,9 +62,9 @@ def _scan(line: RangeRuns, metrics: Sequence[str], exhaustive: bool) -> tuple[Ev
         not_looked_at=[labels[index] for index in verdict.not_looked_at],
         reason=verdict.reason,
     )
-    runs = [each for _, each in sorted(line.runs.items())]
-    trials = {each.trial.label: each.trial for each in runs if each.trial}
-    found = Evidence([each.point for each in runs], scans=[searched], trials=trials)
+    points = [untested(runs.point, verdict.short.get(index)) for index, runs in sorted(line.runs.items())]
+    trials = {runs.trial.label: runs.trial for runs in line.runs.values() if runs.trial}
+    found = Evidence(points, scans=[searched], trials=trials)
 
     ran = [point for point in found.points if point.ran]
     if ran and not any(point.used_device for point in ran):

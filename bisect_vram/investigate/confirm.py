@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -13,6 +13,7 @@ from ..results.result import Note, Point
 from ..search import Reading, Verdict
 from ..session.session import Session
 from ..session.trial import Trial
+from ..workloads.workload import Workload
 
 _IDLE = Note("no-device", "The script put nothing on the device here, so this run is left out of the comparison.")
 
@@ -57,3 +58,18 @@ def confirm(session: Session, before: Runs, after: Runs, metrics: Sequence[str])
             labels = [short(side.points[0].label) for side in sides]
             return search.judge(2, readings, metrics, session.threshold, labels=labels)
         run_again(session, wanted)
+
+
+def untested(point: Point, shortfall: str | None) -> Point:
+    """A point that did less work than those it was compared with is shown as one that failed, with the reason."""
+    return replace(point, status="failed", reason=f"it {shortfall}") if shortfall else point
+
+
+def other_metrics(session: Session, workload: Workload, readings: Mapping[int, Reading]) -> list[str]:
+    """What to judge next, once the default metrics have shown no change."""
+    return search.moved_metrics(readings, session.threshold) if workload.open_ended else []
+
+
+def note_widened(session: Session, workload: Workload, metrics: Sequence[str]) -> None:
+    message = f"The usual metrics of {workload.name} did not move, but {' and '.join(metrics)} did, so that was judged."
+    session.note(Note("widened", message))

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 from ..envs.lock import Lock
 from ..envs.resolve import differences
 from ..results.labels import short
-from ..results.result import Change, Note, Point
-from ..search import compare
+from ..results.result import Change, Note, Point, Threshold
+from ..search import Reading, differs
+from ..search.comparison import seems
 from ..session.session import Session
 from .confirm import Runs
 from .mixtures import force
@@ -22,6 +23,15 @@ def _objected_to(failure: Point, mixture: Lock, own: Lock) -> dict[str, str]:
         if own.packages.get(name, version) != version and "://" not in own.packages[name]
         if name in (failure.reason or "") and version in (failure.reason or "")
     }
+
+
+def _alike(control: Reading, side: Reading, metric: str, threshold: Threshold) -> bool:
+    """The control did the side's work, and lies among its runs or no further from them than counts as a change."""
+    if control.short_of(side) or not control.levels(metric):
+        return False
+    [level], levels = control.levels(metric), side.levels(metric)
+    nearest = min(max(level, min(levels)), max(levels))
+    return not differs(level, nearest, threshold.of(metric))
 
 
 def attribute(session: Session, change: Change, earlier: Runs, later: Runs) -> list[Point]:
@@ -54,9 +64,9 @@ def attribute(session: Session, change: Change, earlier: Runs, later: Runs) -> l
         controls.append(point)
         mixed = Runs(trial, [point]).reading
         for side, pair in enumerate(((mixed, readings[1]), (readings[0], mixed))):
-            alike = compare(readings[side], mixed, change.metric, session.threshold) == "same"
-            alike = alike or readings[side].status == mixed.status == "oom"
-            if alike and compare(*pair, change.metric, session.threshold) == change.direction:
+            if _alike(mixed, readings[side], change.metric, session.threshold) and (
+                seems(*pair, change.metric, session.threshold) == change.direction
+            ):
                 return side
         return None
 

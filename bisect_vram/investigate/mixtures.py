@@ -10,7 +10,7 @@ from ..envs.lock import Lock
 from ..envs.resolve import differences
 from ..results.labels import short
 from ..results.result import Moves, Point
-from ..search import MAX_RUNS, Comparison, Verdict, compare
+from ..search import MAX_RUNS, Comparison, Verdict, compare, runs_needed
 from ..session.session import Session
 from ..session.trial import Trial
 from ..support.errors import Unresolvable
@@ -99,9 +99,10 @@ class Mixtures:
         sides = [self._runs_of(chosen) for chosen in dict.fromkeys((before, after))]
         for runs in range(1, MAX_RUNS + 1):
             run_again(self.session, [side for side in sides if len(side.points) < runs])
-            noise = max(each.reading.spread(metric) for each in self.runs.values())
-            found = compare(sides[0].reading, sides[-1].reading, metric, self.session.threshold, noise=noise)
-            if found != "noisy":
+            readings = {chosen: each.reading for chosen, each in self.runs.items()}
+            pair, others = (readings[before], readings[after]), readings.values()
+            found = compare(*pair, metric, self.session.threshold, others)
+            if found != "noisy" or not runs_needed(*pair, metric, others):
                 break
         return found
 

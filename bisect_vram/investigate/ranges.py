@@ -9,6 +9,7 @@ from ..support.processes import in_parallel
 from .backwards import reach_back
 from .changes import find_changes
 from .commits import narrow_to_commit
+from .confirm import note_widened, other_metrics
 from .evidence import Evidence
 from .range_runs import RangeRuns
 
@@ -21,11 +22,22 @@ def bisect(
             start = reach_back(line, metrics)
             line = line.over(line.candidates[start:])
         found = find_changes(line, metrics, exhaustive)
+        if found.scans[0].outcome == "unchanged":
+            found = _widened(line, metrics, exhaustive) or found
         if commits and not line.candidates[0].commit:
             for change in list(found.changes):
                 narrow_to_commit(line, found, change)
     if line.session.options.explain and found.changes:
         _explain(line, found)
+    return found
+
+
+def _widened(line: RangeRuns, metrics: Sequence[str], exhaustive: bool) -> Evidence | None:
+    """The search again with the other metrics that seem to have moved, if one really has."""
+    others = other_metrics(line.session, line.workload, line.readings())
+    if not others or not (found := find_changes(line, [*metrics, *others], exhaustive)).changes:
+        return None
+    note_widened(line.session, line.workload, list(dict.fromkeys(change.metric for change in found.changes)))
     return found
 
 

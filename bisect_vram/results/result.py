@@ -13,6 +13,7 @@ from msgspec import Struct, field
 from ..support.sizes import MIB
 from .cause import Cause
 from .matrix import MatrixInfo
+from .work import Work
 
 FORMAT = 1
 
@@ -32,6 +33,10 @@ class Threshold(Struct, frozen=True):
 
     fraction: float = 0.02
     bytes: int = 4 * MIB
+
+    def of(self, metric: str) -> Threshold:
+        """A leak counts when 1,024 steps of it would."""
+        return Threshold(self.fraction, self.bytes // 1024) if metric == "per_step" else self
 
 
 class DeviceInfo(Struct, kw_only=True, frozen=True):
@@ -68,6 +73,9 @@ class Measurement(Struct, kw_only=True):
     failed_in: Literal["import", "library", "script"] | None = None  # where the exception was raised
     missing_module: str | None = None
     lower_bound: bool = False  # out of memory cut the run short
+    needed: int = 0  # out of memory: what was allocated then, plus the request that failed
+    work: Work | None = None
+    discarded: list[str] = []  # the paths that it wrote, renamed or deleted, all of which was undone
     absent: dict[str, str] = {}  # metrics that could not be taken, and why
     workspace: int = 0  # cuBLAS workspaces left at the end; not part of ``residual``
     used_device: bool = False
@@ -86,6 +94,11 @@ class Measurement(Struct, kw_only=True):
     def ran(self) -> bool:
         """It gave figures. Running out of device memory is a result, not a failure."""
         return self.status in ("ok", "oom")
+
+    @property
+    def figures(self) -> dict[str, int]:
+        """Its metrics, where the peak of a run that ran out of memory counts the request that failed."""
+        return self.metrics | {"peak": self.needed} if self.needed > self.metrics.get("peak", 0) else self.metrics
 
     @property
     def idle(self) -> bool:

@@ -17,6 +17,10 @@ from .job import Job
 
 _ENTRY = "measurement.json"
 _MEASURING_CODE = ("guest", "runs", "devices", "workloads/fixtures")
+#: Fields of a workload that change no figure, blanked so that they stay out of the key.
+_NO_BEARING = dict.fromkeys(
+    ("name", "description", "requirements", "guessed", "packages", "metrics", "open_ended", "notes")
+)
 
 
 @functools.cache
@@ -44,7 +48,7 @@ def key_of(job: Job, device_fingerprint: str) -> str:
     else:
         place = script and reads.path_state(str(script)) or ""
     return cache.digest(
-        replace(workload, name="", description="", requirements=[], guessed=[], packages=[], metrics=[], notes=[]),
+        replace(workload, **_NO_BEARING),
         place,
         fixtures,
         (job.lock.key, index_settings.settings().key) if job.lock else job.environment,

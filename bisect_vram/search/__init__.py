@@ -4,20 +4,14 @@ Candidates are indices, oldest first. Call ``next_steps`` and run what it names 
 ``judge``.
 """
 
+from .comparison import MAX_RUNS, Comparison, compare, runs_needed
 from .plan import next_steps
-from .reading import MAX_RUNS, Comparison, Reading, compare, differs
+from .reading import Reading, differs
 from .step import Step, step_between
 from .verdict import Verdict, judge
+from .widening import moved_metrics
 
 __all__ = [
-    "MAX_RUNS",
-    "Comparison",
-    "Verdict",
-    "Reading",
-    "Step",
-    "compare",
-    "differs",
-    "judge",
-    "next_steps",
-    "step_between",
-]
+    "MAX_RUNS", "Comparison", "Reading", "Step", "Verdict",
+    "compare", "differs", "judge", "moved_metrics", "next_steps", "runs_needed", "step_between",
+]  # fmt: skip

@@ -7,7 +7,8 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise
 
 from ..results.result import Threshold
-from .reading import MAX_RUNS, Reading
+from .comparison import MAX_RUNS, NOISY_RUNS
+from .reading import Reading
 from .track import Track, tracks
 
 #: A range, or a stretch that cannot be measured, is tried whole up to this length.
@@ -51,19 +52,21 @@ def _gauge_noise(track: Track) -> list[int]:
     level = any(a == b for a, b in pairwise(track.figures.values()))
     if not track.unsteady and (level or len(track.jumps) < RESTLESS):
         return []
-    runs = MAX_RUNS if any(track.spreads) else 2
+    runs = NOISY_RUNS if any(track.spreads) else 2
     gauges = sorted(track.figures, key=lambda index: (-track.readings[index].runs, index))[:GAUGES]
     return [index for index in gauges if track.readings[index].runs < runs]
 
 
 def _confirm(track: Track) -> list[int]:
-    again: list[int] = []
-    for pair in track.jumps + track.drifts():
-        if track.drowned(*pair) or any(track.readings[index].fits_sometimes for index in pair):
-            continue
-        noisy = track.compare(*pair) == "noisy"
-        again += [index for index in pair if noisy or not track.readings[index].repeated(track.metric)]
-    return [index for index in again if track.readings[index].runs < MAX_RUNS]
+    """The sides of each change that lack runs. One whose repeats fail is given up after ``MAX_RUNS`` tries."""
+    return [
+        index
+        for pair in track.jumps + track.drifts()
+        if not track.drowned(*pair)
+        for index in pair
+        if len(track.readings[index].levels(track.metric)) < max(2, track.runs_needed(*pair))
+        and track.readings[index].runs < MAX_RUNS
+    ]
 
 
 def _grid(low: int, high: int, widest: int) -> list[int]:

@@ -1,36 +1,37 @@
-"""What the runs of one candidate gave, and whether two candidates differ."""
+"""What the runs of one candidate gave."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from statistics import median_low
-from typing import Literal
 
 from msgspec import Struct
 
 from ..results.result import Measurement, Status, Threshold
-
-#: A candidate is run at most this often, however noisy it is.
-MAX_RUNS = 5
-#: A change this many times the noise is believed after one repeat. A smaller one takes ``MAX_RUNS`` a side.
-CLEAR_OF_NOISE = 50
-
-Comparison = Literal["regression", "fix", "same", "noisy", "unknown"]
+from ..results.work import Work
+from .work import shortfall
 
 
 class Reading(Struct, frozen=True):
-    """``samples`` holds the metrics of each run that ended in ``status``, and ``others`` how the rest ended."""
+    """``samples`` holds the figures of each run that ended in ``status``, and ``others`` how the rest ended."""
 
     status: Status
     samples: tuple[dict[str, int], ...] = ()
     others: tuple[Status, ...] = ()
+    work: Work | None = None
+    random: bool = False  # its runs drew on randomness that no seed of ours fixes
 
     @classmethod
     def of(cls, runs: Sequence[Measurement]) -> Reading:
-        """Gather the runs of one candidate. The first sets the status."""
-        status = runs[0].status
-        samples = tuple(run.metrics for run in runs if run.status == status)
-        return cls(status, samples, tuple(run.status for run in runs if run.status != status))
+        """The first run sets the status, except that a candidate that fits the card in some runs has figures."""
+        statuses = [run.status for run in runs]
+        status = "ok" if statuses[0] == "oom" and "ok" in statuses else statuses[0]
+        own = [run for run in runs if run.status == status]
+        works = [run.work for run in own if run.work]
+        random = any(work.unseeded or work.seeds != works[0].seeds for work in works)
+        others = tuple(other for other in statuses if other != status)
+        return cls(status, tuple(run.figures for run in own), others, own[0].work, random)
 
     @property
     def runs(self) -> int:
@@ -42,7 +43,7 @@ class Reading(Struct, frozen=True):
 
     @property
     def fits_sometimes(self) -> bool:
-        return {"ok", "oom"} <= {self.status, *self.others}
+        return self.status == "ok" and "oom" in self.others
 
     def values(self, metric: str) -> list[int]:
         return [sample[metric] for sample in self.samples if metric in sample]
@@ -51,46 +52,31 @@ class Reading(Struct, frozen=True):
         """A middle figure that some run really gave, or 0. It is only a lower bound when the status is ``oom``."""
         return median_low(self.values(metric) or [0])
 
-    def repeated(self, metric: str) -> bool:
-        """A second run gave a figure for the metric too, or also ran out of memory."""
-        return len(self.values(metric) if self.status == "ok" else self.samples) > 1
+    def levels(self, metric: str) -> list[float]:
+        """One for each run that says something of the metric. Running out of memory is an infinite peak."""
+        out_of_memory = len(self.samples) if self.status == "oom" else self.others.count("oom")
+        figures = self.values(metric) if self.status == "ok" else []
+        return [*figures, *[math.inf] * out_of_memory * (metric == "peak")] if self.ran else []
 
-    def spread(self, metric: str) -> int:
-        values = self.values(metric) if self.status == "ok" else []
-        return max(values) - min(values) if values else 0
+    def repeated(self, metric: str) -> bool:
+        return len(self.levels(metric)) > 1
+
+    def spread(self, metric: str) -> float:
+        levels = set(self.levels(metric))
+        return max(levels) - min(levels) if len(levels) > 1 else 0
 
     def unsteady(self, metric: str, threshold: Threshold) -> bool:
         """Its own runs differ by as much as counts as a change."""
-        values = self.values(metric) if self.status == "ok" else []
-        return bool(values) and differs(min(values), max(values), threshold)
+        levels = self.levels(metric)
+        return bool(levels) and differs(min(levels), max(levels), threshold.of(metric))
+
+    def short_of(self, other: Reading) -> str | None:
+        """The work that it left undone and ``other`` did. Running out of memory is a result, and no shortfall."""
+        if self.status != "ok" or not (self.work and other.work) or self.work == other.work:
+            return None
+        return shortfall(self.work, other.work)
 
 
-def differs(a: int, b: int, threshold: Threshold) -> bool:
+def differs(a: float, b: float, threshold: Threshold) -> bool:
     """The fraction is taken of the smaller figure, so that undoing a change is always a change."""
     return a != b and abs(a - b) >= max(threshold.bytes, threshold.fraction * min(abs(a), abs(b)))
-
-
-def compare(a: Reading, b: Reading, metric: str, threshold: Threshold, *, noise: int = 0) -> Comparison:
-    """What going from ``a`` to ``b`` does. ``noise`` is a spread seen in other runs of the same repro.
-
-    More runs, up to ``MAX_RUNS`` a side, may settle a ``noisy`` answer. Running out of memory shows in ``peak`` alone.
-    """
-    if not (a.ran and b.ran):
-        return "unknown"
-    if metric == "peak" and (a.fits_sometimes or b.fits_sometimes):
-        return "noisy"
-    if "oom" in (a.status, b.status):
-        if metric != "peak" or a.status == b.status:
-            return "unknown"
-        return "regression" if b.status == "oom" else "fix"
-    before, after = a.values(metric), b.values(metric)
-    if not (before and after):
-        return "unknown"
-    if not differs(a.value(metric), b.value(metric), threshold):
-        return "noisy" if a.unsteady(metric, threshold) or b.unsteady(metric, threshold) else "same"
-    clearance = max(min(after) - max(before), min(before) - max(after))
-    spread = max(a.spread(metric), b.spread(metric))
-    few_runs = min(len(before), len(after)) < MAX_RUNS
-    if clearance < spread or (few_runs and clearance < CLEAR_OF_NOISE * max(spread, noise)):
-        return "noisy"
-    return "regression" if b.value(metric) > a.value(metric) else "fix"

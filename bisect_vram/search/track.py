@@ -7,7 +7,8 @@ from itertools import pairwise
 from statistics import median_low
 
 from ..results.result import Threshold
-from .reading import Comparison, Reading, compare, differs
+from .comparison import Comparison, clearance, compare, runs_needed, seems
+from .reading import Reading, differs
 
 Pair = tuple[int, int]
 
@@ -17,39 +18,54 @@ class Track:
 
     def __init__(self, metric: str, readings: Mapping[int, Reading], threshold: Threshold, judged: bool = True) -> None:
         self.metric, self.readings, self.threshold, self.judged = metric, readings, threshold, judged
+        said = {index: reading for index, reading in sorted(readings.items()) if self._says(reading)}
+        #: The candidates that did less work than another and are no higher: which other, and what was left undone.
+        self.short = dict(self._shortfalls(said))
         #: The candidates that say something about this metric, in order.
-        self.usable = sorted(index for index, reading in readings.items() if self._says(reading))
+        self.usable = [index for index in said if index not in self.short]
         numeric = [index for index in self.usable if judged and readings[index].status == "ok"]
         self.figures = {index: readings[index].value(metric) for index in numeric}
         self.unsteady = [index for index in numeric if readings[index].unsteady(metric, threshold)]
-        #: One for each candidate that was run more than once.
-        self.spreads = [readings[i].spread(metric) for i in numeric if len(readings[i].values(metric)) > 1]
+        #: One for each candidate that gave a figure more than once.
+        self.spreads = [max(values) - min(values) for i in numeric if len(values := readings[i].values(metric)) > 1]
         self._typical_spread = median_low(self.spreads or [0])
-        self._widest_spread = max(self.spreads, default=0)
+        self._compared = [readings[index] for index in self.usable]
         #: Neighbours among the usable candidates that seem to differ.
         self.jumps = [pair for pair in pairwise(self.usable) if self._apart(*pair)]
 
     def _says(self, reading: Reading) -> bool:
-        if reading.status == "oom":
-            return self.metric == "peak"
-        return reading.status == "ok" and (not self.judged or bool(reading.values(self.metric)))
+        return bool(reading.levels(self.metric)) or (reading.status == "ok" and not self.judged)
+
+    def _shortfalls(self, said: Mapping[int, Reading]) -> Iterator[tuple[int, tuple[int, str]]]:
+        for index, reading in said.items():
+            for other in sorted(said, key=lambda other: abs(other - index)):
+                undone = reading.short_of(said[other])
+                if undone and seems(said[other], reading, self.metric, self.threshold) != "regression":
+                    yield index, (other, undone)
+                    break
 
     def _apart(self, before: int, after: int) -> bool:
         if before in self.figures and after in self.figures:
-            return differs(self.figures[before], self.figures[after], self.threshold)
+            return differs(self.figures[before], self.figures[after], self.threshold.of(self.metric))
         return self.readings[before].status != self.readings[after].status
 
     def drowned(self, before: int, after: int) -> bool:
-        """The difference is so near the usual noise that no number of runs would settle it."""
+        """Not worth more runs: the two overlap, or they are near the usual noise and the rest do not side with them."""
+        if not self.runs_needed(before, after):
+            return True
         if before not in self.figures or after not in self.figures:
             return False
-        return abs(self.figures[after] - self.figures[before]) < 2 * self._typical_spread
+        if abs(self.figures[after] - self.figures[before]) >= 2 * self._typical_spread:
+            return False
+        levels = {index: self.readings[index].levels(self.metric) for index in self.figures}
+        earlier = [level for index in levels if index <= before for level in levels[index]]
+        return not clearance(earlier, [level for index in levels if index >= after for level in levels[index]])
+
+    def runs_needed(self, before: int, after: int) -> int:
+        return runs_needed(self.readings[before], self.readings[after], self.metric, self._compared)
 
     def compare(self, before: int, after: int) -> Comparison:
-        if self.drowned(before, after):
-            return "noisy"
-        a, b = self.readings[before], self.readings[after]
-        return compare(a, b, self.metric, self.threshold, noise=self._widest_spread)
+        return compare(self.readings[before], self.readings[after], self.metric, self.threshold, self._compared)
 
     def drifts(self) -> list[Pair]:
         """Rises and falls that reach the threshold only by adding up, with no jump inside them."""
@@ -84,7 +100,10 @@ class Track:
 
 def tracks(readings: Mapping[int, Reading], metrics: Sequence[str], threshold: Threshold) -> list[Track]:
     """One for each metric, and one more where they would not show a candidate running out of memory."""
-    found = [Track(metric, readings, threshold) for metric in dict.fromkeys(metrics)]
+    # Most scripts take too few steps to have a ``per_step``, and that leaves nothing open.
+    stepless = len(metrics) > 1 and not any(reading.values("per_step") for reading in readings.values())
+    judged = [metric for metric in dict.fromkeys(metrics) if not (stepless and metric == "per_step")]
+    found = [Track(metric, readings, threshold) for metric in judged]
     if "peak" not in metrics and any("oom" in (reading.status, *reading.others) for reading in readings.values()):
         found.append(Track("peak", readings, threshold, judged=False))
     return found

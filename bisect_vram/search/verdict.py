@@ -22,6 +22,7 @@ class Verdict(Struct, frozen=True):
     outcome: Literal["changed", "unchanged", "inconclusive", "no-answer"]
     not_looked_at: list[int]
     reason: str | None
+    short: dict[int, str] = {}  # candidates that were left out for doing less work, each with a sentence on it
 
 
 def judge(
@@ -46,15 +47,25 @@ def judge(
             doubts.append(doubt)
     steps.sort(key=lambda step: step.after)
 
-    compared = [track for track in all_tracks if len(track.figures) > 1]
+    sides = {index for step in steps for index in (step.before, step.after)}
+    short = {
+        index: f"did less work than {labels[other]}: {undone}"
+        for track in all_tracks
+        for index, (other, undone) in sorted(track.short.items())
+        if index not in sides
+    }
+    unlike = [f"{labels[index]} {sentence}" for index, sentence in short.items()][:1]
+    compared = [track for track in all_tracks if len(track.figures.keys() - short.keys()) > 1]
     if not steps and not compared and not doubts:
-        return Verdict([], "no-answer", skipped, _nothing_to_compare(readings, metrics, labels))
-    reason = "; ".join(doubts + _uncovered(all_tracks, labels)) or None
+        why = unlike[0] if unlike else _nothing_to_compare(readings, metrics, labels)
+        return Verdict([], "no-answer", skipped, why, short)
+    reason = "; ".join(doubts + unlike + _uncovered(all_tracks, labels)) or None
     if steps or doubts:
-        return Verdict(steps, "changed" if steps else "inconclusive", skipped, reason)
+        return Verdict(steps, "changed" if steps else "inconclusive", skipped, reason, short)
     # "No change" is a claim about the range, so the candidates compared must span most of it.
-    covered = max(max(track.figures) - min(track.figures) + 1 for track in compared)
-    return Verdict([], "unchanged" if 2 * covered > count else "no-answer", skipped, reason)
+    spans = [track.figures.keys() - short.keys() for track in compared]
+    covered = max(max(span) - min(span) + 1 for span in spans)
+    return Verdict([], "unchanged" if 2 * covered > count else "no-answer", skipped, reason, short)
 
 
 def _step(track: Track, pair: Pair, kind: Literal["step", "drift"]) -> Step | None:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from .. import workloads
-from ..results.metrics import check_metric
+from ..results.metrics import DEFAULT, check_metric
 from ..results.options import Options
 from ..support.errors import InputError
 from ..workloads.workload import Workload
@@ -33,4 +33,4 @@ def load_repro(
     repeat = _REPEATS_FOR_GROWTH if growth and options.repeat == 1 else options.repeat
     if repeat > 1 and workload.stop_after_steps:
         raise InputError(f"--repeat needs runs that end, and {workload.name} is stopped after a set number of steps.")
-    return replace(workload, repeat=repeat)
+    return replace(workload, repeat=repeat, open_ended=not metrics and tuple(workload.metrics) == DEFAULT)

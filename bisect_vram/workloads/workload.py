@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from ..results.metrics import DEFAULT
 from ..results.result import Note
 
 #: ``{name}``, or ``{{name}}``, which stands for the text ``{name}``. Other braces, as in JSON, are plain text.
@@ -59,7 +60,8 @@ class Workload(Struct, kw_only=True, frozen=True):
     as_of: str | None = None  # the date to resolve at when no version says otherwise
     packages: list[str] = []  # ``run --package`` without ``--repro`` picks it for these
     fixtures: dict[str, Fixture] = {}
-    metrics: list[str] = field(default_factory=lambda: ["peak", "residual"])
+    metrics: list[str] = field(default_factory=lambda: list(DEFAULT))
+    open_ended: bool = False  # nobody chose the metrics, so others are looked at when these show nothing
     notes: list[Note] = []
 
     def paths_in(self, package: str) -> list[str]:

@@ -1,10 +1,11 @@
 import random
-from itertools import pairwise
+from itertools import cycle, pairwise
 
 import pytest
 
 from bisect_vram.results.result import Measurement, Threshold
-from bisect_vram.search import MAX_RUNS, Reading, compare, differs, judge, next_steps
+from bisect_vram.results.work import Survived, Work
+from bisect_vram.search import MAX_RUNS, Reading, compare, differs, judge, moved_metrics, next_steps
 from bisect_vram.support.sizes import GIB, MIB
 
 THRESHOLD = Threshold()
@@ -13,6 +14,8 @@ LOW, HIGH = 4 * GIB, 6 * GIB
 
 def measurement(figure):
     """A number is a peak, a dict is several metrics, and a word is a status."""
+    if isinstance(figure, Measurement):
+        return figure
     if isinstance(figure, str):
         return Measurement(status=figure, metrics={"peak": GIB} if figure == "oom" else {})
     return Measurement(status="ok", metrics=figure if isinstance(figure, dict) else {"peak": figure, "residual": 0})
@@ -234,3 +237,92 @@ def test_a_change_must_reach_both_limits():
 )
 def test_compare(a, b, metric, answer):
     assert compare(reading(*a), reading(*b), metric, THRESHOLD) == answer
+
+
+def working(figure, **work):
+    run = measurement(figure)
+    run.work = Work(**work)
+    return run
+
+
+def coin(rng, outcomes, chance, **work):
+    return lambda: working(outcomes[rng.random() < chance], **work)
+
+
+@pytest.mark.parametrize("outcomes", [(LOW, HIGH), (LOW, "oom")])
+@pytest.mark.parametrize(("count", "searches"), [(2, 3000), (3, 1500), (5, 1000), (12, 400), (64, 300)])
+def test_a_script_with_two_random_outcomes_is_seldom_a_change(outcomes, count, searches):
+    """Our seeds leave a script no other source of chance than those that the probe notices."""
+    rng = random.Random(count)
+    histories = (
+        [coin(rng, outcomes, rng.choice([0.5, 0.5, 0.2]), unseeded=["train.py:3"])] * count for _ in range(searches)
+    )
+    assert sum(bool(search(history)[0].steps) for history in histories) < searches / 100
+
+
+def test_a_script_that_seeds_itself_from_the_clock_is_repeated_as_a_random_one():
+    seeds = map(str, range(100))
+    found, runs = search([lambda peak=peak: working(peak, seeds=next(seeds)) for peak in (LOW, HIGH)])
+    assert (moves(found), runs) == ([("regression", 0, 1)], 10)
+
+
+def test_sides_that_never_overlap_are_a_change_however_each_scatters():
+    for seed in range(100):
+        rng = random.Random(seed)
+        assert moves(search(jitter(rng, [LOW, LOW + 2 * GIB], 2 * GIB - 200 * MIB))[0]) == [("regression", 0, 1)], seed
+    for endings in (["oom", HIGH], [HIGH, "oom"]):
+        found, _ = search([cycle(endings).__next__, LOW])
+        assert [(step.direction, step.before_bytes, step.confirmed) for step in found.steps] == [("fix", HIGH, True)]
+
+
+CRASHED = [Survived(within="thread", error="TypeError: no such argument", place="train.py:4")]
+
+
+@pytest.mark.parametrize(
+    ("history", "steps", "outcome", "short"),
+    [
+        ([working(HIGH, steps=20), working(LOW, steps=2)], [], "no-answer", {1: "2 optimizer steps against 20"}),
+        ([working(LOW, steps=2), working(HIGH, steps=20)], [], "no-answer", {0: "2 optimizer steps against 20"}),
+        ([working(LOW, steps=20), working(LOW, steps=2)], [], "no-answer", {1: "2 optimizer steps against 20"}),
+        ([working(LOW, steps=20), working(HIGH, steps=2)], [("regression", 0, 1)], "changed", {}),
+        ([working(HIGH, errors=CRASHED), working(LOW, errors=CRASHED)], [("fix", 0, 1)], "changed", {}),
+        ([working("oom"), working(LOW, errors=CRASHED)], [], "no-answer", {1: "no such argument"}),
+        (
+            [working(LOW), working(GIB, errors=CRASHED), working(HIGH)],
+            [("regression", 0, 2)],
+            "changed",
+            {1: "train.py:4"},
+        ),
+    ],
+)
+def test_the_lower_side_must_have_done_the_same_work(history, steps, outcome, short):
+    found, _ = search(history)
+    assert (moves(found), found.outcome, list(found.short)) == (steps, outcome, list(short))
+    assert all(words in found.short[index] and words in found.reason for index, words in short.items())
+
+
+def test_a_leak_by_the_step_has_a_floor_of_its_own():
+    for leak, outcome in ((16 << 10, "changed"), (512, "unchanged")):
+        history = [{"peak": LOW, "per_step": 0}, {"peak": LOW + 20 * leak, "per_step": leak}]
+        assert search(history, ["peak", "per_step"])[0].outcome == outcome
+    found, _ = search([LOW, LOW], ["peak", "per_step"])
+    assert (found.outcome, found.reason) == ("unchanged", None)
+
+
+@pytest.mark.parametrize(
+    ("rises", "chosen"),
+    [
+        ({}, []),
+        ({"cached@loaded": GIB, "allocated@step": GIB}, []),
+        ({"reserved": GIB, "reserved@loaded": 2 * GIB}, ["reserved"]),
+        ({"reserved": 2 * GIB, "peak@loaded": GIB // 2, "peak@step": GIB}, ["peak@step"]),
+        ({"allocated@loaded": GIB, "reserved": -GIB}, ["allocated@loaded", "reserved"]),
+    ],
+)
+def test_what_is_judged_when_the_usual_metrics_are_silent(rises, chosen):
+    names = [
+        "reserved",
+        *(f"{kind}@{mark}" for kind in ("peak", "allocated", "reserved", "cached") for mark in ("loaded", "step")),
+    ]
+    readings = {0: reading(dict.fromkeys(names, LOW)), 1: reading({name: LOW + rises.get(name, 0) for name in names})}
+    assert moved_metrics(readings, THRESHOLD) == chosen
