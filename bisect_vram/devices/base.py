@@ -21,21 +21,13 @@ def context_allowance(capacity: int) -> int:
 class Lease(Protocol):
     """The use of a device for one run."""
 
-    @property
-    def variables(self) -> dict[str, str]:
-        """Environment variables that start a process on it. Search paths go before the inherited ones."""
-
-    @property
-    def guests(self) -> list[Guest]:
-        """What the device needs started inside the process, before the probe."""
+    variables: dict[str, str]  # those that start a process on it; search paths go before the inherited ones
+    guests: list[Guest]  # what the device needs started inside the process, before the probe
+    memory_limit: int | None  # bytes to which the probe caps PyTorch's allocator, where the device cannot shrink
 
     @property
     def shared(self) -> bool:
         """Whether another program used the card, and so may be why the run ran out of memory."""
-
-    @property
-    def memory_limit(self) -> int | None:
-        """Bytes to which the probe must cap PyTorch's allocator, where the device cannot shrink itself."""
 
     def poll(self, pids: Collection[int]) -> None:
         """Called several times a second with the processes of the run."""
@@ -48,12 +40,11 @@ class Lease(Protocol):
 
 
 class Device(Protocol):
-    @property
-    def info(self) -> DeviceInfo: ...
+    info: DeviceInfo
 
     @property
     def fingerprint(self) -> str:
-        """Changes whenever the device could give other figures."""
+        """Changes whenever the device could give other figures. Our own code is already in the cache key."""
 
     @property
     def slots(self) -> int | None:

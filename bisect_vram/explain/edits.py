@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from .side import FunctionPath, Side
+from .side import Function, Side
 
 _CONTEXT = 2
 
@@ -27,10 +27,10 @@ class Row:
 
 @dataclass
 class Edit:
-    place: FunctionPath
+    place: Function
     rows: list[Row]
-    old_place: FunctionPath | None
-    new_place: FunctionPath | None
+    old_place: Function | None
+    new_place: Function | None
 
     @property
     def changed(self) -> list[Row]:
@@ -39,7 +39,7 @@ class Edit:
         return [row for row in rows if not row.shifted] or rows
 
 
-def _numbered(side: Side, place: FunctionPath | None) -> list[tuple[int, str]]:
+def _numbered(side: Side, place: Function | None) -> list[tuple[int, str]]:
     outline = side.outline(place.file) if place else None
     if place is None or outline is None:
         return []
@@ -53,9 +53,7 @@ def _essence(rows: list[Row], mark: str) -> str:
     return re.sub(r"(?<=\S)\s+|[\"'(),]", "", code).rstrip()
 
 
-def between(
-    before: Side, old_place: FunctionPath | None, after: Side, new_place: FunctionPath | None
-) -> Iterator[Edit]:
+def between(before: Side, old_place: Function | None, after: Side, new_place: Function | None) -> Iterator[Edit]:
     place = new_place or old_place
     old, new = _numbered(before, old_place), _numbered(after, new_place)
     texts = [text for _, text in old], [text for _, text in new]

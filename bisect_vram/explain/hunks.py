@@ -11,7 +11,7 @@ from . import edits
 from .edits import Edit, Row
 from .moves import counterpart
 from .outline import MODULE
-from .side import FunctionPath, Side
+from .side import Function, Side
 from .suspects import Suspects
 
 _MOST_HUNKS, _MOST_ROWS, _LONGEST_ROW = 6, 36, 200
@@ -94,7 +94,7 @@ class _Ranking:
         known = self._ran | set(self._suspects.functions) | {place for _, _, place in self._suspects.names}
         files = {place.file for place in known}
         names = {name for name, _, _ in self._suspects.names if "_" in name}
-        paired: set[tuple[FunctionPath | None, FunctionPath | None]] = set()
+        paired: set[tuple[Function | None, Function | None]] = set()
         for file, lines in changed.items():
             if (
                 len(changed) > _FEW_FILES
@@ -104,7 +104,7 @@ class _Ranking:
                 continue
             outlines = filter(None, (side.outline(file) for side in (self._after, self._before)))
             for function in dict.fromkeys(name for outline in outlines for name in outline.scopes):
-                pair = self._pair(FunctionPath(file, function), follow=len(changed) <= _FEW_FILES, known=known)
+                pair = self._pair(Function(file, function), follow=len(changed) <= _FEW_FILES, known=known)
                 if pair not in paired:
                     paired.add(pair)
                     yield from edits.between(self._before, pair[0], self._after, pair[1])
@@ -113,9 +113,7 @@ class _Ranking:
         setting = _SETTING.match(line)
         return bool(setting and setting[1] in self._read) or any(name in line for name in names)
 
-    def _pair(
-        self, place: FunctionPath, follow: bool, known: set[FunctionPath]
-    ) -> tuple[FunctionPath | None, FunctionPath | None]:
+    def _pair(self, place: Function, follow: bool, known: set[Function]) -> tuple[Function | None, Function | None]:
         old, new = (place if side.has(place) else None for side in (self._before, self._after))
         if follow or place in known:
             old = old or counterpart(place, self._after, self._before)
@@ -186,6 +184,6 @@ class _Ranking:
         return Hunk(file=edit.place.file, function=edit.place.function, lines=lines, line=numbers[0])
 
 
-def _within(place: FunctionPath, owner: FunctionPath) -> bool:
+def _within(place: Function, owner: Function) -> bool:
     inner = owner.function == MODULE or f"{place.function}.".startswith(f"{owner.function}.")
     return place.file == owner.file and inner

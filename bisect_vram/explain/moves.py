@@ -6,13 +6,13 @@ import re
 from difflib import SequenceMatcher
 
 from .outline import MODULE
-from .side import FunctionPath, Side, top_level
+from .side import Function, Side, top_level
 
 _ALIKE = 0.75  # for a function under another name
 _ALIKE_NAMESAKE = 0.4
 
 
-def counterpart(place: FunctionPath, source: Side, target: Side) -> FunctionPath | None:
+def counterpart(place: Function, source: Side, target: Side) -> Function | None:
     """What ``target`` has in place of a function of ``source``. Only one that ``source`` lacks can be a moved one."""
     if target.has(place):
         return place
@@ -32,14 +32,14 @@ def counterpart(place: FunctionPath, source: Side, target: Side) -> FunctionPath
         if (twin := source.outline(file)) and twin.text == other.text:
             continue
         for name in other.scopes:
-            if (name == MODULE) != (place.function == MODULE) or source.has(FunctionPath(file, name)):
+            if (name == MODULE) != (place.function == MODULE) or source.has(Function(file, name)):
                 continue
             needed = _ALIKE_NAMESAKE if name.rpartition(".")[2] == bare else _ALIKE
             matcher = SequenceMatcher(None, words, _words(other.code(name)), autojunk=False)
             if matcher.real_quick_ratio() >= needed and (ratio := matcher.quick_ratio()) >= needed:
                 score = ratio + (name == place.function) + (needed == _ALIKE_NAMESAKE)
                 if score > best:
-                    best, found = score, FunctionPath(file, name)
+                    best, found = score, Function(file, name)
     return found
 
 

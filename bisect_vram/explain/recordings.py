@@ -5,25 +5,21 @@ from __future__ import annotations
 import re
 import shutil
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from ..guest.protocol import RecorderSettings
 from ..results.cause import Advice, Cause
 from ..results.result import Change, Point
+from ..session.runner import Recording
+from ..session.session import Session
+from ..session.trial import Trial
 from ..support import cache
 from ..support.errors import Error
 from ..support.processes import in_parallel
-from . import advice, record
-
-if TYPE_CHECKING:
-    from ..session.runner import Recording
-    from ..session.session import Session
-    from ..session.trial import Trial
-    from .side import Side
+from . import advice, causes, record, snapshots
+from .side import Side
 
 _AT_THE_END = ("residual", "uncollected")
 _VIEWER = "viewer.pickle"
@@ -39,8 +35,6 @@ def explain_change(session: Session, change: Change, before: Trial, after: Trial
     larger = int(change.direction == "regression")
 
     def compute(sides: list[Side]) -> Cause:
-        from . import causes
-
         old, new = (each.environment.versions for each in trials)
         differing = {name for name in old.keys() | new.keys() if old.get(name) != new.get(name)}
         cause = causes.of_change(change, sides[0], sides[1], differing | {change.package} - {""})
@@ -61,8 +55,6 @@ def explain_point(session: Session, trial: Trial, point: Point) -> Cause | None:
     main = max(metrics, key=metrics.__getitem__)
 
     def compute(sides: list[Side]) -> Cause:
-        from . import causes
-
         cause = causes.of_point(sides[0], metrics)
         cause.advice = _cleanup(session, trial, sides[0], "uncollected" if "uncollected" in metrics else main, cause)
         return cause
@@ -91,7 +83,8 @@ def _explain(
         workers = session.workers_for([trial.workload for trial in trials])
         recordings = in_parallel(lambda trial: session.record(trial, settings), trials, workers)
         made = [(path.name, path.stat().st_mtime_ns) for each in recordings for path in record.files(each.folder)]
-        key = cache.digest(_own_code(), about, made, [_label(trial) for trial in trials], session.threshold)
+        own_code = cache.digest_files(Path(__file__).parent)
+        key = cache.digest(own_code, about, made, [_label(trial) for trial in trials], session.threshold)
         saved = recordings[-1].folder / f"cause-{key}"
         cause = cache.load(saved, Cause)
         if cause is None:
@@ -116,11 +109,6 @@ def _explain(
     return Cause(summary=f"No cause is given, because {reason}.", found=False)
 
 
-@lru_cache(maxsize=1)
-def _own_code() -> str:
-    return cache.digest_files(Path(__file__).parent)
-
-
 def _label(trial: Trial) -> str:
     if trial.candidate and trial.candidate.commit:
         return trial.candidate.tag or trial.label[:10]
@@ -129,9 +117,6 @@ def _label(trial: Trial) -> str:
 
 def _side(trial: Trial, recording: Recording, metric: str) -> Side:
     """The process of the run that has the most of a metric."""
-    from . import snapshots
-    from .side import Side
-
     outcome, records = recording.measurement, record.read_all(recording.folder)
     if not outcome.ran or not records:
         how = f"ended with {(outcome.reason or outcome.status)[:300]}" if outcome.status != "ok" else "recorded nothing"

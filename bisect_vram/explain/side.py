@@ -19,7 +19,7 @@ _INSTALLED = re.compile(r".*/(?:site|dist)-packages/")
 _STANDARD = re.compile(r".*/lib(?:64)?/python3\.\d+t?/")
 
 
-class FunctionPath(NamedTuple):
+class Function(NamedTuple):
     """A function, by a path that is the same in every environment."""
 
     file: str
@@ -68,7 +68,7 @@ class Side:
                     continue
         return self._outlines[name]
 
-    def has(self, place: FunctionPath) -> bool:
+    def has(self, place: Function) -> bool:
         outline = self.outline(place.file)
         return outline is not None and place.function in outline.scopes
 
@@ -76,12 +76,12 @@ class Side:
         outline = self.outline(self.relative(frame[0]))
         return outline.line(frame[1]).strip() if outline else ""
 
-    def place(self, frame: Frame) -> FunctionPath:
+    def place(self, frame: Frame) -> Function:
         """Comprehensions and lambdas count as the function that they are in."""
         file, line, function = frame
         outline = self.outline(self.relative(file))
         name = outline.scope_at(line).name if outline else MODULE
-        return FunctionPath(self.relative(file), function if name == MODULE and not function.startswith("<") else name)
+        return Function(self.relative(file), function if name == MODULE and not function.startswith("<") else name)
 
     def passes_on(self, frame: Frame) -> bool:
         """Whether a frame only hands its arguments to the function that it wraps."""

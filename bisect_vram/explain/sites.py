@@ -11,7 +11,7 @@ from ..results.cause import Link, Site
 from .moves import counterpart
 from .outline import MODULE
 from .record import BlockGroup, Frame
-from .side import FunctionPath, Side, top_level
+from .side import Function, Side, top_level
 from .suspects import Suspects
 
 _MOST_SITES = 15
@@ -22,11 +22,11 @@ BACKWARD = "the backward pass"
 
 
 class Key(NamedTuple):
-    place: FunctionPath
+    place: Function
     detail: str = ""  # ``backward``; or the text of the line, for a script's top level, which is no one function
 
 
-_CUBLAS = Key(FunctionPath("", ""), "cuBLAS")
+_CUBLAS = Key(Function("", ""), "cuBLAS")
 
 
 @dataclass
@@ -66,7 +66,7 @@ class _Tallies:
     def key(self, stack: int, backward: bool = False) -> Key:
         frames = self.frames(stack)
         if not frames:
-            return Key(FunctionPath("", ""), "backward")
+            return Key(Function("", ""), "backward")
         place = self.side.place(frames[0])
         if backward:
             return Key(place, "backward")

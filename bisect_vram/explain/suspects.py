@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from .record import RecordedLink
-from .side import FunctionPath, Side
+from .side import Function, Side
 
 _FADE = 0.6  # from a function to its caller
 _FAINTEST = 0.1
@@ -17,10 +17,10 @@ class Suspects:
 
     def __init__(self, differs: Callable[[str], bool]) -> None:
         self.differs = differs
-        self.functions: dict[FunctionPath, float] = defaultdict(float)
+        self.functions: dict[Function, float] = defaultdict(float)
         self.lines: dict[tuple[Side, str], dict[int, float]] = defaultdict(lambda: defaultdict(float))
         #: Names that hold memory: each with its weight, and the function or class that it belongs to.
-        self.names: list[tuple[str, float, FunctionPath]] = []
+        self.names: list[tuple[str, float, Function]] = []
 
     def add_stack(self, side: Side, stack: int, weight: float) -> None:
         share, seen = 1.0, set()
@@ -34,7 +34,7 @@ class Suspects:
                     share = share if side.passes_on(frame) else max(_FAINTEST, share * _FADE)
 
     def add_step(self, side: Side, step: RecordedLink, weight: float) -> None:
-        places = [FunctionPath(side.relative(file), scope or "<module>") for file, scope in step.scopes]
+        places = [Function(side.relative(file), scope or "<module>") for file, scope in step.scopes]
         if step.file and step.line:
             place = side.place((step.file, step.line, "<module>"))
             places.append(place)

@@ -6,24 +6,21 @@ import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from ..devices.base import Device
 from ..results.result import Measurement
 from ..support.progress import Progress
 from ..support.sizes import GIB
+from . import local
+from .forks import ForkServers
 from .job import Job
-
-if TYPE_CHECKING:
-    from .forks import ForkServers
 
 _RAM_PER_RUN = 3 * GIB
 
 
 class Executor(Protocol):
-    @property
-    def device(self) -> Device:
-        """What its jobs run on, which need not be on this machine."""
+    device: Device  # what its jobs run on, which need not be on this machine
 
     @property
     def slots(self) -> int:
@@ -51,8 +48,6 @@ class LocalExecutor:
         if self._forks is not None:
             yield
             return
-        from .forks import ForkServers
-
         self._forks = ForkServers()
         try:
             yield
@@ -67,11 +62,7 @@ class LocalExecutor:
         return max(1, min(cores, ram // _RAM_PER_RUN, self.device.slots or cores))
 
     def execute(self, job: Job, folder: Path, progress: Progress) -> Measurement:
-        from .local import execute
-
-        return execute(job, self.device, folder, progress, self._forks)
+        return local.execute(job, self.device, folder, progress, self._forks)
 
     def prepare(self, job: Job, progress: Progress) -> None:
-        from .local import environment_of
-
-        environment_of(job, progress)
+        local.environment_of(job, progress)

@@ -14,7 +14,7 @@ from ..envs.lock import Environment
 from ..guest.protocol import ForkRequest
 from ..support import cache
 from ..support.processes import check_cancelled, pump, supervised
-from .launch import FORK_SERVER
+from .launch import FORK_SERVER, Launch
 
 _STAGES = ("torch", "torch._dynamo")
 _MOST_SERVERS = 4
@@ -103,27 +103,19 @@ class ForkServers:
         while self._servers:
             self._servers.pop().close()
 
-    def run(
-        self,
-        repro: str,
-        environment: Environment,
-        variables: Mapping[str, str],
-        scratch: Path,
-        cwd: Path,
-        import_path: Path,
-        on_output: Callable[[bytes, bool], None],
-        on_tick: Callable[[int], bool],
-    ) -> int:
+    def run(self, launch: Launch, on_output: Callable[[bytes, bool], None], on_tick: Callable[[int], bool]) -> int:
         """Like ``supervise``. Raises ``Unsuitable``."""
+        repro, environment, scratch = launch.job.workload.name, launch.environment, launch.scratch
+        variables, import_path = launch.variables(), Path(launch.import_path)
         server = self._server_for(repro, environment, _shared(variables))
         if any(_identity(import_path, name) not in (None, "namespace") for name in (*server.loaded, *server.sought)):
             self._stages[repro] = 0  # A sibling of the script would take a module's place.
             raise Unsuitable
         request: ForkRequest = {
-            "variables": dict(variables),
+            "variables": variables,
             "executable": str(environment.executable),
             "site_packages": (str(server.site_packages), str(environment.site_packages[0])),
-            "cwd": str(cwd),
+            "cwd": str(launch.work),
             "refused": str(scratch / _REFUSED),
         }
         (scratch / "fork.json").write_text(json.dumps(request))

@@ -11,7 +11,7 @@ from ..envs.lock import Environment
 from ..guest import protocol
 from ..guest.protocol import BytecodeSettings, Guest, HubSettings, ProbeSettings, ReadsSettings
 from ..support import cache, shipped
-from ..workloads.workload import Workload, fill
+from ..workloads.workload import fill
 from . import variables
 from .job import Job
 from .mirror import Mirror, strings_in
@@ -64,8 +64,25 @@ class Launch:
         self.not_inputs = [str(folder) for folder in folders]
 
     def command(self) -> list[str]:
-        launcher_args = [fill(word, self.places) for word in self.job.workload.launcher_args]
-        return _command(self.job.workload, self.environment.executable, launcher_args, self.scratch)
+        workload, python = self.job.workload, str(self.environment.executable)
+        count = workload.processes
+        if workload.launcher == "python" and count == 1:
+            return [python, _ENTRY]
+        with socket.create_server((_LOOPBACK, 0)) as listener:
+            port = listener.getsockname()[1]
+        if workload.launcher != "accelerate":
+            words = ["torch.distributed.run", f"--nproc_per_node={count}"]
+            words += [f"--master_addr={_LOOPBACK}", f"--master_port={port}"]
+        else:
+            config = self.scratch / "accelerate.json"  # A file of our own keeps the user's `accelerate config` out.
+            kind = "MULTI_GPU" if count > 1 else "NO"
+            settings = {"compute_environment": "LOCAL_MACHINE", "distributed_type": kind, "mixed_precision": "no"}
+            config.write_text(json.dumps(settings | {"use_cpu": False, "num_processes": count}))
+            words = ["accelerate.commands.launch", f"--config_file={config}", f"--num_processes={count}"]
+            words.append("--num_machines=1")
+            if count > 1:
+                words += ["--multi_gpu", f"--main_process_ip={_LOOPBACK}", f"--main_process_port={port}"]
+        return [python, "-m", *words, *(fill(word, self.places) for word in workload.launcher_args), _ENTRY]
 
     def variables(self) -> dict[str, str]:
         job, workload = self.job, self.job.workload
@@ -112,37 +129,3 @@ class Launch:
             for name, package in names.items()
             if any((folder / name).is_dir() or (folder / f"{name}.py").is_file() for folder in folders)
         }
-
-
-def _free_port() -> int:
-    with socket.socket() as listener:
-        listener.bind((_LOOPBACK, 0))
-        return int(listener.getsockname()[1])
-
-
-def _command(workload: Workload, python: Path, launcher_args: list[str], scratch: Path) -> list[str]:
-    count = workload.processes
-    if workload.launcher == "python" and count == 1:
-        return [str(python), _ENTRY]
-    port = _free_port()
-    if workload.launcher != "accelerate":
-        words = [
-            "torch.distributed.run",
-            f"--nproc_per_node={count}",
-            f"--master_addr={_LOOPBACK}",
-            f"--master_port={port}",
-        ]
-    else:
-        # A file of our own keeps the user's `accelerate config` out.
-        config = scratch / "accelerate.json"
-        kind = "MULTI_GPU" if count > 1 else "NO"
-        settings = {"compute_environment": "LOCAL_MACHINE", "distributed_type": kind, "mixed_precision": "no"}
-        config.write_text(json.dumps(settings | {"use_cpu": False, "num_processes": count}))
-        words = [
-            "accelerate.commands.launch",
-            f"--config_file={config}",
-            f"--num_processes={count}",
-            "--num_machines=1",
-        ]
-        words += ["--multi_gpu", f"--main_process_ip={_LOOPBACK}", f"--main_process_port={port}"] if count > 1 else []
-    return [str(python), "-m", *words, *launcher_args, _ENTRY]

@@ -16,6 +16,7 @@ from ..support import cache
 from ..support.errors import Unresolvable
 from ..support.processes import supervise
 from ..support.progress import Progress
+from ..versions.git import Repository
 from ..workloads import fixtures
 from . import reads, records
 from .forks import ForkServers, Unsuitable
@@ -40,8 +41,6 @@ def tree_of(job: Job) -> Path | None:
     """The files of the revision under test, for a script that comes from there."""
     if job.upstream is None or job.workload.upstream is None:
         return None
-    from ..versions.git import Repository
-
     repository = Repository.open(job.upstream.package, job.upstream.repo)
     return repository.extract(job.upstream.commit, job.workload.upstream.paths)
 
@@ -55,7 +54,7 @@ def execute(
         environment = environment_of(job, progress)
         tree = tree_of(job)
     except Unresolvable as error:
-        return records.transient(Measurement(status="unresolved", reason=str(error)))
+        return records.transient("unresolved", str(error))
     script = None if workload.script is None else (tree or Path(workload.folder)) / workload.script
     if script and not script.is_file():
         return Measurement(status="failed", reason=f"there is no {workload.script} in this revision")
@@ -82,12 +81,11 @@ def execute(
 
 
 def _run(launch: Launch, began: int, folder: Path, watch: Watch, forks: ForkServers | None) -> Measurement:
-    variables = launch.variables()
     if forks:
-        where = (launch.scratch, launch.work, Path(launch.import_path))
-        code = forks.run(launch.job.workload.name, launch.environment, variables, *where, watch.output, watch.tick)
+        code = forks.run(launch, watch.output, watch.tick)
     else:
-        code = supervise(launch.command(), env=variables, cwd=launch.work, on_output=watch.output, on_tick=watch.tick)
+        command, variables = launch.command(), launch.variables()
+        code = supervise(command, env=variables, cwd=launch.work, on_output=watch.output, on_tick=watch.tick)
     measurement = _measurement(launch, code, watch)
     measurement.forked = forks is not None
     for name, log in zip(("log", "stdout", "stderr"), (watch.log, *watch.streams), strict=True):
@@ -112,10 +110,9 @@ def _unseen_inputs(launch: Launch, measurement: Measurement) -> list[str]:
 
 def _measurement(launch: Launch, code: int, watch: Watch) -> Measurement:
     if watch.timed_out:
-        reason = f"still running after {launch.job.timeout:g} seconds"
-        measurement = records.transient(Measurement(status="timeout", reason=reason))
+        measurement = records.transient("timeout", f"still running after {launch.job.timeout:g} seconds")
     elif watch.starved:
-        measurement = records.transient(Measurement(status="failed", reason=watch.starved))
+        measurement = records.transient("failed", watch.starved)
     else:
         measurement = records.read(launch.out, launch.job.workload.processes, code)
     measurement.seconds = round(time.monotonic() - watch.began, 2)

@@ -12,6 +12,7 @@ import msgspec
 from ..guest.protocol import NOTES_FILE, PROBE_FILE, NoteLine
 from ..results.result import Mark, Measurement, Note, Status
 
+_NOT_CACHED = Note("transient", "This may not happen again, so it is not cached.")
 _END_METRICS = ("residual", "uncollected", "growth")
 
 
@@ -32,11 +33,9 @@ class _Record(msgspec.Struct):
     workspace: int = 0
 
 
-def transient(measurement: Measurement) -> Measurement:
-    """Mark an outcome that says more about the machine or the network than about the script."""
-    measurement.cacheable = False
-    measurement.notes.append(Note("transient", "This may not happen again, so it is not cached."))
-    return measurement
+def transient(status: Status, reason: str) -> Measurement:
+    """An outcome that says more about the machine or the network than about the script."""
+    return Measurement(status=status, reason=reason, cacheable=False, notes=[_NOT_CACHED])
 
 
 def read(folder: Path, processes: int, exit_code: int) -> Measurement:
@@ -62,20 +61,21 @@ def _outcome(scripts: list[_Record], processes: int, exit_code: int) -> Measurem
     for status in ("oom", "failed"):
         for record in scripts:
             if record.status == status:
-                measurement = Measurement(
+                return Measurement(
                     status=record.status,
                     reason=f"rank {record.rank}: {record.reason}" if processes > 1 else record.reason,
                     failed_in=record.failed_in,
                     missing_module=record.missing_module,
                     lower_bound=status == "oom",
+                    cacheable=not record.transient,
+                    notes=[_NOT_CACHED] if record.transient else [],
                 )
-                return transient(measurement) if record.transient else measurement
     if len(scripts) >= processes:
         return Measurement(status="ok")
     how = f"ended with status {exit_code}"
     with suppress(ValueError):
         how = f"was killed by {signal.Signals(exit_code - 128).name}"
-    return transient(Measurement(status="failed", reason=f"the process {how} before it could be measured"))
+    return transient("failed", f"the process {how} before it could be measured")
 
 
 def _add_figures(measurement: Measurement, records: list[_Record]) -> None:

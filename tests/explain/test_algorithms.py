@@ -4,7 +4,7 @@ import pytest
 
 from bisect_vram.explain import advice, edits
 from bisect_vram.explain.record import Record
-from bisect_vram.explain.side import FunctionPath, Side
+from bisect_vram.explain.side import Function, Side
 from bisect_vram.guest.recorder import roots
 from bisect_vram.guest.recorder.census import due
 from bisect_vram.guest.recorder.replay import Replay
@@ -73,7 +73,7 @@ def test_only_changes_to_a_functions_own_code_are_edits(tmp_path, old, new, coun
         (tmp_path / name).mkdir()
         (tmp_path / name / "m.py").write_bytes(text.encode())
         sides.append(Side(name, Record({}, [], []), [tmp_path / name], []))
-    place = FunctionPath("m.py", "f")
+    place = Function("m.py", "f")
     assert len(list(edits.between(sides[0], place, sides[1], place))) == count
 
 

@@ -81,7 +81,7 @@ class VirtualDevice:
 
     @property
     def fingerprint(self) -> str:
-        return cache.digest(self.info, context_allowance(self.info.capacity), library.source_digest())
+        return cache.digest(self.info, context_allowance(self.info.capacity))
 
     def torch_backend(self, torch_version: str) -> str | None:
         return None

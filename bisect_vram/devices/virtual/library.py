@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import hashlib
 import platform
 from pathlib import Path
@@ -17,12 +16,6 @@ HERE = Path(__file__).parent
 NAME = "libvirtualgpu.so"
 _STANDS_IN_FOR = ("libcuda.so", "libcuda.so.1", "libnvidia-ml.so", "libnvidia-ml.so.1")
 _CUDA_WITHOUT_TORCH = 12000
-
-
-@functools.cache
-def source_digest() -> str:
-    """A name for everything that decides the virtual GPU's figures."""
-    return cache.digest_files(HERE)
 
 
 def library_for(site_packages: list[Path], progress: Progress) -> Path:

@@ -11,7 +11,7 @@ import weakref
 from collections import Counter
 from typing import Any, Callable
 
-from .history import AllocatorBlock
+from .history import RawBlock
 
 _MOST = 400_000
 
@@ -108,8 +108,8 @@ class Census:
         self._seen.setdefault((address, storage.nbytes()), {})[kind] = parameter
         return address
 
-    def note_workspace(self, block: AllocatorBlock) -> None:
+    def note_workspace(self, block: RawBlock) -> None:
         self._seen[block.address, block.size] = {"workspace": 0}
 
-    def seen_as(self, block: AllocatorBlock) -> dict[str, int]:
+    def seen_as(self, block: RawBlock) -> dict[str, int]:
         return self._seen.get((block.address, block.size), {})

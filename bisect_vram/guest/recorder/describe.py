@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from .census import Census
-from .history import NO_STACK, AllocatorBlock, Stacks
+from .history import NO_STACK, RawBlock, Stacks
 from .replay import State
 
 _MOST_GROUPS = 5000
@@ -42,7 +42,7 @@ class Describer:
             self._phases[stack] = phase
         return self._phases[stack]
 
-    def _kind(self, block: AllocatorBlock) -> tuple[str, int]:
+    def _kind(self, block: RawBlock) -> tuple[str, int]:
         """With the address of the parameter that it serves.
 
         An address is used again and again, so what was once seen there counts only if it fits how this block was made.
@@ -61,7 +61,7 @@ class Describer:
             return "workspace", 0
         return {"moving": "parameters", "other": "other"}.get(phase, "activations"), 0
 
-    def _groups(self, blocks: list[AllocatorBlock], stack_at: dict[int, int]) -> list[dict[str, Any]]:
+    def _groups(self, blocks: list[RawBlock], stack_at: dict[int, int]) -> list[dict[str, Any]]:
         totals: Counter[tuple[int, str, int, int]] = Counter()
         for block in blocks:
             kind, parameter = self._kind(block)
@@ -93,9 +93,7 @@ class Describer:
             described.append({"stack": stack, "size": size, "cached": cached, "count": len(places), "pins": pins})
         return described
 
-    def moment(
-        self, state: State, held: tuple[list[dict[str, Any]], list[AllocatorBlock]] | None = None
-    ) -> dict[str, Any]:
+    def moment(self, state: State, held: tuple[list[dict[str, Any]], list[RawBlock]] | None = None) -> dict[str, Any]:
         stack_at = {block.address: block.stack for block in state.blocks}
         moment = {
             "allocated": state.allocated,

@@ -9,7 +9,7 @@ from types import FrameType
 from typing import Any, Iterable, NamedTuple
 
 from . import naming, roots
-from .history import AllocatorBlock
+from .history import RawBlock
 from .roots import Root
 from .tensors import Tensors
 
@@ -24,9 +24,7 @@ class Claim(NamedTuple):
     through: str = ""  # the way from the tensor to the block, when the block is not its own
 
 
-def held(
-    torch: Any, blocks: list[AllocatorBlock], frames: list[FrameType]
-) -> tuple[list[dict[str, Any]], list[AllocatorBlock]]:
+def held(torch: Any, blocks: list[RawBlock], frames: list[FrameType]) -> tuple[list[dict[str, Any]], list[RawBlock]]:
     """The chains, each with its blocks, and the blocks that no Python object leads to."""
     objects = {id(each): each for each in gc.get_objects()}
     try:
@@ -38,9 +36,7 @@ def held(
 class _Walk:
     """Objects go by their ids, and only ``_objects`` refers to them, so that reference counts can be read."""
 
-    def __init__(
-        self, torch: Any, objects: dict[int, Any], blocks: list[AllocatorBlock], frames: list[FrameType]
-    ) -> None:
+    def __init__(self, torch: Any, objects: dict[int, Any], blocks: list[RawBlock], frames: list[FrameType]) -> None:
         self._objects = objects
         self._torch = torch
         self._tensors = Tensors(torch, blocks)
@@ -50,7 +46,7 @@ class _Walk:
         self._children = self._leading_to_tensors()
         self._named = roots.named(self._spaces, frames, self._children)
         self._parents: dict[int, int | None] = {}
-        self._claims: dict[AllocatorBlock, Claim] = {}
+        self._claims: dict[RawBlock, Claim] = {}
 
     def _invert(self) -> dict[int, list[int]]:
         objects, referrers = self._objects, {}  # type: dict[int, Any], dict[int, list[int]]
@@ -82,7 +78,7 @@ class _Walk:
                 children[parent].append(key)
         return children
 
-    def run(self) -> tuple[list[dict[str, Any]], list[AllocatorBlock]]:
+    def run(self) -> tuple[list[dict[str, Any]], list[RawBlock]]:
         self._claim(root for root in self._named if root.in_script)
         self._claim(root for root in self._named if not root.in_script)
         nameless = self._nameless()

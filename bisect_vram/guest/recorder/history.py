@@ -38,7 +38,7 @@ class Stacks:
         return self._raw[raw]
 
 
-class AllocatorBlock(NamedTuple):
+class RawBlock(NamedTuple):
     device: int
     address: int
     size: int  # as requested
@@ -52,7 +52,7 @@ class AllocatorBlock(NamedTuple):
         return self.extent or -(-self.size // 512) * 512
 
 
-class AllocatorSegment(NamedTuple):
+class RawSegment(NamedTuple):
     device: int
     address: int
     size: int
@@ -113,19 +113,16 @@ def snapshot(torch: Any, stacks: Stacks) -> dict[str, Any]:
     return {"segments": taken["segments"], "device_traces": taken["device_traces"]}
 
 
-def live_blocks(taken: dict[str, Any]) -> list[AllocatorBlock]:
+def live_blocks(taken: dict[str, Any]) -> list[RawBlock]:
     return [
-        AllocatorBlock(
-            segment["device"], block["address"], block["requested_size"], block["frames"], extent=block["size"]
-        )
+        RawBlock(segment["device"], block["address"], block["requested_size"], block["frames"], extent=block["size"])
         for segment in taken["segments"]
         for block in segment["blocks"]
         if block["state"] == "active_allocated"
     ]
 
 
-def segments(taken: dict[str, Any]) -> list[AllocatorSegment]:
+def segments(taken: dict[str, Any]) -> list[RawSegment]:
     return [
-        AllocatorSegment(each["device"], each["address"], each["total_size"], each["frames"])
-        for each in taken["segments"]
+        RawSegment(each["device"], each["address"], each["total_size"], each["frames"]) for each in taken["segments"]
     ]

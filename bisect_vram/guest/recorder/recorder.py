@@ -20,7 +20,7 @@ from ..protocol import RECORD_FILE, SNAPSHOT_FILE, RecorderSettings
 from . import heap, history, roots
 from .census import Census, due
 from .describe import Describer
-from .history import AllocatorBlock, Stacks
+from .history import RawBlock, Stacks
 from .replay import Replay, State, combined
 
 #: A peak is lost if half of the history is overwritten between two looks: over a million allocations a second.
@@ -46,7 +46,7 @@ class Recorder:
         self._peaks_seen = (0, 0)
         self._peaks: dict[str, dict[int, State]] = {"peak": {}, "reserved": {}}
         self._states: dict[str, State] = {}
-        self._held: dict[str, tuple[list[dict[str, Any]], list[AllocatorBlock]]] = {}
+        self._held: dict[str, tuple[list[dict[str, Any]], list[RawBlock]]] = {}
         self._marks: Counter[str] = Counter()
         self._at_marks: dict[str, int] = {}
         self._blocks_after_remedy = 0
@@ -208,7 +208,7 @@ class Recorder:
     def _keep_only_what_was_collected(self) -> None:
         left = {block.address for block in self._states["residual"].blocks}
 
-        def gone(blocks: list[AllocatorBlock]) -> list[AllocatorBlock]:
+        def gone(blocks: list[RawBlock]) -> list[RawBlock]:
             return [each for each in blocks if each.address not in left and not self._is_workspace(each)]
 
         chains, unreached = self._held["uncollected"]
@@ -219,7 +219,7 @@ class Recorder:
         state = self._states["uncollected"]
         self._states["uncollected"] = state._replace(blocks=gone(state.blocks))
 
-    def _is_workspace(self, block: AllocatorBlock) -> bool:
+    def _is_workspace(self, block: RawBlock) -> bool:
         return "workspace" in self._census.seen_as(block)
 
     def _out_of_memory(self, error: BaseException) -> None:

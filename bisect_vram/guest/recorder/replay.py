@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from . import history
-from .history import NO_STACK, AllocatorBlock, AllocatorSegment
+from .history import NO_STACK, RawBlock, RawSegment
 
 _GROWS = {"segment_alloc": 1, "segment_map": 1, "segment_free": -1, "segment_unmap": -1}
 
@@ -13,8 +13,8 @@ _GROWS = {"segment_alloc": 1, "segment_map": 1, "segment_free": -1, "segment_unm
 class State(NamedTuple):
     """The allocator at one moment."""
 
-    blocks: list[AllocatorBlock]
-    segments: list[AllocatorSegment]
+    blocks: list[RawBlock]
+    segments: list[RawSegment]
     stack: int = NO_STACK  # what was running
 
     @property
@@ -34,12 +34,12 @@ class Replay:
         self._trace: list[dict[str, Any]] = taken["device_traces"][device]
         self._segments = [segment for segment in history.segments(taken) if segment.device == device]
         #: Each block, with the positions in the history at which it came and went.
-        self._lives: list[tuple[AllocatorBlock, int, int]] = []
+        self._lives: list[tuple[RawBlock, int, int]] = []
         self._live = [block for block in history.live_blocks(taken) if block.device == device]
         self._pair()
 
     def _pair(self) -> None:
-        born: dict[int, tuple[AllocatorBlock, int]] = {}
+        born: dict[int, tuple[RawBlock, int]] = {}
         stackless: list[
             int
         ] = []  # Allocations that the backward pass's thread made since it last let an activation go.
@@ -65,9 +65,9 @@ class Replay:
             for block, start, end in self._lives
         ]
 
-    def _block(self, event: dict[str, Any]) -> AllocatorBlock:
+    def _block(self, event: dict[str, Any]) -> RawBlock:
         """The event that frees a block has the stack that allocated it, so one older than the history has one too."""
-        return AllocatorBlock(self._device, event["addr"], event["size"], event["frames"])
+        return RawBlock(self._device, event["addr"], event["size"], event["frames"])
 
     def now(self) -> State:
         return State(self._live, self._segments)
@@ -84,7 +84,7 @@ class Replay:
         # The block for which the last segment was made is the next event.
         return self._at(min(position + 1, len(self._trace) - 1) if position >= 0 else position)
 
-    def last_freed(self, count: int) -> list[AllocatorBlock]:
+    def last_freed(self, count: int) -> list[RawBlock]:
         freed = [block for block, _, end in self._lives if end < len(self._trace)]
         return freed[-count:] if count > 0 else []
 
@@ -101,7 +101,7 @@ class Replay:
                 _cut(segments, event["addr"], event["size"])
             elif event["action"] in _GROWS:
                 stack = made.get(event["addr"], event["frames"])
-                segments[event["addr"]] = AllocatorSegment(self._device, event["addr"], event["size"], stack)
+                segments[event["addr"]] = RawSegment(self._device, event["addr"], event["size"], stack)
         blocks = [block for block, start, end in self._lives if start <= position < end]
         return State(blocks, list(segments.values()), self._trace[position]["frames"] if position >= 0 else NO_STACK)
 
@@ -110,7 +110,7 @@ def _made_segment(event: dict[str, Any]) -> bool:
     return _GROWS.get(event["action"], 0) > 0
 
 
-def _cut(segments: dict[int, AllocatorSegment], address: int, size: int) -> None:
+def _cut(segments: dict[int, RawSegment], address: int, size: int) -> None:
     """Take a range of addresses out. An expandable segment is mapped piece by piece, so the range may be a part."""
     if address in segments and segments[address].size == size:
         del segments[address]

@@ -6,7 +6,7 @@ import sys
 from bisect import bisect_right
 from typing import Any, Iterator
 
-from .history import AllocatorBlock
+from .history import RawBlock
 
 _MOST_NODES = 500_000
 GRAPH = ".grad_fn (its autograd graph)"
@@ -22,7 +22,7 @@ def _refuse_python(frame: Any, event: str, argument: Any) -> None:
 
 
 class Tensors:
-    def __init__(self, torch: Any, blocks: list[AllocatorBlock]) -> None:
+    def __init__(self, torch: Any, blocks: list[RawBlock]) -> None:
         self._torch = torch
         self._types = (torch.Tensor, torch.UntypedStorage)
         self.blocks = sorted(blocks, key=lambda block: block.address)
@@ -43,7 +43,7 @@ class Tensors:
             return type(tensor).__name__
         return f"{type(tensor).__name__} {str(tensor.dtype).rpartition('.')[2]} {list(tensor.shape)}"
 
-    def _blocks_of(self, value: Any) -> Iterator[AllocatorBlock]:
+    def _blocks_of(self, value: Any) -> Iterator[RawBlock]:
         try:
             if not self.may_hold(value) or value.device.type != "cuda":
                 return
@@ -60,14 +60,14 @@ class Tensors:
             if place >= 0 and address < self._starts[place] + self.blocks[place].size:
                 yield self.blocks[place]
 
-    def own(self, tensor: Any) -> Iterator[tuple[AllocatorBlock, str]]:
+    def own(self, tensor: Any) -> Iterator[tuple[RawBlock, str]]:
         return ((block, "") for block in self._blocks_of(tensor))
 
-    def gradient(self, tensor: Any) -> Iterator[tuple[AllocatorBlock, str]]:
+    def gradient(self, tensor: Any) -> Iterator[tuple[RawBlock, str]]:
         if issubclass(type(tensor), self._torch.Tensor) and (tensor.is_leaf or tensor.retains_grad):
             yield from ((block, ".grad") for block in self._blocks_of(tensor.grad))
 
-    def graph(self, tensor: Any) -> Iterator[tuple[AllocatorBlock, str]]:
+    def graph(self, tensor: Any) -> Iterator[tuple[RawBlock, str]]:
         """What the tensor's autograd graph has saved, and the leaves at its ends. Each node is visited once."""
         try:
             waiting = [getattr(tensor, "grad_fn", None)]

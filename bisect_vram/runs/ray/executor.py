@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ... import devices
-from ...devices.base import Device, Lease
+from ...devices.base import Lease
 from ...results.options import Options
 from ...results.result import DeviceInfo, Measurement
 from ...support import cache
@@ -35,10 +35,6 @@ class WorkerLost(TransientError):
 
 class RayExecutor(Executor):
     """``with RayExecutor(options, progress) as executor: Session(options, progress, executor)``"""
-
-    @property
-    def device(self) -> Device:
-        return self._device
 
     def __init__(self, options: Options, progress: Progress | None = None) -> None:
         self._options, self._progress = options, progress or Progress()
@@ -63,23 +59,25 @@ class RayExecutor(Executor):
         workload = job.workload
         cards = max(job.cards, workload.processes, workload.devices)
         if self._physical and cards > max(self._nodes("GPU"), default=0):
-            return _failed(f"it needs {cards} cards on one machine, and no Ray node has as many")
+            return transient("failed", f"it needs {cards} cards on one machine, and no Ray node has as many")
         with progress.task(f"{'Recording' if job.recorder else 'Running'} {job.title} on Ray"):
             try:
                 outcome: tasks.Outcome = self._call(
                     tasks.measure, bundle.pack(job), self.device.info, cards=cards, cores=workload.processes
                 )
             except WorkerLost as error:
-                return _failed(str(error))
+                return transient("failed", str(error))
             except Unresolvable as error:
-                return transient(Measurement(status="unresolved", reason=str(error)))
+                return transient("unresolved", str(error))
         for name, data in outcome.files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(data)
         if outcome.read:
             for path in outcome.sent:
                 if outcome.read.paths[path] != reads.path_state(path):
-                    return _failed(f"it read {path}, which has changed or was not sent whole to the Ray worker")
+                    return transient(
+                        "failed", f"it read {path}, which has changed or was not sent whole to the Ray worker"
+                    )
             cache.store(folder / reads.FILE_NAME, outcome.read)
         return outcome.measurement
 
@@ -115,7 +113,7 @@ class RayExecutor(Executor):
             if spec == "auto":
                 self._progress.say("The Ray cluster has no cards, so the virtual GPU is used.")
                 spec = "virtual"
-            self._device: Device = devices.choose(spec, capacity, self._progress)
+            self.device = devices.choose(spec, capacity, self._progress)
             self._setting = tasks.Setting(spec, capacity, tasks.code())
             return
         if not any(self._nodes("GPU")):
@@ -124,7 +122,7 @@ class RayExecutor(Executor):
         info, fingerprint, node = self._call(tasks.describe)
         resources = next(found["Resources"] for found in ray.nodes() if found["NodeID"] == node)
         self._card_type = {name: 0.001 for name in resources if name.startswith("accelerator_type:")}
-        self._device = _ClusterCard(info, fingerprint, lambda version: self._call(tasks.torch_backend, version))
+        self.device = _ClusterCard(info, fingerprint, lambda version: self._call(tasks.torch_backend, version))
 
     def _nodes(self, resource: str) -> list[int]:
         """How much of it each node has, among those with the kind of card in use."""
@@ -191,7 +189,3 @@ def _restore(variables: dict[str, str | None]) -> None:
     for name, value in variables.items():
         os.environ.pop(name, None)
         os.environ.update({} if value is None else {name: value})
-
-
-def _failed(reason: str) -> Measurement:
-    return transient(Measurement(status="failed", reason=reason))
