@@ -97,6 +97,11 @@ def parse_threshold(text: str | None) -> Threshold:
 
     if text is None:
         return Threshold()
+    if re.search(r"(^|[,\s])\d{1,3},\d", text):
+        hint = "Write decimals with a point, as in 2.5% or 1.5GiB; a comma parts the two limits, as in 5%,100MiB."
+        raise InputError(f"--threshold {text!r} has a comma within a number.", hint)
+    if text.count("%") > 1 or text.count(",") > text.count("%"):
+        raise InputError(f"--threshold {text!r} has more than one percentage and one size.", "Write it like 5%,100MiB.")
     fraction = size = None
     for part in text.split(","):
         if part.strip().endswith("%"):

@@ -74,7 +74,12 @@ def find_culprits(session: Session, good: Path, bad: Path, workload: Workload) -
         judged.append("peak")  # Running out of memory shows in nothing else.
     groups = _judge(mixtures, judged, verdict)
     found = narrow(mixtures, groups)
-    return session.result("blame", [workload], **result_parts(Evidence(mixtures.points()), *found), blame=verdict)
+    return session.result(
+        "blame",
+        [workload],
+        **result_parts(Evidence(mixtures.points(), trials=mixtures.trials()), *found),
+        blame=verdict,
+    )
 
 
 def _read(session: Session, title: str, path: Path) -> Stated:

@@ -2,32 +2,54 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
+from packaging.utils import canonicalize_name
 
 from ..results.options import Options
-from ..results.result import DeviceInfo, Result
+from ..results.result import Result
 from ..session.session import Session
 from ..support.errors import Exit
+from ..versions.index import parse_version
+from .bearing import bearing
 
 
 def flags(flag: str, values: Sequence[str]) -> list[str]:
     return [word for value in values for word in ([f"{flag}={value}"] if value.startswith("-") else [flag, value])]
 
 
-def repeating(words: Sequence[str], options: Options, device: DeviceInfo, args: Sequence[str] = ()) -> list[str]:
-    """The whole command line. It must mean the same device on another machine."""
+def repeating(words: Sequence[str], options: Options, result: Result, args: Sequence[str] = ()) -> list[str]:
+    """The whole command line. It pins what another machine, or another day, would choose differently."""
+    device = result.device
     if options.device == "auto":
         options = replace(options, device=f"virtual:{device.name}" if device.kind == "virtual" else "cuda")
+    if "--env" not in words:
+        points = [point for point in result.points if point.packages]
+        pythons, torches = {point.python for point in points}, {point.packages.get("torch", "") for point in points}
+        python = pythons.pop() if len(pythons) == 1 else None
+        torch = parse_version(torches.pop()) if len(torches) == 1 else None
+        others = [text for text in options.with_ if not (torch and package_of(text) == "torch")]
+        options = replace(
+            options,
+            as_of=options.as_of or result.as_of,
+            python=options.python or python,
+            with_=[*others, f"torch=={torch.public}"] if torch else options.with_,
+        )
     return ["bisect-vram", *words, *options.flags(), *(["--", *args] if args else [])]
 
 
+def package_of(requirement: str) -> str:
+    return canonicalize_name(re.split(r"[^\w.-]", requirement.strip())[0])
+
+
 def finish(session: Session, result: Result, words: Sequence[str], options: Options, args: Sequence[str]) -> Result:
-    result.command = repeating(words, options, result.device, args)
+    result.command = repeating(words, options, result, args)
+    result.notes += filter(None, [bearing(result)])
     return save(result, session.logs, options)
 
 

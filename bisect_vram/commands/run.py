@@ -42,8 +42,10 @@ def run(
     for workload in loaded:
         line = RangeRuns(session, workload, session.candidates(package, versions_range, workload.paths_in(package)))
         found.append(bisect(line, workload.metrics, exhaustive=exhaustive, commits=commits, backwards=backwards))
-    dates = [trial.lock.as_of for evidence in found for trial in evidence.trials.values()]
-    result = session.result("run", loaded, **result_parts(*found), as_of=max(filter(None, dates), default=None))
+    result = session.result("run", loaded, **result_parts(*found))
+    if ranges.parse(versions_range).moving and not backwards:  # A later day must search the same candidates.
+        labels = result.scans[0].candidates
+        versions_range = f"{labels[0]}..{labels[-1]}" if ranges.parse(versions_range).span else ",".join(labels)
     words = ["run", "--package", package, versions_range, *flags("--repro", names), *flags("--metric", metrics)]
     return finish(session, result, words + ["--all"] * exhaustive + ["--commits"] * commits, options, args)
 

@@ -29,4 +29,6 @@ class Evidence(Struct):
 def result_parts(*found: Evidence) -> dict[str, Any]:
     """The fields of a ``Result`` that hold all this evidence."""
     names = ("points", "changes", "scans", "controls")
-    return {name: [item for evidence in found for item in getattr(evidence, name)] for name in names}
+    parts: dict[str, Any] = {name: [item for evidence in found for item in getattr(evidence, name)] for name in names}
+    dates = [trial.lock.as_of for evidence in found for trial in evidence.trials.values()]
+    return parts | {"as_of": max(filter(None, dates), default=None)}

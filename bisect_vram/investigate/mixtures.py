@@ -113,6 +113,9 @@ class Mixtures:
         """One for each mixture that was measured, the two ends first."""
         return [runs.point for runs in self.runs.values()]
 
+    def trials(self) -> dict[str, Trial]:
+        return {runs.trial.label: runs.trial for runs in self.runs.values() if runs.trial}
+
     def _mix(self, chosen: Changes) -> Lock | None:
         if self._by_force:
             return force(self._good, self._bad, chosen | TORCH_COMPANIONS if "torch" in chosen else chosen)

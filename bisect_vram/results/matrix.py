@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ..support.errors import Exit
+from .work import Work
 
 #: A point's status, or ``pending`` for a cell that belongs to another shard.
 State = Literal["ok", "oom", "failed", "unresolved", "timeout", "pending"]
@@ -86,6 +87,7 @@ class Regression(Struct, kw_only=True):
     card: str
     picks: dict[str, Pick] = {}  # the cell that showed it
     bytes: int = 0  # that cell's figure
+    work: Work | None = None  # and what it did: a later cell that does less has fixed nothing
     first_seen: str = ""
     reason: str | None = None  # why it is accepted, or where it is fixed
     title: str = ""  # of its issue
@@ -124,6 +126,7 @@ class Reference(Struct, kw_only=True):
     metrics: dict[str, int] = {}
     python: str = ""
     packages: dict[str, str] = {}
+    work: Work | None = None
 
 
 class MatrixInfo(Struct, kw_only=True):

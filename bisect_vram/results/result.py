@@ -16,6 +16,7 @@ from .matrix import MatrixInfo
 from .work import Work
 
 FORMAT = 1
+BEARING = "made-up-values"  # the kind of the note that says whether made-up values bear on the verdict
 
 Status = Literal["ok", "oom", "failed", "unresolved", "timeout"]
 Direction = Literal["regression", "fix"]

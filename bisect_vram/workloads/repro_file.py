@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, get_type_hints
 
 from msgspec import Meta, Struct, field
 
-from ..results.metrics import check_metric
+from ..results.metrics import DEFAULT, check_metric
 from ..support.errors import InputError
 from ..support.text import suggest
 from ..support.toml import TomlTable
@@ -47,7 +47,7 @@ class _Settings(Struct):
     requires_python: str | None = None
     as_of: datetime.date | None = None
     packages: list[str] = []
-    metrics: Annotated[list[str], Meta(min_length=1)] = field(default_factory=lambda: ["peak", "residual"])
+    metrics: Annotated[list[str], Meta(min_length=1)] = field(default_factory=lambda: list(DEFAULT))
     fixtures: dict[str, dict[str, Any]] = {}
 
 

@@ -9,6 +9,7 @@ from bisect_vram import devices
 from bisect_vram.commands.blame import find_culprits
 from bisect_vram.results.options import Options
 from bisect_vram.results.result import Measurement
+from bisect_vram.results.work import Work
 from bisect_vram.runs.executor import Executor
 from bisect_vram.session.repros import load_repro
 from bisect_vram.session.session import Session
@@ -29,6 +30,8 @@ class Pretend(Executor):
 
     def execute(self, job, folder, progress):
         peak = self.peak(**{name: int(version.split(".")[1]) for name, version in job.lock.packages.items()})
+        if isinstance(peak, Measurement):
+            return peak
         if peak in ("failed", "oom"):
             return Measurement(status=peak, reason="as told", metrics={"peak": MIB}, used_device=True)
         return Measurement(status="ok", metrics={"peak": peak * MIB, "residual": 0}, used_device=peak > 0)
@@ -142,3 +145,19 @@ def test_blames_nobody_without_a_steady_difference(ask, peak, outcome):
 def test_names_a_version_that_it_would_have_to_guess(ask, line, message):
     with pytest.raises(InputError, match=message):
         ask(lambda **_: 100, bad=f"alpha==1.3.0\n{line}")
+
+
+def ran(work=None, **metrics):
+    figures = {name: size * MIB for name, size in ({"peak": 100} | metrics).items()}
+    return Measurement(status="ok", metrics=figures, used_device=True, work=work)
+
+
+def test_reserved_memory_is_blamed_when_nothing_else_moves(ask):
+    result = ask(lambda beta, **_: ran(reserved=300 if beta >= 2 else 200))
+    assert (result.blame.metric, steps(result)) == ("reserved", [("beta", "1.1.0", "1.2.0", "regression")])
+
+
+def test_an_environment_that_did_less_work_is_not_the_good_one(ask):
+    result = ask(lambda beta, **_: ran(Work(steps=20), peak=200) if beta else ran(Work(steps=2)))
+    assert (result.blame.outcome, result.changes) == ("no-answer", [])
+    assert "the good environment did less work" in result.blame.reason

@@ -57,3 +57,18 @@ def test_the_command_that_repeats_a_result_gives_the_same_command(bench):
     assert command[command.index("--timeout") + 1] == "90"
     assert main([command[1], "--out=two", *command[2:]]) == 0
     assert bisect_vram.load("two").command == command
+
+
+def test_the_command_pins_the_date_python_torch_and_an_open_end(bench):
+    first = bisect_vram.run("tiny", "1.1..", bench.script, options=bisect_vram.Options(device="virtual"))
+    pinned = dict(zip(first.command, first.command[1:], strict=False))
+    python = first.points[0].python
+    assert [pinned[word] for word in ("tiny", "--as-of", "--python", "--with")] == [
+        "1.1..1.2", first.as_of, python, "torch==2.4.0"
+    ]  # fmt: skip
+    for name, version in (("tiny", "1.3"), ("torch", "2.4.1")):
+        bench.index.add(name, version)
+    assert main([*first.command[1:], "--fresh", "--out=again"]) == bisect_vram.exit_code(first)
+    again = bisect_vram.load("again")
+    assert [point.packages for point in again.points] == [point.packages for point in first.points]
+    assert again.command == first.command

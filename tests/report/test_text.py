@@ -12,6 +12,7 @@ from rich.console import Console
 from support.report import ATTACK, change, everything, history, matrix, point, run, with_text
 
 from bisect_vram import report
+from bisect_vram.report.content import notes
 from bisect_vram.report.publish import terminal
 from bisect_vram.report.render import markdown
 from bisect_vram.report.render.document import Bullets, CodeBlock, Page, Paragraph, Span, Table, code
@@ -87,10 +88,10 @@ def test_notes_are_said_once():
         guessed = Note("made-up-value", f"lib/a.py:{number}: a made-up value reached control flow")
         each.notes = [Note("estimate", "Everywhere."), guessed]
     result.points[1].notes.append(Note("unknown-call", "Here."))
-    assert [line for line in shown(result).splitlines() if line.startswith("Note")] == [
-        "Note: Everywhere.",
-        "Note: 2: Here.",
-        "Note: The virtual GPU runs no kernels, and a made-up value reached control flow at lib/a.py:0/1/2.",
+    assert notes.gather(result) == [
+        "Everywhere.",
+        "2: Here.",
+        "The virtual GPU runs no kernels, and a made-up value reached control flow at lib/a.py:0/1/2.",
     ]
 
 

@@ -1,5 +1,5 @@
 import pytest
-from support.report import DEVICE, LEAK, change, history, leak, matrix, point, run, sha
+from support.report import DEVICE, LEAK, change, leak, matrix, point, run, sha
 
 from bisect_vram.report.content.verdict import sentence
 from bisect_vram.report.matrix.view import MatrixView
@@ -129,11 +129,10 @@ def test_a_physical_card_is_not_called_virtual():
     assert sentence(result) == f"On an NVIDIA H100, {STAYS}."
 
 
-def test_a_history_is_told_in_order_with_what_was_skipped():
-    assert sentence(history()).endswith(
-        "commit 7b52009b64 fixes it; then 8e63fd3e77 or one of 35 untested commits before it brings it back, "
-        "commit d6e3de36b0 fixes it, and commit 787d41d9c3 brings it back; 323 of 393 commits were not looked at."
-    )
+def test_releases_that_undo_each_other_are_told_in_order():
+    sizes = [LEAK, 0, LEAK, 0]
+    changes = [change(str(n), str(n + 1), sizes[n], sizes[n + 1]) for n in range(3)]
+    assert sentence(run([], changes)).endswith("and 1 fixes it; then 2 brings it back, and 3 fixes it.")
 
 
 def test_a_small_fix_is_not_said_to_undo_a_large_regression():

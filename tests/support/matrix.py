@@ -5,6 +5,7 @@ from textwrap import dedent
 from bisect_vram.commands.matrix.flow import run_matrix
 from bisect_vram.results.options import Options
 from bisect_vram.results.result import Measurement
+from bisect_vram.results.work import Work
 from bisect_vram.runs import reads
 from bisect_vram.support import cache
 from bisect_vram.support.sizes import MIB
@@ -15,7 +16,7 @@ class World:
 
     def __init__(self, index, folder):
         self.index, self.folder, self.runs, self.nights = index, folder, [], 0
-        self.jobs = []
+        self.jobs, self.steps = [], lambda versions: 0
         self.peak = lambda versions: 100
         (folder / "repro").mkdir()
         (folder / "repro/repro.toml").write_text('script = "run.py"\nrequirements = ["core"]\nmetrics = ["peak"]\n')
@@ -28,7 +29,8 @@ class World:
         peak = self.peak(job.lock.versions)
         if isinstance(peak, str):
             return Measurement(status=peak, reason="it broke", used_device=True)
-        return Measurement(status="ok", metrics={"peak": peak * MIB}, used_device=peak > 0)
+        work = Work(steps=self.steps(job.lock.versions))
+        return Measurement(status="ok", metrics={"peak": peak * MIB}, used_device=peak > 0, work=work)
 
     def publish(self, package, *versions, **more):
         for version in versions:

@@ -58,6 +58,7 @@ def as_reference(grid: Grid, cell: Cell, point: Point) -> Reference:
         metrics=point.metrics,
         python=point.python,
         packages=point.packages,
+        work=point.work,
     )
 
 

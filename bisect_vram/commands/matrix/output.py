@@ -15,8 +15,9 @@ from ...results.labels import is_commit
 from ...results.saved import RESULT
 from ...support.cache import write_atomically
 from ...versions.packages import DATING
-from ..finish import repeating, save
-from .plan import overridden, package_of
+from ..bearing import bearing
+from ..finish import package_of, repeating, save
+from .plan import overridden
 from .regressions import Tracked
 from .run import Bisection
 
@@ -27,6 +28,7 @@ def write_bisection(entry: Tracked, bisection: Bisection, out: Path) -> Tracked:
     folder = f"bisections/{entry.regression.key}"
     result, session = bisection.result, bisection.grid_plan.session
     result.command = _command(entry, bisection)
+    result.notes += filter(None, [bearing(result)])
     for name in snapshots(result):  # Explanations save these under the matrix's own folder.
         _copy(out, out / folder, name)
     save(result, session.logs, replace(session.options, out=out / folder))
@@ -59,7 +61,7 @@ def _copy(source: Path, destination: Path, name: str) -> None:
 def _command(entry: Tracked, bisection: Bisection) -> list[str]:
     """The ``run`` that repeats the bisection, for a reader who has no matrix file."""
     change, grid_plan = entry.change, bisection.grid_plan
-    options, device = grid_plan.session.options, grid_plan.session.device
+    options = grid_plan.session.options
     after = next((point for point in bisection.result.points if point.label == change.after), None)
     versions = after.packages if after else {}
     others = [
@@ -72,4 +74,4 @@ def _command(entry: Tracked, bisection: Bisection) -> list[str]:
         device="auto",
     )
     words = ["run", "--package", change.package, f"{change.before}..{change.after}", "--repro", grid_plan.reference]
-    return repeating([*words, "--metric", change.metric], options, device)
+    return repeating([*words, "--metric", change.metric], options, bisection.result)

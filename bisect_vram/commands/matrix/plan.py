@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
 from msgspec.structs import replace
-from packaging.utils import canonicalize_name
 
 from ...envs.request import parse_date
 from ...results.matrix import Cell, Grid, Pick
@@ -25,6 +23,7 @@ from ...support.errors import InputError, placed
 from ...support.progress import Progress
 from ...versions.candidate import Candidate
 from ...workloads.workload import Workload
+from ..finish import package_of
 from .axes import Catalog, matches
 from .file import Block, Exclude, Spec, Wanted
 
@@ -139,10 +138,6 @@ def _settings(block: Block, options: Options) -> Options:
 def overridden(pins: list[str], given: list[str]) -> list[str]:
     names = {package_of(text) for text in given}
     return [*(text for text in pins if package_of(text) not in names), *given]
-
-
-def package_of(requirement: str) -> str:
-    return canonicalize_name(re.split(r"[^\w.-]", requirement.strip())[0])
 
 
 def _cards(block: Block, device: str) -> list[Wanted]:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from ...results.labels import is_commit, short
 from ...results.matrix import Cell, MatrixInfo, Regression
 from ...results.result import Change, Point, Result
+from ...search.work import shortfall
 from ...support import cache
 from ...support.sizes import format_size
 from .baseline import age, order
@@ -88,6 +89,8 @@ def _latest(entry: Tracked, info: MatrixInfo) -> Cell | None:
 
 def _mended(entry: Tracked, point: Point) -> bool:
     regression, change = entry
+    if point.work and regression.work and shortfall(point.work, regression.work):
+        return False
     if point.status != "ok" or change.lower_bound:
         return point.status == "ok"
     goal = regression.bytes - _GIVEN_BACK * (change.after_bytes - change.before_bytes)

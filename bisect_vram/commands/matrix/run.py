@@ -12,6 +12,7 @@ from ...investigate.evidence import result_parts
 from ...results.matrix import Budget, Cell, Reference, Regression
 from ...results.result import Note, Point, Result
 from ...search import Reading
+from ...search.work import shortfall
 from ...session.trial import Trial
 from ...support.errors import Unresolvable
 from ...support.processes import in_parallel
@@ -79,6 +80,10 @@ class MatrixRun:
             cell.baseline = {
                 metric: size for metric, size in earlier.metrics.items() if metric in grid_plan.grid.metrics
             }
+            if earlier.work and run.point.work and (undone := shortfall(run.point.work, earlier.work)):
+                what = f"{grid_plan.grid.repro} with {run.point.label}"
+                grid_plan.session.note(Note("less-work", f"{what} did less work than in the baseline: {undone}."))
+                cell.baseline = {}
             self._investigate(index, earlier, new=True)
         for package in cell.picks if neighbours else ():
             if (neighbour := self._neighbour(index, package)) and not (earlier and earlier.picks == neighbour.picks):
@@ -165,6 +170,7 @@ class MatrixRun:
                 card=grid_plan.grid.card,
                 picks=cell.picks,
                 bytes=point.metrics.get(change.metric, 0),
+                work=point.work,
                 first_seen=self.today,
                 title=title_of(change),
             )

@@ -23,7 +23,15 @@ def overview(view: ResultView) -> list[Chart]:
     """Bytes by version, or by whatever else tells the points apart. The first chart is the one for the verdict."""
     result, main = view.result, view.main_change()
     plots: list[Plot | None] = []
-    for scan in sorted(result.scans, key=lambda s: (s.within is not None, not main or s.repro != main.repro)):
+    culprit = view.commit(main) if main else None
+
+    def order(scan: Scan) -> tuple[bool, ...]:
+        """First the commits among which the culprit was found, then the ranges that were asked for."""
+        other_repro = not main or scan.repro != main.repro
+        shows_culprit = culprit is not None and scan.outcome == "changed" and culprit.hash in scan.candidates[1:]
+        return other_repro or not shows_culprit, scan.within is not None, other_repro
+
+    for scan in sorted(result.scans, key=order):
         changed = [c.metric for c in [*filter(None, [main]), *result.changes] if c.repro == scan.repro]
         metrics = [metric for metric in dict.fromkeys(changed) if metric in scan.metrics] or scan.metrics
         plots += [_series(view, scan, metric) for metric in metrics[:_MOST_SERIES]]
@@ -57,7 +65,7 @@ def _value(position: int, point: Point, metric: str, floor: int | None) -> PlotV
     """A size above ``floor`` is drawn as the worse side of a change."""
     if not is_measured(point):
         return PlotValue(position, None, tables.status(point).text)
-    size = point.metrics.get(metric)
+    size = point.figures.get(metric)
     remark = "" if size is not None else STATUS["oom"] if is_bound(point) else "no figure"
     high = is_bound(point) or (floor is not None and size is not None and size > floor)
     return PlotValue(position, size, remark, is_bound(point), high)

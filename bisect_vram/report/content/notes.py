@@ -5,33 +5,44 @@ from __future__ import annotations
 import re
 
 from ...guest.protocol import MADE_UP_VALUE
-from ...results.result import Point, Result
+from ...results.result import BEARING, Note, Point, Result
 from ..render.words import series
 from .tables import names
 
 _MOST_PLACES = 4
+_OF_EVERY_RUN = ("seeded", "discarded")
+_ROUTINE = (*_OF_EVERY_RUN, "inferred", "hollow-weights", "estimate", "nccl", "compiled", "mended")
 
 
-def gather(result: Result) -> list[str]:
-    """The result's notes, then the points', each with the points that it concerns unless that is all of them."""
-    holders: dict[str, list[Point]] = {}
+def on_made_up_values(result: Result) -> list[str]:
+    """The one line that goes with the verdict, for a result of the virtual GPU."""
+    return [note.message for note in result.notes if note.kind == BEARING]
+
+
+def gather(result: Result, routine: bool = True) -> list[str]:
+    """The result's notes, then the points', each with the points that it concerns unless that is all of them.
+
+    Without ``routine``, those are left out that are of a common kind and tell no run from another.
+    """
+    holders: dict[Note, list[Point]] = {}
     made_up: list[str] = []
     for point in result.points:
         made_up += [note.message for note in point.notes if note.kind == MADE_UP_VALUE]
-        messages = [note.message for note in point.notes if note.kind != MADE_UP_VALUE]
+        own = [note for note in point.notes if note.kind != MADE_UP_VALUE]
         if point.status == "ok":
-            messages += [f"No {metric}: {why}" for metric, why in point.absent.items() if _wanted(result, metric)]
-        for message in dict.fromkeys(messages):
-            holders.setdefault(message, []).append(point)
+            own += [Note("absent", f"No {name}: {why}") for name, why in point.absent.items() if _wanted(result, name)]
+        for note in dict.fromkeys(own):
+            holders.setdefault(note, []).append(point)
     ran = sum(point.ran for point in result.points)
     several = len({point.repro for point in result.points}) > 1
-    general = list(dict.fromkeys(note.message for note in result.notes))
-    particular = [
-        message if len(points) >= ran else f"{names(points, several)}: {message}"
-        for message, points in sorted(holders.items(), key=lambda item: -len(item[1]))
-        if message not in general
-    ]
-    return general + particular + _made_up(made_up)
+    general = [note for note in result.notes if note.kind != BEARING]
+    told = [note.message for note in general if routine or note.kind not in _ROUTINE]
+    for note, points in sorted(holders.items(), key=lambda item: (item[0].kind in _OF_EVERY_RUN, -len(item[1]))):
+        if len(points) < ran and note not in general:
+            told.append(f"{names(points, several)}: {note.message}")
+        elif routine or note.kind not in _ROUTINE:
+            told.append(note.message)
+    return list(dict.fromkeys(told)) + (_made_up(made_up) if routine else [])
 
 
 def _made_up(messages: list[str]) -> list[str]:

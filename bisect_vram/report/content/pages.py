@@ -35,6 +35,7 @@ def page(result: Result) -> Page:
     blocks: list[Block] = [Tiles([*_tiles(view), device_tile(result)]), *overview[:1]]
     if cause:
         blocks.append(Paragraph(why.summary(cause)))
+    blocks += [Paragraph(Span(line, "quiet")) for line in notes.on_made_up_values(result)]
     blocks += [section for section in sections if section.blocks]
     return Page(_title(view), verdict.sentence(result), blocks, footer(result))
 
@@ -76,7 +77,7 @@ def _tiles(view: ResultView) -> list[Tile]:
         where = f" on {short(point.label)}" if len(view.result.points) > 1 else ""
         shown = metrics_of([point], [*view.judged(point.repro), "peak", "residual", "uncollected", "reserved"])[:3]
         return [
-            Tile(short(m) + where, figure(point, m), f"{'≥ ' * is_bound(point)}{point.metrics[m]:,} bytes")
+            Tile(short(m) + where, figure(point, m), f"{'≥ ' * is_bound(point)}{point.figures[m]:,} bytes")
             for m in shown
         ]
     worse = change.direction == "regression"

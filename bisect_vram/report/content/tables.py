@@ -12,6 +12,8 @@ from .view import ResultView, is_measured, metrics_of
 
 MOST_COLUMNS = 5
 _MOST_EXACT_COLUMNS = 40
+_MOST_MARKS = 8
+_AT_MARKS = ("allocated", "peak")
 _ARROWS: dict[str, tuple[str, Style]] = {"regression": ("▲ ", "bad"), "fix": ("▼ ", "good"), "": ("", "")}
 _MAIN_PACKAGES = ("torch", "transformers", "diffusers", "peft", "trl", "accelerate", "bitsandbytes", "xformers")
 
@@ -119,11 +121,24 @@ def metrics_table(point: Point, judged: Sequence[str], device: str) -> Table:
     """One point, with one row for each metric."""
     bound = "≥ " if is_bound(point) else ""
     rows: list[list[Text]] = [
-        [metric, figure(point, metric), f"{bound}{point.metrics[metric]:,}"] for metric in metrics_of([point], judged)
+        [metric, figure(point, metric), f"{bound}{point.figures[metric]:,}"] for metric in metrics_of([point], judged)
     ]
     if point.workspace:
         rows.append(["cuBLAS workspace", format_size(point.workspace), f"{point.workspace:,}"])
     return Table(f"{short(point.repro)}, on {device}", ["Metric", "Size", "Bytes"], rows, (1, 2))
+
+
+def marks_table(points: Sequence[Point], device: str) -> Table | None:
+    """The script's own marks, in the order in which it reached them."""
+    marks = list(dict.fromkeys(mark.name for point in points for mark in point.marks if mark.name != "step"))
+    rows: list[list[Text]] = [
+        [short(mark), *(figure(point, f"{kind}@{mark}") for kind in _AT_MARKS for point in points)]
+        for mark in marks[:_MOST_MARKS]
+    ]
+    if len(marks) > _MOST_MARKS:
+        rows.append([Span(f"{len(marks) - _MOST_MARKS} more", "quiet"), *[""] * len(_AT_MARKS) * len(points)])
+    columns = ["Mark", *(f"{kind} {name(point)}" for kind in _AT_MARKS for point in points)]
+    return Table(f"At the script's marks, on {device}", columns, rows, range(1, len(columns))) if marks else None
 
 
 def gates_table(result: Result) -> Table:

@@ -11,7 +11,7 @@ from ..render.document import Span, Table, Text, spans
 from ..render.terminal import table_width
 from ..render.words import STATUS, count, one_line, signed
 from . import notes, pages, tables, verdict, why
-from .view import ResultView
+from .view import ResultView, is_measured
 
 _MOST_LINES = 4
 
@@ -20,7 +20,8 @@ def summary(result: Result, width: int) -> tuple[list[Table], list[list[Text]]]:
     """Tables that fit in ``width`` characters, then paragraphs that end with the verdict."""
     view = ResultView(result)
     paragraphs = [_problems(result), *_explanations(view)]
-    paragraphs.append([Span(verdict.sentence(result), "strong")])
+    values: list[Text] = [Span(line, "quiet") for line in notes.on_made_up_values(result)]
+    paragraphs.append([Span(verdict.sentence(result), "strong"), *values])
     return list(_tables(view, width)), paragraphs
 
 
@@ -35,6 +36,10 @@ def _tables(view: ResultView, width: int) -> Iterator[Table]:
         while table_width(table := tables.points_table(view, scan, points, most)) > width and most > 1:
             most -= 1
         yield tables.condensed(view, table, points) if len(points) > 12 else table
+    main, measured = view.main_change(), [point for point in result.points if is_measured(point)]
+    sides = [side for side in view.sides(main) if side] if main else [*measured[:1], *measured[1:][-1:]]
+    if len(result.points) > 1 and (marks := tables.marks_table(sides, view.device)):
+        yield marks
     if result.gates:
         yield tables.gates_table(result)
 
@@ -48,7 +53,9 @@ def _problems(result: Result) -> list[Text]:
         ]
         for alike in tables.by_reason(result.points)
     ]
-    caveats: list[Text] = [Span(f"Note: {one_line(note, 300)}", "quiet") for note in notes.gather(result)]
+    caveats: list[Text] = [
+        Span(f"Note: {one_line(note, 300)}", "quiet") for note in notes.gather(result, routine=False)
+    ]
     limits: list[Text] = [
         one_line(f"{scan.repro}: {scan.reason}", 300)
         for scan in result.scans

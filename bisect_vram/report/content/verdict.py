@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...results.labels import is_commit
-from ...results.result import Blame, Change, Gate, Point, Result, Scan
+from ...results.result import Blame, Change, Commit, Gate, Point, Result, Scan
 from ...support.sizes import format_size
 from ..render.words import STATUS, count, moves, one_line, series, short, with_article
 from .view import ResultView, is_measured, size, weight
@@ -16,6 +16,7 @@ _LEFT_BEHIND = {
     "residual": "{} stays in VRAM",
     "uncollected": "{} stays in VRAM until gc.collect()",
     "growth": "{} leaks with each further run",
+    "per_step": "{} leaks with each step",
 }
 _HIGHER = {
     "peak": "peak memory is {} higher",
@@ -48,14 +49,47 @@ def sentence(result: Result) -> str:
 
 def _changes(view: ResultView) -> list[str]:
     stories = _stories(view)
+    turns = [change for story in stories for change in story]
+    if len(turns) > 2 and any(is_commit(change.after) or change.commit for change in turns):
+        return _one_of_many(view, turns)
     told = sorted(stories, key=lambda story: max(map(weight, story)), reverse=True)[:_MOST_STORIES]
     clauses = []
     for story in (story for story in stories if any(story is chosen for chosen in told)):
         where = f"in {short(story[0].repro)}, " if len(view.repros) > 1 and story[0].kind != "variant" else ""
         clauses.append(where + tell(view, story[:_MOST_TURNS], subject=len(stories) == len(story) == 1))
+        clauses += _leak(view, story[0])
     if untold := sum(map(len, stories)) - sum(len(story[:_MOST_TURNS]) for story in told):
         clauses.append(f"{count(untold, 'more change')} {'was' if untold == 1 else 'were'} found")
     return clauses
+
+
+def _one_of_many(view: ResultView, turns: list[Change]) -> list[str]:
+    """A chain of hashes is unreadable, so tell the main change, and how its range ends."""
+    main = view.main_change()
+    assert main
+    last = [change for change in view.changes if (change.repro, change.metric) == (main.repro, main.metric)][-1]
+    others = f"{count(len(turns) - 1, 'more change')} were found"
+    ending = f", the last a {last.direction} at {short((view.commit(last) or Commit(hash=last.after)).hash)}"
+    return [tell(view, [main], subject=False), others + ending * (last is not main)]
+
+
+def _leak(view: ResultView, told: Change) -> list[str]:
+    """What a leak by the step at the same place means for the user, whichever metric was told."""
+    place = (told.repro, told.before, told.after, told.direction)
+    for leak in view.changes:
+        if leak.metric == "per_step" and (leak.repro, leak.before, leak.after, leak.direction) == place:
+            worse = int(leak.direction == "regression")
+            label, rate = (leak.before, leak.after)[worse], (leak.before_bytes, leak.after_bytes)[worse]
+            filling = _filling(view, view.sides(leak)[worse])
+            if leak is not told:
+                return [f"{short(label)} leaks {format_size(rate)} with each step" + (filling and f", which {filling}")]
+            return [f"that {filling}"] if filling else []
+    return []
+
+
+def _filling(view: ResultView, point: Point | None) -> str:
+    steps = view.steps_until_full(point)
+    return f"fills the card in about {count(round(steps, 2 - len(str(steps))), 'step')}" if steps else ""
 
 
 def _stories(view: ResultView) -> list[list[Change]]:
@@ -129,7 +163,13 @@ def _effect(change: Change) -> tuple[str, str]:
     state, at, mark = change.metric.partition("@")
     if not at:
         return f"{short(change.metric)} is {amount} higher", "than"
+    if state == "peak":
+        return f"the peak {_up_to(mark)} is {amount} higher", "than"
     return f"{amount} more is {state} {_at(mark)}", "than"
+
+
+def _up_to(mark: str) -> str:
+    return "of an optimizer step" if mark == "step" else f"on the way to the mark “{short(mark)}”"
 
 
 def _at(mark: str) -> str:
@@ -210,7 +250,7 @@ def _unchanged(view: ResultView, scan: Scan) -> str:
     text = f"no change in {series([short(metric) for metric in taken or scan.metrics], last='or')} was found {span}"
     for metric in (metric for metric in taken if metric in _LEFT_BEHIND):
         least = min(point.metrics.get(metric, 0) for point in points)
-        if least >= max(view.result.threshold.bytes, 1):
+        if least >= max(view.result.threshold.of(metric).bytes, 1):
             return f"{text} ({_LEFT_BEHIND[metric].format(format_size(least))} on each)"
     return text
 
@@ -248,7 +288,7 @@ def _blame(view: ResultView, blame: Blame) -> list[str]:
 
 
 def _measurement(view: ResultView, point: Point) -> str:
-    name, metrics = short(point.repro), point.metrics
+    name, metrics = short(point.repro), point.figures
     if point.status == "oom":
         return f"{name} runs out of memory" + (
             f", needing at least {format_size(metrics['peak'])}" if metrics.get("peak") else ""
@@ -261,7 +301,13 @@ def _measurement(view: ResultView, point: Point) -> str:
     parts = [f"peaks at {format_size(metrics['peak'])}"] if "peak" in metrics else ["ran"]
     for metric in [metric for metric in view.judged(point.repro) if "@" in metric and metric in metrics][:2]:
         state, _, mark = metric.partition("@")
-        parts.append(f"has {format_size(metrics[metric])} {state} {_at(mark)}")
+        amount = format_size(metrics[metric])
+        parts.append(
+            f"has a peak {_up_to(mark)} of {amount}" if state == "peak" else f"has {amount} {state} {_at(mark)}"
+        )
+    if metrics.get("per_step", 0) >= max(view.result.threshold.of("per_step").bytes, 1):
+        filling = _filling(view, point)
+        parts.append(f"leaks {format_size(metrics['per_step'])} with each step" + (filling and f" (which {filling})"))
     waiting = metrics.get("uncollected", 0)
     if "residual" in metrics:
         nothing = "only cuBLAS workspaces" if point.workspace else "nothing"
@@ -273,7 +319,9 @@ def _measurement(view: ResultView, point: Point) -> str:
             parts.append(f"leaves {left} in VRAM")
     if metrics.get("growth", 0) > 0:
         parts.append(f"leaks {format_size(metrics['growth'])} with each further run")
-    return f"{name} {series(parts)}"
+    crashes = [e for e in (point.work.errors if point.work else []) if e.within in ("thread", "future", "process")]
+    crashed = f"a {crashes[0].within} of it failed{_because(crashes[0].error)}" if crashes else ""
+    return f"{name} {series(parts)}{_aside(crashed)}"
 
 
 def _gates(gates: list[Gate]) -> list[str]:

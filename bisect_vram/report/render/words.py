@@ -17,6 +17,7 @@ _MEANINGS = {
     "residual": "still allocated after the script ends and garbage is collected",
     "uncollected": "held only by reference cycles after the script ends",
     "growth": "left behind by each further run in one process",
+    "per_step": "what each optimizer step adds, once memory has settled",
     "process": "the most that the driver charged to the process",
 }
 _HEX = re.compile(r"(?<![0-9a-f/])[0-9a-f]+")  # A hash after a slash is part of an address, and stays whole.
@@ -81,7 +82,7 @@ def figure(measurement: Measurement, metric: str) -> str:
     """One metric, marked where it is only a lower bound."""
     if metric not in measurement.metrics:
         return "–"
-    return ("≥ " if is_bound(measurement) else "") + format_size(measurement.metrics[metric])
+    return ("≥ " if is_bound(measurement) else "") + format_size(measurement.figures[metric])
 
 
 def meaning(metric: str) -> str:
@@ -89,6 +90,8 @@ def meaning(metric: str) -> str:
     state, at, mark = metric.partition("@")
     if not at:
         return _MEANINGS.get(metric, "")
+    if state == "peak":
+        return "the most allocated " + ("in an optimizer step" if mark == "step" else "since the mark before")
     when = "after an optimizer step" if mark == "step" else "at that mark"
     return f"{'reserved but not allocated' if state == 'cached' else state} {when}"
 

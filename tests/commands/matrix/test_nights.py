@@ -242,3 +242,14 @@ def test_a_rise_is_reported_when_the_earlier_environment_no_longer_runs(world):
     result, _ = world.night(out, options={"fresh": True})
     assert states(result) == [("new", "core", "1.0", "1.1")]
     assert not result.changes[0].confirmed and "no longer runs" in result.changes[0].control
+
+
+def test_a_release_that_does_less_work_fixes_nothing(world):
+    world.peak, world.steps = peaks("core", {"1.1": 200}), lambda versions: 2 if versions["core"] == "1.2" else 20
+    world.write(LATEST)
+    out, seen = None, []
+    for version in ("1.0", "1.1", "1.2", "1.3"):
+        world.publish("core", version)
+        result, out = world.night(out)
+        seen.append(([state for state, *_ in states(result)], [note.kind for note in result.notes].count("less-work")))
+    assert seen == [([], 0), (["new"], 0), (["open"], 1), (["fixed"], 0)]

@@ -1,0 +1,49 @@
+"""Whether the values that the virtual GPU made up bear on a verdict."""
+
+from __future__ import annotations
+
+import re
+
+from ..guest.protocol import MADE_UP_VALUE
+from ..results.result import BEARING, Note, Point, Result
+from ..support.text import some
+
+_PLACE = re.compile(r"(.+?):\d+")
+
+
+def bearing(result: Result) -> Note | None:
+    """They may where they set a shape, steered the user's own script or the cause's file, or steered one side alone."""
+    points = [point for point in result.points if point.ran and point.used_device]
+    if result.device.kind != "virtual" or not points:
+        return None
+    compared = [
+        [point for point in points if point.label in (change.before, change.after)] for change in result.changes
+    ] or [points]
+    causes = [cause for cause in (result.cause, *(change.cause for change in result.changes)) if cause]
+    blamed = {cause.sites[0].file for cause in causes if cause.sites and not cause.holders and result.changes}
+    telling: list[str] = []
+    for sides in compared:
+        steered = [_steered(point) for point in sides]
+        for file, message in (item for side in steered for item in side.items()):
+            one_sided = bool(result.changes) and not all(file in side for side in steered)
+            if one_sided or "shape" in message or file in blamed or "/" not in file:
+                telling.append(message.partition(": ")[0])
+    if telling:
+        message = (
+            f"Made-up values may bear on this: they steered the run at {some(telling, 2)}. A card would settle it."
+        )
+    elif any(map(_steered, points)):
+        message = (
+            "Made-up values are unlikely to bear on this: they set no shape, and reached only libraries' branches."
+        )
+    else:
+        message = "Made-up values do not bear on this: none reached a branch or set a shape."
+    return Note(BEARING, message)
+
+
+def _steered(point: Point) -> dict[str, str]:
+    """One message for each file, since line numbers shift between versions. One about a shape wins."""
+    messages = sorted(
+        (note.message for note in point.notes if note.kind == MADE_UP_VALUE), key=lambda text: "shape" in text
+    )
+    return {(match[1] if (match := _PLACE.match(message)) else "/"): message for message in messages}

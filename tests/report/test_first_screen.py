@@ -1,0 +1,97 @@
+"""What a reader sees first: leaks by the step, marks, the culprit's chart, and no routine notes."""
+
+import pytest
+from msgspec.structs import replace
+from support.report import DEVICE, LEAK, change, history, point, run, sha
+
+from bisect_vram.commands.bearing import bearing
+from bisect_vram.report.content import charts, pages, terminal
+from bisect_vram.report.content.verdict import sentence
+from bisect_vram.report.content.view import ResultView
+from bisect_vram.report.render.document import Paragraph, spans
+from bisect_vram.results.result import Commit, Note, Result
+from bisect_vram.results.work import Survived, Work
+from bisect_vram.support.sizes import GIB, MIB
+
+
+def leaking(label, rate):
+    metrics = {"peak": 8 * GIB + 10 * rate, "reserved": 8 * GIB, "per_step": rate}
+    return point(label, metrics=metrics, work=Work(steps=10))
+
+
+def measured(one):
+    return Result(kind="measure", device=DEVICE, points=[one])
+
+
+def test_a_leak_by_the_step_is_told_with_the_steps_that_fill_the_card():
+    points, leak = [leaking("1.0", 0), leaking("1.1", 32 * MIB)], change("1.0", "1.1", 0, 32 * MIB, metric="per_step")
+    filling = "fills the card in about 1,000 steps"
+    assert f"leaks 32.0 MiB with each step (which {filling})" in sentence(measured(points[1]))
+    assert sentence(run(points, [leak])).endswith(f"leaks with each step on lib 1.1 but not on 1.0; that {filling}.")
+    both = sentence(run(points, [change("1.0", "1.1", 8 * GIB, 9 * GIB, metric="peak"), leak]))
+    assert both.endswith(f"higher on lib 1.1 than on 1.0; 1.1 leaks 32.0 MiB with each step, which {filling}.")
+
+
+def test_a_headline_counts_the_request_that_failed():
+    assert "needing at least 24.00 GiB" in sentence(measured(point("x", status="oom", needed=24 * GIB)))
+
+
+def test_a_headline_says_that_a_thread_failed():
+    work = Work(errors=[Survived(within="thread", error="TypeError: no")])
+    assert sentence(measured(point("x", work=work))).endswith("though a thread of it failed (TypeError: no).")
+
+
+def test_a_peak_at_a_mark():
+    moved = change("1", "2", GIB, 3 * GIB, metric="peak@trained")
+    assert "the peak on the way to the mark “trained” is 2.00 GiB higher" in sentence(run([], [moved]))
+
+
+def test_several_commits_make_one_short_sentence():
+    told = sentence(history())
+    assert (
+        f"commit {sha(12)[:10]} fixes it; 3 more changes were found, the last a regression at {sha(301)[:10]}" in told
+    )
+    assert sha(251)[:10] not in told and len(told) < 260
+    assert told.endswith("323 of 393 commits were not looked at.")
+
+
+def test_the_first_chart_shows_the_culprit():
+    commits, culprit = [sha(number) for number in range(3)], Commit(hash=sha(2))
+    points = [point("1.0"), point("1.1", LEAK), point(commits[1], commit=Commit(hash=sha(1)))]
+    points.append(point(commits[2], LEAK, commit=culprit))
+    changes = [change("1.0", "1.1", 0, LEAK, commit=culprit)]
+    changes.append(change(*commits[1:], 0, LEAK, commit=culprit, within=("1.0", "1.1")))
+    result = run(points, changes, candidates=["1.0", "1.1"])
+    result.scans.append(replace(result.scans[0], candidates=commits, within=("1.0", "1.1")))
+    assert sha(2)[:10] in charts.overview(ResultView(result))[0].plot.labels
+
+
+def test_the_terminal_shows_marks_and_leaves_routine_notes_to_the_report():
+    routine, odd = Note("seeded", "Every generator was seeded."), Note("mended", "numpy was added.")
+    result = run([point("1", notes=[routine]), point("2", notes=[routine, odd])])
+    tables, paragraphs = terminal.summary(result, 100)
+    assert [spans(cell)[0].text for cell in tables[-1].rows[0][:3]] == ["loaded", "5.00 GiB", "5.00 GiB"]
+    assert "2: numpy was added." in str(paragraphs) and routine.message not in str(paragraphs)
+    assert routine.message in str(pages.page(result))
+
+
+def made_up(*places, effect="reached control flow"):
+    return [Note("made-up-value", f"{place}: a made-up value {effect}") for place in places]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "words"),
+    [
+        ([], [], "do not bear"),
+        (made_up("lib/masks.py:3"), made_up("lib/masks.py:9"), "unlikely to bear"),
+        ([], made_up("lib/masks.py:9"), "may bear on this: they steered the run at lib/masks.py:9"),
+        (made_up("train.py:3"), made_up("train.py:3"), "may bear"),
+        (*[made_up("lib/moe.py:3", effect="set the shape of a tensor")] * 2, "may bear"),
+    ],
+)
+def test_one_line_says_whether_made_up_values_bear_on_the_verdict(before, after, words):
+    result = run([point("1", notes=before), point("2", LEAK, notes=after)], [change("1", "2", 0, LEAK)])
+    result.notes.append(bearing(result))
+    assert words in str(next(block for block in pages.page(result).blocks if isinstance(block, Paragraph)))
+    assert words in str(terminal.summary(result, 100)[1][-1])
+    assert bearing(replace(result, device=replace(DEVICE, kind="physical"))) is None
