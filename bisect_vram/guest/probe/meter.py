@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import functools
 import gc
 import threading
 import time
-from typing import Any, Callable, NamedTuple
+from typing import Any, NamedTuple
 
+from .peak_counters import PeakCounters
 from .timeline import Timeline
 
 _SAMPLE_SECONDS = 0.02
 _MOST_MARK_NAMES = 200
 _MOST_MARKS_SHOWN = 500
-_RESETS = ("_cuda_resetPeakMemoryStats", "_accelerator_resetPeakStats")
 
 
 class Counters(NamedTuple):
@@ -31,23 +30,15 @@ class Meter:
         self.marks: list[tuple[str, float, int, int]] = []
         self.failed_allocations = 0
         self._peaks: dict[int, Counters] = {}
+        self.blocks = 0  # live allocations at the last reading
+        self._since_mark: dict[int, int] = {}  # each card's peak
         self._charted_peak = 0
         self._lock = threading.RLock()
 
     def attach(self, torch: Any, memory_limit: int | None) -> None:
         self.torch = torch
-        for name in _RESETS:
-            if hasattr(torch._C, name):
-                setattr(torch._C, name, self._reading_first(getattr(torch._C, name)))
+        self._counters = PeakCounters(torch, lambda: self._lock, self.read)
         torch.cuda._lazy_call(lambda: self._device_ready(memory_limit))
-
-    def _reading_first(self, reset: Callable[..., Any]) -> Callable[..., Any]:
-        @functools.wraps(reset)
-        def wrapper(*args: Any, **kwargs: Any) -> Any:
-            self.read()
-            return reset(*args, **kwargs)
-
-        return wrapper
 
     def _device_ready(self, memory_limit: int | None) -> None:
         cards = self.torch._C._cuda_getDeviceCount()
@@ -82,20 +73,23 @@ class Meter:
             gc.disable()
         return enabled
 
-    def read(self) -> Counters:
+    def read(self, restart_peaks: bool = False) -> Counters:
         """The present figures. Every reading also feeds the peaks and the timeline."""
-        allocated = reserved = failed = 0
+        allocated = reserved = failed = blocks = 0
         with self._lock:
             for card in range(self.cards):
-                stats = self.torch._C._cuda_memoryStats(card)
+                stats = self._counters.restart(card) if restart_peaks else self._counters.stats(card)
                 used, held = stats["allocated_bytes"]["all"], stats["reserved_bytes"]["all"]
                 allocated += used["current"]
                 reserved += held["current"]
                 failed += stats["num_ooms"]
+                blocks += stats["allocation"]["all"]["current"]
+                self._since_mark[card] = max(used["peak"], self._since_mark.get(card, 0))
                 old = self._peaks.get(card, (0, 0))
                 if used["peak"] > old[0] or held["peak"] > old[1]:
                     self._peaks[card] = Counters(max(old[0], used["peak"]), max(old[1], held["peak"]))
             if self.cards:
+                self.blocks = blocks
                 self.failed_allocations = max(self.failed_allocations, failed)
                 now, peak = time.monotonic() - self.began, self.peak.allocated
                 if peak > self._charted_peak:  # It fell between two samples.
@@ -109,17 +103,20 @@ class Meter:
         peaks = list(self._peaks.values())
         return Counters(sum(peak.allocated for peak in peaks), sum(peak.reserved for peak in peaks))
 
-    def mark(self, name: str) -> bool:
-        """Returns false, and records nothing, for a new name past the limit on names."""
+    def mark(self, name: str) -> Counters | None:
+        """Returns nothing, and records nothing, for a new name past the limit on names."""
         first = f"allocated@{name}" not in self.at_marks
-        if first and len(self.at_marks) >= 3 * _MOST_MARK_NAMES:
-            return False
-        allocated, reserved = self.read()
-        for kind, value in (("allocated", allocated), ("reserved", reserved), ("cached", reserved - allocated)):
+        if first and len(self.at_marks) >= 4 * _MOST_MARK_NAMES:
+            return None
+        with self._lock:
+            allocated, reserved = now = self.read(restart_peaks=True)
+            peak, self._since_mark = sum(self._since_mark.values()), {}
+        figures = {"peak": peak, "allocated": allocated, "reserved": reserved, "cached": reserved - allocated}
+        for kind, value in figures.items():
             self.at_marks[f"{kind}@{name}"] = max(value, self.at_marks.get(f"{kind}@{name}", 0))
         if first or len(self.marks) < _MOST_MARKS_SHOWN:
             self.marks.append((name, round(time.monotonic() - self.began, 3), allocated, reserved))
-        return True
+        return now
 
     def release_workspaces(self) -> int:
         """Free the workspace that cuBLAS keeps for each thread and stream, which is no leak. Returns its size."""

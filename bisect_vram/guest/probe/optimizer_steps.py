@@ -2,34 +2,46 @@
 
 from __future__ import annotations
 
-import functools
 import sys
+from array import array
 from typing import Any, Callable
 
+from . import leak_rate
+from .patching import replace
 
-def watch(torch: Any, on_step: Callable[[int], None]) -> None:
-    """``on_step`` gets the number of steps that this optimizer has taken."""
+_ATTRIBUTE = "_bisect_vram_steps"  # Pickling an optimizer leaves it out.
+
+
+class Steps:
+    """The readings at one optimizer's steps. A script may step several optimizers in one iteration."""
+
+    def __init__(self) -> None:
+        self.allocated, self.blocks = array("q"), array("q")
+
+    def __len__(self) -> int:
+        return len(self.allocated)
+
+    def per_step(self) -> int | None:
+        return leak_rate.per_step(self.allocated, self.blocks)
+
+
+def watch(torch: Any, on_step: Callable[[Steps], None]) -> None:
+    """``on_step`` adds its reading to the steps of the optimizer that has just stepped."""
     seen = [0]
 
     def stepped(optimizer: Any, *_: Any) -> None:
         seen[0] += 1
-        # Counted for each optimizer: a script may step several in one iteration. Pickling leaves the attribute out.
-        count = optimizer.__dict__["_bisect_vram_steps"] = optimizer.__dict__.get("_bisect_vram_steps", 0) + 1
-        on_step(count)
+        on_step(vars(optimizer).setdefault(_ATTRIBUTE, Steps()))
 
     register = getattr(sys.modules["torch.optim.optimizer"], "register_optimizer_step_post_hook", None)
     if register is not None:
         register(stepped)
 
-    scaler = getattr(torch.amp, "GradScaler", None) or torch.cuda.amp.GradScaler
-    scaled_step = scaler.step
-
-    @functools.wraps(scaled_step)
-    def step(self: Any, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
+    def scaled_step(original: Any, self: Any, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
         before = seen[0]
-        result = scaled_step(self, optimizer, *args, **kwargs)
+        result = original(self, optimizer, *args, **kwargs)
         if seen[0] == before:
             stepped(optimizer)
         return result
 
-    scaler.step = step
+    replace(getattr(torch.amp, "GradScaler", None) or torch.cuda.amp.GradScaler, "step", scaled_step)

@@ -15,7 +15,7 @@ from .. import output
 from ..imports import after_import
 from ..protocol import PROBE_FILE, ProbeSettings
 from . import events, optimizer_steps
-from .meter import Meter
+from .meter import Counters, Meter
 
 _RANK_WAIT_SECONDS = 120
 
@@ -25,6 +25,7 @@ settings: ProbeSettings  # set by ``start``
 record: dict[str, Any] = {"metrics": {}}
 _real_exit = os._exit
 _script_pid = 0
+_most_steps = optimizer_steps.Steps()  # of the optimizer that took most
 
 
 def start(given: ProbeSettings) -> None:
@@ -65,16 +66,21 @@ def _attach(torch: Any) -> None:
     torch.cuda.nvtx.mark = mark_and_pass_on
 
 
-def _mark(name: str) -> None:
-    if meter.mark(name):
+def _mark(name: str) -> Counters:
+    now = meter.mark(name)
+    if now:
         events.emit("mark", name)
     else:
         output.note("too-many-marks", "The script sets too many different marks; the later ones are left out.")
+    return now or meter.read()
 
 
-def _on_step(count: int) -> None:
-    _mark("step")
-    limit = settings["stop_after_steps"]
+def _on_step(steps: optimizer_steps.Steps) -> None:
+    global _most_steps
+    steps.allocated.append(_mark("step").allocated)
+    steps.blocks.append(meter.blocks)
+    _most_steps = max(_most_steps, steps, key=len)
+    count, limit = len(steps), settings["stop_after_steps"]
     if limit and count >= limit:
         # No exception: the script could catch it, or save a checkpoint on the way out.
         record.update(status="ok", early=f"the run was stopped after step {count}")
@@ -99,6 +105,9 @@ def finish() -> None:
     meter.read()
     peak = meter.peak
     record["metrics"].update(meter.at_marks, peak=peak.allocated, reserved=peak.reserved)
+    per_step = _most_steps.per_step()
+    if per_step is not None:
+        record["metrics"]["per_step"] = per_step
     record.update(
         script=runs_script(),
         rank=int(os.environ["RANK"]) if os.environ.get("RANK", "").isdigit() else 0,

@@ -48,6 +48,8 @@ def test_every_metric(measure):
     metrics = point.metrics
     assert metrics["peak"] == (100 + 2 * 12) * MIB
     assert metrics["allocated@loop"] == (40 + 2 * 12) * MIB
+    assert metrics["peak@loop"] == metrics["peak"]
+    assert "per_step" not in metrics | point.absent
     assert metrics["residual"] == metrics["growth"] == 12 * MIB
     assert metrics["uncollected"] == 16 * MIB
     assert metrics["reserved"] >= metrics["peak"]
@@ -78,6 +80,28 @@ def test_steps_count_even_when_overflow_skips_them(measure):
     assert point.metrics["peak"] < 61 * MIB
     assert "residual" not in point.metrics
     assert "step 3" in point.absent["residual"]
+
+
+def test_peaks_at_marks_and_a_leak_in_a_run_that_is_stopped(measure):
+    point = measure(
+        """
+        mib(100); torch.cuda.empty_cache(); torch.cuda.nvtx.mark("loaded")
+        mib(20); torch.cuda.nvtx.mark("warm")
+        assert torch.cuda.max_memory_allocated() == 100 << 20, "a mark leaves the script's counters alone"
+        torch.cuda.reset_peak_memory_stats()
+        assert torch.cuda.max_memory_allocated() == 0
+        mib(40); torch.cuda.reset_peak_memory_stats(); torch.cuda.nvtx.mark("reset")
+        optimizers = [torch.optim.SGD([torch.nn.Parameter(torch.ones(4))], lr=1.0) for _ in range(2)]
+        held = []
+        while True:
+            held.append(torch.empty(16 << 10, dtype=torch.uint8, device="cuda"))
+            for optimizer in optimizers: optimizer.step()
+        """,
+        steps=6,
+    )
+    assert point.status == "ok", point.reason
+    assert [point.metrics[f"peak@{mark}"] for mark in ("loaded", "warm", "reset")] == [100 * MIB, 20 * MIB, 40 * MIB]
+    assert (point.metrics["per_step"], point.metrics["peak@step"]) == (16 << 10, 6 * 16 << 10)
 
 
 def test_out_of_memory_is_a_result_even_when_wrapped(measure):
