@@ -126,7 +126,6 @@ def options_from(args: argparse.Namespace) -> Options:
         match = re.fullmatch(r"([A-Za-z_][\w-]*)=(.+)", text)
         name, source = (match[1], match[2]) if match else ("hub" if text == "hub" else "", text)
         weights[name] = source
-    _check_out(args.out)
     repos = dict(map(_repo, args.repo))
     return Options(
         with_=args.with_,
@@ -161,13 +160,6 @@ def _repo(text: str) -> tuple[str, str]:
 
     match = re.fullmatch(r"(\w[\w.-]*)=(.+)", text)
     return (normalize(match[1]), match[2]) if match and not os.path.exists(text) else ("", text)
-
-
-def _check_out(out: Path) -> None:
-    """Before an hour of measuring, not after."""
-    nearest = next(folder for folder in (out.absolute(), *out.absolute().parents) if folder.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise InputError(f"--out {out}: {nearest} is not a folder that can be written to.")
 
 
 def console_progress(args: argparse.Namespace) -> Progress:

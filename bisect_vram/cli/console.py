@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, TextIO
 
 from ..support.progress import Progress
-from ..support.scrub import scrub
+from ..support.scrub import Scrubber, scrub
 
 if TYPE_CHECKING:
     from rich.progress import Progress as LiveLines
@@ -38,6 +38,7 @@ class ConsoleProgress(Progress):
         self._lock = threading.RLock()
 
     def say(self, message: str) -> None:
+        message = Scrubber().without_secrets(message)
         with self._lock:
             if self._lines:
                 self._lines.console.print(printable(message), markup=False, highlight=False, emoji=False)
@@ -49,7 +50,7 @@ class ConsoleProgress(Progress):
 
     def output(self, text: str, error: bool = False) -> None:
         stream = sys.stdout if self._stdout_free and not error else sys.stderr
-        stream.write(text)
+        stream.write(Scrubber().without_secrets(text))
         stream.flush()
 
     @contextmanager

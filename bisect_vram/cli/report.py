@@ -31,18 +31,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
+    from ..report.publish import ownership
     from ..results.saved import RESULT, load, locate
 
     files = [locate(path) for path in args.results]
     results = [load(file) for file in files]
     tracker = _tracker(args, results)
-    if args.out and any(path.is_file() for path in (args.out, *args.out.parents)):
-        raise InputError(f"--out {args.out} is not a folder.")
     if any(result.matrix and result.matrix.shards for result in results) and (args.out or len(results) > 1):
         from ..commands.matrix.merge import merge
 
-        merged = merge(results)
-        return _report(merged, [file.parent for file in files], args.out or Path(DEFAULT_OUT), args, tracker)
+        merged, out = merge(results), args.out or Path(DEFAULT_OUT)
+        ownership.check(out, matrix=True)
+        return _report(merged, [file.parent for file in files], out, args, tracker)
     # A result that was saved under another name must not replace a result.json beside it.
     outs = [args.out or (file.parent if file.name == RESULT else Path(DEFAULT_OUT)) for file in files]
     if len({out.resolve() for out in outs}) < len(outs):
@@ -50,6 +50,8 @@ def main(args: argparse.Namespace) -> int:
             "These results would be written to one folder, and only the shards of a matrix can be merged.",
             "Report each with an --out of its own.",
         )
+    for result, out in zip(results, outs, strict=True):
+        ownership.check(out, matrix=result.matrix is not None)
     for result, file, out in zip(results, files, outs, strict=True):
         _report(result, [file.parent], out, args, tracker)
     return Exit.ANSWERED

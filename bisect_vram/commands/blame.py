@@ -23,7 +23,7 @@ from ..support.text import some
 from ..versions.packages import SUSPECTS
 from ..workloads.workload import Workload
 from .finish import finish, flags
-from .start import Repro, names_of, package_of_repo, with_repo_for
+from .start import Repro, check_out, names_of, package_of_repo, with_repo_for
 
 _FAILURES = {"failed": "failed", "unresolved": "could not be installed", "timeout": "timed out"}
 
@@ -40,6 +40,7 @@ def blame(
 ) -> Result:
     """From two environments, find the fewest version changes that move memory use, and then the release."""
     options = options or Options()
+    check_out(options)
     workload = load_repro(os.fspath(repro), options, args, metrics)
     session = Session(with_repo_for(options, package_of_repo(options, [workload])), progress)
     result = find_culprits(session, Path(good), Path(bad), workload)

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import re
-import shutil
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -53,18 +51,13 @@ def finish(session: Session, result: Result, words: Sequence[str], options: Opti
     return save(result, session.logs, options)
 
 
-def save(result: Result, logs: Mapping[str, Path], options: Options) -> Result:
-    """Write the result, its logs and its reports to ``options.out``, if that is set."""
+def save(result: Result, sources: Mapping[str, Path], options: Options) -> Result:
+    """Write the result, its reports, and its logs and snapshots from ``sources`` to ``options.out``, if that is set."""
     if options.out is None:
         return result
     from .. import report
 
-    for point in (*result.points, *result.controls):
-        if point.log and point.log in logs:
-            (options.out / "logs").mkdir(parents=True, exist_ok=True)
-            with suppress(FileNotFoundError):
-                shutil.copyfile(logs[point.log], options.out / point.log)  # report.write scrubs it.
-    return report.write(result, options.out, redact_source=options.redact_source)
+    return report.write(result, options.out, redact_source=options.redact_source, sources=sources)
 
 
 def exit_code(result: Result) -> int:

@@ -17,7 +17,7 @@ from ..support.errors import InputError, Unresolvable
 from ..support.progress import Progress
 from ..workloads.workload import Workload
 from .finish import finish, flags
-from .start import Repro, names_of, package_of_repo, with_repo_for
+from .start import Repro, check_out, names_of, package_of_repo, with_repo_for
 
 
 def measure(
@@ -32,6 +32,7 @@ def measure(
 ) -> Result:
     """Measure a repro once. Given several, such as two variants, compare the others with the first on ``metrics``."""
     options, names, limits = options or Options(), names_of(repro), limits or {}
+    check_out(options)
     if not names:
         raise InputError("There is nothing to measure.", "Name a script, or a repro from `bisect-vram repros`.")
     changing = [text for text in options.with_ if "@" not in text]

@@ -17,7 +17,7 @@ from ..support.progress import Progress
 from ..versions import ranges
 from ..versions.packages import normalize
 from .finish import finish, flags
-from .start import Repro, names_of, with_repo_for
+from .start import Repro, check_out, names_of, with_repo_for
 
 
 def run(
@@ -34,6 +34,7 @@ def run(
 ) -> Result:
     """Find where ``package`` changes memory use over ``A..B``, ``A..``, ``..B`` or ``A,B,C``."""
     options, package, names = options or Options(), normalize(package), names_of(repro)
+    check_out(options)
     session = Session(with_repo_for(options, package), progress)
     repros = names or _canonical_for(package, versions_range, session)
     loaded = [load_repro(name, options, args, metrics) for name in repros]

@@ -17,6 +17,14 @@ from ..workloads.workload import Workload
 Repro = str | os.PathLike[str]
 
 
+def check_out(options: Options, *, matrix: bool = False) -> None:
+    """Refuse, before anything is measured, an ``--out`` in which a file of the user's would be replaced."""
+    if options.out is not None:
+        from ..report.publish import ownership
+
+        ownership.check(options.out, matrix=matrix)
+
+
 def names_of(repro: Repro | Sequence[Repro]) -> list[str]:
     return list(dict.fromkeys(os.fspath(name) for name in ([repro] if isinstance(repro, str | os.PathLike) else repro)))
 

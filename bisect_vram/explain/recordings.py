@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -96,7 +95,7 @@ def _explain(
         if session.options.redact_source:
             cause.hunks = []
         elif session.options.out is not None:
-            copies = (_copy_snapshot(session.options.out, *pair) for pair in zip(trials, recordings, strict=True))
+            copies = (_name_snapshot(session, *pair) for pair in zip(trials, recordings, strict=True))
             cause.snapshots = list(filter(None, copies))
     except _NoRecording as error:
         reason = str(error)
@@ -132,14 +131,14 @@ def _side(trial: Trial, recording: Recording, metric: str) -> Side:
     return side
 
 
-def _copy_snapshot(out: Path, trial: Trial, recording: Recording) -> str | None:
+def _name_snapshot(session: Session, trial: Trial, recording: Recording) -> str | None:
+    """Its name in the output folder. Like a log, it is copied there when the result is saved."""
     if not (recording.folder / _VIEWER).exists():
         return None
     title = "-".join(dict.fromkeys([trial.workload.name[-40:], _label(trial)[-40:]]))
     stem = re.sub(r"[^\w.-]+", "_", title, flags=re.ASCII).lstrip("._-")
     name = f"snapshots/{stem}-{recording.folder.parent.name[:6]}.pickle"
-    (out / "snapshots").mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(recording.folder / _VIEWER, out / name)
+    session.logs[name] = recording.folder / _VIEWER
     return name
 
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from .. import workloads
 from ..results.metrics import DEFAULT, check_metric
 from ..results.options import Options
+from ..support import secrets
 from ..support.errors import InputError
 from ..workloads.workload import Workload
 
@@ -22,6 +23,7 @@ def load_repro(
     asked = [check_metric(metric) for metric in (*metrics, *limited)]
     weights = {name: source for name, source in options.real_weights.items() if name != "hub"}
     workload = workloads.load(repro, args, real_weights=weights)
+    secrets.remember([*workload.launcher_args, *workload.args, *workload.user_args], workload.env)
     given = {
         "processes": options.processes,
         "launcher": options.launcher,

@@ -4,30 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from urllib.parse import quote, unquote
 
-from . import cache
+from . import cache, secrets
+from .secrets import REDACTED, SECRET_NAME, USERINFO
 
-REDACTED = "<redacted>"
-_SHORTEST_SECRET = 6
-_SETTINGS = {"enabled", "disabled", "default", "required", "optional"}
-
-_SECRET_VARIABLE = re.compile(
-    r"(?:^|_)(?:\w*TOKEN|SECRETS?|\w*PASSWORD|PASSWD|PASS|PASSPHRASE|PAT|\w*APIKEY|KEY|CREDENTIALS?|AUTH|COOKIE)(?:_|$)"
-)
-_HARMLESS_VARIABLE = re.compile(
-    r"_(?:PATH|FILE|DIR|SOCK|URL|TYPE|METHOD|USER|USERNAME|NAME|COUNT|LENGTH|LIMIT)$|^GIT_CONFIG_KEY_"
-)
-# Training scripts are full of ``pad_token`` and ``--instance_token``, so "token" needs a prefix that says otherwise.
-_SECRET_NAME = (
-    r"(?:[\w-]{0,40}(?:password|passwd|passphrase|secret|(?:api|access|secret|private|license)[_-]?key)"
-    r"|(?:[\w-]{0,40}(?:hf|hub|huggingface|auth|access|api|github|gh|gitlab|session|refresh|secret|bot|job)[_-]?)?token)"
-)
-_SECRET_FLAG = re.compile(rf"--{_SECRET_NAME}", re.IGNORECASE)
-# The second form is a password with an unescaped slash in it; after a colon, digits alone are a port.
-_USERINFO = r"(?<=://)(?!git@)(?:[^\s/?#\"<>]{1,4096}|[\w.%-]{1,100}:(?!\d+/)[^\s@\"<>]{1,200})(?=@)"
+#: A shorter secret is removed only where it is a whole word, and one of up to three characters only after its name.
+_SHORTEST_IN_A_WORD = 6
 
 #: Words, one of which is in any text that the pattern matches; the pattern; what replaces it.
 #: Most text holds none of the words, and looking for them is far quicker than compiling and matching.
@@ -37,7 +21,7 @@ _RULES: list[tuple[tuple[str, ...], str, str]] = [
         r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[\w+/=\s]|\\n)*(?:-----END [A-Z ]{0,32}-----)?",
         REDACTED,
     ),
-    (("://",), _USERINFO, REDACTED),
+    (("://",), USERINFO, REDACTED),
     (
         ("hf_", "api_org_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "pypi-", "sk-", "xox")
         + ("akia", "asia", "aiza", "eyj", "wandb_v1_"),
@@ -64,10 +48,10 @@ _RULES: list[tuple[tuple[str, ...], str, str]] = [
     (
         ("token", "passw", "passphrase", "secret", "key"),
         (
-            rf"(?i)(?<![\w-])(--{_SECRET_NAME}(?:=|\ +)[\"']?(?=[^-])"  # --hub_token VALUE
-            rf"|{_SECRET_NAME}[\"']?\]?\ ?[:=]\ ?[\"'](?=[^\s\"']{{8}})"  # password = "VALUE"
-            rf"|(?-i:(?=[A-Z_0-9]+=)){_SECRET_NAME}=(?=[^\s\"'(]{{6}})"  # HF_TOKEN=VALUE
-            rf"|{_SECRET_NAME}(?:=|:\ )(?=[a-z_+/-]{{0,40}}\d)(?=[\w+/=-]{{12,200}}(?![\w.(\[])))"  # api_key: 0a1b2c
+            rf"(?i)(?<![\w-])(--{SECRET_NAME}(?:=|\ +)[\"']?(?=[^-])"  # --hub_token VALUE
+            rf"|{SECRET_NAME}[\"']?\]?\ ?[:=]\ ?[\"'](?=[^\s\"']{{8}})"  # password = "VALUE"
+            rf"|(?-i:(?=[A-Z_0-9]+=)){SECRET_NAME}=(?=[^\s\"'(]{{6}})"  # HF_TOKEN=VALUE
+            rf"|{SECRET_NAME}(?:=|:\ )(?=[a-z_+/-]{{0,40}}\d)(?=[\w+/=-]{{12,200}}(?![\w.(\[])))"  # api_key: 0a1b2c
             r"[^\s\"'<$][^\s\"']*"
         ),
         rf"\1{REDACTED}",
@@ -87,8 +71,17 @@ _RULES: list[tuple[tuple[str, ...], str, str]] = [
 class Scrubber:
     """Knows this process's secrets and folders, and removes them from any number of texts."""
 
-    def __init__(self) -> None:
-        self._secrets = sorted(_secrets(), key=len, reverse=True)
+    def __init__(self, names: Collection[str] = ()) -> None:
+        """``names`` must stay as they are. A value that is part of one is no secret, and goes only after its flag."""
+        self._after_names, values = [], set()
+        for name, value in sorted(secrets.known(), key=lambda pair: (-len(pair[1]), pair)):
+            too_common = len(value) <= 3 or (value.isdigit() and len(value) < _SHORTEST_IN_A_WORD)
+            if too_common or any(value in each and _protects(each, value) for each in names):
+                before = re.sub(r"[_-]", "[_-]", name) + r"[\"']?(?:[=:,] ?| +)[\"']?"
+                self._after_names.append((name, value, rf"(?<![\w])({before}){re.escape(value)}(?!\w)"))
+            else:
+                values.add(value)
+        self._values = sorted(values, key=lambda value: (-len(value), value))
         # The cache first, since it is usually inside the home folder.
         self._folders = [
             (path, re.compile(rf"{re.escape(path)}(?![\w-]|\.\w)"), name)
@@ -97,11 +90,27 @@ class Scrubber:
             if len(path) > 1 and path not in ("/root", "/tmp")
         ]
 
+    @property
+    def identity(self) -> str:
+        """Equal for scrubbers that remove the same things."""
+        return cache.digest(ascii((self._after_names, self._values, self._folders)))
+
+    def without_secrets(self, text: str) -> str:
+        """Remove only the values that are known to be secret."""
+        for value in (value for value in self._values if value in text):
+            if len(value) >= _SHORTEST_IN_A_WORD:
+                text = text.replace(value, REDACTED)
+            else:
+                text = re.sub(rf"(?<![\w<]){re.escape(value)}(?!\w)", REDACTED, text)
+        for _, value, pattern in self._after_names:
+            if value in text:
+                text = re.sub(pattern, rf"\1{REDACTED}", text)
+        return text
+
     def __call__(self, text: str) -> str:
+        text = self.without_secrets(text)
         if len(text) < 5:
             return text
-        for secret in self._secrets:
-            text = text.replace(secret, REDACTED)
         for path, bounded, name in self._folders:
             if path in text:
                 text = bounded.sub(name, text)
@@ -113,10 +122,16 @@ class Scrubber:
 
     def command(self, words: Sequence[str]) -> list[str]:
         """Scrub a command, in which a secret may be the word after its flag."""
+        named = {(name, value) for name, value, _ in self._after_names}
         return [
-            REDACTED if _SECRET_FLAG.fullmatch(previous) and not word.startswith("-") else self(word)
+            REDACTED if (previous.lstrip("-"), word) in named else self(word)
             for previous, word in zip(["", *words], words, strict=False)
         ]
+
+
+def _protects(name: str, value: str) -> bool:
+    """A script names its own marks, as in ``allocated@step``, and could put a real secret there."""
+    return "@" not in name or not secrets.looks_random(value)
 
 
 def scrub(text: str) -> str:
@@ -132,15 +147,3 @@ def _substitute_in_lines(text: str, words: Sequence[str], pattern: str, replacem
     return "\n".join(
         re.sub(pattern, replacement, line) if trigger.search(line.lower()) else line for line in text.split("\n")
     )
-
-
-def _secrets() -> set[str]:
-    found = set()
-    for name, value in os.environ.items():
-        if _SECRET_VARIABLE.search(name.upper()) and not _HARMLESS_VARIABLE.search(name.upper()):
-            found |= {value.strip(), *value.split("\n")}
-        for userinfo in re.findall(_USERINFO, value):
-            password = userinfo.partition(":")[2]
-            found |= {password, unquote(password)}
-    found = {value for value in found if len(value) >= _SHORTEST_SECRET and value.lower() not in _SETTINGS}
-    return found | {quote(value, safe="", errors="replace") for value in found}

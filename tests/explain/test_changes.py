@@ -127,7 +127,7 @@ def test_a_difference_that_the_recordings_lack_gets_no_cause(boundary):
 def test_snapshots_have_the_viewers_shape_and_no_local_path(boundary):
     names = boundary.explain("peak").snapshots
     assert len(set(names)) == 2
-    data = (boundary.out / names[1]).read_bytes()
+    data = boundary.session.logs[names[1]].read_bytes()
     snapshot = pickle.loads(data)
     allocations = [event for event in snapshot["device_traces"][0] if event["action"] == "alloc"]
     assert allocations[0]["size"] == 64 * MIB

@@ -70,25 +70,27 @@ def test_values_of_secret_variables_go_and_settings_stay(monkeypatch):
     assert scrub(text) == "<redacted> <redacted> <redacted> parallel /etc/file ~/x /srv/people/adam"
 
 
-def test_nothing_in_the_folder_holds_a_secret(tmp_path, monkeypatch):
+def test_nothing_in_the_folder_holds_a_secret(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("DB_PASSWORD", "hunter2hunter2")
     secrets = [TOKEN, "hunter2hunter2", "me:pw", "/home/ada", str(cache.root())]
     text = f"{TOKEN} hunter2hunter2 https://me:pw@example.com /home/ada/x {cache.root()}/v1"
     result = everything()
     failed = result.points[-1]
-    failed.reason = failed.log_tail = result.repros[0].source = result.points[0].packages["peer"] = text
+    failed.reason = failed.log_tail = result.repros[0].source = text
+    result.points[0].packages["peer"] = "https://me:pw@example.com"
     result.points[0].metrics[f"allocated@{TOKEN}"] = 1
     result.command += [text, "--", "--password", "unguessable"]
     result.changes[0].cause.snapshots = ["snapshots/a.pickle"]
+    sources = {}
     for name, data in [
         (failed.log, f"{text}\n".encode() * 500 + b"\xff"),
         ("snapshots/a.pickle", pickle.dumps({"segments": [{"frames": [{"filename": text}]}]})),
     ]:
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_bytes(data)
-    report.write(result, tmp_path)
+        sources[name] = tmp_path_factory.mktemp("raw") / "file"
+        sources[name].write_bytes(data)
+    report.write(result, tmp_path, sources=sources)
     files = [path for path in tmp_path.rglob("*") if path.is_file()]
-    assert len(files) == 5
+    assert len(files) == 6
     assert not [(path, s) for path in files for s in [*secrets, "unguessable"] if s.encode() in path.read_bytes()]
     assert (tmp_path / failed.log).read_bytes().endswith(b"~/x <cache>/v1\n\xff")
     assert failed.reason == text
@@ -143,14 +145,15 @@ def test_absolute_paths_are_shortened(text, clean):
     assert without_paths(clean or text) == (clean or text)
 
 
-def test_redacting_drops_hunks_snapshots_and_paths(tmp_path):
+def test_redacting_drops_hunks_snapshots_and_paths(tmp_path, tmp_path_factory):
     result = everything()
     result.command += ["--repo", "/srv/my mirror/lib"]
     result.changes[0].cause.snapshots = ["a.pickle"]
-    (tmp_path / "a.pickle").write_bytes(pickle.dumps({}))
-    report.write(result, tmp_path)
+    raw = tmp_path_factory.mktemp("raw") / "file"
+    raw.write_bytes(pickle.dumps({}))
+    report.write(result, tmp_path, sources={"a.pickle": raw})
     assert "@remembered" in (tmp_path / "report.html").read_text() and (tmp_path / "a.pickle").exists()
     report.write(result, tmp_path, redact_source=True)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["report.html", "report.md", "result.json"]
-    for text in (path.read_text() for path in tmp_path.iterdir()):
+    assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["report.html", "report.md", "result.json"]
+    for text in (path.read_text() for path in tmp_path.glob("[!.]*")):
         assert "@remembered" not in text and "mirror" not in text and "Model.loss" in text

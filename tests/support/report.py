@@ -3,8 +3,10 @@
 import hashlib
 import itertools
 import json
+import tempfile
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 import msgspec
@@ -144,12 +146,13 @@ def matrix(*, shard=None, state="new", residual=LEAK):
 
 def save(result, folder):
     """Write a result as a command would, with its logs and bisections."""
-    for each in (each for each in result.points if each.log):
-        (folder / "logs").mkdir(parents=True, exist_ok=True)
-        (folder / each.log).write_text(f"output of {each.label}\n")
-    for regression in result.matrix.regressions if result.matrix else []:
-        report.write(leak(), folder / regression.folder)
-    report.write(result, folder)
+    with tempfile.TemporaryDirectory() as raw:
+        sources = {each.log: Path(raw, str(number)) for number, each in enumerate(result.points) if each.log}
+        for each in (each for each in result.points if each.log):
+            sources[each.log].write_text(f"output of {each.label}\n")
+        for regression in result.matrix.regressions if result.matrix else []:
+            report.write(leak(), folder / regression.folder, issue=True)
+        report.write(result, folder, sources=sources)
     return folder
 
 
@@ -211,8 +214,12 @@ class _Issues(BaseHTTPRequestHandler):
     def do_GET(self):
         query = dict(parse_qsl(urlsplit(self.path).query))
         shown = [each for each in reversed(self.server.issues) if query.get("state", "open") in ("all", each["state"])]
-        size, page = int(query.get("per_page", 30)), int(query.get("page", 1))
-        self._answer(200, shown[(page - 1) * size : page * size])
+        size, start = int(query.get("per_page", 30)), int(query.get("after", 0))
+        if int(query.get("page", 1)) > 1:  # GitHub does this to deep pages of a large repository.
+            return self._answer(422, {})
+        following = f"/repositories/1/issues?state={query.get('state', 'open')}&per_page={size}&after={start + size}"
+        link = f'<{self.server.variables["GITHUB_API_URL"]}{following}>; rel="next"'
+        self._answer(200, shown[start : start + size], link if shown[start + size :] else "")
 
     def do_POST(self):
         issue = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -223,11 +230,12 @@ class _Issues(BaseHTTPRequestHandler):
         if not self.server.drop_answer:
             self._answer(201, issue)
 
-    def _answer(self, status, value):
+    def _answer(self, status, value, link=""):
         self.server.requests.append(self.command)
         if self.headers["Authorization"] != "Bearer mock-token" or urlsplit(self.path).path != "/repos/o/r/issues":
             status = 404
         self.send_response(self.server.refusal or status)
+        self.send_header("Link", link)
         self.end_headers()
         self.wfile.write(json.dumps(value).encode())
 

@@ -19,6 +19,7 @@ from ...support.errors import InputError
 from ...support.progress import Progress
 from ...support.sizes import format_size
 from ..finish import save
+from ..start import check_out
 from . import file, output, plan, regressions
 from .baseline import same_device
 from .merge import total
@@ -44,6 +45,7 @@ def run_matrix(
     ``shard`` is ``(I, N)``, from 1. ``bisect`` also looks into rises between neighbouring cells.
     """
     options, progress = options or Options(), progress or Progress()
+    check_out(options, matrix=True)
     spec, earlier = file.read(os.fspath(matrix)), _baseline(baseline, shard)
     with ExitStack() as stack:
         cells = plan.make(spec, options, progress, _executors(executor, stack, progress))

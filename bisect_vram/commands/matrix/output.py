@@ -3,25 +3,21 @@
 from __future__ import annotations
 
 import re
-import shutil
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from ... import report
-from ...report.filenames import HTML, MARKDOWN
-from ...report.publish.files import inside, logs, snapshots
+from ...report.publish.files import inside
+from ...report.publish.rebuild import rebuild
 from ...results.labels import is_commit
 from ...results.saved import RESULT
-from ...support.cache import write_atomically
 from ...versions.packages import DATING
 from ..bearing import bearing
-from ..finish import package_of, repeating, save
+from ..finish import package_of, repeating
 from .plan import overridden
 from .regressions import Tracked
 from .run import Bisection
-
-ISSUE = "issue.md"
 
 
 def write_bisection(entry: Tracked, bisection: Bisection, out: Path) -> Tracked:
@@ -29,10 +25,7 @@ def write_bisection(entry: Tracked, bisection: Bisection, out: Path) -> Tracked:
     result, session = bisection.result, bisection.grid_plan.session
     result.command = _command(entry, bisection)
     result.notes += filter(None, [bearing(result)])
-    for name in snapshots(result):  # Explanations save these under the matrix's own folder.
-        _copy(out, out / folder, name)
-    save(result, session.logs, replace(session.options, out=out / folder))
-    write_atomically(out / folder / ISSUE, (out / folder / MARKDOWN).read_bytes())
+    report.write(result, out / folder, redact_source=session.options.redact_source, sources=session.logs, issue=True)
     return Tracked(replace(entry.regression, folder=folder), entry.change)
 
 
@@ -41,21 +34,8 @@ def carry_bisection(entry: Tracked, source: Path, out: Path | None, *, redact_so
     folder = entry.regression.folder or ""
     if out is None or not re.fullmatch(r"bisections/\w+", folder) or not inside(source, f"{folder}/{RESULT}"):
         return Tracked(replace(entry.regression, folder=None), entry.change)
-    saved = report.load(source / folder)
-    for name in (RESULT, HTML, MARKDOWN, ISSUE, *logs(saved), *snapshots(saved)):
-        _copy(source / folder, out / folder, name)
-    if redact_source:
-        report.write(saved, out / folder, redact_source=True)
-        write_atomically(out / folder / ISSUE, (out / folder / MARKDOWN).read_bytes())
+    rebuild(report.load(source / folder), [source / folder], out / folder, redact_source, issue=True)
     return entry
-
-
-def _copy(source: Path, destination: Path, name: str) -> None:
-    if path := inside(source, name):
-        target = destination / path.relative_to(source.resolve())
-        if target.resolve() != path:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, target)
 
 
 def _command(entry: Tracked, bisection: Bisection) -> list[str]:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import gc
+import hashlib
 import io
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache as memoize
 from pathlib import Path
 from typing import Any, NoReturn
@@ -13,30 +14,39 @@ from typing import Any, NoReturn
 import msgspec
 
 from ...results.cause import Cause
-from ...results.result import Note, Result
-from ...support import cache
+from ...results.result import Mark, Note, Result
+from ...support import secrets
 from ...support.scrub import Scrubber
 from ...support.sizes import MIB
+from ..render.chart_cache import remembered
 from .redact import without_path, without_paths, without_source
 
 #: Fields that are not scrubbed: they hold only numbers, or fixed words without which the result would not load.
 _FIXED = {"status", "direction", "kind", "outcome", "attribution", "lower_bound", "state", "failed_in", "timeline"}
+#: Fields that hold names, versions and labels. A later night finds its baseline's figures by them, as by any key.
+_NAMING = {
+    "after", "as_of", "bad", "before", "candidates", "card", "cell", "cleared", "created", "date", "folder", "good",
+    "hash", "key", "label", "log", "metric", "metrics", "name", "not_looked_at", "package", "packages", "passed_over",
+    "python", "repro", "untested", "version", "within",
+}  # fmt: skip
 LARGEST_LOG = 16 * MIB
 _REDACTED = Note("redacted", "Upstream source lines, snapshots and local paths were left out (--redact-source).")
 
 
 class Publisher:
-    def __init__(self, redact_source: bool) -> None:
-        self._redact = redact_source
-        self._scrubber = Scrubber()
+    def __init__(self, result: Result, redact_source: bool) -> None:
+        self._result, self._redact = result, redact_source
+        secrets.remember(result.command)
+        self._scrubber = scrubber_for(result)
         self._string = memoize(self._text)
 
     def _text(self, text: str) -> str:
         text = self._scrubber(text)
         return without_paths(without_source(text)) if self._redact else text
 
-    def result(self, result: Result) -> Result:
+    def result(self) -> Result:
         """A scrubbed copy."""
+        result = self._result
         copy: Result = _map_strings(result, self._string)
         copy.command = self._scrubber.command(_map_strings(result.command, str))
         if self._redact:
@@ -49,33 +59,42 @@ class Publisher:
                 copy.notes.append(_REDACTED)
         return copy
 
-    def files(self, result: Result, out: Path) -> None:
-        """Scrub in place the logs and snapshots that the result names. Other files in the folder are not ours."""
-        for name in logs(result):
-            if path := inside(out, name):
-                self._rewrite(path, _read_log(path), self._log)
-        for name in snapshots(result):
-            if path := inside(out, name):
-                self._rewrite(path, path.read_bytes(), self._snapshot)
+    def log(self, path: Path) -> bytes:
+        return self._text(_read_log(path).decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
-    def _rewrite(self, path: Path, data: bytes, clean: Callable[[bytes], bytes | None]) -> None:
-        cleaned = clean(data)
-        if cleaned is None:
-            path.unlink()
-        elif cleaned != data or len(data) != path.stat().st_size:
-            cache.write_atomically(path, cleaned)
+    def snapshot(self, path: Path) -> bytes | None:
+        """``None`` for a damaged one: unread, it may hold secrets."""
+        data = path.read_bytes()
+        cleaned = memoize(lambda: self._clean_snapshot(data))
+        # Nearly every snapshot is clean already, and a repeated command should not have to unpickle it to find that.
+        key = ("snapshot", hashlib.sha256(data).hexdigest(), self._scrubber.identity)
+        return data if remembered(key, lambda: "clean" if cleaned() is data else "") else cleaned()
 
-    def _log(self, data: bytes) -> bytes:
-        return self._text(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
-
-    def _snapshot(self, data: bytes) -> bytes | None:
-        if self._redact:
-            return None
+    def _clean_snapshot(self, data: bytes) -> bytes | None:
         try:
             snapshot = _PlainUnpickler(io.BytesIO(data)).load()
-        except Exception:  # Damaged pickles raise nearly anything. An unread one may hold secrets, so it goes.
+        except Exception:  # Damaged pickles raise nearly anything.
             return None
         return pickle.dumps(snapshot, protocol=4) if _scrub_in_place(snapshot, self._string) else data
+
+
+def scrubber_for(result: Result) -> Scrubber:
+    """A scrubber that leaves the result's packages, versions, labels and metrics as they are, in prose too."""
+    return Scrubber({name for name in _names(result) if "://" not in name})
+
+
+def _names(value: Any, naming: bool = False) -> Iterator[str]:
+    if isinstance(value, str) and naming:
+        yield value
+    elif isinstance(value, msgspec.Struct) and not isinstance(value, (Cause, Mark)):
+        for field in set(value.__struct_fields__) - _FIXED:
+            yield from _names(getattr(value, field), field in _NAMING)
+    elif isinstance(value, dict):
+        yield from value
+        yield from _names(list(value.values()), naming)
+    elif isinstance(value, (list, tuple)):
+        for item in value:
+            yield from _names(item, naming)
 
 
 def _read_log(path: Path) -> bytes:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,43 +12,71 @@ import msgspec
 
 from ...results.result import Result
 from ...results.saved import RESULT, load
-from ...support.cache import write_atomically
 from ...support.errors import InputError, TransientError
 from ..content.pages import page as result_page
-from ..filenames import HTML, JUNIT, MARKDOWN
+from ..filenames import HTML, ISSUE, JUNIT, MARKDOWN
 from ..matrix import junit
 from ..matrix.page import page as matrix_page
 from ..matrix.view import MatrixView
 from ..render import markdown
 from ..render.chart_cache import remembered
 from ..render.document import Page
-from .files import Publisher
+from .files import Publisher, logs, snapshots
+from .ownership import OutputFolder, is_within
 
 _NUMBERS = re.compile(rb"\[\n +(-?\d[\d.e+-]*),\n +(\d+),\n +(\d+)\n +\]")
 
 
-def write(result: Result, out: str | os.PathLike[str], *, redact_source: bool = False) -> Result:
+def write(
+    result: Result,
+    out: str | os.PathLike[str],
+    *,
+    redact_source: bool = False,
+    sources: Mapping[str, Path] | None = None,
+    issue: bool = False,
+) -> Result:
     """Save ``result.json``, ``report.html`` and ``report.md`` in ``out``, and return the result as it was saved.
 
-    A matrix also gets ``junit.xml`` and, in GitHub Actions, a step summary.
-    Secrets and home paths are removed from it, and from the logs and snapshots in ``out`` that it names.
+    A matrix also gets ``junit.xml`` and, in GitHub Actions, a step summary; ``issue`` adds ``issue.md``.
+    ``sources`` says where the logs and snapshots that the result names are, unless they are in ``out`` already.
+    Secrets and home paths are removed from everything before it is written, and our other files in ``out`` go.
     ``redact_source`` also removes upstream source lines, snapshots and every local absolute path.
     """
     out = Path(out)
-    publisher = Publisher(redact_source)
-    published = publisher.result(result)
+    publisher = Publisher(result, redact_source)
+    published = publisher.result()
     try:
-        out.mkdir(parents=True, exist_ok=True)
+        folder = OutputFolder(out)
+        copied = {
+            name: path
+            for name in logs(result) + ([] if redact_source else snapshots(result))
+            if is_within(name) and (path := _source(name, sources or {}, folder))
+        }
+        # A bisection's folder that is rebuilt by itself keeps its issue.md.
+        issue = issue or (out.absolute().parent.name == "bisections" and folder.ours(ISSUE) is not None)
+        names = [RESULT, HTML, MARKDOWN, *[JUNIT] * bool(result.matrix), *[ISSUE] * issue, *copied]
+        folder.check(names)
+        bisections = [regression.folder for regression in result.matrix.regressions] if result.matrix else []
+        folder.keep_only(names, bisections)
         if redact_source or not _holds(out, published):
-            write_atomically(out / RESULT, _encode(published))
-        publisher.files(result, out)
-        _write_pages(published, out)
+            folder.write(RESULT, _encode(published))
+        for name, path in copied.items():
+            if (data := publisher.snapshot(path) if name.endswith(".pickle") else publisher.log(path)) is None:
+                names.remove(name)
+            else:
+                folder.write(name, data)
+        _write_pages(published, folder, issue)
+        folder.keep_only(names, bisections)
     except OSError as error:
         raise TransientError(
             f"cannot write the report to {out}: {error.strerror or error}",
             "Free some space or choose another --out, then repeat the command: the measurements are cached.",
         ) from None
     return published
+
+
+def _source(name: str, sources: Mapping[str, Path], folder: OutputFolder) -> Path | None:
+    return sources[name] if name in sources and sources[name].is_file() else folder.ours(name)
 
 
 def _holds(out: Path, result: Result) -> bool:
@@ -58,14 +87,15 @@ def _holds(out: Path, result: Result) -> bool:
         return False
 
 
-def _write_pages(result: Result, out: Path) -> None:
+def _write_pages(result: Result, folder: OutputFolder, issue: bool) -> None:
     matrix = MatrixView(result, result.matrix) if result.matrix else None
     if matrix:
-        write_atomically(out / JUNIT, junit.render(matrix))
+        folder.write(JUNIT, junit.render(matrix))
     page = matrix_page(matrix) if matrix else result_page(result)
     text = markdown.render(page)
-    write_atomically(out / MARKDOWN, text.encode())
-    write_atomically(out / HTML, remembered(page, lambda: _html(page)).encode())
+    for name in (MARKDOWN, *[ISSUE] * issue):
+        folder.write(name, text.encode())
+    folder.write(HTML, remembered(page, lambda: _html(page)).encode())
     if matrix and not matrix.is_shard and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
         with suppress(OSError), open(summary, "a", encoding="utf-8") as stream:
             stream.write(text + "\n")

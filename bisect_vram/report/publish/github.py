@@ -7,19 +7,19 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import requests
 
 from ...results.matrix import Regression
 from ...support.errors import InputError, TransientError
-from ...support.scrub import scrub
 from ..filenames import ISSUE
 from ..matrix.page import headline
 from ..matrix.view import MatrixView
 from ..render import markdown
 from ..render.document import Page, address, is_web
 from ..render.words import one_line
-from .files import inside
+from .files import inside, scrubber_for
 
 _PAGE = 100
 _MOST_PAGES = 1000
@@ -58,21 +58,26 @@ class Tracker:
             link = f"[The HTML report]({self._link}) has the charts.\n\n" if self._link else ""
             body = f"{_body(matrix, regression, out)}\n{link}{marker}\n"
             # Never retried: a request that timed out may have worked, and the next run will see that.
-            created = self._request("POST", dict, json={"title": title, "body": body})
+            created, _ = self._request("POST", dict, json={"title": title, "body": body})
             yield f"Opened: {title}: {created.get('html_url', '')}"
 
     def _existing(self, markers: set[str]) -> dict[str, str]:
         """Every issue is read, since search lags behind and labels can be taken off."""
         found: dict[str, str] = {}
-        for page in range(1, _MOST_PAGES + 1):
-            issues = self._request("GET", list, params={"state": "all", "per_page": _PAGE, "page": page})
+        query = f"state=all&per_page={_PAGE}"
+        for _ in range(_MOST_PAGES):
+            issues, links = self._request("GET", list, params=query)
             for issue in (issue for issue in issues if isinstance(issue, dict) and "pull_request" not in issue):
                 found |= {m: issue.get("html_url", "") for m in markers if m in str(issue.get("body"))}
-            if len(issues) < _PAGE or len(found) == len(markers):
+            if "next" not in links or len(found) == len(markers):
                 return found
+            # GitHub refuses deep page numbers, and gives a cursor. Only the query is taken, so the token stays here.
+            query = urlsplit(links["next"]["url"]).query
         raise TransientError("The repository has too many issues to rule out a duplicate, so none was opened.")
 
-    def _request(self, method: str, expected: type, **arguments: Any) -> Any:
+    def _request(self, method: str, expected: type, **arguments: Any) -> tuple[Any, dict[str, dict[str, str]]]:
+        """The answer, and its ``Link`` header."""
+
         def sign(request: requests.PreparedRequest) -> requests.PreparedRequest:
             request.headers["Authorization"] = self._authorization  # As ``auth``, so that no .netrc replaces it.
             return request
@@ -94,7 +99,7 @@ class Tracker:
             raise TransientError(f"{method} {self._url} failed: {one_line(str(error), 300)}", hint) from None
         if not isinstance(answer, expected):
             raise TransientError(f"{method} {self._url} gave an answer that is not GitHub's.", hint)
-        return answer
+        return answer, response.links
 
 
 def _marker(regression: Regression) -> str:
@@ -103,7 +108,7 @@ def _marker(regression: Regression) -> str:
 
 def _body(matrix: MatrixView, regression: Regression, out: Path) -> str:
     if regression.folder and (path := inside(out, f"{regression.folder}/{ISSUE}")):
-        text = scrub(path.read_text("utf-8", "replace"))
+        text = scrubber_for(matrix.result)(path.read_text("utf-8", "replace"))
         if len(text.encode()) <= markdown.ISSUE_BYTES + 400:
             return text
     return markdown.render(
