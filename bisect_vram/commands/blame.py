@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..envfiles import Stated, read_environment
-from ..investigate.confirm import note_widened, other_metrics
-from ..investigate.culprits import Causes, Group, find_causes
-from ..investigate.endpoints import Endpoints
-from ..investigate.evidence import Evidence, result_parts
-from ..investigate.mixtures import GOOD, Mixtures
-from ..investigate.releases import narrow
+from ..investigate.blaming import blame_between
+from ..investigate.evidence import result_parts
 from ..results.options import Options
-from ..results.result import Blame, Note, Result
+from ..results.result import Note, Result
 from ..session.repros import load_repro
 from ..session.session import Session
 from ..support.errors import InputError
@@ -24,8 +20,6 @@ from ..versions.packages import SUSPECTS
 from ..workloads.workload import Workload
 from .finish import finish, flags
 from .start import Repro, check_out, names_of, package_of_repo, with_repo_for
-
-_FAILURES = {"failed": "failed", "unresolved": "could not be installed", "timeout": "timed out"}
 
 
 def blame(
@@ -49,38 +43,8 @@ def blame(
 
 
 def find_culprits(session: Session, good: Path, bad: Path, workload: Workload) -> Result:
-    """``good`` may be the older environment or the newer."""
-    ends = Endpoints(session, workload, _read(session, "Good", good), _read(session, "Bad", bad))
-    ends.establish()
-    verdict = Blame(good=dict(ends.good.stated.packages), bad=dict(ends.bad.stated.packages))
-    points = [end.point for end in (ends.good, ends.bad) if end.point]
-    if broken := [point for point in points if not point.ran]:
-        verdict.reason = f"the {broken[0].label} environment {_FAILURES[broken[0].status]}: {broken[0].reason}"
-        return session.result("blame", [workload], points=points, blame=verdict)
-    if idle := [point.label for point in points if point.idle]:
-        verdict.outcome = "no-device"
-        verdict.reason = (
-            f"the script put nothing on the device in the {idle[0]} environment" if len(idle) == 1 else None
-        )
-        return session.result("blame", [workload], points=points, blame=verdict)
-
-    mixtures = Mixtures(session, ends.good.runs(ends.workload), ends.bad.runs(ends.workload), ends.bad.pins)
-    for side, stated in enumerate((verdict.good, verdict.bad)):
-        stated.update({name: version for name, move in mixtures.moves.items() if (version := move[side])})
-    if mixtures.moves:
-        moves = (f"{name} {old or 'absent'} → {new or 'absent'}" for name, (old, new) in mixtures.moves.items())
-        session.say(f"From good to bad: {some(moves, 12)}.")
-    judged = list(workload.metrics)
-    if "peak" not in judged and any(point.status == "oom" for point in points):
-        judged.append("peak")  # Running out of memory shows in nothing else.
-    groups = _judge(mixtures, judged, verdict)
-    found = narrow(mixtures, groups)
-    return session.result(
-        "blame",
-        [workload],
-        **result_parts(Evidence(mixtures.points(), trials=mixtures.trials()), *found),
-        blame=verdict,
-    )
+    verdict, found = blame_between(session, _read(session, "Good", good), _read(session, "Bad", bad), workload)
+    return session.result("blame", [workload], **result_parts(*found), blame=verdict)
 
 
 def _read(session: Session, title: str, path: Path) -> Stated:
@@ -94,77 +58,3 @@ def _read(session: Session, title: str, path: Path) -> Stated:
     for note in stated.notes:
         session.note(note)
     return stated
-
-
-def _judge(mixtures: Mixtures, metrics: list[str], verdict: Blame) -> list[Group]:
-    """Fill in the verdict, and return the confirmed causes."""
-    outcomes = {metric: mixtures.compare(GOOD, mixtures.bad, metric) for metric in metrics}
-    if "same" in outcomes.values() and set(outcomes.values()) <= {"same", "unknown"}:
-        ends = {side: mixtures.runs[chosen].reading for side, chosen in enumerate((GOOD, mixtures.bad))}
-        others = other_metrics(mixtures.session, mixtures.workload, ends)
-        wider = {metric: mixtures.compare(GOOD, mixtures.bad, metric) for metric in others}
-        if wider := {metric: outcome for metric, outcome in wider.items() if outcome in ("regression", "fix")}:
-            note_widened(mixtures.session, mixtures.workload, list(wider))
-            outcomes, metrics = {**wider}, list(wider)
-    moved = [metric for metric in metrics if outcomes[metric] == "regression"]
-    if not moved and (moved := [metric for metric in metrics if outcomes[metric] == "fix"]):
-        mixtures.session.note(
-            Note("environment", f"The bad environment has the lower {moved[0]}. Are the two swapped?")
-        )
-    if not moved:
-        _explain_no_change(mixtures, outcomes, verdict)
-        return []
-
-    causes = [find_causes(mixtures, metric, outcomes[metric]) for metric in moved]
-    groups = [group for each in causes for group in each.groups if group.step]
-    verdict.metric = groups[0].metric if groups else moved[0]
-    if not groups:
-        verdict.outcome, verdict.reason = "inconclusive", "the difference did not hold when the runs were repeated"
-        return []
-    culprits = frozenset[str]().union(*(group.culprits for group in groups))
-    verdict.outcome = "changed"
-    verdict.culprits = {name: move for name, move in mixtures.moves.items() if name in culprits}
-    verdict.cleared = [name for name in mixtures.moves if all(name in each.cleared for each in causes)]
-    verdict.reason = " ".join(dict.fromkeys(_caveats(mixtures, causes, groups))) or None
-    return groups
-
-
-def _explain_no_change(mixtures: Mixtures, outcomes: Mapping[str, str], verdict: Blame) -> None:
-    ends = mixtures.points()[:2]
-    verdict.metric = next(iter(outcomes)) if len(outcomes) == 1 else None
-    good, bad = (mixtures.runs[chosen].reading for chosen in (GOOD, mixtures.bad))
-    if undone := good.short_of(bad):
-        verdict.reason = f"the good environment did less work than the bad one: {undone}"
-    elif undone := bad.short_of(good):
-        verdict.reason = f"the bad environment did less work than the good one: {undone}"
-    elif "noisy" in outcomes.values():
-        verdict.outcome, verdict.reason = "inconclusive", "runs in one environment differ too much from each other"
-    elif "same" in outcomes.values():
-        verdict.outcome = "unchanged"
-        verdict.reason = None if mixtures.moves else "the packages that the repro uses are the same in both"
-    elif all(point.status == "oom" for point in ends):
-        verdict.reason = "both environments ran out of memory; try a larger --capacity"
-    else:
-        absent = {metric: why for point in ends for metric, why in point.absent.items()}
-        verdict.reason = "; ".join(f"{metric}: {absent.get(metric, 'no run gave it')}" for metric in outcomes)
-
-
-def _caveats(mixtures: Mixtures, causes: list[Causes], groups: list[Group]) -> list[str]:
-    def listed(names: frozenset[str]) -> str:
-        return some(name for name in mixtures.moves if name in names)
-
-    caveats = []
-    for group in groups:
-        if not group.needed and len(group.changes) > 1:
-            caveats.append(f"{listed(group.changes)} cannot be separated: no mixture of them installs and runs.")
-        elif dragged := group.changes - group.culprits:
-            caveats.append(f"{listed(dragged)} had to move with {listed(group.needed)}, but alone did not do it.")
-        if len(group.needed) > 1:
-            caveats.append(f"It takes all of {listed(group.needed)} to move {group.metric}.")
-        if len(groups) > 1:
-            where = f" on top of {listed(group.base)}" if group.base else ""
-            caveats.append(f"Changing only {listed(group.changes)}{where} moves {group.metric}.")
-    explained = frozenset[str]().union(*(group.changes for group in groups))
-    if open_ := frozenset[str]().union(*(mixtures.bad - each.cleared for each in causes)) - explained:
-        caveats.append(f"{listed(open_)} could not be cleared.")
-    return caveats

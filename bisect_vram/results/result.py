@@ -13,6 +13,7 @@ from msgspec import Struct, field
 from ..support.sizes import MIB
 from .cause import Cause
 from .matrix import MatrixInfo
+from .triage import Triage
 from .work import Work
 
 FORMAT = 1
@@ -220,6 +221,7 @@ class Result(Struct, kw_only=True):
     gates: list[Gate] = []
     blame: Blame | None = None
     matrix: MatrixInfo | None = None
+    triage: Triage | None = None
     threshold: Threshold = Threshold()
     notes: list[Note] = []
     counts: Counts = field(default_factory=Counts)

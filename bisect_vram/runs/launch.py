@@ -13,6 +13,7 @@ from ..guest.protocol import BytecodeSettings, Guest, HubSettings, ProbeSettings
 from ..support import cache, shipped
 from ..workloads.workload import fill
 from . import variables
+from .credentials import logged_out
 from .job import Job
 from .mirror import Mirror, strings_in
 
@@ -96,7 +97,7 @@ class Launch:
         loopback = _LOOPBACK_VARIABLES if workload.processes > 1 else {}
         for layer in (loopback, declared, job.variables, self.lease.variables, own):
             merged = variables.overlay(merged, layer)
-        return merged
+        return logged_out(merged, self.scratch / "home") if workload.untrusted else merged
 
     def _guests(self) -> list[Guest]:
         job, workload = self.job, self.job.workload

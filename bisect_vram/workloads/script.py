@@ -54,7 +54,7 @@ def load_script(reference: str, args: Sequence[str] = ()) -> Workload:
         tree = None
     if tree is None:  # A notebook, a pipe, or an encoding that Python itself does not read.
         tree = _parse_or_explain(text, given, requires_python)
-        script = _cached_copy(text, script.stem)
+        script = cached_copy(text, script.stem)
 
     if declared is None:
         for source in written.values():
@@ -150,7 +150,7 @@ def _parse_or_explain(text: str, path: Path, requires_python: str | None) -> ast
         raise InputError(f"{path} is not valid Python: {error}") from None
 
 
-def _cached_copy(text: str, stem: str) -> Path:
+def cached_copy(text: str, stem: str) -> Path:
     text = re.sub(r"\A((?:.*\n)??[ \t]*#.*?coding[:=][ \t]*)[-\w.]+", r"\1utf-8", text)
     copy = cache.area("sources") / f"script-{cache.digest(text)}" / f"{stem}.py"
     copy.parent.mkdir(exist_ok=True)

@@ -62,6 +62,7 @@ class Workload(Struct, kw_only=True, frozen=True):
     fixtures: dict[str, Fixture] = {}
     metrics: list[str] = field(default_factory=lambda: list(DEFAULT))
     open_ended: bool = False  # nobody chose the metrics, so others are looked at when these show nothing
+    untrusted: bool = False  # a stranger wrote it, so it is not handed the user's tokens
     notes: list[Note] = []
 
     def paths_in(self, package: str) -> list[str]:
