@@ -42,6 +42,7 @@ class PinSettings(TypedDict):
 
 class HubSettings(TypedDict):
     cache: str | None  # for hollow weights; without it weights are real, and only network failures are noted
+    read_only: bool  # nothing on the Hub may be changed
     scratch: str  # a download into this folder ends with the run, so it may be hollow
 
 

@@ -18,6 +18,7 @@ class Job(Struct, kw_only=True, frozen=True):
     variables: dict[str, str] = {}  # the user's variables that steer torch and its libraries
     cards: int = 1
     repeat: int = 1
+    virtual: bool = False  # its values are made up, so nothing that it makes may be uploaded
     hollow_hub: bool = False
     value_layer: bool = True  # on the virtual GPU, supply the values that kernels would have computed
     recorder: Guest | None = None  # for a run that explains, and whose figures are not used

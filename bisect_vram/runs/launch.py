@@ -12,7 +12,7 @@ from ..guest import protocol
 from ..guest.protocol import BytecodeSettings, Guest, HubSettings, ProbeSettings, ReadsSettings
 from ..support import cache, shipped
 from ..workloads.workload import fill
-from . import variables
+from . import uploads, variables
 from .credentials import logged_out
 from .job import Job
 from .mirror import Mirror, strings_in
@@ -33,9 +33,9 @@ def guest_variables(guests: list[Guest], out: Path) -> dict[str, str]:
     return {"PYTHONPATH": str(_BOOT), protocol.SETTINGS_VARIABLE: str(file)}
 
 
-def hub_guest(hollow: bool) -> Guest:
+def hub_guest(hollow: bool, read_only: bool) -> Guest:
     folder = str(cache.area("hub")) if hollow else None
-    return Guest("hub", HubSettings(cache=folder, scratch=str(cache.area("scratch"))))
+    return Guest("hub", HubSettings(cache=folder, read_only=read_only, scratch=str(cache.area("scratch"))))
 
 
 class Launch:
@@ -93,6 +93,8 @@ class Launch:
         if job.environment is None:
             own["PYTHONNOUSERSITE"] = "1"
         merged = variables.inherited(self.environment.executable)
+        if job.virtual:
+            merged = uploads.kept_local(merged)
         declared = {name: fill(value, self.places) for name, value in workload.env.items()}
         loopback = _LOOPBACK_VARIABLES if workload.processes > 1 else {}
         for layer in (loopback, declared, job.variables, self.lease.variables, own):
@@ -116,7 +118,7 @@ class Launch:
             Guest("bytecode", BytecodeSettings(cache=str(cache.area("bytecode")))),
             Guest("reads", ReadsSettings(work=str(self.mirror.root), not_inputs=self.not_inputs)),
             *(guest for guest in self.lease.guests if job.value_layer or guest.name != "values"),
-            hub_guest(job.hollow_hub),
+            hub_guest(job.hollow_hub, read_only=job.virtual),
             Guest("probe", probe),
             *([job.recorder] if job.recorder else []),
         ]

@@ -95,6 +95,7 @@ class Runner:
             variables=variables.steering(virtual=virtual),
             cards=options.cards,
             repeat=trial.workload.repeat,
+            virtual=virtual,
             hollow_hub=virtual and "hub" not in options.real_weights,
             value_layer=virtual and os.environ.get("BISECT_VRAM_VALUES") != "off",
             sample=trial.sample,

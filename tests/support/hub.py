@@ -23,6 +23,7 @@ class LocalHub:
     def __init__(self):
         self.repos, self.tokens, self.requests = {}, {}, []
         self.sent, self.ranges, self.down, self.mirror = 0, True, False, False
+        self.refusals = []  # a status and headers for each of the next requests for a range
         self.servers = [ThreadingHTTPServer(("127.0.0.1", 0), _Handler) for _ in range(2)]
         self.url = f"http://127.0.0.1:{self.servers[0].server_port}"
         self.storage = f"http://127.0.0.1:{self.servers[1].server_port}"
@@ -43,6 +44,8 @@ class _Handler(BaseHTTPRequestHandler):
         match = re.fullmatch(
             r"(/api/models|/storage)?/([\w-]+/[\w-]+)(?:/(resolve|revision|tree)/\w+(?:/(.+))?)?", path
         )
+        if hub.refusals and "Range" in self.headers:
+            return self.answer(*hub.refusals.pop(0))
         if hub.down:
             return self.answer(503)
         if not match or match[2] not in hub.repos:
@@ -70,7 +73,7 @@ class _Handler(BaseHTTPRequestHandler):
             return self.answer(206, headers, data[int(span[1]) : int(span[2]) + 1])
         return self.answer(200, headers, data)
 
-    do_HEAD = do_POST = do_GET
+    do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
 
     def answer(self, status, headers=(), body=b""):
         self.send_response(status)

@@ -9,6 +9,7 @@ from typing import Any, Callable
 
 from ..imports import after_import
 from ..protocol import HubSettings
+from . import uploads
 
 #: Each of these takes ``repo_id`` and ``cache_dir``. Not every release has them all.
 _CACHE_USERS = {
@@ -16,20 +17,21 @@ _CACHE_USERS = {
     "huggingface_hub._snapshot_download": ("snapshot_download", "get_cached_repo_tree"),
     "huggingface_hub.hf_api": ("resolve_revision",),
 }
-_UPLOADS = ("create_commit", "upload_file", "upload_folder", "upload_large_folder")
 
 
 def start(settings: HubSettings) -> None:
     def patch(module: ModuleType) -> None:
-        from .downloads import Downloads, refuse_upload
+        from .downloads import Downloads
 
         downloads = Downloads(settings["cache"] or "", settings["scratch"])
         for name in _CACHE_USERS[module.__name__]:
             _replace(module, name, downloads.call)
-        if settings["cache"] and module.__name__ == "huggingface_hub.hf_api":
-            for name in _UPLOADS:
-                _replace(module, name, refuse_upload)
+        if settings["read_only"] and module.__name__ == "huggingface_hub.hf_api":
+            for name in uploads.SKIPPED:
+                _replace(module, name, uploads.skip)
 
+    if settings["read_only"]:
+        uploads.start()
     for name in _CACHE_USERS:
         after_import(name, patch)
 

@@ -9,7 +9,6 @@ import importlib
 import os
 import re
 import threading
-from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from pathlib import Path
@@ -47,7 +46,7 @@ class Downloads:
             self._note_failure(error, request)
             raise
         if isinstance(found, (str, Path)) and original.__name__ != "resolve_revision":
-            self._note_weights(Path(found), request["repo_id"])
+            self._note_weights(Path(found), request)
         return found
 
     def _can_hollow(self, request: dict[str, Any]) -> bool:
@@ -72,8 +71,9 @@ class Downloads:
             try:
                 path = self._fetch({**request, "revision": revision}, folder)
             except sparse.NotHollowable as reason:
+                whole = original(**request)
                 note("hub-real", f"{request['repo_id']}/{filename} was downloaded in full: {reason}.")
-                return original(**request)
+                return whole
             except Exception as error:
                 if is_refusal(error):
                     return original(**request)  # It raises the error that callers expect, and records a missing file.
@@ -101,10 +101,11 @@ class Downloads:
             _write(folder / "refs" / request["revision"], remote.commit.encode())
         return path
 
-    def _note_weights(self, found: Path, repo: str) -> None:
+    def _note_weights(self, found: Path, request: dict[str, Any]) -> None:
+        repo = request["repo_id"]
         # diffusers asks for this one file, and then reads the folder around it.
         folder = found.parent if found.name == "model_index.json" else found
-        for path in folder.rglob("*.*") if folder.is_dir() else [found]:
+        for path in _asked_for(folder, request) if folder.is_dir() else [found]:
             if path.suffix == ".safetensors" and not path.is_symlink():
                 note("hollow-weights", f"The weights of {repo} were hollow: true shapes, all zeros.")
             elif path.suffix in _OTHER_WEIGHTS and path == found:
@@ -122,27 +123,19 @@ class Downloads:
             note("transient", f"The Hub could not be reached for {repo} ({type(error).__name__}).", cacheable=False)
 
 
+def _asked_for(folder: Path, request: dict[str, Any]) -> list[Path]:
+    """A snapshot's folder also holds what earlier runs fetched, such as the weights when this one wants a tokenizer."""
+    names = [str(path.relative_to(folder)) for path in folder.rglob("*.*")]
+    patterns = {kind: request.get(kind) for kind in ("allow_patterns", "ignore_patterns")}
+    if any(patterns.values()):
+        names = importlib.import_module("huggingface_hub.utils").filter_repo_objects(names, **patterns)
+    return [folder / name for name in names]
+
+
 def _call_untouched(original: Any, request: dict[str, Any]) -> Any:
     """A real download looks in the cache for a file to copy, and must not be shown a hollow one."""
     _untouched.set(True)
     return original(**request)
-
-
-class _NotUploaded(str):
-    """Stands in for ``CommitInfo``, which is also a string."""
-
-    commit_url = commit_message = oid = ""
-    pr_url = pr_revision = None
-
-
-def refuse_upload(original: Any, request: dict[str, Any]) -> Any:
-    """A model trained from hollow weights must not replace the user's real one."""
-    note("hub-upload", f"An upload to {request.get('repo_id')} was skipped, since the weights are not real.")
-    if not request.get("run_as_future"):
-        return _NotUploaded()
-    future: Future[str] = Future()
-    future.set_result(_NotUploaded())
-    return future
 
 
 def _default_cache() -> str:

@@ -6,12 +6,15 @@ import importlib
 import inspect
 import re
 import time
-from typing import Any
+from functools import partial
+from typing import Any, Callable
+from urllib.parse import urlsplit
 
 from .sparse import NotHollowable
 
 _PAUSES = (1, 4)
 _TIMEOUT = 60
+_LONGEST_WAIT = 310  # seconds; the Hub counts requests in windows of five minutes
 
 
 class RemoteFile:
@@ -23,38 +26,52 @@ class RemoteFile:
         given = {**request, "token": request.get("use_auth_token") if token is None else token}
         given.update(filename=filename, subfolder=None)
 
-        metadata = _call(files.get_hf_file_metadata, {**given, "url": _call(files.hf_hub_url, given)})
+        located = {**given, "url": _call(files.hf_hub_url, given)}
+        metadata = _within_rate_limit(lambda: _call(files.get_hf_file_metadata, located))
         self.commit: str = metadata.commit_hash
         if not re.fullmatch(r"[0-9a-f]{40}", self.commit or ""):
             raise NotHollowable("the server does not give its commit")
         self._url = _call(files.hf_hub_url, {**given, "revision": self.commit})
         self._headers = {**_call(self._utils.build_hf_headers, given), "Accept-Encoding": "identity"}
+        # The Hub limits requests to ``resolve``, but not those to the storage that it redirects to.
+        location = getattr(metadata, "location", None) or self._url
+        self._storage = location if urlsplit(location).netloc != urlsplit(self._url).netloc else None
         self.size: int = getattr(metadata, "size", None) or 0
         if not self.size:
             self.read(0, 1)  # Any answer to a range holds the size.
 
     def read(self, offset: int, length: int) -> bytes:
-        for pause in _PAUSES:
+        pauses = list(_PAUSES)
+        while True:
+            storage = self._storage
             try:
-                return self._read(offset, length)
+                return bytes(_within_rate_limit(partial(self._read, storage, offset, length)))
             except NotHollowable:
                 raise
             except Exception as error:  # requests and httpx share no base class.
-                if is_refusal(error):
+                if is_refusal(error) and storage:
+                    self._storage = None  # Its signature has expired, or was good for one kind of request only.
+                elif is_refusal(error) or status_of(error) == 416:
+                    raise NotHollowable(f"the server refused a part of it ({status_of(error)})") from error
+                elif pauses:
+                    time.sleep(pauses.pop(0))
+                else:
                     raise
-                time.sleep(pause)
-        return self._read(offset, length)
 
-    def _read(self, offset: int, length: int) -> bytes:
-        """Both clients drop the token when they follow a redirect to another host."""
-        headers = {**self._headers, "Range": f"bytes={offset}-{offset + length - 1}"}
+    def _read(self, storage: str | None, offset: int, length: int) -> bytes:
+        """The token is not for the storage. Both clients drop it when they follow a redirect to another host."""
+        headers = {
+            name: value for name, value in self._headers.items() if not storage or name.lower() != "authorization"
+        }
+        headers["Range"] = f"bytes={offset}-{offset + length - 1}"
+        url = storage or self._url
         client = (
             self._utils.get_session() if hasattr(self._utils, "get_session") else importlib.import_module("requests")
         )
         if callable(getattr(client, "stream", None)):
-            opened = client.stream("GET", self._url, headers=headers, timeout=_TIMEOUT, follow_redirects=True)
+            opened = client.stream("GET", url, headers=headers, timeout=_TIMEOUT, follow_redirects=True)
         else:
-            opened = client.get(self._url, headers=headers, timeout=_TIMEOUT, stream=True)
+            opened = client.get(url, headers=headers, timeout=_TIMEOUT, stream=True)
         with opened as response:
             response.raise_for_status()
             if response.status_code == 206:
@@ -65,6 +82,21 @@ class RemoteFile:
         if len(data) != length:
             raise ConnectionError(f"{len(data)} of {length} bytes arrived")
         return data
+
+
+def _within_rate_limit(request: Callable[[], Any]) -> Any:
+    """After a 429, wait as long as the server says, and ask once more."""
+    try:
+        return request()
+    except Exception as error:
+        headers = getattr(getattr(error, "response", None), "headers", {})
+        said = re.search(r"\bt=(\d+)", headers.get("RateLimit", "")) or re.fullmatch(
+            r"(\d+)", headers.get("Retry-After", "")
+        )
+        if status_of(error) != 429 or not said or int(said[1]) > _LONGEST_WAIT:
+            raise
+    time.sleep(int(said[1]) + 1)
+    return request()
 
 
 def status_of(error: BaseException) -> int | None:

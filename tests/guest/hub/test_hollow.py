@@ -1,6 +1,8 @@
 """The real huggingface_hub, old and new, against a Hub on loopback."""
 
 import json
+import os
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -8,7 +10,7 @@ from pathlib import Path
 import pytest
 from support.hub import LocalHub, safetensors
 
-from bisect_vram.runs import launch, records
+from bisect_vram.runs import launch, records, uploads
 from bisect_vram.support import cache, index_settings, uv
 
 WEIGHT, IDS = b"\1" * (4 << 20), bytes(range(64))
@@ -37,7 +39,7 @@ class Runner:
         """The lines that the code printed, or its error."""
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("BISECT_VRAM_CACHE", str(self.folder / "ours"))
-            guest = launch.hub_guest(hollow)
+            guest = launch.hub_guest(hollow, read_only=True)
             self.scratch = cache.area("scratch")
         out = Path(tempfile.mkdtemp(dir=self.folder))
         variables = {
@@ -117,10 +119,92 @@ def test_an_outage_is_transient_and_a_missing_file_is_not(run, hollow):
     assert set(run.notes) == {"transient"} and not run.cacheable
 
 
-def test_nothing_is_uploaded(run):
-    upload = "api.upload_folder(repo_id='org/model', folder_path='.')"
-    assert run(f"import huggingface_hub as h\nfor api in (h, h.HfApi()): {upload}") == []
-    assert (run.hub.requests, set(run.notes)) == ([], {"hub-upload"})
+RELEASES = [f"huggingface_hub{version}" for version in ("==0.13.4", "==0.26.2", "==0.36.0", ">=1")]
+CHANGES = """
+import huggingface_hub as h, os, subprocess, sys
+api, repo = h.HfApi(), "org/model"
+open("weights.bin", "wb").write(b"made up")
+assert api.create_repo("org/new", exist_ok=True).repo_id == "org/new"
+assert api.list_repo_files("org/new") == []
+api.upload_folder(repo_id=repo, folder_path=".")
+h.upload_file(repo_id=repo, path_or_fileobj="weights.bin", path_in_repo="a.bin")
+h.ModelCard("---\\nlicense: mit\\n---\\n").push_to_hub(repo)
+api.create_branch(repo, branch="b"), api.create_tag(repo, tag="t"), api.delete_file("old.bin", repo)
+(getattr(api, "update_repo_settings", None) or api.update_repo_visibility)(repo, private=False)
+api.move_repo(repo, "org/other"), api.delete_repo(repo)
+h.HfApi(endpoint=STORAGE).delete_repo(repo)
+if hasattr(h, "HfFileSystem"):
+    h.HfFileSystem().pipe_file("org/model/a.bin", b"made up")
+    command = [path for name in ("huggingface-cli", "hf") if os.path.exists(path := f"{sys.prefix}/bin/{name}")][-1]
+    subprocess.run([command, "upload", repo, "weights.bin"], check=True, stdout=2)
+if hasattr(api, "create_bucket"):
+    api.create_bucket("org/bucket")
+    api.batch_bucket_files("org/bucket", add=[("weights.bin", "a.bin")], delete=["b.bin"])
+"""
+
+
+@pytest.mark.parametrize("run", RELEASES, indirect=True)
+def test_nothing_on_the_hub_is_changed_even_with_real_weights(run):
+    quiet = {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_UPDATE_CHECK": "1"}
+    assert (
+        run(f"STORAGE = {run.hub.storage!r}{CHANGES}", False, HF_TOKEN="x", HUGGING_FACE_HUB_TOKEN="x", **quiet) == []
+    )
+    changes = [path for method, path, _ in run.hub.requests if method not in ("GET", "HEAD") or "xet-write" in path]
+    assert [path for path in changes if "/paths-info/" not in path] == []
+    assert set(run.notes) == {"hub-upload"} and run.cacheable
+
+
+@pytest.mark.slow
+def test_libraries_that_push_run_to_their_end(tmp_path, hf_env):
+    run = Runner(tmp_path, hf_env)
+    code = """
+import datasets, transformers
+datasets.Dataset.from_dict({"a": [1]}).push_to_hub("org/data")
+model = transformers.GPT2LMHeadModel(transformers.GPT2Config(n_layer=1, n_embd=8, n_head=1, vocab_size=8))
+model.push_to_hub("new")
+arguments = transformers.TrainingArguments("trained", push_to_hub=True, use_cpu=True, report_to=[])
+transformers.Trainer(model, arguments).push_to_hub()
+"""
+    printed = run(code, HF_TOKEN="x", HF_HUB_DISABLE_TELEMETRY="1")
+    run.hub.close()
+    assert printed == [] and set(run.notes) == {"hub-upload"}
+    assert {method for method, _, _ in run.hub.requests} <= {"GET", "HEAD"}
+
+
+def test_git_works_but_for_push(run):
+    code = f"""
+import os, subprocess
+def git(words, git="git"): return subprocess.run(f"{{git}} {{words}}", shell=True, stdout=2).returncode
+assert not git("init --bare remote") and not git("clone remote clone")
+assert not git("-C clone -c user.name=a -c user.email=a@example.com commit --allow-empty -m push")
+assert not git("-C clone push origin HEAD")
+assert git("-C clone push {run.hub.url}/org/model HEAD", {shutil.which("git")!r})
+"""
+    assert run(code, **uploads.kept_local({"PATH": os.environ["PATH"]})) == []
+    assert not list((run.scratch / "remote/refs/heads").iterdir()) and not run.hub.requests
+    assert "git push" in run.notes["hub-upload"]
+
+
+@pytest.mark.parametrize("run", RELEASES[1::2], indirect=True)
+def test_ranges_go_to_the_storage_and_wait_out_a_rate_limit(run):
+    run.hub.refusals = [(429, {"RateLimit": '"resolvers";r=0;t=200'})]
+    [waited, file] = run(f"import time; time.sleep = print\n{GET}")
+    assert (waited.name, file.read_bytes()) == ("201", HOLLOW)
+    assert all(
+        path.startswith("/storage") for method, path, _ in run.hub.requests if "safetensors" in path and method == "GET"
+    )
+
+
+@pytest.mark.parametrize(("refusals", "kind"), [(1, "hollow-weights"), (2, "hub-real")])
+def test_a_refused_range_is_resolved_again_and_then_downloaded_with_a_note(run, refusals, kind):
+    run.hub.refusals = [(403,)] * refusals
+    [file] = run(GET)
+    assert file.read_bytes() == (REAL if kind == "hub-real" else HOLLOW) and set(run.notes) == {kind}
+
+
+def test_a_tokenizer_alone_has_no_hollow_weights(run):
+    run(GET)
+    assert run("snapshot_download('org/model', allow_patterns='*.json')") == [] and not run.notes
 
 
 @pytest.mark.slow
