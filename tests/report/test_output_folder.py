@@ -90,6 +90,12 @@ def test_an_edited_file_is_the_users(pattern, capsys):
     assert f"{edited} has been edited" in capsys.readouterr().err and contents("out") == before
 
 
+def test_notes_added_to_an_earlier_releases_report_are_the_users():
+    shutil.copytree(RELEASED / "kbit-lora", "out")
+    put("out/report.md", Path("out/report.md").read_text() + "My notes\n")
+    assert cli.main(["report", "out"]) == 2 and Path("out/report.md").read_text().endswith("My notes\n")
+
+
 @pytest.mark.parametrize("earlier", ["nightly", "kbit-lora", None])
 def test_a_used_folder_keeps_the_users_files_and_none_of_our_old_ones(earlier):
     if earlier:

@@ -36,7 +36,7 @@ _REDACTED = Note("redacted", "Upstream source lines, snapshots and local paths w
 class Publisher:
     def __init__(self, result: Result, redact_source: bool) -> None:
         self._result, self._redact = result, redact_source
-        secrets.remember(result.command)
+        secrets.remember([*result.command, *(repro.command for repro in result.repros)])
         self._scrubber = scrubber_for(result)
         self._string = memoize(self._text)
 

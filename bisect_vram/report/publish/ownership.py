@@ -18,9 +18,14 @@ from .files import logs, snapshots
 #: A checksum and a name for each file that we wrote, as ``sha256sum`` prints them.
 CHECKSUMS = ".bisect-vram-files"
 _BISECTIONS = "bisections"
-_FOOTER = b"Made by bisect-vram"
+_LAST_LINE = rb"<sub>Made by bisect-vram.*</sub>\s*\Z"
 #: Early releases wrote no checksums, and CI artifacts drop hidden files. Our pages are then known by these words.
-_SIGNATURES = {MARKDOWN: _FOOTER, ISSUE: _FOOTER, HTML: _FOOTER, JUNIT: b'<testsuites name="bisect-vram matrix'}
+_SIGNATURES = {
+    MARKDOWN: _LAST_LINE,
+    ISSUE: _LAST_LINE,
+    HTML: rb"Made by bisect-vram",
+    JUNIT: rb'<testsuites name="bisect-vram matrix',
+}
 
 
 def check(out: Path, *, matrix: bool = False) -> None:
@@ -58,7 +63,7 @@ class OutputFolder:
                 result = load(self.path / RESULT)
                 names = [RESULT] if only_result else [RESULT, *logs(result), *snapshots(result)]
         for name in [*names, *_SIGNATURES] if names and not only_result else names:
-            if (file := self._plain_file(name)) and _SIGNATURES.get(name, b"") in (data := file.read_bytes()):
+            if (file := self._plain_file(name)) and re.search(_SIGNATURES.get(name, b""), data := file.read_bytes()):
                 self._ours[name] = _checksum(data)
                 self._edited.discard(name)
 

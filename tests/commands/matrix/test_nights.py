@@ -48,6 +48,18 @@ def test_a_regression_is_new_then_open_then_accepted_then_fixed(world):
     assert [(night.new, night.open) for night in last.matrix.history[:3]] == [(0, 0), (1, 0), (0, 1)]
 
 
+def test_one_folder_serves_as_baseline_and_output_night_after_night(world):
+    world.peak = peaks("core", {"1.1": 200})
+    world.write(LATEST)
+    world.publish("core", "1.0")
+    _, out = world.night()
+    for release, state in (("1.1", "new"), (None, "open"), ("1.2", "fixed"), (None, None)):
+        world.publish("core", *filter(None, [release]))
+        result, _ = world.night(out, {"out": out})
+        assert [each.state for each in result.matrix.regressions] == [state] * bool(state)
+        assert len(list(out.glob("bisections/*/issue.md"))) == bool(state)
+
+
 def test_a_broken_release_is_reported_apart_and_hides_no_regression(world):
     world.peak = peaks("core", {"1.1": "failed", "1.2": "oom"})
     world.write(LATEST)
