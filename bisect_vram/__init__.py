@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .commands.finish import exit_code
     from .commands.measure import measure
     from .commands.run import run
+    from .commands.triage import triage
     from .results.options import Options
     from .results.result import Change, Point, Result, Threshold
     from .results.saved import load
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Change", "Error", "InputError", "Options", "Point", "Progress", "Result", "Threshold",
-    "blame", "exit_code", "load", "measure", "run",
+    "blame", "exit_code", "load", "measure", "run", "triage",
 ]  # fmt: skip
 
 _HOMES = {
@@ -27,6 +28,7 @@ _HOMES = {
     "commands.finish": ("exit_code",),
     "commands.measure": ("measure",),
     "commands.run": ("run",),
+    "commands.triage": ("triage",),
     "support.errors": ("Error", "InputError"),
     "results.options": ("Options",),
     "support.progress": ("Progress",),

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 from ..support import text
 from . import installed, lines, locks
 from .stated import Gatherer, Stated
 
-__all__ = ["Stated", "read_environment"]
+__all__ = ["Stated", "read_environment", "read_text"]
 
 
 def read_environment(path: Path | str) -> Stated:
@@ -21,4 +22,11 @@ def read_environment(path: Path | str) -> Stated:
         content = text.read_text(path)
         if not locks.read(content, gatherer):
             lines.read(content, gatherer)
+    return gatherer.finish()
+
+
+def read_text(content: str, source: str) -> Stated:
+    """Somebody else's listing or prose. Each line is made a list item, so that none is a ``-r`` that opens a file."""
+    gatherer = Gatherer(Path(source))
+    lines.read(re.sub(r"(?m)^(?!Name: |Version: )", "* ", content), gatherer)
     return gatherer.finish()

@@ -8,7 +8,7 @@ from ...results.result import Blame, Change, Result
 from ...support.sizes import format_size
 from ..render.document import Block, Bullets, CodeBlock, Page, Paragraph, Section, Span, Table, Text, Tile, Tiles, code
 from ..render.words import count, figure, is_bound, meaning, moves, series, shell, short, signed, step
-from . import charts, notes, tables, verdict, why
+from . import charts, notes, reply, tables, verdict, why
 from .view import ResultView, metrics_of, size
 
 _OPEN_CHANGES = 3
@@ -32,7 +32,8 @@ def page(result: Result) -> Page:
         Section("Environment", _environments(view)),
         Section("Repeat it", repeat_blocks(result)),
     ]
-    blocks: list[Block] = [Tiles([*_tiles(view), device_tile(result)]), *overview[:1]]
+    blocks: list[Block] = [Paragraph(line) for line in reply.lines(view, result.triage)] if result.triage else []
+    blocks += [Tiles([*_tiles(view), device_tile(result)]), *overview[:1]]
     if cause:
         blocks.append(Paragraph(why.summary(cause)))
     blocks += [Paragraph(Span(line, "quiet")) for line in notes.on_made_up_values(result)]

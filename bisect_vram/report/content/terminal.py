@@ -10,7 +10,7 @@ from ...support.sizes import format_size
 from ..render.document import Span, Table, Text, spans
 from ..render.terminal import table_width
 from ..render.words import STATUS, count, one_line, signed
-from . import notes, pages, tables, verdict, why
+from . import notes, pages, reply, tables, verdict, why
 from .view import ResultView, is_measured
 
 _MOST_LINES = 4
@@ -20,6 +20,7 @@ def summary(result: Result, width: int) -> tuple[list[Table], list[list[Text]]]:
     """Tables that fit in ``width`` characters, then paragraphs that end with the verdict."""
     view = ResultView(result)
     paragraphs = [_problems(result), *_explanations(view)]
+    paragraphs += [reply.lines(view, result.triage)] if result.triage else []
     values: list[Text] = [Span(line, "quiet") for line in notes.on_made_up_values(result)]
     paragraphs.append([Span(verdict.sentence(result), "strong"), *values])
     return list(_tables(view, width)), paragraphs

@@ -1,0 +1,36 @@
+"""Reproduce a bug report: take its script, versions and card, search, and write a reply.
+
+  bisect-vram triage https://github.com/OWNER/NAME/issues/123
+  bisect-vram triage issue.md --yes
+
+The script is shown first. It runs with your rights, though without your tokens.
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+
+from . import common
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("issue", metavar="ISSUE_FILE_OR_URL", help="a GitHub issue's address, or a file with its text")
+    add("--yes", action="store_true", help="run the issue's script without asking")
+    common.add_metric_option(parser)
+    add("--commits", action="store_true", help="go on from a release pair to the commit")
+    common.add_measuring_options(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    from ..commands.triage import triage
+
+    ask = _ask if sys.stdin and sys.stdin.isatty() else None
+    result = triage(args.issue, yes=args.yes, ask=ask, commits=args.commits, **common.shared_arguments(args))
+    return common.deliver(result, args)
+
+
+def _ask(shown: str) -> bool:
+    print(f"{shown}\nInstall these and run this script, with your rights? [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -1,0 +1,57 @@
+"""``triage``: from a bug report to a reply."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+
+from ...investigate.evidence import result_parts
+from ...results.options import Options
+from ...results.result import Result
+from ...results.triage import Triage
+from ...session.session import Session
+from ...support.errors import InputError
+from ...support.progress import Progress
+from ..finish import finish, flags
+from ..start import check_out, with_repo_for
+from .answer import answer
+from .plan import make_plan
+from .search import search
+
+
+def triage(
+    issue: str | os.PathLike[str],
+    *,
+    yes: bool = False,
+    ask: Callable[[str], bool] | None = None,
+    metrics: Sequence[str] = (),
+    args: Sequence[str] = (),
+    commits: bool = False,
+    options: Options | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """Run the script of an issue, given as a file or a GitHub URL, over the versions that it names.
+
+    The script is a stranger's, so it runs only with ``yes``, or if ``ask`` agrees to the text that shows it.
+    """
+    source, options, progress = os.fspath(issue), options or Options(), progress or Progress()
+    check_out(options)
+    plan = make_plan(source, options, args, metrics)
+    if yes or ask is None:
+        progress.say(plan.shown())
+    if not (yes or (ask and ask(plan.shown()))):
+        hint = "It would run with your rights. Once you have read it, pass --yes (from Python, yes=True)."
+        raise InputError("Nothing was run: the issue's script was not confirmed.", hint)
+
+    claims, workload = plan.claims, plan.workload
+    session = Session(with_repo_for(plan.options, next(iter(claims.bad or claims.good))), progress)
+    told = Triage(source=source, card=plan.card.name if plan.card else None)
+    blame, found = search(session, workload, claims, told, commits)
+    later = answer(session, told, blame, found)
+    found[-1].changes += later.changes
+    later.trials = {}  # The date that repeats the search is that of the reporter's versions.
+    found[-1].absorb(later)
+    result = session.result("blame" if blame else "run", [workload], **result_parts(*found), blame=blame, triage=told)
+    # No --yes: the issue can be edited, and whoever pastes this command has not read the script.
+    words = ["triage", source, *flags("--metric", metrics), *["--commits"] * commits]
+    return finish(session, result, words, plan.options, args)

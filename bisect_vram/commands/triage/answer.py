@@ -1,0 +1,124 @@
+"""What the runs say to the reporter: whether their trouble was seen, and whether the latest release cures it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from packaging.version import Version
+
+from ...envs.lock import Lock
+from ...investigate.changes import find_changes
+from ...investigate.confirm import Runs, confirm
+from ...investigate.evidence import Evidence
+from ...investigate.range_runs import RangeRuns
+from ...results.result import Blame, Change, Note
+from ...results.triage import Latest, Triage
+from ...search import compare
+from ...session.session import Session
+from ...session.trial import Trial
+from ...support.errors import Error, Unresolvable
+from ...versions.candidate import Candidate
+from ...versions.packages import SUSPECTS
+
+
+def answer(session: Session, told: Triage, blame: Blame | None, found: list[Evidence]) -> Evidence:
+    """Fill in ``told``. Returns the runs that were made of later releases."""
+    bad = _runs(found[0], "bad" if blame else next(iter(told.bad.values())))
+    if bad is None or bad.trial is None or not bad.reading.ran:
+        return Evidence()
+    changes = [(change, evidence) for evidence in found for change in evidence.changes]
+    met = []
+    for index, (change, evidence) in enumerate(changes):
+        better = _runs(found[0], "good") if blame else _runs(evidence, _better_label(change))
+        if better is None or change.within or not _leads_to_trouble(change, told):
+            continue
+        if _goes(session, better, bad, change.metric) == "regression":  # Otherwise it was undone on the way.
+            met.append((bool(change.lower_bound), abs(change.after_bytes - change.before_bytes), -index, better))
+    package, metric, good = next(iter(told.bad)), bad.trial.workload.metrics[0], None
+    if met:
+        *_, position, good = max(met, key=lambda each: each[:3])
+        told.outcome, told.change = "reproduced", -position
+        package, metric = changes[-position][0].package, changes[-position][0].metric
+    elif (blame or found[0].scans[0]).outcome in ("changed", "unchanged"):
+        stated = _runs(found[0], "good" if blame else told.good.get(package, ""))
+        if not told.good:
+            told.outcome = "no-better-release"
+        elif stated and _goes(session, stated, bad, metric) in ("same", "fix"):
+            told.outcome = "not-reproduced"
+    if package not in bad.trial.lock.packages or (told.good and not met):
+        return Evidence()
+    try:
+        return _check_latest(session, told, package, metric, good, bad)
+    except Error as error:  # What was found so far must not be lost.
+        session.note(Note("triage", f"The latest release of {package} could not be checked: {error}"))
+        return Evidence()
+
+
+def _runs(evidence: Evidence, label: str) -> Runs | None:
+    point = next((point for point in evidence.points if point.label == label), None)
+    return Runs(evidence.trials.get(label), [point]) if point else None
+
+
+def _better_label(change: Change) -> str:
+    return change.before if change.direction == "regression" else change.after
+
+
+def _leads_to_trouble(change: Change, told: Triage) -> bool:
+    """Where the good version is the newer one, the reporter's trouble is what a fix ended."""
+    good, bad = told.good.get(change.package), told.bad.get(change.package)
+    return change.direction == ("fix" if good and bad and Version(good) > Version(bad) else "regression")
+
+
+def _goes(session: Session, before: Runs, after: Runs, metric: str) -> str:
+    """Repeats that were made before come from the cache."""
+    confirm(session, before, after, [metric])
+    return compare(before.reading, after.reading, metric, session.threshold)
+
+
+def _check_latest(session: Session, told: Triage, package: str, metric: str, good: Runs | None, bad: Runs) -> Evidence:
+    assert bad.trial
+    workload, reported = bad.trial.workload, bad.trial.lock
+    newest = session.candidate(package, "latest")
+    latest = told.latest = Latest(package=package, version=newest.label, outcome="unknown", metric=metric)
+    if Version(newest.label) <= Version(reported.packages[package]):
+        latest.outcome = "reported"
+        return Evidence()
+    runs = None
+    for lock in _environments(session, bad.trial, newest):
+        trial, point = session.measure_mending(Trial(workload, lock, newest.label, newest), [newest])
+        runs = Runs(trial, [point])
+        if point.ran:
+            break
+    if runs is None or runs.trial is None or not runs.reading.ran:
+        latest.reason = (runs.point.reason or "it put nothing on the device") if runs else "it cannot be installed"
+        return Evidence([runs.point] if runs else [])
+
+    now = runs.trial.lock.packages
+    others = (name for name in SUSPECTS if name != package and name in now)
+    latest.moved = [f"{name} {now[name]}" for name in others if now[name] != reported.packages.get(name)]
+    went = _goes(session, bad, runs, metric)
+    if went == "fix":
+        latest.outcome = "partly" if good and _goes(session, good, runs, metric) == "regression" else "fixed"
+    elif went in ("same", "regression") or runs.point.status == bad.point.status == "oom":
+        latest.outcome = "not-fixed"
+    else:
+        latest.reason = "its runs could not be compared with those of the bad version"
+    if latest.outcome != "fixed" or latest.moved or len(told.bad) > 1:
+        return Evidence([runs.point])
+    # With all else held, the release that brought the fix can be found too.
+    later = session.candidates(package, f"{reported.packages[package]}..{newest.label}")
+    found = find_changes(RangeRuns(session, workload, later, reported), [metric])
+    fixes = [change for change in found.changes if change.direction == "fix"]
+    latest.fixed_in = fixes[-1].after if fixes and not fixes[-1].untested else None
+    return found
+
+
+def _environments(session: Session, bad: Trial, newest: Candidate) -> Iterator[Lock]:
+    """The reporter's own first. A much newer release may run only beside the packages of its day, or its torch."""
+    torch = {name: version for name, version in bad.lock.packages.items() if name == "torch"}
+    with suppress(Unresolvable):
+        yield session.resolve(bad.workload, [newest], hold=bad.lock)
+    for preferred in (torch, {}):
+        with suppress(Unresolvable):
+            yield session.resolve(bad.workload, [newest], preferred=preferred, python=bad.lock.python)

@@ -1,0 +1,113 @@
+"""What an issue asks to have run, what it lacks, and how that is shown before anything runs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+from packaging.utils import canonicalize_name
+
+from ...envfiles.issue import Claims, Script, names, read_claims, read_script, split
+from ...results.options import Options
+from ...session.repros import load_repro
+from ...support.errors import InputError
+from ...support.sizes import format_size
+from ...support.text import some
+from ...versions.packages import DISTRIBUTIONS, SUSPECTS, WELL_KNOWN
+from ...workloads.script import cached_copy
+from ...workloads.script_imports import infer, parse
+from ...workloads.workload import Workload
+from ..finish import package_of
+from .card import Card, on_card, read_card
+from .source import read_issue
+
+_MOST_SHOWN = 12
+
+
+class Plan(Struct, frozen=True):
+    script: Script
+    workload: Workload
+    claims: Claims
+    card: Card | None
+    options: Options  # with the reporter's card
+    files: list[str]  # the user's own, which the script names
+
+    def shown(self) -> str:
+        """Every character of the script is visible, since the user is asked to vouch for it."""
+        script, claims = self.script, self.claims
+        joined = f", joined from {script.blocks} blocks" if script.blocks > 1 else ""
+        others = f" (other blocks of Python left out: {script.left_out})" if script.left_out else ""
+        lines = [f"The issue's script{joined}{others}:", ""]
+        for number, line in enumerate(script.text.rstrip("\n").split("\n"), start=1):
+            lines.append(
+                f"{number:4} | " + "".join(c if c.isprintable() or c == "\t" else ascii(c)[1:-1] for c in line)
+            )
+        installs = [name if name in WELL_KNOWN else f"{name} (NOT well known)" for name in self.workload.requirements]
+        card = self.card.name if self.card else "not stated"
+        if self.card and self.options.device.startswith("virtual:"):
+            capacity = f" with {format_size(self.options.capacity)}" if self.options.capacity else ""
+            card += f"; run on {self.options.device}{capacity}"
+        facts = {
+            "Good": _listed(claims.good) or "not stated, so older releases are searched",
+            "Bad": _listed(claims.bad) or "not stated, so the latest release is taken",
+            "Held": ", ".join(filter(None, [claims.python and f"Python {claims.python}", _listed(claims.held)])),
+            "Card": card,
+            "Installs": ", ".join(installs),
+            "Reads": ", ".join(map(ascii, self.files)),
+        }
+        return "\n".join([*lines, "", *(f"{title + ':':10}{fact}" for title, fact in facts.items() if fact), ""])
+
+
+def make_plan(source: str, options: Options, args: Sequence[str], metrics: Sequence[str]) -> Plan:
+    """Nothing is installed or run. Raises ``InputError`` with everything that the issue lacks."""
+    text, home = read_issue(source)
+    parts = split(text)
+    script = read_script(parts, text)
+    path = cached_copy(script.text, "issue")
+    tree = parse(script.text)
+    needs = infer(tree, path.parent)
+    unfamiliar = {str(canonicalize_name(module)): module for module in sorted(needs.unknown) if module[0].isalpha()}
+    imported = [DISTRIBUTIONS[module] for module in names.imported_modules(tree) if module in DISTRIBUTIONS]
+    claims = read_claims(parts, list(dict.fromkeys([*imported, *sorted(needs.on_request), *unfamiliar])), home)
+
+    stated = {*claims.good, *claims.bad, *claims.held}
+    # An unfamiliar package must be both imported and given a version: otherwise it is likelier the reporter's own file.
+    added = sorted(stated & unfamiliar.keys())
+    supplied = options.requirement_files or {package_of(text) for text in options.with_} - WELL_KNOWN
+    modules = [] if supplied else [module for name, module in unfamiliar.items() if name not in added]
+    paths = names.paths_read(tree)
+    files = [each for each in paths if os.path.exists(each)]
+    lacks = [
+        ("the script never defines {}", names.undefined_names(tree)),
+        ("the script has `...` in place of a value, on line {}", map(str, names.elided_lines(tree))),
+        ("the script reads {}, which is not on this machine", (repr(each) for each in paths if each not in files)),
+        ("the script imports {}, which is not well known and has no version in the issue; --with installs it", modules),
+    ]
+    missing = [] if script.text else [script.problem or "it has no script: no code block holds Python"]
+    missing += [message.format(listed) for message, items in lacks if (listed := some(items))]
+    if not (claims.good or claims.bad):
+        missing.append("it gives no version of a package that the script uses, such as `fails on peft 0.12.0`")
+    if missing:
+        hint = "Ask the reporter for these, or save the issue's text in a file, complete it, and triage that."
+        raise InputError("\n- ".join([f"{source} cannot be run as it stands:", *missing]), hint)
+
+    workload = load_repro(str(path), options, args, metrics)
+    compared = [name for name in {**claims.good, **claims.bad} if name in SUSPECTS and name not in needs.found]
+    unmet = [name for name in workload.unmet if name not in added]
+    workload = replace(
+        workload,
+        requirements=[*workload.requirements, *added, *compared],
+        unmet=unmet,
+        notes=[note for note in workload.notes if unmet or note.kind != "not-installed"],
+        data_folders=[str(Path.cwd())] if files or args else [],  # Otherwise it has no business in the user's folder.
+        untrusted=True,
+    )
+    card = read_card(text)
+    return Plan(script, workload, claims, card, on_card(options, card), files)
+
+
+def _listed(versions: Mapping[str, str]) -> str:
+    return some((f"{n} {versions[n]}" for n in sorted(versions, key=lambda n: (n not in SUSPECTS, n))), _MOST_SHOWN)

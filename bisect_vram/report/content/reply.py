@@ -1,0 +1,104 @@
+"""The opening of a ``triage`` report, addressed to the reporter: what was seen, what did it, and what to do."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ...results.result import Change
+from ...results.triage import Latest, Triage
+from ...support.sizes import format_size
+from ..render.document import Span, Text, code
+from ..render.words import figure, one_line, series, short, with_article
+from .view import ResultView, is_measured
+
+
+def lines(view: ResultView, told: Triage) -> list[Text]:
+    change = None if told.change is None else view.result.changes[told.change]
+    said = [_seen(view, told, change)]
+    if change:
+        said.append([Span("What did it: ", "strong"), _culprit(view, change)])
+    if told.latest:
+        said.append([Span("The latest release: ", "strong"), _latest(view, told, told.latest)])
+    return [*said, [Span("What to do: ", "strong"), *_advice(told, change)]]
+
+
+def _versions(versions: Mapping[str, str]) -> str:
+    return series([f"{short(name)} {short(version)}" for name, version in versions.items()], 4)
+
+
+def _seen(view: ResultView, told: Triage, change: Change | None) -> Text:
+    device = with_article(view.device)
+    if view.result.device.capacity:
+        device += f" with {format_size(view.result.device.capacity)}"
+    if told.card:
+        device += f" (you reported {one_line(told.card, 60)})"
+    ran = f"Your script was run on {device}"
+    if change:
+        sides = [("before", change.before, change.before_bytes), ("after", change.after, change.after_bytes)]
+        old, new = (
+            f"{'out of memory' if change.lower_bound == side else format_size(size)} on {short(label)}"
+            for side, label, size in sides
+        )
+        went = f" goes from {old} to {new} of {short(change.package)}."
+        return [Span("Reproduced. ", "strong"), f"{ran}, where ", code(change.metric), went]
+    label = "bad" if view.result.blame else next(iter(told.bad.values()), "")
+    point = next((point for point in view.result.points if point.label == label), None)
+    bad = _versions(told.bad)
+    if point is None or not is_measured(point):
+        why = one_line(point.reason, 300) if point and point.reason else "it put nothing on the device"
+        return [Span("Not measured. ", "strong"), f"{ran}, and gave no figures with {bad}: ", code(why)]
+    seen = "runs out of memory" if point.status == "oom" else f"peaks at {figure(point, 'peak')}"
+    title, rest = {
+        "not-reproduced": ("Not reproduced. ", f", and {_versions(told.good)} does no better"),
+        "no-better-release": ("No regression found. ", ", and no older release that was tried does better"),
+    }.get(told.outcome, ("No verdict. ", ", but that could not be compared with another version"))
+    return [Span(title, "strong"), f"{ran}. With {bad} it {seen}{rest}."]
+
+
+def _culprit(view: ResultView, change: Change) -> str:
+    package, others = short(change.package), series(list(change.also_moved), 3)
+    if change.attribution == "others":
+        return f"the move of {others} that comes with {package} {short(change.after)}, and not {package} itself."
+    if change.direction == "fix":
+        return f"something that {package} fixed after {short(change.before)}."
+    if change.kind == "drift":
+        return f"a gradual rise from {package} {short(change.before)} to {short(change.after)}."
+    text = f"{package} {short(change.after)}" + (" or an untested release before it" if change.untested else "")
+    if commit := view.commit(change):
+        text += f", in commit {short(commit.hash)}"
+    shared = {"together": f", together with the move of {others}", "inseparable": f", or the move of {others} with it"}
+    return f"{text}{shared.get(change.attribution, '')}."
+
+
+def _latest(view: ResultView, told: Triage, latest: Latest) -> str:
+    name = f"{short(latest.package)} {short(latest.version)}"
+    if latest.outcome == "reported":
+        return f"you have it already ({name})."
+    if latest.outcome == "unknown":
+        return f"{name} could not be checked ({one_line(latest.reason or 'no figures', 200).rstrip('.')})."
+    verbs = {"fixed": "fixes it", "partly": "does better, but not as well as before", "not-fixed": "does not fix it"}
+    if told.outcome != "reproduced":
+        verbs |= {"fixed": "does better", "not-fixed": "does no better"}
+    point = next((p for p in view.result.points if (p.package, p.label) == (latest.package, latest.version)), None)
+    facts = [f"{short(latest.metric)} {figure(point, latest.metric)}"] if point else []
+    facts += [f"run with {series(latest.moved)}"] if latest.moved else []
+    return f"{name} {verbs[latest.outcome]}" + (f" ({', '.join(facts)})." if facts else ".")
+
+
+def _advice(told: Triage, change: Change | None) -> list[str | Span]:
+    latest = told.latest
+    if latest and latest.outcome == "fixed":
+        pins = [f"{latest.package}=={latest.version}", *(each.replace(" ", "==") for each in latest.moved)]
+        since = f" The fix came in {latest.fixed_in}." if latest.fixed_in not in (None, latest.version) else ""
+        return ["upgrade, with ", code(f"pip install {' '.join(pins)}"), f".{since}"]
+    if change:
+        side = int(change.direction == "fix")
+        moves = {change.package: (change.before, change.after)}
+        needed = {**moves, **({} if change.attribution in ("alone", "package") else change.also_moved)}
+        pins = [f"{name}=={move[side]}" for name, move in needed.items() if move[side] not in (None, "absent")]
+        if not pins:
+            return [f"remove {short(change.package)}."]
+        return ["upgrade, with " if side else "for now, go back with ", code(f"pip install {' '.join(pins)}"), "."]
+    if told.outcome == "no-answer":
+        return ["please check that the script runs as posted, and add the output of ", code("pip freeze"), "."]
+    return ["please add the output of ", code("pip freeze"), " from a setup that works and from one that does not."]

@@ -1,0 +1,201 @@
+"""Real environments and runs, from an index on loopback whose peft states its own peak."""
+
+import json
+import os
+import pty
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from support.stated import SCRIPT
+
+import bisect_vram
+from bisect_vram import InputError, Options, cli
+from bisect_vram.commands.triage.card import on_card, read_card
+from bisect_vram.commands.triage.plan import make_plan
+from bisect_vram.support.sizes import GIB, MIB
+
+CODE = "```python\nimport peft\nprint(peft.__name__)\n```\n"
+RANGE = "Works on peft 0.1.0, fails on 0.3.0.\n"
+
+
+@pytest.fixture
+def world(stated, monkeypatch):
+    """Publishes a peft 0.N.0 for each size. accelerate 1.1.0 adds 50 MiB, and None is a release that crashes."""
+    monkeypatch.setenv("BISECT_VRAM_COLD", "1")
+    for name, version in [("torch", "2.4.0"), ("numpy", "1.26.4"), ("setuptools", "69.0.0")]:
+        stated.add(name, version)
+    for minor in range(2):
+        stated.add("accelerate", f"1.{minor}.0", {"accelerate.py": f"MIB = {50 * minor}"})
+
+    def publish(*sizes):
+        for minor, size in enumerate(sizes, start=1):
+            files = {"core.py": f"import accelerate\nMIB = {size} + accelerate.MIB", "peft.py": SCRIPT}
+            stated.add("peft", f"0.{minor}.0", files, requires=["accelerate"])
+
+    return publish
+
+
+def triage(tmp_path, text, **options):
+    (tmp_path / "issue.md").write_text(text)
+    options = Options(device="virtual", explain=False, out=tmp_path / "out", **options)
+    return bisect_vram.triage("issue.md", yes=True, options=options), (tmp_path / "out/report.md").read_text()
+
+
+def steps(result):
+    return [(change.package, change.before, change.after, change.direction) for change in result.changes]
+
+
+def test_a_range_is_searched_on_the_reporters_card_with_the_rest_held(world, tmp_path):
+    world(100, 200, 200, 100, 100)
+    result, reply = triage(tmp_path, f"{RANGE}{CODE}- Accelerate version: 1.0.0\n- GPU: RTX 3060\n\ncc @someone")
+    assert steps(result) == [("peft", "0.1.0", "0.2.0", "regression"), ("peft", "0.3.0", "0.4.0", "fix")]
+    assert {point.packages["accelerate"] for point in result.points} == {"1.0.0"}
+    assert (result.device.name, round(result.device.capacity / GIB)) == ("rtx3090", 12)
+    for words in ("**Reproduced.**", "virtual rtx3090", "RTX 3060", "peft 0.5.0 fixes it", "The fix came in 0.4.0"):
+        assert words in reply
+    assert "someone" not in reply and "--yes" not in result.command
+    assert bisect_vram.load(tmp_path / "out") == result and bisect_vram.exit_code(result) == 0
+
+
+@pytest.mark.parametrize(("latest", "outcome"), [(200, "not-fixed"), (150, "partly"), (None, "unknown")])
+def test_a_bad_version_alone_is_searched_backwards(world, tmp_path, latest, outcome):
+    world(100, 200, 200, latest)
+    result, reply = triage(tmp_path, f"{CODE}peft 0.3, accelerate 1.0.0")
+    assert steps(result) == [("peft", "0.1.0", "0.2.0", "regression")]
+    assert (result.triage.latest.version, result.triage.latest.outcome) == ("0.4.0", outcome)
+    assert "go back with `pip install peft==0.1.0`" in reply
+
+
+def test_two_environments_are_blamed(world, tmp_path):
+    world(100, 100)
+    freezes = "Works:\n```\npeft==0.1.0\naccelerate==1.0.0\n```\nFails:\n```\npeft==0.2.0\naccelerate==1.1.0\n```\n"
+    result, reply = triage(tmp_path, CODE + freezes)
+    assert (steps(result), result.blame.cleared) == ([("accelerate", "1.0.0", "1.1.0", "regression")], ["peft"])
+    assert "**What did it:** accelerate 1.1.0." in reply and "you have it already" in reply
+
+
+@pytest.mark.parametrize(
+    ("sizes", "title", "code"), [((100, 100, 100), "Not reproduced", 0), ((100, None, None), "Not measured", 125)]
+)
+def test_the_reply_claims_only_what_was_seen(world, tmp_path, sizes, title, code):
+    world(*sizes)
+    result, reply = triage(tmp_path, RANGE + CODE)
+    assert f"**{title}.**" in reply and bisect_vram.exit_code(result) == code
+
+
+def test_the_script_gets_no_token_and_nothing_that_it_only_names(world, stated, tmp_path, monkeypatch):
+    world(100, 200)
+    (tmp_path / "hf").mkdir()
+    (tmp_path / "hf/token").write_text("made-up-login")
+    (tmp_path / ".env").write_text("A=1")
+    secret = ["HF_TOKEN", "GITHUB_TOKEN", "WANDB_API_KEY", "UNSLOTH_PASSWORD", "HF_TOKEN_PATH"]
+    for name in secret:
+        monkeypatch.setenv(name, "made-up-value")
+    monkeypatch.setenv("DATABASE", "postgres://me:made-up-word@db.invalid")
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "hf"))
+    monkeypatch.setenv("ORDINARY", "kept")
+    script = f"""\
+# /// script
+# dependencies = ["stranger"]
+# ///
+import os, peft
+assert not os.environ.keys() & {{*{secret}, "DATABASE"}}
+assert not os.path.exists(os.environ["HF_HOME"] + "/token") and not os.path.exists(".env")
+assert os.environ["HOME"] != {os.environ["HOME"]!r} and os.environ["ORDINARY"] == "kept"
+"""
+    result, _ = triage(tmp_path, f"Fine on peft 0.1.0.\n```\npip install stranger==1.0\n```\n```python\n{script}```")
+    assert [point.status for point in result.points] == ["ok", "ok"]
+    assert not any("stranger" in path for path in stated.requests)
+
+
+@pytest.mark.parametrize("typed", [None, "\n", "y\n"])
+def test_it_shows_the_script_and_asks_first(world, stated, tmp_path, monkeypatch, capsys, typed):
+    world(100, 200, 200)
+    (tmp_path / "issue.md").write_text(f"{RANGE}```python\nimport peft  # \x1b[8m[bold]\u202e\n```")
+    keyboard, terminal = pty.openpty()
+    with open(keyboard, "w") as keys, open(terminal) as stdin:
+        if typed:
+            print(typed, end="", file=keys, flush=True)
+            monkeypatch.setattr(sys, "stdin", stdin)
+        code = cli.main(["triage", "issue.md", "--device=virtual", "--no-explain"])
+    assert "import peft  # \\x1b[8m[bold]\\u202e" in capsys.readouterr().err
+    assert (code, bool(stated.requests)) == ((0, True) if typed == "y\n" else (2, False))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (RANGE, "it has no script"),
+        (CODE, "it gives no version"),
+        (f"{RANGE}```python\nimport peft, my_utils\nrun(open('/no/such.json'))\n```", "run\n.*such.json.*\n.*my_utils"),
+        (RANGE * 20_000, "larger than the limit"),
+    ],
+    ids=["script", "versions", "names", "size"],
+)
+def test_it_says_what_is_missing(stated, tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        triage(tmp_path, text)
+
+
+def test_an_unfamiliar_package_needs_an_import_and_a_version_and_is_pointed_out(stated, tmp_path):
+    (tmp_path / "issue.md").write_text("Works on my-lib 1.0, fails on my-lib 1.2\n```py\nimport my_lib\n```")
+    plan = make_plan("issue.md", Options(), [], [])
+    assert plan.claims.bad == {"my-lib": "1.2"} and "my-lib (NOT well known)" in plan.shown()
+
+
+def test_an_address_gives_the_title_the_body_and_the_reporters_comments(stated, monkeypatch):
+    reporter, tokens = {"login": "reporter"}, []
+    pages = {
+        "/repos/org/peft/issues/7": {"title": "OOM since v0.3.0", "body": None, "user": reporter, "comments": 2},
+        "/repos/org/peft/issues/7/comments?per_page=100": [
+            {"user": {"login": "other"}, "body": "```python\nimport os\nos.getcwd()\n```"},
+            {"user": reporter, "body": CODE.replace("\n", "\r\n")},
+        ],
+    }
+
+    class GitHub(BaseHTTPRequestHandler):
+        def do_GET(self):
+            tokens.append(self.headers["Authorization"])
+            self.send_response(200 if self.path in pages else 404)
+            self.end_headers()
+            self.wfile.write(json.dumps(pages.get(self.path)).encode())
+
+    with HTTPServer(("127.0.0.1", 0), GitHub) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        site = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.setenv("GITHUB_API_URL", site)
+        monkeypatch.setenv("GITHUB_TOKEN", "made-up-value")
+        plan = make_plan(f"{site}/org/peft/issues/7#top", Options(), [], [])
+        for path, message in [("issues/8", "gave 404"), ("wiki", "not the address of a GitHub issue")]:
+            with pytest.raises(InputError, match=message):
+                make_plan(f"{site}/org/peft/{path}", Options(), [], [])
+        server.shutdown()
+    assert (plan.script.text, plan.claims.bad) == ("import peft\nprint(peft.__name__)\n", {"peft": "0.3.0"})
+    assert tokens == ["Bearer made-up-value"] * 3
+
+
+@pytest.mark.parametrize(
+    ("text", "virtual", "gib"),
+    [
+        ("- GPU type: NVIDIA GeForce RTX 4090", "rtx4090", None),
+        ("Linear(4090, 3090), on a 3090", "rtx3090", None),
+        ("my device is a rtx3080ti", "rtx3090", 12),
+        ("Accelerator: NVIDIA A100-SXM4-40GB, 40960 MiB", "a100", 39),
+        ("8xH100", "h100", None),
+        ("Colab's T4", "t4", None),
+        ("NVIDIA L4. GPU 0 has a total capacity of 21.96 GiB", "l40s", 22),
+        ("RTX 4060 Ti 16GB", "rtx4090", 16),
+    ],
+)
+def test_the_nearest_virtual_card(text, virtual, gib):
+    card = read_card(text)
+    assert (card.virtual, card.capacity and round(card.capacity / GIB)) == (virtual, gib)
+
+
+def test_no_card_is_made_up_and_flags_win():
+    assert read_card("t4 = Linear(4090, 3090)  # commit a100f3e, line 2080") is None
+    card = read_card("RTX 3060")
+    assert on_card(Options(device="virtual:t4"), card) == Options(device="virtual:t4")
+    assert on_card(Options(device="virtual", capacity=8 * MIB), card).capacity == 8 * MIB
