@@ -35,9 +35,8 @@ def measure(
     check_out(options)
     if not names:
         raise InputError("There is nothing to measure.", "Name a script, or a repro from `bisect-vram repros`.")
-    changing = [text for text in options.with_ if "@" not in text]
-    if env and (changing or options.requirement_files or options.python or options.as_of):
-        raise InputError("--env is measured as it is, so --with, -r, --python and --as-of do not go with it.")
+    if env and (options.requirement_files or options.python or options.as_of):
+        raise InputError("--env is measured as it is, so -r, --python and --as-of do not go with it.")
     loaded = [load_repro(name, options, args, metrics, list(limits)) for name in names]
     session = Session(with_repo_for(options, package_of_repo(options, loaded)), progress)
     environment = None
@@ -45,6 +44,10 @@ def measure(
         from ..envs.build import existing
 
         environment = existing(Path(env))
+        scripts = {workload.upstream.package for workload in loaded if workload.upstream} - environment.packages.keys()
+        if session.wishes.requirements or session.wishes.revisions.keys() - scripts:
+            hint = "Install that version in the environment, or leave --env out."
+            raise InputError("--env is measured as it is, so --with does not go with it.", hint)
 
     # One at a time, so that their output does not mix.
     first, *others = [_run(session, workload, environment) for workload in loaded]

@@ -12,10 +12,13 @@ from .stated import Gatherer, Stated
 __all__ = ["Stated", "read_environment", "read_text"]
 
 
-def read_environment(path: Path | str) -> Stated:
-    """The form is told from the content. A version that is not one release goes to ``Stated.unclear``."""
+def read_environment(path: Path | str, *, local: bool = False) -> Stated:
+    """The form is told from the content. A version that is not one release goes to ``Stated.unclear``.
+
+    With ``local``, the file says what to install here, so the projects and wheels that it names on this disk count.
+    """
     path = Path(path).expanduser()
-    gatherer = Gatherer(path)
+    gatherer = Gatherer(path, local)
     if prefix := installed.prefix_of(path):
         installed.read(prefix, gatherer)
     else:

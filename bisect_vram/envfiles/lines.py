@@ -45,6 +45,7 @@ class _Reader:
         self.bare: list[Requirement] = []
         self.rows: list[tuple[str, str, str]] = []  # of unfamiliar packages: place, name, version
         self.unread: list[str] = []
+        self.editable: dict[str, tuple[str, str]] = {}  # by name: the place of pip's comment, and the version
 
     def read(self, text: str) -> None:
         into = self.into
@@ -57,6 +58,8 @@ class _Reader:
             elif not section:
                 self._line(line)
 
+        for name, (into.where, version) in self.editable.items():
+            into.local(name, f"{version} (editable)")
         # Alone, a word is a package only in a requirements file, and a word and a number only in a table.
         if self.header or len(self.rows) >= 5:
             for into.where, name, version in self.rows:
@@ -80,8 +83,13 @@ class _Reader:
             self.header = raw.lower()
             return
         if editable := re.match(rf"# Editable .*\(({_NAME})==(\S+)\)", raw):
-            self.into.local(editable[1], f"{editable[2]} (editable)")
+            self.editable[editable[1]] = (self.into.where, editable[2])
         raw = _uncommented(raw)
+        place = re.fullmatch(r"""(?:-e|--editable)[\s=]*['"]?(.+?)['"]?|((?:[./~]|file:|[\w.-]+/)\S*|\S+\.whl)""", raw)
+        if place and self.into.take_local(place[1] or place[2], self.path.parent):
+            if place[1] and self.editable:
+                self.editable.popitem()  # pip's comment was about this line.
+            return
         line = _plain(raw)
         if not re.search(r"[A-Za-z]", line) or raw.startswith(("```", "~~~")) or self._option(raw):
             return

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sys
 from collections import defaultdict
@@ -17,9 +18,11 @@ from packaging.version import InvalidVersion, Version
 
 from ..results.result import Note
 from ..support.errors import InputError, placed
+from ..support.index_settings import local_path
 from ..support.text import some
 from ..versions import candidate
-from ..versions.packages import ALIASES, DISTRIBUTIONS, SUSPECTS, WELL_KNOWN
+from ..versions.contents import release_of
+from ..versions.packages import ALIASES, DISTRIBUTIONS, SUSPECTS, WELL_KNOWN, is_project
 
 _LONGEST_WISH_LIST = 25
 _SHORTEST_FREEZE = 40
@@ -44,6 +47,7 @@ class Stated(Struct, kw_only=True, frozen=True):
     python: str | None = None  # such as "3.11"
     packages: dict[str, str] = {}  # normalised name to exact version
     requirements: list[str] = []  # PEP 508 lines that are not exact pins
+    local: list[str] = []  # projects and wheels on this disk: a path with any extras, or ``NAME @ file:...``
     unclear: dict[str, str] = {}  # packages with no single release, each with a sentence that says why
     inventory: bool = False  # it lists what happened to be installed, not what the script needs
     notes: list[Note] = []
@@ -67,8 +71,9 @@ class Stated(Struct, kw_only=True, frozen=True):
 class Gatherer:
     """Readers report each mention; ``finish`` settles repeats and conflicts."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, takes_local: bool = False) -> None:
+        self.path, self._takes_local = path, takes_local
+        self._local: list[str] = []
         self.where = str(path)  # Readers keep this at the line being read.
         self.python: str | None = None
         self.described = False  # Something other than requirement lines named a package.
@@ -142,6 +147,17 @@ class Gatherer:
         else:
             self.skip("Local packages are left out", name)
 
+    def take_local(self, place: str, beside: Path, name: str = "") -> bool:
+        """Keep a path or a ``file:`` URL if a project or a wheel is there, beside the file or the current folder."""
+        place, bracket, extras = place.partition("[")
+        named = local_path(place) or Path(os.path.expanduser(place))
+        for path in (beside / named, named) if self._takes_local and "://" not in str(named) else ():
+            if is_project(path) or (path.is_file() and release_of(path.name)):
+                path = path.resolve()
+                self._local.append(f"{name} @ {path.as_uri()}" if name else f"{path}{bracket}{extras}")
+                return True
+        return False
+
     def skip(self, reason: str, what: str) -> None:
         self._skipped[reason].append(what)
 
@@ -157,6 +173,9 @@ class Gatherer:
         url = requirement.url or ""
         if not url.startswith("file:") and "://" in url:
             self._requirements.append(requirement)
+            return
+        extras = f"[{','.join(requirement.extras)}]" if requirement.extras else ""
+        if self.take_local(url, self.path.parent, requirement.name + extras):
             return
         self.frozen = True
         try:
@@ -193,12 +212,12 @@ class Gatherer:
         if len(self._pythons) > 1:
             self.python = None
             self.skip("Several Pythons are named, so none is used", " and ".join(sorted(self._pythons)))
-        if not (packages or lines or unclear) and (self.described or self._skipped):
+        if not (packages or lines or unclear or self._local) and (self.described or self._skipped):
             raise InputError(
                 f"{self.path} states no package versions",
                 "Give the output of `pip freeze`, a requirements or lock file, or the path of a virtual environment.",
             )
-        if not (packages or lines or unclear):
+        if not (packages or lines or unclear or self._local):
             self.skip("It adds nothing", "no package is named")
 
         names = {*packages, *unclear, *(each.name for each in lines)}
@@ -210,6 +229,7 @@ class Gatherer:
             python=self.python,
             packages=dict(sorted(packages.items())),
             requirements=sorted(set(map(str, lines))),
+            local=self._local,
             unclear=unclear,
             inventory=dump and not short_and_safe,
             notes=notes + [Note("unclear-version", sentence) for sentence in unclear.values()],

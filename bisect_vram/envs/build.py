@@ -14,6 +14,7 @@ from ..support import cache, index_settings, uv
 from ..support.errors import Error, InputError
 from ..support.progress import Progress
 from ..support.tools import ToolError, run_tool
+from ..versions import contents
 from . import integrity, pythons
 from .lock import Environment, Lock
 from .solver import pin
@@ -33,7 +34,7 @@ print(json.dumps(["%d.%d" % sys.version_info[:2], folders, packages]))
 def build(lock: Lock, progress: Progress, title: str = "") -> Environment:
     """The cached environment of a lock. Its files are hard links into uv's cache, so each wheel is on disk once."""
     # The indexes are in the key, since two of them can hold different code under one name and version.
-    folder = cache.area("envs") / cache.digest(lock.key, index_settings.settings().key, _LAYOUT)
+    folder = cache.area("envs") / cache.digest(lock.key, contents.key_of(lock.packages), _LAYOUT)
     executable = folder / "venv" / "bin" / "python"
     site_packages = folder / "venv" / "lib" / f"python{lock.python}" / "site-packages"
 
@@ -82,6 +83,12 @@ def _install(lock: Lock, folder: Path, executable: Path, show: Callable[[str], N
 
     # Two builds at once would each fetch and keep a torch.
     with cache.locked(cache.area("envs") / cache.digest("downloads")):
+        # uv goes by name and version, or by URL, so it is told when the file there is not the one that it last saw.
+        for name, content in contents.digests(lock.packages).items():
+            seen = cache.area("index") / f"unpacked-{cache.digest(name, lock.packages[name], lock.python)}"
+            if cache.load(seen, str) != content:
+                install({name: lock.packages[name]}, *uv.refreshing(name))
+                cache.store(seen, content)
         install(
             {name: version for name, version in lock.packages.items() if not _in_uv_cache(name, version, lock.python)}
         )
@@ -96,6 +103,11 @@ def _claim_versions(site_packages: Path, claims: dict[str, str]) -> None:
         if version := claims.get(canonicalize_name(metadata.parent.name.partition("-")[0])):
             text = re.sub(rb"(?m)^Version: .*$", f"Version: {version}".encode(), metadata.read_bytes(), count=1)
             cache.write_atomically(metadata, text)  # A new file: the old one is a link into uv's cache.
+            listed = metadata.with_name("RECORD").read_text(encoding="utf-8", errors="replace")
+            claim = f"\n__import__('sys').modules[__name__].__version__ = {version!r}\n".encode()
+            for name in re.findall(r"(?m)^(?!torch/)(\w+(?:/__init__)?\.py),", listed):  # torch's is no plain string.
+                if b"__version__" in (code := (site_packages / name).read_bytes()):
+                    cache.write_atomically(site_packages / name, code + claim)
 
 
 def _in_uv_cache(name: str, version: str, python: str) -> bool:

@@ -28,7 +28,7 @@ class Lock(Struct, kw_only=True, frozen=True):
     interpreter: str | None = None  # when ``--python`` gave a path
     as_of: str | None = None  # the instant that it was resolved at
     later: dict[str, str] = {}  # packages allowed past that instant, and until when
-    torch_reused: bool = False  # its torch was chosen for being on disk already
+    torch_reused: bool = False  # its torch is not that of its date, but one that was at hand
     claims: dict[str, str] = {}  # in a control: versions that packages report in place of their own
     moved: Moves = {}  # how it differs from the lock that it was derived from
     notes: list[Note] = []

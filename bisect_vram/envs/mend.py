@@ -6,8 +6,10 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import timedelta
+from typing import NamedTuple
 
 from msgspec.structs import replace
+from packaging.utils import canonicalize_name
 
 from ..results.labels import short
 from ..results.result import Measurement, Note
@@ -26,6 +28,11 @@ _BLAMES_TORCH = re.compile(
 )
 
 
+class Remedy(NamedTuple):
+    lock: Lock  # has a note on what was done, and in ``moved`` how it differs from the lock that failed
+    change: str  # completes "Trying again ..."
+
+
 def _missing_distribution(failure: Measurement) -> str | None:
     """The package that a failed run lacked. It must be well known: an error message could name anything."""
     module = failure.missing_module or ""
@@ -39,8 +46,8 @@ def _missing_distribution(failure: Measurement) -> str | None:
 
 def remedies(
     resolver: Resolver, workload: Workload, pins: Sequence[Candidate], lock: Lock, failure: Measurement
-) -> Iterator[Lock]:
-    """Locks to try next. Each has a note on what was done, and in ``moved`` how it differs from ``lock``."""
+) -> Iterator[Remedy]:
+    """What to try next, the cheapest first."""
     if failure.status != "failed" or failure.failed_in is None:
         return
     subjects = [pin.package for pin in pins]
@@ -55,28 +62,66 @@ def remedies(
         with suppress(Unresolvable):
             extra = ["setuptools<81" if missing == "setuptools" else missing]
             mended = resolver.resolve(workload, pins, hold=lock, extra=extra)
-            yield noted(mended, f"{missing} was added: it is imported, and nothing declares it.")
+            message = f"{missing} was added: it is imported, and nothing declares it."
+            yield Remedy(noted(mended, message), f"with {missing}")
         return
 
+    too_old = _too_old_for_the_script(failure, lock)
+    if too_old in subjects:
+        return
     date = parse_date(lock.as_of) if lock.as_of else None
     own_date = max((pin.date for pin in pins if pin.date), default=None)
     # A commit that imports and then fails is most likely broken itself, so it gets no second environment.
     could_be_others = failure.failed_in == "import" or (failure.failed_in == "library" and not lock.sources)
-    if could_be_others and date and own_date and date - own_date > _STALE and resolver.as_of is None:
-        with suppress(Unresolvable):
-            mended = resolver.resolve(workload, pins, as_of=own_date)
-            day = instant(own_date)[:10]
-            yield noted(mended, f"{who} fails beside newer packages, so it was resolved as of its own date, {day}.")
+    stale = bool(could_be_others and date and own_date and date - own_date > _STALE)
+    resolver, torch = resolver.preferring({}, lock.python), lock.packages.get("torch", "")
+    if stale and own_date:
+        date, day = own_date + timedelta(seconds=1), instant(own_date)[:10]
+        # torch stays if it can: that spares a download, and a command that pins it then gets the same lock.
+        same_torch = [f"torch=={torch.partition('+')[0]}"] if torch and "://" not in torch else []
+        for extra in (same_torch, []):
+            with suppress(Unresolvable):
+                mended = resolver.resolve(workload, pins, at=date, extra=extra)
+                mended = replace(mended, torch_reused=bool(extra) or mended.torch_reused)
+                message = f"{who} fails beside newer packages, so it was resolved as of its own date, {day}."
+                yield Remedy(noted(mended, message), f"with the packages of {day}")
+                break
 
-    if lock.torch_reused and _may_be_torch(failure):
-        with suppress(Unresolvable):
-            mended = resolver.resolve(workload, pins, as_of=date and date - timedelta(seconds=1), reuse_torch=False)
-            old, new = lock.packages["torch"], mended.packages.get("torch")
-            yield noted(mended, f"{who} fails on torch {old}, which was on disk, so torch {new} was used.")
+    if torch and (lock.torch_reused or stale) and too_old in (None, "torch") and _may_be_torch(failure):
+        for reuse in (True, False) if stale else (False,):
+            with suppress(Unresolvable):
+                mended = resolver.resolve(workload, pins, at=date, reuse_torch=reuse)
+                if (new := mended.packages.get("torch")) != torch:
+                    message = f"{who} fails on torch {torch}, so torch {new}, which is nearer its date, was used."
+                    yield Remedy(noted(mended, message), f"with torch {new}")
+                    break
+
+
+def raised_in(failure: Measurement) -> str | None:
+    """The installed package whose code raised the error, going by its folder; None for the script's own."""
+    folder, slash, _ = (failure.reason or "").rpartition("(at ")[2].partition("/")
+    return canonicalize_name(folder) if slash else None
+
+
+def quotes(message: str, version: str) -> bool:
+    return bool(re.search(rf"(?<![\d.]){re.escape(version)}(?!\.?\d)", message))
+
+
+def _too_old_for_the_script(failure: Measurement, lock: Lock) -> str | None:
+    """The package that lacks a name which the script imports, or that refuses its own version.
+
+    No change to the other packages can cure either.
+    """
+    reason, raiser = failure.reason or "", raised_in(failure)
+    if raiser:
+        refuses = reason.startswith("ImportError") and "requires" in reason and raiser in lock.packages
+        others = any(quotes(reason, version) for name, version in lock.packages.items() if name != raiser)
+        return raiser if refuses and quotes(reason, lock.packages[raiser]) and not others else None
+    lacking = re.search(r"(?:cannot import name '\w+' from|No module named) '(\w+)", reason)
+    return canonicalize_name(lacking[1]) if lacking else None
 
 
 def _may_be_torch(failure: Measurement) -> bool:
     """Another torch is a download of gigabytes, so a mistake in the script's own imports must not set it off."""
     reason = failure.reason or ""
-    raised_in_library = "/" in reason.rpartition("(at ")[2]
-    return bool(_BLAMES_TORCH.match(reason)) or (failure.failed_in == "import" and raised_in_library)
+    return bool(_BLAMES_TORCH.match(reason) or (failure.failed_in == "import" and raised_in(failure)))

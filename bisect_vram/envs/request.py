@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import re
 from collections.abc import Sequence
 from datetime import datetime, time, timezone
@@ -16,9 +17,18 @@ from ..envfiles import Stated, read_environment
 from ..results.options import Options
 from ..results.result import Note
 from ..support.errors import InputError
-from ..versions.packages import GIT_ONLY
+from ..support.index_settings import local_path
+from ..versions.contents import release_of
+from ..versions.packages import GIT_ONLY, SUSPECTS
+from .folders import working_tree
 
 _REVISION = re.compile(r"([A-Za-z0-9][\w.-]*)\s*@\s*([^\s:]+)")
+#: After ``NAME @``, ``a/b`` is a branch, so a path there starts with a dot, a slash or a tilde, or ends in a slash.
+_PLACE = re.compile(
+    r"(?:(?P<name>[A-Za-z0-9][\w.-]*(?:\[[\w, -]*\])?)\s*@\s*)?"
+    r"(?P<place>(?:[./~]|file:)[^;\n]*?|[^:@;\n]+/|(?(name)(?!)|\w[^:@;\n]*?(?:/[^:@;\n]*?|\.tar\.gz)))"
+    r"(?P<extras>\[[\w, -]*\])?"
+)
 
 
 class Wishes(Struct, kw_only=True, frozen=True):
@@ -27,6 +37,7 @@ class Wishes(Struct, kw_only=True, frozen=True):
     requirements: list[str] = []
     revisions: dict[str, str] = {}  # ``--with NAME@REVISION``
     preferred: dict[str, str] = {}  # from a listing of a whole environment: held where needed, not all installed
+    on_hand: dict[str, str] = {}  # the local projects of such a listing, installed if the repro asks for them
     python: str | None = None
     notes: list[Note] = []
     files: list[Stated] = []
@@ -35,7 +46,7 @@ class Wishes(Struct, kw_only=True, frozen=True):
 
 def parse_requirement(text: str) -> Requirement:
     if text.endswith(".whl") and "@" not in text:
-        return _wheel(Path(text))
+        return _wheel(Path(text).expanduser())
     try:
         if not text.isprintable():
             raise InvalidRequirement(text)
@@ -43,7 +54,7 @@ def parse_requirement(text: str) -> Requirement:
     except InvalidRequirement:
         raise InputError(
             f"{text!r} is not a requirement.",
-            "Write it like peft==0.13.2, 'numpy<2', diffusers@main or a wheel's path.",
+            "Write it like peft==0.13.2, 'numpy<2', diffusers@main, ./folder or a wheel's path.",
         ) from None
 
 
@@ -53,6 +64,23 @@ def _wheel(path: Path) -> Requirement:
         return Requirement(f"{parse_wheel_filename(path.name)[0]} @ {path.absolute().as_uri()}#sha256={checksum}")
     except (OSError, InvalidWheelFilename) as error:
         raise InputError(f"The wheel {path} cannot be used: {error}") from None
+
+
+def _with_place_as_url(text: str, out: Path | None) -> str:
+    """``./DIR``, ``DIR/[extra]``, ``NAME @ ./DIR`` and an archive's path as ``NAME @ file:...``; others as they are."""
+    match = _PLACE.fullmatch(text)
+    if not match or (text.endswith(".whl") and not match["name"] and "://" not in text):
+        return text
+    path = (local_path(match["place"]) or Path(os.path.expanduser(match["place"]))).resolve()
+    if match["name"] and "://" in text and path.exists():
+        return text
+    if not path.exists():
+        raise InputError(f"{text!r} cannot be installed: {path} does not exist.")
+    release = release_of(path.name) if path.is_file() else None
+    if path.is_file() and not (match["name"] or release):
+        raise InputError(f"{path} is not a wheel or a source archive.", "For a list of requirements, use -r.")
+    name = match["name"] or (release[0] if release else working_tree(path, out=out).package)
+    return f"{name}{match['extras'] or ''} @ {path.as_uri()}"
 
 
 def name_of(requirement: Requirement) -> str:
@@ -81,22 +109,26 @@ def layered(*layers: Sequence[str]) -> list[str]:
 def read_wishes(options: Options) -> Wishes:
     listed: list[str] = []
     preferred: dict[str, str] = {}
+    on_hand: dict[str, str] = {}
     notes: list[Note] = []
     python = None
     files = []
     for path in options.requirement_files:
-        stated = read_environment(path)
+        stated = read_environment(path, local=True)
+        local = [_with_place_as_url(text, options.out) for text in stated.local]
         python = stated.python or python
         notes += stated.notes
         files.append(stated)
         if stated.inventory:
             preferred |= stated.packages
             preferred |= {name_of(line): line.url for line in map(parse_requirement, stated.requirements) if line.url}
+            on_hand |= {name_of(line): str(line) for line in map(parse_requirement, local)}
         else:
             pins = [f"{name}=={version}" for name, version in stated.packages.items()]
-            listed = layered(listed, stated.requirements, pins)
+            listed = layered(listed, stated.requirements, pins, local)
+    listed = layered([on_hand[name] for name in SUSPECTS if name in on_hand], listed)
     given, revisions = [], {}
-    for text in map(str.strip, options.with_):
+    for text in (_with_place_as_url(text.strip(), options.out) for text in options.with_):
         if match := _REVISION.fullmatch(text):
             revisions[str(canonicalize_name(match[1]))] = match[2]
         else:
@@ -116,6 +148,7 @@ def read_wishes(options: Options) -> Wishes:
         requirements=requirements,
         revisions=revisions,
         preferred=preferred,
+        on_hand=on_hand,
         python=python,
         notes=notes,
         files=files,

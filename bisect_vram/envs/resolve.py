@@ -5,30 +5,35 @@ from __future__ import annotations
 import copy
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta, timezone
+from functools import partial
 from typing import Protocol
 
 from msgspec import Struct
 from msgspec.structs import replace
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from .. import versions
 from ..results.labels import short
 from ..results.options import Options
 from ..results.result import DeviceInfo, Moves, Note, moves_between
-from ..support import cache, index_settings, uv
+from ..support import cache, freshness, uv
 from ..support.errors import InputError, TransientError, Unresolvable
 from ..support.progress import Progress
+from ..versions import contents
 from ..versions.candidate import Candidate
 from ..versions.git import Repository
 from ..versions.packages import DATING, GIT_ONLY, OLDEST_TORCH, is_part_of_torch, moves_with_torch
 from ..workloads.workload import Workload
 from . import pythons, torches
+from .folders import folder_of, working_tree
 from .lock import Lock, Source
 from .request import exact_version, instant, layered, name_of, parse_date, read_wishes
-from .solver import ANY_DATE, Problem, solve_holding
+from .solver import ANY_DATE, Problem, solve_keeping
 
-_RULES = 1  # part of the cache key: raise it when a change here should resolve the same request differently
+_RULES = 2  # part of the cache key: raise it when a change here should resolve the same request differently
 _MOST_DATED = 25  # requirements whose release dates are looked up
 _ABOUT_PYTHON = re.compile(r"Python[ ><=]|ABI tag|implementation tag")
 #: Old releases import these without declaring them. setuptools 81 dropped pkg_resources.
@@ -61,6 +66,7 @@ class _Request(Struct, kw_only=True, frozen=True):
 class _Resolution(Struct):
     lock: Lock | None = None
     conflict: str | None = None
+    contents: dict[str, str] = {}  # of the packages whose files can be replaced, and their requirements with them
 
 
 def differences(old: Lock, new: Lock, but: Sequence[str] = ()) -> Moves:
@@ -72,6 +78,7 @@ def differences(old: Lock, new: Lock, but: Sequence[str] = ()) -> Moves:
 class Resolver:
     def __init__(self, options: Options, device: TorchTarget, progress: Progress) -> None:
         self.options, self.device, self.progress = options, device, progress
+        freshness.begin(options.fresh)
         self.wishes = read_wishes(options)
         self.python = pythons.parse(options.python) if options.python else None
         self.as_of = parse_date(options.as_of) if options.as_of else None
@@ -91,21 +98,28 @@ class Resolver:
         hold: Lock | None = None,
         extra: Sequence[str] = (),
         reuse_torch: bool = True,
+        at: datetime | None = None,
     ) -> Lock:
-        """``pins`` are the versions under test. Other packages keep their versions in ``hold`` where they can."""
+        """``pins`` are the versions under test. Other packages keep their versions in ``hold`` where they can.
+
+        ``--as-of`` replaces the date ``as_of``. A remedy's date, ``at``, replaces both.
+        """
         subjects = [pin.package for pin in pins]
         listed = [name for name in workload.unmet if name in self.wishes.preferred]
+        asked = {*workload.unmet, *(name_of(Requirement(line)) for line in workload.requirements)}
+        listed += [line for name, line in self.wishes.on_hand.items() if name in asked]
         stated = layered(workload.requirements, listed, extra, self.wishes.requirements)
         named = [
             versions.candidate(package, revision, repo=self.options.repos.get(package), progress=self.progress)
             for package, revision in self.wishes.revisions.items()
             if package not in subjects
         ]
-        if self.as_of is None and as_of is None and hold is not None:
-            date = parse_date(hold.as_of) if hold.as_of else None
+        if at or (as_of is None and hold and (hold.as_of or self.as_of is None)):
+            date = at or (parse_date(hold.as_of) if hold and hold.as_of else None)
         else:
             date = self.as_of or self._date(workload, stated, pins, named, as_of)
         chosen = [*pins, *named]
+        chosen += self._folders(stated, but=[candidate.package for candidate in chosen])
         chosen += self._upstream_default(workload, chosen, hold, date)
         sources = [Source(package=c.package, repo=c.repo or "", commit=c.label) for c in chosen if c.commit]
         request = self._request(workload, stated, chosen, sources, date, hold, reuse_torch)
@@ -118,6 +132,14 @@ class Resolver:
         listed_version_moved = any(note.kind == "moved" for note in lock.notes) and hold is None
         self._check_files(lock.versions, subjects, published=listed_version_moved)
         return replace(lock, moved=differences(hold, lock, but=subjects)) if hold else lock
+
+    def _folders(self, stated: list[str], but: list[str]) -> list[Candidate]:
+        """Each is read once, so that an edit made while a search runs cannot pass for a change between versions."""
+        return [
+            freshness.once((name, folder), partial(working_tree, folder, name, self.progress, self.options.out))
+            for name, folder in {name_of(line): folder_of(line.url) for line in map(Requirement, stated)}.items()
+            if folder and name not in but
+        ]
 
     def _check_files(self, needed: Iterable[str], subjects: list[str], published: bool) -> None:
         """A vague or invented version in a ``-r`` file is an error only where it would be used."""
@@ -175,21 +197,29 @@ class Resolver:
         reuse_torch: bool,
     ) -> _Request:
         declared: list[str] = []
+        edited: list[str] = []  # A folder may have been edited today, so it may need what is newer than the date.
         specifiers = [workload.requires_python, *(candidate.requires_python for candidate in chosen)]
         for source in sources:
             from .commits.metadata import read_metadata
 
             metadata = read_metadata(Repository.open(source.package, source.repo), source.commit)
-            declared += metadata.requires
+            lines = [line for line in map(Requirement, stated) if name_of(line) == source.package]
+            groups = metadata.extras
+            extras = {canonicalize_name(extra) for line in lines for extra in line.extras}
+            more = [line for key in groups if canonicalize_name(key) in extras for line in groups[key]]
+            declared += [*metadata.requires, *more]
+            if any(candidate.folder for candidate in chosen if candidate.package == source.package):
+                edited += [*metadata.requires, *more]
             specifiers.append(metadata.requires_python)
         provided = sorted(source.package for source in sources)
         releases = [f"{candidate.package}=={candidate.label}" for candidate in chosen if not candidate.commit]
         # A commit's own requirements give way to an exact pin, and otherwise hold beside what was stated.
         stated = layered(stated, releases)
-        pinned = {name_of(line) for line in map(Requirement, stated) if line.url or exact_version(line)}
-        lines = [*stated, *(line for line in declared if name_of(Requirement(line)) not in pinned)]
+        pinned = _pinned(stated)
+        wanted = {*stated, *(line for line in declared if name_of(Requirement(line)) not in pinned)}
+        stated += [line for line in edited if line in wanted]
         upstream = [workload.upstream.package] if workload.upstream else []
-        wanted = {*lines, *upstream}
+        wanted.update(upstream)
         return _Request(
             requirements=sorted(line for line in wanted if name_of(Requirement(line)) not in {*provided, *GIT_ONLY}),
             stated=[line for line in stated if name_of(Requirement(line)) not in {*provided, *GIT_ONLY}],
@@ -208,16 +238,26 @@ class Resolver:
         today = instant(_today())
         settled = request.as_of is not None and request.as_of <= instant(datetime.now(timezone.utc))
         card = self.device.info.capability, self.device.info.driver
-        key = cache.digest(_RULES, request, index_settings.settings().key, card, None if settled else today)
+        key = cache.digest(_RULES, request, contents.offer_key(), card, None if settled else today)
         path = cache.area("resolutions") / key
-        answer = cache.load(path, _Resolution)
-        if answer is None or (answer.conflict and self.options.fresh):
+        urls = {name_of(line): line.url for line in map(Requirement, request.requirements) if line.url}
+
+        def contents_of(answer: _Resolution) -> dict[str, str]:
+            return contents.digests(answer.lock.packages if answer.lock else urls)
+
+        def solve() -> _Resolution:
             with self.progress.task(f"Resolving {title}"):
                 try:
                     answer = _Resolution(lock=self._solve(request))
                 except uv.Conflict as conflict:
                     answer = _Resolution(conflict=str(conflict))
+            answer.contents = contents_of(answer)
             cache.store(path, answer)
+            return answer
+
+        answer = cache.load(path, _Resolution) if freshness.trusts() else freshness.once(path, solve)
+        if answer is None or answer.contents != contents_of(answer):
+            answer = solve()
         if answer.lock is None:
             raise uv.Conflict(answer.conflict or "")
         return answer.lock
@@ -231,7 +271,7 @@ class Resolver:
         failures: list[Unresolvable] = []
         for python, interpreter in [request.python] if request.python else [(version, None) for version in fitting]:
             try:
-                lock = self._solve_on(request, python, date)
+                lock = self._choose_torch(request, python, date)
                 if interpreter is None:
                     pythons.find(python)
                 return replace(lock, interpreter=interpreter)
@@ -243,17 +283,34 @@ class Resolver:
                     break
         raise failures[0] if failures else Unresolvable(f"no Python suits {' and '.join(request.requires_python)}")
 
-    def _solve_on(self, request: _Request, python: str, date: datetime | None) -> Lock:
+    def _choose_torch(self, request: _Request, python: str, date: datetime | None) -> Lock:
+        """The torch that we choose is then resolved as a pin, so a command that pins it gets the very same lock."""
+        lock = self._solve_on(request, python)
+        torch = lock.packages.get("torch", "")
+        if request.hold or not torch or "torch" in _pinned(request.requirements):
+            return lock
+
+        def around(version: str) -> Lock:
+            line = [f"torch=={version}"]
+            pinned = replace(request, requirements=[*request.requirements, *line], stated=layered(request.stated, line))
+            found = self._solve_on(pinned, python)
+            moved = _notes_on_moves(request.preferred, {"torch": version}, request.preferred.keys() - {"torch"})
+            return replace(found, notes=[*found.notes, *moved])
+
+        chosen, may_reuse = torch.partition("+")[0], request.reuse_torch and "torch" not in request.preferred
+        main = [name for name in DATING & lock.packages.keys() if not moves_with_torch(name)]
+        for version in torches.near_on_disk(python, chosen, date) if may_reuse and date and "://" not in torch else ():
+            with suppress(uv.Conflict):
+                found = around(version)
+                if all(found.packages.get(name) == lock.packages[name] for name in main):
+                    return replace(found, torch_reused=True)
+        return lock if "://" in torch else around(chosen)
+
+    def _solve_on(self, request: _Request, python: str) -> Lock:
         hold, requirements, stated = request.hold, list(request.requirements), list(request.stated)
-        lines = [Requirement(line) for line in requirements]
-        pinned = {name_of(line) for line in lines if line.url or exact_version(line)}
-        names = set(map(name_of, lines))
+        pinned, names = _pinned(requirements), {name_of(Requirement(line)) for line in requirements}
         notes = list(hold.notes) if hold else []
-        if hold:  # What a version no longer needs stays installed: its absence would be one more difference.
-            requirements += [
-                name for name in hold.packages if not is_part_of_torch(name) and name not in request.provided
-            ]
-        elif "torch" in names:
+        if not hold and "torch" in names:
             old = (request.as_of or "9") < _UNDECLARED_UNTIL
             added = [name for name in _UNDECLARED if name not in names and (old or name == "numpy")]
             requirements += [_UNDECLARED[name] for name in added]
@@ -272,15 +329,19 @@ class Resolver:
         )
         problem = _admit_newer(problem, stated)
         held = hold.packages if hold else request.preferred
-        packages = solve_holding(problem, held, free=pinned)
-        while (torch := packages.get("torch", "")).endswith("+cpu") and "torch" not in pinned:
+        spare = [name for name in held if hold and not is_part_of_torch(name) and name not in request.provided]
+        solved, packages = solve_keeping(problem, held, pinned, spare)
+        while (torch := packages.get("torch", "")).endswith("+cpu"):
             problem = replace(problem, constraints=[*problem.constraints, f"torch!={torch}"])
-            packages = solve_holding(problem, held, free=pinned)
+            try:
+                solved, packages = solve_keeping(problem, held, pinned, spare)
+            except uv.Conflict:
+                if "torch" not in pinned:
+                    raise
+                break
+        problem = solved
         reused = bool(hold and hold.torch_reused and hold.packages.get("torch") == packages.get("torch"))
         if torch and "://" not in torch:
-            free_choice = request.reuse_torch and "torch" not in {*pinned, *held}
-            if free_choice and date and (found := torches.reuse(problem, packages, date)):
-                (problem, packages), reused = found, True
             problem, packages = torches.suit_device(problem, packages, self.device.torch_backend)
         notes += _notes_on_moves(request.preferred, packages, pinned)
         return Lock(
@@ -292,6 +353,10 @@ class Resolver:
             torch_reused=reused,
             notes=notes,
         )
+
+
+def _pinned(requirements: Sequence[str]) -> set[str]:
+    return {name_of(line) for line in map(Requirement, requirements) if line.url or exact_version(line)}
 
 
 def _notes_on_moves(preferred: Mapping[str, str], packages: Mapping[str, str], pinned: set[str]) -> list[Note]:

@@ -5,13 +5,16 @@ from __future__ import annotations
 import sys
 import tempfile
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 from packaging.requirements import Requirement
 
-from ..support import cache, index_settings, uv
+from ..support import cache, freshness, index_settings, uv
 from ..support.errors import Error
+from ..versions.contents import offer_key
 from ..versions.packages import DATING, is_part_of_torch
 from .request import exact_version, name_of
 
@@ -66,11 +69,12 @@ def solve(
 
         def choices(packages: dict[str, str]) -> str:
             others = {name: version for name, version in packages.items() if name not in exact}
-            return cache.digest(others, problem.as_of, index_settings.settings().key)
+            return cache.digest(others, problem.as_of, offer_key())
 
         # Resolving offline is far quicker, but uv's cached pages may be stale. So the result counts only if it chose
         # no version, or repeats one made online. After a false conflict, ``solve_holding`` goes on to ask the index.
-        if fixed or (preferred and _answered):
+        refresh = _may_have_changed(problem)
+        if not refresh and (fixed or (preferred and _answered)):
             try:
                 packages = _read(uv.run("pip", "compile", "--offline", *words))
                 if packages.keys() <= {*exact, *fixed} or choices(packages) in _answered:
@@ -79,9 +83,15 @@ def solve(
                 if fixed and isinstance(error, uv.Conflict):
                     raise
             (folder / "output.txt").write_text(preferences, encoding="utf-8")
-        packages = _read(uv.run("pip", "compile", *words))
+        packages = _read(uv.run("pip", "compile", *(uv.refreshing() if refresh else []), *words))
         _answered.add(choices(packages))
         return packages
+
+
+def _may_have_changed(problem: Problem) -> bool:
+    """Whether what uv has cached must be checked: under ``--fresh``, or where a server may have replaced a file."""
+    places = [*index_settings.settings().find_links, *(Requirement(line).url or "" for line in problem.requirements)]
+    return not freshness.trusts() or any(place.startswith("http") and "#sha256=" not in place for place in places)
 
 
 def _read(output: str) -> dict[str, str]:
@@ -110,3 +120,38 @@ def solve_holding(problem: Problem, held: Mapping[str, str], free: Collection[st
                 continue
         moving.remove(name)
     return best
+
+
+def solve_keeping(
+    problem: Problem, held: Mapping[str, str], free: Collection[str], spare: Collection[str]
+) -> tuple[Problem, dict[str, str]]:
+    """``solve_holding``, with the ``spare`` packages installed even if nothing needs them.
+
+    The absence of one would be a difference between two environments. But none may cost the solution, or move a
+    package that is needed: such a spare moves itself, or is left out. The problem returned asks for those that stay.
+    """
+
+    def asking(base: Problem, names: Collection[str]) -> Problem:
+        return replace(base, requirements=[*base.requirements, *sorted(names)])
+
+    def beside(packages: dict[str, str], names: Collection[str], exactly: Mapping[str, str]) -> dict[str, str] | None:
+        versions = {**exactly, **packages}
+        constraints = [*problem.constraints, *(pin(*item) for item in versions.items())]
+        narrowed = replace(problem, constraints=constraints, later=problem.later | dict.fromkeys(versions, ANY_DATE))
+        with suppress(uv.Conflict):
+            return packages | solve(asking(narrowed, names), preferred=held)
+        return None
+
+    fixed = {name: version for name, version in held.items() if name not in free}
+    if spare:
+        with suppress(uv.Conflict):
+            return asking(problem, spare), solve(asking(problem, spare), fixed)
+    packages = solve_holding(problem, held, free)
+    unneeded = sorted(set(spare) - packages.keys())
+    if len(unneeded) > 1 and (everything := beside(packages, unneeded, fixed)):
+        packages = everything
+    for exactly in (fixed, {}):
+        for name in unneeded:
+            if name not in packages:
+                packages = beside(packages, [name], exactly) or packages
+    return asking(problem, packages.keys() & set(spare)), packages

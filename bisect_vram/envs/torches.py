@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from ..support import uv
 from ..versions import index
-from ..versions.packages import DATING, OLDEST_TORCH, TORCH_COMPANIONS, is_part_of_torch, moves_with_torch
+from ..versions.packages import OLDEST_TORCH, TORCH_COMPANIONS, is_part_of_torch, moves_with_torch
 from .request import instant
 from .solver import ANY_DATE, Problem, solve, solve_holding
 
@@ -39,35 +39,18 @@ def admit(problem: Problem, requirement: str, date: datetime) -> Problem:
     return replace(problem, later=problem.later | later)
 
 
-def reuse(problem: Problem, packages: dict[str, str], date: datetime) -> Solution | None:
-    """The same environment around a torch that needs no download."""
-    present = on_disk(problem.python)
-    if packages["torch"].partition("+")[0] in present:
-        return None
-    near = [
-        (abs(release.date - date), release.date, release.label)
+def near_on_disk(python: str, chosen: str, date: datetime) -> list[str]:
+    """The torches that could spare the download of ``chosen``, the best first."""
+    present = on_disk(python)
+    if chosen in present:
+        return []
+    # An older torch is one that the libraries were tested with; a newer one is not.
+    near = sorted(
+        (release.date > date, abs(release.date - date), release.label)
         for release in index.releases("torch")
         if release.label in present and release.date and Version(release.label) >= Version(OLDEST_TORCH)
-    ]
-    held = {name: version for name, version in packages.items() if not moves_with_torch(name)}
-    # An older torch is one that the libraries were tested with; a newer one is not.
-    for distance, released, version in sorted(near, key=lambda entry: (entry[1] > date, entry[0])):
-        if distance > _FURTHEST:
-            continue
-        until = instant(max(date, released + _COMPANIONS_FOLLOW_WITHIN))
-        try:
-            other = admit(problem, f"torch=={version}", released + timedelta(days=1))
-            other = replace(
-                other,
-                requirements=[*problem.requirements, f"torch=={version}"],
-                later=other.later | dict.fromkeys(TORCH_COMPANIONS, until),
-            )
-            found = solve_holding(other, held)
-        except uv.Conflict:
-            continue
-        if all(found.get(name) == held[name] for name in held.keys() & DATING):
-            return other, found
-    return None
+    )
+    return [version for _, distance, version in near if distance <= _FURTHEST]
 
 
 def suit_device(problem: Problem, packages: dict[str, str], backend_of: Callable[[str], str | None]) -> Solution:

@@ -6,14 +6,14 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 from packaging.requirements import Requirement
 
 from ..envfiles import Stated
 from ..envs.lock import Lock
-from ..envs.request import name_of
+from ..envs.request import name_of, parse_date
 from ..results.result import Note, Point
 from ..session.session import Session
 from ..session.trial import Trial
@@ -135,7 +135,7 @@ class Endpoints:
             stated = " and ".join(pythons)
             self.session.note(Note("environment", f"The files state Python {stated}; both were run on {self._python}."))
 
-    def _resolve(self, end: End, shared: Mapping[str, str], date: datetime | None) -> Lock:
+    def _resolve(self, end: End, shared: Mapping[str, str], date: datetime | None, at: datetime | None = None) -> Lock:
         """``shared`` versions fill in what the end does not state."""
         inherited = {
             name: version for name, version in shared.items() if name not in end.lines and "://" not in version
@@ -151,6 +151,7 @@ class Endpoints:
                 self.workload,
                 list(end.pins.values()),
                 as_of=date,
+                at=at,
                 extra=extra,
                 preferred=preferred,
                 python=self._python,
@@ -180,7 +181,12 @@ class Endpoints:
         lock = end.lock
         if end.date and end.date != max(each.date or end.date for each in (self.good, self.bad)):
             with suppress(Unresolvable):
-                lock = self._resolve(end, {}, end.date)
+                # torch stays if it can, so that a command that pins it gets the same lock.
+                torch = {name: lock.packages[name].partition("+")[0] for name in lock.packages.keys() & {"torch"}}
+                at = min(end.date + timedelta(seconds=1), parse_date(lock.as_of or "9999-01-01"))
+                lock = replace(self._resolve(end, torch, None, at), torch_reused="torch" not in end.named)
+                if lock.key != end.lock.key:
+                    self.session.say(f"{end.name}: trying again with the packages of {at:%Y-%m-%d}.")
         trial, point = self.session.measure_mending(Trial(self.workload, lock, end.name), list(end.pins.values()))
         if point.ran:
             if lock.key != end.lock.key:

@@ -146,7 +146,7 @@ class Change(Struct, kw_only=True):
     kind: Literal["step", "drift", "variant"] = "step"  # ``variant``: before and after are variants of the repro
     lower_bound: Literal["before", "after"] | None = None  # the side that ran out of memory
     confirmed: bool = False  # both sides were run again, and agreed
-    also_moved: Moves = {}  # what else differs across the boundary
+    also_moved: Moves = {}  # what else differs across the boundary and may have a part in the change
     #: ``alone``: nothing else differs. ``package``: a control cleared the others. ``others``: a control showed that
     #: they did it. ``together``: it takes both. ``inseparable``: no control could be run.
     attribution: Literal["alone", "package", "others", "together", "inseparable"] = "alone"

@@ -10,8 +10,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..results.result import Measurement
-from ..support import cache, index_settings, shipped
+from ..support import cache, shipped
 from ..support.shipped import PACKAGE
+from ..versions import contents
 from . import reads
 from .job import Job
 
@@ -51,7 +52,7 @@ def key_of(job: Job, device_fingerprint: str) -> str:
         replace(workload, **_NO_BEARING),
         place,
         fixtures,
-        (job.lock.key, index_settings.settings().key) if job.lock else job.environment,
+        (job.lock.key, contents.key_of(job.lock.packages)) if job.lock else job.environment,
         job.upstream and job.upstream.commit,
         (job.variables, job.cards, job.repeat, job.sample, job.hollow_hub, job.value_layer),
         job.recorder,

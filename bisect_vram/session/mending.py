@@ -23,12 +23,17 @@ def measure_mending(
     reported = trial, measure(trial)
     failures = [reported] if isinstance(trial.environment, Lock) else []  # The user's own is never altered.
     tried: set[str] = set()
+    answered: set[str | None] = set()
     while failures and len(tried) < _MOST_MENDS:
         failed, point = failures.pop(0)
-        for lock in remedies(resolver, trial.workload, pins, failed.lock, point):
-            if lock.key in tried or lock.key == trial.lock.key:
+        if point.reason in answered:  # The remedies for this very error have had their turn.
+            continue
+        answered.add(point.reason)
+        for lock, change in remedies(resolver, trial.workload, pins, failed.lock, point):
+            if lock.key in tried or lock.key == trial.lock.key or lock.moved.keys() <= set(point.not_imported):
                 continue
             tried.add(lock.key)
+            resolver.progress.say(f"{trial.title}: trying again {change}.")
             mended = replace(trial, environment=replace(lock, moved=_chained(failed.lock.moved, lock.moved)))
             outcome = measure(mended)
             if outcome.ran:

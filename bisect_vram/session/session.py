@@ -94,16 +94,18 @@ class Session:
         extra: Sequence[str] = (),
         preferred: Mapping[str, str] | None = None,
         python: str | None = None,
+        at: datetime | None = None,
     ) -> Lock:
         """Raises ``Unresolvable``. With ``hold``, the fewest of its packages move, and ``moved`` lists them.
 
         ``extra`` requirements must hold; ``preferred`` versions and ``python`` are kept where they fit.
+        ``--as-of`` replaces the date ``as_of``, but not ``at``.
         """
         for note in workload.notes:
             if note.kind != "not-installed":
                 self.note(note)
         resolver = self._resolver.preferring(preferred or {}, python)
-        lock = resolver.resolve(workload, pins, as_of=as_of, hold=hold, extra=extra)
+        lock = resolver.resolve(workload, pins, as_of=as_of, hold=hold, extra=extra, at=at)
         for note in workload.notes if set(workload.unmet) - set(lock.versions) else []:
             self.note(note)
         return lock
@@ -179,7 +181,8 @@ class Session:
         if version is None:
             raise Unresolvable(f"the script comes from {package}, which is not in the environment")
         try:
-            tag = self.repository(package).tag_of(version)
+            repository = self.repository(package)
+            tag = repository.candidate(version) if package in self.wishes.revisions else repository.tag_of(version)
         except InputError as error:
             raise Unresolvable(str(error)) from None
         return Source(package=package, repo=tag.repo or "", commit=tag.label)

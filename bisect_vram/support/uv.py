@@ -69,6 +69,11 @@ def unpacked(name: str, wheel: str = "*") -> list[str]:
     return [path.name for pattern in patterns for path in wheel_cache().glob(pattern) if path.is_dir()]
 
 
+def refreshing(package: str | None = None) -> list[str]:
+    """The option that has uv check its cached copy of one package, or of all that it looks at."""
+    return [] if settings().offline else [f"--refresh-package={package}" if package else "--refresh"]
+
+
 def run(
     *words: str | Path,
     on_line: Callable[[str], None] | None = None,

@@ -20,3 +20,4 @@ class Candidate(Struct, kw_only=True, frozen=True):
     likely: bool = False  # the commit touches the repro's paths
     parents: tuple[str, ...] = ()  # of a commit, in git's order
     tag: str | None = None  # a release tag that points at the commit
+    folder: str | None = None  # the commit is a snapshot of this folder

@@ -11,11 +11,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 from packaging.version import InvalidVersion, Version
 
-from ..support import cache
+from ..support import cache, freshness
 from ..support.errors import InputError, TransientError
 from ..support.index_settings import redact, settings
 from ..support.progress import Progress
 from .candidate import Candidate
+from .contents import offer_key
 from .packages import REPOSITORIES, normalize
 
 
@@ -51,12 +52,13 @@ def listing(package: str, *, refresh: bool = False, progress: Progress | None = 
 
 
 def cached(package: str) -> Listing | None:
-    return cache.load(entry(package, "releases"), Listing)
+    known = cache.load(entry(package, "releases"), Listing)
+    return known if known and freshness.trusts(known.fetched) else None
 
 
 def entry(package: str, *what: object) -> Path:
     """Where the cache keeps something that was learnt from the present indexes."""
-    return cache.area("index") / f"{package}-{cache.digest(settings().key, what)}"
+    return cache.area("index") / f"{package}-{cache.digest(offer_key(), what)}"
 
 
 def fetch(package: str) -> Listing:

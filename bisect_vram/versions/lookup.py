@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Sequence
 
-from ..support import cache
+from ..support import cache, freshness
 from ..support.errors import InputError, TransientError
 from ..support.progress import Progress
 from . import index, ranges
@@ -27,7 +27,14 @@ def candidates(
     progress: Progress | None = None,
 ) -> list[Candidate]:
     """The candidates of ``A..B``, ``A..``, ``..B`` or ``A,B,C``, oldest first and at least two."""
-    package, asked = normalize(package), ranges.parse(range_text)
+    package = normalize(package)
+    asked = ranges.parse(range_text, package)
+    if asked.inexact:
+        asked = ranges.made_exact(asked, package, _labels(package, repo, progress), pre=pre)
+    for name in filter(ranges.mistyped, asked.named):
+        if not _is_local_revision(package, repo, name):
+            hint = f"If it is a branch or a tag, write heads/{name} or tags/{name}."
+            raise InputError(f"In the range {asked}, {name} is not a version.", hint)
     if builds := _releases_for(package, asked, repo, progress or Progress()):
         return ranges.select(builds, asked, pre=pre)
     from .git import Repository
@@ -54,6 +61,26 @@ def releases(package: str) -> list[Candidate]:
     return index.releases(package)
 
 
+def _labels(package: str, repo: str | None, progress: Progress | None) -> list[str]:
+    """The versions of every release as of now: on the index or, if that lacks the package, among the tags."""
+    try:
+        if package not in GIT_ONLY:
+            return [release.label for release in index.releases(package, refresh=True, progress=progress)]
+    except index.UnknownPackage:
+        if repo is None:
+            raise
+    from .git import Repository
+
+    return Repository.open(package, repo, progress).versions()
+
+
+def _is_local_revision(package: str, repo: str | None, name: str) -> bool:
+    from .git import Repository
+
+    store = Repository.open(package, repo).store if repo else None
+    return bool(store and not store.remote and store.ask("rev-parse", "--quiet", "--verify", name))
+
+
 def _releases_for(package: str, asked: Range, repo: str | None, progress: Progress) -> list[Candidate] | None:
     """The package's releases, or None if the range names git revisions. The choice is cached, for offline use."""
     if package in GIT_ONLY or not all(index.parse_version(name) for name in asked.named):
@@ -65,7 +92,7 @@ def _releases_for(package: str, asked: Range, repo: str | None, progress: Progre
         return all(ranges.find(listing.builds, name) for name in asked.named)
 
     decision = index.entry(package, "is git", asked, repo)
-    was_git = cache.load(decision, bool)
+    was_git = cache.load(decision, bool) if freshness.trusts() else None
     if was_git:
         return None
     listing = index.cached(package)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -112,6 +113,10 @@ def is_part_of_torch(name: str) -> bool:
 
 def moves_with_torch(name: str) -> bool:
     return name == "torch" or name in TORCH_COMPANIONS or is_part_of_torch(name)
+
+
+def is_project(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in ("pyproject.toml", "setup.py", "setup.cfg"))
 
 
 def normalize(package: str) -> str:

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+from difflib import get_close_matches
 
 from msgspec import Struct
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from ..support.errors import InputError
@@ -13,7 +17,11 @@ from .index import parse_version, public
 
 LATEST = "latest"
 _LONGEST = 100_000  # characters
-_FORMS = "Write A..B, A.. (up to the latest), ..B or A,B,C."
+_FORMS = "Write A..B, A.. (up to the latest), ..B, A,B,C or '>=A,<B'."
+_SERIES = re.compile(r"[vV]?(\d+(?:\.\d+)*)(?:\.[xX*])+")
+_VERSION = r"[vV]?\d+\.[\w.*+]+"
+_OTHER_JOINTS = re.compile(rf"({_VERSION})(?:\s*(?:-+>?|=>|[–—→…:~])\s*|\s+to\s+)({_VERSION}|{LATEST})")
+_PACKAGE = re.compile(r"([A-Za-z][\w-]*(?:\.[A-Za-z][\w-]*)*)(?:\s*(?=[<>]|[=!~]=|=\s*\d)|\s+(?=[vV]?\d+\.))")
 
 
 class Range(Struct, frozen=True):
@@ -21,6 +29,13 @@ class Range(Struct, frozen=True):
 
     names: tuple[str, ...]
     span: bool = False
+    specifier: bool = False  # the one name is such as ``>=4.46,<4.47``
+
+    @property
+    def inexact(self) -> bool:
+        """Whether it takes the list of releases to say which versions are meant."""
+        patterns = [name for name in self.named if not parse_version(name)]
+        return self.specifier or (bool(patterns) and all(map(_SERIES.fullmatch, patterns)))
 
     @property
     def named(self) -> list[str]:
@@ -35,18 +50,75 @@ class Range(Struct, frozen=True):
         return (".." if self.span else ",").join(self.names)
 
 
-def parse(text: str) -> Range:
+def parse(text: str, package: str | None = None) -> Range:
     if len(text) > _LONGEST:
         raise InputError(f"The range is longer than {_LONGEST:,} characters.")
+    text = _without_package(text.strip().strip("'\""), package)
+    if joined := _OTHER_JOINTS.fullmatch(text) if ".." not in text and len(text) < 250 else None:
+        text = "..".join(joined.groups())
+    if series := _SERIES.fullmatch(text):
+        text = f"=={series[1]}.*"
+    if ".." not in text and re.match(r"[<>]|[!~]=|==[^,]*\.[xX*]", text):
+        return _specifier(text)
     span = ".." in text
     parts = [part.strip() for part in (text.replace("...", "..").split("..") if span else text.split(","))]
+    parts = [re.sub(r"^==?\s*", "", _without_package(part, package)) for part in parts]
     names = parts if span else [part for part in parts if part]
     if not any(names) or (span and (len(names) != 2 or "," in text)):
+        raise InputError(f"{text[:80]!r} is not a range.", _FORMS)
+    if any(name.startswith(("<", ">", "=", "!", "~")) for name in names):
         raise InputError(f"{text[:80]!r} is not a range.", _FORMS)
     if len(names) == 1:
         hint = f"{_FORMS} To measure one version, use `bisect-vram measure --with NAME==VERSION`."
         raise InputError(f"{text[:80]!r} is one version, and a range needs two.", hint)
     return Range(tuple(name and checked(name) for name in names), span)
+
+
+def _without_package(text: str, package: str | None) -> str:
+    """People paste the name too, as in ``transformers==4.46.1..4.46.3``."""
+    named = _PACKAGE.match(text)
+    if named and package and canonicalize_name(named[1]) != package:
+        raise InputError(f"The range {text[:80]!r} names {named[1][:80]}, but the package is {package}.", _FORMS)
+    return text[named.end() :] if named else text
+
+
+def _specifier(text: str) -> Range:
+    clauses = re.sub(r"(?<=[\w*])\s+(?=[<>=!~])", ",", re.sub(r"\.[xX]\b", ".*", text))
+    try:
+        SpecifierSet(clauses)
+    except InvalidSpecifier:
+        raise InputError(f"{text[:80]!r} is not a range.", _FORMS) from None
+    return Range((clauses,), specifier=True)
+
+
+def made_exact(asked: Range, package: str, labels: Sequence[str], *, pre: bool = False) -> Range:
+    """An inexact range as the releases that it means. ``labels`` are all of them, oldest first."""
+
+    def matching(name: str) -> list[str]:
+        series = _SERIES.fullmatch(name)
+        if not (series or asked.specifier):
+            return [name]
+        wanted = SpecifierSet(f"=={series[1]}.*" if series else name)
+        if found := [label for label in labels if wanted.contains(label, prereleases=pre or bool(wanted.prereleases))]:
+            return found
+        known = f"Its releases go from {labels[0]} to {labels[-1]}." if labels else ""
+        raise InputError(f"The range {asked} is empty: no release of {package} matches {name}.", known)
+
+    if asked.span:
+        return Range((matching(asked.names[0])[0], matching(asked.names[1])[-1]), span=True)
+    names = [label for name in asked.names for label in matching(name)]
+    if len(names) < 2:
+        raise InputError(f"The range {asked} is empty but for {package} {names[0]}, so there is nothing to compare.")
+    return Range(tuple(names))
+
+
+def mistyped(name: str) -> bool:
+    """Whether a name is likelier a slip in a version, or in "latest", than a branch or a tag."""
+    if parse_version(name) or name == LATEST:
+        return False
+    numbers = re.search(r"\d\.|\.\d", name) and not re.search(r"[~^@]|\D/", name)
+    few_letters = len(re.findall(r"[A-Za-z]", name.lstrip("vV"))) <= 2
+    return bool(numbers and few_letters) or bool(get_close_matches(name.lower(), [LATEST], cutoff=0.82))
 
 
 def checked(name: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import io
 import warnings
 import zipfile
@@ -13,7 +14,6 @@ from urllib.parse import unquote, urlsplit
 import msgspec
 import requests
 from packaging.metadata import parse_email
-from packaging.utils import parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 from pypi_simple import ACCEPT_JSON_PREFERRED, PYPI_SIMPLE_ENDPOINT, Link, RepositoryPage
 from pypi_simple import DistributionPackage as File
@@ -23,6 +23,7 @@ from urllib3.exceptions import ReadTimeoutError
 
 from ..support.errors import Error, InputError, TransientError
 from ..support.index_settings import IndexSettings, local_path, redact
+from .contents import release_of
 
 _BUSY = (408, 429, *range(500, 600))
 _RETRY = Retry(2, backoff_factor=0.5, status_forcelist=_BUSY, raise_on_status=False, retry_after_max=5)
@@ -37,20 +38,20 @@ def project_files(package: str, settings: IndexSettings) -> dict[Version, list[F
 
     def add(files: list[File]) -> None:
         for file in files:
-            if version := _version_of(file.filename, package):
-                found.setdefault(version, []).append(file)
+            if (release := release_of(file.filename)) and release[0] == package:
+                found.setdefault(release[1], []).append(file)
 
     refusal = None
     for index in () if settings.no_index else (*settings.extra, settings.default or PYPI_SIMPLE_ENDPOINT):
         address = urlsplit(index)
         try:
-            add(_list(address._replace(path=f"{address.path.rstrip('/')}/{package}/").geturl(), settings))
+            add(list_files(address._replace(path=f"{address.path.rstrip('/')}/{package}/").geturl(), settings))
         except _Forbidden as error:  # Some indexes answer so for a name that they lack.
             refusal = error
         if found and settings.strategy == "first-index":
             break
     for place in settings.find_links:
-        add(_list(place, settings))
+        add(list_files(place, settings))
     if refusal and not found:
         raise refusal
     return found
@@ -71,15 +72,17 @@ class _Forbidden(InputError):
     pass
 
 
-def _version_of(filename: str, package: str) -> Version | None:
-    try:
-        name, version = (parse_wheel_filename if filename.endswith(".whl") else parse_sdist_filename)(filename)[:2]
-    except ValueError:
-        return None
-    return version if name == package else None
+def fingerprint(url: str, settings: IndexSettings) -> str:
+    """Changes with the file at a URL: its checksum if it is small and has no ETag, else what the server says of it."""
+    head = _get(url, settings, "HEAD")
+    said = [head.headers.get(name, "") if head else "" for name in ("ETag", "Content-Length", "Last-Modified")]
+    if said[0] or (said[1].isdigit() and int(said[1]) > _LARGEST_WHEEL):
+        return " ".join(said)
+    response = _get(url, settings)
+    return hashlib.sha256(response.content).hexdigest() if response else ""
 
 
-def _list(url: str, settings: IndexSettings) -> list[File]:
+def list_files(url: str, settings: IndexSettings) -> list[File]:
     if path := local_path(url):
         return _list_folder(path)
     response = _get(url, settings)
@@ -135,7 +138,7 @@ def _wheel_metadata(wheel: File, settings: IndexSettings) -> bytes:
         return b""
 
 
-def _get(url: str, settings: IndexSettings) -> requests.Response | None:
+def _get(url: str, settings: IndexSettings, method: str = "GET") -> requests.Response | None:
     """None if nothing is there. A busy or failing server is tried again, briefly."""
     shown, address = redact(url), urlsplit(url)
     if settings.offline:
@@ -147,7 +150,8 @@ def _get(url: str, settings: IndexSettings) -> requests.Response | None:
         with requests.Session() as session, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Unverified HTTPS request")
             session.mount(f"{address.scheme}://", HTTPAdapter(max_retries=_RETRY))
-            response = session.get(url, headers={"Accept": ACCEPT_JSON_PREFERRED}, timeout=_TIMEOUT, verify=verify)
+            accept = {"Accept": ACCEPT_JSON_PREFERRED}
+            response = session.request(method, url, headers=accept, timeout=_TIMEOUT, verify=verify)
     except requests.RequestException as error:
         raise TransientError(f"The index at {shown} cannot be reached: {_describe(error)}.", _HINT) from None
     status = response.status_code

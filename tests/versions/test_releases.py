@@ -56,6 +56,37 @@ def test_ranges(index):
     assert versions.candidate("tiny-lib", "latest").label == "2.0.post1"
 
 
+@pytest.mark.parametrize("with_repo", [False, True])
+def test_ranges_as_people_type_them(index, tmp_path, with_repo):
+    for version in ("4.45.2", "4.46.0", "4.46.1", "4.46.2", "4.46.3", "4.47.0rc1", "4.47.0", "4.47.1", "4.48.0"):
+        index.add("tiny-lib", version)
+    repo = GitRepo(tmp_path / "repo")
+    repo.commit("first")
+    options = {"repo": str(repo)} if with_repo else {}
+    meant = {
+        "4.46.0 4.46.1 4.46.2 4.46.3": ">=4.46,<4.47|>=4.46 <4.47|4.46.*|v4.46.x|==4.46.*|~=4.46.0"
+        "|tiny-lib>=4.46, <4.47",
+        "4.46.0 4.46.1 4.46.2 4.46.3 4.47.0 4.47.1": "4.46.x..4.47.x|4.46.*-4.47.*|4.46.0..4.47.X|4.46.x,4.47.x",
+        "4.47.0 4.47.1 4.48.0": "4.47.x..|>4.46.3|4.47.x..latest",
+        "4.46.1 4.46.2 4.46.3": "Tiny_Lib==4.46.1..4.46.3|tiny-lib==4.46.1..tiny-lib==4.46.3|v4.46.1..v4.46.3"
+        "|4.46.1...4.46.3|4.46.1-4.46.3|4.46.1 -> 4.46.3|4.46.1 to 4.46.3|4.46.1–4.46.3|tiny-lib 4.46.1..4.46.3",
+    }
+    for releases_meant, texts in meant.items():
+        for text in texts.split("|"):
+            assert labels(text, **options) == releases_meant, text
+    wrong = "4.46.1..4.46.e|4.46.1..4.46.3.|4.4o.1..4.46.3|4.46.1..lastest|4.46.1-4.46.e|4.99.x|>=4.46,<|>=4.48|>=1..<2"
+    for text in [*wrong.split("|"), "other==4.46.1..4.46.3", "4.47.x..4.46.x", "4.46.1..4,46.3", "4.46.x..4.47.e"]:
+        with pytest.raises(InputError, match="range"):
+            labels(text, **options)
+
+
+def test_a_branch_may_look_like_a_mistyped_version(index, tmp_path):
+    repo = GitRepo(tmp_path / "repo")
+    first, second = repo.commit("first"), repo.commit("second")
+    repo.branch("r2.1")
+    assert labels(f"{first}..r2.1", repo=str(repo)) == f"{first} {second}"
+
+
 @pytest.mark.parametrize(
     ("package", "text", "words"),
     [

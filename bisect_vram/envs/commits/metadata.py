@@ -43,7 +43,7 @@ class Metadata(Struct, kw_only=True, frozen=True):
     compiled: bool = False
 
 
-def read_metadata(repository: Repository, revision: Revision) -> Metadata:
+def read_metadata(repository: Repository, revision: Revision, check_name: bool = True) -> Metadata:
     """Raises ``Unresolvable`` for a commit whose packaging is broken."""
     store, package, commit = repository.store, repository.package, repository.resolve(revision)
     entry = cache.area("sources") / f"metadata-{cache.digest(package, commit)}"
@@ -51,7 +51,7 @@ def read_metadata(repository: Repository, revision: Revision) -> Metadata:
     if found is None:
         found = _read(store, package, commit)
         cache.store(entry, found)
-    if package in REPOSITORIES and package not in GIT_ONLY and canonicalize_name(found.name) != package:
+    if check_name and package in REPOSITORIES and package not in GIT_ONLY and canonicalize_name(found.name) != package:
         raise InputError(f"{store.place} holds the package {found.name}, not {package}.", "Check --repo.")
     return found
 

@@ -12,7 +12,7 @@ from packaging.version import Version
 
 from ...results.labels import is_commit, short
 from ...results.result import Commit
-from ...support import cache
+from ...support import cache, freshness
 from ...support.errors import InputError
 from ...support.progress import Progress
 from .. import ranges
@@ -60,6 +60,11 @@ class Repository:
             self.store.refresh()
         commits = list(dict.fromkeys(commit for _, commit in self._release_tags().values()))
         return self._describe(commits, history.read(self.store, commits, ancestors=False)) if commits else []
+
+    def versions(self) -> list[str]:
+        """The versions of the release tags as of now, in order."""
+        self.store.refresh()
+        return [str(version) for version in self._release_tags()]
 
     def newest_tag(self, as_of: datetime | None = None) -> Candidate:
         """The highest release that existed at a moment, or now."""
@@ -146,7 +151,13 @@ class Repository:
     def _key(self, *what: object) -> str:
         return cache.digest(self.package, self.store.place, what)
 
+    def _refresh_if_asked(self) -> None:
+        """Tags are taken never to move, except under ``--fresh``."""
+        if not freshness.trusts():
+            freshness.once(("fetch", self.store.place), self.store.refresh)
+
     def _look_up(self, name: str) -> str:
+        self._refresh_if_asked()
         if name == ranges.LATEST and self._release_tags():
             return self.newest_tag().label
         if found := self._fixed(name):
@@ -188,6 +199,7 @@ class Repository:
 
     def _release_tags(self) -> dict[Version, tuple[str, str]]:
         """Version to tag and commit, in order."""
+        self._refresh_if_asked()
         fields = "--format=%(refname:strip=2) %(objecttype) %(objectname) %(*objecttype) %(*objectname)"
         found = {}
         for line in filter(None, self.store.text("for-each-ref", fields, "refs/tags").split("\n")):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -27,13 +28,13 @@ _NOT_THERE = re.compile(
 _ATTEMPTS = 2
 
 
-def git(*words: str | Path, stdin: bytes = b"") -> bytes:
+def git(*words: str | Path, stdin: bytes = b"", variables: Mapping[str, str] = {}) -> bytes:
     env = {name: value for name, value in os.environ.items() if not _INHERITED.fullmatch(name)}
     env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh", "LC_ALL": "C"}
     for name, value in (("GIT_HTTP_LOW_SPEED_LIMIT", "1"), ("GIT_HTTP_LOW_SPEED_TIME", "120")):
         env.setdefault(name, value)
     try:
-        return run_tool(["git", *words], env=env, stdin=stdin)
+        return run_tool(["git", *words], env={**env, **variables}, stdin=stdin)
     except ToolError as error:
         if error.output == "git is not installed":
             raise InputError("Commits are read with git, which is not installed.", "Install git.") from None

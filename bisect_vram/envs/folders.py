@@ -1,0 +1,51 @@
+"""A folder on this machine as the source of a package."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
+
+from msgspec.structs import replace
+from packaging.utils import canonicalize_name
+
+from ..support.errors import InputError, Unresolvable
+from ..support.index_settings import local_path
+from ..support.progress import Progress
+from ..versions.candidate import Candidate
+from ..versions.packages import GIT_ONLY, is_project
+
+
+def folder_of(url: str | None) -> Path | None:
+    """The folder that a requirement's URL names, if it names one."""
+    path = local_path(url or "")
+    if path is None or not path.is_dir():
+        return None
+    return path / parse_qs(urlsplit(url or "").fragment).get("subdirectory", [""])[0]
+
+
+def working_tree(
+    folder: Path, package: str | None = None, progress: Progress | None = None, out: Path | None = None
+) -> Candidate:
+    """The folder as it stands, as a commit. ``package`` defaults to the name in its packaging.
+
+    ``out`` is where reports go: were it part of the snapshot, each command would change what the next one measures.
+    """
+    from ..versions.git import Repository
+    from ..versions.git.snapshots import snapshot
+    from .commits.metadata import read_metadata
+
+    folder = folder.expanduser().resolve()
+    if package:
+        return snapshot(package, folder, progress, [out])
+    if not is_project(folder):
+        raise InputError(f"{folder} is not a Python project: it has no pyproject.toml, setup.py or setup.cfg.")
+    guess = canonicalize_name(re.sub(r"[^A-Za-z0-9]+", "-", folder.name).strip("-") or "project")
+    found = snapshot(guess, folder, progress, [out])
+    if guess in GIT_ONLY:
+        return found
+    try:
+        name = read_metadata(Repository.open(guess, found.repo), found, check_name=False).name
+    except Unresolvable as error:
+        raise InputError(f"{folder} cannot be installed: {error}") from None
+    return replace(found, package=canonicalize_name(name))
