@@ -77,9 +77,7 @@ def remedies(
     resolver, torch = resolver.preferring({}, lock.python), lock.packages.get("torch", "")
     if stale and own_date:
         date, day = own_date + timedelta(seconds=1), instant(own_date)[:10]
-        # torch stays if it can: that spares a download, and a command that pins it then gets the same lock.
-        same_torch = [f"torch=={torch.partition('+')[0]}"] if torch and "://" not in torch else []
-        for extra in (same_torch, []):
+        for extra in torch_choices(lock):
             with suppress(Unresolvable):
                 mended = resolver.resolve(workload, pins, at=date, extra=extra)
                 mended = replace(mended, torch_reused=bool(extra) or mended.torch_reused)
@@ -95,6 +93,15 @@ def remedies(
                     message = f"{who} fails on torch {torch}, so torch {new}, which is nearer its date, was used."
                     yield Remedy(noted(mended, message), f"with torch {new}")
                     break
+
+
+def torch_choices(lock: Lock) -> list[list[str]]:
+    """Requirements to try at another date: the same torch, then any.
+
+    Keeping torch spares a download, and a command that pins it then gets the same lock.
+    """
+    torch = lock.packages.get("torch", "")
+    return [[f"torch=={torch.partition('+')[0]}"], []] if torch and "://" not in torch else [[]]
 
 
 def raised_in(failure: Measurement) -> str | None:

@@ -395,11 +395,12 @@ def _first_release(requirement: Requirement) -> datetime | None:
 
 def _admit_newer(problem: Problem, stated: list[str]) -> Problem:
     """Let in the versions that the user asked for, even if they came out after the date of the environment."""
-    if problem.as_of is None:
+    if (as_of := problem.as_of) is None:
         return problem
     bounded = [line for line in map(Requirement, stated) if line.specifier]
     for line in sorted(bounded, key=lambda line: name_of(line) not in DATING)[:_MOST_DATED]:
         date = _first_release(line)
-        if date and instant(date) > problem.later.get(name_of(line), problem.as_of):
+        limit = problem.later.get(name_of(line), ANY_DATE)  # With none of its own, its dependencies still have one.
+        if date and instant(date) > (as_of if limit == ANY_DATE else limit):
             problem = torches.admit(problem, str(line), date + timedelta(seconds=1))
     return problem

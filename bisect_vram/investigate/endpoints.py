@@ -13,6 +13,7 @@ from packaging.requirements import Requirement
 
 from ..envfiles import Stated
 from ..envs.lock import Lock
+from ..envs.mend import torch_choices
 from ..envs.request import name_of, parse_date
 from ..results.result import Note, Point
 from ..session.session import Session
@@ -135,7 +136,14 @@ class Endpoints:
             stated = " and ".join(pythons)
             self.session.note(Note("environment", f"The files state Python {stated}; both were run on {self._python}."))
 
-    def _resolve(self, end: End, shared: Mapping[str, str], date: datetime | None, at: datetime | None = None) -> Lock:
+    def _resolve(
+        self,
+        end: End,
+        shared: Mapping[str, str],
+        date: datetime | None = None,
+        at: datetime | None = None,
+        kept: Iterable[str] = (),
+    ) -> Lock:
         """``shared`` versions fill in what the end does not state."""
         inherited = {
             name: version for name, version in shared.items() if name not in end.lines and "://" not in version
@@ -152,7 +160,7 @@ class Endpoints:
                 list(end.pins.values()),
                 as_of=date,
                 at=at,
-                extra=extra,
+                extra=[*kept, *extra],
                 preferred=preferred,
                 python=self._python,
             )
@@ -180,13 +188,14 @@ class Endpoints:
         assert end.lock is not None
         lock = end.lock
         if end.date and end.date != max(each.date or end.date for each in (self.good, self.bad)):
-            with suppress(Unresolvable):
-                # torch stays if it can, so that a command that pins it gets the same lock.
-                torch = {name: lock.packages[name].partition("+")[0] for name in lock.packages.keys() & {"torch"}}
-                at = min(end.date + timedelta(seconds=1), parse_date(lock.as_of or "9999-01-01"))
-                lock = replace(self._resolve(end, torch, None, at), torch_reused="torch" not in end.named)
-                if lock.key != end.lock.key:
-                    self.session.say(f"{end.name}: trying again with the packages of {at:%Y-%m-%d}.")
+            at = min(end.date + timedelta(seconds=1), parse_date(lock.as_of or "9999-01-01"))
+            for kept in [[]] if "torch" in end.named else torch_choices(lock):
+                with suppress(Unresolvable):
+                    lock = self._resolve(end, {}, at=at, kept=kept)
+                    lock = replace(lock, torch_reused=bool(kept) or lock.torch_reused)
+                    break
+            if lock.key != end.lock.key:
+                self.session.say(f"{end.name}: trying again with the packages of {at:%Y-%m-%d}.")
         trial, point = self.session.measure_mending(Trial(self.workload, lock, end.name), list(end.pins.values()))
         if point.ran:
             if lock.key != end.lock.key:

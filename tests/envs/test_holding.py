@@ -50,6 +50,7 @@ def publish_a_stack(index):
         index.add("torchvision", f"0.{torch[2]}", date=day(month).replace(day=3), requires=[f"torch=={torch}"])
         index.add("sympy", torch, date=day(month))
         index.add("filelock", torch, date=day(month).replace(hour=12))
+    index.add("filelock", "1.0", date=day(1))
     index.add("numpy", "1.26", date=day(1))
     index.add("setuptools", "70", date=day(1))
     for new, month in ((0, 2), (1, 8)):

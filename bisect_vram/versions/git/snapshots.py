@@ -98,7 +98,7 @@ def _listed(ours: Path, folder: Path) -> Iterator[tuple[str, bool]]:
     if tracked:
         new = _ask(folder, *_NEW_FILES)
     else:  # No repository has this folder, so only its own .gitignore files count.
-        words = ("-C", folder, "--git-dir", ours, "--work-tree=.", *_NEW_FILES)
+        words = ("-C", str(folder), "--git-dir", str(ours), "--work-tree=.", *_NEW_FILES)
         new = os.fsdecode(git(*words, variables={"GIT_INDEX_FILE": str(ours / "no-index")}))
     for names, is_tracked in ((tracked, True), (new, False)):
         for name in filter(None, names.split("\0")):
