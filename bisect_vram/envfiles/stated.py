@@ -21,8 +21,7 @@ from ..support.errors import InputError, placed
 from ..support.index_settings import local_path
 from ..support.text import some
 from ..versions import candidate
-from ..versions.contents import release_of
-from ..versions.packages import ALIASES, DISTRIBUTIONS, SUSPECTS, WELL_KNOWN, is_project
+from ..versions.packages import ALIASES, DISTRIBUTIONS, SUSPECTS, WELL_KNOWN, is_project, release_of
 
 _LONGEST_WISH_LIST = 25
 _SHORTEST_FREEZE = 40

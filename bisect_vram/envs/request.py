@@ -18,8 +18,7 @@ from ..results.options import Options
 from ..results.result import Note
 from ..support.errors import InputError
 from ..support.index_settings import local_path
-from ..versions.contents import release_of
-from ..versions.packages import GIT_ONLY, SUSPECTS
+from ..versions.packages import GIT_ONLY, SUSPECTS, release_of
 from .folders import working_tree
 
 _REVISION = re.compile(r"([A-Za-z0-9][\w.-]*)\s*@\s*([^\s:]+)")

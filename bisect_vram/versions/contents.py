@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import functools
 import hashlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from packaging.utils import parse_sdist_filename, parse_wheel_filename
-from packaging.version import Version
-
 from ..support import cache, freshness
 from ..support.errors import InputError, TransientError
 from ..support.index_settings import local_path, redact, settings
+from .packages import release_of
 
 
 def offer_key() -> str:
@@ -35,15 +32,6 @@ def digests(packages: Mapping[str, str]) -> dict[str, str]:
         if name in packages and "://" not in packages[name] and str(version) == packages[name]:
             urls.setdefault(name, []).append(url)
     return {name: cache.digest(sorted(map(_digest, each))) for name, each in urls.items()}
-
-
-@functools.cache
-def release_of(filename: str) -> tuple[str, Version] | None:
-    """The package and version of a wheel or a source archive."""
-    try:
-        return (parse_wheel_filename if filename.endswith(".whl") else parse_sdist_filename)(filename)[:2]
-    except ValueError:
-        return None
 
 
 def _linked_files() -> list[tuple[str, str]]:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.utils import canonicalize_name
+from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
+from packaging.version import Version
 
 from ..support.errors import InputError
 
@@ -113,6 +115,15 @@ def is_part_of_torch(name: str) -> bool:
 
 def moves_with_torch(name: str) -> bool:
     return name == "torch" or name in TORCH_COMPANIONS or is_part_of_torch(name)
+
+
+@functools.cache
+def release_of(filename: str) -> tuple[str, Version] | None:
+    """The package and version of a wheel or a source archive."""
+    try:
+        return (parse_wheel_filename if filename.endswith(".whl") else parse_sdist_filename)(filename)[:2]
+    except ValueError:
+        return None
 
 
 def is_project(folder: Path) -> bool:

@@ -23,7 +23,7 @@ from urllib3.exceptions import ReadTimeoutError
 
 from ..support.errors import Error, InputError, TransientError
 from ..support.index_settings import IndexSettings, local_path, redact
-from .contents import release_of
+from .packages import release_of
 
 _BUSY = (408, 429, *range(500, 600))
 _RETRY = Retry(2, backoff_factor=0.5, status_forcelist=_BUSY, raise_on_status=False, retry_after_max=5)
