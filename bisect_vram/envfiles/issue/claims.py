@@ -44,7 +44,7 @@ def read_claims(parts: Sequence[Part], used: Sequence[str], home: str | None = N
 
     judged = [name for name, own in by_package.items() if any(mention.side for mention in own)]
     pairs = {name: pair for name in judged if (pair := _pair(by_package[name]))}
-    if not judged:  # Two versions of a package with no word on either: the older is taken for the good one.
+    if not pairs and set(judged) <= {"torch"}:  # Of two versions with no word on either, the older is taken as good.
         pairs = {name: pair for name, own in by_package.items() if (pair := _pair(own))}
     held = {name: str(_current(own)) for name, own in by_package.items() if name not in pairs}
     if any(name in used or name in SUSPECTS for name in pairs) or (pairs and not held.keys() & set(used)):

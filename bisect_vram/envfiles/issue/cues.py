@@ -21,11 +21,13 @@ _CUE = re.compile(
     rf"|(?P<bad>(?:{_TROUBLE})(?: (?:{_TROUBLE}))*))\b|(?P<tick>[✅✔✓])|(?P<cross>[❌✗✘])"
 )
 _CONTRAST = re.compile(r"\b(?:but|while|whereas|however|although|though|yet|than|compared (?:to|with)|unlike|vs)\b|;")
-_PAUSE = re.compile(r",|\band\b")
-_FIRST_BAD = re.compile(r"\b(?:since|before|prior to|starting (?:with|from|in|at)|as of)\s+(?:[\w-]+[ =]+){0,2}$")
+_PAUSE = re.compile(r"[,()]|\band\b")
+_FIRST_BAD = re.compile(
+    r"\b(?:since|before|prior to|starting (?:with|from|in|at)|as of)\s+(?:(?!from |to )[\w-]+[ =]+){0,2}$|< ?$"
+)
 _GOING_BACK = re.compile(r"\b(?:downgrad|revert|roll\w* back|(?:go|went|switch)\w* back|pinn)")
 _FROM = re.compile(r"\bfrom\s+(?:[\w-]+[ =]+){0,2}$")
-_TO = re.compile(r"(?:\bto|->|=>|→)\s*(?:[\w-]+[ =]+){0,2}$")
+_TO = re.compile(r"(?:\bto\b|->|=>|→)\s*(?:[\w-]+[ =]+){0,2}$")
 _ARROW_NEXT = re.compile(r"\S+?\s*(?:->|=>|→)")
 _EARLIER, _LATER = r"\b(?:before|old(?:er)?|previous)\b", r"\b(?:after|new(?:er)?|current|now)\b"
 _LONGEST_LABEL = 8  # words
@@ -72,10 +74,10 @@ def side_of(sentence: str, place: int, first: int) -> Side | None:
     leaving = _FROM.search(before) and not re.match(r"\S+ on(wards?)?\b", sentence[place:])
     if leaving or _TO.search(before) or _ARROW_NEXT.match(sentence, place):
         # A move is told for its result: a cure if the sentence names one or goes back, and otherwise the trouble.
-        result = _only(clause) or _only(sentence[end:])
-        arrival: Side = result or ("good" if _GOING_BACK.search(clause) else "bad")
-        if _GOING_BACK.search(before) and not re.search(rf"{_NOT}(?:{_CURE}|{_FINE})|\bstill\b", sentence[place:]):
-            arrival = "good"
+        cured = _only(before) == "good" and re.search(r"\b(?:by|after|once|when)\b", before)
+        arrival: Side = _only(sentence[place:end]) or _only(sentence[end:]) or ("good" if cured else "bad")
+        if _GOING_BACK.search(before):
+            arrival = "bad" if re.search(rf"{_NOT}(?:{_CURE}|{_FINE})|\bstill\b", sentence[place:]) else "good"
         if not clause.startswith("compared") and not re.search(r"\bup to\b", before):
             return arrival if _TO.search(before) else _other(arrival)
     near_start, near_end = _around(_PAUSE, clause, place - start)

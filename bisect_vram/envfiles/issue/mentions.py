@@ -25,7 +25,10 @@ _BEFORE_A_VERSION = re.compile(
     r"|while|whereas|under|the|is|was|tried|then|works|fails|good|bad|fine|broken|working|ok))"
     r"[\s:=<(-]*(?:(?:the )?(?:version|release)s?[\s:]*)?$"
 )
-_NOT_A_CLAIM = re.compile(r"warning|deprecat|will be removed|\brequire[sd]?\b|used to build|site-packages|nvidia-smi")
+_NOT_A_CLAIM = re.compile(
+    r"warning|deprecat|will be removed|\brequires? \S+ ?[<>=]|used to build|site-packages|nvidia-smi"
+)
+_MOST_IN_A_SENTENCE = 24
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\bvs\.)\s+")
 
 
@@ -38,8 +41,16 @@ class Mention:
     sentence: int = 0  # the same for mentions that share one
 
 
-def lines_of(parts: Sequence[Part]) -> Iterator[tuple[str, Side | None, bool]]:
+def lines_of(parts: Sequence[Part]) -> list[tuple[str, Side | None, bool]]:
     """Each line, the side that a title above it names, and whether it is prose."""
+    lines = list(_titled_lines(parts))
+    if any(side == "good" and _NUMBER.search(line) for line, side, _ in lines):
+        return lines
+    # With no good side to set it against, a title such as "The problem" judges none of the versions below it.
+    return [(line, None, prose) for line, _, prose in lines]
+
+
+def _titled_lines(parts: Sequence[Part]) -> Iterator[tuple[str, Side | None, bool]]:
     for part in parts:
         inherited = side_of_label(part.lead) or side_of_label(part.heading)
         if part.kind == "table":
@@ -84,7 +95,7 @@ def find_mentions(parts: Sequence[Part], also: Collection[str]) -> list[Mention]
         if not _NOT_A_CLAIM.search(sentence)
     )
     for count, (sentence, inherited, prose) in enumerate(sentences):
-        numbers = list(_NUMBER.finditer(sentence))
+        numbers = list(_NUMBER.finditer(sentence))[:_MOST_IN_A_SENTENCE]
         named = list(any_name.finditer(sentence)) if numbers else []
         nearby = tuple(real_name(name[1]) for name in named)
         for number in numbers:

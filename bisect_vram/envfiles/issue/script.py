@@ -21,7 +21,7 @@ _PROMPT = re.compile(r"\s*(?:>>>|In \[\d+\]:)(?: |$)")
 _CONTINUED = re.compile(r"\s*\.\.\.:?(?: |$)")
 _TRACEBACK = re.compile(r"(?m)^[^#\n'\"]*Traceback \(most recent call last\)|^\s*File \"[^\n]*\", line \d+")
 _SHELL = re.compile(r"(\s*)(?:[!$] ?[\w./]|%%?[a-z]+\b(?! *[,)])|(?:uv )?pip3? install |python3? \S+\.py\b)")
-_HEREDOC = re.compile(r"(?ms)^[^\n]*<<-? ?['\"]?(\w+)['\"]?[^\n]*\n(.*?)^\1$")
+_HEREDOC = re.compile(r"(?ms)\A(?:(?!<<).)*<<-? ?['\"]?(\w+)\b[^\n]*\n(.*?)^\1$")
 #: Words that introduce code which is not the reproduction.
 _ASIDE = re.compile(
     r"(?i)work.?around|\b(?:fix(?:es|ed)?|solution|patch|culprit|caused by|comes from|source code)\b"
@@ -58,7 +58,9 @@ def read_script(parts: Sequence[Part], whole: str) -> Script:
     meant = [block for block in blocks if not _ASIDE.search(f"{block.part.heading}\n{block.part.lead}")]
     scripts: list[list[_Block]] = []
     for block in meant if any(_imports(block.tree) for block in meant) else blocks:
-        if not scripts or _starts_afresh(block, scripts[-1]):
+        if not scripts:
+            scripts += [[block]] if _imports(block.tree) or block.part.language in _PYTHON else []
+        elif _starts_afresh(block, scripts[-1]):
             scripts.append([block])
         elif _continues(block, scripts[-1]):
             scripts[-1].append(block)
