@@ -59,6 +59,14 @@ def add_measuring_options(parser: argparse.ArgumentParser) -> None:
     add("--timeout", type=_seconds, metavar="SECONDS", help="for one run; 90, 20m or 2h (default: 30m)")
     add("--jobs", type=int, metavar="N", help="runs at once (default: what cores, RAM and cards allow)")
     add("--fresh", action="store_true", help="ignore cached measurements")
+    add(
+        "--writable",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="PATH",
+        help="keep what runs write there; all other writes are discarded (repeatable; such runs are not cached)",
+    )
     add("--repeat", type=int, default=1, metavar="N", help="run the script N times in one process, for `growth`")
     add("--steps", type=int, metavar="N", help="stop after N optimizer steps")
     add("--processes", type=int, metavar="N", help="ranks to start, each on a card of its own")
@@ -147,6 +155,7 @@ def options_from(args: argparse.Namespace) -> Options:
         launcher=args.launcher,
         steps=args.steps,
         real_weights=weights,
+        writable=args.writable,
         explain=not args.no_explain,
         out=args.out,
         redact_source=args.redact_source,

@@ -8,8 +8,10 @@ from typing import Literal, NamedTuple, TypedDict
 FOLDER = os.path.dirname(os.path.abspath(__file__))
 SETTINGS_VARIABLE = "BISECT_VRAM_SETTINGS"  # the path of a JSON file that holds ``Settings``
 
+FILES_VARIABLE = "BISECT_VRAM_FILES"  # the folder of the preloaded library that watches files
+
 # The files in ``Settings.out``. Each process has its own of those with a ``{}``, which stands for its id.
-NOTES_FILE, READS_FILE = "notes.jsonl", "reads.jsonl"
+NOTES_FILE = "notes.jsonl"
 PROBE_FILE, RECORD_FILE, SNAPSHOT_FILE = "probe-{}.json", "record-{}.json", "snapshot-{}.json"
 
 MADE_UP_VALUE = "made-up-value"  # a kind of note, which reports group by place
@@ -18,8 +20,17 @@ MADE_UP_VALUE = "made-up-value"  # a kind of note, which reports group by place
 class Guest(NamedTuple):
     """A module of this package, whose ``start(settings)`` is called in every Python process of a run."""
 
-    name: Literal["bytecode", "reads", "pin_cards", "values", "hub", "probe", "recorder"]
-    settings: BytecodeSettings | ReadsSettings | PinSettings | HubSettings | ProbeSettings | RecorderSettings | None
+    name: Literal["bytecode", "reads", "redirect", "pin_cards", "values", "hub", "probe", "recorder"]
+    settings: (
+        BytecodeSettings
+        | ReadsSettings
+        | RedirectSettings
+        | PinSettings
+        | HubSettings
+        | ProbeSettings
+        | RecorderSettings
+        | None
+    )
 
 
 class Settings(TypedDict):
@@ -32,8 +43,37 @@ class BytecodeSettings(TypedDict):
 
 
 class ReadsSettings(TypedDict):
-    work: str  # the folder of links to the user's files
-    not_inputs: list[str]  # folders whose files do not count as inputs
+    journal: str  # the file of ``Entry``s
+    not_inputs: list[str]  # folders whose files do not count as inputs, each with its final slash
+
+
+class Entry:
+    """The letters that begin the entries of a run's journal. A name and a zero byte follow each."""
+
+    CONTENT, STATUS, LISTING, TREE, PROGRAM = "r", "s", "l", "t", "e"  # how a path was read
+    LISTED_FOR_IMPORTS = "i"  # cancels one ``LISTING``
+    VARIABLE, VARIABLE_NAMES, ALL_VARIABLES = "v", "n", "a"
+    UNSEEN_VARIABLES = "h"  # a program has copied them all, and may read any
+    VARIABLES_WATCHED = "w"  # cancels one ``UNSEEN_VARIABLES``
+    UNKNOWN = "?"  # something was read that cannot be named
+
+
+class RedirectSettings(TypedDict):
+    folder: str  # holds ``shadow/`` and ``gone/``
+    writable: list[str]  # each with a final slash
+
+
+Mechanism = Literal["overlay", "landlock", "redirect"]
+
+
+class IsolationPlan(TypedDict):
+    """What the kernel is to allow one run. The paths have no links in them."""
+
+    mechanism: Mechanism
+    cwd: str
+    layers: str  # an empty folder, for what the overlays take
+    writable: list[str]
+    places: list[str]  # where it is likely to write
 
 
 class PinSettings(TypedDict):
@@ -43,7 +83,7 @@ class PinSettings(TypedDict):
 class HubSettings(TypedDict):
     cache: str | None  # for hollow weights; without it weights are real, and only network failures are noted
     read_only: bool  # nothing on the Hub may be changed
-    scratch: str  # a download into this folder ends with the run, so it may be hollow
+    lasting: list[str]  # a download into one of these folders outlives the run, so it must not be hollow
 
 
 class ProbeSettings(TypedDict):
@@ -77,5 +117,5 @@ class ForkRequest(TypedDict):
     variables: dict[str, str]
     executable: str
     site_packages: tuple[str, str]  # the server's, and the run's
-    cwd: str
+    isolation: str  # the file that holds its ``IsolationPlan``
     refused: str  # a file to write if the run must start cold instead

@@ -1,124 +1,116 @@
-"""Lists what the script reads, so that a change to it is noticed, and keeps its writes away from the user's files."""
+"""Adds to a run's journal what the preloaded library cannot see: the variables that Python code reads, which are
+copied once at start-up, and which folders are listed only to find modules.
+"""
 
 from __future__ import annotations
 
-import functools
-import genericpath
-import json
 import os
 import sys
 from contextlib import suppress
-from typing import Any, Callable
+from importlib.machinery import FileFinder
+from typing import Any, Iterator
 
-from . import output
-from .imports import after_import
-from .protocol import READS_FILE, ReadsSettings
+from . import protocol
+from .protocol import Entry, ReadsSettings
 
-_MOST_INPUTS = 200_000
-_WRITING = os.O_WRONLY | os.O_RDWR
-
-
-class _Watcher:
-    def __init__(self, work: str, not_inputs: list[str]) -> None:
-        self.work = work + os.sep
-        library = os.path.dirname(os.__file__)
-        self.not_inputs = tuple(os.path.join(folder, "") for folder in (*not_inputs, library))
-        self.seen: set[tuple[str, str]] = set()
-        self.journal = os.path.join(output.folder, READS_FILE)
-
-    def note(self, kind: str, name: str) -> None:
-        if (kind, name) not in self.seen and len(self.seen) < _MOST_INPUTS:
-            self.seen.add((kind, name))
-            with suppress(OSError), open(self.journal, "a", encoding="ascii") as file:
-                file.write(json.dumps([kind, name]) + "\n")
-
-    def touched(self, kind: str, target: Any, flags: int = 0) -> None:
-        if not isinstance(target, (str, bytes, os.PathLike)):
-            return
-        path = os.fsdecode(target)
-        if path.startswith(self.not_inputs) and not path.startswith(self.work):
-            return
-        with suppress(OSError):
-            path = os.path.abspath(path)
-            if flags & _WRITING:
-                self.detach(path, keep=not flags & os.O_TRUNC)
-            if not flags & (os.O_TRUNC | os.O_EXCL | os.O_WRONLY):
-                self.note(kind, path)
-
-    def detach(self, path: str, keep: bool = False) -> None:
-        """Before a write to a link to the user's file, put a file of our own in its place."""
-        if path.startswith(self.work) and os.path.islink(path):
-            original = os.path.realpath(path)
-            if not original.startswith(self.work) and os.path.isfile(original):
-                os.unlink(path)
-                if keep:
-                    import shutil
-
-                    shutil.copyfile(original, path)
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
-        """As the last finder: a module that is missing now may be beside the script next time."""
-        for folder in list(sys.path if path is None else path):
-            if isinstance(folder, str) and os.path.isabs(folder):
-                for ending in (".py", "/__init__.py"):
-                    self.touched("file", os.path.join(folder, name.rpartition(".")[2] + ending))
-
-    def note_misses(self, owner: Any, *names: str) -> None:
-        """Wrap tests such as ``exists``: a file that the user's code looked for in vain is an input too."""
-
-        def wrap(test: Callable[..., bool]) -> Callable[..., bool]:
-            @functools.wraps(test)
-            def noting(path: Any, *args: Any, **kwargs: Any) -> bool:
-                found = test(path, *args, **kwargs)
-                if not found and not sys._getframe(1).f_code.co_filename.startswith((*self.not_inputs, "<frozen")):
-                    self.touched("file", path)
-                return found
-
-            return noting
-
-        for name in names:
-            setattr(owner, name, wrap(getattr(owner, name)))
-
-    def guard(self, owner: Any, name: str) -> None:
-        """Wrap a ``save(thing, path)`` that opens its file outside Python."""
-        save: Callable[..., Any] = getattr(owner, name)
-
-        @functools.wraps(save)
-        def guarded(*args: Any, **kwargs: Any) -> Any:
-            target = args[1] if len(args) > 1 else kwargs.get("f", kwargs.get("filename"))
-            if isinstance(target, (str, os.PathLike)):
-                self.detach(os.path.abspath(target))
-            return save(*args, **kwargs)
-
-        setattr(owner, name, guarded)
+_MAPPING_CODE = ("<frozen os>", "<frozen _collections_abc>", os.__file__, sys.modules["_collections_abc"].__file__)
+_HANDS_ON = (protocol.FOLDER, os.path.join(os.path.dirname(os.__file__), "subprocess.py"))
+_journal = ""
+_not_inputs: tuple[str, ...] = ()
+_noted: set[tuple[str, str]] = set()
 
 
 def start(settings: ReadsSettings) -> None:
-    watcher = _Watcher(settings["work"], settings["not_inputs"])
+    """A fork server calls this for its imports, and each of its children again for a journal of its own."""
+    global _journal, _not_inputs
+    first = not _journal
+    _journal, _not_inputs = settings["journal"], tuple(settings["not_inputs"])
+    _noted.clear()
+    if first:
+        _watch_variables()
+        _watch_imports()
+        if os.path.basename(sys.executable).startswith("python"):
+            _write(Entry.VARIABLES_WATCHED, "")
+
+
+def _write(kind: str, name: str) -> None:
+    with suppress(OSError, ValueError):
+        file = os.open(_journal, os.O_WRONLY | os.O_APPEND)
+        try:
+            os.write(file, os.fsencode(kind + name.replace("\0", "")) + b"\0")
+        finally:
+            os.close(file)
+
+
+def _note(kind: str, name: str) -> None:
+    if (kind, name) not in _noted:
+        _noted.add((kind, name))
+        _write(kind, name)
+
+
+def _note_variable(kind: str, name: Any = "") -> None:
+    """Handing variables on to a child is not reading them: the child's own reads are listed."""
+    if isinstance(name, (str, bytes)) and (kind, name) not in _noted:
+        frame = sys._getframe(2)
+        while frame.f_back and frame.f_code.co_filename in (*_MAPPING_CODE, __file__):
+            frame = frame.f_back
+        if not frame.f_code.co_filename.startswith(_HANDS_ON):
+            _note(kind, os.fsdecode(name))
+
+
+class _Copy(dict):  # type: ignore[type-arg]
+    """What ``os.environ.copy()`` gives. Most copies are read for one name, or only passed to a child."""
+
+    def __iter__(self) -> Iterator[Any]:
+        _note_variable(Entry.VARIABLE_NAMES)
+        return super().__iter__()
+
+    def copy(self) -> _Copy:
+        return _Copy(dict.items(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (list(self.items()),)
+
+
+def _noting(method: Any, kind: str) -> Any:
+    def noting(self: Any, *args: Any, **kwargs: Any) -> Any:
+        _note_variable(kind, *args[: kind == Entry.VARIABLE])
+        return method(self, *args, **kwargs)
+
+    return noting
+
+
+def _watch_variables() -> None:
+    environ: Any = type(os.environ)
+    value_of, names_in = environ.__getitem__, environ.__iter__
+    environ.copy = lambda self: _Copy((name, value_of(self, name)) for name in names_in(self))
+    for owner, kind, methods in (
+        (environ, Entry.VARIABLE, ["__getitem__"]),
+        (environ, Entry.VARIABLE_NAMES, ["__iter__", "__len__"]),
+        (environ, Entry.ALL_VARIABLES, ["__repr__"]),
+        (_Copy, Entry.VARIABLE, ["__getitem__", "__contains__", "get", "pop", "setdefault"]),
+        (_Copy, Entry.VARIABLE_NAMES, ["keys", "__len__"]),
+        (_Copy, Entry.ALL_VARIABLES, ["items", "values", "popitem", "__repr__"]),
+    ):
+        for method in methods:
+            setattr(owner, method, _noting(getattr(owner, method), kind))
+
+
+def _watch_imports() -> None:
+    """Python lists the script's folder to find modules. What counts is the names that it looks for there."""
+    find_spec = FileFinder.find_spec
+
+    def noting_find_spec(self: FileFinder, fullname: str, target: Any = None) -> Any:
+        stem = os.path.join(self.path, fullname.rpartition(".")[2])
+        if not stem.startswith(_not_inputs):
+            _note(Entry.STATUS, stem)
+            for ending in (".py", "/__init__.py"):
+                _note(Entry.CONTENT, stem + ending)
+        return find_spec(self, fullname, target)
 
     def audit(event: str, args: tuple[Any, ...]) -> None:
-        if event == "open":
-            watcher.touched("file", args[0], args[2])
-        elif event in {"os.listdir", "os.scandir"} and "importlib" not in sys._getframe(1).f_code.co_filename:
-            watcher.touched("folder", "." if args[0] is None else args[0])
+        if event == "os.listdir" and isinstance(args[0], str) and "importlib" in sys._getframe(1).f_code.co_filename:
+            _write(Entry.LISTED_FOR_IMPORTS, os.path.join(os.getcwd(), args[0]))
 
-    get_variable = type(os.environ).__getitem__
-
-    def noting_variable(self: Any, name: Any) -> Any:
-        frame: Any = sys._getframe(1)
-        while frame.f_back and frame.f_code.co_name in {"get", "getenv", "__contains__", "setdefault"}:
-            frame = frame.f_back
-        reader = frame.f_code.co_filename
-        if isinstance(name, str) and not reader.startswith((*watcher.not_inputs, "<frozen")):
-            watcher.note("variable", name)
-        return get_variable(self, name)
-
-    type(os.environ).__getitem__ = noting_variable  # type: ignore[method-assign]
+    FileFinder.find_spec = noting_find_spec  # type: ignore[method-assign, assignment]
     sys.addaudithook(audit)
-    sys.meta_path.append(watcher)
-    watcher.note_misses(os.path, "exists", "isfile", "isdir")
-    for name in ("exists", "isfile", "isdir"):  # pickle looks for them where they were defined
-        setattr(genericpath, name, getattr(os.path, name))
-    after_import("pathlib", lambda pathlib: watcher.note_misses(pathlib.Path, "exists", "is_file", "is_dir"))
-    after_import("torch", lambda torch: watcher.guard(torch, "save"))
-    after_import("safetensors", lambda safetensors: watcher.guard(safetensors, "serialize_file"))

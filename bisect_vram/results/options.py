@@ -38,6 +38,7 @@ class Options(Struct, kw_only=True, frozen=True):
     steps: int | None = None
     #: A fixture's name ("" for the main model) to a path. The key "hub" has Hub models downloaded whole.
     real_weights: dict[str, str] = {}
+    writable: list[Path] = []
     explain: bool = True
     out: Path | None = None  # nothing is written when it is None
     redact_source: bool = False
@@ -60,6 +61,7 @@ class Options(Struct, kw_only=True, frozen=True):
     def flags(self) -> list[str]:
         """The flags that bear on the answer, for repeating a command."""
         pairs = [("--with", text) for text in self.with_] + [("-r", str(path)) for path in self.requirement_files]
+        pairs += [("--writable", str(path)) for path in self.writable]
         pairs += [("--repo", f"{package}={repo}") for package, repo in self.repos.items()]
         pairs += [(f"--{name.replace('_', '-')}", str(getattr(self, name))) for name in _PLAIN if self.sets(name)]
         if self.sets("timeout"):

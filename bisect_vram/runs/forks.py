@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import socket
 import threading
 from collections.abc import Callable, Mapping
@@ -11,10 +12,13 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from ..envs.lock import Environment
-from ..guest.protocol import ForkRequest
+from ..guest.protocol import FILES_VARIABLE, ForkRequest, Guest
+from ..results.result import Measurement
 from ..support import cache
 from ..support.processes import check_cancelled, pump, supervised
-from .launch import FORK_SERVER, Launch
+from .isolation import Journal
+from .launch import FORK_SERVER, Launch, bytecode_guest, guest_variables
+from .scratch import scratch_folder
 
 _STAGES = ("torch", "torch._dynamo")
 _MOST_SERVERS = 4
@@ -23,7 +27,7 @@ _REFUSED = "refused"
 
 
 class Unsuitable(Exception):
-    """This run must be made again, in a new scratch folder."""
+    """This run must be made again, in a new scratch folder. It has a message, the reason, if the script had begun."""
 
 
 def _identity(folder: Path, name: str) -> object:
@@ -40,16 +44,20 @@ def _path_files(folder: Path) -> dict[str, bytes]:
 
 
 class _Server:
-    def __init__(self, environment: Environment, variables: dict[str, str], stages: int) -> None:
+    def __init__(self, launch: Launch, variables: dict[str, str], stages: int) -> None:
+        environment = launch.environment
         self.site_packages, self.variables, self.stages = environment.site_packages[0], variables, stages
         self.interpreter = environment.executable.resolve()
         self._channel, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._stack = ExitStack()
         self._stack.enter_context(self._channel)
+        folder = self._stack.enter_context(scratch_folder()).folder
+        self.journal = Journal(folder / "files", launch.not_inputs)  # What its imports read, each of its runs did.
+        own = guest_variables([bytecode_guest(), Guest("reads", self.journal.settings)], folder / "out")
+        own[FILES_VARIABLE] = str(self.journal.folder)
         with theirs:
-            words = [environment.executable, FORK_SERVER, theirs.fileno(), cache.area("bytecode"), *_STAGES[:stages]]
-            command = [str(word) for word in words]
-            self._stack.enter_context(supervised(command, env=variables, pass_fds=[theirs.fileno()], quiet=True))
+            command = [str(word) for word in (environment.executable, FORK_SERVER, theirs.fileno(), *_STAGES[:stages])]
+            self._stack.enter_context(supervised(command, env=variables | own, pass_fds=[theirs.fileno()], quiet=True))
         self.loaded: list[str] = []  # top-level modules that it imported
         self.sought: list[str] = []  # and those that it looked for
 
@@ -98,6 +106,7 @@ class ForkServers:
         self._servers: list[_Server] = []
         self._stages: dict[str, int] = {}  # by repro: how much of torch it is safe to import ahead of it
         self._lock = threading.Lock()
+        self._true_failures: set[str] = set()
 
     def close(self) -> None:
         while self._servers:
@@ -107,7 +116,7 @@ class ForkServers:
         """Like ``supervise``. Raises ``Unsuitable``."""
         repro, environment, scratch = launch.job.workload.name, launch.environment, launch.scratch
         variables, import_path = launch.variables(), Path(launch.import_path)
-        server = self._server_for(repro, environment, _shared(variables))
+        server = self._server_for(launch, _shared(variables))
         if any(_identity(import_path, name) not in (None, "namespace") for name in (*server.loaded, *server.sought)):
             self._stages[repro] = 0  # A sibling of the script would take a module's place.
             raise Unsuitable
@@ -115,24 +124,36 @@ class ForkServers:
             "variables": variables,
             "executable": str(environment.executable),
             "site_packages": (str(server.site_packages), str(environment.site_packages[0])),
-            "cwd": str(launch.work),
+            "isolation": str(launch.isolation.plan),
             "refused": str(scratch / _REFUSED),
         }
+        launch.isolation.journal.file.write_bytes(server.journal.file.read_bytes())
         (scratch / "fork.json").write_text(json.dumps(request))
         try:
             code = server.run(scratch / "fork.json", on_output, on_tick)
         except (ValueError, ConnectionError):  # The server has died.
             self._stages[repro] = 0
-            raise Unsuitable from None
+            raise Unsuitable("the process that had imported torch ahead of it ended") from None
         if (scratch / _REFUSED).exists():
-            self._stages[repro] = min(self._stages[repro], int((scratch / _REFUSED).read_text() or 0))
-            raise Unsuitable
+            stages, _, reason = (scratch / _REFUSED).read_text().partition(" ")
+            self._stages[repro] = min(self._stages[repro], int(stages or 0))
+            raise Unsuitable(reason)
         return code
 
     def may_serve(self, repro: str) -> bool:
         return self._stages.get(repro) != 0
 
-    def _server_for(self, repro: str, environment: Environment, variables: dict[str, str]) -> _Server:
+    def may_have_caused(self, failure: Measurement) -> bool:
+        """Not an import that failed, nor a failure that a cold start has already been seen to repeat."""
+        of_an_import = (failure.reason or "").startswith(("ImportError", "ModuleNotFoundError", "SyntaxError"))
+        return not of_an_import and _kind_of(failure) not in self._true_failures
+
+    def learn(self, forked: Measurement, cold: Measurement) -> None:
+        if cold.status == "failed" and cold.failed_in and _kind_of(cold) == _kind_of(forked):
+            self._true_failures.add(_kind_of(cold))
+
+    def _server_for(self, launch: Launch, variables: dict[str, str]) -> _Server:
+        repro, environment = launch.job.workload.name, launch.environment
         with self._lock:
             while stages := self._stages.setdefault(repro, len(_STAGES)):
                 for server in self._servers:
@@ -140,12 +161,17 @@ class ForkServers:
                         return server
                 if len(self._servers) >= _MOST_SERVERS:
                     break
-                self._servers.append(server := _Server(environment, variables, stages))
+                self._servers.append(server := _Server(launch, variables, stages))
                 if server.wait_until_ready():
                     return server
                 self._servers.pop().close()
                 self._stages[repro] = stages - 1
         raise Unsuitable
+
+
+def _kind_of(failure: Measurement) -> str:
+    """Without the version numbers and lines by which one fault differs between releases."""
+    return re.sub(r"\d+", "", failure.reason or "")
 
 
 def _shared(variables: Mapping[str, str]) -> dict[str, str]:
@@ -155,6 +181,6 @@ def _shared(variables: Mapping[str, str]) -> dict[str, str]:
     shared = {
         name: value
         for name, value in variables.items()
-        if not name.startswith("BISECT_VRAM_") and not value.startswith(scratch)
+        if not name.startswith(("BISECT_VRAM_", "TMPDIR")) and not value.startswith(scratch)
     }
     return shared | {"PATH": shared["PATH"].partition(os.pathsep)[2]}

@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 import json
+import os
 import socket
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..devices.base import Lease
 from ..envs.lock import Environment
 from ..guest import protocol
-from ..guest.protocol import BytecodeSettings, Guest, HubSettings, ProbeSettings, ReadsSettings
+from ..guest.protocol import BytecodeSettings, Guest, HubSettings, ProbeSettings
 from ..support import cache, shipped
 from ..workloads.workload import fill
 from . import uploads, variables
 from .credentials import logged_out
+from .isolation import Isolation, lasting
+from .isolation.mechanisms import Means
 from .job import Job
-from .mirror import Mirror, strings_in
+from .scratch import Scratch
 
 _BOOT = Path(protocol.FOLDER, "boot")
 _ENTRY, FORK_SERVER = str(_BOOT / "entry" / "run_script.py"), _BOOT / "entry" / "serve_forks.py"
-_SYSTEM_FOLDERS = ("/proc", "/sys", "/dev", "/etc", "/usr/share", "/usr/lib", "/run")
-_MOST_SIBLINGS_READ = 200
+#: Of a lease's variables, those that name a folder which the device's own code writes to.
+_DEVICE_FOLDERS = ("VIRTUAL_GPU_FOLDER", "TRITON_CACHE_DIR")
 _LOOPBACK = "127.0.0.1"
 _LOOPBACK_VARIABLES = {"NCCL_SOCKET_IFNAME": "lo", "GLOO_SOCKET_IFNAME": "lo"}
 
@@ -33,9 +37,13 @@ def guest_variables(guests: list[Guest], out: Path) -> dict[str, str]:
     return {"PYTHONPATH": str(_BOOT), protocol.SETTINGS_VARIABLE: str(file)}
 
 
-def hub_guest(hollow: bool, read_only: bool) -> Guest:
+def bytecode_guest() -> Guest:
+    return Guest("bytecode", BytecodeSettings(cache=str(cache.area("bytecode"))))
+
+
+def hub_guest(hollow: bool, read_only: bool, lasting: Sequence[str]) -> Guest:
     folder = str(cache.area("hub")) if hollow else None
-    return Guest("hub", HubSettings(cache=folder, read_only=read_only, scratch=str(cache.area("scratch"))))
+    return Guest("hub", HubSettings(cache=folder, read_only=read_only, lasting=list(lasting)))
 
 
 class Launch:
@@ -47,22 +55,49 @@ class Launch:
         environment: Environment,
         lease: Lease,
         script: Path | None,
-        scratch: Path,
+        scratch: Scratch,
         places: dict[str, str],
+        means: Means,
     ) -> None:
-        self.job, self.environment, self.lease, self.script, self.scratch = job, environment, lease, script, scratch
-        self.out = scratch / "out"
-        (scratch / "tmp").mkdir()
-        sources = [*filter(None, [script]), *sorted(Path(job.workload.folder).glob("*.py"))[:_MOST_SIBLINGS_READ]]
-        texts = [*job.workload.args, *job.workload.user_args, *strings_in(sources if job.workload.data_folders else [])]
-        self.mirror = Mirror(scratch / "work", job.workload.data_folders, texts)
-        self.work = self.mirror.work
-        self.places = places | {"repro": job.workload.folder, "scratch": str(self.work)}
-        self.args = [*(fill(word, self.places) for word in job.workload.args), *job.workload.user_args]
-        self.import_path = str(script.parent) if script and job.workload.upstream else job.workload.folder
-        folders = [*environment.site_packages, cache.root(), cache.root().resolve(), shipped.PACKAGE, *_SYSTEM_FOLDERS]
-        folders.append(shipped.folder("repros"))
-        self.not_inputs = [str(folder) for folder in folders]
+        self.job, self.environment, self.lease, self.script = job, environment, lease, script
+        self.scratch, self.temporary, self.out = scratch.folder, scratch.temporary, scratch.folder / "out"
+        workload, work = job.workload, scratch.folder / "work"
+        work.mkdir()
+        self.cwd = Path(workload.data_folders[0]) if workload.data_folders else work
+        self.places = places | {"repro": workload.folder, "scratch": str(work)}
+        self.args = [*(fill(word, self.places) for word in workload.args), *workload.user_args]
+        self.import_path = str(script.parent) if script and workload.upstream else workload.folder
+        self.declared = {name: fill(value, self.places) for name, value in workload.env.items()}
+        self.downloads = lasting.downloads({**os.environ, **self.declared}, environment.packages, self.cwd)
+        shared = lasting.shared()
+        self.kept = [*lasting.chosen(job.writable, "--writable"), *shared]
+        library = environment.executable.resolve().parents[1] / "lib" / environment.site_packages[0].parent.name
+        folders = [
+            *environment.site_packages,
+            library,
+            cache.root(),
+            shipped.PACKAGE,
+            shipped.folder("repros"),
+            *shared,
+        ]
+        self.not_inputs = sorted({name for each in folders for name in (str(each), os.path.realpath(str(each)))})
+        self.isolation = self._isolation(means)
+
+    def _isolation(self, means: Means) -> Isolation:
+        ours = [self.scratch, cache.area("bytecode")]
+        ours += [Path(self.lease.variables[name]) for name in _DEVICE_FOLDERS if name in self.lease.variables]
+        for folder in ours:
+            folder.mkdir(exist_ok=True)
+        named = [os.path.join(self.cwd, word.rpartition("=")[2]) for word in self.args]
+        return Isolation(
+            means,
+            self.scratch / "files",
+            self.cwd,
+            writable=[*map(str, ours), *self.kept],
+            downloads=[*self.downloads, *([str(cache.area("hub"))] if self.job.hollow_hub else [])],
+            places=[self.import_path, os.path.expanduser("~"), *filter(os.path.isdir, named)],
+            not_inputs=[*self.not_inputs, str(self.temporary)],
+        )
 
     def command(self) -> list[str]:
         workload, python = self.job.workload, str(self.environment.executable)
@@ -88,16 +123,14 @@ class Launch:
     def variables(self) -> dict[str, str]:
         job, workload = self.job, self.job.workload
         own = guest_variables(self._guests(), self.out)
-        if len(str(self.scratch / "tmp")) <= 70:  # multiprocessing puts sockets there, whose paths end at 107 bytes.
-            own["TMPDIR"] = str(self.scratch / "tmp")
+        own["TMPDIR"] = str(self.temporary)
         if job.environment is None:
             own["PYTHONNOUSERSITE"] = "1"
         merged = variables.inherited(self.environment.executable)
         if job.virtual:
             merged = uploads.kept_local(merged)
-        declared = {name: fill(value, self.places) for name, value in workload.env.items()}
         loopback = _LOOPBACK_VARIABLES if workload.processes > 1 else {}
-        for layer in (loopback, declared, job.variables, self.lease.variables, own):
+        for layer in (loopback, self.declared, job.variables, self.isolation.variables(), self.lease.variables, own):
             merged = variables.overlay(merged, layer)
         return logged_out(merged, self.scratch / "home") if workload.untrusted else merged
 
@@ -114,11 +147,12 @@ class Launch:
             memory_limit=self.lease.memory_limit,
             modules=self._modules(),
         )
+        guarded = self.isolation.means.guards_all
         return [
-            Guest("bytecode", BytecodeSettings(cache=str(cache.area("bytecode")))),
-            Guest("reads", ReadsSettings(work=str(self.mirror.root), not_inputs=self.not_inputs)),
+            bytecode_guest(),
+            *self.isolation.guests(),
             *(guest for guest in self.lease.guests if job.value_layer or guest.name != "values"),
-            hub_guest(job.hollow_hub, read_only=job.virtual),
+            hub_guest(job.hollow_hub, job.virtual, [*self.kept, *self.downloads] if guarded else ["/"]),
             Guest("probe", probe),
             *([job.recorder] if job.recorder else []),
         ]

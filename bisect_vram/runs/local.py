@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from ..devices.base import Device
 from ..envs.build import build
 from ..envs.lock import Environment
-from ..guest.protocol import READS_FILE
 from ..results.result import Measurement, Note
 from ..support import cache
 from ..support.errors import Unresolvable
@@ -20,6 +17,7 @@ from ..versions.git import Repository
 from ..workloads import fixtures
 from . import reads, records
 from .forks import ForkServers, Unsuitable
+from .isolation import mechanisms
 from .job import Job
 from .launch import Launch
 from .scratch import scratch_folder
@@ -59,24 +57,33 @@ def execute(
     if script and not script.is_file():
         return Measurement(status="failed", reason=f"there is no {workload.script} in this revision")
     cards = max(job.cards, workload.processes, workload.devices)
+    means = mechanisms.available(progress)
 
     def attempt(servers: ForkServers | None) -> Measurement:
         with scratch_folder() as scratch, device.lease(environment.site_packages, cards, progress) as lease:
             places = {
-                name: fixtures.materialize(fixture, scratch / "fixtures" / name, progress)
+                name: fixtures.materialize(fixture, scratch.folder / "fixtures" / name, progress)
                 for name, fixture in workload.fixtures.items()
             }
-            began, launch = time.time_ns(), Launch(job, environment, lease, script, scratch, places)
+            began, launch = time.time_ns(), Launch(job, environment, lease, script, scratch, places, means)
             with progress.task(f"{'Recording' if job.recorder else 'Running'} {job.title}") as show:
                 return _run(launch, began, folder, Watch(job, lease, progress, show), servers)
 
     for _ in range(_FORK_ATTEMPTS):
-        if forks and job.may_fork and forks.may_serve(workload.name):
-            with suppress(Unsuitable):
-                measurement = attempt(forks)
-                if measurement.status != "failed":  # A failure may be the fork's doing, so it is tried cold.
-                    return measurement
-                break
+        if not (forks and job.may_fork and forks.may_serve(workload.name)):
+            break
+        try:
+            forked = attempt(forks)
+        except Unsuitable as reason:
+            if str(reason):
+                progress.say(f"{job.title}: starting again, since {reason}.")
+            continue
+        if forked.status != "failed" or not forks.may_have_caused(forked):
+            return forked
+        why = f"in case importing torch ahead of the script caused this: {(forked.reason or '')[:200]}"
+        progress.say(f"{job.title}: starting again in a new process, {why}")
+        forks.learn(forked, cold := attempt(None))
+        return cold
     return attempt(None)
 
 
@@ -84,28 +91,30 @@ def _run(launch: Launch, began: int, folder: Path, watch: Watch, forks: ForkServ
     if forks:
         code = forks.run(launch, watch.output, watch.tick)
     else:
-        command, variables = launch.command(), launch.variables()
-        code = supervise(command, env=variables, cwd=launch.work, on_output=watch.output, on_tick=watch.tick)
+        command, variables, plan = launch.command(), launch.variables(), launch.isolation.plan
+        code = supervise(command, env=variables, isolation=plan, on_output=watch.output, on_tick=watch.tick)
     measurement = _measurement(launch, code, watch)
     measurement.forked = forks is not None
     for name, log in zip(("log", "stdout", "stderr"), (watch.log, *watch.streams), strict=True):
         (folder / f"{name}.txt").write_text(log.text(), encoding="utf-8")
-    ignored = tuple(os.path.join(place, "") for place in launch.not_inputs)
-    read = reads.gather(launch.out / READS_FILE, launch.mirror, ignored, _unseen_inputs(launch, measurement), began)
-    cache.store(folder / reads.FILE_NAME, read)
+    launch.isolation.report(measurement)
+    _keep_inputs(launch, began, folder / reads.FILE_NAME, watch.progress)
     if launch.job.recorder:
         launch.out.rename(folder / "recording")
     return measurement
 
 
-def _unseen_inputs(launch: Launch, measurement: Measurement) -> list[str]:
-    """Inputs that Python may never open: files named by their full path, and a sibling that was not there."""
-    named = [word.rpartition("=")[2] for word in launch.job.workload.user_args]
-    paths = [path for path in named if os.path.isabs(path) and os.path.isfile(path)]
-    if measurement.missing_module:
-        stem = os.path.join(launch.import_path, *measurement.missing_module.split("."))
-        paths += [stem, f"{stem}.py"]
-    return paths
+def _keep_inputs(launch: Launch, began: int, file: Path, progress: Progress) -> None:
+    """A measurement without that file is not reused."""
+    file.unlink(missing_ok=True)
+    journal, job = launch.isolation.journal, launch.job
+    if launch.isolation.means.library and job.environment is None and not job.writable:
+        entries = journal.entries()
+        inputs = reads.gather(entries, journal.not_inputs, launch.downloads, job.out, began) if entries else None
+        if inputs:
+            cache.store(file, inputs)
+        else:
+            progress.say(f"{job.title}: not all that it read can be known, so it is not cached.")
 
 
 def _measurement(launch: Launch, code: int, watch: Watch) -> Measurement:

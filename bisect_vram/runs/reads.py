@@ -3,74 +3,151 @@
 from __future__ import annotations
 
 import hashlib
-import json
 import os
+import re
 import stat
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
+from ..guest.protocol import Entry
 from ..support import cache
 from ..support.sizes import MIB
-from .mirror import Mirror, is_data
+from . import variables
 
 FILE_NAME = "inputs.json"
 _LARGEST_HASHED = 1 * MIB  # a larger file is known by its size and time
+_MOST_PATHS = 500_000
+_VOLATILE = re.compile(r"/(proc|sys|dev(?!/shm/)|run(?!/media/))(/|$)|.*/__pycache__(/|$)")
+#: A shell sets these anew for each command or window.
+_OF_THE_SHELL = ("_", "SHLVL", "OLDPWD")
+_NAMES, _ALL = "=names", "=all"  # No variable has such a name.
+#: Python runs this static program to find a library. It reads only the loader's own list.
+_HARMLESS_PROGRAMS = ("ldconfig", "ldconfig.real")
 
 
 class Inputs(Struct):
-    """The state of each path and variable when the run ended."""
+    """The state of each thing read. A path has a letter of ``Entry`` before it, for how it was read."""
 
     paths: dict[str, str] = {}
     variables: dict[str, str] = {}
+    out: str = ""  # our output folder, which is left out of listings
 
     def unchanged(self) -> bool:
-        return all(path_state(path) == state for path, state in self.paths.items()) and all(
-            variable_state(name) == state for name, state in self.variables.items()
+        given = _given_variables()
+        return all(_variable_state(name, given) == state for name, state in self.variables.items()) and all(
+            self.state_of(read) == state for read, state in self.paths.items()
         )
 
+    def state_of(self, read: str) -> str:
+        kind, path = read[0], read[1:]
+        try:
+            status = os.stat(path)
+            if stat.S_ISDIR(status.st_mode):
+                return self._listing(path) if kind == Entry.LISTING else "folder"
+            if not stat.S_ISREG(status.st_mode):
+                return "special"
+            if kind != Entry.CONTENT or status.st_size > _LARGEST_HASHED:
+                return f"{status.st_size}@{status.st_mtime_ns}"
+            return hashlib.sha256(Path(path).read_bytes()).hexdigest()[:24]
+        except PermissionError:
+            return "forbidden"
+        except (OSError, ValueError):
+            return "broken link" if os.path.islink(path) else "absent"
 
-def path_state(path: str) -> str:
-    try:
-        status = os.stat(path)
-        if stat.S_ISDIR(status.st_mode):
-            with os.scandir(path) as listing:
-                return cache.digest(sorted(ascii(entry.name) for entry in listing if is_data(entry)))
-        if not stat.S_ISREG(status.st_mode):
-            return "special"
-        if status.st_size > _LARGEST_HASHED:
-            return f"{status.st_size}@{status.st_mtime_ns}"
-        return hashlib.sha256(Path(path).read_bytes()).hexdigest()[:24]
-    except (OSError, ValueError):
-        return "absent"
+    def _listing(self, folder: str) -> str:
+        parent, name = os.path.split(self.out)
+        ours = ("__pycache__", name if os.path.realpath(folder) == parent else "")
+        with os.scandir(folder) as entries:
+            return cache.digest(sorted((ascii(each.name), each.is_dir()) for each in entries if each.name not in ours))
 
 
-def variable_state(name: str) -> str:
-    return cache.digest(ascii(os.environ.get(name)))  # Never the value: it may be a token.
+def content_state(path: str) -> str:
+    return Inputs().state_of(Entry.CONTENT + path)
 
 
-def gather(journal: Path, mirror: Mirror, ignored: tuple[str, ...], also: list[str], since_ns: int) -> Inputs:
-    """From the guest's list of reads. A file edited during the run gets a state that nothing matches."""
-    paths, variables = {*mirror.named, *also}, set()
-    with suppress(FileNotFoundError), journal.open(encoding="ascii") as lines:
-        for line in lines:
-            with suppress(ValueError):
-                kind, name = json.loads(line)
-                if kind == "variable":
-                    variables.add(name)
-                elif Path(name).is_relative_to(mirror.root):
-                    paths.update(mirror.originals(name))
-                elif not name.startswith(ignored):
-                    paths.add(name)
+def _given_variables() -> dict[str, str]:
+    """Those that a run would get. The ones that steer torch are in its key instead."""
+    return {name: value for name, value in variables.inherited(Path("/")).items() if name not in _OF_THE_SHELL}
 
-    def settled_state(path: str) -> str:
-        with suppress(OSError):
-            if os.path.isfile(path) and since_ns < os.stat(path).st_ctime_ns:
-                return "edited"
-        return path_state(path)
 
-    return Inputs(
-        {path: settled_state(path) for path in sorted(paths) if path.isprintable()},
-        {name: variable_state(name) for name in sorted(variables)},
+def _variable_state(name: str, given: Mapping[str, str]) -> str:
+    read = sorted(given) if name == _NAMES else sorted(given.items()) if name == _ALL else given.get(name)
+    return cache.digest(ascii(read))  # Never the value: it may be a token.
+
+
+def gather(
+    entries: Sequence[tuple[str, str]], not_inputs: Sequence[str], downloads: Sequence[str], out: str, since_ns: int
+) -> Inputs | None:
+    """From a run's journal, or None if that does not tell all. The run itself may add to ``downloads``."""
+    named: dict[str, Counter[str]] = {}
+    for kind, name in entries:
+        named.setdefault(kind, Counter())[name] += 1
+
+    def paths(kind: str) -> Counter[str]:
+        found: Counter[str] = Counter()
+        for name, count in named.get(kind, {}).items():
+            path = str(Path(name))  # This drops "." and keeps "..", which may follow a link.
+            if not f"{path}/".startswith(tuple(not_inputs)) and not _VOLATILE.match(path):
+                found[path] += count
+        return found
+
+    contents = {*paths(Entry.CONTENT), *paths(Entry.PROGRAM)}
+    listings = set(paths(Entry.LISTING) - paths(Entry.LISTED_FOR_IMPORTS))
+    for top in paths(Entry.TREE):
+        for folder, _, files in os.walk(top):
+            listings.add(folder)
+            contents.update(os.path.join(folder, name) for name in files)
+    reads = [Entry.CONTENT + path for path in contents] + [Entry.LISTING + path for path in listings]
+    reads += [Entry.STATUS + path for path in paths(Entry.STATUS) if path not in contents]
+    unseen = any(map(_is_static, named.get(Entry.PROGRAM, ()))) or any(map(_is_stream, contents))
+    if unseen or Entry.UNKNOWN in named or len(reads) > _MOST_PATHS or not all(map(_is_text, reads)):
+        return None
+
+    names = set(filter(_is_text, named.get(Entry.VARIABLE, ())))
+    copies, watched = (named.get(kind, Counter()).total() for kind in (Entry.UNSEEN_VARIABLES, Entry.VARIABLES_WATCHED))
+    names.update(
+        [_NAMES] * (Entry.VARIABLE_NAMES in named), [_ALL] * (Entry.ALL_VARIABLES in named or copies > watched)
     )
+    given = _given_variables()
+    inputs = Inputs({}, {name: _variable_state(name, given) for name in sorted(names)}, out)
+    growing = tuple(os.path.join(folder, "") for folder in downloads)
+    for read in sorted(reads):
+        edited = not f"{read[1:]}/".startswith(growing) and _changed_since(read, since_ns)
+        inputs.paths[read] = "edited during the run" if edited else inputs.state_of(read)
+    return inputs
+
+
+def _changed_since(read: str, since_ns: int) -> bool:
+    with suppress(OSError):
+        status = os.stat(read[1:])
+        if stat.S_ISDIR(status.st_mode):
+            return read[0] == Entry.LISTING and since_ns < status.st_mtime_ns <= status.st_ctime_ns
+        return stat.S_ISREG(status.st_mode) and since_ns < status.st_ctime_ns
+    return False
+
+
+def _is_text(name: str) -> bool:
+    """Whether it can be saved: a name that is not UTF-8 has surrogates in it."""
+    return not re.search("[\ud800-\udfff]", name)
+
+
+def _is_stream(path: str) -> bool:
+    with suppress(OSError):
+        return stat.S_ISFIFO(os.stat(path).st_mode)
+    return False
+
+
+def _is_static(program: str) -> bool:
+    """Such a program loads no library, so nothing lists what it reads."""
+    if not os.path.isfile(program) or os.path.basename(program) in _HARMLESS_PROGRAMS:
+        return False
+    from elftools.common.exceptions import ELFError
+    from elftools.elf.elffile import ELFFile
+
+    with suppress(OSError, ELFError), open(program, "rb") as file:
+        return not any(ELFFile(file).iter_segments("PT_INTERP"))
+    return False

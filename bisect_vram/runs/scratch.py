@@ -10,24 +10,50 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from ..support import cache
 
 _GRACE_SECONDS = 10  # between making a folder and locking it
+_LONGEST_TEMPORARY = 70  # multiprocessing puts sockets there, whose paths end at 107 bytes
+
+
+class Scratch(NamedTuple):
+    folder: Path
+    temporary: Path  # a short path to a folder within it
 
 
 @contextmanager
-def scratch_folder() -> Iterator[Path]:
+def scratch_folder() -> Iterator[Scratch]:
     area = cache.area("scratch")
     sweep(area)
     folder = Path(tempfile.mkdtemp(dir=area, prefix="run-")).resolve()
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield folder
+        (folder / "tmp").mkdir()
+        if len(bytes(folder / "tmp")) > _LONGEST_TEMPORARY:
+            _short_link(folder).symlink_to(folder / "tmp")
+        yield Scratch(folder, _short_link(folder) if _short_link(folder).is_symlink() else folder / "tmp")
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        _remove(folder)
         os.close(descriptor)
+
+
+def _short_link(folder: Path) -> Path:
+    return Path(tempfile.gettempdir(), f"bisect-vram-{folder.name}")
+
+
+def _remove(folder: Path) -> None:
+    with suppress(OSError):
+        _short_link(folder).unlink()
+    shutil.rmtree(folder, ignore_errors=True)
+    for parent, folders, _ in os.walk(folder):  # What is left is in folders that the script made read-only.
+        for path in (Path(parent, name) for name in folders):
+            with suppress(OSError):
+                if not path.is_symlink():
+                    path.chmod(0o700)
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def sweep(area: Path) -> None:
@@ -37,6 +63,6 @@ def sweep(area: Path) -> None:
             try:
                 if time.time() - os.fstat(descriptor).st_mtime > _GRACE_SECONDS:
                     fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    shutil.rmtree(folder, ignore_errors=True)
+                    _remove(folder)
             finally:
                 os.close(descriptor)

@@ -47,7 +47,7 @@ def key_of(job: Job, device_fingerprint: str) -> str:
         place = _code(folder)  # Known by content, wherever we are installed.
         workload = replace(workload, folder="", data_folders=[], script=script.name if script else workload.script)
     else:
-        place = script and reads.path_state(str(script)) or ""
+        place = script and reads.content_state(str(script)) or ""
     return cache.digest(
         replace(workload, **_NO_BEARING),
         place,
@@ -76,7 +76,7 @@ def holds(key: str) -> bool:
 
 def obtain(key: str, job: Job, run: Callable[[Path], Measurement], fresh: bool) -> tuple[Measurement, Path, bool]:
     """The measurement, the folder with its logs, and whether it came from the cache."""
-    folder = cache.area("measurements") / key
+    folder, fresh = cache.area("measurements") / key, fresh or bool(job.writable)
     if not fresh and (saved := _saved(folder)):
         return saved, folder, True
     with cache.locked(folder):
@@ -88,7 +88,8 @@ def obtain(key: str, job: Job, run: Callable[[Path], Measurement], fresh: bool) 
         try:
             measurement = run(partial)
             # People edit the packages of their own environments, and no version number shows it.
-            if measurement.cacheable and job.environment is None:
+            known = job.environment is None and not job.writable and (partial / reads.FILE_NAME).exists()
+            if measurement.cacheable and known:
                 cache.store(partial / _ENTRY, measurement)
             elif (folder / _ENTRY).exists():  # A transient failure does not replace a cached answer.
                 folder = folder.with_suffix(".passing")

@@ -76,7 +76,7 @@ class Runner:
         return store.key_of(self._job(trial), self._executor.device.fingerprint)
 
     def is_cached(self, trial: Trial) -> bool:
-        return not self._options.fresh and store.holds(self.key(trial))
+        return not (self._options.fresh or self._options.writable) and store.holds(self.key(trial))
 
     def prepare(self, trial: Trial) -> None:
         with suppress(Unresolvable):
@@ -100,6 +100,8 @@ class Runner:
             value_layer=virtual and os.environ.get("BISECT_VRAM_VALUES") != "off",
             sample=trial.sample,
             timeout=options.timeout,
+            writable=[os.path.abspath(os.path.expanduser(path)) for path in options.writable],
+            out=os.path.realpath(options.out) if options.out else "",
             may_fork=virtual and _may_fork(trial),
         )
 

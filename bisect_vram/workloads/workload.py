@@ -46,7 +46,7 @@ class Workload(Struct, kw_only=True, frozen=True):
     args: list[str] = []  # ``{FIXTURE}``, ``{repro}`` and ``{scratch}`` are filled in
     user_args: list[str] = []  # from the command line: appended as they are
     env: dict[str, str] = {}
-    data_folders: list[str] = []  # relative paths that the script reads are found in these
+    data_folders: list[str] = []  # for a script of the user's: the folder that it starts in, and its own
     launcher: Literal["python", "accelerate", "torchrun"] = "python"
     launcher_args: list[str] = []
     processes: int = 1

@@ -13,8 +13,8 @@ from support.devices import Recorded, virtual
 
 from bisect_vram import devices
 from bisect_vram.devices.physical import builds, survey
-from bisect_vram.devices.virtual.compiler import compile_library
 from bisect_vram.guest import pin_cards
+from bisect_vram.support.compiler import compile_library
 from bisect_vram.support.errors import Error, InputError, Unresolvable
 from bisect_vram.support.sizes import GIB, MIB
 

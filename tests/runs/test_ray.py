@@ -50,7 +50,7 @@ def test_a_cluster_that_shares_no_files_and_loses_workers(bench, monkeypatch):
 import helper
 assert open("table.txt").read() == "rows"
 with open(f"/proc/{{os.getppid()}}/stat") as supervisor, open({str(seen)!r}, "a") as file:
-    cards = os.environb[b"CUDA_VISIBLE_DEVICES"].decode()  # not counted as an input
+    cards = os.environ["CUDA_VISIBLE_DEVICES"]
     print(supervisor.read().split()[3], sys.prefix, __file__, helper.VALUE, cards, file=file)
 if "look" in sys.argv:
     os.listdir(".")

@@ -4,9 +4,11 @@ import json
 import os
 import shutil
 import sys
+import threading
 from pathlib import Path
 
 import pytest
+from support.bench import wait_for
 from support.devices import Recorded
 from support.versions import wheel
 
@@ -142,7 +144,14 @@ def test_a_rebuilt_wheel_with_the_same_name_is_another_package(bench):
 def test_an_edit_during_the_run_is_not_taken_for_what_ran(bench):
     helper = bench.project / "helper.py"
     helper.write_text("SIZE = 1")
-    bench.write(f"import helper\nif helper.SIZE == 1:\n    open({str(helper)!r}, 'w').write('SIZE = 2')")
+    bench.write("import helper\nraise_flag('read')\nwhile not flag('edited'):\n    time.sleep(0.01)")
+
+    def edit():
+        wait_for((bench.signals / "read").exists, "the script to read its helper")
+        helper.write_text("SIZE = 2")
+        (bench.signals / "edited").touch()
+
+    threading.Thread(target=edit).start()
     for _ in range(3):
         bench.measure()
     assert len(bench.tally) == 2

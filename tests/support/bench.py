@@ -15,6 +15,7 @@ import pytest
 import bisect_vram
 from bisect_vram.devices.virtual.library import library_for
 from bisect_vram.results.options import Options
+from bisect_vram.runs.isolation import mechanisms
 from bisect_vram.support.progress import Progress
 from support.versions import LocalIndex
 
@@ -41,16 +42,18 @@ class Bench:
         self.use_cache(self.cache)
         monkeypatch.setenv("UV_CACHE_DIR", str(folder / "uv"))
         monkeypatch.setenv("UV_HTTP_RETRIES", "0")
+        monkeypatch.setenv("BISECT_VRAM_SHARED", str(self.signals))
         monkeypatch.setenv("FAULT_TEST", self.token)
         monkeypatch.chdir(self.project)
         index.use(monkeypatch)
         self.write("")
 
     def use_cache(self, folder):
-        """Seeded with the virtual GPU, which would take most of each test's time to compile."""
+        """Seeded with our C libraries, which would take most of each test's time to compile."""
         if not hasattr(self, "library"):
-            self.library = library_for([], Progress())
-        shutil.copytree(self.library, folder / "v1/virtual" / self.library.name, symlinks=True)
+            self.library, self.watcher = library_for([], Progress()), mechanisms.library(Progress()).parent
+        for built in (self.library, self.watcher):
+            shutil.copytree(built, folder / "v1/virtual" / built.name, symlinks=True)
         self.monkeypatch.setenv("BISECT_VRAM_CACHE", str(folder))
 
     def write(self, body):

@@ -15,6 +15,7 @@ from msgspec import Struct
 from ... import devices
 from ...devices.base import Device
 from ...envs.lock import Environment
+from ...runs.isolation import mechanisms
 from ...runs.variables import overlay
 from ...support import cache, uv
 from ...support.errors import Error, Unresolvable
@@ -55,6 +56,7 @@ def examine(environment: Environment | None, progress: Progress) -> list[Check]:
     checks: dict[str, Callable[[], tuple[Status, str]]] = {
         "virtual GPU": lambda: _virtual(environment, progress),
         "physical card": lambda: _physical(environment, progress),
+        "your files": lambda: _files(progress),
         "uv": lambda: ("ok", uv.run("--version").strip()),
         "git": _git,
         "cache": _cache,
@@ -120,6 +122,18 @@ def _has_build(device: Device, release: str) -> bool:
     except Unresolvable:
         return False
     return True
+
+
+def _files(progress: Progress) -> tuple[Status, str]:
+    means = mechanisms.available(progress)
+    guards = {
+        "overlay": "Overlay mounts take a run's writes.",
+        "landlock": "Landlock guards them, and writes go to copies.",
+    }
+    sentences = [means.warning or guards[means.mechanism]]
+    if means.library is None:
+        sentences.append("Without a C compiler no run is cached, and a write that cannot be discarded fails.")
+    return "ok" if means.library and not means.warning else "warning", " ".join(sentences)
 
 
 def _git() -> tuple[Status, str]:

@@ -6,10 +6,9 @@ import hashlib
 import platform
 from pathlib import Path
 
-from ...support import cache
+from ...support import cache, compiler
 from ...support.progress import Progress
 from . import symbols
-from .compiler import compile_library
 from .stubs import stub_source
 
 HERE = Path(__file__).parent
@@ -29,14 +28,15 @@ def library_for(site_packages: list[Path], progress: Progress) -> Path:
             stubs.write_text(stub_source(symbols.cuda_functions(libraries)))
             sources = [*sorted((HERE / "csrc").glob("*.c")), stubs]
             options = [f"-DCUDA_VERSION={version}", f"-I{HERE / 'csrc'}", "-Wl,-soname,libcuda.so.1"]
-            compile_library([*options, *sources, "-o", folder / NAME], progress)
+            compiler.compile_library([*options, *sources, "-o", folder / NAME], progress)
             for alias in _STANDS_IN_FOR:
                 (folder / alias).symlink_to(NAME)
             (folder / "checksum").write_text(_checksum(folder))
 
     key = cache.digest(
         cache.digest_files(HERE / "csrc"),
-        [(HERE / name).read_bytes() for name in ("calls.py", "stubs.py", "symbols.py", "compiler.py")],
+        [(HERE / name).read_bytes() for name in ("calls.py", "stubs.py", "symbols.py")],
+        Path(compiler.__file__).read_bytes(),
         (platform.machine(), version),
         [(path.name, path.stat().st_size) for path in libraries],
     )

@@ -9,7 +9,7 @@ from ..protocol import SETTINGS_VARIABLE, Settings
 
 
 def start_guests() -> None:
-    """A fork server has no settings, and starts none: each of its children does."""
+    """A fork server starts only those that its imports need. Each of its children then starts its own."""
     if SETTINGS_VARIABLE in os.environ:
         with open(os.environ[SETTINGS_VARIABLE], encoding="utf-8") as file:
             settings: Settings = json.load(file)

@@ -1,8 +1,9 @@
-"""``serve_forks.py CHANNEL BYTECODE_CACHE MODULE...``: import the modules, then fork a run for each request."""
+"""``serve_forks.py CHANNEL MODULE...``: import the modules, then fork a run for each request."""
 
 from __future__ import annotations
 
 import array
+import ctypes
 import importlib
 import json
 import os
@@ -11,9 +12,8 @@ import site
 import socket
 import sys
 
-from .. import bytecode
-from ..protocol import ForkRequest
-from . import start_guests, supervisor
+from ..protocol import FILES_VARIABLE, ForkRequest
+from . import isolate, start_guests, supervisor
 from .handover import Preloaded
 
 
@@ -27,9 +27,11 @@ def _next_request(channel: socket.socket) -> tuple[bytes, list[int]]:
 
 def _become(request: ForkRequest) -> None:
     """Take on the environment, variables and folder that a cold start would have had."""
-    os.chdir(request["cwd"])
+    isolate.enter(request["isolation"])
     os.environ.clear()
     os.environ.update(request["variables"])
+    if FILES_VARIABLE in os.environ:
+        ctypes.CDLL(None).bisect_vram_attach()
     old, new = request["site_packages"]
     sys.path[:] = [new if entry == old else entry for entry in sys.path]
     sys.path_importer_cache.clear()
@@ -76,8 +78,7 @@ def _serve(channel: socket.socket) -> str:
 def main() -> None:
     channel = socket.socket(fileno=int(sys.argv[1]))
     entry_folder = sys.path.pop(0)
-    bytecode.start({"cache": sys.argv[2]})
-    preloaded = Preloaded(sys.argv[3:])
+    preloaded = Preloaded(sys.argv[2:])
     channel.send(json.dumps([sorted(preloaded.loaded), sorted(preloaded.sought - preloaded.loaded)]).encode())
     with open(_serve(channel), encoding="utf-8") as file:
         request = json.load(file)

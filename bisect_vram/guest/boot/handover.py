@@ -57,7 +57,7 @@ class Preloaded:
     def exec_module(self, module: Any) -> None:
         stage = module.__name__
         if dict(os.environ) != self.expected:
-            self._refuse(self.stages.index(stage))
+            self._refuse(self.stages.index(stage), f"the script sets a variable before it imports {stage}")
         module.__spec__, module.__loader__ = self.original, self.original.loader
         sys.modules.update(self.hidden.pop(stage))
         for name, value in self.exported[stage].items():
@@ -65,10 +65,12 @@ class Preloaded:
         self.expected = dict(os.environ)
         if stage == "torch":
             if module._C._cuda_isInBadFork():
-                self._refuse(len(self.stages) - 1)
-            module.cuda._lazy_call(lambda: self.hidden and self._refuse(1))
+                self._refuse(len(self.stages) - 1, "torch cannot use the device after a fork")
+            module.cuda._lazy_call(
+                lambda: self.hidden and self._refuse(1, "the script does not import all that was preloaded")
+            )
 
-    def _refuse(self, stages_that_would_do: int) -> NoReturn:
+    def _refuse(self, stages_that_would_do: int, reason: str) -> NoReturn:
         with open(self.refused, "w") as file:
-            file.write(str(stages_that_would_do))
+            file.write(f"{stages_that_would_do} {reason}")
         _exit(1)

@@ -1,7 +1,8 @@
 """``supervisor.py FD COMMAND...``: run a command, and leave none of its descendants behind.
 
 They are ended when the command exits, or when the pipe ``FD`` closes, as it does if the harness dies in any way.
-This file runs on its own, with the standard library only, on Python 3.8+.
+If ``$ISOLATION`` names a plan, the command runs under it. This file runs on its own, with the standard library
+only, on Python 3.8+.
 """
 
 from __future__ import annotations
@@ -83,6 +84,12 @@ def guard(lifeline: int, child: int) -> int:
         _end_descendants(child)
 
 
+def _isolate(plan: str) -> None:
+    sys.dont_write_bytecode = True
+    sys.path.append(os.path.dirname(__file__))
+    __import__("isolate").enter(plan)
+
+
 def main(lifeline: int, command: list[str]) -> int:
     _keep_niceness()
     adopt_orphans()
@@ -90,6 +97,12 @@ def main(lifeline: int, command: list[str]) -> int:
     # The command's variables (LD_PRELOAD among them) come under a prefix, so that they do not act on this process.
     variables = {name[2:]: value for name, value in os.environb.items() if name.startswith(b"S_")}
     restored = (signal.SIGPIPE, signal.SIGXFSZ)
+    try:
+        if "ISOLATION" in os.environ:
+            _isolate(os.environ["ISOLATION"])
+    except OSError as error:
+        print(f"cannot guard the files: {error}", file=sys.stderr)
+        return 126
     try:
         return guard(lifeline, os.posix_spawnp(command[0], command, variables, setpgroup=0, setsigdef=restored))
     except OSError as error:

@@ -26,9 +26,9 @@ _untouched = ContextVar("untouched", default=False)
 
 
 class Downloads:
-    def __init__(self, cache: str, scratch: str) -> None:
+    def __init__(self, cache: str, lasting: list[str]) -> None:
         """With no ``cache``, weights are real and only failures are watched."""
-        self._cache, self._scratch = cache, scratch
+        self._cache, self._lasting = cache, [Path(folder).resolve() for folder in lasting]
 
     def call(self, original: Any, request: dict[str, Any]) -> Any:
         try:
@@ -56,10 +56,13 @@ class Downloads:
         if not isinstance(repo, str) or not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", repo):
             return False
         target = request.get("local_dir")
-        if target and Path(self._scratch).resolve() not in Path(target).expanduser().resolve().parents:
+        if target and self._may_last(Path(target).expanduser().resolve()):
             note("hub-real", f"{repo} was downloaded in full, since its local_dir outlives the run.")
             return False
         return True
+
+    def _may_last(self, folder: Path) -> bool:
+        return any(kept == folder or kept in folder.parents or folder in kept.parents for kept in self._lasting)
 
     def _safetensors(self, original: Any, request: dict[str, Any], folder: Path) -> Any:
         filename, revision = _filename(request), request.get("revision") or "main"

@@ -7,6 +7,7 @@ import os
 import re
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -19,12 +20,14 @@ from ...support.errors import InputError
 from ...support.index_settings import local_path
 from ...support.sizes import MIB, format_size
 from ..job import Job
-from ..mirror import entries_of, is_data, strings_in
 from . import commits
 
 MOST_BYTES = 512 * MIB
 _LARGEST_UNNAMED = 1 * MIB
 _MOST_UNNAMED = 5_000
+_LARGEST_SOURCE = 4 * MIB
+#: A folder with one of these in it is an environment or a cache.
+_NOT_DATA = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 
 
 class BundledFile(Struct, frozen=True):
@@ -44,17 +47,19 @@ def pack(job: Job) -> Bundle:
     """The script, what it or its arguments name beside it, and the small files around those."""
     if job.lock is None or job.lock.interpreter:
         raise InputError("Ray's workers build their own environments.", "Leave out --env, and give --python a version.")
+    if job.writable:
+        raise InputError("--writable cannot be used with Ray, whose workers write to their own disks.")
     workload = job.workload
     script = [Path(workload.folder, workload.script)] if workload.script and not workload.upstream else []
     sources = [*script, *sorted(Path(workload.folder).glob("*.py"))[:200]]
-    texts = [*strings_in(sources), *workload.args, *workload.user_args]
+    texts = [*_strings_in(sources), *workload.args, *workload.user_args]
     words = {piece for text in texts for piece in (*text.split("/"), *re.split(r"[/=,\s]", text))}
     ups = {up for text in texts for up in re.findall(r"(?:\.\./)+", text)}
     paths = dict.fromkeys(map(str, script))
     for folder in (workload.folder, *workload.data_folders):
-        paths |= dict.fromkeys((folder, *_contents(folder, words, _MOST_UNNAMED)))
+        paths |= dict.fromkeys((folder, *_contents(folder, words, _MOST_UNNAMED, job.out)))
         for up in sorted(ups) if workload.data_folders else ():
-            paths |= dict.fromkeys(_contents(os.path.normpath(f"{folder}/{up}"), words, 0))
+            paths |= dict.fromkeys(_contents(os.path.normpath(f"{folder}/{up}"), words, 0, job.out))
     size = sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
     if size > MOST_BYTES:
         raise InputError(
@@ -98,26 +103,54 @@ def unpack(bundle: Bundle, root: Path) -> Job:
         ),
         lock=replace(lock, packages=lock.packages | wheels, sources=list(map(moved, lock.sources))),
         upstream=job.upstream and moved(job.upstream),
+        out="",
         echo=False,
     )
 
 
-def _contents(folder: str, words: set[str], most_unnamed: int) -> Iterator[str]:
-    queue = deque((entry, entry.name in words) for entry in entries_of(folder))
+def _contents(folder: str, words: set[str], most_unnamed: int, out: str) -> Iterator[str]:
+    queue = deque((entry, entry.name in words) for entry in _entries_of(folder))
     unnamed, visited = 0, {os.path.realpath(folder)}
     while queue:
         entry, named = queue.popleft()
         unnamed += not named
-        if not is_data(entry) or not os.access(entry.path, os.R_OK):
+        if entry.name == "__pycache__" or entry.path == out or not os.access(entry.path, os.R_OK):
+            continue
+        if most_unnamed and not _is_data(entry):
+            yield entry.path  # It goes empty, so that a listing of its parent is the same.
+        if not _is_data(entry):
             continue
         if not named and (unnamed > most_unnamed or entry.name.startswith(".")):
             continue
         if entry.is_dir() and (real := os.path.realpath(entry.path)) not in visited:
             visited.add(real)
-            queue.extend((child, named) for child in entries_of(entry.path))
+            queue.extend((child, named) for child in _entries_of(entry.path))
             yield entry.path
         elif entry.is_file() and (named or entry.name.endswith(".py") or entry.stat().st_size <= _LARGEST_UNNAMED):
             yield entry.path
+
+
+def _strings_in(sources: list[Path]) -> list[str]:
+    texts = []
+    for source in sources:
+        with suppress(OSError), source.open("rb") as file:
+            code = file.read(_LARGEST_SOURCE).decode(errors="replace")
+            texts += [match[2] for match in re.finditer(r"""(["'])([^"'\n]{1,300})\1""", code)]
+    return texts
+
+
+def _is_data(entry: os.DirEntry[str]) -> bool:
+    if entry.name in ("node_modules", ".git"):
+        return False
+    return not (entry.is_dir() and any(os.path.exists(os.path.join(entry.path, name)) for name in _NOT_DATA))
+
+
+def _entries_of(folder: str) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as listing:
+            return sorted(listing, key=lambda entry: entry.name)
+    except OSError:
+        return []
 
 
 def _read(name: str) -> BundledFile | None:

@@ -74,9 +74,9 @@ class RayExecutor(Executor):
             (folder / name).write_bytes(data)
         if outcome.read:
             for path in outcome.sent:
-                if outcome.read.paths[path] != reads.path_state(path):
+                if outcome.read.paths[path] != outcome.read.state_of(path):
                     return transient(
-                        "failed", f"it read {path}, which has changed or was not sent whole to the Ray worker"
+                        "failed", f"it read {path[1:]}, which has changed or was not sent whole to the Ray worker"
                     )
             cache.store(folder / reads.FILE_NAME, outcome.read)
         return outcome.measurement

@@ -96,6 +96,9 @@ def measure(device: Device, bundle: Bundle, expected: DeviceInfo) -> Outcome:
     prefix = str(root)
     measurement.reason = measurement.reason and measurement.reason.replace(prefix, "")
     measurement.log_tail = measurement.log_tail and measurement.log_tail.replace(prefix, "")
-    sent = [path.removeprefix(prefix) for path in (read.paths if read else ()) if path.startswith(prefix)]
-    read = read and replace(read, paths={path.removeprefix(prefix): state for path, state in read.paths.items()})
+    measurement.discarded = [path.removeprefix(prefix) for path in measurement.discarded]
+    states = read.paths if read else {}
+    moved = {name: name[0] + (name[1:].removeprefix(prefix) or "/") for name in states if name[1:].startswith(prefix)}
+    sent = list(moved.values())
+    read = read and replace(read, paths={moved.get(name, name): states[name] for name in states}, out=bundle.job.out)
     return Outcome(measurement, read, sent, files)

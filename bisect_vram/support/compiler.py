@@ -8,10 +8,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...support import cache
-from ...support.errors import Error
-from ...support.progress import Progress
-from ...support.tools import ToolError, run_tool
+from . import cache
+from .errors import Error
+from .progress import Progress
+from .tools import ToolError, run_tool
 
 _ZIG = "ziglang>=0.13,<0.16"
 _FLAGS = ["-std=gnu11", "-O1", "-shared", "-fPIC", "-fvisibility=hidden", "-pthread", "-Wl,-Bsymbolic"]
@@ -21,7 +21,7 @@ def system_compiler() -> list[str]:
     return shlex.split(os.environ.get("CC", "")) or ["cc"]
 
 
-def compile_library(arguments: Sequence[str | Path], progress: Progress) -> None:
+def compile_library(arguments: Sequence[str | Path], progress: Progress, what: str = "The virtual GPU") -> None:
     try:
         run_tool([*system_compiler(), *_FLAGS, *arguments, "-ldl"])
     except (ToolError, OSError, ValueError) as first:
@@ -31,14 +31,14 @@ def compile_library(arguments: Sequence[str | Path], progress: Progress) -> None
             run_tool([zig / "ziglang" / "zig", "cc", *_FLAGS, *arguments, "-ldl"], env={**os.environ, **scratch})
         except Error as second:
             raise Error(
-                f"The virtual GPU could not be compiled.\n{first}\n{second}",
+                f"{what} could not be compiled.\n{first}\n{second}",
                 "Install a C compiler (gcc or clang, with the C library's headers), or name one in $CC.",
             ) from None
 
 
 def _fetch_zig(progress: Progress) -> Path:
     def install(folder: Path) -> None:
-        from ...support import index_settings, uv
+        from . import index_settings, uv
 
         with progress.task("Downloading a C compiler (ziglang)"):
             uv.run(

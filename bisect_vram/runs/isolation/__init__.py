@@ -1,0 +1,118 @@
+"""A run sees the user's real files, and what it does to them ends with it. docs/files.md has the ways of doing so."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from ...guest.protocol import FILES_VARIABLE, Guest, IsolationPlan, ReadsSettings, RedirectSettings
+from ...results.result import Measurement, Note
+from . import discarded
+from .mechanisms import Means
+
+#: NCCL and CUDA share memory through such files, which must stay in memory.
+_SHARED_MEMORY = ("/dev/shm/nccl-", "/dev/shm/cuda")
+_REFUSAL = re.compile(r"Read-only file system|Permission denied|Invalid cross-device link|Value too large for defined")
+_REFUSAL_HINT = "If that was a write which could not be discarded, --writable PATH lets it through."
+
+
+class Journal:
+    """A folder for the preloaded library, laid out as ``csrc/files.h`` says."""
+
+    def __init__(
+        self,
+        folder: Path,
+        not_inputs: Sequence[str],
+        writable: Sequence[str] = ("/",),
+        downloads: Sequence[str] = (),
+        redirect_all: bool = False,
+    ) -> None:
+        self.folder, self.file, self.not_inputs = folder, folder / "journal", _prefixes(not_inputs)
+        for name in ("shadow", "gone"):
+            (folder / name).mkdir(parents=True)
+        for name in ("journal", "began"):
+            (folder / name).touch()
+        kinds = {
+            "w": [*_prefixes(["/proc", *writable]), *_SHARED_MEMORY],
+            "d": _prefixes(downloads),
+            "n": self.not_inputs,
+        }
+        prefixes = b"".join(os.fsencode(kind + prefix) + b"\0" for kind in kinds for prefix in kinds[kind])
+        (folder / "rules").write_bytes(bytes([0, 0, redirect_all]) + prefixes + b"\0")
+
+    @property
+    def settings(self) -> ReadsSettings:
+        return ReadsSettings(journal=str(self.file), not_inputs=self.not_inputs)
+
+    def entries(self) -> list[tuple[str, str]] | None:
+        """Each is a letter of ``protocol.Entry`` and a name. None if some were lost."""
+        if (self.folder / "rules").read_bytes()[1]:
+            return None
+        return [(entry[0], entry[1:]) for entry in os.fsdecode(self.file.read_bytes()).split("\0") if entry]
+
+
+class Isolation:
+    """Of one run. Its ``writable`` places and ``downloads`` exist; ``places`` are where it is likely to write."""
+
+    def __init__(
+        self,
+        means: Means,
+        folder: Path,
+        cwd: Path,
+        *,
+        writable: Sequence[str],
+        downloads: Sequence[str],
+        places: Sequence[str],
+        not_inputs: Sequence[str],
+    ) -> None:
+        self.means, self.folder, self.plan = means, folder, folder / "plan.json"
+        self._writable, downloads = _real([str(folder), *writable]), _real(downloads)
+        self._downloads = downloads
+        self.journal = Journal(folder, not_inputs, self._writable, downloads, means.mechanism != "overlay")
+        (folder / "layers").mkdir()
+        plan = IsolationPlan(
+            mechanism="redirect" if "/" in self._writable else means.mechanism,
+            cwd=str(cwd),
+            layers=str(folder / "layers"),
+            writable=[*self._writable, *downloads],
+            places=_real([str(cwd), *places]),
+        )
+        self.plan.write_text(json.dumps(plan))
+
+    def variables(self) -> dict[str, str]:
+        library = self.means.library
+        if library is None:
+            return {}
+        # LD_PRELOAD is split at spaces, and a bare name is looked up in LD_LIBRARY_PATH.
+        found_by_name = {"LD_PRELOAD": library.name, "LD_LIBRARY_PATH": str(library.parent)}
+        loading = found_by_name if " " in str(library) else {"LD_PRELOAD": str(library)}
+        return loading | {FILES_VARIABLE: str(self.folder)}
+
+    def guests(self) -> list[Guest]:
+        if self.means.library:
+            return [Guest("reads", self.journal.settings)]
+        if self.means.mechanism == "overlay":
+            return []
+        writable = _prefixes(["/proc", "/dev", *self._writable, *self._downloads])
+        return [Guest("redirect", RedirectSettings(folder=str(self.folder), writable=writable))]
+
+    def report(self, measurement: Measurement) -> None:
+        """Add what the run wrote, and any caveat, to its measurement."""
+        paths = discarded.paths(self.folder)
+        measurement.discarded = paths[: discarded.MOST]
+        measurement.notes += [discarded.note(paths)] if paths else []
+        measurement.notes += [Note("unguarded", self.means.warning)] if self.means.warning else []
+        if measurement.status == "failed" and _REFUSAL.search(f"{measurement.reason} {measurement.log_tail}"):
+            measurement.reason, measurement.cacheable = f"{measurement.reason}. {_REFUSAL_HINT}", False
+            measurement.failed_in = None  # No other environment would cure it.
+
+
+def _real(paths: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(map(os.path.realpath, paths)))
+
+
+def _prefixes(paths: Sequence[str]) -> list[str]:
+    return [os.path.join(path, "") for path in paths]

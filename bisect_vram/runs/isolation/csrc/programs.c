@@ -1,0 +1,91 @@
+/* Child programs: each is an input, and gets this library whatever variables it is given. */
+#include "files.h"
+
+static char own_path[PATH_MAX], preload[PATH_MAX + 16], files[PATH_MAX + 32];
+
+/* These programs copy all the variables at once, so `getenv` never shows which they use. */
+static bool hides_variables(int count, char **words) {
+    static const char *const shells = " sh bash dash zsh ksh ";
+    static const char *const others = " env printenv awk gawk mawk perl ruby node make ";
+    char word[NAME_MAX + 3];
+    if (!strncmp(program_invocation_short_name, "python", 6)) return true; /* until guest/reads.py says otherwise */
+    snprintf(word, sizeof word, " %s ", program_invocation_short_name);
+    if (strstr(shells, word)) return count < 3 || strcmp(words[1], "-c") || strchr(words[2], '$');
+    return strstr(others, word);
+}
+
+__attribute__((constructor)) static void start(int count, char **words) {
+    Dl_info self;
+    if (!attached()) return;
+    if (dladdr(own_path, &self) && !strpbrk(self.dli_fname, " :")) join(own_path, self.dli_fname, "", "");
+    snprintf(preload, sizeof preload, "LD_PRELOAD=%s", own_path);
+    if (hides_variables(count, words)) note(UNSEEN_VARIABLES, "");
+}
+
+static size_t count_of(char *const *variables) {
+    size_t count = 0;
+    while (variables && variables[count]) count++;
+    return count;
+}
+
+/* `out` has room for three more. It is on the stack, since a child of vfork may not allocate. */
+static char *const *with_ours(char *const *variables, char **out) {
+    bool preloads = false, loads_us = false, knows_folder = false;
+    size_t count = count_of(variables);
+    if (!attached()) return variables;
+    for (size_t index = 0; index < count; index++) {
+        out[index] = variables[index];
+        knows_folder |= !strncmp(out[index], FILES_VARIABLE "=", sizeof FILES_VARIABLE);
+        if (!strncmp(out[index], "LD_PRELOAD=", 11)) preloads = true, loads_us = strstr(out[index], LIBRARY_NAME);
+    }
+    snprintf(files, sizeof files, FILES_VARIABLE "=%s", files_folder);
+    if (!knows_folder) out[count++] = files;
+    if (!preloads && *own_path) out[count++] = preload;
+    else if (!loads_us) note(UNKNOWN, "a child process");
+    out[count] = NULL;
+    return out;
+}
+
+/* A bare name is found as the C library would find it. */
+static const char *program(const char *name, bool search, struct place *place) {
+    char path[PATH_MAX], folder[PATH_MAX];
+    if (!search || strchr(name, '/')) return for_reading(PROGRAM, AT_FDCWD, name, true, place);
+    for (const char *rest = variable("PATH"); rest && *rest; rest += *rest == ':') {
+        int length = strcspn(rest, ":");
+        snprintf(folder, sizeof folder, "%.*s", length, rest);
+        rest += length;
+        if (join(path, length ? folder : ".", "/", name)) continue;
+        const char *actual = for_reading(PROGRAM, AT_FDCWD, path, true, place);
+        if (!syscall(SYS_faccessat, AT_FDCWD, actual, X_OK)) return actual != path && place->shadow ? actual : name;
+    }
+    return name;
+}
+
+/* Declares `actual` and `passed`. A real program keeps the path that it was given, by which Python finds its venv. */
+#define STARTING(path, search, variables) \
+    struct place place; \
+    char *room[count_of(variables) + 3]; \
+    char *const *passed = with_ours(variables, room); \
+    const char *actual = program(path, search, &place); \
+    if (actual == place.actual && !place.shadow && place.reachable && !syscall(SYS_faccessat, AT_FDCWD, path, F_OK)) \
+        actual = path
+
+STAND_IN(int, execve, const char *path, char *const *words, char *const *variables) {
+    STARTING(path, false, variables);
+    return syscall(SYS_execve, actual, words, passed);
+}
+STAND_IN(int, execvpe, const char *path, char *const *words, char *const *variables) {
+    STARTING(path, true, variables);
+    return ORIGINAL(execvpe)(actual, words, passed);
+}
+STAND_IN(int, execv, const char *path, char *const *words) { return our_execve(path, words, environ); }
+STAND_IN(int, execvp, const char *path, char *const *words) { return our_execvpe(path, words, environ); }
+
+#define SPAWNS(name, search) \
+    STAND_IN(int, name, pid_t *pid, const char *path, void *actions, void *settings, char *const *words, \
+             char *const *variables) { \
+        STARTING(path, search, variables); \
+        return ORIGINAL(name)(pid, actual, actions, settings, words, passed); \
+    }
+SPAWNS(posix_spawn, false)
+SPAWNS(posix_spawnp, true)
