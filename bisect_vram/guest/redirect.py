@@ -65,7 +65,7 @@ def _name(path: Any, folder: int | None = None, follow: bool = True) -> str:
 def _seen(name: str) -> str:
     """Where to read it. For what is not there, that is a path which is not there either."""
     copy = _shadow + name
-    if os.path.lexists(copy) and not os.path.isdir(copy):
+    if os.path.lexists(copy) and not stat.S_ISDIR(os.lstat(copy).st_mode):
         return copy
     return name if _is_real(name) or not (os.path.lexists(copy) or os.path.lexists(name)) else copy
 
@@ -126,9 +126,10 @@ def _rename(original: Any, src: Any, dst: Any, src_dir_fd: Any = None, dst_dir_f
     old, new = _name(src, src_dir_fd, follow=False), _name(dst, dst_dir_fd, follow=False)
     source = _changed_tree(old)
     if old != new:
-        if os.path.isdir(source) and os.path.isdir(_seen(new)) and _listed(new):
+        is_folder = stat.S_ISDIR(os.lstat(source).st_mode)
+        if is_folder and os.path.lexists(_seen(new)) and _listed(new):
             raise _error(errno.ENOTEMPTY, new)
-        original(source, _changed(new, keep=False))
+        original(source, _changed(new, keep=is_folder))
         _hide(old)
         _hide(new)
 
@@ -196,7 +197,7 @@ def _open(original: Any, file: Any, mode: str = "r", *args: Any, **kwargs: Any) 
     if isinstance(file, int) or kwargs.get("opener"):
         _inside.busy = False  # An opener calls os.open, which must be redirected in its turn.
         return original(file, mode, *args, **kwargs)
-    name = _name(file)
+    name = _name(file, follow="x" not in mode)
     actual = _changed(name, keep="w" not in mode) if set(mode) & set("wax+") else _seen(name)
     opened = original(actual, mode, *args, **kwargs)
     raw = getattr(opened, "buffer", opened)

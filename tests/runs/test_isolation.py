@@ -1,0 +1,250 @@
+"""A run sees the user's files and leaves them as they were, under each mechanism and as an ordinary user."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import msgspec
+import pytest
+import uv
+from support import other_user
+from support.devices import Recorded
+
+from bisect_vram.runs.isolation import mechanisms
+from bisect_vram.support import cache
+from bisect_vram.support.errors import InputError
+from bisect_vram.support.shipped import PACKAGE
+
+SCRIPTS = Path(__file__).parent / "scripts"
+KERNEL = ["overlay", "landlock"]
+EVERY = [*KERNEL, "redirect"]
+#: Root has the overlays of another kind of namespace. The other mechanisms are the same for all users.
+USERS = [("overlay", "same"), *((name, "other") for name in EVERY)]
+#: Overwrites its argument with no help from the C library that a preloaded one could stand in for.
+STATIC = '#include <stdio.h>\nint main(int n, char **w) { return fopen(w[1], "w") ? 0 : (perror(w[1]), 1); }'
+
+
+def snapshot(*folders):
+    def state(path):
+        status = path.lstat()
+        return status.st_mode, status.st_mtime_ns, path.is_file() and path.read_bytes()
+
+    return {path: state(path) for folder in folders for path in (folder, *folder.rglob("*"))}
+
+
+def fill(folder, names, text="the user's"):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+@pytest.fixture
+def use(bench, monkeypatch):
+    """Chooses how runs are guarded, and gives a function that measures ``train.py`` from the command line."""
+
+    def choose(mechanism, user="same", compiler=True, reachable=()):
+        if mechanism in KERNEL and (reason := mechanisms.obstacle(mechanism)):
+            pytest.skip(f"no {mechanism} here: {reason}")
+        monkeypatch.setenv(mechanisms.VARIABLE, mechanism)
+        (bench.folder / "home").mkdir(exist_ok=True)
+        monkeypatch.setenv("HOME", str(bench.folder / "home"))
+        for name in ("HF_HOME", "XDG_CACHE_HOME"):
+            monkeypatch.delenv(name, raising=False)
+        if not compiler:
+            shutil.rmtree(bench.cache / "v1/virtual" / bench.watcher.name)
+            monkeypatch.setenv("CC", "false")
+        prefix = []
+        if user == "other" and os.geteuid() == 0:
+            if mechanisms.obstacle("overlay"):
+                pytest.skip("root can make no mount namespace here")
+            folders = [bench.folder, PACKAGE.parent, sys.prefix, sys.base_prefix, *reachable]
+            folders += [Path(msgspec.__file__).parents[1], Path(uv.find_uv_bin()).parent]
+            prefix = [sys.executable, other_user.__file__, *folders, "--"]
+
+        def measure(*words, args=()):
+            if prefix:
+                owned = [bench.folder, os.environ["BISECT_VRAM_CACHE"]]
+                subprocess.run(["chown", "-hR", "--from=0", "{0}:{0}".format(other_user.USER), *owned], check=True)
+            flags = [] if "--env" in words else [f"--python={sys.executable}"]
+            flags += ["--device=virtual", "--no-explain", "--json", f"--out={bench.folder / 'report'}"]
+            command = [*prefix, sys.executable, "-m", "bisect_vram", "measure", "train.py", *flags, *words, "--", *args]
+            done = subprocess.run(command, capture_output=True, text=True)
+            assert done.stdout, done.stderr
+            [point] = json.loads(done.stdout)["points"]
+            log = (bench.folder / "report" / point["log"]).read_text()
+            return point | {"printed": log.splitlines(), "said": done.stderr}
+
+        return measure
+
+    return choose
+
+
+@pytest.mark.parametrize(
+    ("mechanism", "user", "compiler"), [*((*pair, True) for pair in USERS), ("landlock", "same", False)]
+)
+def test_random_changes_behave_as_on_a_plain_disk_and_leave_no_trace(bench, use, mechanism, user, compiler):
+    measure, seeds = use(mechanism, user, compiler), 8
+    theirs, plain = bench.folder / "theirs", bench.folder / "plain"
+    for top in (theirs, plain):
+        for seed in range(seeds):
+            fill(top / str(seed), ["a/a", "a/b/a", "a/b/b", "a/c/d", "b/a/a", "b/b", "c/c/a", "c/d"], "0123456789")
+            (top / str(seed) / "d").symlink_to("a/b")
+    shutil.copy(SCRIPTS / "churn.py", bench.script)
+    before, words = snapshot(theirs), ["children" if compiler else "alone", str(seeds)]
+    point = measure("--env", sys.executable, args=[theirs, *words])
+    assert snapshot(theirs) == before
+    expected = subprocess.run([sys.executable, bench.script, plain, *words], capture_output=True, text=True, check=True)
+    assert point["printed"] == expected.stdout.splitlines()
+    assert sum(line.endswith("None") for line in point["printed"]) > 100
+    assert not list(bench.cache.glob("v1/scratch/*"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mechanism", EVERY)
+def test_checkpoints_and_the_datasets_cache_are_left_alone(hf_env, bench, use, monkeypatch, mechanism):
+    kept = hf_env.parents[2] / "other-user"  # It keeps the bytecode and the virtual GPU from one test to the next.
+    kept.mkdir(exist_ok=True)
+    measure = use(mechanism, "other", reachable=[hf_env, kept, (hf_env / "bin/python").resolve().parents[1]])
+    monkeypatch.setenv("BISECT_VRAM_CACHE", str(kept))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    home, far = bench.folder / "home", bench.folder / "far"
+    names = ["relative.pt", "resolved.pt", "beside.pt", "jit.pt", "copied.pt", "replaced.pt", "model.safetensors"]
+    targets = [
+        *(bench.project / "out" / name for name in (*names, "table.parquet")),
+        home / "home.pt",
+        far / "argument.pt",
+    ]
+    fill(bench.folder, targets)
+    (bench.project / "texts.jsonl").write_text('{"text": "one"}\n')
+    shutil.copy(SCRIPTS / "saves_and_maps.py", bench.script)
+    point = measure("--env", hf_env, args=[far])
+    assert point["status"] == "ok", point["printed"]
+    assert [path.read_text() for path in targets] == ["the user's"] * 10
+    assert [path.name for path in home.rglob("*") if path.is_file()] == ["home.pt"]
+    assert {path.name for path in targets} == {Path(path).name for path in point["discarded"][:10]}
+    if mechanism == "overlay":
+        plain = subprocess.run([hf_env / "bin/python", bench.script], capture_output=True, text=True)
+        assert plain.stdout.split() == ["cached", "0", "embedding", "1025.0"], plain.stderr
+
+
+@pytest.mark.parametrize(("mechanism", "user"), USERS)
+def test_every_file_is_seen_and_every_input_is_noticed(bench, use, monkeypatch, mechanism, user):
+    far = bench.folder / "far"
+    fill(far, [f"corpus/{number}.txt" for number in range(5000)] + ["native.bin", "sized.bin"], "100")
+    fill(bench.project, ["evalset/report.md", *(f"evalset/{number}.txt" for number in range(10))])
+    (bench.project / "config.json").write_text(json.dumps(str(far / "corpus")))
+    bench.index.add("tiny", "2.0", {"tiny.py": "import os\n__version__ = os.environ['BY_LIBRARY']"})
+    bench.write("""
+import ctypes, glob, json
+libc = ctypes.CDLL(None)
+libc.getenv.restype, text = ctypes.c_char_p, ctypes.create_string_buffer(9)
+libc.read(libc.open(sys.argv[1].encode() + b"/native.bin", 0), text, 8)
+print(len(glob.glob(json.load(open("config.json")) + "/*.txt")), len(glob.glob("evalset/*.txt")), os.getcwd(), __file__)
+print(os.environ.copy()["A"], os.path.expandvars("$B"), libc.getenv(b"C"), tiny.__version__, text.value)
+print(os.path.getsize(sys.argv[1] + "/sized.bin"))
+""")
+    for name in ("A", "B", "C", "BY_LIBRARY"):
+        monkeypatch.setenv(name, "100")
+    measure = use(mechanism, user)
+    first = measure("--with=tiny==2.0", args=[far])
+    assert first["printed"][1:] == ["100 100 b'100' 100 b'100'", "3"]
+    assert first["printed"][0].startswith("5000 10 ") and first["printed"][0].endswith("/project/train.py")
+    assert (measure("--with=tiny==2.0", args=[far])["printed"], len(bench.tally)) == (first["printed"], 1)
+    [saved] = bench.cache.glob("v1/measurements/*/inputs.json")
+    inputs = json.loads(saved.read_bytes().partition(b"\n")[2])
+    assert {"A", "B", "C", "BY_LIBRARY"} <= inputs["variables"].keys()
+    assert {f"r{far}/native.bin", f"s{far}/sized.bin", f"l{far}/corpus"} <= inputs["paths"].keys()
+    (far / "native.bin").write_text("200")
+    assert measure("--with=tiny==2.0", args=[far])["printed"][1].endswith("b'200'")
+
+
+@pytest.mark.parametrize("mechanism", KERNEL)
+def test_the_kernel_stops_a_program_that_loads_no_library(bench, use, mechanism):
+    use(mechanism)
+    if subprocess.run(["cc", "-static", "-xc", "-", "-o", "static"], input=STATIC.encode()).returncode:
+        pytest.skip("there is no static C library")
+    fill(bench.project, ["model.pt"])
+    bench.write("import subprocess\nsubprocess.run(['./static', 'model.pt'], check=True)")
+    point = bench.measure()
+    assert (bench.project / "model.pt").read_text() == "the user's"
+    if mechanism == "overlay":
+        assert point.discarded == [str(bench.project / "model.pt")]
+    else:
+        assert point.status == "failed" and "--writable" in point.reason
+    assert (bench.measure().status, len(bench.tally)) == (point.status, 2)  # What it read is not known.
+
+
+@pytest.mark.parametrize("mechanism", EVERY)
+def test_what_is_discarded_is_listed_and_writable_lets_it_through(bench, use, mechanism):
+    use(mechanism)
+    fill(bench.project, ["old.txt", "gone.txt", "single.txt"])
+    with open("sparse.bin", "wb") as file:
+        file.truncate(1 << 30)
+    bench.write("""
+import multiprocessing, py_compile, tempfile
+assert not os.path.exists("new.txt")
+os.makedirs("kept", exist_ok=True)
+for name in ("old.txt", "new.txt", "single.txt", "staged.txt", tempfile.mktemp()):
+    open(name, "w").write("written")
+os.replace("staged.txt", "kept/moved.txt")
+os.remove("gone.txt")
+py_compile.compile(__file__)
+with open("sparse.bin", "ab") as file:
+    file.write(b"end")
+assert os.stat("sparse.bin").st_blocks < 2048 and os.path.getsize("sparse.bin") == (1 << 30) + 3
+with multiprocessing.Manager() as manager, multiprocessing.Pool(1) as pool:
+    assert (manager.list([1])[0], pool.map(abs, [-1]), multiprocessing.Value("i", 1).value) == (1, [1], 1)
+""")
+    progress = Recorded()
+    point = bench.measure(progress=progress)
+    listed = [os.path.relpath(path) for path in point.discarded]
+    assert listed == ["gone.txt", "old.txt", "single.txt", "sparse.bin", "kept/moved.txt", "new.txt"], point.reason
+    kinds = [note.kind for note in point.notes]
+    assert (kinds.count("discarded"), "unguarded" in kinds) == (1, mechanism == "redirect")
+    assert (bench.measure().discarded, len(bench.tally)) == (point.discarded, 1)
+
+    for runs in (2, 3):
+        point = bench.measure(writable=[Path("kept"), Path("single.txt")])
+        assert (point.status, len(bench.tally)) == ("ok", runs), point.reason
+    texts = [Path(name).read_text() for name in ("kept/moved.txt", "single.txt", "old.txt", "gone.txt")]
+    assert texts == ["written", "written", "the user's", "the user's"]
+    assert [os.path.relpath(path) for path in point.discarded] == ["gone.txt", "old.txt", "sparse.bin", "new.txt"]
+
+
+@pytest.mark.parametrize("mechanism", EVERY)
+def test_runs_side_by_side_see_none_of_each_others_writes(bench, use, mechanism):
+    use(mechanism)
+    bench.write("""
+names = ["mine.txt", "/dev/shm/" + os.environ["FAULT_TEST"]]
+for name in names:
+    with open(name, "x") as file:
+        file.write(tiny.__version__)
+raise_flag(tiny.__version__)
+while not all(map(flag, ["1.0", "1.1", "1.2"])):
+    time.sleep(0.02)
+assert [open(name).read() for name in names] == [tiny.__version__] * 2
+""")
+    assert [point.status for point in bench.bisect(jobs=3, timeout=60).points] == ["ok"] * 3
+    assert not Path("mine.txt").exists() and not Path("/dev/shm", bench.token).exists()
+
+
+@pytest.mark.parametrize("compiler", [True, False])
+def test_the_weakest_way_warns_first_and_in_the_result(bench, use, compiler):
+    fill(bench.project, ["old.txt"])
+    bench.script.write_text("open('old.txt', 'a').write('!')\nprint(open('old.txt').read())")
+    point = use("redirect", compiler=compiler)("--env", sys.executable)
+    [warning] = [note["message"] for note in point["notes"] if note["kind"] == "unguarded"]
+    assert " ".join(point["said"].split()).index(warning) < " ".join(point["said"].split()).index("Running train.py")
+    assert (point["printed"], Path("old.txt").read_text()) == (["the user's!"], "the user's")
+
+
+def test_bad_settings_are_named(bench, monkeypatch):
+    with pytest.raises(InputError, match="model.pt does not exist"):
+        bench.measure(writable=[Path("model.pt")])
+    monkeypatch.setenv(mechanisms.VARIABLE, "chroot")
+    with pytest.raises(InputError, match="must be auto, overlay, landlock, redirect"):
+        bench.measure()
+    assert not bench.tally and not list(cache.area("scratch").iterdir())
