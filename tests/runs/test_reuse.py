@@ -33,7 +33,7 @@ def test_each_thing_that_a_run_depends_on_makes_it_run_again(bench, monkeypatch)
 import importlib, pathlib, pickle, helper, pkg.deep.inner
 sys.path.append({str(far)!r})
 importlib.import_module("rem" + "ote")
-open("config.json").read(), os.listdir("data"), open({str(far / "table.txt")!r}).read()
+open("config.json").read(), [open(path).read() for path in os.scandir("data")], open({str(far / "table.txt")!r}).read()
 os.environ.get("MY_BATCH"), pickle.dumps(os.path.exists), 111
 os.path.exists("resume.flag"), pathlib.Path("checkpoint").is_dir()
 try:
