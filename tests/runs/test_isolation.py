@@ -67,7 +67,7 @@ def use(bench, monkeypatch):
         def measure(*words, args=()):
             if prefix:
                 owned = [bench.folder, os.environ["BISECT_VRAM_CACHE"]]
-                subprocess.run(["chown", "-hR", "--from=0", "{0}:{0}".format(other_user.USER), *owned], check=True)
+                subprocess.run(["chown", "-hR", "--from=0", f"{other_user.USER}:{other_user.USER}", *owned], check=True)
             flags = [] if "--env" in words else [f"--python={sys.executable}"]
             flags += ["--device=virtual", "--no-explain", "--json", f"--out={bench.folder / 'report'}"]
             command = [*prefix, sys.executable, "-m", "bisect_vram", "measure", "train.py", *flags, *words, "--", *args]

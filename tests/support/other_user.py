@@ -1,6 +1,6 @@
 """``other_user.py FOLDER... -- COMMAND...``: as root, run a command as an ordinary user who can reach those folders.
 
-They may lie in root's home, so in a mount namespace of its own each closed folder above them is swapped for an open one.
+They may lie in root's home, so each closed folder above them is swapped for an open one, in a mount namespace.
 """
 
 import ctypes
