@@ -33,7 +33,7 @@ from .lock import Lock, Source
 from .request import exact_version, instant, layered, name_of, parse_date, read_wishes
 from .solver import ANY_DATE, Problem, solve_keeping
 
-_RULES = 2  # part of the cache key: raise it when a change here should resolve the same request differently
+_RULES = 3  # part of the cache key: raise it when a change here should resolve the same request differently
 _MOST_DATED = 25  # requirements whose release dates are looked up
 _ABOUT_PYTHON = re.compile(r"Python[ ><=]|ABI tag|implementation tag")
 #: Old releases import these without declaring them. setuptools 81 dropped pkg_resources.

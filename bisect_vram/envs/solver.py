@@ -111,9 +111,10 @@ def solve_holding(problem: Problem, held: Mapping[str, str], free: Collection[st
     moving = {name for name in fixed if best.get(name) != fixed[name]}
     # The packages that are costliest to move, and likeliest to change memory, get the first chance to stay.
     for name in sorted(moving, key=lambda name: (name != "torch", name not in DATING, name)):
-        if is_part_of_torch(name) or name not in best:
+        if is_part_of_torch(name):
             continue
-        if best[name] != fixed[name]:
+        # One that is not needed now is fixed as well, since keeping a later one may bring it back.
+        if best.get(name, fixed[name]) != fixed[name]:
             try:
                 best = solve(problem, {other: fixed[other] for other in fixed.keys() - moving | {name}}, fixed)
             except uv.Conflict:
