@@ -41,7 +41,8 @@ def cleanup(remedy: Remedy | None, mark: str, least: int) -> list[Advice]:
         return []
     when = f"at the mark {mark}" if mark else "once the work is done"
     if remedy.collected < least:
-        return [Advice(text=f"Call `torch.cuda.empty_cache()` {when}.", saved_bytes=remedy.emptied)]
+        alone = Advice(text=f"Call `torch.cuda.empty_cache()` {when}.", saved_bytes=remedy.emptied)
+        return [alone] if remedy.emptied >= least else []
     text = (
         f"Call `gc.collect()`, then `torch.cuda.empty_cache()`, {when}: the card gets {format_size(remedy.returned)} "
         f"back, against {format_size(remedy.emptied)} from `empty_cache()` alone."

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ..results.cause import Cause, Link, OutOfMemory
 from ..results.result import Change
 from ..support.sizes import format_size
-from . import holders, hunks, segments, sites, wording
+from . import growth, holders, hunks, segments, sites, wording
 from .record import BlockGroup, Moment, is_about_segments
 from .side import Side, top_level
 from .suspects import Suspects
@@ -21,10 +21,12 @@ def unknown(reason: str) -> Cause:
     return Cause(summary=f"No cause is given, because {reason}.", found=False)
 
 
-def of_change(change: Change, before: Side, after: Side, differing: set[str]) -> Cause:
+def of_change(change: Change, before: Side, after: Side, differing: set[str], least_leak: int) -> Cause:
     """``differing`` are the packages of which the two sides have different versions."""
     sides, metric = (before, after), change.metric
     old, new = before.record.moment(metric), after.record.moment(metric)
+    if metric == "per_step":  # A side that does not grow has no such moment.
+        old, new = old or Moment(), new or Moment()
     if old is None or new is None:
         return unknown(
             f"the recording of {(before if old is None else after).label} has nothing {wording.moment(metric)}"
@@ -39,9 +41,14 @@ def of_change(change: Change, before: Side, after: Side, differing: set[str]) ->
     suspects = Suspects(lambda file: top_level(file) in folders or file in loose)
     cause = Cause(summary="", moment=wording.moment(metric))
     groups = [_with_request(side, moment) for side, moment in zip(sides, (old, new), strict=True)]
-    cause.kinds = sites.kinds(*groups)
+    cause.kinds = {} if metric == "per_step" else sites.kinds(*groups)
+    leaks = metric == "per_step" or _leak_counts(change, larger, smaller, least_leak)
+    cause.growing = growth.growing(larger, suspects, smaller) if leaks else []
     cache_grew = (more.reserved - more.allocated) - (less.reserved - less.allocated) > more.allocated - less.allocated
-    if is_about_segments(metric) and (cache_grew or metric.startswith("cached@")):
+    if metric == "per_step":
+        if not cause.growing:
+            return unknown(f"no holder in the recording of {larger.label} grows from step to step")
+    elif is_about_segments(metric) and (cache_grew or metric.startswith("cached@")):
         cause.segments = segments.compare(larger, more, (smaller, less), suspects)
         if not metric.startswith("cached@"):
             cause.sites = sites.compare(sides, (segments.as_groups(old), segments.as_groups(new)), sign, suspects)
@@ -50,10 +57,11 @@ def of_change(change: Change, before: Side, after: Side, differing: set[str]) ->
         # For memory left behind, the code that keeps it matters far more than the code that allocated it.
         cause.sites = sites.compare(sides, (groups[0], groups[1]), sign, suspects, weight=0.1)
     else:
-        cause.sites = sites.compare(sides, (groups[0], groups[1]), sign, suspects)
+        weight = 0.1 if _is_mostly_leak(change, cause) else 1.0
+        cause.sites = sites.compare(sides, (groups[0], groups[1]), sign, suspects, weight)
         for side, moment in ((larger, more), (smaller, less)):
-            suspects.add_stack(side, moment.stack, 0.2)
-    if not (cause.holders or cause.segments or cause.sites):
+            suspects.add_stack(side, moment.stack, 0.2 * weight)
+    if not (cause.growing or cause.holders or cause.segments or cause.sites):
         return unknown("the recordings have the same tensors alive, and differ only in how the allocator placed them")
 
     cause.oom, failed_in = _failure(larger) if change.lower_bound else (None, None)
@@ -66,8 +74,24 @@ def of_change(change: Change, before: Side, after: Side, differing: set[str]) ->
         cause.notes.append("No changed Python line bears on this; the change may be in compiled code or data.")
     elif cause.hunks and not implicated:
         cause.notes.append("The functions named above did not change, so these changed lines are only candidates.")
-    cause.summary = wording.of_change(cause, larger.label, smaller.label, failed_in)
+    if metric == "per_step" or _is_mostly_leak(change, cause):
+        cause.summary = wording.leak(cause.growing, larger.label)
+    else:
+        cause.summary = wording.of_change(cause, larger.label, smaller.label, failed_in)
+        cause.summary += f" {wording.leak(cause.growing, larger.label)}" if cause.growing else ""
     return cause
+
+
+def _leak_counts(change: Change, larger: Side, smaller: Side, least: int) -> bool:
+    """Whether a leak by the step is part of this change. What stays at the end has holders of its own."""
+    during_the_run = change.metric not in ("residual", "uncollected", "growth")
+    return during_the_run and larger.per_step - smaller.per_step >= least
+
+
+def _is_mostly_leak(change: Change, cause: Cause) -> bool:
+    """Then the call sites show only who allocated what is kept, which did not change."""
+    leaked = sum(holder.bytes for holder in cause.growing)
+    return leaked > 0 and leaked >= _LEAST_SHOWN * abs(change.after_bytes - change.before_bytes)
 
 
 def _mismatch(change: Change, larger: Side, smaller: Side) -> str | None:
@@ -77,6 +101,8 @@ def _mismatch(change: Change, larger: Side, smaller: Side) -> str | None:
         return f"{smaller.label} also ran out of memory when it was recorded" if smaller.record.oom else None
     measured = abs(change.after_bytes - change.before_bytes)
     recorded = larger.record.figure(change.metric) - smaller.record.figure(change.metric)
+    if change.metric == "per_step":
+        recorded = larger.per_step - smaller.per_step
     if recorded >= measured * _LEAST_SHOWN:
         return None
     if change.metric == "process":
@@ -109,7 +135,7 @@ def _failure(side: Side) -> tuple[OutOfMemory | None, Link | None]:
 
 
 def of_point(side: Side, metrics: dict[str, int]) -> Cause:
-    """``metrics`` are those to explain, as measured: ``oom``, one mark, or what stayed at the end."""
+    """``metrics`` are those to explain, as measured: ``oom``, one mark, what stayed at the end, or ``peak``."""
     metric = max(metrics, key=metrics.__getitem__)
     moments = [moment for name in metrics if (moment := side.record.moment(name))]
     if not moments:
@@ -125,7 +151,7 @@ def of_point(side: Side, metrics: dict[str, int]) -> Cause:
         chains=[chain for each in moments for chain in each.chains],
         unreached=[group for each in moments for group in each.unreached],
     )
-    nobody = Suspects(lambda file: False)
+    nobody = Suspects.nobody()
     cause = Cause(summary="", moment=wording.moment(metric))
     cause.holders = holders.compare(side, moment, Moment(), nobody)
     cause.sites, cause.kinds = sites.of_one(side, moment.groups), sites.kinds([], moment.groups)
@@ -134,7 +160,26 @@ def of_point(side: Side, metrics: dict[str, int]) -> Cause:
     fragmented = cause.oom and cause.oom.reserved - cause.oom.allocated > (cause.oom.requested or 0)
     if is_about_segments(metric) or fragmented:
         cause.segments = segments.compare(side, moment, None, nobody)
-    if not (cause.oom or cause.holders or cause.segments):
+    cause.healthy = metric.startswith("peak") and bool(cause.sites) and not side.record.oom
+    if not (cause.oom or cause.holders or cause.segments or cause.healthy):
         return unknown("the recording shows nothing but cuBLAS's workspaces")
     cause.summary = wording.of_point(cause, failed_in)
     return cause
+
+
+def with_leak(cause: Cause, side: Side) -> Cause:
+    """Adds who holds more with each step to the cause of a single run."""
+    cause.growing = growth.growing(side, Suspects.nobody())
+    if not cause.growing:
+        cause.notes.append("Memory grows with each step, but no one holder does in the recording.")
+        return cause
+    before = f"{cause.summary} " if cause.oom else ""
+    after = f" {cause.summary}" if cause.found and not (cause.oom or cause.healthy) else ""
+    return replace(cause, summary=before + wording.leak(cause.growing) + after, found=True, healthy=False)
+
+
+def peak_split(side: Side) -> dict[str, int]:
+    """Of the peak, or of the moment when memory ran out if more was needed then."""
+    moments = [_with_request(side, each) for name in ("oom", "peak") if (each := side.record.moments.get(name))]
+    groups = max(moments, key=lambda groups: sum(group.bytes for group in groups), default=[])
+    return sites.split(groups) if groups else {}

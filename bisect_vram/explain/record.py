@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
 
-from ..guest.protocol import RECORD_FILE, SNAPSHOT_FILE
+from ..guest.protocol import RECORD_FILE, SNAPSHOT_FILE, STEP_MOMENT
 
 Frame = tuple[str, int, str]  # file, line, function
 
@@ -20,6 +21,8 @@ class BlockGroup(Struct):
     bytes: int
     parameter: int = 0  # of gradients and optimizer state: the stack that allocated their parameter
     near: int = 0  # of the backward pass: the stack that allocated the activation that it was using
+    layer: tuple[str, str] | None = None  # the file and class of the module that owns the parameter
+    sizes: list[tuple[int, int]] = []  # the sizes of block that count most, each with its total
 
 
 class Segments(Struct):
@@ -75,6 +78,18 @@ class FailedRequest(Struct):
     reserved: int = 0
 
 
+class Returned(NamedTuple):
+    """A tensor that an operator returned."""
+
+    file: str
+    line: int
+    size: int
+    function: str  # the one of torch that the line called
+    operator: str
+    dtype: str
+    shape: list[int]
+
+
 class Remedy(Struct):
     emptied: int  # reserved bytes that ``empty_cache()`` returned
     collected: int  # allocated bytes that ``gc.collect()`` then freed
@@ -90,19 +105,27 @@ class Record(Struct):
     remedies: dict[str, Remedy] = {}  # by mark; "" is the end of the script
     oom: FailedRequest | None = None
     problems: list[str] = []
+    steps: list[int] = []  # those that have a moment of their own
 
     def stack(self, number: int) -> list[Frame]:
         return [self.frames[frame] for frame in self.stacks[number]]
 
     def moment(self, metric: str) -> Moment | None:
         """The moment that explains a metric. Running out of memory stands in for the peak."""
+        if metric == "per_step":
+            return self.moments.get(STEP_MOMENT.format(self.steps[-1])) if self.steps else None
         name = {"growth": "residual", "process": "reserved"}.get(metric, metric)
-        if name in ("peak", "reserved") and "oom" in self.moments:
+        if (name in ("peak", "reserved") or name.startswith("peak@")) and "oom" in self.moments:
             name = "oom"
         return self.moments.get(name)
 
     def figure(self, metric: str) -> int:
         moment = self.moment(metric) or Moment()
+        if metric == "per_step" and len(self.steps) > 1:
+            earlier = self.moments[STEP_MOMENT.format(self.steps[-2])]
+            return (moment.allocated - earlier.allocated) // (self.steps[-1] - self.steps[-2])
+        if metric == "per_step":
+            return 0
         if metric.startswith("cached@"):
             return moment.reserved - moment.allocated
         return moment.reserved if is_about_segments(metric) else moment.allocated

@@ -17,7 +17,7 @@ from ..session.trial import Trial
 from ..support import cache
 from ..support.errors import Error
 from ..support.processes import in_parallel
-from . import advice, causes, record, snapshots
+from . import advice, causes, operators, record, snapshots
 from .side import Side
 
 _AT_THE_END = ("residual", "uncollected")
@@ -33,10 +33,15 @@ def explain_change(session: Session, change: Change, before: Trial, after: Trial
     trials = [before, after]
     larger = int(change.direction == "regression")
 
-    def compute(sides: list[Side]) -> Cause:
+    def compute(runs: list[_Run]) -> Cause:
+        sides = [run.side(change.metric) for run in runs]
         old, new = (each.environment.versions for each in trials)
         differing = {name for name in old.keys() | new.keys() if old.get(name) != new.get(name)}
-        cause = causes.of_change(change, sides[0], sides[1], differing | {change.package} - {""})
+        differing |= {change.package} - {""}
+        if "torch" in differing and (change.package == "torch") != (change.attribution == "others"):
+            for side, trial in zip(sides, trials, strict=True):
+                side.returned = operators.read(session.record(trial, {"operators": True}).folder)
+        cause = causes.of_change(change, sides[0], sides[1], differing, _least_leak(session))
         cause.advice = _cleanup(session, trials[larger], sides[larger], change.metric, cause)
         return cause
 
@@ -47,33 +52,42 @@ def explain_change(session: Session, change: Change, before: Trial, after: Trial
 
 
 def explain_point(session: Session, trial: Trial, point: Point) -> Cause | None:
-    """What holds the memory of a run that ran out, left some behind or has it at a judged mark; else ``None``."""
-    metrics = _worth_explaining(point, trial.workload.metrics, session.threshold.bytes)
-    if not metrics:
+    """What a run's peak is made of, and what holds its memory if it ran out, leaked or has it at a judged mark."""
+    if not point.ran:
         return None
+    metrics = _worth_explaining(point, trial.workload.metrics, session.threshold.bytes)
     main = max(metrics, key=metrics.__getitem__)
+    leaks = point.metrics.get("per_step", 0) >= _least_leak(session)
 
-    def compute(sides: list[Side]) -> Cause:
-        cause = causes.of_point(sides[0], metrics)
-        cause.advice = _cleanup(session, trial, sides[0], "uncollected" if "uncollected" in metrics else main, cause)
+    def compute(runs: list[_Run]) -> Cause:
+        side = runs[0].side(main)
+        cause = causes.of_point(side, metrics)
+        cause.advice = _cleanup(session, trial, side, "uncollected" if "uncollected" in metrics else main, cause)
+        if leaks:
+            cause = causes.with_leak(cause, runs[0].side("per_step"))
+        cause.split = causes.peak_split(runs[0].side("peak"))
         return cause
 
-    return _explain(session, [trial], sorted(metrics, key=lambda metric: metric != main), metrics, compute)
+    return _explain(session, [trial], list(metrics), (metrics, leaks), compute)
+
+
+def _least_leak(session: Session) -> int:
+    return max(1, session.threshold.of("per_step").bytes)
 
 
 def _worth_explaining(point: Point, judged: Sequence[str], least: int) -> dict[str, int]:
-    if point.status != "ok":
-        return {"oom": 0} if point.status == "oom" else {}
+    if point.status == "oom":
+        return {"oom": 0}
     large = {metric: size for metric, size in point.metrics.items() if size >= max(least, 1)}
     at_marks = [metric for metric in judged if "@" in metric and metric in large]
     left = {metric: large[metric] for metric in _AT_THE_END if metric in large}
     if at_marks and not any(metric in judged for metric in left):
         return {at_marks[0]: large[at_marks[0]]}
-    return left
+    return left or {"peak": 0}
 
 
 def _explain(
-    session: Session, trials: list[Trial], metrics: list[str], about: object, compute: Callable[[list[Side]], Cause]
+    session: Session, trials: list[Trial], metrics: list[str], about: object, compute: Callable[[list[_Run]], Cause]
 ) -> Cause:
     # Peaks are always recorded, so they stay out of the settings, and a boundary's metrics share their recordings.
     wanted = {"residual" if metric == "growth" else metric for metric in (*metrics, *trials[0].workload.metrics)}
@@ -87,9 +101,9 @@ def _explain(
         saved = recordings[-1].folder / f"cause-{key}"
         cause = cache.load(saved, Cause)
         if cause is None:
-            sides = [_side(trial, each, metrics[0]) for trial, each in zip(trials, recordings, strict=True)]
-            cause = compute(sides)
-            problems = dict.fromkeys(problem for side in sides for problem in side.record.problems)
+            runs = [_Run(*pair) for pair in zip(trials, recordings, strict=True)]
+            cause = compute(runs)
+            problems = dict.fromkeys(text for run in runs for each in run.records.values() for text in each.problems)
             cause.notes += [f"Part of a recording failed ({problem})." for problem in problems]
             cache.store(saved, cause)
         if session.options.redact_source:
@@ -114,21 +128,35 @@ def _label(trial: Trial) -> str:
     return trial.label
 
 
-def _side(trial: Trial, recording: Recording, metric: str) -> Side:
-    """The process of the run that has the most of a metric."""
-    outcome, records = recording.measurement, record.read_all(recording.folder)
-    if not outcome.ran or not records:
-        how = f"ended with {(outcome.reason or outcome.status)[:300]}" if outcome.status != "ok" else "recorded nothing"
-        raise _NoRecording(f"the recording run of {_label(trial)} {how}")
-    path = max(records, key=lambda path: (records[path].oom is not None, records[path].figure(metric)))
-    if not records[path].moments.get("peak", record.Moment()).groups and records[path].problems:
-        raise _NoRecording(f"the allocator's history could not be recorded ({records[path].problems[0]})")
-    folders = [folder for folder in (recording.tree, Path(trial.workload.folder)) if folder]
-    side = Side(_label(trial), records[path], recording.environment.site_packages, folders)
-    viewer = recording.folder / _VIEWER
-    if not viewer.exists() and (data := snapshots.for_viewer(record.snapshot_beside(path), side)):
-        cache.write_atomically(viewer, data)
-    return side
+class _Run:
+    """A recording run, with a record for each of its ranks and workers."""
+
+    def __init__(self, trial: Trial, recording: Recording) -> None:
+        self._trial, self._recording = trial, recording
+        outcome, self.records = recording.measurement, record.read_all(recording.folder)
+        if not outcome.ran or not self.records:
+            how = f"ended with {(outcome.reason or outcome.status)[:300]}"
+            raise _NoRecording(
+                f"the recording run of {_label(trial)} {'recorded nothing' if outcome.status == 'ok' else how}"
+            )
+        if outcome.status != "oom":  # Then the requests that failed were cuDNN's trials.
+            for each in self.records.values():
+                each.oom = None
+                each.moments.pop("oom", None)
+
+    def side(self, metric: str) -> Side:
+        """The process that ran out of memory, or else the one with the most of a metric."""
+        trial, recording, records = self._trial, self._recording, self.records
+        path = max(records, key=lambda path: (records[path].oom is not None, records[path].figure(metric)))
+        if not records[path].moments.get("peak", record.Moment()).groups and records[path].problems:
+            raise _NoRecording(f"the allocator's history could not be recorded ({records[path].problems[0]})")
+        folders = [folder for folder in (recording.tree, Path(trial.workload.folder)) if folder]
+        side = Side(_label(trial), records[path], recording.environment.site_packages, folders)
+        side.per_step = recording.measurement.metrics.get("per_step", 0)
+        viewer = recording.folder / _VIEWER
+        if not viewer.exists() and (data := snapshots.for_viewer(record.snapshot_beside(path), side)):
+            cache.write_atomically(viewer, data)
+        return side
 
 
 def _name_snapshot(session: Session, trial: Trial, recording: Recording) -> str | None:

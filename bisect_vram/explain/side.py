@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 
 from ..results.cause import Link
 from .outline import MODULE, Outline
-from .record import Frame, Record, RecordedLink
+from .record import Frame, Record, RecordedLink, Returned
 
 _LARGEST_SOURCE = 4 << 20
 _INSTALLED = re.compile(r".*/(?:site|dist)-packages/")
@@ -32,6 +32,8 @@ class Side:
     def __init__(self, label: str, record: Record, site_packages: Sequence[Path], folders: Sequence[Path]) -> None:
         self.label, self.record = label, record
         self._site_packages, self._folders = list(site_packages), list(folders)
+        self.returned: list[Returned] = []  # filled where torch itself is what changed
+        self.per_step = 0  # as the probe measured it in this run
         self._recorded: dict[str, str] = {}
         self._relative: dict[str, str] = {}
         self._outlines: dict[str, Outline | None] = {}

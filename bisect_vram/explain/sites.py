@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..results.cause import Link, Site
+from . import operators
 from .moves import counterpart
 from .outline import MODULE
 from .record import BlockGroup, Frame
@@ -23,7 +24,7 @@ BACKWARD = "the backward pass"
 
 class Key(NamedTuple):
     place: Function
-    detail: str = ""  # ``backward``; or the text of the line, for a script's top level, which is no one function
+    detail: str = ""  # ``backward``, ``layer``; or the text of the line, for a script's top level
 
 
 _CUBLAS = Key(Function("", ""), "cuBLAS")
@@ -36,6 +37,7 @@ class _Tally:
     bytes: int = 0
     kinds: Counter[str] = field(default_factory=Counter)
     stacks: Counter[int] = field(default_factory=Counter)
+    groups: list[BlockGroup] = field(default_factory=list)
 
 
 def telling_frames(side: Side, stack: int, in_torch: bool = False) -> list[Frame]:
@@ -56,6 +58,7 @@ def telling_frames(side: Side, stack: int, in_torch: bool = False) -> list[Frame
 class _Tallies:
     def __init__(self, side: Side, in_torch: bool) -> None:
         self.side, self._in_torch = side, in_torch
+        self.recast: set[str] = set()  # layers whose parameters are charged to the function that allocated them
         self._frames: dict[int, list[Frame]] = {}
 
     def frames(self, stack: int) -> list[Frame]:
@@ -72,18 +75,24 @@ class _Tallies:
             return Key(place, "backward")
         return Key(place, self.side.text(frames[0]) if place.function == MODULE else "")
 
+    def maker(self, group: BlockGroup) -> Key:
+        """What a parameter is charged to, and so what its gradients and optimizer state may be."""
+        if group.layer and group.layer[1] not in self.recast:
+            return Key(Function(self.side.relative(group.layer[0]), group.layer[1]), "layer")
+        return self.key(group.parameter or group.stack)
+
     def parameters(self, groups: Sequence[BlockGroup]) -> Counter[Key]:
         totals: Counter[Key] = Counter()
         for group in groups:
             if group.kind == "parameters":
-                totals[self.key(group.stack)] += group.bytes
+                totals[self.maker(group)] += group.bytes
         return totals
 
     def count(self, groups: Sequence[BlockGroup], remade: set[Key]) -> dict[Key, _Tally]:
         tallies: dict[Key, _Tally] = defaultdict(_Tally)
         for group in groups:
-            if group.parameter and self.key(group.parameter) in remade:
-                stack, key = group.parameter, self.key(group.parameter)
+            if group.kind == "parameters" or (group.parameter and self.maker(group) in remade):
+                stack, key = group.parameter or group.stack, self.maker(group)
             elif group.kind == "workspace" and not group.stack:
                 stack, key = 0, _CUBLAS
             else:
@@ -92,6 +101,7 @@ class _Tallies:
             tallies[key].bytes += group.bytes
             tallies[key].kinds[group.kind] += group.bytes
             tallies[key].stacks[stack] += group.bytes
+            tallies[key].groups.append(group)
         return tallies
 
     def site(self, key: Key, tally: _Tally, other: _Tally, other_side: _Tallies) -> Site:
@@ -108,6 +118,12 @@ class _Tallies:
             function = f"{BACKWARD} near {function}" if function else BACKWARD
         kinds = tally.kinds - other.kinds or tally.kinds
         named = [kind for kind, size in kinds.most_common(3) if size >= kinds.total() / 5]
+        if key.detail == "layer":
+            file, outline = key.place.file, self.side.outline(key.place.file)
+            line = outline.scopes[key.place.function].start if outline and self.side.has(key.place) else None
+            return Site(
+                function=key.place.function, file=file, line=line, kind=", ".join(named), stack=links, layer=True
+            )
         return Site(function=function, file=first.file, line=first.line, kind=", ".join(named), stack=links[1:])
 
     def line_text(self, stack: int) -> str:
@@ -136,6 +152,7 @@ def compare(
     that, so they are charged to it and not to the optimizer.
     """
     counters = [_Tallies(side, in_torch=suspects.differs("torch/")) for side in sides]
+    counters[0].recast = counters[1].recast = _recast(counters, groups)
     moved = _moved(counters, groups)
     parameters = [counter.parameters(each) for counter, each in zip(counters, groups, strict=True)]
     parameters[0] = Counter({moved.get(key, key): size for key, size in parameters[0].items()})
@@ -161,11 +178,33 @@ def compare(
         larger = int(tallies[1].bytes > tallies[0].bytes)
         site = counters[larger].site(key, tallies[larger], tallies[1 - larger], counters[1 - larger])
         site.before_bytes, site.after_bytes = tallies[0].bytes, tallies[1].bytes
+        if key.detail != "layer" and any(side.returned for side in sides):
+            site.before_blocks, site.after_blocks = (
+                operators.allocations(side, tally.groups) for side, tally in zip(sides, tallies, strict=True)
+            )
         sites.append(site)
         share = weight * min(1.0, abs(growth[key]) / total) * (1 if growth[key] > 0 else 0.3)
+        if key.detail == "layer":
+            suspects.functions[Function(key.place.file, f"{key.place.function}.__init__")] += share
+            share /= 2  # A loader that changed its dtype remains a suspect.
         for stack, size in tallies[larger].stacks.most_common(12):
             suspects.add_stack(sides[larger], stack, share * size / tallies[larger].bytes)
     return sites
+
+
+def _recast(counters: list[_Tallies], groups: tuple[Sequence[BlockGroup], Sequence[BlockGroup]]) -> set[str]:
+    """The layers of both runs whose parameters one of the two makes again, at another size, in a further function."""
+    made: list[dict[str, Counter[str]]] = [defaultdict(Counter), defaultdict(Counter)]
+    for counter, each, layers in zip(counters, groups, made, strict=True):
+        for group in each:
+            if group.layer and group.kind == "parameters":
+                layers[group.layer[1]][counter.key(group.stack).place.function] += group.bytes
+    old, new = made
+    return {
+        layer
+        for layer in old.keys() & new.keys()
+        if old[layer].total() != new[layer].total() and old[layer].keys() != new[layer].keys()
+    }
 
 
 def _moved(counters: list[_Tallies], groups: tuple[Sequence[BlockGroup], Sequence[BlockGroup]]) -> dict[Key, Key]:
@@ -194,3 +233,12 @@ def kinds(before: Sequence[BlockGroup], after: Sequence[BlockGroup]) -> dict[str
         for group in groups:
             total[group.kind] += group.bytes
     return {kind: (totals[0][kind], totals[1][kind]) for kind, _ in (totals[0] | totals[1]).most_common()}
+
+
+def split(groups: Sequence[BlockGroup]) -> dict[str, int]:
+    """In the words that people use for a model's memory."""
+    totals = dict.fromkeys(("weights", "gradients", "optimizer state", "activations", "other"), 0)
+    for group in groups:
+        kind = {"parameters": "weights", "buffers": "weights", "workspace": "other"}.get(group.kind, group.kind)
+        totals[kind] = totals.get(kind, 0) + group.bytes
+    return totals

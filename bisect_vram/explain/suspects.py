@@ -22,6 +22,11 @@ class Suspects:
         #: Names that hold memory: each with its weight, and the function or class that it belongs to.
         self.names: list[tuple[str, float, Function]] = []
 
+    @classmethod
+    def nobody(cls) -> Suspects:
+        """For a run that is compared with no other."""
+        return cls(lambda file: False)
+
     def add_stack(self, side: Side, stack: int, weight: float) -> None:
         share, seen = 1.0, set()
         for frame in side.record.stack(stack):

@@ -12,9 +12,10 @@ _WORTH_NAMING = 0.02
 def moment(metric: str) -> str:
     kind, _, mark = metric.partition("@")
     if mark:
-        return f"at the mark {mark}"
+        return f"at the peak before the mark {mark}" if kind == "peak" else f"at the mark {mark}"
     return {
         "peak": "at the peak",
+        "per_step": "from step to step",
         "oom": "when memory ran out",
         "reserved": "when the most was reserved",
         "process": "when the most was reserved",
@@ -32,6 +33,8 @@ def _where(link: Link | Site) -> str:
 
 def _function(link: Link | Site) -> str:
     name = link.name if isinstance(link, Link) else link.function
+    if isinstance(link, Site) and link.layer:
+        return f"the layer {_code(name)}{_where(link)}"
     if name == "<module>":
         return f"the top level of {link.file}, line {link.line}"
     if name.startswith("the "):
@@ -43,6 +46,31 @@ def _series(names: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
+def _holder(holder: Holder) -> str:
+    return holder.name if holder.cycle or holder.outside_python else _code(holder.name)
+
+
+def leak(growing: list[Holder], label: str = "") -> str:
+    first, total = growing[0], sum(holder.per_step for holder in growing)
+    where = _where(first.chain[first.telling]) if first.chain and not first.outside_python else ""
+    share = f"{format_size(first.per_step)} of it " if first.per_step < 0.9 * total else ""
+    graph = any("autograd graph" in link.name for link in first.chain)
+    why = ", whose tensors keep each step's autograd graph" if graph else ""
+    opening = f"In {label}, memory" if label else "Memory"
+    return f"{opening} grows by {format_size(total)} each step, {share}held by {_holder(first)}{where}{why}."
+
+
+def _operator(site: Site, smaller: str) -> str:
+    """A sentence on the largest blocks of a site inside torch, if they are known."""
+    less, more = (site.before_blocks, site.after_blocks)[:: 1 if site.after_bytes > site.before_bytes else -1]
+    if not more:
+        return ""
+    inner = [_code(name) for name in more[0].operators if name != more[0].function]
+    called = f"In {_code(more[0].function)} it" if more[0].function else "It"
+    text = f" {called} has {more[0]}" + (f" (from {', '.join(inner)})" if inner else "")
+    return text + (f", where {smaller} has {less[0]}." if less else ".")
+
+
 def _holders(holders: list[Holder]) -> str:
     """The largest item, with the other large ones unless it accounts for nearly all the bytes."""
     sizes = [holder.bytes - holder.other_bytes for holder in holders]
@@ -50,9 +78,9 @@ def _holders(holders: list[Holder]) -> str:
     if sizes[0] < 0.95 * sum(sizes):
         named = [each for each, size in zip(holders, sizes, strict=True) if size >= _WORTH_NAMING * sum(sizes)]
         named = named[: 1 if holders[0].cycle else _MOST_NAMED] or holders[:1]
-    names = [each.name if each.cycle or each.outside_python else _code(each.name) for each in named]
+    names = list(map(_holder, named))
     if len(named) == 1 and named[0].chain and not named[0].outside_python:
-        names[0] += _where(named[0].chain[0])
+        names[0] += _where(named[0].chain[named[0].telling])
     more = " more" if any(each.other_bytes for each in named) else ""
     held = sum(sizes[: len(named)])
     whole = f" of {format_size(sum(sizes))}" if held < 0.9 * sum(sizes) else ""
@@ -77,7 +105,9 @@ def _failure(oom: OutOfMemory, site: Link | None) -> str:
 
 
 def _kind(site: Site) -> str:
-    kinds = [kind for kind in site.kind.split(", ") if kind not in ("other", "reserved")]
+    kinds = [
+        kind for kind in site.kind.replace("parameters", "weights").split(", ") if kind not in ("other", "reserved")
+    ]
     return f" ({', '.join(kinds)})".replace("the failed", "with the failed") if kinds else ""
 
 
@@ -94,14 +124,18 @@ def of_change(cause: Cause, larger: str, smaller: str, failed_in: Link | None) -
     verb = "has reserved" if site.kind == "reserved" else "accounts for"
     size = format_size(abs(site.after_bytes - site.before_bytes))
     grew = f"{_function(site)} {verb} {size} more{_kind(site)}"
+    inside = _operator(site, smaller)
     if cause.oom:
-        return f"{_failure(cause.oom, failed_in)} in {larger}, where {grew} than at the peak of {smaller}."
-    return f"{_opening(cause)}, {grew} in {larger} than in {smaller}."
+        return f"{_failure(cause.oom, failed_in)} in {larger}, where {grew} than at the peak of {smaller}.{inside}"
+    return f"{_opening(cause)}, {grew} in {larger} than in {smaller}.{inside}"
 
 
 def of_point(cause: Cause, failed_in: Link | None) -> str:
     if cause.oom:
         largest = next((f", {format_size(each.after_bytes)} of it by {_function(each)}" for each in cause.sites), "")
         return f"{_failure(cause.oom, failed_in)}{largest}."
+    if cause.healthy:
+        site = cause.sites[0]
+        return f"{_opening(cause)}, {_function(site)} accounts for {format_size(site.after_bytes)}{_kind(site)}."
     text = _holders(cause.holders) if cause.holders else _segment(cause.segments[0])
     return f"{_opening(cause)}, {text}."

@@ -13,6 +13,8 @@ FILES_VARIABLE = "BISECT_VRAM_FILES"  # the folder of the preloaded library that
 # The files in ``Settings.out``. Each process has its own of those with a ``{}``, which stands for its id.
 NOTES_FILE = "notes.jsonl"
 PROBE_FILE, RECORD_FILE, SNAPSHOT_FILE = "probe-{}.json", "record-{}.json", "snapshot-{}.json"
+OPERATORS_FILE = "operators-{}.json"
+STEP_MOMENT = "step {}"  # the name of a recorded moment, with the number of its step
 
 MADE_UP_VALUE = "made-up-value"  # a kind of note, which reports group by place
 
@@ -101,6 +103,7 @@ class ProbeSettings(TypedDict):
 class RecorderSettings(TypedDict, total=False):
     metrics: list[str]  # those to explain, besides the peaks
     remedy_at: str  # record nothing, and try freeing memory at this mark
+    operators: bool  # record only what each line's operators return
 
 
 class NoteLine(NamedTuple):

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from msgspec import Struct
 
+from ..support.sizes import format_size
+
 
 class Link(Struct, kw_only=True):
     """One step in a chain of references, or one frame of a stack."""
@@ -24,6 +26,23 @@ class Holder(Struct, kw_only=True):
     cycle: bool = False  # only a reference cycle holds it
     outside_python: bool = False
     also: list[Link] = []  # other roots that reach the same tensors, and must let go too
+    telling: int = 0  # the place in ``chain`` of the link after which it is named
+    per_step: int = 0  # what it gains with each step, if it is a leak by the step
+    step: int = 0  # then, the step at which it held ``bytes``
+
+
+class Allocation(Struct, kw_only=True):
+    """Blocks of one size from one line. The names are absent for a kernel's own temporaries."""
+
+    size: int
+    count: int = 1
+    function: str = ""  # the one of torch that the line called
+    operators: list[str] = []  # those inside it that return a block of this size
+    tensors: list[str] = []  # their dtypes and shapes, such as ``float32 [8, 512]``
+
+    def __str__(self) -> str:
+        size = (f"{self.count} × " if self.count > 1 else "") + format_size(self.size)
+        return f"{size} of {' or '.join(self.tensors)}" if self.tensors else size
 
 
 class Site(Struct, kw_only=True):
@@ -36,6 +55,9 @@ class Site(Struct, kw_only=True):
     before_bytes: int = 0
     after_bytes: int = 0
     stack: list[Link] = []  # its callers, innermost first
+    layer: bool = False  # ``function`` is the class of the modules that own these weights
+    before_blocks: list[Allocation] = []  # the largest, where torch itself is what changed
+    after_blocks: list[Allocation] = []
 
 
 class Segment(Struct, kw_only=True):
@@ -87,3 +109,6 @@ class Cause(Struct, kw_only=True):
     advice: list[Advice] = []
     snapshots: list[str] = []  # PyTorch snapshots, relative to the output folder
     notes: list[str] = []
+    growing: list[Holder] = []  # those that hold more with each step, whatever the ``moment``
+    split: dict[str, int] = {}  # of ``measure``: its peak as weights, gradients, optimizer state, activations and other
+    healthy: bool = False  # nothing leaked or failed, and the summary says what is largest at the peak

@@ -22,14 +22,21 @@ def test_replay_finds_the_peak_in_any_tail_of_a_history(seed):
             live[address] = rng.randrange(1, 2000) * 512
             trace.append({"action": "alloc", "addr": address, "size": live[address], "frames": 1})
         states.append(dict(live))
+    lost = rng.randrange(190)
+    listed = states[-1 - seed % 5]  # Another thread may go on after the blocks are listed.
     blocks = [
         {"address": address, "size": size, "requested_size": size, "state": "active_allocated", "frames": 1}
-        for address, size in live.items()
+        for address, size in listed.items()
     ]
     segment = {"device": 0, "address": 0, "total_size": 12 << 20, "frames": 0, "blocks": blocks}
-    lost = rng.randrange(200)
-    peak = Replay({"segments": [segment], "device_traces": [trace[lost:]]}, 0).peak()
+    replay = Replay({"segments": [segment], "device_traces": [trace[lost:]]}, 0)
+    peak = replay.peak()
     assert {block.address: block.size for block in peak.blocks} == max(states[lost:], key=lambda s: sum(s.values()))
+    # The peak since a mark counts allocations back from the end.
+    mark = rng.randrange(lost, 200)
+    since = replay.peak(sum(event["action"] == "alloc" for event in trace[mark:]))
+    first = next((place for place in range(mark, 200) if trace[place]["action"] == "alloc"), 200)
+    assert since.allocated == max(sum(state.values()) for state in states[first:])
 
 
 @pytest.mark.parametrize("seed", range(40))

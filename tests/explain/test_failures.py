@@ -23,6 +23,7 @@ def test_out_of_memory_gives_the_request_the_totals_and_the_call_site(exhausted)
     assert 7 * GIB < oom.capacity <= 8 * GIB
     assert [(link.name, link.file, link.line) for link in oom.stack[:1]] == [("cache_outputs", "exhaust.py", 14)]
     assert (cause.holders[0].name, cause.holders[0].bytes) == ("outputs in cache_outputs", 6 * GIB)
+    assert (cause.split["other"], cause.split["the failed request"]) == (6 * GIB, 3 * GIB)
 
 
 def test_a_peak_is_kept_though_the_history_has_moved_on(exhausted):

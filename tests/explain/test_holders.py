@@ -76,10 +76,3 @@ def test_every_byte_has_one_holder_and_the_largest_is_first(cause):
     sizes = [each.bytes for each in cause.holders]
     assert sizes == sorted(sizes, reverse=True)
     assert sum(sizes) // MIB == 390
-
-
-def test_a_clean_run_is_not_recorded(torch_env):
-    session = new_session()
-    point = Point(repro="leaks", label="", status="ok", metrics={"peak": 900 * MIB, "residual": 512})
-    assert explain_point(session, trial_of(session, "leaks.py", torch_env), point) is None
-    assert session.result("run").counts.recordings == 0

@@ -35,6 +35,10 @@ class Meter:
         self._charted_peak = 0
         self._lock = threading.RLock()
 
+    @property
+    def lock(self) -> threading.RLock:
+        return self._lock
+
     def attach(self, torch: Any, memory_limit: int | None) -> None:
         self.torch = torch
         self._counters = PeakCounters(torch, lambda: self._lock, self.read)

@@ -81,6 +81,8 @@ def _on_step(steps: optimizer_steps.Steps) -> None:
     steps.blocks.append(meter.blocks)
     _most_steps = max(_most_steps, steps, key=len)
     count, limit = len(steps), settings["stop_after_steps"]
+    if steps is _most_steps:
+        events.emit("step", count)
     if limit and count >= limit:
         # No exception: the script could catch it, or save a checkpoint on the way out.
         record.update(status="ok", early=f"the run was stopped after step {count}")

@@ -7,12 +7,20 @@ from types import ModuleType
 
 from ..imports import after_import
 from ..protocol import RecorderSettings
+from .pacing import Pacer
 
 
 def start(settings: RecorderSettings) -> None:
+    pacer = Pacer()
+
     def attach(torch: ModuleType) -> None:
+        # Imported with torch, since most processes of a run never use it.
+        from . import operators
         from .recorder import Recorder
 
-        Recorder(torch, settings).install()
+        if settings.get("operators"):
+            operators.watch(torch)
+        else:
+            Recorder(torch, settings, pacer).install()
 
     after_import("torch", attach)

@@ -44,7 +44,7 @@ class _Walk:
         self._spaces = roots.namespaces(self._objects.values(), frames)
         self._referrers = self._invert()
         self._children = self._leading_to_tensors()
-        self._named = roots.named(self._spaces, frames, self._children)
+        self._named = roots.named(self._spaces, frames, self._children, self._objects)
         self._parents: dict[int, int | None] = {}
         self._claims: dict[RawBlock, Claim] = {}
 

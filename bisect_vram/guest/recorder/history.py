@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from typing import Any, NamedTuple
+from types import FrameType
+from typing import Any, Iterable, NamedTuple
 
 from ..protocol import FOLDER
 
@@ -11,11 +12,17 @@ from ..protocol import FOLDER
 _EVENTS, _EVENTS_WITH_COPIED_STACKS = 120_000, 24_000
 _DEEPEST = 160
 NO_STACK = 0
+_RUNPY = ("<frozen runpy>", os.path.join(os.path.dirname(os.__file__), "runpy.py"))
 
 
 def is_ours(file: str) -> bool:
-    """Whether a source file belongs to ``guest/``, which the script knows nothing of."""
-    return file.startswith(FOLDER + os.sep)
+    """Whether a source file belongs to ``guest/`` or runs the script for it. The script knows nothing of these."""
+    return file.startswith(FOLDER + os.sep) or file in _RUNPY
+
+
+def takes_the_gil(torch: Any) -> bool:
+    """Whether this is the history of torch 2.0, which keeps Python's own frames under the allocator's lock."""
+    return not hasattr(torch.cuda.memory, "_record_memory_history_impl")
 
 
 class Stacks:
@@ -36,6 +43,14 @@ class Stacks:
                 self.stacks.append(stack)
             self._raw[raw] = self._numbers[stack]
         return self._raw[raw]
+
+    def frames_of(self, stack: int) -> list[tuple[str, int, str]]:
+        frames = list(self.frames)
+        return [frames[frame] for frame in self.stacks[stack]]
+
+    def add_frames(self, places: Iterable[tuple[FrameType, int]]) -> int:
+        """``places`` are frames and their lines, innermost first."""
+        return self.add([(frame.f_code.co_filename, line, frame.f_code.co_name) for frame, line in places])
 
 
 class RawBlock(NamedTuple):
@@ -62,7 +77,7 @@ class RawSegment(NamedTuple):
 def enable(torch: Any) -> int:
     """Start the history, and return how many allocations it holds. The script can no longer stop it."""
     record = torch.cuda.memory._record_memory_history
-    if hasattr(torch.cuda.memory, "_record_memory_history_impl"):
+    if not takes_the_gil(torch):
         events = _EVENTS
         record("all", context="alloc", stacks="python", max_entries=events)
     else:

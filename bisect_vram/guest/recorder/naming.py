@@ -16,6 +16,7 @@ from contextlib import suppress
 from typing import Any, Dict
 
 from . import roots
+from .history import is_ours
 from .roots import Root
 
 Link = Dict[str, Any]
@@ -28,7 +29,6 @@ _SPECIAL = ("__self__", "__func__", "__defaults__", "__kwdefaults__", "__globals
 _SPECIAL += ("__cause__", "__callback__", "args")  # type: ignore[assignment]
 _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _LONGEST_KEY = 40
-_MOST_LINKS = 24
 
 
 def interest(value: Any) -> int:
@@ -62,6 +62,11 @@ def _link(name: str, file: str | None = None, line: int | None = None, **more: A
     return {"name": name, "file": file, "line": line, **more}
 
 
+def _is_ours(link: Link) -> bool:
+    files = [link["file"], *(file for file, _ in link.get("scopes", [])[:1])]
+    return any(file and is_ours(file) for file in files)
+
+
 def _at(name: str, function: Any) -> Link:
     code = getattr(function, "__code__", None)
     return _link(name, code.co_filename, code.co_firstlineno) if isinstance(code, types.CodeType) else _link(name)
@@ -85,7 +90,8 @@ class Namer:
             name = root.name if root.owner == "__main__" else f"{root.owner}.{root.name}"
             scopes = [(root.file, root.owner if root.form == "class" else "")] if root.file else []
             return _link(name, root.file, form=root.form, scopes=scopes, attribute=root.name)
-        return {**self._opening(self._objects[root.target], ""), "form": root.form}
+        link = self._opening(self._objects[root.target], "")
+        return {**(_link("a wrapper") if _is_ours(link) else link), "form": root.form}
 
     def loop(self, root: Root) -> list[Link]:
         return self._links(list(root.loop), None) if root.loop else []
@@ -94,9 +100,8 @@ class Namer:
         links = self._links(path, self.root(root) if root.name else None)
         if through:
             links.append(_link("Tensor" + through))
-        if len(links) > _MOST_LINKS:
-            links[_MOST_LINKS // 2 : -_MOST_LINKS // 2] = [_link("...")]
-        return links
+        # Each link is given once, so a linked list makes one short chain, and no link that says something is cut.
+        return list({link["name"]: link for link in links}.values())
 
     def _links(self, path: list[int], first: Link | None) -> list[Link]:
         links = [first] if first else []
@@ -116,7 +121,7 @@ class Namer:
             else:
                 in_module = is_module
                 links.append(self._opening(value, "" if last in _MODULE_TABLES else way))
-        return links
+        return [link for link in links if not _is_ours(link)]
 
     def _extend(self, link: Link, way: str) -> None:
         if link.get("closed") or not way:
@@ -176,7 +181,7 @@ class Namer:
     def _named_ways(self, value: Any, attributes: bool) -> dict[int, str]:
         kind, frame = type(value), _frame_of(value)
         if frame is not None:
-            return {key: "." + name for name, key in roots.variables(frame)}
+            return {key: "." + name for name, key in roots.variables(frame, self._objects)}
         ways: dict[int, str] = {}
         if issubclass(kind, dict):
             for key, item in reversed(list(dict.items(value))):

@@ -1,6 +1,6 @@
 """The recorder in one process: when to take a snapshot, and what to keep of it.
 
-The allocator keeps only its latest events, so a thread takes a snapshot before those of a new peak are overwritten.
+The allocator keeps only its latest events, so a snapshot is taken before those of a new peak are overwritten.
 A run that has settled makes no new peaks and costs nothing more, however long it goes on.
 """
 
@@ -9,35 +9,35 @@ from __future__ import annotations
 import gc
 import os
 import sys
-import threading
-import time
 import traceback
 from collections import Counter
 from typing import Any, Callable
 
 from .. import output, probe
-from ..protocol import RECORD_FILE, SNAPSHOT_FILE, RecorderSettings
+from ..probe.process import meter
+from ..protocol import RECORD_FILE, SNAPSHOT_FILE, STEP_MOMENT, RecorderSettings
 from . import heap, history, roots
 from .census import Census, due
-from .describe import Describer
+from .describe import Describer, may_be_cudnn
 from .history import RawBlock, Stacks
+from .pacing import Pacer
 from .replay import Replay, State, combined
 
-#: A peak is lost if half of the history is overwritten between two looks: over a million allocations a second.
-_WATCH_SECONDS = 0.015
 #: After this many snapshots, a peak must rise by a hundredth to earn another.
 _EAGER_SNAPSHOTS = 12
 _MOST_PROBLEMS = 5
 _LONGEST_CAUSE = 10
+#: Holders are compared over this many steps, each half as late again as the one before.
+_STEPS_KEPT, _STEP_SPACING = 3, 1.5
 
 
 class Recorder:
-    def __init__(self, torch: Any, settings: RecorderSettings) -> None:
-        self._torch = torch
+    def __init__(self, torch: Any, settings: RecorderSettings, pacer: Pacer) -> None:
+        self._torch, self._pacer = torch, pacer
         self._metrics: list[str] = settings.get("metrics", [])
+        self._marks_have_peaks = any(metric.startswith("peak@") for metric in self._metrics)
         self._remedy_mark: str | None = settings.get("remedy_at")
         self._pid = os.getpid()
-        self._lock = threading.RLock()
         self._cards = 0  # stays 0 until the script initialises CUDA
         self._window = 0
         self._stacks = Stacks()
@@ -49,6 +49,13 @@ class Recorder:
         self._held: dict[str, tuple[list[dict[str, Any]], list[RawBlock]]] = {}
         self._marks: Counter[str] = Counter()
         self._at_marks: dict[str, int] = {}
+        self._checked = 0  # the count of allocations up to which no peak is still to be read
+        self._marked: list[int] = []  # each card's count of allocations at the last mark
+        self._since_mark: dict[int, State] = {}  # each card's peak since then, as far as it has been read
+        self._steps: list[int] = []  # those at which the holders were taken
+        self._most_at_a_step = [0, 0]  # bytes and blocks
+        self._failure: dict[str, int] = {}  # the figures of the latest request that failed
+        self._failures = 0
         self._blocks_after_remedy = 0
         self._record: dict[str, Any] = {"remedies": {}, "problems": []}
 
@@ -60,11 +67,12 @@ class Recorder:
         os.register_at_fork(after_in_child=self._forked)
 
     def _forked(self) -> None:
-        self._lock, self._cards = threading.RLock(), 0
+        self._cards = 0
 
-    def _guarded(self, work: Callable[[], None]) -> None:
+    def _guarded(self, work: Callable[[], object]) -> None:
         """Our faults must not reach the script, and our objects must not set off a collection of its cycles."""
-        with self._lock:
+        # The meter's lock is the only one, so that no two threads can take two in different orders.
+        with meter.lock, self._pacer.paused():
             thresholds = gc.get_threshold()
             gc.set_threshold(0)
             try:
@@ -81,49 +89,63 @@ class Recorder:
         if self._remedy_mark is None:
             self._window = history.enable(self._torch)
             self._torch._C._cuda_attach_out_of_memory_observer(self._ran_out)
-            threading.Thread(target=self._watch, name="bisect-vram recorder", daemon=True).start()
+            self._marked = [0] * self._cards
+            self._pacer.start(self._torch, self._keep_up)
 
     def _counter(self, name: str, field: str = "current") -> int:
         return sum(self._torch._C._cuda_memoryStats(card)[name]["all"][field] for card in range(self._cards))
+
+    def _allocations(self) -> list[int]:
+        return [self._torch._C._cuda_memoryStats(card)["allocation"]["all"]["allocated"] for card in range(self._cards)]
 
     def _totals(self) -> tuple[int, int]:
         return self._counter("allocated_bytes"), self._counter("reserved_bytes")
 
     def _ran_out(self, device: int, requested: int, capacity: int, free: int) -> None:
+        """Called by the allocator before it raises, so an error that is caught, or is a worker's, is recorded too."""
         allocated, reserved = self._totals()
-        self._record["failure"] = {
-            "requested": requested,
-            "capacity": capacity,
-            "allocated": allocated,
-            "reserved": reserved,
-        }
+        self._failure = {"requested": requested, "capacity": capacity, "allocated": allocated, "reserved": reserved}
+        self._guarded(self._record_failure)
 
-    def _risen(self) -> bool:
-        margin = 1.0 if self._snapshots < _EAGER_SNAPSHOTS else 1.01
-        return any(now > seen * margin for now, seen in zip(probe.peaks(), self._peaks_seen))
+    def _record_failure(self) -> None:
+        # cuDNN asks for more than there is and then tries another way, so a later failure replaces one that may be its.
+        if "oom" in self._record and not may_be_cudnn(self._stacks.frames_of(self._record["oom"]["stack"])):
+            return
+        self._failures += 1
+        stack = self._stacks.add_frames(traceback.walk_stack(sys._getframe().f_back))
+        if due(self._failures) or not may_be_cudnn(self._stacks.frames_of(stack)):
+            self._examine_failure(stack)
+            self._write()  # A worker that fails may be killed before it can finish.
 
-    def _watch(self) -> None:
-        safe = 0  # Allocations up to this count hold no peak that we have yet to see.
+    def _examine_failure(self, stack: int, error: BaseException | None = None) -> None:
+        self._record["oom"] = {**self._failure, "stack": stack}
+        replays = self._examine("oom", walk=True, exception=error)
+        # Unwinding may have freed some blocks since; the history shows them as they were.
+        self._states["oom"] = combined([replay.failure() or replay.now() for replay in replays])._replace(stack=stack)
 
-        def check() -> None:
-            nonlocal safe
-            count = self._counter("allocation", "allocated")
-            if not self._risen():
-                safe = count
-            elif not 0 <= count - safe < self._window // 2:
+    def _margin(self) -> float:
+        return 1.0 if self._snapshots < _EAGER_SNAPSHOTS else 1.01
+
+    def _keep_up(self) -> None:
+        if len(self._record["problems"]) < _MOST_PROBLEMS:
+            self._guarded(self._look_if_due)
+
+    def _look_if_due(self) -> None:
+        count = sum(self._allocations())
+        if not 0 <= count - self._checked < self._window // 2:
+            self._checked = count
+            risen = any(now > seen * self._margin() for now, seen in zip(probe.peaks(), self._peaks_seen))
+            if risen or self._marks_have_peaks:
                 self._look()
-                safe = count
-
-        while len(self._record["problems"]) < _MOST_PROBLEMS:
-            time.sleep(_WATCH_SECONDS)
-            self._guarded(check)
 
     def _look(self) -> list[Replay]:
         """Take a snapshot, and from it any new peak."""
         self._peaks_seen = probe.peaks()
         self._snapshots += 1
-        self._census.take()
+        counts = self._allocations()
+        self._checked = sum(counts)
         taken = history.snapshot(self._torch, self._stacks)
+        self._census.take()
         replays = [Replay(taken, card) for card in range(len(taken["device_traces"]))]
         higher = False
         for card, replay in enumerate(replays):
@@ -132,6 +154,9 @@ class Recorder:
                 self._peaks["peak"][card], higher = peak, True
             if reserved.reserved > self._peaks["reserved"].get(card, State([], [])).reserved:
                 self._peaks["reserved"][card] = reserved
+            if self._marks_have_peaks:
+                peak = replay.peak(counts[card] - self._marked[card])
+                self._since_mark[card] = max(self._since_mark.get(card, peak), peak, key=lambda state: state.allocated)
         if higher:
             output.write(SNAPSHOT_FILE.format(self._pid), taken)
         return replays
@@ -155,6 +180,10 @@ class Recorder:
         elif self._window:
             if event == "mark":
                 self._at_mark(detail)
+            elif event == "step":
+                self._at_step(detail)
+            elif event == "returned":
+                self._census.take()  # A model that was only loaded is about to go.
             elif event == "dropped":
                 self._dropped()
             elif event == "collected":
@@ -166,12 +195,37 @@ class Recorder:
 
     def _at_mark(self, mark: str) -> None:
         self._marks[mark] += 1
+        self._look_if_due()
         allocated, reserved = self._totals()
         for kind, value in (("allocated", allocated), ("reserved", reserved), ("cached", reserved - allocated)):
             metric = f"{kind}@{mark}"
             if metric in self._metrics and due(self._marks[mark]) and value > self._at_marks.get(metric, -1) * 1.03:
                 self._at_marks[metric] = value
                 self._examine(metric, walk=kind != "cached")
+        if self._marks_have_peaks:
+            self._peak_at(mark)
+
+    def _peak_at(self, mark: str) -> None:
+        metric = f"peak@{mark}"
+        value = meter.at_marks.get(metric, 0)
+        if metric in self._metrics and value > self._at_marks.get(metric, -1) * self._margin():
+            self._at_marks[metric] = value
+            self._look()
+            state = combined(list(self._since_mark.values()))
+            self._states[metric] = max(self._states.get(metric, state), state, key=lambda each: each.allocated)
+        self._marked, self._since_mark = self._allocations(), {}
+
+    def _at_step(self, count: int) -> None:
+        """Take the holders at a few steps, for as long as memory grows from step to step."""
+        now = self._counter("allocated_bytes"), self._counter("allocation")
+        most = [max(pair) for pair in zip(now, self._most_at_a_step)]
+        grew, self._most_at_a_step = most != self._most_at_a_step, most
+        if grew and count > 1 and count >= int(_STEP_SPACING * max(self._steps, default=0)):
+            self._steps.append(count)
+            self._examine(STEP_MOMENT.format(count), walk=True)
+            for old in self._steps[:-_STEPS_KEPT]:
+                self._states.pop(STEP_MOMENT.format(old), None)
+                self._held.pop(STEP_MOMENT.format(old), None)
 
     def _dropped(self) -> None:
         if "uncollected" in self._metrics and "uncollected" not in self._states:
@@ -196,6 +250,9 @@ class Recorder:
         # Since our own collection, the probe has freed cuBLAS's workspaces and nothing else.
         workspaces = self._blocks_after_remedy - self._counter("allocation")
         self._note_workspaces(self._examine("residual", walk="residual" in self._metrics), workspaces)
+        for chain in self._held.get("residual", ([], []))[0]:
+            if chain["root"]["form"] == "cycle":  # It has outlived a collection, so C++ holds a part of it.
+                chain["root"]["form"] = "outside"
         if "uncollected" in self._held and first:
             self._keep_only_what_was_collected()
 
@@ -226,16 +283,15 @@ class Recorder:
         for _ in range(_LONGEST_CAUSE):  # The script may have raised an error of its own from it.
             if "CUDA out of memory" not in str(error):
                 error = error.__cause__ or error.__context__ or error
-        places = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
-        stack = self._stacks.add([(code.co_filename, line, code.co_name) for code, line in reversed(places)])
-        self._record["oom"] = {**self._record.get("failure", {}), "stack": stack}
-        replays = self._examine("oom", walk=True, exception=error)
-        # Unwinding has freed some blocks since; the history shows them as they were.
-        self._states["oom"] = combined([replay.failure() or replay.now() for replay in replays])._replace(stack=stack)
+        self._examine_failure(self._stacks.add_frames(list(traceback.walk_tb(error.__traceback__))[::-1]), error)
 
     def _finish(self) -> None:
+        self._pacer.stop()
         if self._window and "residual" not in self._states:
             self._guarded(self._last_look)
+        self._write()
+
+    def _write(self) -> None:
         describer = Describer(self._stacks, self._census)
         states = {**{name: combined(list(cards.values())) for name, cards in self._peaks.items()}, **self._states}
         files = (space.file for space in roots.namespaces((), []).values())
@@ -244,6 +300,7 @@ class Recorder:
             {
                 **self._record,
                 "moments": {name: describer.moment(state, self._held.get(name)) for name, state in states.items()},
+                "steps": self._steps[-_STEPS_KEPT:],
                 "frames": list(self._stacks.frames),
                 "stacks": self._stacks.stacks,
                 "imported": [file for file in files if file and not history.is_ours(file)],

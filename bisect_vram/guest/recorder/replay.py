@@ -40,9 +40,8 @@ class Replay:
 
     def _pair(self) -> None:
         born: dict[int, tuple[RawBlock, int]] = {}
-        stackless: list[
-            int
-        ] = []  # Allocations that the backward pass's thread made since it last let an activation go.
+        # Allocations that the backward pass's thread made since it last let an activation go.
+        stackless: list[int] = []
         near: dict[int, int] = {}
         latest = -1
         for position, event in enumerate(self._trace):
@@ -57,9 +56,11 @@ class Replay:
                 if stackless and block.stack != NO_STACK:
                     near.update(dict.fromkeys(stackless, block.stack))
                     stackless.clear()
-        self._lives += [
-            (*born.get(block.address, (block._replace(extent=0), -1)), len(self._trace)) for block in self._live
-        ]
+        # A snapshot lists the blocks a moment before it copies the history, and another thread may allocate or free
+        # in between. So the list speaks only for blocks that the history does not mention.
+        mentioned = born.keys() | {block.address for block, _, _ in self._lives}
+        older = [(block._replace(extent=0), -1) for block in self._live if block.address not in mentioned]
+        self._lives += [(block, start, len(self._trace)) for block, start in [*older, *born.values()]]
         self._lives = [
             (block._replace(near=near[start]) if start in near else block, start, end)
             for block, start, end in self._lives
@@ -72,12 +73,15 @@ class Replay:
     def now(self) -> State:
         return State(self._live, self._segments)
 
-    def peak(self) -> State:
+    def peak(self, allocations: int | None = None) -> State:
+        """With ``allocations``, the peak among that many of the latest, or just before the first of them."""
+        made = [position for position, event in enumerate(self._trace) if event["action"] == "alloc"]
+        first = 0 if allocations is None or allocations > len(made) else [*made, len(self._trace)][-allocations - 1]
         steps = [0] * (len(self._trace) + 2)
         for block, start, end in self._lives:
-            steps[start + 1] += block.bytes
-            steps[end + 1] -= block.bytes
-        return self._at(_highest(steps[:-1]) - 1)
+            steps[max(start + 1, first)] += block.bytes
+            steps[max(end + 1, first)] -= block.bytes
+        return self._at(first + _highest(steps[first:-1]) - 1)
 
     def reserved_peak(self) -> State:
         position = _highest([0] + [_GROWS.get(event["action"], 0) * event.get("size", 0) for event in self._trace]) - 1

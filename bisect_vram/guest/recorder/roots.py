@@ -53,15 +53,15 @@ def _stack(innermost: FrameType) -> list[FrameType]:
     return [frame for frame, _ in traceback.walk_stack(innermost) if not is_ours(frame.f_code.co_filename)][::-1]
 
 
-def variables(frame: FrameType) -> list[tuple[str, int]]:
-    """A function's variables, as names and ids."""
+def variables(frame: FrameType, walked: Container[int]) -> list[tuple[str, int]]:
+    """A function's variables, as names and ids. ``walked`` are the objects to which the caller holds a reference."""
     if not frame.f_code.co_flags & inspect.CO_OPTIMIZED:
         return []
     values = frame.f_locals
     found = [(name, id(value)) for name, value in values.items()]
     # Before 3.13 that is a copy, which the frame keeps: it would hold whatever the function deletes next.
     # The frame, our variable and the argument refer to it; with more, the function is using its ``locals()``.
-    if type(values) is dict and sys.getrefcount(values) <= 3:
+    if type(values) is dict and sys.getrefcount(values) <= 3 + (id(values) in walked):
         values.clear()
     return found
 
@@ -111,14 +111,16 @@ def namespaces(objects: Iterable[Any], frames: list[FrameType]) -> dict[int, Nam
     return spaces
 
 
-def named(spaces: dict[int, Namespace], frames: list[FrameType], wanted: Container[int]) -> list[Root]:
+def named(
+    spaces: dict[int, Namespace], frames: list[FrameType], wanted: Container[int], walked: Container[int]
+) -> list[Root]:
     """Every name that refers to one of the wanted objects. A global that was merely imported is left out."""
     found = []
     for frame in frames:
         code = frame.f_code
         found += [
             Root(key, "variable", name, code.co_name, code.co_filename, frame.f_lineno)
-            for name, key in variables(frame)
+            for name, key in variables(frame, walked)
             if key in wanted
         ]
     defined = set()

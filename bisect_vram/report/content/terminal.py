@@ -95,20 +95,19 @@ def _explanations(view: ResultView) -> Iterator[list[Text]]:
 
 def _cause(cause: Cause, device: str) -> list[Text]:
     lines: list[Text] = [why.summary(cause)]
-    for holder in cause.holders[:1]:
-        chain = [link.name for link in holder.chain]
-        if len(chain) > 1 and not holder.cycle:
-            lines.append(Span(" → ".join(chain if len(chain) <= 5 else [*chain[:3], "…", chain[-1]]), "quiet"))
+    for holder in (cause.growing or cause.holders)[:1]:
+        if len(holder.chain) > 1 and not holder.cycle:
+            lines.append(Span(why.short_chain(holder), "quiet"))
     said = cause.summary.replace("`", "")
     for holder in (holder for holder in cause.holders[:3] if holder.name.replace("`", "") not in said):
         source = next((why.place(link.file, link.line) for link in holder.chain if link.file), "")
         name = why.holder_name(holder)
         lines.append([f"{format_size(holder.bytes)} held by ", *name, Span(f" {source}", "quiet")])
-    for site in cause.sites[:2] if not cause.holders and not cause.segments else []:
+    for site in cause.sites[:2] if not (cause.holders or cause.segments or cause.growing or cause.healthy) else []:
         if site.function not in said:
             lines.append([f"{signed(site.after_bytes - site.before_bytes)} in ", *why.located(site)])
     for hunk in cause.hunks[:1]:
         changed = [line for line in hunk.lines if line[:1] in ("+", "-") and line[1:].strip()]
-        lines.append(["Changed: ", Span(hunk.function, "code"), Span(f" {hunk.file}", "quiet")])
+        lines.append(["Suspect: ", Span(hunk.function, "code"), Span(f" {hunk.file}", "quiet")])
         lines += [Span(one_line(line, 110), "good" if line[0] == "+" else "bad") for line in changed[:_MOST_LINES]]
     return lines + [["Try: ", *why.advice(tested, device)] for tested in cause.advice[:2]]

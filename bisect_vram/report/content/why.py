@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from ...results.cause import Advice, Cause, Holder, Link, OutOfMemory, Segment, Site
+from itertools import groupby
+
+from ...results.cause import Advice, Allocation, Cause, Holder, Link, OutOfMemory, Segment, Site
 from ...support.sizes import format_size
 from ..render.document import Block, Bullets, CodeBlock, Paragraph, Section, Span, Table, Text, code
 from ..render.words import count, series, signed
@@ -11,21 +13,25 @@ _OPEN_HOLDERS = 2
 _OPEN_HUNKS = 1
 _OPEN_SITES = 6
 _MOST_CALLERS = 4
+_MOST_LINKS = 5
 
 
 def blocks(cause: Cause, device: str, sides: tuple[str, str] | None) -> list[Block]:
     """``sides`` names before and after; a lone measurement has none."""
     parts: list[Block] = [Paragraph(Span(note.replace("`", ""), "quiet")) for note in cause.notes]
+    if cause.growing:
+        parts.append(Section("What grows with each step", _holders(cause.growing, device)))
     if cause.oom:
         parts.append(Section("Where memory ran out", _out_of_memory(cause.oom, device)))
     if cause.holders:
         parts.append(Section(f"Who holds the memory {cause.moment}", _holders(cause.holders, device)))
     if cause.segments:
         parts.append(Section(f"What keeps memory reserved {cause.moment}", [_segments(cause.segments, device)]))
-    alive = Section(
-        f"What is alive {cause.moment}", _alive(cause, device, sides), bool(cause.holders or cause.segments)
-    )
-    code_changes = Section("What changed in the code", _hunks(cause))
+    if cause.split:
+        parts.append(Section("What the peak is made of", [_split(cause.split, device)]))
+    secondary = bool(cause.holders or cause.segments or cause.growing)
+    alive = Section(f"What is alive {cause.moment}", _alive(cause, device, sides), secondary)
+    code_changes = Section("Suspects among the changed lines", _hunks(cause))
     parts += [
         section for section in ([code_changes, alive] if alive.folded else [alive, code_changes]) if section.blocks
     ]
@@ -43,7 +49,22 @@ def blocks(cause: Cause, device: str, sides: tuple[str, str] | None) -> list[Blo
 def summary(cause: Cause) -> list[str | Span]:
     if not cause.found:
         return [Span(cause.summary.replace("`", ""), "quiet")]
-    return [Span("Cause: ", "strong"), *prose(cause.summary)]
+    return [Span("Largest: " if cause.healthy else "Cause: ", "strong"), *prose(cause.summary)]
+
+
+def split(cause: Cause) -> list[str | Span]:
+    """One line on what the peak is made of; empty for a cause that does not say."""
+    parts = [f"{kind} {format_size(size)}" for kind, size in cause.split.items() if size]
+    return [Span("At the peak: ", "strong"), f"{series(parts, len(parts))}."] if parts else []
+
+
+def short_chain(holder: Holder) -> str:
+    """A chain on one line. However long it is, its two ends and the link that names the holder stay."""
+    last = len(holder.chain) - 1
+    wanted = dict.fromkeys([0, holder.telling, last, min(holder.telling + 1, last), *range(1, last)])
+    kept = list(wanted)[:_MOST_LINKS]
+    names = [link.name if place in kept else "…" for place, link in enumerate(holder.chain)]
+    return " → ".join(name for name, _ in groupby(names))
 
 
 def holder_name(holder: Holder) -> list[str | Span]:
@@ -91,10 +112,14 @@ def _holder(holder: Holder, device: str) -> list[Block]:
     facts = [f"{count(holder.tensors, 'tensor')}" if holder.tensors else "", device]
     if holder.other_bytes:
         facts.append(f"{format_size(holder.other_bytes)} on the other side")
-    text = [Span(format_size(holder.bytes), "strong"), " held by ", *holder_name(holder)]
+    size = format_size(holder.bytes)
+    if holder.per_step:
+        facts.insert(0, f"{size} by step {holder.step:,}")
+        size = f"{format_size(holder.per_step)} a step"
+    text = [Span(size, "strong"), " held by ", *holder_name(holder)]
     text.append(Span(f" ({'; '.join(filter(None, facts))})", "quiet"))
     if holder.cycle:
-        text += [". Only a reference cycle keeps it, so ", code("gc.collect()"), " frees it."]
+        text.append(". No variable leads to this cycle.")
     if holder.outside_python:
         text.append(". The holder is outside Python.")
     chain = [Bullets([located(link) for link in holder.chain], chain=True)] if holder.chain else []
@@ -117,13 +142,35 @@ def _alive(cause: Cause, device: str, sides: tuple[str, str] | None) -> list[Blo
     parts: list[Block] = []
     if cause.sites:
         parts.append(sites(cause.sites[:_OPEN_SITES]))
-        if callers := [located(frame) for frame in cause.sites[0].stack]:
-            parts.append(Section(f"The callers of {cause.sites[0].function}", [Bullets(callers, chain=True)], True))
+        first = cause.sites[0]
+        if sides and (first.before_blocks or first.after_blocks):
+            parts.append(_blocks(first, sides))
+        if callers := [located(frame) for frame in first.stack]:
+            title = (
+                f"What allocated the weights of {first.function}" if first.layer else f"The callers of {first.function}"
+            )
+            parts.append(Section(title, [Bullets(callers, chain=True)], True))
     if rest := cause.sites[_OPEN_SITES:]:
         parts.append(Section(count(len(rest), "more call site"), [sites(rest)], folded=True))
-    if kinds := [[kind, *figures(*sizes)] for kind, sizes in cause.kinds.items() if any(sizes)]:
+    kinds = [[kind, *figures(*sizes)] for kind, sizes in cause.kinds.items() if any(sizes)]
+    if kinds and not (cause.split and cause.moment == "at the peak"):
         parts.append(Table(f"By kind, on {device}", ["Kind", *columns], kinds, (1, 2, 3)))
     return parts
+
+
+def _blocks(site: Site, sides: tuple[str, str]) -> Table:
+    def row(label: str, blocks: Allocation) -> list[Text]:
+        return [label, [code(blocks.function)] if blocks.function else "", ", ".join(blocks.operators), str(blocks)]
+
+    both = zip(sides, (site.before_blocks, site.after_blocks), strict=True)
+    rows = [row(label, blocks) for label, each in both for blocks in each]
+    return Table("The largest blocks of the first call site", ["In", "Called", "Operators", "Blocks"], rows, ())
+
+
+def _split(sizes: dict[str, int], device: str) -> Table:
+    total = sum(sizes.values()) or 1
+    rows: list[list[Text]] = [[kind, format_size(size), f"{size / total:.0%}"] for kind, size in sizes.items()]
+    return Table(f"The peak, on {device}", ["Kind", "Size", "Share"], rows, (1, 2))
 
 
 def _segments(segments: list[Segment], device: str) -> Table:
@@ -157,6 +204,8 @@ def _hunks(cause: Cause) -> list[Block]:
         for hunk in cause.hunks
     ]
     parts = [block for hunk in shown[:_OPEN_HUNKS] for block in hunk]
+    if parts:
+        parts.insert(0, Paragraph(Span("Ranked by how near they are to the memory. No run has tested them.", "quiet")))
     if rest := shown[_OPEN_HUNKS:]:
         parts.append(
             Section(count(len(rest), "more changed function"), [block for hunk in rest for block in hunk], folded=True)

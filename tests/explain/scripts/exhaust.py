@@ -1,6 +1,6 @@
 """Runs out of memory long after an early, higher peak has left the allocator's history."""
 
-import time
+import sys
 
 import torch
 
@@ -17,9 +17,9 @@ def cache_outputs(outputs):
 spike()
 torch.cuda.reset_peak_memory_stats()
 torch.cuda.memory._record_memory_history(False)
-for _ in range(45):
-    for _ in range(1000):
-        torch.cuda.caching_allocator_delete(torch.cuda.caching_allocator_alloc(512, 0, 0))
-    time.sleep(0.05)  # The pace of real operators, with room for a busy machine.
+# No other thread gets the GIL from here on, as on a machine that is too busy to run one.
+sys.setswitchinterval(1000)
+for _ in range(45_000):
+    torch.cuda.caching_allocator_delete(torch.cuda.caching_allocator_alloc(512, 0, 0))
 torch.cuda.empty_cache()
 cache_outputs([])
