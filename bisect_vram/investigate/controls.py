@@ -137,7 +137,7 @@ def attribute(session: Session, change: Change, earlier: Runs, later: Runs) -> l
     newcomers = any(was is None for was, _ in controls.moves.values())
     by_package = controls.swapped(1)
     by_others = controls.swapped(0) if by_package != 1 or newcomers else None
-    change.attribution = "package"
+    change.attribution, change.also_moved = "package", controls.moves
     if by_others == 1:
         change.attribution = "others"
         change.control = f"{package} {before} with the later {name_others(0)} shows the change already."

@@ -33,6 +33,6 @@ def test_only_packages_with_a_part_in_the_change_are_named(stated, figure, attri
         stated.add("core", f"1.{new}", {"core.py": code}, requires=[f"{name}==1.{new}" for name in others])
     result = bisect_vram.run("core", "1.0..1.1", "repro/", options=bisect_vram.Options(device="virtual", explain=False))
     [change] = result.changes
-    assert (change.attribution, list(change.also_moved)) == (attribution, named)
+    assert (change.attribution, list(change.also_moved)) == (attribution, named or list(others))
     assert [name for name in others if name in change.control] == named
     assert list(result.points[0].moved) == list(others)

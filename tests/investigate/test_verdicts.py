@@ -75,7 +75,7 @@ def test_controls(stated, figure, attribution):
         stated.add("core", f"1.{new}", {"core.py": code}, requires=[f"dep==1.{new}"])
     [change] = run("1.0..1.1").changes
     assert (change.attribution, change.after_bytes) == (attribution, 200 * MIB)
-    assert change.also_moved == ({} if attribution == "package" else {"dep": ("1.0", "1.1")})
+    assert change.also_moved == {"dep": ("1.0", "1.1")}
 
 
 def test_variants_are_compared_with_the_first(stated, tmp_path):
