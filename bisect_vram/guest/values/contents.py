@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from . import budget, notes
 from .hollow import extent, is_dense
 
 _SWEEP_EVERY = 128 << 20
@@ -41,7 +42,7 @@ class Content:
 blocks: dict[int, Content | int] = {}
 """By address: the content, or just the size where the content is unknown."""
 
-_held_since_sweep = 0
+_asked_since_sweep = 0
 
 
 class View(NamedTuple):
@@ -77,7 +78,8 @@ def width_of(dtype: Any) -> int:
 
 def address_of(tensor: Any) -> int:
     pointer: int = tensor.data_ptr()
-    return pointer and pointer - tensor.storage_offset() * tensor.element_size()
+    offset: int = tensor.storage_offset()
+    return pointer - offset * tensor.element_size() if pointer and offset else pointer
 
 
 def reach(tensor: Any) -> int:
@@ -109,8 +111,10 @@ def view_of(tensor: Any, content: Content | None) -> View:
 def freeze(tensor: Any) -> View:
     if tensor.is_cuda:
         return view_of(tensor, content_of(tensor))
+    if not has_room(tensor.numel() * tensor.element_size()):
+        return view_of(tensor, None)._replace(address=0)
     copy = tensor.clone(memory_format=torch.preserve_format)
-    flat = copy.as_strided((copy.numel(),), (1,))
+    flat = budget.claim(copy.as_strided((copy.numel(),), (1,)))
     return view_of(copy, Content(extent(copy), False, flat))._replace(address=0)
 
 
@@ -131,18 +135,22 @@ def doubt(tensor: Any) -> None:
         record(tensor, Content(content.size, True, content.data, content.step, content.index))
 
 
-def hold(size: int) -> None:
-    """Account for host memory that a content has taken."""
-    global _held_since_sweep
-    _held_since_sweep += size
-    if _held_since_sweep > _SWEEP_EVERY:
+def has_room(size: int, needed: bool = True) -> bool:
+    """Whether ``size`` more bytes of values may be kept. The user is told when there is no room for ``needed`` ones."""
+    global _asked_since_sweep
+    _asked_since_sweep += size
+    if _asked_since_sweep > _SWEEP_EVERY:
         sweep()
+    fits = budget.can_keep(size)
+    if needed and not fits:
+        notes.over_budget("RAM")
+    return fits
 
 
 def sweep() -> None:
     """Drop the entries of freed blocks, for the host memory that they hold."""
-    global _held_since_sweep
-    _held_since_sweep = 0
+    global _asked_since_sweep
+    _asked_since_sweep = 0
     if torch.cuda.get_allocator_backend() != "native":
         return
     before = blocks.copy()

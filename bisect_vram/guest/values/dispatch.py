@@ -20,12 +20,16 @@ Handler = Callable[["Operator", Any, Args, Kwargs], Any]
 Key = torch._C.DispatchKey
 has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
 
-CPU, GPU = int(Key.CPU), int(Key.CUDA)
+CPU, GPU, _META = int(Key.CPU), int(Key.CUDA), int(Key.Meta)
 OTHER_GPU_LAYOUTS = [int(torch._C._dispatch_key_parse(f"{x}CUDA")) for x in ("Sparse", "SparseCsr", "NestedTensor")]
 
 _BELOW = torch._C._dispatch_keyset_full_after(Key.BackendSelect)
+# While torch.compile traces, this key is set above all others, so that Python's kernels are preferred to those in C++.
+_PYTHON_KERNELS = torch._C.DispatchKeySet(Key.PythonDispatcher)
 _NUMBERS = (bool, int, float, complex)
 _libraries: dict[str, Any] = {}
+_routes: dict[object, tuple[Any, int]] = {}
+_name_of_keys = getattr(torch._C.DispatchKeySet, "raw_repr", repr)
 _set_tracer: Any = None
 
 
@@ -76,7 +80,11 @@ class Operator:
             args, numbers = self.with_tensors(args), False
         if _HAS_REDISPATCH and not numbers:
             return self.overload._handle.redispatch_boxed(keys, *args, **kwargs)
-        return self.overload._op_dk(_kernel_key(self.qualified, keys.highestPriorityTypeId()), *args, **kwargs)
+        backend = (keys - _PYTHON_KERNELS).highestPriorityTypeId()
+        if keys.has(Key.PythonDispatcher) and backend in self.overload.py_kernels:
+            return self.overload.py_kernels[backend](*args, **kwargs)
+        with torch._C.DisableTorchFunctionSubclass():
+            return self.overload._op_dk(_kernel_key(self.qualified, backend), *args, **kwargs)
 
     def with_tensors(self, args: Args) -> Args:
         """PyTorch hands us a number where its kernel wants the tensor that wrapped it, as in ``2 ** x``."""
@@ -119,13 +127,28 @@ def _kernel_key(qualified: str, backend: Any) -> Any:
 
 
 @functools.lru_cache(maxsize=None)
-def _factory_keys(device: str, layout: Any, dtype: Any) -> Any:
+def _factory_route(device: str, layout: Any, dtype: Any) -> tuple[Any, int]:
     """What the ``BackendSelect`` kernel that we replace would have chosen."""
     family = {torch.strided: "", None: "", torch.sparse_coo: "Sparse", torch._mkldnn: "Mkldnn"}.get(layout, "SparseCsr")
     if not family and str(dtype).startswith("torch.q"):
         family = "Quantized"
     backend = {"meta": "Meta", "lazy": "Lazy"}.get(device, device.upper())
-    return torch._C.DispatchKeySet(torch._C._dispatch_key_parse(family + backend))
+    return _route(torch._C.DispatchKeySet(torch._C._dispatch_key_parse(family + backend)))
+
+
+def _route(keys: Any) -> tuple[Any, int]:
+    """The keys to go on with, and the back end that they lead to."""
+    keys = keys & _BELOW
+    return keys, int((keys - _PYTHON_KERNELS).highestPriorityTypeId())
+
+
+def _remembered_route(keys: Any) -> tuple[Any, int]:
+    """Working with sets of keys is slow from Python, and a script meets only a few."""
+    name = _name_of_keys(keys)
+    route = _routes.get(name)
+    if route is None:
+        route = _routes[name] = _route(keys)
+    return route
 
 
 def _keys_of(op: Operator, args: Args, kwargs: Kwargs) -> Any:
@@ -145,13 +168,17 @@ def intercept(qualified: str, handlers: dict[int, Handler]) -> None:
         tracer = _set_tracer and _set_tracer(None)
         try:
             op = op or Operator(qualified)
+            if factory:
+                device = kwargs.get("device")
+                kind = device.type if device else "cpu"
+                keys, backend = _factory_route(kind, kwargs.get("layout"), kwargs.get("dtype"))
+            else:
+                keys, backend = _remembered_route(_keys_of(op, args, kwargs) if keys is None else keys)
+            if backend == _META:
+                # Many of these kernels are Python code, which must find __torch_function__ as the script left it.
+                return op.call(keys, args, kwargs)
             with torch._C.DisableTorchFunction():
-                if factory:
-                    device = kwargs.get("device")
-                    keys = _factory_keys(device.type if device else "cpu", kwargs.get("layout"), kwargs.get("dtype"))
-                else:
-                    keys = (_keys_of(op, args, kwargs) if keys is None else keys) & _BELOW
-                handler = handlers.get(int(keys.highestPriorityTypeId()))
+                handler = handlers.get(backend)
                 return handler(op, keys, args, kwargs) if handler else op.call(keys, args, kwargs)
         except BaseException as error:
             # A script that catches an out-of-memory error must not find the operands kept alive by our frames.

@@ -22,6 +22,7 @@ _BRANCH = re.compile(r"\s*(if|elif|while|assert)\b|.*(\bif\b.*\.item\(|\.item\(\
 _LOGGING = re.compile(
     r"logging_nan_inf_filter|\(tr_loss_step\)|\bprint\(|\blog(ger|ging)?\.(debug|info|warning)\(|_metrics\["
 )
+_exceeded: set[str] = set()
 
 
 class Place(NamedTuple):
@@ -77,6 +78,13 @@ def read(discrete: bool, what: str = "reached control flow") -> None:
         return
     if discrete or _BRANCH.match(place.source):
         note(MADE_UP_VALUE, f"{place}: a made-up value {what}")
+
+
+def over_budget(resource: str) -> None:
+    """Only the first place is named. Later ones get notes of their own if the made-up values steer the script."""
+    if resource not in _exceeded:
+        _exceeded.add(resource)
+        note("value-budget", f"{_place()}: values are made up, as computing them would pass the budget of {resource}")
 
 
 def failed(operator: str, error: BaseException) -> None:

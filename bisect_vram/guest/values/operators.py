@@ -9,14 +9,18 @@ from typing import Any, Callable
 
 import torch
 
-from . import contents, equivalents, invented, notes, steps
+from . import budget, contents, costs, equivalents, invented, notes, steps
 from .contents import Blank, Content, View, blocks
+from .costs import Cost
 from .dispatch import Args, Kwargs, Operator, has_kernel, leaves
 from .hollow import extent
 from .steps import OperatorCall, Target, Written
 
 _AT_ONCE = 1 << 16
 """Operators on tensors of up to this many elements are redone at once."""
+
+_MOST_EXTRA_AT_ONCE = 1 << 21
+"""Unless they take this much more work than reading and writing them, as attention over a long sequence does."""
 
 _LARGEST_PRODUCT = 1 << 18
 """Matrix products and the like are never redone on larger tensors."""
@@ -25,7 +29,11 @@ _LARGEST_GUESS = 1 << 24
 """Flags and integers are never derived from stand-ins for larger tensors."""
 
 _LARGEST_BLOCK = 1 << 30
-_LONGEST_CHAIN = 200
+
+_LONGEST_CHAIN, _LONGEST_COSTLY_CHAIN = 200, 20_000
+"""After this many unread steps, floats are given up and integers are computed: later, if they are costly to keep."""
+
+_COSTLY_BYTES = 32 << 20
 
 _PRODUCTS = re.compile(r"mm_?$|mv_?$|conv(?!ert)|attention|linalg_(?!vector|cross)|cdist|rnn|cholesky|solve|_fft|ctc")
 _OVERWRITING = re.compile(
@@ -125,7 +133,7 @@ def resize(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
         if isinstance(before, Content):
             old = View(before, address, torch.uint8, (before.size,), (1,), 0, False, False)
             new = View(Content(size, False), 0, torch.uint8, (size,), (1,), 0, False, False)
-            step = OperatorCall(op.qualified, _padded, {"old": old, "size": size}, [Target(new, size, 0)], size)
+            step = OperatorCall(op.qualified, _padded, {"old": old, "size": size}, [Target(new, size, 0)], Cost(size))
             contents.record(tensor, Content(size, step.made_up, step=step))
     return tensor
 
@@ -138,15 +146,9 @@ def _padded(arguments: dict[str, Any]) -> Any:
 def run(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     """The handler of most operators. With full-size models nearly every call has unknown inputs and float results."""
     traits = traits_of(op)
-    known = traits.computable
-    inputs = op.tensors(traits.read, args, kwargs)
-    for tensor in inputs:
-        entry = blocks.get(contents.address_of(tensor))
-        if not isinstance(entry, Content) and tensor.is_cuda and tensor.numel():
-            known = known and traits.scatters and tensor is args[0] and type(entry) is Blank
-    changed = op.tensors(traits.written, args, kwargs) if traits.written else []
-    if known and traits.is_product:
-        known = all(map(_worth_multiplying, inputs))
+    budget.work_left += budget.WORK_PER_OPERATOR
+    known = traits.computable and _has_inputs(traits, args, kwargs)
+    changed = op.tensors(traits.written, args, kwargs) if traits.written else None
     if changed:
         return _run_in_place(traits, keys, args, kwargs, changed, known)
 
@@ -165,6 +167,16 @@ def run(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     return result
 
 
+def _has_inputs(traits: Traits, args: Args, kwargs: Kwargs) -> bool:
+    inputs = traits.op.tensors(traits.read, args, kwargs)
+    for tensor in inputs:
+        entry = blocks.get(contents.address_of(tensor))
+        unknown = not isinstance(entry, Content) and tensor.is_cuda and tensor.numel()
+        if unknown and not (traits.scatters and tensor is args[0] and type(entry) is Blank):
+            return False
+    return not traits.is_product or all(map(_worth_multiplying, inputs))
+
+
 def _worth_multiplying(tensor: Any) -> bool:
     """Hollow weights would give ties, and send every token to the same expert. Stand-ins do better."""
     content = contents.content_of(tensor)
@@ -174,6 +186,12 @@ def _worth_multiplying(tensor: Any) -> bool:
 def _run_in_place(traits: Traits, keys: Any, args: Args, kwargs: Kwargs, changed: list[Any], known: bool) -> Any:
     """Arguments are frozen before the call, since a kernel may change them through other operators."""
     op = traits.op
+    if not (known or traits.returns_new or invented.is_discrete(changed[-1].dtype)):
+        result = op.call(keys, args, kwargs)
+        for tensor in changed:
+            if tensor.is_cuda and tensor.numel():
+                contents.forget(tensor)
+        return result
     wanted = known or invented.is_discrete(changed[-1].dtype)
     arguments = _frozen(traits, args, kwargs) if wanted else {}
     before = [(contents.address_of(tensor), blocks.get(contents.address_of(tensor))) for tensor in changed]
@@ -252,23 +270,33 @@ def _derive(
     if _writes_zeros(traits, arguments, targets):
         blocks.update((view.address, view.content) for view, _, _ in targets if view.content)
         return
-    sizes = [view.elements for view in steps.views(list(arguments.values()))]
-    sizes += [max(view.elements, size // 8) for view, size, _ in targets]
-    if max(size for _, size, _ in targets) > _LARGEST_BLOCK or (traits.is_product and max(sizes) > _LARGEST_PRODUCT):
+    sizes = [view.elements for view in (*steps.views(list(arguments.values())), *(x.view for x in targets))]
+    largest_block = max(size for _, size, _ in targets)
+    largest = max(*sizes, largest_block // 8)
+    if largest_block > _LARGEST_BLOCK or (traits.is_product and largest > _LARGEST_PRODUCT):
         return
-    step = OperatorCall(traits.op.qualified, functools.partial(traits.compute, seed), arguments, targets, sum(sizes))
-    if step.path_work > steps.MOST_WORK:
+    extra = costs.extra(traits.op.name, traits.is_product, traits.is_random, arguments, sizes)
+    cost = Cost(sum(sizes) + extra.work, extra.scratch)
+    step = OperatorCall(traits.op.qualified, functools.partial(traits.compute, seed), arguments, targets, cost)
+    if step.depth == 1 and largest <= _AT_ONCE and extra.work <= _MOST_EXTRA_AT_ONCE:
+        if contents.has_room(step.size):
+            for (view, size, _), data in zip(targets, step.run({})):
+                if data is not None:
+                    blocks[view.address] = Content(size, step.made_up, budget.claim(data))
+    elif step.path_work <= steps.MOST_WORK and contents.has_room(steps.STEP_BYTES):
+        _defer(step)
+
+
+def _defer(step: OperatorCall) -> None:
+    targets = step.targets
+    if step.depth > _LONGEST_CHAIN and not invented.is_discrete(targets[0].view.dtype):
         return
-    if step.depth == 1 and max(sizes) <= _AT_ONCE:
-        for (view, size, _), data in zip(targets, step.run({})):
-            if data is not None:
-                blocks[view.address] = Content(size, step.made_up, data)
-        contents.hold(sum(size for _, size, _ in targets))
-    elif step.depth <= _LONGEST_CHAIN or invented.is_discrete(targets[0].view.dtype):
-        for index, (view, size, _) in enumerate(targets):
-            blocks[view.address] = content = Content(size, step.made_up, step=step, index=index)
-        if step.depth > _LONGEST_CHAIN:
-            steps.evaluate(view._replace(content=content))
+    for index, (view, size, _) in enumerate(targets):
+        blocks[view.address] = content = Content(size, step.made_up, step=step, index=index)
+    if step.depth > (_LONGEST_COSTLY_CHAIN if step.size > _COSTLY_BYTES else _LONGEST_CHAIN):
+        steps.evaluate(view._replace(content=content), keep=True)
+        if step.results is None:  # Otherwise every later step would try the whole chain again.
+            blocks.update((view.address, size) for view, size, _ in targets)
 
 
 def _writes_zeros(traits: Traits, arguments: dict[str, Any], targets: list[Target]) -> bool:
@@ -308,7 +336,8 @@ def _choose(name: str, source: tuple[int, ...], dim: int | None, shape: tuple[in
 
 def _invent(view: View, size: int, function: Callable[[Any], Any]) -> None:
     if view.elements:
-        step = OperatorCall("stand-in", function, {}, [Target(view._replace(content=None), size, 0)], view.elements)
+        target = Target(view._replace(content=None), size, 0)
+        step = OperatorCall("stand-in", function, {}, [target], Cost(3 * view.elements, 2 * size))
         blocks[view.address] = Content(size, True, step=step)
 
 

@@ -5,21 +5,40 @@ Most large results, such as a four-dimensional attention mask, are never asked f
 
 from __future__ import annotations
 
+import mmap
+from collections import Counter
 from typing import Any, Callable, Iterator, NamedTuple
 
 import torch
 
-from . import contents, invented, notes
+from . import budget, contents, invented, notes
 from .contents import Content, View
+from .costs import Cost
 from .dispatch import leaves
 
 _GUARDS_ARE_CONTEXTS = hasattr(torch._C._DisableAutocast, "__enter__")
 
 _KEPT_BYTES = 32 << 20
-"""Larger results are computed again when next needed."""
+"""Larger results are kept only once they have been needed twice."""
 
 MOST_WORK = 1 << 32
 """Elements read and written to answer one question."""
+
+STEP_BYTES = 4 << 10
+"""About what Python takes to remember a step."""
+
+_CONVERTING_AS_THEY_GO = (
+    "aten::copy_",
+    "aten::where",
+    "aten::masked_",
+    "aten::index",
+    "aten::_index",
+    "aten::scatter",
+    "aten::gather",
+)
+
+# As work: Python's own time to run a step, to look at one, and to list the allocator's blocks.
+_RUNNING, _VISITING, _SWEEPING = 1 << 16, 1 << 12, 1 << 26
 
 
 class Target(NamedTuple):
@@ -35,28 +54,48 @@ class OperatorCall:
     """A call of ``function``, with a ``View`` for each tensor among its arguments."""
 
     def __init__(
-        self, name: str, function: Callable[..., Any], arguments: dict[str, Any], targets: list[Target], work: int
+        self, name: str, function: Callable[..., Any], arguments: dict[str, Any], targets: list[Target], cost: Cost
     ) -> None:
         self.name = name
         self.function = function
         self.arguments = arguments
         self.targets = targets
-        self.work = work
+        self.work, self.scratch = cost
+        self.size = sum(target.size for target in targets)
         self.inputs = [view.content for view in (*views(list(arguments.values())), *(t.view for t in targets))]
         earlier = self.waits_for()
         self.depth: int = 1 + max((step.depth for step in earlier), default=0)
-        self.path_work: int = work + max((step.path_work for step in earlier), default=0)
+        self.path_work: int = self.work + max((step.path_work for step in earlier), default=0)
         self.made_up = any(content is None or content.made_up for content in self.inputs)
         self.results: list[Any] | None = None
+        self.ran_before = False
+        self._claim = budget.Claim(STEP_BYTES)
 
     def waits_for(self) -> list[OperatorCall]:
         return [content.step for content in self.inputs if content and content.step and content.step.results is None]
 
-    def run(self, ready: dict[OperatorCall, list[Any]]) -> list[Any]:
-        """A flat tensor for each target, or ``None`` where there is no answer."""
+    def overwrites(self) -> OperatorCall | None:
+        """The earlier step whose only result this one changes in place, and does not also read."""
+        view, _, result = self.targets[0]
+        earlier = view.content.step if view.content and result is None else None
+        return earlier if earlier and len(earlier.targets) == 1 and self.waits_for().count(earlier) == 1 else None
+
+    def scratch_bytes(self) -> int:
+        """Includes the copies that the CPU makes of operands to bring them to one type."""
+        operands = [*views(list(self.arguments.values())), *(target.view for target in self.targets)]
+        widest = max(contents.width_of(view.dtype) for view in operands)
+        if self.name.startswith(_CONVERTING_AS_THEY_GO):
+            return self.scratch
+        return self.scratch + sum(view.elements * widest for view in operands if contents.width_of(view.dtype) < widest)
+
+    def run(self, ready: dict[OperatorCall, list[Any]], in_place: bool = False) -> list[Any]:
+        """A flat tensor for each target, or ``None`` where there is no answer.
+
+        ``in_place`` says that nothing else needs the result that this step overwrites, which saves copying it.
+        """
         try:
             with OnCpu():
-                return self._run(ready)
+                return self._run(ready, in_place)
         except _Unknown:
             pass
         except Exception as error:
@@ -65,12 +104,15 @@ class OperatorCall:
                 notes.failed(self.name, error)
         return [None] * len(self.targets)
 
-    def _run(self, ready: dict[OperatorCall, list[Any]]) -> list[Any]:
+    def _run(self, ready: dict[OperatorCall, list[Any]], in_place: bool) -> list[Any]:
         changed = {}
         for view, size, result in self.targets:
             if result is None:
                 before = _data(view.content, ready)
-                changed[view.address] = _zeros(size, view.dtype) if before is None else before.clone()
+                if before is None:
+                    changed[view.address] = _zeros(size, view.dtype)
+                else:
+                    changed[view.address] = before if in_place and view is self.targets[0].view else before.clone()
 
         def thaw(value: Any) -> Any:
             if isinstance(value, Written):
@@ -86,6 +128,9 @@ class OperatorCall:
         ]
 
     def keep(self, results: list[Any]) -> None:
+        for data in results:
+            if data is not None:
+                budget.claim(data)
         self.results, self.arguments, self.inputs, self.targets = results, {}, [], []
 
 
@@ -124,7 +169,12 @@ class OnCpu:
 
 
 def _zeros(size: int, dtype: Any) -> Any:
-    return torch.zeros(-(-size // contents.width_of(dtype)), dtype=dtype)
+    """Large ones come straight from the kernel, and take neither time nor RAM until they are written."""
+    width = contents.width_of(dtype)
+    count = -(-size // width)
+    if size <= _KEPT_BYTES:
+        return torch.zeros(count, dtype=dtype)
+    return torch.frombuffer(mmap.mmap(-1, count * width, mmap.MAP_PRIVATE), dtype=dtype)
 
 
 def _data(content: Content | None, ready: dict[OperatorCall, list[Any]]) -> Any:
@@ -160,11 +210,15 @@ def _laid_out(result: Any, view: View, size: int) -> Any:
     return data
 
 
-def backlog(content: Content) -> list[OperatorCall]:
-    """The steps still to run for this content, in an order in which they can."""
+def backlog(content: Content) -> list[OperatorCall] | None:
+    """The steps still to run for this content, in an order in which they can. ``None`` if they are too many."""
     order: dict[OperatorCall, None] = {}
     stack = [content.step] if content.step and content.step.results is None else []
     while stack:
+        budget.spend(_VISITING)
+        if budget.work_left < 0:
+            budget.work_left = 0
+            return None
         waiting = [step for step in stack[-1].waits_for() if step not in order]
         if waiting:
             stack.extend(waiting)
@@ -173,25 +227,69 @@ def backlog(content: Content) -> list[OperatorCall]:
     return list(order)
 
 
-def evaluate(view: View, most_work: int = MOST_WORK) -> Any:
+class Plan:
+    """How a backlog is run, and the work and the most RAM that it will take."""
+
+    def __init__(self, order: list[OperatorCall]) -> None:
+        self.needs = {step: step.waits_for() for step in order}
+        uses = Counter(earlier for step in order for earlier in self.needs[step])
+        self.last_use = {earlier: step for step in order for earlier in self.needs[step]}
+        self.overwritten = {x for x in map(OperatorCall.overwrites, order) if x and uses[x] == 1}
+        self.work = self.ram = live = 0
+        for step in order:
+            new = step.size - (step.targets[0].size if self.runs_in_place(step) else 0)
+            self.work += _RUNNING + step.work + new // 8
+            self.ram = max(self.ram, live + new + step.scratch_bytes())
+            live += step.size - sum(earlier.size for earlier in self._done_with(step))
+
+    def runs_in_place(self, step: OperatorCall) -> bool:
+        return step.overwrites() in self.overwritten
+
+    def _done_with(self, step: OperatorCall) -> set[OperatorCall]:
+        return {earlier for earlier in self.needs[step] if self.last_use[earlier] is step}
+
+    def run(self, keep_last: bool) -> dict[OperatorCall, list[Any]]:
+        """Gives the last step's results."""
+        ready: dict[OperatorCall, list[Any]] = {}
+        for step in self.needs:
+            ready[step] = step.results or step.run(ready, self.runs_in_place(step))
+            wanted = step.size <= _KEPT_BYTES or step.ran_before or (keep_last and step not in self.last_use)
+            wanted = wanted and step not in self.overwritten and budget.kept + self.ram + step.size <= budget.MOST_RAM
+            if wanted and contents.has_room(step.size, needed=False):
+                step.keep(ready[step])
+            step.ran_before = True
+            for earlier in self._done_with(step):
+                del ready[earlier]
+        return ready
+
+
+def afford(work: int, ram: int, needed: bool = True) -> bool:
+    """Take work from the budget, if it has that and the RAM. The user is told when ``needed`` values are refused."""
+    if work <= budget.work_left - _SWEEPING and ram <= budget.MOST_RAM < ram + budget.kept:
+        budget.spend(_SWEEPING)
+        contents.sweep()
+    lacking = "work" if work > budget.work_left else "RAM" if ram + budget.kept > budget.MOST_RAM else None
+    if not lacking:
+        budget.spend(work)
+    elif needed:
+        notes.over_budget(lacking)
+    return not lacking
+
+
+def evaluate(view: View, needed: bool = True, keep: bool = False) -> Any:
     """The view's values as a CPU tensor, which must not be changed. ``None`` if they are unknown or cost too much."""
     if view.content is None:
         return None
-    order = backlog(view.content)
-    if sum(step.work for step in order) > most_work:
+    order, ready = backlog(view.content), {}
+    if order is None or sum(step.work for step in order) > MOST_WORK:
+        if needed:
+            notes.over_budget("work")
         return None
-    needs = {step: step.waits_for() for step in order}
-    last_use = {earlier: step for step in order for earlier in needs[step]}
-    ready: dict[OperatorCall, list[Any]] = {}
-    for step in order:
-        ready[step] = step.results or step.run(ready)
-        size = sum(target.size for target in step.targets)
-        if size <= _KEPT_BYTES:
-            step.keep(ready[step])
-            contents.hold(size)
-        for earlier in needs[step]:
-            if last_use[earlier] is step:
-                ready.pop(earlier, None)
+    if order:
+        plan = Plan(order)
+        if not afford(plan.work, plan.ram, needed):
+            return None
+        ready = plan.run(keep)
     try:
         return _tensor(view, ready)
     except _Unknown:

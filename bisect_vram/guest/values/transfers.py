@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from typing import Any
 
 import torch
 
-from . import contents, hollow, invented, notes, operators, steps
+from . import budget, contents, costs, hollow, invented, notes, operators, steps
 from .contents import Content
 from .dispatch import Args, Kwargs, Operator
 
@@ -17,6 +18,9 @@ _MOST_UPLOADED = 512 << 20
 
 _BYTES = (torch.int8, torch.uint8)
 """Quantised weights and images, more often than indices."""
+
+_ALWAYS_SCANNED = 1 << 16
+"""Elements that are counted, compared or sorted whatever is left of the budget."""
 
 _CHEAP = 1 << 22
 _float_work_left = 1 << 29
@@ -36,7 +40,7 @@ class _Upload(Content):
     held = 0
 
     def __init__(self, data: Any) -> None:
-        super().__init__(hollow.extent(data), False, data)
+        super().__init__(hollow.extent(data), False, budget.claim(data))
         _Upload.held += self.size
 
     def __del__(self) -> None:
@@ -86,15 +90,20 @@ def _upload(target: Any, source: Any) -> None:
     if hollow.is_large(source) and hollow.is_zero(source):
         stands_in = not invented.is_discrete(source.dtype) and hollow.is_hollow(source)
         contents.record(target, Content(size, stands_in))
-    elif size <= _ALWAYS_KEPT or _worth_keeping(target):
+    elif _has_room_for(target):
         with steps.OnCpu():
             data = torch.empty(target.numel(), dtype=target.dtype, device="cpu")
             contents.view_of(target, None).over(data).copy_(source)
         contents.record(target, _Upload(data))
-        contents.hold(size)
     else:
         contents.forget(target)
-        contents.hold(size)  # so that room is made once earlier uploads have been freed
+
+
+def _has_room_for(tensor: Any) -> bool:
+    size = hollow.extent(tensor)
+    wanted = size <= _ALWAYS_KEPT or _worth_keeping(tensor)
+    # Asked even for a tensor that is not wanted, since asking makes room once earlier uploads have been freed.
+    return contents.has_room(size, needed=wanted) and wanted
 
 
 def _worth_keeping(tensor: Any) -> bool:
@@ -110,12 +119,12 @@ def fetch(tensor: Any, decisive: bool = True) -> tuple[Any, bool]:
     if view.content is None:
         return None, True
     if not decisive:
-        work = sum(step.work for step in steps.backlog(view.content))
+        work = sum(step.work for step in steps.backlog(view.content) or ())
         if work > _CHEAP:
             if view.content.made_up or work > _float_work_left:
                 return None, True
             _float_work_left -= work
-    values = steps.evaluate(view)
+    values = steps.evaluate(view, needed=decisive)
     return values, values is None or view.content.made_up
 
 
@@ -160,31 +169,65 @@ def equal(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     op.call(keys, args, kwargs)
     if args[0].shape != args[1].shape:
         return False
-    (left, left_made_up), (right, right_made_up) = map(fetch_or_invent, args)
+    (left, left_made_up), (right, right_made_up) = (_scanned(x, costs.Cost(x.numel())) for x in args)
     if left_made_up or right_made_up:
         notes.read(True)
+    if _is_uniform(left) and _is_uniform(right):
+        left, right = _corner(left), _corner(right)
     return torch.equal(left, right)
 
 
-def _deciding_shape(op: Operator, tensor: Any) -> tuple[Any, bool]:
+def _is_uniform(values: Any) -> bool:
+    """Whether it is one value spread over a shape, as large stand-ins and zeros are. Those need no scanning."""
+    return values.numel() > 1 and not any(values.stride())
+
+
+def _corner(values: Any) -> Any:
+    return values.as_strided((1,) * values.dim(), values.stride())
+
+
+def _scanned(tensor: Any, cost: costs.Cost) -> tuple[Any, bool]:
+    """Like ``fetch_or_invent``, for a caller that goes through all the values at this ``cost``."""
     values, made_up = fetch_or_invent(tensor)
+    if values.numel() <= _ALWAYS_SCANNED or _is_uniform(values) or steps.afford(*cost):
+        return values, made_up
+    return invented.values((), tensor.dtype).expand(tensor.shape), True
+
+
+def _deciding_shape(op: Operator, tensor: Any, cost: costs.Cost) -> tuple[Any, bool]:
+    values, made_up = _scanned(tensor, cost)
     if made_up:
         notes.shaped(op.name)
-    return values.float() if values.dtype in (torch.float16, torch.bfloat16) else values, made_up
+    if values.dtype in (torch.float16, torch.bfloat16):
+        values = _corner(values).float().expand(values.shape) if _is_uniform(values) else values.float()
+    return values, made_up
+
+
+def _count_nonzero(values: Any) -> int:
+    return int(values.numel() * bool(_corner(values)) if _is_uniform(values) else values.count_nonzero())
 
 
 def nonzero(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     """Its kernel would size the result by a count that nothing has computed, so it is left out."""
-    values, made_up = _deciding_shape(op, args[0])
+    source, out = args[0], kwargs.get("out")
+    values, made_up = _deciding_shape(op, source, costs.Cost(2 * source.numel()))
     with steps.OnCpu():
-        found = values.nonzero()
-        out = kwargs.get("out")
-        if out is not None and out.shape == found.shape:
-            result = out.copy_(found)
+        found = values.nonzero() if values.numel() <= _ALWAYS_SCANNED else None
+        count = _count_nonzero(values) if found is None else len(found)
+        shape = (count, source.dim())
+        if out is not None and out.shape == shape:
+            result = out
         else:
             # The card writes one dimension after another.
-            result = found.t().contiguous().to(args[0].device).t()
-            result = result if out is None else out.set_(result)
+            result = torch.empty(shape[::-1], dtype=torch.long, device=source.device).t()
+        size = result.numel()
+        if size and (found is not None or steps.afford(4 * size, 3 * 8 * size)):
+            found = values.nonzero() if found is None else found
+            # A copy between unlike layouts would take a buffer on the card.
+            result.copy_(torch.empty_like(result, device="cpu").copy_(found))
+        elif size:
+            contents.forget(result)
+        result = result if out is None or result is out else out.set_(result)
     if made_up:
         contents.doubt(result)
     return result
@@ -192,12 +235,15 @@ def nonzero(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
 
 def unique(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     source = args[0]
-    values, made_up = _deciding_shape(op, source)
+    values, made_up = _deciding_shape(op, source, costs.sorting(source.numel()))
+    dim = dict(zip(op.names, args)).get("dim")
     with steps.OnCpu():
-        found = op.overload(values, *args[1:], **kwargs)
+        if _is_uniform(values):
+            found = _unique_of_uniform(op, values, dim, args, kwargs)
+        else:
+            found = op.overload(values, *args[1:], **kwargs)
     # The kernels for flags and for rows read their counts past PyTorch, and cannot be run.
-    by_row = dict(zip(op.names, args)).get("dim") is not None
-    if by_row or source.dtype == torch.bool:
+    if dim is not None or source.dtype == torch.bool:
         results = [
             torch.empty(x.shape, dtype=x.dtype if i else source.dtype, device=source.device)
             for i, x in enumerate(found)
@@ -216,3 +262,10 @@ def unique(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
                 if made_up:
                     contents.doubt(result)
     return tuple(results)
+
+
+def _unique_of_uniform(op: Operator, values: Any, dim: int | None, args: Args, kwargs: Kwargs) -> list[Any]:
+    """The answer for one element or row, with its inverse and its count scaled to all of them."""
+    one, shape = (_corner(values), values.shape) if dim is None else (values.narrow(dim, 0, 1), (values.shape[dim],))
+    distinct, inverse, *counts = op.overload(one, *args[1:], **kwargs)
+    return [distinct, inverse.expand(shape) if inverse.numel() else inverse, *(x * math.prod(shape) for x in counts)]

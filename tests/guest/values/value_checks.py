@@ -2,6 +2,7 @@
 
 import copy
 import io
+import sys
 import weakref
 
 import torch
@@ -205,6 +206,23 @@ def check_what_foreign_kernels_write_is_made_up():
 def check_torch_compile_leaves_the_layer_alone():
     compiled = torch.compile(lambda x: (x + 1).nonzero() * 2, backend="eager")
     assert compiled(torch.tensor([-1, 0, 1], device=GPU)).tolist() == [[2], [4]]
+
+
+def check_python_kernels_for_meta_tensors_run_with_torch_function_on():
+    """Some import Dynamo, which from torch 2.8 on fails without it."""
+    enabled = set()
+
+    def watch(frame, event, _):
+        if "/torch/_refs/" in frame.f_code.co_filename:
+            enabled.add(torch._C._is_torch_function_enabled())
+
+    sys.setprofile(watch)
+    try:
+        with torch.device("meta"):
+            nn.Embedding(10, 4)
+    finally:
+        sys.setprofile(None)
+    assert enabled == {True}
 
 
 def check_nothing_is_kept_alive():
