@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ HERE = Path(__file__).parent
 
 
 def run_python(
-    environment: Path, args: list[str], *, values: bool = True, cards: int = 1
+    environment: Path, args: list[str], *, values: bool = True, cards: int = 1, stand_ins: Sequence[str] = ()
 ) -> tuple[subprocess.CompletedProcess[str], list[str]]:
     """Run the environment's Python on a virtual A100. Returns the process and the value layer's notes."""
     device = devices.choose("virtual:a100", None, Progress())
@@ -27,7 +28,7 @@ def run_python(
         variables = {
             **os.environ,
             **lease.variables,
-            **launch.guest_variables(lease.guests if values else [], out),
+            **launch.guest_variables(launch.asking_for(stand_ins, lease.guests) if values else [], out),
             "HF_HUB_OFFLINE": "1",
             "USE_HUB_KERNELS": "NO",
             "OMP_NUM_THREADS": "1",

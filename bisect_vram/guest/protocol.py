@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from typing import Literal, NamedTuple, TypedDict
 
 FOLDER = os.path.dirname(os.path.abspath(__file__))
@@ -17,18 +18,32 @@ OPERATORS_FILE = "operators-{}.json"
 STEP_MOMENT = "step {}"  # the name of a recorded moment, with the number of its step
 
 MADE_UP_VALUE = "made-up-value"  # a kind of note, which reports group by place
+STAND_IN = "stand-in"  # a kind of note
+STAND_INS_FOLDER = os.path.join(FOLDER, "standins")
+
+
+def stand_in_versions() -> dict[str, str]:
+    """The packages that the virtual GPU replaces whole, and the release that each stand-in follows."""
+    versions = {}
+    for name in sorted(name for name in os.listdir(STAND_INS_FOLDER) if name.endswith(".py")):
+        with open(os.path.join(STAND_INS_FOLDER, name), encoding="utf-8") as file:
+            stated = re.search(r'^__version__ = "(.+)"$', file.read(), re.MULTILINE)
+        if stated:
+            versions[name[:-3].replace("_", "-")] = stated[1]
+    return versions
 
 
 class Guest(NamedTuple):
     """A module of this package, whose ``start(settings)`` is called in every Python process of a run."""
 
-    name: Literal["bytecode", "reads", "redirect", "pin_cards", "values", "hub", "probe", "recorder"]
+    name: Literal["bytecode", "reads", "redirect", "pin_cards", "values", "standins", "hub", "probe", "recorder"]
     settings: (
         BytecodeSettings
         | ReadsSettings
         | RedirectSettings
         | PinSettings
         | HubSettings
+        | StandInSettings
         | ProbeSettings
         | RecorderSettings
         | None
@@ -80,6 +95,10 @@ class IsolationPlan(TypedDict):
 
 class PinSettings(TypedDict):
     cards: list[str]  # UUIDs
+
+
+class StandInSettings(TypedDict):
+    asked: list[str]  # packages that the run wants; those with a stand-in get it, unless they are installed
 
 
 class HubSettings(TypedDict):

@@ -37,6 +37,12 @@ def guest_variables(guests: list[Guest], out: Path) -> dict[str, str]:
     return {"PYTHONPATH": str(_BOOT), protocol.SETTINGS_VARIABLE: str(file)}
 
 
+def asking_for(packages: Sequence[str], guests: list[Guest]) -> list[Guest]:
+    """A device's guests, where those that have stand-ins for these packages will supply them."""
+    settings = protocol.StandInSettings(asked=sorted(packages))
+    return [guest._replace(settings=settings) if guest.name == "standins" else guest for guest in guests]
+
+
 def bytecode_guest() -> Guest:
     return Guest("bytecode", BytecodeSettings(cache=str(cache.area("bytecode"))))
 

@@ -18,8 +18,10 @@ def checks_in(script):
     return [node.name for node in tree.body if isinstance(node, ast.FunctionDef) and node.name.startswith("check_")]
 
 
-def run_checks(environment, script, cards=1):
+def run_checks(environment, script, cards=1, stand_ins=()):
     """Run all of a script's checks in one process. Gives each one's traceback, or None."""
-    process, _ = driver.run_python(environment, [str(SCRIPTS / "checking.py"), str(SCRIPTS / script)], cards=cards)
+    process, _ = driver.run_python(
+        environment, [str(SCRIPTS / "checking.py"), str(SCRIPTS / script)], cards=cards, stand_ins=stand_ins
+    )
     assert process.returncode == 0, process.stderr
     return json.loads(process.stdout.splitlines()[-1])

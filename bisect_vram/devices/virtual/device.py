@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...guest.protocol import Guest
+from ...guest.protocol import Guest, StandInSettings
 from ...results.result import DeviceInfo, Note
 from ...support import cache
 from ...support.errors import Error, InputError
@@ -95,7 +95,8 @@ class VirtualDevice:
             folder = Path(name)
             variables = {**_loader_variables(built), **self._card_variables(cards, folder)}
             has_cuda = symbols.cuda_version(site_packages) is not None
-            yield VirtualLease(variables, [Guest("values", None)], folder, has_cuda)
+            guests = [Guest("values", None), Guest("standins", StandInSettings(asked=[]))]
+            yield VirtualLease(variables, guests, folder, has_cuda)
 
     def _card_variables(self, cards: int, folder: Path) -> dict[str, str]:
         settings = {
@@ -114,6 +115,8 @@ class VirtualDevice:
             "CUDA_VISIBLE_DEVICES": ",".join(map(str, range(cards))),
             # Autotuning on made-up timings must reach neither a real card nor the next run, whose peak it would change.
             "TORCHINDUCTOR_CACHE_DIR": str(folder / "inductor"),
+            # With no machine code to make, a pool of compilers would take longer to start than it saves.
+            "TORCHINDUCTOR_COMPILE_THREADS": "1",
         }
 
 

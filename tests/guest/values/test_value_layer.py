@@ -6,7 +6,13 @@ from support.values import checks_in, driver, run_checks
 
 pytestmark = pytest.mark.slow
 
-SCRIPTS = {"value_checks.py": 1, "budget_checks.py": 1, "hollow_checks.py": 1, "rank_checks.py": 2}
+SCRIPTS = {
+    "value_checks.py": 1,
+    "budget_checks.py": 1,
+    "compile_checks.py": 1,
+    "hollow_checks.py": 1,
+    "rank_checks.py": 2,
+}
 outcomes = functools.cache(run_checks)
 
 

@@ -219,7 +219,7 @@ def check_python_kernels_for_meta_tensors_run_with_torch_function_on():
     sys.setprofile(watch)
     try:
         with torch.device("meta"):
-            nn.Embedding(10, 4)
+            nn.Embedding(10, 4).weight.sin()
     finally:
         sys.setprofile(None)
     assert enabled == {True}
