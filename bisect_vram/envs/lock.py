@@ -24,6 +24,7 @@ class Lock(Struct, kw_only=True, frozen=True):
     python: str  # such as "3.11"
     packages: dict[str, str]  # normalised name to version, or to a direct URL
     sources: list[Source] = []
+    stand_ins: list[str] = []  # packages that were asked for, and that the virtual GPU supplies as a script runs
     torch_backend: str | None = None
     interpreter: str | None = None  # when ``--python`` gave a path
     as_of: str | None = None  # the instant that it was resolved at

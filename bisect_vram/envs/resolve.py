@@ -27,7 +27,7 @@ from ..versions.candidate import Candidate
 from ..versions.git import Repository
 from ..versions.packages import DATING, GIT_ONLY, OLDEST_TORCH, is_part_of_torch, moves_with_torch
 from ..workloads.workload import Workload
-from . import pythons, torches
+from . import pythons, stand_ins, torches
 from .folders import folder_of, working_tree
 from .lock import Lock, Source
 from .request import exact_version, instant, layered, name_of, parse_date, read_wishes
@@ -82,6 +82,7 @@ class Resolver:
         self.wishes = read_wishes(options)
         self.python = pythons.parse(options.python) if options.python else None
         self.as_of = parse_date(options.as_of) if options.as_of else None
+        self._advised: set[str] = set()
 
     def preferring(self, preferred: Mapping[str, str], python: str | None) -> Resolver:
         """A resolver that also keeps these versions, and this Python, wherever they fit."""
@@ -122,16 +123,31 @@ class Resolver:
         chosen += self._folders(stated, but=[candidate.package for candidate in chosen])
         chosen += self._upstream_default(workload, chosen, hold, date)
         sources = [Source(package=c.package, repo=c.repo or "", commit=c.label) for c in chosen if c.commit]
-        request = self._request(workload, stated, chosen, sources, date, hold, reuse_torch)
+        replaced = self._stand_ins(workload, stated, chosen, hold)
+        request = self._request(workload, stated, chosen, sources, replaced, date, hold, reuse_torch)
         title = ", ".join(f"{pin.package} {short(pin.label)}" for pin in pins) or workload.name
         try:
             lock = replace(self._answer(request, title), sources=sources)
         except uv.Conflict:
             self._check_files([name_of(Requirement(line)) for line in request.requirements], subjects, published=True)
             raise
+        notes = [*lock.notes, *stand_ins.notes_on_versions(stated, replaced)]
+        lock = replace(lock, stand_ins=replaced, notes=list(dict.fromkeys(notes)))
         listed_version_moved = any(note.kind == "moved" for note in lock.notes) and hold is None
         self._check_files(lock.versions, subjects, published=listed_version_moved)
         return replace(lock, moved=differences(hold, lock, but=subjects)) if hold else lock
+
+    def _stand_ins(
+        self, workload: Workload, stated: list[str], chosen: list[Candidate], hold: Lock | None
+    ) -> list[str]:
+        names = stand_ins.wanted(stated, [*workload.unmet, *(hold.stand_ins if hold else [])])
+        if self.device.info.kind == "virtual":
+            stand_ins.refuse_to_compare([candidate.package for candidate in chosen])
+            return names
+        for name in set(names) - self._advised:
+            self._advised.add(name)
+            self.progress.warn(stand_ins.how_to_install(name))
+        return []
 
     def _folders(self, stated: list[str], but: list[str]) -> list[Candidate]:
         """Each is read once, so that an edit made while a search runs cannot pass for a change between versions."""
@@ -192,6 +208,7 @@ class Resolver:
         stated: list[str],
         chosen: list[Candidate],
         sources: list[Source],
+        replaced: list[str],
         date: datetime | None,
         hold: Lock | None,
         reuse_torch: bool,
@@ -211,7 +228,7 @@ class Resolver:
             if any(candidate.folder for candidate in chosen if candidate.package == source.package):
                 edited += [*metadata.requires, *more]
             specifiers.append(metadata.requires_python)
-        provided = sorted(source.package for source in sources)
+        provided = sorted([*replaced, *(source.package for source in sources)])
         releases = [f"{candidate.package}=={candidate.label}" for candidate in chosen if not candidate.commit]
         # A commit's own requirements give way to an exact pin, and otherwise hold beside what was stated.
         stated = layered(stated, releases)

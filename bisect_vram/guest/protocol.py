@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 from typing import Literal, NamedTuple, TypedDict
@@ -22,6 +23,7 @@ STAND_IN = "stand-in"  # a kind of note
 STAND_INS_FOLDER = os.path.join(FOLDER, "standins")
 
 
+@functools.lru_cache(maxsize=None)
 def stand_in_versions() -> dict[str, str]:
     """The packages that the virtual GPU replaces whole, and the release that each stand-in follows."""
     versions = {}

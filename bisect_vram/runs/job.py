@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from msgspec import Struct
 
+from ..envs import stand_ins
 from ..envs.lock import Environment, Lock, Source
 from ..guest.protocol import Guest
 from ..workloads.workload import Workload
@@ -28,3 +29,8 @@ class Job(Struct, kw_only=True, frozen=True):
     writable: list[str] = []  # absolute paths where its writes last, so it is never cached
     out: str = ""  # our output folder, whose appearing is no change to what the script lists
     echo: bool = False  # pass the script's output through
+
+    @property
+    def stand_ins(self) -> list[str]:
+        """The packages that the run asks for, and for which the virtual GPU has stand-ins."""
+        return self.lock.stand_ins if self.lock else stand_ins.wanted(self.workload.requirements, self.workload.unmet)

@@ -153,11 +153,12 @@ class Launch:
             memory_limit=self.lease.memory_limit,
             modules=self._modules(),
         )
+        of_device = asking_for(job.stand_ins, self.lease.guests)
         guarded = self.isolation.means.guards_all
         return [
             bytecode_guest(),
             *self.isolation.guests(),
-            *(guest for guest in self.lease.guests if job.value_layer or guest.name != "values"),
+            *(guest for guest in of_device if job.value_layer or guest.name != "values"),
             hub_guest(job.hollow_hub, job.virtual, [*self.kept, *self.downloads] if guarded else ["/"]),
             Guest("probe", probe),
             *([job.recorder] if job.recorder else []),

@@ -56,6 +56,7 @@ def key_of(job: Job, device_fingerprint: str) -> str:
         job.upstream and job.upstream.commit,
         (job.variables, job.cards, job.repeat, job.sample, job.hollow_hub, job.value_layer),
         job.recorder,
+        job.stand_ins,
         device_fingerprint,
         measuring_code(),
     )

@@ -106,7 +106,7 @@ class Session:
                 self.note(note)
         resolver = self._resolver.preferring(preferred or {}, python)
         lock = resolver.resolve(workload, pins, as_of=as_of, hold=hold, extra=extra, at=at)
-        for note in workload.notes if set(workload.unmet) - set(lock.versions) else []:
+        for note in workload.notes if set(workload.unmet) - {*lock.versions, *lock.stand_ins} else []:
             self.note(note)
         return lock
 

@@ -33,10 +33,10 @@ REPOSITORIES = {name: f"https://github.com/{path}" for name, path in _GITHUB.ite
 
 #: Modules that are named like their distribution.
 _IMPORTED_BY_OWN_NAME = """
-    accelerate albumentations bitsandbytes click compel controlnet_aux datasets diffusers einops evaluate fairscale
-    fastai filelock fire fsspec ftfy gradio gymnasium h5py httpx huggingface_hub imageio jinja2 jiwer joblib kornia
-    librosa liger_kernel lightning loguru matplotlib mlflow monai natsort networkx nltk numba numpy omegaconf onnx
-    optimum packaging pandas peft plotly polars prodigyopt psutil pyarrow pydantic pytest pytorch_lightning regex
+    accelerate albumentations bitsandbytes click compel controlnet_aux datasets deepspeed diffusers einops evaluate
+    fairscale fastai filelock fire fsspec ftfy gradio gymnasium h5py httpx huggingface_hub imageio jinja2 jiwer joblib
+    kornia librosa liger_kernel lightning loguru matplotlib mlflow monai natsort networkx nltk numba numpy omegaconf
+    onnx optimum packaging pandas peft plotly polars prodigyopt psutil pyarrow pydantic pytest pytorch_lightning regex
     requests rich rouge_score sacrebleu safetensors schedulefree scipy seaborn sentence_transformers sentencepiece
     seqeval setuptools six soundfile sympy tabulate tensorboard tensordict termcolor tiktoken timm tokenizers toml
     tomli torch torch_geometric torchao torchaudio torchdata torchinfo torchmetrics torchsde torchtune torchvision
@@ -75,7 +75,6 @@ ONLY_ON_REQUEST = {
     "auto_gptq": "auto-gptq",
     "awq": "autoawq",
     "causal_conv1d": "causal-conv1d",
-    "deepspeed": "deepspeed",
     "flash_attn": "flash-attn",
     "mamba_ssm": "mamba-ssm",
     "unsloth": "unsloth",

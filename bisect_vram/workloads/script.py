@@ -91,6 +91,8 @@ def _workload(
     if guessed:
         listed = ", ".join(f"{each} (for {needs.found[each]})" if needs.found[each] else each for each in guessed)
         notes.append(Note("inferred", f"Inferred from {name}: {listed}."))
+    if any("flash_attention_2" in word for word in args):
+        needs.on_request.add("flash-attn")
     if absent := sorted(needs.on_request - named):
         notes.append(Note("not-installed", f"{name} may need {', '.join(absent)}, which only --with or -r installs."))
     if unknown := sorted(each for each in needs.unknown if canonicalize_name(each) not in named):

@@ -24,6 +24,7 @@ _USES: tuple[tuple[tuple[str, ...], str, tuple[str, ...]], ...] = (
     (_HUGGING_FACE, r"load_lora_weights|load_lora_adapter|(add|load)_adapter|get_peft_config", ("peft",)),
     (_HUGGING_FACE, r"(T5|Llama|XLMRoberta|DebertaV2|Albert|Marian|Pegasus)Tokenizer", ("sentencepiece", "protobuf")),
     (_HUGGING_FACE, r"use_liger_kernel=", ("liger-kernel",)),
+    ((*_HUGGING_FACE, "accelerate"), r"deepspeed=|DeepSpeedPlugin", ("deepspeed", "accelerate")),
     (_HUGGING_FACE, r"TorchAoConfig", ("torchao",)),
     (_HUGGING_FACE, r"'tensorboard'", ("tensorboard",)),
     (("transformers",), r"apply_chat_template", ("jinja2",)),
@@ -80,7 +81,7 @@ def infer(tree: ast.Module, folder: Path) -> Needs:
         if word and any(user in needs.found for user in users):
             for name in implied:
                 needs.found.setdefault(name, word.strip("'="))
-    if "'flash_attention_2'" in words:
+    if words & {"'flash_attention_2'", "use_flash_attention_2="}:
         needs.on_request.add("flash-attn")
     return needs
 

@@ -116,6 +116,7 @@ def _rebuilt(session: Session, earlier: Reference, tonight: Lock) -> Lock:
             Source(package=package, repo=session.repository(package).store.place, commit=commit)
             for package, commit in commits.items()
         ],
+        stand_ins=tonight.stand_ins,
         torch_backend=backend,
         interpreter=tonight.interpreter if earlier.python == tonight.python else None,
     )

@@ -113,7 +113,7 @@ def _forward(q, k, v, batch, queries, keys, dropout, window, has_alibi, probabil
 
 
 def _traced_forward(q, k, v, batch, queries, keys, dropout, window, has_alibi, probabilities):
-    return *_results(*_rows_contiguous(q), batch, queries, keys, probabilities), q.new_empty(2, dtype=torch.long)
+    return *_results(_rows_contiguous(q)[0], batch, queries, keys, probabilities), q.new_empty(2, dtype=torch.long)
 
 
 def _row_sums(q: Any, batch: int) -> Any:
@@ -331,7 +331,8 @@ class _Rotation(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx, gradient):
-        return apply_rotary(gradient, *ctx.saved_tensors[:2], inplace=ctx.inplace), None, None, None, None, None
+        cos, sin, *_ = ctx.saved_tensors
+        return apply_rotary(gradient, cos, sin, inplace=ctx.inplace), None, None, None, None, None
 
 
 def apply_rotary_emb(x, cos, sin, interleaved=False, inplace=False, seqlen_offsets=0, cu_seqlens=None, max_seqlen=None):

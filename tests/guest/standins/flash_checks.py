@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import importlib.util
+from unittest import mock
 
 import flash_attn
 import torch
@@ -36,12 +37,20 @@ def reference(q, k, v, starts=None, longest=None):
 
 
 def check_it_allocates_as_pytorchs_copy_does():
+    # The copy in torch 2.4 splits keys to fill each processor once, and later releases to fill it twice.
+    processors = torch.cuda.get_device_properties(0).multi_processor_count // (2 if torch.__version__ < "2.5" else 1)
+    with mock.patch("_bisect_vram.standins.flash_attn._processors", return_value=processors):
+        compare_with_pytorchs_copy()
+
+
+def compare_with_pytorchs_copy():
     for q, kv in (
         ((4, 1000, 16, 64), (4, 1000, 16, 64)),
         ((4, 512, 16, 80), (4, 512, 4, 80)),
         ((1, 64, 8, 128), (1, 8192, 8, 128)),  # few queries, so the keys are split
     ):
-        assert usage(flash_attn.flash_attn_func, q, kv, kv) == usage(reference, q, kv, kv), (q, kv)
+        ours, theirs = usage(flash_attn.flash_attn_func, q, kv, kv), usage(reference, q, kv, kv)
+        assert ours == theirs, (q, kv, ours, theirs)
 
 
 def check_packed_forms_allocate_as_the_plain_one():
