@@ -16,6 +16,15 @@ def block():
     return nn.Sequential(nn.Linear(64, 256), nn.GELU(), nn.Linear(256, 64), nn.LayerNorm(64)).cuda()
 
 
+class Residual(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.inner = block()
+
+    def forward(self, x):
+        return x + self.inner(x)
+
+
 def graphs_and_breaks(function, *rows, **options):
     torch._dynamo.reset()
     counters.clear()
@@ -36,14 +45,14 @@ def check_dynamic_shapes_are_one_graph():
 
 
 def check_activation_checkpointing_is_one_graph():
-    inner = block()
+    inner = Residual()
     assert graphs_and_breaks(lambda x: checkpoint(inner, x, use_reentrant=False)) == (1, 0)
 
 
 def check_data_parallel_breaks_only_in_its_own_wrapper():
     torch.distributed.init_process_group("nccl", store=torch.distributed.HashStore(), rank=0, world_size=1)
     try:
-        assert graphs_and_breaks(nn.parallel.DistributedDataParallel(block())) == (1, 1)
+        assert graphs_and_breaks(nn.parallel.DistributedDataParallel(Residual())) == (1, 1)
     finally:
         torch.distributed.destroy_process_group()
 

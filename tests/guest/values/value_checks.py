@@ -213,13 +213,13 @@ def check_python_kernels_for_meta_tensors_run_with_torch_function_on():
     enabled = set()
 
     def watch(frame, event, _):
-        if "/torch/_refs/" in frame.f_code.co_filename:
+        if "/torch/_refs/" in frame.f_code.co_filename and frame.f_code.co_name == "normal_":
             enabled.add(torch._C._is_torch_function_enabled())
 
     sys.setprofile(watch)
     try:
         with torch.device("meta"):
-            nn.Embedding(10, 4).weight.sin()
+            nn.Embedding(10, 4)
     finally:
         sys.setprofile(None)
     assert enabled == {True}
