@@ -18,8 +18,12 @@ def note(kind: str, message: str, cacheable: bool = True) -> None:
     line = NoteLine(kind, " ".join(message.split()), cacheable)
     if line not in _noted and (len(_noted) < _MOST_NOTES or not cacheable):
         _noted.add(line)
-        with open(os.path.join(folder, NOTES_FILE), "ab") as file:
-            file.write(_encode(line) + b"\n")
+        append(NOTES_FILE, line)
+
+
+def append(name: str, line: object) -> None:
+    with open(os.path.join(folder, name), "ab") as file:
+        file.write(_encode(line) + b"\n")
 
 
 def write(name: str, content: dict[str, Any]) -> None:

@@ -17,6 +17,9 @@ NOTES_FILE = "notes.jsonl"
 PROBE_FILE, RECORD_FILE, SNAPSHOT_FILE = "probe-{}.json", "record-{}.json", "snapshot-{}.json"
 OPERATORS_FILE = "operators-{}.json"
 STEP_MOMENT = "step {}"  # the name of a recorded moment, with the number of its step
+WORKER_FILE = "worker-{}.json"  # a ``PROBE_FILE`` of a process that the script started
+JOURNAL_FILE, STACKS_FILE = "journal.jsonl", "stacks.txt"
+STACKS_SIGNAL = 57  # a real-time signal that nothing else uses: a process that gets it adds to ``STACKS_FILE``
 
 MADE_UP_VALUE = "made-up-value"  # a kind of note, which reports group by place
 STAND_IN = "stand-in"  # a kind of note

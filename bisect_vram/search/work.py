@@ -2,15 +2,96 @@
 
 from __future__ import annotations
 
-from ..results.work import Work
+from collections.abc import Iterator
+
+from ..results.work import Function, Statement, Survived, Work
+
+#: What a script meets when it tries one version's interface before another's.
+_SHIM_ERRORS = {"ImportError", "ModuleNotFoundError", "PackageNotFoundError", "AttributeError", "NameError"}
+_SHIM_ERRORS |= {"TypeError", "KeyError", "ValueError", "NotImplementedError"}
 
 
 def shortfall(run: Work, other: Work) -> str | None:
     """What ``run`` left undone that ``other`` did, with its line, to follow "it did less work: "."""
-    known = {(error.within, error.error.partition(":")[0]) for error in other.errors}
+    known = {error.kind for error in other.errors}
     for error in run.errors:
-        if (error.within, error.error.partition(":")[0]) not in known:
-            return error.error + (f" at {error.place}" if error.place else "")
+        # Whether an error that the script caught cost any work shows in the script's lines.
+        if error.within != "script" and not error.background and error.kind not in known:
+            return _told(error)
+    if any(error.out_of_memory for error in other.errors):
+        return None  # What it did beyond this run, it did to recover.
+    undone = next(_undone_lines(run, other), None)
     if run.steps < other.steps:
-        return f"{run.steps} optimizer steps against {other.steps}"
-    return None
+        return f"{run.steps} optimizer steps against {other.steps}" + (f"; {undone}" if undone else "")
+    if other.gradients and not run.gradients:
+        return undone or "its optimizer had no gradients to apply"
+    if other.optimizer_state and not run.optimizer_state:
+        return undone or "its optimizer kept no state"
+    return undone
+
+
+def _told(error: Survived) -> str:
+    return error.error + (f" at {error.place}" if error.place else "")
+
+
+def _undone_lines(run: Work, other: Work) -> Iterator[str]:
+    """A function that only one side called is judged by the line that called it."""
+    theirs = {function.identity: function.ran for function in other.functions}
+    for function in run.functions:
+        if function.identity in theirs:
+            for stretch in _stretches(function.ran, theirs[function.identity]):
+                yield from _undone_in(stretch, function, run)
+
+
+Pair = tuple[int, Statement | None, Statement | None]  # a line, and what the run and the other did there
+
+
+def _stretches(own: dict[str, Statement], other: dict[str, Statement]) -> Iterator[list[Pair]]:
+    """The statements between those that used the device alike on both sides."""
+    stretch: list[Pair] = []
+    for label in sorted({*own, *other}, key=lambda label: [int(part) for part in label.split(".")]):
+        mine, theirs = own.get(label), other.get(label)
+        if mine and theirs and mine.device and theirs.device and (mine.runs, mine.error) == (theirs.runs, theirs.error):
+            yield stretch
+            stretch = []
+        else:
+            stretch.append((int(label.partition(".")[0]), mine, theirs))
+    yield stretch
+
+
+def _undone_in(stretch: list[Pair], function: Function, run: Work) -> Iterator[str]:
+    lost = [(line, mine, theirs) for line, mine, theirs in stretch if theirs and _falls_short(mine, theirs)]
+    if not lost:
+        return
+    raised = [(line, mine.error) for line, mine, theirs in stretch if mine and _raised_alone(mine, theirs)]
+    replaced = any(mine and _stands_in(mine, theirs) for _, mine, theirs in stretch)
+    if replaced and all(error in _SHIM_ERRORS for _, error in raised):
+        return
+    line, mine, theirs = lost[0]
+    causes = [(at, error) for at, error in raised if at <= line]
+    if causes:
+        line, kind = causes[-1]
+        place = f"{function.file}:{line}"
+        errors = sorted((error for error in run.errors if error.kind == kind), key=lambda error: error.place != place)
+        yield f"{errors[0].error if errors else kind} at {place}"
+    elif mine is None:
+        yield f"{function.file}:{line} did not run"
+    else:
+        yield f"{function.file}:{line} ran {mine.runs} time{'s' * (mine.runs != 1)} against {theirs.runs}"
+
+
+def _raised_alone(mine: Statement, theirs: Statement | None) -> bool:
+    return bool(mine.error) and not (theirs and theirs.error)
+
+
+def _falls_short(mine: Statement | None, theirs: Statement) -> bool:
+    if mine is None or _raised_alone(mine, theirs):
+        return theirs.device == "much" and not (mine is None and theirs.error)
+    return bool(theirs.device) and 0 < mine.runs < theirs.runs
+
+
+def _stands_in(mine: Statement, theirs: Statement | None) -> bool:
+    """It used the device where the other side did not, or it worked where the other side had to fall back."""
+    if mine.error:
+        return False
+    return bool(theirs.error) or (bool(mine.device) and mine.runs > theirs.runs > 0) if theirs else bool(mine.device)

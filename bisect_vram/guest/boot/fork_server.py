@@ -43,8 +43,6 @@ def _become(request: ForkRequest) -> None:
             setattr(sys.modules[name], attribute, None)
     if "sysconfig" in sys.modules:
         importlib.reload(sys.modules["sysconfig"])
-    if "numpy.random" in sys.modules:
-        sys.modules["numpy.random"].seed()
 
 
 def _serve(channel: socket.socket) -> str:

@@ -8,10 +8,12 @@ import re
 import traceback
 from typing import Any, Iterator
 
+from .patching import hide_our_frames
+
 _DEVICE_OOM = re.compile(r"CUDA out of memory|CUDA error: out of memory|CUBLAS_STATUS_ALLOC_FAILED")
-_TRANSIENT_TYPES = re.compile(
-    r"Connect|Timeout|HTTP|SSL|URLError|gaierror|Offline|LocalEntryNotFound|Network|^MemoryError"
-)
+_NETWORK_TYPES = re.compile(r"Connect|Timeout|HTTP|SSL|URLError|gaierror|Offline|LocalEntryNotFound|Network")
+_FOLDERS = re.compile(r"(?<![\w:/.])/(?:[^\s/'\"]+/)+")
+_OOM_DETAILS = re.compile(r"(Tried to allocate [\d.]+ \w+).*")
 _TRANSIENT_TEXT = re.compile(
     r"No space left|quota exceeded|can't allocate memory|Cannot allocate memory|ddress already in use|bad_alloc"
     r"|busy or unavailable|couldn't connect|file write failed|unexpected pos|File too large"
@@ -27,15 +29,40 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def _is_oom(error: BaseException) -> bool:
-    return type(error).__name__ == "OutOfMemoryError" or bool(_DEVICE_OOM.search(str(error)))
+    return type(error).__name__ == "OutOfMemoryError" or ran_out(error)
 
 
 def _is_transient(error: BaseException) -> bool:
     """Whether the machine or the network is at fault, and the same run might work next time."""
     if isinstance(error, OSError) and error.errno not in (None, errno.ENOENT, errno.EISDIR, errno.ENOTDIR):
         return True
-    names = [kind.__name__ for kind in type(error).__mro__]
-    return any(map(_TRANSIENT_TYPES.search, names)) or bool(_TRANSIENT_TEXT.search(str(error)))
+    return isinstance(error, MemoryError) or is_network(error) or bool(_TRANSIENT_TEXT.search(_message(error)))
+
+
+def is_network(error: BaseException) -> bool:
+    return any(_NETWORK_TYPES.search(kind.__name__) for link in _chain(error) for kind in type(link).__mro__)
+
+
+def ran_out(error: BaseException) -> bool:
+    """Whether the device did, by the error's own words: a script may raise the type to test its handler."""
+    return bool(_DEVICE_OOM.search(_message(error)))
+
+
+def _message(error: BaseException) -> str:
+    try:
+        return " ".join(str(error).split())
+    except Exception:
+        return ""
+
+
+def summary(error: BaseException) -> str:
+    """Its type and message, short and without this machine's folders."""
+    message = _FOLDERS.sub("", _OOM_DETAILS.sub(r"\1", _message(error)))
+    return f"{type(error).__name__}: {message[:200]}" if message else type(error).__name__
+
+
+def summaries(error: BaseException) -> list[str]:
+    return [summary(link) for link in _chain(error)]
 
 
 def _in_library(path: str) -> bool:
@@ -44,10 +71,12 @@ def _in_library(path: str) -> bool:
 
 def describe(error: BaseException) -> dict[str, Any]:
     chain = list(_chain(error))
+    for link in chain:
+        hide_our_frames(link)
     oom = next(filter(_is_oom, chain), None)
     frames = [frame for link in chain for frame in traceback.extract_tb(link.__traceback__)]
     shown = oom or error
-    reason = f"{type(shown).__name__}: {' '.join(str(shown).split())[:600]}"
+    reason = f"{type(shown).__name__}: {_message(shown)[:600]}"
     places = traceback.extract_tb(shown.__traceback__)
     if oom:
         reason = re.sub(r" If reserved.*", "", reason)

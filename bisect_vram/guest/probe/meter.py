@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import gc
+import re
 import threading
 import time
-from typing import Any, NamedTuple
+from contextlib import contextmanager, suppress
+from typing import Any, Callable, Iterator, NamedTuple
 
+from .patching import replace
 from .peak_counters import PeakCounters
 from .timeline import Timeline
 
 _SAMPLE_SECONDS = 0.02
 _MOST_MARK_NAMES = 200
 _MOST_MARKS_SHOWN = 500
+_REQUEST = re.compile(r"Tried to allocate ([\d.]+) ([KMG]?)")
 
 
 class Counters(NamedTuple):
@@ -28,7 +32,10 @@ class Meter:
         self.timeline = Timeline()
         self.at_marks: dict[str, int] = {}
         self.marks: list[tuple[str, float, int, int]] = []
-        self.failed_allocations = 0
+        self.after_sample: Callable[[], None] = lambda: None
+        self._failures = self._failures_told = 0  # allocations that failed
+        self._needed = 0  # at the last of them
+        self._may_sample = True
         self._peaks: dict[int, Counters] = {}
         self.blocks = 0  # live allocations at the last reading
         self._since_mark: dict[int, int] = {}  # each card's peak
@@ -42,7 +49,17 @@ class Meter:
     def attach(self, torch: Any, memory_limit: int | None) -> None:
         self.torch = torch
         self._counters = PeakCounters(torch, lambda: self._lock, self.read)
+        # Before 2.1, the allocator holds its lock while it takes the GIL for an observer or for its history. A reading
+        # holds the GIL while it takes that lock, so there we have no observer, and stop sampling when history starts.
+        self._may_observe = not hasattr(torch._C, "_cuda_recordMemoryHistory")
+        if not self._may_observe:
+            replace(torch._C, "_cuda_recordMemoryHistory", self._stop_sampling)
         torch.cuda._lazy_call(lambda: self._device_ready(memory_limit))
+
+    def _stop_sampling(self, record_history: Any, *args: Any) -> Any:
+        with self._lock:
+            self._may_sample = False
+        return record_history(*args)
 
     def _device_ready(self, memory_limit: int | None) -> None:
         cards = self.torch._C._cuda_getDeviceCount()
@@ -52,23 +69,57 @@ class Meter:
                 self.torch.cuda.set_per_process_memory_fraction(min(1.0, memory_limit / total), card)
         self.timeline.add(time.monotonic() - self.began, 0, 0)
         self.cards = cards
+        if self._may_observe and hasattr(self.torch._C, "_cuda_attach_out_of_memory_observer"):
+            with suppress(RuntimeError):  # Only PyTorch's own allocator has observers.
+                self.torch._C._cuda_attach_out_of_memory_observer(self._ran_out)
+        self.after_sample()
         threading.Thread(target=self._sample_forever, name="bisect-vram probe", daemon=True).start()
 
     def forget(self) -> None:
         """In a forked child: the parent's figures are not ours, and its lock may be held."""
         self.cards, self._peaks, self._lock = 0, {}, threading.RLock()
 
+    def _ran_out(self, card: int, request: int, *_: int) -> None:
+        self._needed = self.read().allocated + request
+
+    def needed(self, message: str) -> int:
+        """For an out-of-memory error, what was allocated plus the request. 0 unless the allocator has just failed."""
+        allocated, request = self.read().allocated, _REQUEST.search(message)
+        if not request or self._failures == self._failures_told:
+            return 0
+        self._failures_told = self._failures
+        return self._needed or allocated + int(float(request[1]) * 1024 ** " KMG".index(request[2] or " "))
+
+    @contextmanager
+    def undisturbed(self) -> Iterator[None]:
+        """A reading builds dozens of dicts. Were that to set off a collection, we would decide when the script's
+        cycles are freed, and so its figures."""
+        with self._lock:
+            enabled = gc.isenabled()
+            gc.disable()
+            try:
+                yield
+            finally:
+                if enabled:
+                    gc.enable()
+
     def _sample_forever(self) -> None:
         while True:
             time.sleep(_SAMPLE_SECONDS)
-            # A sample builds dozens of dicts. Were that to set off a collection, the clock would decide when the
-            # script's cycles are freed, and so its figures.
-            with self._lock:
-                enabled = gc.isenabled()
-                gc.disable()
-                self.read()
-                if enabled:
-                    gc.enable()
+            with self.undisturbed():
+                self.sample()
+                self.after_sample()
+
+    def sample(self) -> None:
+        if self._may_sample:
+            self.read()
+
+    def allocated_so_far(self) -> int:
+        """All the bytes that were ever allocated, freed since or not."""
+        if not (self.cards and self._may_sample):
+            return 0
+        with self.undisturbed():
+            return sum(self._counters.stats(card)["allocated_bytes"]["all"]["allocated"] for card in range(self.cards))
 
     def pause_collector(self) -> bool:
         """Turn automatic collection off without racing the sampler. Returns whether it was on."""
@@ -94,7 +145,7 @@ class Meter:
                     self._peaks[card] = Counters(max(old[0], used["peak"]), max(old[1], held["peak"]))
             if self.cards:
                 self.blocks = blocks
-                self.failed_allocations = max(self.failed_allocations, failed)
+                self._failures = failed
                 now, peak = time.monotonic() - self.began, self.peak.allocated
                 if peak > self._charted_peak:  # It fell between two samples.
                     self._charted_peak = peak
@@ -112,7 +163,7 @@ class Meter:
         first = f"allocated@{name}" not in self.at_marks
         if first and len(self.at_marks) >= 4 * _MOST_MARK_NAMES:
             return None
-        with self._lock:
+        with self.undisturbed():
             allocated, reserved = now = self.read(restart_peaks=True)
             peak, self._since_mark = sum(self._since_mark.values()), {}
         figures = {"peak": peak, "allocated": allocated, "reserved": reserved, "cached": reserved - allocated}

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from types import ModuleType, TracebackType
+import sys
+from types import FrameType, ModuleType, TracebackType
 from typing import Any, Callable
 
 from ..protocol import FOLDER
@@ -36,3 +37,11 @@ def hide_our_frames(error: BaseException) -> None:
     for outer, inner in zip(kept, [*kept[1:], None]):
         outer.tb_next = inner
     error.__traceback__ = kept[0] if kept else None
+
+
+def caller() -> FrameType:
+    """The innermost frame that is not ours."""
+    frame = sys._getframe()
+    while frame.f_back and frame.f_code.co_filename.startswith(FOLDER):
+        frame = frame.f_back
+    return frame

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import atexit
+import faulthandler
 import fnmatch
 import functools
 import os
 import sys
 import time
+import types
 from contextlib import suppress
 from typing import Any, NoReturn
 
 from .. import output
 from ..imports import after_import
-from ..protocol import PROBE_FILE, ProbeSettings
-from . import events, optimizer_steps
+from ..protocol import PROBE_FILE, STACKS_FILE, STACKS_SIGNAL, WORKER_FILE, ProbeSettings
+from . import errors, events, journal, leftovers, lines, optimizer_steps, places, seeds, workers
 from .meter import Counters, Meter
 
 _RANK_WAIT_SECONDS = 120
@@ -25,16 +27,37 @@ settings: ProbeSettings  # set by ``start``
 record: dict[str, Any] = {"metrics": {}}
 _real_exit = os._exit
 _script_pid = 0
+_saved: object = None  # what a worker's figures were when it last saved them
+_finished = False
 _most_steps = optimizer_steps.Steps()  # of the optimizer that took most
 
 
 def start(given: ProbeSettings) -> None:
     global settings
     settings = given
+    folders = [*given["import_paths"], *filter(None, [os.path.dirname(given["script"])])]
+    places.folders = [os.path.join(folder, "") for folder in folders]
+    meter.after_sample = _save_if_worker
+    seeds.start()
+    lines.start(meter.allocated_so_far)
+    errors.watch(lines.follow)
+    workers.watch(_save_now)
     after_import("torch", _attach)
     os._exit = _exit_early
-    os.register_at_fork(after_in_child=meter.forget)
-    atexit.register(_write_if_worker)
+    os.register_at_fork(after_in_child=_forked)
+    atexit.register(_finish_if_worker)
+    stacks = os.open(os.path.join(output.folder, STACKS_FILE), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    faulthandler.register(STACKS_SIGNAL, stacks, all_threads=True)
+    journal.add("started")
+
+
+def _forked() -> None:
+    global _finished
+    meter.forget()
+    _finished = workers.ended_in_order = False
+    record.clear()
+    record["metrics"] = {}
+    journal.add("started")
 
 
 def peaks() -> tuple[int, int]:
@@ -55,6 +78,7 @@ def runs_script() -> bool:
 
 def _attach(torch: Any) -> None:
     meter.attach(torch, settings["memory_limit"])
+    errors.watch_device(torch, meter.needed)
     optimizer_steps.watch(torch, _on_step)
     nvtx_mark = torch.cuda.nvtx.mark
 
@@ -88,7 +112,8 @@ def _on_step(steps: optimizer_steps.Steps) -> None:
         record.update(status="ok", early=f"the run was stopped after step {count}")
         events.emit("stopped")
         finish()
-        _wait_for_other_ranks()
+        if runs_script():
+            _wait_for_other_ranks()
         leave(0)
 
 
@@ -103,41 +128,94 @@ def _wait_for_other_ranks() -> None:
 
 
 def finish() -> None:
+    global _finished
     events.emit("finished")
-    meter.read()
-    peak = meter.peak
-    record["metrics"].update(meter.at_marks, peak=peak.allocated, reserved=peak.reserved)
-    per_step = _most_steps.per_step()
-    if per_step is not None:
-        record["metrics"]["per_step"] = per_step
-    record.update(
-        script=runs_script(),
-        rank=int(os.environ["RANK"]) if os.environ.get("RANK", "").isdigit() else 0,
-        timeline=list(meter.timeline.samples),
-        not_imported=[package for name, package in settings["modules"].items() if name not in sys.modules],
-        marks=meter.marks,
-        failed_allocations=meter.failed_allocations,
-    )
-    output.write(PROBE_FILE.format(os.getpid()), record)
+    if runs_script():
+        workers.ask_to_save()  # Those that are still running are about to be killed.
+    with meter.undisturbed():
+        _finished = True
+        meter.read()
+        _write(whole=True)
 
 
-def _write_if_worker() -> None:
-    if not runs_script() and meter.cards:
-        record.pop("status", None)
-        record["early"] = "the device was used by a process that the script started"
-        finish()
+def _write(whole: bool) -> None:
+    """A worker that may yet be killed leaves out its lines, since chance decides how far it gets."""
+    peak, per_step = meter.peak, _most_steps.per_step()
+    metrics = {**record["metrics"], **meter.at_marks, "peak": peak.allocated, "reserved": peak.reserved}
+    figures = {
+        "metrics": metrics if per_step is None else {**metrics, "per_step": per_step},
+        "script": runs_script(),
+        "rank": int(os.environ["RANK"]) if os.environ.get("RANK", "").isdigit() else 0,
+        "timeline": list(meter.timeline.samples),
+        "not_imported": [package for name, package in settings["modules"].items() if name not in sys.modules],
+        "marks": meter.marks,
+        "steps": len(_most_steps),
+        "functions": lines.report() if whole else {},
+        "unseeded": sorted(seeds.unseeded),
+        "seeds": sorted(seeds.given),
+        **optimizer_steps.held,
+    }
+    early = {} if whole else {"early": "a process that used the device was ended from outside"}
+    name = PROBE_FILE if runs_script() else WORKER_FILE
+    output.write(name.format(os.getpid()), {**record, **figures, **early})
+
+
+def _save_if_worker() -> None:
+    """Follows each sample, as a worker may be killed at any moment."""
+    global _saved
+    if runs_script():
+        return
+    with suppress(OSError):  # A worker may outlive its run's folder.
+        asked = workers.is_asked_to_save()
+        if asked:
+            meter.sample()
+        if not _finished and (asked or _saved != meter.peak):
+            _saved = meter.peak
+            _write(whole=False)
+        if asked:
+            workers.confirm_saved()
+
+
+def _save_now() -> None:
+    if meter.cards:
+        with meter.undisturbed():
+            meter.read()
+            _save_if_worker()
+
+
+def _finish_if_worker() -> None:
+    if runs_script() or not meter.cards or _finished:
+        return
+    if workers.ended_in_order:
+        left = leftovers.measure(meter, _names_of_worker())
+        record["workspace"] = left.pop("workspace")
+        record["metrics"].update(left)
+    else:
+        record["early"] = "a process that used the device did not reach its end"
+    finish()
+
+
+def _names_of_worker() -> dict[str, Any]:
+    """A spawned worker's ``__main__`` is a copy of the names that the script's functions use."""
+    names = vars(sys.modules["__main__"])
+    for value in list(names.values()):
+        if type(value) is types.FunctionType and value.__globals__.get("__name__") == "__mp_main__":
+            if value.__globals__ is not names:
+                leftovers.drop(names)
+            return value.__globals__
+    return names
 
 
 def _exit_early(status: int) -> NoReturn:
     """Stands in for ``os._exit``, which would take the figures with it."""
     try:
-        if runs_script() and "timeline" not in record:
+        if runs_script() and not _finished:
             reason = f"the script called os._exit({status})"
             record.update({"status": "failed", "reason": reason} if status else {"status": "ok", "early": reason})
             events.emit("stopped")
             finish()
         else:
-            _write_if_worker()
+            _finish_if_worker()
     finally:
         leave(status)
 

@@ -4,21 +4,16 @@ from __future__ import annotations
 
 import atexit
 import builtins
-import gc
 import importlib.machinery
-import pathlib
 import runpy
 import sys
 import threading
 import traceback
 import types
-import weakref
-from typing import Any, Callable, NoReturn
+from typing import Any, NoReturn
 
-from . import events, failure, process
+from . import events, failure, journal, leftovers, lines, process
 from .process import meter, record, settings
-
-_HARMLESS = (types.ModuleType, str, bytes, int, float, type(None), pathlib.PurePath)
 
 
 def main() -> NoReturn:
@@ -31,7 +26,7 @@ def main() -> NoReturn:
             break
         if run == runs - 1:
             threading._shutdown()  # type: ignore[attr-defined]  # The script has not ended until its threads have.
-        left = _measure_leftovers(vars(module))
+        left = leftovers.measure(meter, vars(module))
         residuals.append(left["residual"])
         if run == 0:
             record["workspace"] = left.pop("workspace")
@@ -60,7 +55,7 @@ def _run(names: dict[str, Any]) -> bool:
             )
             with open(path, "rb") as file:
                 code = compile(file.read(), path, "exec", dont_inherit=True)
-            exec(code, names)
+            exec(lines.watched(code), names)
     except BaseException as error:
         if not process.runs_script():
             raise  # A fork of the script, which ends as any Python program does.
@@ -75,7 +70,8 @@ def _run(names: dict[str, Any]) -> bool:
 def _fail(error: BaseException) -> None:
     record.update(failure.describe(error))
     if not isinstance(error, SystemExit):
-        traceback.print_exception(type(error), error, error.__traceback__ and error.__traceback__.tb_next)
+        journal.add("fatal", texts=failure.summaries(error))
+        traceback.print_exception(type(error), error, error.__traceback__)
     elif record["status"] == "failed":
         record["reason"] = f"the script exited with {error.code!r}"
         record["transient"] = True  # Its own handler hid the cause, which may have been the network.
@@ -83,30 +79,3 @@ def _fail(error: BaseException) -> None:
             print(error.code, file=sys.stderr)
     if record["status"] == "oom":
         events.emit("oom", error)
-
-
-def _measure_leftovers(names: dict[str, Any]) -> dict[str, int]:
-    collecting = meter.pause_collector()
-    events.emit("returned", names)
-    restore = _drop(names)
-    before = meter.read().allocated
-    events.emit("dropped")
-    gc.collect()
-    after = meter.read().allocated
-    workspace = meter.release_workspaces()
-    events.emit("collected")
-    restore()
-    if collecting:
-        gc.enable()
-    return {"residual": after - workspace, "uncollected": max(0, before - after), "workspace": workspace}
-
-
-def _drop(names: dict[str, Any]) -> Callable[[], None]:
-    """Drop the script's names. The function returned puts back those that its exit handlers may need."""
-    harmless = {name: value for name, value in names.items() if issubclass(type(value), _HARMLESS)}
-    definitions = weakref.WeakValueDictionary(
-        {name: value for name, value in names.items() if issubclass(type(value), (types.FunctionType, type))}
-    )
-    for name in [name for name in names if name not in harmless]:
-        del names[name]
-    return lambda: names.update(definitions)
