@@ -23,17 +23,17 @@ def note(kind: str, message: str, cacheable: bool = True) -> None:
 
 def append(name: str, line: object) -> None:
     with open(os.path.join(folder, name), "ab") as file:
-        file.write(_encode(line) + b"\n")
+        file.write(encode(line) + b"\n")
 
 
-def write(name: str, content: dict[str, Any]) -> None:
+def write(name: str, content: dict[str, Any] | bytes) -> None:
     """The file appears whole or not at all."""
     partial = os.path.join(folder, f"partial-{name}")
     with open(partial, "wb") as file:
-        file.write(_encode(content))
+        file.write(content if isinstance(content, bytes) else encode(content))
     os.replace(partial, os.path.join(folder, name))
 
 
-def _encode(content: object) -> bytes:
+def encode(content: object) -> bytes:
     # Lone surrogates, from undecodable bytes in a message, are not valid JSON.
     return json.dumps(content, ensure_ascii=False, default=str).encode("utf-8", "replace")

@@ -15,7 +15,7 @@ from ..support.processes import supervise
 from ..support.progress import Progress
 from ..versions.git import Repository
 from ..workloads import fixtures
-from . import reads, records
+from . import reads, records, stacks
 from .forks import ForkServers, Unsuitable
 from .isolation import mechanisms
 from .job import Job
@@ -67,7 +67,7 @@ def execute(
             }
             began, launch = time.time_ns(), Launch(job, environment, lease, script, scratch, places, means)
             with progress.task(f"{'Recording' if job.recorder else 'Running'} {job.title}") as show:
-                return _run(launch, began, folder, Watch(job, lease, progress, show), servers)
+                return _run(launch, began, folder, Watch(job, lease, launch.out, progress, show), servers)
 
     for _ in range(_FORK_ATTEMPTS):
         if not (forks and job.may_fork and forks.may_serve(workload.name)):
@@ -119,7 +119,9 @@ def _keep_inputs(launch: Launch, began: int, file: Path, progress: Progress) -> 
 
 def _measurement(launch: Launch, code: int, watch: Watch) -> Measurement:
     if watch.timed_out:
-        measurement = records.transient("timeout", f"still running after {launch.job.timeout:g} seconds")
+        line = stacks.script_line(watch.stacks, launch.import_path)
+        reason = f"still running after {launch.job.timeout:g} seconds" + (f" (at {line})" if line else "")
+        measurement = records.transient("timeout", reason)
     elif watch.starved:
         measurement = records.transient("failed", watch.starved)
     else:

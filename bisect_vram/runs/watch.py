@@ -14,6 +14,7 @@ import psutil
 from ..devices.base import Lease
 from ..support.progress import Progress
 from ..support.sizes import MIB, format_size, parse_size
+from . import stacks
 from .job import Job
 from .logs import BoundedLog
 
@@ -22,11 +23,12 @@ _TREE_REFRESH_SECONDS = 1.0
 
 
 class Watch:
-    def __init__(self, job: Job, lease: Lease, progress: Progress, show: Callable[[str], None]) -> None:
-        self.job, self.lease, self.progress, self.show = job, lease, progress, show
+    def __init__(self, job: Job, lease: Lease, out: Path, progress: Progress, show: Callable[[str], None]) -> None:
+        self.job, self.lease, self.out, self.progress, self.show = job, lease, out, progress, show
         self.log, self.streams = BoundedLog(), (BoundedLog(), BoundedLog())
         self.began = time.monotonic()
         self.timed_out = False
+        self.stacks = ""  # where it stood when it timed out
         self.starved: str | None = None
         self.host_ram = 0  # the most that one process held
         limit = os.environ.get("BISECT_VRAM_MAX_RAM")
@@ -56,6 +58,10 @@ class Watch:
         elif sum(held) > _RAM_LEFT_TO_THE_HOST > psutil.virtual_memory().available:
             self.starved = f"stopped at {format_size(sum(held))} of host RAM, as the machine had no more"
         self.timed_out = now - self.began > self.job.timeout
+        if self.timed_out and not self.stacks:
+            self._refresh(root)
+            self.stacks = stacks.collect(self.out, [process.pid for process in self._tree])
+            self.log.add(self.stacks.encode())
         return not (self.timed_out or self.starved)
 
     def _refresh(self, root: int) -> None:

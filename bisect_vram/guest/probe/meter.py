@@ -106,13 +106,13 @@ class Meter:
     def _sample_forever(self) -> None:
         while True:
             time.sleep(_SAMPLE_SECONDS)
-            with self.undisturbed():
-                self.sample()
-                self.after_sample()
+            self.sample()
+            self.after_sample()
 
     def sample(self) -> None:
-        if self._may_sample:
-            self.read()
+        with self.undisturbed():
+            if self._may_sample:
+                self.read()
 
     def allocated_so_far(self) -> int:
         """All the bytes that were ever allocated, freed since or not."""

@@ -8,6 +8,7 @@ import fnmatch
 import functools
 import os
 import sys
+import threading
 import time
 import types
 from contextlib import suppress
@@ -29,6 +30,7 @@ _real_exit = os._exit
 _script_pid = 0
 _saved: object = None  # what a worker's figures were when it last saved them
 _finished = False
+_saving = threading.RLock()
 _most_steps = optimizer_steps.Steps()  # of the optimizer that took most
 
 
@@ -52,8 +54,9 @@ def start(given: ProbeSettings) -> None:
 
 
 def _forked() -> None:
-    global _finished
+    global _finished, _saving
     meter.forget()
+    _saving = threading.RLock()
     _finished = workers.ended_in_order = False
     record.clear()
     record["metrics"] = {}
@@ -132,13 +135,19 @@ def finish() -> None:
     events.emit("finished")
     if runs_script():
         workers.ask_to_save()  # Those that are still running are about to be killed.
-    with meter.undisturbed():
+    with _saving:
         _finished = True
         meter.read()
         _write(whole=True)
 
 
 def _write(whole: bool) -> None:
+    with meter.undisturbed():  # Writing lets the script run, which must find its collector as it left it.
+        content = output.encode(_figures(whole))
+    output.write((PROBE_FILE if runs_script() else WORKER_FILE).format(os.getpid()), content)
+
+
+def _figures(whole: bool) -> dict[str, Any]:
     """A worker that may yet be killed leaves out its lines, since chance decides how far it gets."""
     peak, per_step = meter.peak, _most_steps.per_step()
     metrics = {**record["metrics"], **meter.at_marks, "peak": peak.allocated, "reserved": peak.reserved}
@@ -156,8 +165,7 @@ def _write(whole: bool) -> None:
         **optimizer_steps.held,
     }
     early = {} if whole else {"early": "a process that used the device was ended from outside"}
-    name = PROBE_FILE if runs_script() else WORKER_FILE
-    output.write(name.format(os.getpid()), {**record, **figures, **early})
+    return {**record, **figures, **early}
 
 
 def _save_if_worker() -> None:
@@ -165,7 +173,7 @@ def _save_if_worker() -> None:
     global _saved
     if runs_script():
         return
-    with suppress(OSError):  # A worker may outlive its run's folder.
+    with _saving, suppress(OSError):  # A worker may outlive its run's folder.
         asked = workers.is_asked_to_save()
         if asked:
             meter.sample()
@@ -178,9 +186,8 @@ def _save_if_worker() -> None:
 
 def _save_now() -> None:
     if meter.cards:
-        with meter.undisturbed():
-            meter.read()
-            _save_if_worker()
+        meter.sample()
+        _save_if_worker()
 
 
 def _finish_if_worker() -> None:

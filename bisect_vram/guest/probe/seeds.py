@@ -25,6 +25,7 @@ _identity = ""  # tells this process from the others of its run, and is the same
 _draws: Counter[str] = Counter()
 _seeders: dict[str, Any] = {}  # for each global generator that still has our seed
 _forks = 0
+_spawned = "--multiprocessing-fork" in sys.argv  # ``multiprocessing`` replaces the arguments later
 
 
 def _seed_for(purpose: str) -> int:
@@ -42,7 +43,7 @@ def start() -> None:
 
 def _ordinal() -> str:
     """A run's processes are numbered as they start. Those of ``multiprocessing`` have numbers of their own."""
-    if "--multiprocessing-fork" in sys.argv:
+    if _spawned:
         return "spawned"
     kind = "command" if sys.argv[:1] == ["-c"] else "script"  # Helpers start with ``-c``, at moments that vary.
     for number in itertools.count():
@@ -59,8 +60,8 @@ def _ordinal() -> str:
 def become(name: str) -> None:
     """A forked process goes on with its parent's generators, as it would; a spawned one gets its own."""
     global _identity
-    if "--multiprocessing-fork" in sys.argv:
-        _identity = f"{os.environ.get('RANK', '')} {name}"
+    if _spawned and " fork " not in _identity:
+        _identity += f" {name}"
         for generator, seed in _seeders.items():
             seed(_seed_for(generator))
 

@@ -117,6 +117,7 @@ def test_out_of_memory_is_a_result_even_when_wrapped(measure):
     )
     assert (point.status, point.lower_bound, point.metrics["peak"]) == ("oom", True, 600 * MIB)
     assert "600.00 MiB" in point.reason
+    assert (point.needed, point.work.errors) == (1200 * MIB, [])
     assert "residual" not in point.metrics
 
 
@@ -141,19 +142,21 @@ def test_two_ranks_give_the_worst_rank(measure):
     assert point.metrics["peak"] == 40 * MIB
 
 
-def test_a_spawned_worker_is_measured(measure):
+def test_a_spawned_worker_is_measured_and_gives_its_residual(measure):
     point = measure(
         """
-        def work(): mib(30)
+        def work():
+            global named
+            named, torch.leak = mib(18), mib(12)
         if __name__ == "__main__":
             import multiprocessing
-            worker = multiprocessing.get_context("fork").Process(target=work)
+            worker = multiprocessing.get_context("spawn").Process(target=work)
             worker.start(); worker.join()
             assert worker.exitcode == 0
         """
     )
     assert (point.status, point.used_device, point.metrics["peak"]) == ("ok", True, 30 * MIB)
-    assert "residual" not in point.metrics
+    assert point.metrics["residual"] == 12 * MIB
 
 
 def test_the_probe_leaves_the_device_alone(measure):

@@ -1,5 +1,7 @@
 """A script sees what it would under plain Python, and cannot touch the user's files through its folder."""
 
+import random
+import subprocess
 import sys
 import textwrap
 from pathlib import Path
@@ -96,3 +98,92 @@ def test_data_above_the_current_folder(measure, tmp_path, monkeypatch):
 def test_a_failure_says_why(measure, body, reason, failed_in):
     point, _, _ = measure(body)
     assert (point.status, point.reason, point.failed_in, point.metrics) == ("failed", reason, failed_in, {})
+
+
+def test_watching_lines_changes_nothing_that_a_script_can_see(measure, tmp_path):
+    (tmp_path / "sibling.py").write_text("def fail(text, *, times=2):\n    'doc'\n    return int(text * times)\n")
+    point, out, err = measure(
+        """
+        "The docstring."
+        from __future__ import annotations
+        import inspect, os, pickle, sys, traceback, weakref, sibling
+        class Base:
+            def name(self): return "base"
+        class Child(Base):
+            def name(self): return super().name() + str(sorted(locals()))
+        def outer(value):
+            def inner(): return value
+            return inner
+        def drops():
+            for held in (Child(), None)[1:]: pass
+            held = Child(); seen = weakref.ref(held); del held
+            return seen()
+        def main(): return Child().name()
+        print(__doc__, main(), outer(3)(), drops(), sys.gettrace(), pickle.loads(pickle.dumps(outer)) is outer)
+        print(outer.__code__.co_names, outer(1).__code__.co_names, inspect.getsource(Base.name).strip())
+        for attempt in (lambda: outer(), lambda: os.waitpid(1, 0)):
+            try: attempt()
+            except Exception: traceback.print_exc()
+        try:
+            sibling.fail("x")
+        except ValueError:
+            traceback.print_exc()
+        (" "
+            .strip()
+            .index("x") if len(sys.argv) > 1 else 0)
+        """
+    )
+    plain = subprocess.run([sys.executable, "-B", tmp_path / "script.py"], capture_output=True, text=True, check=True)
+    assert (out, err) == (plain.stdout, plain.stderr)
+    assert [error.place for error in point.work.errors] == ["script.py:19", "sibling.py:3"]
+    assert str(tmp_path) not in repr(point.work)
+
+
+def test_randomness_that_no_seed_fixes_is_told(measure):
+    quiet = "import random, tempfile, uuid\ntempfile.mkdtemp(), uuid.uuid4(), random.Random()\nrandom.seed(%s)\n"
+    point, out, _ = measure(quiet % 7 + "print(random.random())")
+    assert (point.work.unseeded, float(out)) == ([], random.Random(7).random())
+    noisy, _, _ = measure(quiet % 8 + "import os, secrets\nos.urandom(1)\nsecrets.randbelow(9)\nrandom.seed()")
+    assert noisy.work.unseeded == ["script.py:5", "script.py:6", "script.py:7"]
+    assert noisy.work.seeds != point.work.seeds
+
+
+def test_workers_draw_other_numbers_than_each_other_and_the_same_in_every_run(measure):
+    body = """
+        import multiprocessing, random
+        def draw(): print(random.random(), flush=True)
+        if __name__ == "__main__":
+            for method in ("fork", "fork", "spawn", "spawn"):
+                worker = multiprocessing.get_context(method).Process(target=draw); worker.start(); worker.join()
+            draw()
+        """
+    first, second = (measure(body, word)[1].split() for word in "ab")
+    assert first == second and len(set(first)) == 5
+
+
+def test_a_child_counts_as_dead_unless_it_was_ended_on_purpose(measure):
+    point, _, _ = measure(
+        """
+        import subprocess, sys
+        subprocess.run(["false"])
+        waiting = subprocess.Popen([sys.executable, "-uc", "print(); input()"], stdin=-1, stdout=-1)
+        waiting.stdout.readline(); waiting.terminate(); waiting.wait()
+        subprocess.run([sys.executable, "-c", "exit(3)"])
+        subprocess.run([sys.executable, "-c", "open('/no/such/file')"])
+        """
+    )
+    assert [(error.error, error.place) for error in point.work.errors] == [
+        ("a child process ended with status 3", "script.py:6"),
+        ("FileNotFoundError: [Errno 2] No such file or directory: 'file'", "script.py:7"),
+    ]
+
+
+def test_a_timeout_shows_where_the_run_stood(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    body = "import threading\ndef wait():\n    threading.Event().wait()\nthreading.Thread(target=wait).start()\nwait()"
+    Path("script.py").write_text(body)
+    options = bisect_vram.Options(device="virtual", explain=False, timeout=4)
+    [point] = bisect_vram.measure("script.py", env=sys.executable, options=options).points
+    assert (point.status, point.reason) == ("timeout", "still running after 4 seconds (at script.py:3)")
+    assert point.log_tail.count('script.py", line 3 in wait') == 2
+    assert "guest" not in point.log_tail
