@@ -11,10 +11,11 @@ import copy
 import importlib
 import importlib.machinery
 import os
+import signal
 import sys
 from typing import Any, NoReturn
 
-_exit = os._exit  # the real one: the probe's stand-in would write a measurement
+_exit, _kill_group = os._exit, os.killpg  # the real ones: the probe's stand-ins would write a measurement
 
 
 class Preloaded:
@@ -33,6 +34,7 @@ class Preloaded:
 
     def hide(self, refused: str) -> None:
         self.refused, self.expected = refused, dict(os.environ)
+        self.group = os.getpid()  # A forked run leads its own process group.
         for stage in reversed(self.stages):
             names = [name for name in sys.modules if name == stage or name.startswith(stage + ".")]
             self.hidden[stage] = {name: sys.modules.pop(name) for name in names}
@@ -73,4 +75,5 @@ class Preloaded:
     def _refuse(self, stages_that_would_do: int, reason: str) -> NoReturn:
         with open(self.refused, "w") as file:
             file.write(f"{stages_that_would_do} {reason}")
+        _kill_group(self.group, signal.SIGKILL)  # This may be a worker, for which the script would wait for ever.
         _exit(1)

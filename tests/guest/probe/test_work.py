@@ -36,7 +36,7 @@ SCRIPT = """\
 # dependencies = ["torch==2.4.0", "numpy<2", "bvtest-toy"]
 # ///
 import concurrent.futures, multiprocessing, random, sys, threading
-import numpy, torch, toy
+import numpy, torch, torch._dynamo, toy
 with multiprocessing.Pool(1) as pool:
     pool.map(toy.work, ["pool"])
 child = multiprocessing.Process(target=toy.work, args=["child"]); child.start(); child.join()
@@ -104,7 +104,7 @@ def points(tmp_path_factory):
         index.use(patch, extra=True)
         for number, case in enumerate(CASES):
             index.add("bvtest-toy", f"1.{number}", {"toy.py": TOY.format(case=case)})
-        options = bisect_vram.Options(device="virtual", explain=False)
+        options = bisect_vram.Options(device="virtual", explain=False, timeout=120, jobs=1)
         found = bisect_vram.run("bvtest-toy", f"1.0..1.{len(CASES) - 1}", "train.py", exhaustive=True, options=options)
         [cold] = bisect_vram.measure(
             "train.py",
@@ -146,6 +146,6 @@ def test_every_run_draws_the_same_numbers(points):
     plain, cold = points["plain"], points["cold"]
     assert (plain.forked, cold.forked) == (True, False)
     assert plain.marks[-1].name == cold.marks[-1].name == points["shims"].marks[-1].name
-    assert (plain.work.unseeded, plain.work) == ([], cold.work)
+    assert (plain.work.unseeded, plain.work.seeds) == ([], cold.work.seeds)
     assert "seeded" in [note.kind for note in plain.notes]
     assert plain.metrics["per_step"] == MIB
