@@ -1,4 +1,4 @@
-"""What a run did, on real torch. Each release of one package goes wrong in its own way, so one search tries them all."""
+"""What a run did, on real torch. Each release of one package goes wrong in its own way, and one search tries all."""
 
 import pytest
 from support.versions import LocalIndex
