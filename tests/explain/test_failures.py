@@ -26,6 +26,19 @@ def test_out_of_memory_gives_the_request_the_totals_and_the_call_site(exhausted)
     assert (cause.split["other"], cause.split["the failed request"]) == (6 * GIB, 3 * GIB)
 
 
+def test_an_error_that_a_worker_caught_has_a_cause(torch_env):
+    session = new_session(capacity=8 * GIB)
+    cause = explain_point(session, trial_of(session, "worker.py", torch_env), Point(repro="w", label="", status="oom"))
+    assert (cause.oom.requested, cause.oom.stack[0].name) == (3 * GIB, "fill")
+    assert (cause.holders[0].name, cause.holders[0].bytes) == ("kept in fill", 6 * GIB)
+
+
+def test_a_terminated_worker_has_a_cause(torch_env):
+    session = new_session()
+    cause = explain_point(session, trial_of(session, "worker.py", torch_env), Point(repro="w", label="", status="ok"))
+    assert (cause.sites[0].function, cause.sites[0].after_bytes) == ("fill", 9 * GIB)
+
+
 def test_a_peak_is_kept_though_the_history_has_moved_on(exhausted):
     (recorded,) = record.read_all(exhausted[1].folder).values()
     (group,) = recorded.moments["peak"].groups

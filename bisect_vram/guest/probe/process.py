@@ -181,6 +181,8 @@ def _save_if_worker() -> None:
             _saved = meter.peak
             _write(whole=False)
         if asked:
+            if not _finished:
+                events.emit("saving")
             workers.confirm_saved()
 
 

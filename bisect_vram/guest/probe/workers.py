@@ -18,7 +18,7 @@ from . import errors, journal, lines, places, seeds
 from .patching import hide_our_frames, replace
 
 _SAVED_FILE = "saved-{}"  # a worker makes it after it saves; another process removes it to ask for that
-_PATIENCE_SECONDS = 2
+_PATIENCE_SECONDS = 10  # A worker that is being recorded has a snapshot to take first.
 _HARMLESS_SIGNALS = (0, signal.SIGCONT, signal.SIGCHLD, signal.SIGWINCH)
 
 ended_in_order = True  # so far as is known

@@ -43,7 +43,8 @@ def watch(torch: Any) -> None:
         def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
             result = operator(*args, **kwargs or {})
             # A view, or the result of an operator that works in place, is no new block.
-            if len(results) < _MOST_RESULTS and not any(each.alias_info for each in operator._schema.returns):
+            is_view = "_view" in operator.__name__ or any(each.alias_info for each in operator._schema.returns)
+            if len(results) < _MOST_RESULTS and not is_view:
                 for tensor in tree_flatten(result)[0]:
                     if type(tensor) is torch.Tensor:
                         with torch._C.DisableTorchFunction():
@@ -56,7 +57,7 @@ def watch(torch: Any) -> None:
             results[(*line(), size, getattr(calling, "name", ""), operator, dtype, tuple(tensor.shape))] = None
 
     def write(event: str, detail: Any) -> None:
-        if event == "finished" and results:
+        if event in ("saving", "finished") and results:
             output.write(OPERATORS_FILE.format(os.getpid()), {"results": list(results)})
 
     probe.listen(write)

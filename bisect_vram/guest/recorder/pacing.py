@@ -57,13 +57,17 @@ class Pacer:
             if interval and self._check:
                 signal.setitimer(signal.ITIMER_VIRTUAL, left or interval, interval)
 
+    def may_read(self) -> bool:
+        """Whether this thread can read the allocator now, with no risk of a deadlock."""
+        return not (history.takes_the_gil(self._torch) and _another_thread_may_allocate())
+
     def _stand_in(self) -> None:
         while check := self._check:
             check()
             time.sleep(2 * _SECONDS)
 
     def _interrupted(self, number: int, frame: object) -> None:
-        if self._check is None or (history.takes_the_gil(self._torch) and _another_thread_may_allocate()):
+        if self._check is None or not self.may_read():
             return
         # Inside a compiled function, ``torch.compile`` would go on to compile the recorder.
         set_tracer = self._torch._C._dynamo.eval_frame.set_eval_frame

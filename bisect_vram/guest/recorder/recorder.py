@@ -182,6 +182,9 @@ class Recorder:
                 self._at_mark(detail)
             elif event == "step":
                 self._at_step(detail)
+            elif event == "saving" and self._pacer.may_read():
+                self._look()
+                self._write()
             elif event == "returned":
                 self._census.take()  # A model that was only loaded is about to go.
             elif event == "dropped":
