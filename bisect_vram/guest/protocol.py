@@ -75,6 +75,7 @@ class Entry:
     CONTENT, STATUS, LISTING, TREE, PROGRAM = "r", "s", "l", "t", "e"  # how a path was read
     LISTED_FOR_IMPORTS = "i"  # cancels one ``LISTING``
     VARIABLE, VARIABLE_NAMES, ALL_VARIABLES = "v", "n", "a"
+    VARIABLES_LIKE = "p"  # a shell pattern, in capitals
     UNSEEN_VARIABLES = "h"  # a program has copied them all, and may read any
     VARIABLES_WATCHED = "w"  # cancels one ``UNSEEN_VARIABLES``
     UNKNOWN = "?"  # something was read that cannot be named
@@ -82,7 +83,7 @@ class Entry:
 
 class RedirectSettings(TypedDict):
     folder: str  # holds ``shadow/`` and ``gone/``
-    writable: list[str]  # each with a final slash
+    writable: list[str]  # how the paths begin that are left alone
 
 
 Mechanism = Literal["overlay", "landlock", "redirect"]
@@ -110,6 +111,7 @@ class HubSettings(TypedDict):
     cache: str | None  # for hollow weights; without it weights are real, and only network failures are noted
     read_only: bool  # nothing on the Hub may be changed
     lasting: list[str]  # a download into one of these folders outlives the run, so it must not be hollow
+    downloads: str | None  # the one of them that is a Hub cache, to which real downloads go
 
 
 class ProbeSettings(TypedDict):

@@ -14,7 +14,16 @@ from . import protocol
 from .protocol import Entry, ReadsSettings
 
 _MAPPING_CODE = ("<frozen os>", "<frozen _collections_abc>", os.__file__, sys.modules["_collections_abc"].__file__)
-_HANDS_ON = (protocol.FOLDER, os.path.join(os.path.dirname(os.__file__), "subprocess.py"))
+#: Modules that go through all the variables but use only those that match, or hand them on to a child, whose own reads
+#: are listed. Any other module that goes through them is taken to use them all.
+_USES_ONLY = {
+    "/tqdm/utils.py": "TQDM_*",
+    "/networkx/utils/backends.py": "NETWORKX_*",
+    "/urllib/request.py": "*_PROXY",
+    "/ctypes/util.py": "LD_LIBRARY_PATH",
+    "/subprocess.py": "PATH",
+    "/torch/_dynamo/debug_utils.py": "TORCH*",
+}
 _journal = ""
 _not_inputs: tuple[str, ...] = ()
 _noted: set[tuple[str, str]] = set()
@@ -49,12 +58,15 @@ def _note(kind: str, name: str) -> None:
 
 
 def _note_variable(kind: str, name: Any = "") -> None:
-    """Handing variables on to a child is not reading them: the child's own reads are listed."""
     if isinstance(name, (str, bytes)) and (kind, name) not in _noted:
         frame = sys._getframe(2)
         while frame.f_back and frame.f_code.co_filename in (*_MAPPING_CODE, __file__):
             frame = frame.f_back
-        if not frame.f_code.co_filename.startswith(_HANDS_ON):
+        reader = frame.f_code.co_filename
+        known = [pattern for module, pattern in _USES_ONLY.items() if reader.endswith(module)]
+        if known and reader.startswith(_not_inputs):
+            _note(Entry.VARIABLES_LIKE, known[0])
+        elif not reader.startswith(protocol.FOLDER):
             _note(kind, os.fsdecode(name))
 
 
@@ -96,12 +108,18 @@ def _watch_variables() -> None:
             setattr(owner, method, _noting(getattr(owner, method), kind))
 
 
+def _absolute(path: str) -> str:
+    with suppress(OSError):  # The script may have removed its current folder.
+        return path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
+    return path
+
+
 def _watch_imports() -> None:
     """Python lists the script's folder to find modules. What counts is the names that it looks for there."""
     find_spec = FileFinder.find_spec
 
     def noting_find_spec(self: FileFinder, fullname: str, target: Any = None) -> Any:
-        stem = os.path.join(self.path, fullname.rpartition(".")[2])
+        stem = os.path.join(_absolute(self.path), fullname.rpartition(".")[2])
         if not stem.startswith(_not_inputs):
             _note(Entry.STATUS, stem)
             for ending in (".py", "/__init__.py"):
@@ -110,7 +128,7 @@ def _watch_imports() -> None:
 
     def audit(event: str, args: tuple[Any, ...]) -> None:
         if event == "os.listdir" and isinstance(args[0], str) and "importlib" in sys._getframe(1).f_code.co_filename:
-            _write(Entry.LISTED_FOR_IMPORTS, os.path.join(os.getcwd(), args[0]))
+            _write(Entry.LISTED_FOR_IMPORTS, _absolute(args[0]))
 
     FileFinder.find_spec = noting_find_spec  # type: ignore[method-assign, assignment]
     sys.addaudithook(audit)

@@ -47,9 +47,9 @@ def bytecode_guest() -> Guest:
     return Guest("bytecode", BytecodeSettings(cache=str(cache.area("bytecode"))))
 
 
-def hub_guest(hollow: bool, read_only: bool, lasting: Sequence[str]) -> Guest:
+def hub_guest(hollow: bool, read_only: bool, lasting: Sequence[str], downloads: str | None = None) -> Guest:
     folder = str(cache.area("hub")) if hollow else None
-    return Guest("hub", HubSettings(cache=folder, read_only=read_only, lasting=list(lasting)))
+    return Guest("hub", HubSettings(cache=folder, read_only=read_only, lasting=list(lasting), downloads=downloads))
 
 
 class Launch:
@@ -100,7 +100,7 @@ class Launch:
             self.scratch / "files",
             self.cwd,
             writable=[*map(str, ours), *self.kept],
-            downloads=[*self.downloads, *([str(cache.area("hub"))] if self.job.hollow_hub else [])],
+            downloads=[*self.downloads, *([lasting.of_the_hub(cache.area("hub"))] if self.job.hollow_hub else [])],
             places=[self.import_path, os.path.expanduser("~"), *filter(os.path.isdir, named)],
             not_inputs=[*self.not_inputs, str(self.temporary)],
         )
@@ -154,15 +154,19 @@ class Launch:
             modules=self._modules(),
         )
         of_device = asking_for(job.stand_ins, self.lease.guests)
-        guarded = self.isolation.means.guards_all
         return [
             bytecode_guest(),
             *self.isolation.guests(),
             *(guest for guest in of_device if job.value_layer or guest.name != "values"),
-            hub_guest(job.hollow_hub, job.virtual, [*self.kept, *self.downloads] if guarded else ["/"]),
+            self._hub_guest(),
             Guest("probe", probe),
             *([job.recorder] if job.recorder else []),
         ]
+
+    def _hub_guest(self) -> Guest:
+        kept = [*self.kept, *(each.folder for each in self.downloads)] if self.isolation.means.guards_all else ["/"]
+        hub = next((each.folder for each in self.downloads if each.names == lasting.HUB_NAMES), None)
+        return hub_guest(self.job.hollow_hub, self.job.virtual, kept, hub)
 
     def _modules(self) -> dict[str, str]:
         """Packages whose module has their name, so that it is plain whether the script imported them."""

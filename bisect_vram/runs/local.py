@@ -109,8 +109,8 @@ def _keep_inputs(launch: Launch, began: int, file: Path, progress: Progress) -> 
     file.unlink(missing_ok=True)
     journal, job = launch.isolation.journal, launch.job
     if launch.isolation.means.library and job.environment is None and not job.writable:
-        entries = journal.entries()
-        inputs = reads.gather(entries, journal.not_inputs, launch.downloads, job.out, began) if entries else None
+        entries, growing = journal.entries(), [each.folder for each in launch.downloads]
+        inputs = reads.gather(entries, journal.not_inputs, growing, job.out, began) if entries else None
         if inputs:
             cache.store(file, inputs)
         else:

@@ -9,6 +9,7 @@ import stat
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from msgspec import Struct
@@ -24,7 +25,7 @@ _MOST_PATHS = 500_000
 _VOLATILE = re.compile(r"/(proc|sys|dev(?!/shm/)|run(?!/media/))(/|$)|.*/__pycache__(/|$)")
 #: A shell sets these anew for each command or window.
 _OF_THE_SHELL = ("_", "SHLVL", "OLDPWD")
-_NAMES, _ALL = "=names", "=all"  # No variable has such a name.
+_NAMES, _LIKE = "=", "=like "  # No variable has such a name. A pattern follows the second.
 #: Python runs this static program to find a library. It reads only the loader's own list.
 _HARMLESS_PROGRAMS = ("ldconfig", "ldconfig.real")
 
@@ -75,7 +76,9 @@ def _given_variables() -> dict[str, str]:
 
 
 def _variable_state(name: str, given: Mapping[str, str]) -> str:
-    read = sorted(given) if name == _NAMES else sorted(given.items()) if name == _ALL else given.get(name)
+    read: object = sorted(given) if name == _NAMES else given.get(name)
+    if name.startswith(_LIKE):
+        read = sorted(item for item in given.items() if fnmatchcase(item[0].upper(), name.removeprefix(_LIKE)))
     return cache.digest(ascii(read))  # Never the value: it may be a token.
 
 
@@ -107,18 +110,24 @@ def gather(
     if unseen or Entry.UNKNOWN in named or len(reads) > _MOST_PATHS or not all(map(_is_text, reads)):
         return None
 
-    names = set(filter(_is_text, named.get(Entry.VARIABLE, ())))
-    copies, watched = (named.get(kind, Counter()).total() for kind in (Entry.UNSEEN_VARIABLES, Entry.VARIABLES_WATCHED))
-    names.update(
-        [_NAMES] * (Entry.VARIABLE_NAMES in named), [_ALL] * (Entry.ALL_VARIABLES in named or copies > watched)
-    )
     given = _given_variables()
-    inputs = Inputs({}, {name: _variable_state(name, given) for name in sorted(names)}, out)
+    inputs = Inputs({}, {name: _variable_state(name, given) for name in _variables_read(named)}, out)
     growing = tuple(os.path.join(folder, "") for folder in downloads)
     for read in sorted(reads):
         edited = not f"{read[1:]}/".startswith(growing) and _changed_since(read, since_ns)
         inputs.paths[read] = "edited during the run" if edited else inputs.state_of(read)
     return inputs
+
+
+def _variables_read(named: Mapping[str, Counter[str]]) -> list[str]:
+    nothing: Counter[str] = Counter()
+    names = [*named.get(Entry.VARIABLE, ()), *(_LIKE + pattern for pattern in named.get(Entry.VARIABLES_LIKE, ()))]
+    if Entry.VARIABLE_NAMES in named:
+        names.append(_NAMES)
+    unwatched = named.get(Entry.UNSEEN_VARIABLES, nothing) - named.get(Entry.VARIABLES_WATCHED, nothing)
+    if unwatched or Entry.ALL_VARIABLES in named:
+        names.append(_LIKE + "*")
+    return sorted(filter(_is_text, names))
 
 
 def _changed_since(read: str, since_ns: int) -> bool:

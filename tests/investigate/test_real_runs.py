@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from support.devices import Recorded
 from support.versions import LocalIndex
 
 import bisect_vram
@@ -131,7 +132,10 @@ def test_torch_is_imported_ahead_only_where_that_changes_nothing(index, tmp_path
     for version in ("1.0", "1.1"):
         index.add("bvtest-core", version)
     options = bisect_vram.Options(device="virtual", explain=False, jobs=1)
-    points = bisect_vram.run("bvtest-core", "1.0,1.1", "train.py", options=options).points
+    progress = Recorded()
+    points = bisect_vram.run("bvtest-core", "1.0,1.1", "train.py", options=options, progress=progress).points
+    restarts = [line for line in progress.said if "starting again" in line]
+    assert len(restarts) == 1 and ("sets a variable" in restarts[0]) != forked
     assert [(point.forked, point.metrics["peak"]) for point in points] == [(forked, peak * MIB)] * 2
     assert points[0].metrics == points[1].metrics
     if forked:

@@ -12,7 +12,9 @@ import pytest
 import uv
 from support import other_user
 from support.devices import Recorded
+from support.hub import LocalHub, safetensors
 
+import bisect_vram
 from bisect_vram.runs.isolation import mechanisms
 from bisect_vram.support import cache
 from bisect_vram.support.errors import InputError
@@ -25,6 +27,20 @@ EVERY = [*KERNEL, "redirect"]
 USERS = [("overlay", "same"), *((name, "other") for name in EVERY)]
 #: Overwrites its argument with no help from the C library that a preloaded one could stand in for.
 STATIC = '#include <stdio.h>\nint main(int n, char **w) { return fopen(w[1], "w") ? 0 : (perror(w[1]), 1); }'
+
+#: Saves as safetensors 0.8 does.
+RAW_RENAME = """
+#include <fcntl.h>
+#include <unistd.h>
+long save(void) {
+    write(open("partial", O_WRONLY | O_CREAT | O_EXCL, 0600), "new", 3);
+    long result = 264; /* renameat */
+    register const char *target __asm__("r10") = "model";
+    __asm__ volatile("syscall" : "+a"(result) : "D"(AT_FDCWD), "S"("partial"), "d"(AT_FDCWD), "r"(target)
+                     : "rcx", "r11");
+    return result;
+}
+"""
 
 
 def snapshot(*folders):
@@ -178,6 +194,20 @@ def test_the_kernel_stops_a_program_that_loads_no_library(bench, use, mechanism)
 
 
 @pytest.mark.parametrize("mechanism", EVERY)
+def test_a_library_may_rename_its_temporary_file_with_a_raw_call(bench, use, mechanism):
+    use(mechanism)
+    subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", "saver.so"], input=RAW_RENAME.encode(), check=True)
+    fill(bench.project, ["model"])
+    bench.write("""
+import ctypes
+assert ctypes.CDLL("./saver.so").save() == 0
+assert (open("model").read(), os.path.exists("partial")) == ("new", False)
+""")
+    point = bench.measure()
+    assert (point.status, Path("model").read_text()) == ("ok", "the user's"), point.reason
+
+
+@pytest.mark.parametrize("mechanism", EVERY)
 def test_what_is_discarded_is_listed_and_writable_lets_it_through(bench, use, mechanism):
     use(mechanism)
     fill(bench.project, ["old.txt", "gone.txt", "single.txt"])
@@ -223,7 +253,7 @@ for name in names:
     with open(name, "x") as file:
         file.write(tiny.__version__)
 raise_flag(tiny.__version__)
-while not all(map(flag, ["1.0", "1.1", "1.2"])):
+while sum(map(flag, ["1.0", "1.1", "1.2"])) < 2:
     time.sleep(0.02)
 assert [open(name).read() for name in names] == [tiny.__version__] * 2
 """)
@@ -248,3 +278,48 @@ def test_bad_settings_are_named(bench, monkeypatch):
     with pytest.raises(InputError, match="must be auto, overlay, landlock, redirect"):
         bench.measure()
     assert not bench.tally and not list(cache.area("scratch").iterdir())
+
+
+DOWNLOADS = """
+import os, shutil, sys
+from huggingface_hub import constants, hf_hub_download, snapshot_download
+for repo, options in (("org/model", {}), ("org/other", {"cache_dir": "mine"})):
+    path = hf_hub_download(repo, "model.safetensors", **options)
+    print(open(path, "rb").read()[-1])
+    open(path, "wb").write(b"made up")
+    open(os.path.dirname(path) + "/adapter.bin", "wb").close()
+print(open(snapshot_download("org/model", local_dir="here") + "/model.safetensors", "rb").read()[-1])
+open(constants.HF_HUB_CACHE + "/computed.arrow", "w").close()
+if "remove" in sys.argv:
+    shutil.rmtree(constants.HF_HUB_CACHE + "/models--org--model")
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mechanism", KERNEL)
+def test_real_downloads_are_fetched_once_and_never_spoilt(hf_env, bench, use, monkeypatch, mechanism):
+    use(mechanism)
+    hub, theirs = LocalHub(), bench.folder / "home/.cache/huggingface/hub"
+    weights = safetensors({"weight": ("F32", [1 << 18], b"\1" * (1 << 20))})
+    hub.repos = {name: {"model.safetensors": weights} for name in ("org/model", "org/other")}
+    monkeypatch.setenv("HF_ENDPOINT", hub.url)
+    bench.script.write_text(DOWNLOADS)
+
+    def run(*args, **options):
+        progress, hub.sent = Recorded(), 0
+        options = bench.options(explain=False, python=None, **options)
+        [point] = bisect_vram.measure(bench.script, env=hf_env, args=args, options=options, progress=progress).points
+        assert point.status == "ok", point.log_tail
+        return progress.printed.split(), hub.sent >> 20
+
+    try:
+        assert [run(), run()] == [(["0"] * 3, 0)] * 2
+        assert not [path for path in theirs.rglob("*") if path.is_file()]
+        real = {"hub": "hub"}
+        assert run(real_weights=real)[0][:2] == ["1", "1"]
+        bench.script.write_text(DOWNLOADS.replace("print(open(snapshot", "#"))
+        assert run("remove", real_weights=real) == (["1", "1"], 0)
+    finally:
+        hub.close()
+    assert [path.read_bytes() for path in theirs.glob("*/snapshots/*/*")] == [weights] * 2
+    assert not (theirs / "computed.arrow").exists() and os.listdir() == ["train.py"]

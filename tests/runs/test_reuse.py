@@ -75,6 +75,46 @@ except ImportError:
     assert runs() == 1
 
 
+#: Each reads a variable or a path in its own way. The last of a row is whether an unrelated variable is noticed too.
+READERS = {
+    "a copy": ("os.environ.copy().get('SIZE'), os.path.expandvars('$OTHER')", False),
+    "bytes": ("os.environb.get(b'SIZE')", False),
+    "C": ("import ctypes; ctypes.CDLL(None).getenv(b'SIZE')", False),
+    "a child": (
+        "import subprocess, urllib.request; urllib.request.getproxies()\n"
+        "subprocess.run([sys.executable, '-c', 'import os; os.getenv(\"SIZE\")'], env=os.environ.copy())",
+        False,
+    ),
+    "all": ("{**os.environ}", True),
+    "a shell": ("os.system('echo $SIZE')", True),
+    "an isolated Python": ("import subprocess; subprocess.run([sys.executable, '-I', '-c', ''])", True),
+}
+
+
+@pytest.mark.parametrize(("code", "reads_all"), READERS.values(), ids=READERS)
+def test_a_variable_is_an_input_however_it_is_read(bench, monkeypatch, code, reads_all):
+    bench.write(code)
+    tallies = []
+    for name in ("FIRST", "UNRELATED", "SIZE"):
+        monkeypatch.setenv(name, "1")
+        assert bench.measure().status == "ok"
+        tallies.append(len(bench.tally))
+    assert tallies == ([1, 2, 3] if reads_all else [1, 1, 2])
+
+
+def test_a_runs_own_writes_and_our_report_spoil_no_answer(bench):
+    (bench.project / "rows.txt").write_text("1")
+    bench.write("""
+import subprocess
+open(f"{os.getpid()}.log", "w").close()
+os.listdir(), subprocess.run(["cat", "rows.txt"], env={})
+""")
+    for rows, runs in (("1", 1), ("1", 1), ("2", 2)):
+        (bench.project / "rows.txt").write_text(rows)
+        bench.measure(out=bench.project / "report")
+        assert len(bench.tally) == runs
+
+
 def test_the_value_layer_can_be_turned_off_and_that_is_another_measurement(bench, monkeypatch):
     bench.write("print('_bisect_vram.values' in sys.modules)")
     progress = Recorded()

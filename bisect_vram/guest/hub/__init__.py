@@ -23,7 +23,7 @@ def start(settings: HubSettings) -> None:
     def patch(module: ModuleType) -> None:
         from .downloads import Downloads
 
-        downloads = Downloads(settings["cache"] or "", settings["lasting"])
+        downloads = Downloads(settings["cache"] or "", settings["lasting"], settings["downloads"])
         for name in _CACHE_USERS[module.__name__]:
             _replace(module, name, downloads.call)
         if settings["read_only"] and module.__name__ == "huggingface_hub.hf_api":

@@ -26,13 +26,15 @@ _untouched = ContextVar("untouched", default=False)
 
 
 class Downloads:
-    def __init__(self, cache: str, lasting: list[str]) -> None:
+    def __init__(self, cache: str, lasting: list[str], downloads: str | None) -> None:
         """With no ``cache``, weights are real and only failures are watched."""
         self._cache, self._lasting = cache, [Path(folder).resolve() for folder in lasting]
+        self._downloads = downloads
 
     def call(self, original: Any, request: dict[str, Any]) -> Any:
         try:
             if _untouched.get() or not self._can_hollow(request):
+                self._keep_download(request)
                 return copy_context().run(_call_untouched, original, request)
             folder = Path(self._cache, _folder_name(request["repo_id"]))
             _borrow(Path(request.get("cache_dir") or _default_cache()).expanduser() / folder.name, folder)
@@ -63,6 +65,23 @@ class Downloads:
 
     def _may_last(self, folder: Path) -> bool:
         return any(kept == folder or kept in folder.parents or folder in kept.parents for kept in self._lasting)
+
+    def _keep_download(self, request: dict[str, Any]) -> None:
+        """A cache that the script chose ends with the run, so a repository new to it is linked to the lasting one."""
+        chosen = Path(request.get("cache_dir") or _default_cache()).expanduser().resolve()
+        if (
+            not self._downloads
+            or request.get("local_dir")
+            or any(kept in (chosen, *chosen.parents) for kept in self._lasting)
+        ):
+            return
+        name = _folder_name(str(request.get("repo_id")), request.get("repo_type"))
+        if not (chosen / name).exists():
+            for part in (f".locks/{name}", name):  # The locks keep runs side by side from fetching one file twice.
+                with suppress(OSError):
+                    Path(self._downloads, part).mkdir(parents=True, exist_ok=True)
+                    (chosen / part).parent.mkdir(parents=True, exist_ok=True)
+                    (chosen / part).symlink_to(Path(self._downloads, part))
 
     def _safetensors(self, original: Any, request: dict[str, Any], folder: Path) -> Any:
         filename, revision = _filename(request), request.get("revision") or "main"

@@ -11,11 +11,14 @@ from pathlib import Path
 from ...guest.protocol import FILES_VARIABLE, Guest, IsolationPlan, ReadsSettings, RedirectSettings
 from ...results.result import Measurement, Note
 from . import discarded
+from .lasting import Downloads
 from .mechanisms import Means
 
 #: NCCL and CUDA share memory through such files, which must stay in memory.
 _SHARED_MEMORY = ("/dev/shm/nccl-", "/dev/shm/cuda")
-_REFUSAL = re.compile(r"Read-only file system|Permission denied|Invalid cross-device link|Value too large for defined")
+_REFUSAL = re.compile(
+    r"Read-only file system|Permission denied|Invalid cross-device link|Value too large for|cannot be opened"
+)
 _REFUSAL_HINT = "If that was a write which could not be discarded, --writable PATH lets it through."
 
 
@@ -27,7 +30,7 @@ class Journal:
         folder: Path,
         not_inputs: Sequence[str],
         writable: Sequence[str] = ("/",),
-        downloads: Sequence[str] = (),
+        downloads: Sequence[Downloads] = (),
         redirect_all: bool = False,
     ) -> None:
         self.folder, self.file, self.not_inputs = folder, folder / "journal", _prefixes(not_inputs)
@@ -37,7 +40,8 @@ class Journal:
             (folder / name).touch()
         kinds = {
             "w": [*_prefixes(["/proc", *writable]), *_SHARED_MEMORY],
-            "d": _prefixes(downloads),
+            "d": _prefixes(_real([cache.folder for cache in downloads])),
+            "f": _fetched(downloads),
             "n": self.not_inputs,
         }
         prefixes = b"".join(os.fsencode(kind + prefix) + b"\0" for kind in kinds for prefix in kinds[kind])
@@ -64,20 +68,19 @@ class Isolation:
         cwd: Path,
         *,
         writable: Sequence[str],
-        downloads: Sequence[str],
+        downloads: Sequence[Downloads],
         places: Sequence[str],
         not_inputs: Sequence[str],
     ) -> None:
         self.means, self.folder, self.plan = means, folder, folder / "plan.json"
-        self._writable, downloads = _real([str(folder), *writable]), _real(downloads)
-        self._downloads = downloads
+        self._writable, self._downloads = _real([str(folder), *writable]), downloads
         self.journal = Journal(folder, not_inputs, self._writable, downloads, means.mechanism != "overlay")
         (folder / "layers").mkdir()
         plan = IsolationPlan(
             mechanism="redirect" if "/" in self._writable else means.mechanism,
             cwd=str(cwd),
             layers=str(folder / "layers"),
-            writable=[*self._writable, *downloads],
+            writable=_real([*self._writable, *(cache.folder for cache in downloads)]),
             places=_real([str(cwd), *places]),
         )
         self.plan.write_text(json.dumps(plan))
@@ -96,7 +99,7 @@ class Isolation:
             return [Guest("reads", self.journal.settings)]
         if self.means.mechanism == "overlay":
             return []
-        writable = _prefixes(["/proc", "/dev", *self._writable, *self._downloads])
+        writable = [*_prefixes(["/proc", "/dev", *self._writable]), *_fetched(self._downloads)]
         return [Guest("redirect", RedirectSettings(folder=str(self.folder), writable=writable))]
 
     def report(self, measurement: Measurement) -> None:
@@ -105,13 +108,20 @@ class Isolation:
         measurement.discarded = paths[: discarded.MOST]
         measurement.notes += [discarded.note(paths)] if paths else []
         measurement.notes += [Note("unguarded", self.means.warning)] if self.means.warning else []
-        if measurement.status == "failed" and _REFUSAL.search(f"{measurement.reason} {measurement.log_tail}"):
+        said = (
+            measurement.reason if measurement.failed_in == "import" else f"{measurement.reason} {measurement.log_tail}"
+        )
+        if measurement.status == "failed" and _REFUSAL.search(said or ""):
             measurement.reason, measurement.cacheable = f"{measurement.reason}. {_REFUSAL_HINT}", False
             measurement.failed_in = None  # No other environment would cure it.
 
 
 def _real(paths: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(map(os.path.realpath, paths)))
+
+
+def _fetched(downloads: Sequence[Downloads]) -> list[str]:
+    return [os.path.join(os.path.realpath(cache.folder), name) for cache in downloads for name in cache.names]
 
 
 def _prefixes(paths: Sequence[str]) -> list[str]:

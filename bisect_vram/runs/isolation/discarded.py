@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,25 +12,21 @@ from ...support import cache
 
 MOST = 100
 _MOST_IN_NOTE = 3
-#: Folders of bytecode and compiled kernels, which say nothing about the script.
-_BY_PRODUCTS = {"__pycache__", ".nv", ".triton", "torch_extensions", "matplotlib"}
+#: Bytecode, compiled kernels, locks and libraries' own housekeeping say nothing about the script.
+_BY_PRODUCT = re.compile(
+    r"/(__pycache__|\.nv|\.triton|torch_extensions|\.locks|\.c(ache|onfig)/matplotlib|huggingface/(xet|modules))(/|$)"
+    r"|\.lock$|^/dev/(?!shm/)"
+)
 
 
 def paths(folder: Path) -> list[str]:
     """Those that exist come first, since they are what a real run would have replaced."""
-    found = set(_leaves(folder / "shadow", "/"))
-    found.update(os.fsdecode(marker.read_bytes()) for marker in (folder / "gone").iterdir())
-    for link in folder.glob("layers/*/real"):
-        found.update(_leaves(link.with_name("upper"), os.readlink(link)))
+    layers = {link.with_name("upper"): os.readlink(link) for link in folder.glob("layers/*/real")}
+    gone = {os.fsdecode(marker.read_bytes()) for marker in (folder / "gone").iterdir()}
+    found = {path for layer, real in layers.items() for path in _leaves(layer, real)} - gone
+    found.update(_leaves(folder / "shadow", "/"), filter(os.path.lexists, gone))
     ours = os.path.join(cache.root().resolve(), "")
-    shown = [
-        path
-        for path in found
-        if path
-        and not path.startswith(ours)
-        and not path.endswith(".lock")
-        and _BY_PRODUCTS.isdisjoint(path.split("/"))
-    ]
+    shown = [path for path in found if path and not path.startswith(ours) and not _BY_PRODUCT.search(path)]
     shown.sort(key=lambda path: (not os.path.lexists(path), path))
     return [os.fsencode(path).decode(errors="replace") for path in shown]
 

@@ -6,10 +6,12 @@ import os
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from ...support.errors import InputError
 
 SHARED_VARIABLE = "BISECT_VRAM_SHARED"
+HUB_NAMES = ("models--", "datasets--", "spaces--", "kernels--", ".locks/", "tmp", "version", "CACHEDIR.TAG")
 
 
 def chosen(paths: Collection[str], origin: str) -> list[str]:
@@ -31,7 +33,18 @@ def shared() -> list[str]:
     return chosen([os.path.abspath(os.path.expanduser(path)) for path in paths], SHARED_VARIABLE)
 
 
-def downloads(variables: Mapping[str, str], packages: Collection[str], cwd: Path) -> list[str]:
+class Downloads(NamedTuple):
+    """A cache. People point several libraries at one folder, so only some of the names in it are downloads."""
+
+    folder: str
+    names: tuple[str, ...] = ("",)  # how those begin
+
+
+def of_the_hub(folder: Path) -> Downloads:
+    return Downloads(str(folder), HUB_NAMES)
+
+
+def downloads(variables: Mapping[str, str], packages: Collection[str], cwd: Path) -> list[Downloads]:
     """Where the installed libraries keep what they fetch. What they compute from it lies elsewhere."""
 
     def setting(default: Path, *names: str) -> Path:
@@ -40,14 +53,15 @@ def downloads(variables: Mapping[str, str], packages: Collection[str], cwd: Path
     caches = setting(Path(variables.get("HOME") or os.path.expanduser("~"), ".cache"), "XDG_CACHE_HOME")
     home = setting(caches / "huggingface", "HF_HOME")
     datasets = setting(home / "datasets", "HF_DATASETS_CACHE")
+    hub = setting(home / "hub", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE")
     users = {
-        setting(home / "hub", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"): "huggingface-hub",
-        setting(home / "hub", "TRANSFORMERS_CACHE", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"): "huggingface-hub",
-        setting(datasets / "downloads", "HF_DATASETS_DOWNLOADED_DATASETS_PATH"): "datasets",
-        setting(caches / "torch", "TORCH_HOME") / "hub" / "checkpoints": "torchvision",
+        of_the_hub(hub): "huggingface-hub",
+        of_the_hub(setting(hub, "TRANSFORMERS_CACHE")): "huggingface-hub",
+        Downloads(str(setting(datasets / "downloads", "HF_DATASETS_DOWNLOADED_DATASETS_PATH"))): "datasets",
+        Downloads(str(setting(caches / "torch", "TORCH_HOME") / "hub" / "checkpoints")): "torchvision",
     }
-    for folder, package in users.items():
+    for cache, package in users.items():
         if package in packages:
             with suppress(OSError):
-                folder.mkdir(parents=True, exist_ok=True)
-    return [str(folder) for folder in users if os.path.isdir(folder)]
+                os.makedirs(cache.folder, exist_ok=True)
+    return [cache for cache in users if os.path.isdir(cache.folder)]

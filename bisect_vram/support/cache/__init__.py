@@ -29,7 +29,7 @@ AREAS = {
     "sources": "files extracted from commits",
     "fixtures": "sparse checkpoints and other inputs of repros",
     "hub": "Hub models without their weights",
-    "virtual": "builds of the virtual GPU",
+    "virtual": "builds of the virtual GPU, and of the library that watches files",
     "measurements": "measurements and recordings",
     "charts": "charts and other parts of reports",
     "scratch": "working folders of running scripts",

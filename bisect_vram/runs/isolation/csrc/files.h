@@ -43,7 +43,8 @@ struct rules {
     char redirect_all;      /* there are no overlays, so no write may be tried where it is aimed */
     char prefixes[];        /* each is a letter of `enum prefix`, a path and a zero byte; an empty one ends them */
 };
-enum prefix { WRITABLE = 'w', DOWNLOADS = 'd', NOT_INPUT = 'n' };
+/* The kernel leaves a cache of DOWNLOADS writable. What its library fetches lies under the prefixes FETCHED. */
+enum prefix { WRITABLE = 'w', DOWNLOADS = 'd', FETCHED = 'f', NOT_INPUT = 'n' };
 enum entry {
     CONTENT = 'r', STATUS = 's', LISTING = 'l', TREE = 't', PROGRAM = 'e', VARIABLE = 'v', UNSEEN_VARIABLES = 'h',
     UNKNOWN = '?'
@@ -93,3 +94,10 @@ bool refused(void);
 int prepare(struct place *place, enum intent intent);
 int remove_in_shadow(struct place *place, bool folder);
 int rename_in_shadow(struct place *from, struct place *to, unsigned flags);
+
+/* writing.c */
+EXPORT int our_renameat2(int, const char *, int, const char *, unsigned) __asm__("renameat2");
+EXPORT int our_unlinkat(int, const char *, int) __asm__("unlinkat");
+
+/* raw_calls.c */
+void catch_raw_calls(void *caller);

@@ -6,11 +6,20 @@ static bool ends_with(const char *text, const char *end) {
     return strlen(text) >= strlen(end) && !strcmp(text + strlen(text) - strlen(end), end);
 }
 
+static int check_empty(const char *folder, const struct place *merged) {
+    struct listing listing = {0};
+    int result = merged ? list_merged(merged, &listing) : list_actual(folder, &listing);
+    free(listing.entries);
+    return result ? -1 : listing.count ? FAIL(ENOTEMPTY) : 0;
+}
+
 /* A cache of downloads may grow, but what is in it stays as it is: a script may save its model where it loaded it. */
 static bool is_part_of_a_download(const struct place *place, enum intent intent) {
     const char *name = place->name, *last = strrchr(name, '/') + 1;
+    if (!has_prefix(FETCHED, name)) return false;
     if (ends_with(name, ".lock") || ends_with(name, ".incomplete") || ends_with(name, ".partial")) return true;
     if (strstr(name, "/snapshots/")) return !place->real && intent == CREATE;
+    if (place->real && S_ISDIR(place->status.st_mode)) return intent != REMOVE || !check_empty(name, NULL);
     if (!place->real || (strstr(name, "/refs/") && intent != REMOVE)) return true;
     bool named_by_content = strlen(last) >= 40 && !last[strspn(last, "0123456789abcdef")];
     if (named_by_content && S_ISREG(place->status.st_mode) && intent != ALTER) return false;
@@ -126,18 +135,11 @@ int prepare(struct place *place, enum intent intent) {
     return copy_up(place, intent != REPLACE);
 }
 
-static int check_empty(const struct place *place) {
-    struct listing listing = {0};
-    int result = list_merged(place, &listing);
-    free(listing.entries);
-    return result ? -1 : listing.count ? FAIL(ENOTEMPTY) : 0;
-}
-
 int remove_in_shadow(struct place *place, bool folder) {
     char path[PATH_MAX];
     if (!EXISTS(place)) return FAIL(ENOENT);
     if (folder != S_ISDIR(place->status.st_mode)) return FAIL(folder ? ENOTDIR : EISDIR);
-    if (check_permission(place, true) || (folder && check_empty(place)) || hide(place)) return -1;
+    if (check_permission(place, true) || (folder && check_empty(NULL, place)) || hide(place)) return -1;
     if (!place->shadow) return 0;
     return join(path, shadow_root, place->name, "") ? -1 : syscall(SYS_unlinkat, AT_FDCWD, path, folder * AT_REMOVEDIR);
 }
@@ -185,9 +187,9 @@ int rename_in_shadow(struct place *from, struct place *to, unsigned flags) {
     if (!strncmp(from->name, to->name, length) && to->name[length] == '/') return FAIL(EINVAL);
     bool folder = S_ISDIR(from->status.st_mode);
     if (EXISTS(to) && folder != S_ISDIR(to->status.st_mode)) return FAIL(folder ? ENOTDIR : EISDIR);
-    if (EXISTS(to) && folder && check_empty(to)) return -1;
+    if (EXISTS(to) && folder && check_empty(NULL, to)) return -1;
     if (check_permission(from, true) || check_permission(to, true)) return -1;
-    bool real_from = route_of(from, REMOVE) == THROUGH && has_prefix(WRITABLE, from->name);
+    bool real_from = route_of(from, REMOVE) == THROUGH;
     bool real_to = route_of(to, CREATE) == THROUGH && has_prefix(WRITABLE, to->name);
     if ((!real_from && copy_up_tree(from)) || (!real_to && make_room(to, to->actual))) return -1;
     if (move(from->actual, to->actual)) return -1;

@@ -49,6 +49,12 @@ static int open_at(int folder, const char *path, int flags, mode_t mode) {
     return file;
 }
 
+static int open_for(void *caller, const char *path, int flags, mode_t mode) {
+    int file = open_at(AT_FDCWD, path, flags, mode);
+    if (file >= 0 && intent_of(flags) == MAKE && rules && rules->shadowed) catch_raw_calls(caller);
+    return file;
+}
+
 #define MODE(flags) \
     ({ \
         va_list rest; \
@@ -58,7 +64,9 @@ static int open_at(int folder, const char *path, int flags, mode_t mode) {
         mode; \
     })
 #define OPENS(size) \
-    STAND_IN(int, open##size, const char *path, int flags, ...) { return open_at(AT_FDCWD, path, flags, MODE(flags)); } \
+    STAND_IN(int, open##size, const char *path, int flags, ...) { \
+        return open_for(__builtin_return_address(0), path, flags, MODE(flags)); \
+    } \
     STAND_IN(int, openat##size, int at, const char *path, int flags, ...) { return open_at(at, path, flags, MODE(flags)); } \
     STAND_IN(int, __open##size##_2, const char *path, int flags) { return open_at(AT_FDCWD, path, flags, 0); } \
     STAND_IN(int, __openat##size##_2, int at, const char *path, int flags) { return open_at(at, path, flags, 0); } \
