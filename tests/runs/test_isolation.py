@@ -11,6 +11,7 @@ import msgspec
 import pytest
 import uv
 from support import other_user
+from support.bench import PATIENCE
 from support.devices import Recorded
 from support.hub import LocalHub, safetensors
 
@@ -257,7 +258,7 @@ while sum(map(flag, ["1.0", "1.1", "1.2"])) < 2:
     time.sleep(0.02)
 assert [open(name).read() for name in names] == [tiny.__version__] * 2
 """)
-    assert [point.status for point in bench.bisect(jobs=3, timeout=60).points] == ["ok"] * 3
+    assert [point.status for point in bench.bisect(jobs=3, timeout=PATIENCE).points] == ["ok"] * 3
     assert not Path("mine.txt").exists() and not Path("/dev/shm", bench.token).exists()
 
 
@@ -283,12 +284,12 @@ def test_bad_settings_are_named(bench, monkeypatch):
 DOWNLOADS = """
 import os, shutil, sys
 from huggingface_hub import constants, hf_hub_download, snapshot_download
+print(open(snapshot_download("org/model", local_dir="here") + "/model.safetensors", "rb").read()[-1])
 for repo, options in (("org/model", {}), ("org/other", {"cache_dir": "mine"})):
     path = hf_hub_download(repo, "model.safetensors", **options)
     print(open(path, "rb").read()[-1])
     open(path, "wb").write(b"made up")
     open(os.path.dirname(path) + "/adapter.bin", "wb").close()
-print(open(snapshot_download("org/model", local_dir="here") + "/model.safetensors", "rb").read()[-1])
 open(constants.HF_HUB_CACHE + "/computed.arrow", "w").close()
 if "remove" in sys.argv:
     shutil.rmtree(constants.HF_HUB_CACHE + "/models--org--model")
@@ -316,7 +317,7 @@ def test_real_downloads_are_fetched_once_and_never_spoilt(hf_env, bench, use, mo
         assert [run(), run()] == [(["0"] * 3, 0)] * 2
         assert not [path for path in theirs.rglob("*") if path.is_file()]
         real = {"hub": "hub"}
-        assert run(real_weights=real)[0][:2] == ["1", "1"]
+        assert run(real_weights=real)[0] == ["1"] * 3
         bench.script.write_text(DOWNLOADS.replace("print(open(snapshot", "#"))
         assert run("remove", real_weights=real) == (["1", "1"], 0)
     finally:

@@ -12,7 +12,7 @@ import site
 import socket
 import sys
 
-from ..protocol import FILES_VARIABLE, ForkRequest
+from ..protocol import ForkRequest
 from . import isolate, start_guests, supervisor
 from .handover import Preloaded
 
@@ -27,11 +27,12 @@ def _next_request(channel: socket.socket) -> tuple[bytes, list[int]]:
 
 def _become(request: ForkRequest) -> None:
     """Take on the environment, variables and folder that a cold start would have had."""
-    isolate.enter(request["isolation"])
+    attach = getattr(ctypes.CDLL(None), "bisect_vram_attach", lambda: None)
     os.environ.clear()
+    attach()  # With no variables the preloaded library stands aside, as it must while the mounts change under it.
+    isolate.enter(request["isolation"])
     os.environ.update(request["variables"])
-    if FILES_VARIABLE in os.environ:
-        ctypes.CDLL(None).bisect_vram_attach()
+    attach()
     old, new = request["site_packages"]
     sys.path[:] = [new if entry == old else entry for entry in sys.path]
     sys.path_importer_cache.clear()

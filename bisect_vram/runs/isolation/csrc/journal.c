@@ -19,7 +19,7 @@ const char *variable(const char *name) {
     return NULL;
 }
 
-/* A fork server's child calls this, once it has the variables of its own run. */
+/* A fork server's child calls this whenever its variables have changed. */
 EXPORT void bisect_vram_attach(void) {
     const char *folder = variable(FILES_VARIABLE);
     char path[PATH_MAX];
