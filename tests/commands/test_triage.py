@@ -71,6 +71,7 @@ def test_a_bad_version_alone_is_searched_backwards(world, tmp_path, latest, outc
 def test_two_environments_are_blamed(world, tmp_path):
     world(100, 100)
     freezes = "Works:\n```\npeft==0.1.0\naccelerate==1.0.0\n```\nFails:\n```\npeft==0.2.0\naccelerate==1.1.0\n```\n"
+    freezes = freezes.replace("peft==0.1.0", "ours==1.0\npeft==0.1.0").replace("peft==0.2.0", "ours==2.0\npeft==0.2.0")
     result, reply = triage(tmp_path, CODE + freezes)
     assert (steps(result), result.blame.cleared) == ([("accelerate", "1.0.0", "1.1.0", "regression")], ["peft"])
     assert "**What did it:** accelerate 1.1.0." in reply and "you have it already" in reply

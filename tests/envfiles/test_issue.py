@@ -90,6 +90,7 @@ def test_a_version_is_good_only_if_the_text_says_so(text, good, bad):
 
 
 def test_a_number_without_a_name_goes_to_the_package_that_it_fits():
+    assert claims(f"Works with tokenizers 0.19.1, not with 0.20.0.\n{INFO}").bad == {"tokenizers": "0.20.0"}
     assert claims(f"Works on 2.3.1.\n{INFO}").good == {"torch": "2.3.1"}
     found = claims("0.7.4 takes more memory than 0.5.0", ["peft", "trl"], home="trl")
     assert (found.good, found.bad) == ({"trl": "0.5.0"}, {"trl": "0.7.4"})

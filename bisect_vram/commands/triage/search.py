@@ -20,22 +20,27 @@ from ...session.session import Session
 from ...session.trial import Trial
 from ...support.errors import InputError, Unresolvable, placed
 from ...versions.candidate import Candidate
-from ...versions.packages import DATING, SUSPECTS
+from ...versions.packages import SUSPECTS
 from ...workloads.workload import Workload
+from ..finish import package_of
 
 
 def search(
     session: Session, workload: Workload, claims: Claims, told: Triage, commits: bool
 ) -> tuple[Blame | None, list[Evidence]]:
     """Fills in ``told`` with the releases that stand for the issue's versions."""
+    # A pasted freeze also lists private packages, which no index has and the script does not need.
+    looked_up = {*SUSPECTS, *map(package_of, workload.requirements)}
     with placed(told.source):
-        told.good = {name: _release(session, name, text, older=True) for name, text in claims.good.items()}
-        told.bad = {name: _release(session, name, text) for name, text in claims.bad.items()}
+        told.good, told.bad = (
+            {name: _release(session, name, text, older) if name in looked_up else text for name, text in side.items()}
+            for side, older in ((claims.good, True), (claims.bad, False))
+        )
     told.bad = told.bad or {name: session.candidate(name, "latest").label for name in told.good}
     held = {}
     for name, text in claims.held.items():
         with suppress(InputError):  # Such as a vendor's build of torch: the resolver then chooses.
-            held[name] = _release(session, name, text) if name in SUSPECTS else text
+            held[name] = _release(session, name, text) if name in looked_up else text
     if len(told.bad) > 1:
         good, bad = (
             Stated(source=f"the issue's {side} side", python=claims.python, packages=held | packages, inventory=True)
@@ -56,7 +61,7 @@ def _release(session: Session, package: str, text: str, older: bool = False) -> 
     """A series is its first release. A development build is the release that it led to or, if ``older``, came after."""
     wanted = Version(text)
     if not wanted.is_devrelease and len(wanted.release) > 2:
-        return session.candidate(package, text).label if package in SUSPECTS else text
+        return session.candidate(package, text).label
     listed = [Version(each.label) for each in versions.releases(package) if not each.yanked]
     listed = [version for version in listed if not (version.is_prerelease or version.local)]
     if wanted.is_devrelease:
@@ -76,9 +81,7 @@ def _holding(
 ) -> RangeRuns:
     """The range in the reporter's environment, as far as that installs and runs."""
     newest = candidates[-1]
-    dated = [newest]
-    for name in sorted(held.keys() & DATING & set(SUSPECTS)):
-        dated.append(session.candidate(name, held[name]))
+    dated = [newest, *(session.candidate(name, held[name]) for name in SUSPECTS if name in held)]
     date = max((candidate.date for candidate in dated if candidate.date), default=None)
     try:
         lock = session.resolve(workload, [newest], as_of=date, preferred=held, python=python)

@@ -11,7 +11,7 @@ from msgspec import Struct
 from packaging.version import Version
 
 from ...support.errors import InputError
-from ...versions.packages import SUSPECTS
+from ...versions.packages import SUSPECTS, WELL_KNOWN
 from .. import read_text
 from .cues import Side
 from .mentions import Mention, find_mentions, lines_of
@@ -47,7 +47,7 @@ def read_claims(parts: Sequence[Part], used: Sequence[str], home: str | None = N
     if not pairs and set(judged) <= {"torch"}:  # Of two versions with no word on either, the older is taken as good.
         pairs = {name: pair for name, own in by_package.items() if (pair := _pair(own))}
     held = {name: str(_current(own)) for name, own in by_package.items() if name not in pairs}
-    if any(name in used or name in SUSPECTS for name in pairs) or (pairs and not held.keys() & set(used)):
+    if pairs.keys() & {*used, *WELL_KNOWN}:
         good, bad = ({name: str(pair[side]) for name, pair in pairs.items()} for side in (0, 1))
         return Claims(good, bad, held, python)
 

@@ -20,7 +20,9 @@ _CUE = re.compile(
     rf"|(?:{_TROUBLE})(?: \w+)? (?:{_CURE})|less|lower)"
     rf"|(?P<bad>(?:{_TROUBLE})(?: (?:{_TROUBLE}))*))\b|(?P<tick>[✅✔✓])|(?P<cross>[❌✗✘])"
 )
-_CONTRAST = re.compile(r"\b(?:but|while|whereas|however|although|though|yet|than|compared (?:to|with)|unlike|vs)\b|;")
+_CONTRAST = re.compile(
+    r"\b(?:but|while|whereas|however|although|though|yet|than|compared (?:to|with)|unlike|vs)\b|;|(?:,| and) not\b"
+)
 _PAUSE = re.compile(r"[,()]|\band\b")
 _FIRST_BAD = re.compile(
     r"\b(?:since|before|prior to|starting (?:with|from|in|at)|as of)\s+(?:(?!from |to )[\w-]+[ =]+){0,2}$|< ?$"
