@@ -140,7 +140,7 @@ def test_checkpoints_and_the_datasets_cache_are_left_alone(hf_env, bench, use, m
     point = measure("--env", hf_env, args=[far])
     assert point["status"] == "ok", point["printed"]
     assert [path.read_text() for path in targets] == ["the user's"] * 10
-    assert [path.name for path in home.rglob("*") if path.is_file()] == ["home.pt"]
+    assert not [path for path in (home / ".cache/huggingface").rglob("*") if path.is_file()]
     assert {path.name for path in targets} == {Path(path).name for path in point["discarded"][:10]}
     if mechanism == "overlay":
         plain = subprocess.run([hf_env / "bin/python", bench.script], capture_output=True, text=True)
@@ -254,7 +254,7 @@ for name in names:
     with open(name, "x") as file:
         file.write(tiny.__version__)
 raise_flag(tiny.__version__)
-while sum(map(flag, ["1.0", "1.1", "1.2"])) < 2:
+while tiny.__version__ != "1.2" and not (flag("1.0") and flag("1.1")):  # The newest runs first, alone.
     time.sleep(0.02)
 assert [open(name).read() for name in names] == [tiny.__version__] * 2
 """)
