@@ -18,6 +18,7 @@ _MAPPING_CODE = ("<frozen os>", "<frozen _collections_abc>", os.__file__, sys.mo
 #: are listed. Any other module that goes through them is taken to use them all.
 _USES_ONLY = {
     "/tqdm/utils.py": "TQDM_*",
+    "/fsspec/config.py": "FSSPEC_*",
     "/networkx/utils/backends.py": "NETWORKX_*",
     "/urllib/request.py": "*_PROXY",
     "/ctypes/util.py": "LD_LIBRARY_PATH",

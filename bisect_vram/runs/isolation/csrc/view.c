@@ -135,17 +135,37 @@ int list_actual(const char *path, struct listing *listing) {
     return size ? -1 : 0;
 }
 
+static int by_value(const void *first, const void *second) {
+    return (*(uint64_t *)first > *(uint64_t *)second) - (*(uint64_t *)first < *(uint64_t *)second);
+}
+
+static uint64_t hash_within(const struct place *folder, const char *entry) {
+    char name[PATH_MAX];
+    return join(name, folder->name, folder->name[1] ? "/" : "", entry) ? 0 : hash_of(name);
+}
+
+/* The real entries that are covered or gone are found by their hashes, since there may be very many to test. */
 int list_merged(const struct place *place, struct listing *listing) {
-    char name[PATH_MAX], path[PATH_MAX];
-    struct stat status;
-    if (place->real && list_actual(place->name, listing)) return -1;
-    if (!place->shadow) return 0;
-    size_t kept = 0;
-    for (size_t index = 0; index < listing->count; index++) {
-        if (join(name, place->name, place->name[1] ? "/" : "", listing->entries[index].d_name)) return -1;
-        if (join(path, shadow_root, name, "")) return -1;
-        if (status_of(path, &status) && !is_gone(name)) listing->entries[kept++] = listing->entries[index];
+    char shadow[PATH_MAX], markers[PATH_MAX];
+    struct listing gone = {0};
+    if (!place->shadow) return place->real ? list_actual(place->name, listing) : 0;
+    if (join(shadow, shadow_root, place->name, "") || list_actual(shadow, listing)) return -1;
+    if (!place->real) return 0;
+    size_t kept = listing->count, count = 0;
+    bool failed = join(markers, files_folder, "/gone", "") || list_actual(markers, &gone) || list_actual(place->name, listing);
+    uint64_t *hidden = failed ? NULL : malloc((kept + gone.count + 1) * sizeof *hidden);
+    if (hidden) {
+        for (size_t index = 0; index < kept; index++) hidden[count++] = hash_within(place, listing->entries[index].d_name);
+        for (size_t index = 0; index < gone.count; index++) hidden[count++] = strtoull(gone.entries[index].d_name, NULL, 16);
+        qsort(hidden, count, sizeof *hidden, by_value);
+        for (size_t index = kept; index < listing->count; index++) {
+            uint64_t hash = hash_within(place, listing->entries[index].d_name);
+            if (!bsearch(&hash, hidden, count, sizeof *hidden, by_value)) listing->entries[kept++] = listing->entries[index];
+        }
+        listing->count = kept;
     }
-    listing->count = kept;
-    return join(path, shadow_root, place->name, "") ? -1 : list_actual(path, listing);
+    int result = hidden ? 0 : -1;
+    free(gone.entries);
+    free(hidden);
+    return result;
 }
