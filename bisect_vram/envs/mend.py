@@ -38,6 +38,8 @@ def _missing_distribution(failure: Measurement) -> str | None:
     module = failure.missing_module or ""
     if module in ("pkg_resources", "setuptools", "distutils"):
         return "setuptools"
+    if "Cannot find a working triton" in (failure.reason or ""):
+        return "setuptools"  # Triton 3.2 imports it undeclared, and torch.compile hides that error behind this one.
     asked = _ASKS_FOR.search(failure.reason or "") if failure.failed_in == "import" else None
     if asked and asked[1].lower() in DISTRIBUTIONS.values():
         return asked[1].lower()
