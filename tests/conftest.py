@@ -44,3 +44,8 @@ def torch_env():
 @pytest.fixture(scope="session")
 def hf_env():
     return _environment(HUGGING_FACE)
+
+
+@pytest.fixture(scope="session")
+def deepspeed_env():
+    return _environment([*TORCH, "deepspeed==0.15.4"])

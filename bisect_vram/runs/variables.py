@@ -37,6 +37,7 @@ _DEFAULTS = {
     "DVC_STUDIO_OFFLINE": "true",
     "CODECARBON_SAVE_TO_API": "false",
     "HF_HUB_DISABLE_TELEMETRY": "1",
+    "UNSLOTH_DISABLE_STATISTICS": "1",
 }
 
 

@@ -115,6 +115,15 @@ def test_an_old_release_that_cannot_import_beside_new_packages_gets_its_own_date
     assert any(note.kind == "mended" and "2024-02-01" in note.message for note in point.notes)
 
 
+def test_a_triton_that_torch_cannot_import_gets_setuptools(index, tmp_path):
+    index.add("setuptools", "70.0", {"setuptools.py": ""}, date=day(1))
+    script = "try:\n import setuptools\nexcept ImportError:\n found = False\nelse:\n found = True\n"
+    script += "assert found, 'Cannot find a working triton installation.'"
+    session, workload = session_and_workload(tmp_path, ["base"], script)
+    _, point = session.measure_mending(Trial(workload, session.resolve(workload), "only"), [])
+    assert (point.status, point.moved) == ("ok", {"setuptools": (None, "70.0")})
+
+
 @pytest.mark.parametrize(("module", "status"), [("einops", "ok"), ("stranger", "failed")])
 def test_only_a_well_known_missing_package_is_added(index, tmp_path, module, status):
     index.add(module, "1.0", date=day(1))

@@ -6,6 +6,8 @@ Only the compiled part is replaced, and that allocates nothing: DeepSpeed's own 
 from __future__ import annotations
 
 import functools
+import importlib.util
+import os
 from typing import Any
 
 from ..imports import after_import
@@ -45,6 +47,19 @@ _EXTENSIONS: dict[str, Any] = {"fused_adam": _FusedAdam, "cpu_adam": _CpuAdam}
 
 def patch() -> None:
     after_import("deepspeed.ops.op_builder.builder", _patch_builder)
+    after_import("deepspeed.comm.comm", _patch_discovery)
+
+
+def _patch_discovery(communication: Any) -> None:
+    """Started without a launcher, DeepSpeed asks MPI for its rank, and that needs a compiler too."""
+
+    def be_the_only_rank(*_: object, **__: object) -> None:
+        # Port 0 lets the system choose, so that runs side by side do not collide.
+        os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE="1", MASTER_ADDR="127.0.0.1", MASTER_PORT="0")
+        note(STAND_IN, "DeepSpeed had neither a launcher nor mpi4py, so it ran as the only rank.")
+
+    if importlib.util.find_spec("mpi4py") is None:
+        communication.mpi_discovery = be_the_only_rank
 
 
 def _patch_builder(builder: Any) -> None:
