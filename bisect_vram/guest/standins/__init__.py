@@ -4,6 +4,7 @@ Each file here is named after the top-level module that it is for, and is of one
 
 - With a ``__version__``, it is that whole package. It appears only in a run that asks for the package, and only if the
   real one is not installed. Its ``SUBMODULES`` lists the modules below it, each of which gets all its names.
+  Its ``LACKING`` lists names that libraries import whether or not they use them, and that fail only when called.
 - Without one, it alters the installed package. Its ``patch()`` is called just before that is first imported.
 """
 
@@ -67,11 +68,20 @@ class _Package:
     def exec_module(self, module: ModuleType) -> None:
         names = vars(_own(self._module))
         vars(module).update({name: value for name, value in names.items() if not name.startswith("_")})
+        vars(module).update({name: self._lacking(name) for name in names.get("LACKING", ())})
         vars(module).update(__version__=self._version, __file__=names["__file__"])
         message = (
             f"{self._name} is a stand-in, which allocates as its release {self._version} does and computes nothing."
         )
         note(STAND_IN, message)
+
+    def _lacking(self, name: str) -> type:
+        """A class, since some are subclassed."""
+
+        def refuse(*_: object, **__: object) -> None:
+            raise NotImplementedError(f"The virtual GPU's stand-in for {self._name} has no {name}. Run this on a card.")
+
+        return type(name, (), {"__new__": refuse})
 
     def find_distributions(self, context: Any = None) -> list[Any]:
         import importlib.metadata

@@ -22,6 +22,16 @@ SUBMODULES = (
     "ops.triton",
     "ops.triton.rotary",
 )
+LACKING = (
+    "RotaryEmbedding",
+    "flash_attn_gpu",
+    *(
+        f"{wrapped}_flash_attn{varlen}_{direction}"
+        for wrapped in ("", "_wrapped")
+        for varlen in ("", "_varlen")
+        for direction in ("forward", "backward")
+    ),
+)
 
 _NO_WINDOW = (-1, -1)
 

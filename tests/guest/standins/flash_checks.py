@@ -101,6 +101,14 @@ def check_a_missing_part_is_named():
     with notes() as told:
         assert importlib.util.find_spec("flash_attn.losses") is None
     assert told == ["stand-in\tThe stand-in for flash-attn has no flash_attn.losses, which the run looked for."]
+    from flash_attn.flash_attn_interface import _wrapped_flash_attn_forward
+
+    try:
+        _wrapped_flash_attn_forward()
+    except NotImplementedError as error:
+        assert "has no _wrapped_flash_attn_forward" in str(error)
+    else:
+        raise AssertionError("it ran")
 
 
 def check_transformers_trains_and_generates_with_it():
