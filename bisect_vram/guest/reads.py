@@ -18,6 +18,7 @@ _MAPPING_CODE = ("<frozen os>", "<frozen _collections_abc>", os.__file__, sys.mo
 #: are listed. Any other module that goes through them is taken to use them all.
 _USES_ONLY = {
     "/tqdm/utils.py": "TQDM_*",
+    "/accelerate/utils/environment.py": "ACCELERATE_*",
     "/fsspec/config.py": "FSSPEC_*",
     "/networkx/utils/backends.py": "NETWORKX_*",
     "/urllib/request.py": "*_PROXY",
@@ -25,6 +26,7 @@ _USES_ONLY = {
     "/subprocess.py": "PATH",
     "/torch/_dynamo/debug_utils.py": "TORCH*",
 }
+_sifting: set[object] = set()  # the functions in those modules that do so; what the others read counts
 _journal = ""
 _not_inputs: tuple[str, ...] = ()
 _noted: set[tuple[str, str]] = set()
@@ -65,7 +67,8 @@ def _note_variable(kind: str, name: Any = "") -> None:
             frame = frame.f_back
         reader = frame.f_code.co_filename
         known = [pattern for module, pattern in _USES_ONLY.items() if reader.endswith(module)]
-        if known and reader.startswith(_not_inputs):
+        if known and reader.startswith(_not_inputs) and (kind != Entry.VARIABLE or frame.f_code in _sifting):
+            _sifting.add(frame.f_code)
             _note(Entry.VARIABLES_LIKE, known[0])
         elif not reader.startswith(protocol.FOLDER):
             _note(kind, os.fsdecode(name))
