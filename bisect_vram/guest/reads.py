@@ -14,8 +14,8 @@ from . import protocol
 from .protocol import Entry, ReadsSettings
 
 _MAPPING_CODE = ("<frozen os>", "<frozen _collections_abc>", os.__file__, sys.modules["_collections_abc"].__file__)
-#: Modules that go through all the variables but use only those that match, or hand them on to a child, whose own reads
-#: are listed. Any other module that goes through them is taken to use them all.
+#: Modules that go through all the variables but use only those that match. They skip the rest, put them back, or hand
+#: them to a child, whose own reads are listed. Any other module that goes through them is taken to use them all.
 _USES_ONLY = {
     "/tqdm/utils.py": "TQDM_*",
     "/accelerate/utils/environment.py": "ACCELERATE_*",
