@@ -104,7 +104,8 @@ def points(tmp_path_factory):
         index.use(patch, extra=True)
         for number, case in enumerate(CASES):
             index.add("bvtest-toy", f"1.{number}", {"toy.py": TOY.format(case=case)})
-        options = bisect_vram.Options(device="virtual", explain=False, timeout=120, jobs=1)
+        no_repeats = bisect_vram.Threshold(bytes=1 << 50)  # Confirming each difference would take cold runs.
+        options = bisect_vram.Options(device="virtual", explain=False, threshold=no_repeats, jobs=1)
         found = bisect_vram.run("bvtest-toy", f"1.0..1.{len(CASES) - 1}", "train.py", exhaustive=True, options=options)
         [cold] = bisect_vram.measure(
             "train.py",
