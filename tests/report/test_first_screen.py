@@ -9,6 +9,7 @@ from bisect_vram.report.content import charts, pages, terminal
 from bisect_vram.report.content.verdict import sentence
 from bisect_vram.report.content.view import ResultView
 from bisect_vram.report.render.document import Paragraph, spans
+from bisect_vram.results.cause import Cause
 from bisect_vram.results.result import Commit, Note, Result
 from bisect_vram.results.work import Survived, Work
 from bisect_vram.support.sizes import GIB, MIB
@@ -39,6 +40,14 @@ def test_a_headline_counts_the_request_that_failed():
 def test_a_headline_says_that_a_thread_failed():
     work = Work(errors=[Survived(within="thread", error="TypeError: no")])
     assert sentence(measured(point("x", work=work))).endswith("though a thread of it failed (TypeError: no).")
+
+
+def test_the_split_of_the_peak_is_on_the_first_screen():
+    result = measured(point("x"))
+    result.cause = Cause(summary="Held.", split={"weights": GIB, "gradients": 0, "activations": MIB})
+    opening = [block for block in pages.page(result).blocks if isinstance(block, Paragraph)]
+    for shown in (opening, terminal.summary(result, 100)[1]):
+        assert "weights 1.00 GiB and activations 1.0 MiB" in str(shown)
 
 
 def test_a_peak_at_a_mark():

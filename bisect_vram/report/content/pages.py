@@ -35,7 +35,7 @@ def page(result: Result) -> Page:
     blocks: list[Block] = [Paragraph(line) for line in reply.lines(view, result.triage)] if result.triage else []
     blocks += [Tiles([*_tiles(view), device_tile(result)]), *overview[:1]]
     if cause:
-        blocks.append(Paragraph(why.summary(cause)))
+        blocks += [Paragraph(line) for line in (why.summary(cause), why.split(cause)) if line]
     blocks += [Paragraph(Span(line, "quiet")) for line in notes.on_made_up_values(result)]
     blocks += [section for section in sections if section.blocks]
     return Page(_title(view), verdict.sentence(result), blocks, footer(result))

@@ -94,7 +94,7 @@ def _explanations(view: ResultView) -> Iterator[list[Text]]:
 
 
 def _cause(cause: Cause, device: str) -> list[Text]:
-    lines: list[Text] = [why.summary(cause)]
+    lines: list[Text] = [line for line in (why.summary(cause), why.split(cause)) if line]
     for holder in (cause.growing or cause.holders)[:1]:
         if len(holder.chain) > 1 and not holder.cycle:
             lines.append(Span(why.short_chain(holder), "quiet"))

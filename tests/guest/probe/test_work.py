@@ -10,7 +10,7 @@ from bisect_vram.support.sizes import MIB
 pytestmark = pytest.mark.slow
 
 TOY = """\
-import concurrent.futures, os, signal, threading, torch
+import multiprocessing, os, signal, threading, torch
 CASE = {case!r}
 def mib(count): return torch.empty(count << 20, dtype=torch.uint8, device="cuda")
 def work(where):
@@ -28,6 +28,9 @@ def carry_on():
     except RuntimeError: pass
 def phone_home():
     if CASE == "shims": raise ConnectionError("no network")
+lingering = multiprocessing.Event()
+def linger():  # An idle worker might leave of itself before the pool terminates it.
+    lingering.set(); signal.pause()
 def in_background():
     thread = threading.Thread(target=phone_home); thread.start(); thread.join()
 """
@@ -38,7 +41,7 @@ SCRIPT = """\
 import concurrent.futures, multiprocessing, random, sys, threading
 import numpy, torch, torch._dynamo, toy
 with multiprocessing.Pool(1) as pool:
-    pool.map(toy.work, ["pool"])
+    pool.map(toy.work, ["pool"]); pool.apply_async(toy.linger); toy.lingering.wait()
 child = multiprocessing.Process(target=toy.work, args=["child"]); child.start(); child.join()
 thread = threading.Thread(target=toy.work, args=["thread"]); thread.start(); thread.join()
 with concurrent.futures.ThreadPoolExecutor() as threads:
