@@ -11,7 +11,7 @@ from .tables import names
 
 _MOST_PLACES = 4
 _OF_EVERY_RUN = ("seeded", "discarded")
-_ROUTINE = (*_OF_EVERY_RUN, "inferred", "hollow-weights", "estimate", "nccl", "compiled", "mended")
+_ROUTINE = ("seeded", "inferred", "hollow-weights", "estimate", "nccl", "compiled", "mended")
 
 
 def on_made_up_values(result: Result) -> list[str]:
@@ -28,7 +28,8 @@ def gather(result: Result, routine: bool = True) -> list[str]:
     made_up: list[str] = []
     for point in result.points:
         made_up += [note.message for note in point.notes if note.kind == MADE_UP_VALUE]
-        own = [note for note in point.notes if note.kind != MADE_UP_VALUE]
+        said_already = () if point.status == "ok" else ("survived",)  # The point's reason gives that error.
+        own = [note for note in point.notes if note.kind not in (MADE_UP_VALUE, *said_already)]
         if point.status == "ok":
             own += [Note("absent", f"No {name}: {why}") for name, why in point.absent.items() if _wanted(result, name)]
         for note in dict.fromkeys(own):
