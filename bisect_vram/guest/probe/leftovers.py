@@ -37,5 +37,5 @@ def drop(names: dict[str, Any]) -> Callable[[], None]:
         {name: value for name, value in names.items() if issubclass(type(value), (types.FunctionType, type))}
     )
     for name in [name for name in names if name not in harmless]:
-        del names[name]
+        names.pop(name, None)  # Freeing a compiled model makes Dynamo delete the names that it added here.
     return lambda: names.update(definitions)

@@ -2,7 +2,10 @@ import functools
 from collections import Counter
 
 import pytest
+from support.devices import Recorded
 from support.values import checks_in, driver, run_checks
+
+import bisect_vram
 
 pytestmark = pytest.mark.slow
 
@@ -20,6 +23,22 @@ outcomes = functools.cache(run_checks)
 def test_inside_the_process(hf_env, script, check):
     failure = outcomes(hf_env, script, SCRIPTS[script])[check]
     assert failure is None, failure
+
+
+def test_a_script_that_compiles_its_own_module_gets_one_graph_and_is_measured(torch_env, tmp_path):
+    script = tmp_path / "compiled.py"
+    script.write_text(
+        "import torch\n"
+        "class Net(torch.nn.Linear):\n"
+        "    def forward(self, x):\n"
+        "        return (x @ self.weight).sum()\n"
+        "model = torch.compile(Net(8, 8).cuda(), backend='eager')\n"
+        "model(torch.ones(8, device='cuda')).backward()\n"
+        "print(torch._dynamo.utils.counters['stats']['unique_graphs'], 'graph')\n"
+    )
+    progress, options = Recorded(), bisect_vram.Options(device="virtual", explain=False, fresh=True)
+    [point] = bisect_vram.measure(script, env=torch_env, options=options, progress=progress).points
+    assert point.status == "ok" and "1 graph" in progress.printed, point.log_tail
 
 
 def test_a_slice_of_the_operator_samples_matches_the_cpu_and_allocates_the_same(torch_env):
