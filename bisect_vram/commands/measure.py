@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..envs.lock import Environment
+from ..envs.request import read_wishes
 from ..investigate.confirm import Runs, confirm, note_widened, other_metrics
 from ..results.options import Options
 from ..results.result import Change, Gate, Note, Point, Result
@@ -35,8 +36,8 @@ def measure(
     check_out(options)
     if not names:
         raise InputError("There is nothing to measure.", "Name a script, or a repro from `bisect-vram repros`.")
-    if env and (options.requirement_files or options.python or options.as_of):
-        raise InputError("--env is measured as it is, so -r, --python and --as-of do not go with it.")
+    if env and (options.requirement_files or options.python or options.as_of or read_wishes(options).requirements):
+        raise InputError("--env is measured as it is, so --with, -r, --python and --as-of do not go with it.")
     loaded = [load_repro(name, options, args, metrics, list(limits)) for name in names]
     session = Session(with_repo_for(options, package_of_repo(options, loaded)), progress)
     environment = None
@@ -45,7 +46,7 @@ def measure(
 
         environment = existing(Path(env))
         scripts = {workload.upstream.package for workload in loaded if workload.upstream} - environment.packages.keys()
-        if session.wishes.requirements or session.wishes.revisions.keys() - scripts:
+        if session.wishes.revisions.keys() - scripts:
             hint = "Install that version in the environment, or leave --env out."
             raise InputError("--env is measured as it is, so --with does not go with it.", hint)
 

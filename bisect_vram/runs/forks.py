@@ -51,10 +51,10 @@ class _Server:
         self._channel, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._stack = ExitStack()
         self._stack.enter_context(self._channel)
-        folder = self._stack.enter_context(scratch_folder()).folder
+        folder, temporary = self._stack.enter_context(scratch_folder())
         self.journal = Journal(folder / "files", launch.not_inputs)  # What its imports read, each of its runs did.
         own = guest_variables([bytecode_guest(), Guest("reads", self.journal.settings)], folder / "out")
-        own[FILES_VARIABLE] = str(self.journal.folder)
+        own |= {FILES_VARIABLE: str(self.journal.folder), "TMPDIR": str(temporary)}  # torch writes there
         with theirs:
             command = [str(word) for word in (environment.executable, FORK_SERVER, theirs.fileno(), *_STAGES[:stages])]
             self._stack.enter_context(supervised(command, env=variables | own, pass_fds=[theirs.fileno()], quiet=True))

@@ -47,7 +47,8 @@ def watch(follow: Callable[[Any], Any]) -> None:
         original(thread)
 
     def set_exception(original: Any, future: Any, exception: Any) -> None:
-        if isinstance(exception, Exception):
+        # A pool that closes hands out errors that no work raised. One from another process has a cause instead.
+        if isinstance(exception, Exception) and (exception.__traceback__ or exception.__cause__):
             survived("future", exception)
         original(future, exception)
 

@@ -10,7 +10,7 @@ from bisect_vram.support.sizes import MIB
 pytestmark = pytest.mark.slow
 
 TOY = """\
-import multiprocessing, os, signal, threading, torch
+import concurrent.futures, multiprocessing, os, signal, threading, torch
 CASE = {case!r}
 def mib(count): return torch.empty(count << 20, dtype=torch.uint8, device="cuda")
 def work(where):
@@ -32,6 +32,7 @@ lingering = multiprocessing.Event()
 def linger():  # An idle worker might leave of itself before the pool terminates it.
     lingering.set(); signal.pause()
 def in_background():
+    if CASE == "shims": concurrent.futures.Future().set_exception(RuntimeError("the pool was closed"))
     thread = threading.Thread(target=phone_home); thread.start(); thread.join()
 """
 SCRIPT = """\
@@ -151,5 +152,6 @@ def test_every_run_draws_the_same_numbers(points):
     assert (plain.forked, cold.forked) == (True, False)
     assert plain.marks[-1].name == cold.marks[-1].name == points["shims"].marks[-1].name
     assert (plain.work.unseeded, plain.work.seeds) == ([], cold.work.seeds)
+    assert plain.discarded == cold.discarded == []
     assert "seeded" in [note.kind for note in plain.notes]
     assert plain.metrics["per_step"] == MIB
