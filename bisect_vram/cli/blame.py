@@ -20,8 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("good", type=Path, metavar="GOOD", help="the environment in which memory use is fine; older or newer than BAD")
     add("bad", type=Path, metavar="BAD", help="the environment in which it is not")
     repro = parser.add_mutually_exclusive_group(required=True).add_argument
-    repro("--repro", metavar="R", help="a script, notebook, repro folder or NAME[:VARIANT]")
+    repro("--repro", metavar="R", help="a script, notebook, test, repro folder or NAME[:VARIANT]")
     repro("-m", dest="repro", type="-m {}".format, metavar="MODULE", help="run a module as the repro")
+    common.add_command_option(repro, "repro")
     common.add_metric_option(parser)
     common.add_measuring_options(parser)
 

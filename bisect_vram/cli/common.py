@@ -7,6 +7,7 @@ import math
 import os
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -85,6 +86,12 @@ def add_measuring_options(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print the result as JSON")
     add("--no-explain", action="store_true", help="skip the recording runs that find the cause")
     add("--redact-source", action="store_true", help="leave packages' source lines and all local paths out of --out")
+
+
+def add_command_option(add: Callable[..., object], dest: str, **how: str) -> None:
+    """``--command`` gives a repro's name, so it shares ``dest`` with the other ways of giving one."""
+    text = "a command line to run through the shell, in place of R"
+    add("--command", dest=dest, type="--command {}".format, metavar="LINE", help=text, **how)
 
 
 def add_metric_option(parser: argparse.ArgumentParser) -> None:

@@ -15,8 +15,9 @@ from . import common
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("repros", nargs="*", metavar="R", help="a script, notebook, repro folder or NAME[:VARIANT]")
+    add("repros", nargs="*", metavar="R", help="a script, notebook, test, repro folder or NAME[:VARIANT]")
     add("-m", dest="modules", action="append", default=[], type="-m {}".format, metavar="MODULE", help="run a module")
+    common.add_command_option(add, "modules", action="append")
     add("--env", metavar="PATH", help="use this environment as it is; needs no network")
     add("--max", action="append", default=[], type=_limit, metavar="METRIC=SIZE", help="exit 1 above it (repeatable)")
     common.add_metric_option(parser)

@@ -25,9 +25,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="R",
-        help="a script, notebook, repro folder or NAME[:VARIANT] (repeatable; default: those meant for the package)",
+        help="a script, notebook, test, repro folder or NAME[:VARIANT] (repeatable; default: those meant for the package)",
     )
     add("-m", dest="repro", action="append", type="-m {}".format, metavar="MODULE", help="run a module as the repro")
+    common.add_command_option(add, "repro", action="append")
     common.add_metric_option(parser)
     add("--all", action="store_true", help="measure every candidate")
     add("--commits", action="store_true", help="go on from a release pair to the commit")

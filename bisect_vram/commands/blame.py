@@ -18,15 +18,16 @@ from ..support.progress import Progress
 from ..support.text import some
 from ..versions.packages import SUSPECTS
 from ..workloads.workload import Workload
-from .finish import finish, flags
-from .start import Repro, check_out, names_of, package_of_repo, with_repo_for
+from .finish import finish, flags, repro_flags
+from .start import Repro, check_out, only_name, package_of_repo, with_repo_for
 
 
 def blame(
     good: str | os.PathLike[str],
     bad: str | os.PathLike[str],
-    repro: Repro,
+    repro: Repro | None = None,
     *,
+    command: str | None = None,
     metrics: Sequence[str] = (),
     args: Sequence[str] = (),
     options: Options | None = None,
@@ -35,10 +36,11 @@ def blame(
     """From two environments, find the fewest version changes that move memory use, and then the release."""
     options = options or Options()
     check_out(options)
-    workload = load_repro(os.fspath(repro), options, args, metrics)
+    name = only_name(repro, command)
+    workload = load_repro(name, options, args, metrics)
     session = Session(with_repo_for(options, package_of_repo(options, [workload])), progress)
     result = find_culprits(session, Path(good), Path(bad), workload)
-    words = ["blame", os.fspath(good), os.fspath(bad), *flags("--repro", names_of(repro)), *flags("--metric", metrics)]
+    words = ["blame", os.fspath(good), os.fspath(bad), *repro_flags([name]), *flags("--metric", metrics)]
     return finish(session, result, words, options, args)
 
 

@@ -14,11 +14,17 @@ from ..results.result import Result
 from ..session.session import Session
 from ..support.errors import Exit
 from ..versions.index import parse_version
+from ..workloads.workload import COMMAND
 from .bearing import bearing
 
 
 def flags(flag: str, values: Sequence[str]) -> list[str]:
     return [word for value in values for word in ([f"{flag}={value}"] if value.startswith("-") else [flag, value])]
+
+
+def repro_flags(names: Sequence[str]) -> list[str]:
+    pairs = (("--command" if name.startswith(COMMAND) else "--repro", name.removeprefix(COMMAND)) for name in names)
+    return [word for flag, value in pairs for word in flags(flag, [value])]
 
 
 def repeating(words: Sequence[str], options: Options, result: Result, args: Sequence[str] = ()) -> list[str]:

@@ -16,14 +16,15 @@ from ..session.session import Session
 from ..session.trial import Trial
 from ..support.errors import InputError, Unresolvable
 from ..support.progress import Progress
-from ..workloads.workload import Workload
+from ..workloads.workload import COMMAND, Workload
 from .finish import finish, flags
 from .start import Repro, check_out, names_of, package_of_repo, with_repo_for
 
 
 def measure(
-    repro: Repro | Sequence[Repro],
+    repro: Repro | Sequence[Repro] = (),
     *,
+    command: str | None = None,
     env: str | os.PathLike[str] | None = None,
     limits: Mapping[str, int] | None = None,
     metrics: Sequence[str] = (),
@@ -32,7 +33,7 @@ def measure(
     progress: Progress | None = None,
 ) -> Result:
     """Measure a repro once. Given several, such as two variants, compare the others with the first on ``metrics``."""
-    options, names, limits = options or Options(), names_of(repro), limits or {}
+    options, names, limits = options or Options(), names_of(repro, command), limits or {}
     check_out(options)
     if not names:
         raise InputError("There is nothing to measure.", "Name a script, or a repro from `bisect-vram repros`.")
@@ -63,7 +64,10 @@ def measure(
     as_of = next((runs.trial.lock.as_of for runs in (first, *others) if runs.trial and not env), None)
     result = session.result("measure", loaded, points=points, changes=changes, gates=gates, cause=cause, as_of=as_of)
 
-    words = ["measure", *(word for name in names for word in (name.split() if name.startswith("-m ") else [name]))]
+    words = [
+        "measure",
+        *(word for name in names for word in (name.split(" ", 1) if name.startswith(("-m ", COMMAND)) else [name])),
+    ]
     words += flags("--env", [os.fspath(env)] if env else []) + flags("--metric", metrics)
     words += flags("--max", [f"{metric}={limit}" for metric, limit in limits.items()])
     return finish(session, result, words, options, args)

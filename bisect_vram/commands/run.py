@@ -16,7 +16,7 @@ from ..support.errors import InputError
 from ..support.progress import Progress
 from ..versions import ranges
 from ..versions.packages import normalize
-from .finish import finish, flags
+from .finish import finish, flags, repro_flags
 from .start import Repro, check_out, names_of, with_repo_for
 
 
@@ -25,6 +25,7 @@ def run(
     versions_range: str,
     repro: Repro | Sequence[Repro] = (),
     *,
+    command: str | None = None,
     metrics: Sequence[str] = (),
     args: Sequence[str] = (),
     exhaustive: bool = False,
@@ -33,7 +34,7 @@ def run(
     progress: Progress | None = None,
 ) -> Result:
     """Find where ``package`` changes memory use over ``A..B``, ``A..``, ``..B`` or ``A,B,C``."""
-    options, package, names = options or Options(), normalize(package), names_of(repro)
+    options, package, names = options or Options(), normalize(package), names_of(repro, command)
     check_out(options)
     session = Session(with_repo_for(options, package), progress)
     repros = names or _canonical_for(package, versions_range, session)
@@ -47,7 +48,7 @@ def run(
     if ranges.parse(versions_range).moving and not backwards:  # A later day must search the same candidates.
         labels = result.scans[0].candidates
         versions_range = f"{labels[0]}..{labels[-1]}" if ranges.parse(versions_range).span else ",".join(labels)
-    words = ["run", "--package", package, versions_range, *flags("--repro", names), *flags("--metric", metrics)]
+    words = ["run", "--package", package, versions_range, *repro_flags(names), *flags("--metric", metrics)]
     return finish(session, result, words + ["--all"] * exhaustive + ["--commits"] * commits, options, args)
 
 

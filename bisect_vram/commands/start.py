@@ -12,7 +12,7 @@ from ..envs.request import read_wishes
 from ..results.options import Options
 from ..support.errors import InputError
 from ..versions.packages import normalize
-from ..workloads.workload import Workload
+from ..workloads.workload import COMMAND, Workload
 
 Repro = str | os.PathLike[str]
 
@@ -25,8 +25,16 @@ def check_out(options: Options, *, matrix: bool = False) -> None:
         ownership.check(options.out, matrix=matrix)
 
 
-def names_of(repro: Repro | Sequence[Repro]) -> list[str]:
-    return list(dict.fromkeys(os.fspath(name) for name in ([repro] if isinstance(repro, str | os.PathLike) else repro)))
+def names_of(repro: Repro | Sequence[Repro], command: str | None = None) -> list[str]:
+    names = [os.fspath(name) for name in ([repro] if isinstance(repro, str | os.PathLike) else repro)]
+    return list(dict.fromkeys(names if command is None else [*names, COMMAND + command]))
+
+
+def only_name(repro: Repro | None, command: str | None) -> str:
+    names = names_of(repro or (), command)
+    if len(names) != 1:
+        raise InputError("Give a repro or a command, and not both.")
+    return names[0]
 
 
 def with_repo_for(options: Options, package: str | None) -> Options:

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple, TypedDict
 FOLDER = os.path.dirname(os.path.abspath(__file__))
 SETTINGS_VARIABLE = "BISECT_VRAM_SETTINGS"  # the path of a JSON file that holds ``Settings``
 
+BOOT_VARIABLE = "BISECT_VRAM_BOOT"  # a folder that the preloaded library keeps at the front of ``PYTHONPATH``
 FILES_VARIABLE = "BISECT_VRAM_FILES"  # the folder of the preloaded library that watches files
 
 # The files in ``Settings.out``. Each process has its own of those with a ``{}``, which stands for its id.
@@ -18,6 +19,8 @@ PROBE_FILE, RECORD_FILE, SNAPSHOT_FILE = "probe-{}.json", "record-{}.json", "sna
 OPERATORS_FILE = "operators-{}.json"
 STEP_MOMENT = "step {}"  # the name of a recorded moment, with the number of its step
 WORKER_FILE = "worker-{}.json"  # a ``PROBE_FILE`` of a process that the script started
+UNFINISHED_FILE = "unfinished-{}"  # a program of a command has begun to use the device, so it owes a ``PROBE_FILE``
+STOPPED_FILE = "stopped-{}"  # it has taken the steps that were asked for
 JOURNAL_FILE, STACKS_FILE = "journal.jsonl", "stacks.txt"
 STACKS_SIGNAL = 57  # a real-time signal that nothing else uses: a process that gets it adds to ``STACKS_FILE``
 
@@ -41,7 +44,9 @@ def stand_in_versions() -> dict[str, str]:
 class Guest(NamedTuple):
     """A module of this package, whose ``start(settings)`` is called in every Python process of a run."""
 
-    name: Literal["bytecode", "reads", "redirect", "pin_cards", "values", "standins", "hub", "probe", "recorder"]
+    name: Literal[
+        "bytecode", "reads", "redirect", "pin_cards", "values", "standins", "hub", "min_version", "probe", "recorder"
+    ]
     settings: (
         BytecodeSettings
         | ReadsSettings
@@ -115,7 +120,8 @@ class HubSettings(TypedDict):
 
 
 class ProbeSettings(TypedDict):
-    script: str  # a path, or empty when there is a ``module``
+    script: str  # a path, or empty when there is a ``module`` or a command
+    command_prefix: str | None  # for a command: ``sys.prefix`` of the environment under test
     module: str | None
     args: list[str]
     import_paths: list[str]

@@ -64,4 +64,5 @@ class Work(Struct, kw_only=True, frozen=True):
     gradients: int = 0  # bytes, on any device: the most that one optimizer had at a step
     optimizer_state: int = 0
     unseeded: list[str] = []  # places that drew on randomness that no seed fixes, such as ``os.urandom``
+    tests: list[str] = []  # the ids of the pytest tests that passed
     seeds: str = ""  # a digest of the seeds that the script set: runs that differ in it were not alike

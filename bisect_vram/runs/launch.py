@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import os
+import shlex
+import shutil
 import socket
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +15,7 @@ from ..envs.lock import Environment
 from ..guest import protocol
 from ..guest.protocol import BytecodeSettings, Guest, HubSettings, ProbeSettings
 from ..support import cache, shipped
+from ..workloads import launchers
 from ..workloads.workload import fill
 from . import uploads, variables
 from .credentials import logged_out
@@ -108,10 +111,13 @@ class Launch:
     def command(self) -> list[str]:
         workload, python = self.job.workload, str(self.environment.executable)
         count = workload.processes
+        if workload.command:
+            return [shutil.which("bash") or "/bin/sh", "-c", " ".join([workload.command, *map(shlex.quote, self.args)])]
         if workload.launcher == "python" and count == 1:
             return [python, _ENTRY]
         with socket.create_server((_LOOPBACK, 0)) as listener:
             port = listener.getsockname()[1]
+        given = [fill(word, self.places) for word in workload.launcher_args]
         if workload.launcher != "accelerate":
             words = ["torch.distributed.run", f"--nproc_per_node={count}"]
             words += [f"--master_addr={_LOOPBACK}", f"--master_port={port}"]
@@ -123,12 +129,16 @@ class Launch:
             words = ["accelerate.commands.launch", f"--config_file={config}", f"--num_processes={count}"]
             words.append("--num_machines=1")
             if count > 1:
-                words += ["--multi_gpu", f"--main_process_ip={_LOOPBACK}", f"--main_process_port={port}"]
-        return [python, "-m", *words, *(fill(word, self.places) for word in workload.launcher_args), _ENTRY]
+                words += [f"--main_process_ip={_LOOPBACK}", f"--main_process_port={port}"]
+                # The repro's own arguments come last and win. This flag would set aside its file's FSDP or DeepSpeed.
+                words += ["--multi_gpu"] * (launchers.config_named(given).get("distributed_type") == "NO")
+        return [python, "-m", *words, *given, _ENTRY]
 
     def variables(self) -> dict[str, str]:
         job, workload = self.job, self.job.workload
         own = guest_variables(self._guests(), self.out)
+        if workload.command:
+            own[protocol.BOOT_VARIABLE] = str(_BOOT)
         own["TMPDIR"] = str(self.temporary)
         if job.environment is None:
             own["PYTHONNOUSERSITE"] = "1"
@@ -145,6 +155,7 @@ class Launch:
         probe = ProbeSettings(
             script=str(self.script or ""),
             module=workload.module,
+            command_prefix=self._prefix() if workload.command else None,
             args=self.args,
             import_paths=[self.import_path],
             repeat=job.repeat,
@@ -159,9 +170,14 @@ class Launch:
             *self.isolation.guests(),
             *(guest for guest in of_device if job.value_layer or guest.name != "values"),
             self._hub_guest(),
+            Guest("min_version", None),
             Guest("probe", probe),
             *([job.recorder] if job.recorder else []),
         ]
+
+    def _prefix(self) -> str:
+        folder = self.environment.executable.parents[1]
+        return str(folder if (folder / "pyvenv.cfg").exists() else self.environment.executable.resolve().parents[1])
 
     def _hub_guest(self) -> Guest:
         kept = [*self.kept, *(each.folder for each in self.downloads)] if self.isolation.means.guards_all else ["/"]

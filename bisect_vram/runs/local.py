@@ -125,7 +125,9 @@ def _measurement(launch: Launch, code: int, watch: Watch) -> Measurement:
     elif watch.starved:
         measurement = records.transient("failed", watch.starved)
     else:
-        measurement = records.read(launch.out, launch.job.workload.processes, code)
+        workload = launch.job.workload
+        last_line = watch.streams[1].last_line() if workload.command else None
+        measurement = records.read(launch.out, workload.processes, code, last_line)
     measurement.seconds = round(time.monotonic() - watch.began, 2)
     measurement.host_ram = watch.host_ram
     said = records.read_notes(launch.out)

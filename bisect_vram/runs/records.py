@@ -9,7 +9,7 @@ from typing import Literal
 
 import msgspec
 
-from ..guest.protocol import NOTES_FILE, PROBE_FILE, WORKER_FILE, NoteLine
+from ..guest.protocol import NOTES_FILE, PROBE_FILE, STOPPED_FILE, UNFINISHED_FILE, WORKER_FILE, NoteLine
 from ..results.result import Mark, Measurement, Note, Status
 from ..results.work import Function, Statement, Survived, Work
 from ..support.sizes import MIB
@@ -49,6 +49,11 @@ class _Record(msgspec.Struct):
     failed_in: Literal["import", "library", "script"] | None = None
     missing_module: str | None = None
     workspace: int = 0
+    tests: list[str] = []
+    began: float = 0.0
+    ended: float = 0.0
+    refusal: str | None = None  # of a Python that is not the environment's: why its failure is no result
+    refused: bool = False  # it went on to import torch
 
 
 def transient(status: Status, reason: str) -> Measurement:
@@ -56,7 +61,8 @@ def transient(status: Status, reason: str) -> Measurement:
     return Measurement(status=status, reason=reason, cacheable=False, notes=[_NOT_CACHED])
 
 
-def read(folder: Path, processes: int, exit_code: int) -> Measurement:
+def read(folder: Path, processes: int, exit_code: int, last_line: str | None = None) -> Measurement:
+    """``last_line`` is given for a command, and is the last that it wrote to standard error."""
     records = []
     paths = [path for name in (PROBE_FILE, WORKER_FILE) for path in folder.glob(name.format("*"))]
     for path in sorted(paths, key=lambda path: path.stat().st_mtime_ns):
@@ -64,9 +70,14 @@ def read(folder: Path, processes: int, exit_code: int) -> Measurement:
             records.append(msgspec.json.decode(path.read_bytes(), type=_Record))
     scripts = [record for record in records if record.script]
     users = sorted((record for record in records if record.metrics["peak"]), key=lambda record: record.rank)
-    measurement = _outcome(scripts, processes, exit_code)
     entries = journal.read(folder)
     errors = journal.survived(entries)
+    if last_line is None:
+        measurement = _outcome(scripts, processes, exit_code)
+    else:
+        measurement = _command_outcome(folder, records, processes, exit_code, last_line)
+        errors += [Survived(within="process", error=each.reason or "") for each in scripts if each.status == "failed"]
+        scripts = scripts[-1:]  # Launchers are not ranks.
     if errors and errors[0].out_of_memory and measurement.status != "oom" and records:
         measurement = Measurement(status="oom", lower_bound=True, reason=_told(errors[0]))
     if measurement.ran:
@@ -93,6 +104,7 @@ def _told(error: Survived) -> str:
 def _work(records: list[_Record], errors: list[Survived]) -> Work:
     seeds = sorted({seed for record in records if record.script for seed in record.seeds})
     return Work(
+        tests=sorted({test for record in records for test in record.tests}),
         steps=max(record.steps for record in records),
         errors=errors,
         functions=_functions(records),
@@ -141,6 +153,31 @@ def _outcome(scripts: list[_Record], processes: int, exit_code: int) -> Measurem
         return Measurement(status="ok")
     how = journal.how_it_ended(128 - exit_code if 128 < exit_code < 160 else exit_code)
     return transient("failed", f"the process {how} before it could be measured")
+
+
+def _command_outcome(
+    folder: Path, records: list[_Record], processes: int, exit_code: int, last_line: str
+) -> Measurement:
+    """A pipe or ``;`` hides a program's status. So a failure counts whatever the command's own status is, unless it
+    is that of a program which left the device to others, as ``python -c 'import x' || true`` does."""
+    failed = [record for record in records if record.script and record.status != "ok"]
+    if any(folder.glob(STOPPED_FILE.format("*"))):
+        exit_code = 0  # What follows the training misses the files that it would have saved.
+    if not exit_code and any(record.metrics["peak"] for record in records):
+        failed = [each for each in failed if each.metrics["peak"] or each.status == "oom" or each.refused or each.tests]
+    # The last to fail is a launcher, if there is one. The cause is the first failure in its lifetime.
+    failed = [each for each in failed if each.ended >= failed[-1].began or each.status == "oom" or each.refused]
+    if refusal := next((record.refusal for record in failed if record.refusal), None):
+        return transient("failed", refusal)
+    if failed:
+        return _outcome(failed, processes, exit_code)
+    if exit_code:
+        said = f": {last_line[:300]}" if last_line else ""
+        return transient("failed", f"the command {journal.how_it_ended(exit_code)}{said}")
+    owing = (path.name.rpartition("-")[2] for path in folder.glob(UNFINISHED_FILE.format("*")))
+    if not all((folder / PROBE_FILE.format(pid)).exists() for pid in owing):
+        return transient("failed", "a process of the command used the device, and was ended before it was measured")
+    return Measurement(status="ok") if records else transient("failed", "the command ran no Python that was measured")
 
 
 def _add_figures(measurement: Measurement, records: list[_Record]) -> None:

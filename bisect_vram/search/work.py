@@ -20,6 +20,8 @@ def shortfall(run: Work, other: Work) -> str | None:
             return _told(error)
     if any(error.out_of_memory for error in other.errors):
         return None  # What it did beyond this run, it did to recover.
+    if left_out := sorted(set(other.tests) - set(run.tests)):
+        return f"{left_out[0]} was skipped or deselected"
     undone = next(_undone_lines(run, other), None)
     if run.steps < other.steps:
         return f"{run.steps} optimizer steps against {other.steps}" + (f"; {undone}" if undone else "")

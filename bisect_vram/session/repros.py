@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -17,12 +18,20 @@ _REPEATS_FOR_GROWTH = 3
 
 
 def load_repro(
-    repro: str, options: Options, args: Sequence[str] = (), metrics: Sequence[str] = (), limited: Sequence[str] = ()
+    repro: str,
+    options: Options,
+    args: Sequence[str] = (),
+    metrics: Sequence[str] = (),
+    limited: Sequence[str] = (),
+    cwd: Path | None = None,
 ) -> Workload:
     """``metrics`` are judged in place of the repro's own. ``limited`` metrics have a limit, so they must be taken."""
     asked = [check_metric(metric) for metric in (*metrics, *limited)]
     weights = {name: source for name, source in options.real_weights.items() if name != "hub"}
-    workload = workloads.load(repro, args, real_weights=weights)
+    workload = workloads.load(repro, args, real_weights=weights, cwd=cwd)
+    if workload.command and (options.processes or options.launcher):
+        hint = "Name the launcher in the command. --cards gives it more cards than its words ask for."
+        raise InputError("A command starts its own processes, so --processes and --launcher do not go with it.", hint)
     secrets.remember([*workload.launcher_args, *workload.args, *workload.user_args], workload.env)
     given = {
         "processes": options.processes,

@@ -133,7 +133,7 @@ class Runner:
 
 def _may_fork(trial: Trial) -> bool:
     """Repeats are always cold, so every confirmed change has been seen without the shortcut."""
-    plain = trial.workload.launcher == "python" and trial.workload.processes == 1
+    plain = trial.workload.launcher == "python" and trial.workload.processes == 1 and not trial.workload.command
     under_test = trial.candidate.package if trial.candidate else None
     same_torch = under_test not in (None, "torch") and "torch" in trial.environment.packages
     return plain and same_torch and trial.sample == 0 and not os.environ.get("BISECT_VRAM_COLD")

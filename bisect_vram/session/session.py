@@ -190,16 +190,18 @@ class Session:
 
 def _describe(workload: Workload) -> ReproInfo:
     source = None
-    if workload.script and not workload.upstream:
+    script = workload.script or next(iter(workload.command_scripts), None)
+    if script and not workload.upstream:
         with suppress(OSError):
-            source = Path(workload.folder, workload.script).read_text(encoding="utf-8-sig", errors="replace")
+            source = Path(workload.folder, script).read_text(encoding="utf-8-sig", errors="replace")
     start = ["-m", workload.module] if workload.module else [Path(workload.script or "").name]
     if workload.upstream:
         start = [workload.script or ""]
+    args = map(shlex.quote, [*workload.args, *workload.user_args])
     return ReproInfo(
         name=workload.name,
         description=workload.description,
-        command=shlex.join([*start, *workload.args, *workload.user_args]),
+        command=" ".join([workload.command or shlex.join(start), *args]),
         source=source and source[:_LONGEST_SOURCE],
         metrics=workload.metrics,
     )

@@ -14,25 +14,36 @@ from ..support import shipped
 from ..support.errors import InputError
 from ..support.text import suggest
 from . import repro_file
-from .workload import Workload
+from .workload import COMMAND, Workload
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
 
-def load(reference: str, args: Sequence[str] = (), *, real_weights: Mapping[str, str] | None = None) -> Workload:
-    """``reference`` is a canonical name or a repro folder, either with ``:VARIANT``, or else a script.
+def load(
+    reference: str, args: Sequence[str] = (), *, real_weights: Mapping[str, str] | None = None, cwd: Path | None = None
+) -> Workload:
+    """``reference`` is a canonical name or a repro folder, either with ``:VARIANT``, or else a script, a shell
+    script, a pytest file or id, or ``--command LINE``, which starts in ``cwd``.
 
     ``real_weights`` maps a fixture's name, or ``""`` for the main model, to a path or a Hub name.
     """
-    found = _find(reference)
-    if found is None:
+    if reference.startswith(COMMAND):
+        from .command import load_command
+
+        workload = load_command(reference.removeprefix(COMMAND), args, cwd or Path.cwd())
+    elif (found := _find(reference)) is None:
         if re.fullmatch(r"\w[\w-]*(:[\w.-]*)?", reference) and not os.path.exists(reference):
             name = reference.partition(":")[0]
             hint = suggest(name, _canonical(), "canonical repros")
             raise InputError(f"{name!r} is not a canonical repro, a repro folder or a script", hint)
+        from .command import line_for, load_command
         from .script import load_script
 
-        workload = load_script(reference, list(args))
+        if line := line_for(reference):
+            path, colons, test = reference.partition("::")
+            workload = load_command(line, args, Path.cwd(), os.path.basename(path) + colons + test)
+        else:
+            workload = load_script(reference, list(args))
     else:
         folder, variant = found
         variants = repro_file.read(folder)

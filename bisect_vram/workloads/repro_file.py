@@ -9,14 +9,16 @@ from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal, get_type_hints
 
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
 from ..results.metrics import DEFAULT, check_metric
 from ..support.errors import InputError
 from ..support.text import suggest
 from ..support.toml import TomlTable
 from ..versions.packages import check_requirement, check_specifier, normalize
+from . import launchers
 from .fixtures.recipes import KINDS
-from .workload import BUILT_IN_PLACES, PLACE, Fixture, Upstream, Workload
+from .workload import BUILT_IN_PLACES, PLACE, Fixture, Upstream, Workload, fill
 
 FILE_NAME = "repro.toml"
 _NAME = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)
@@ -35,6 +37,7 @@ class _Settings(Struct):
 
     description: str = ""
     script: str = ""
+    command: str = ""
     upstream: dict[str, Any] | None = None
     args: list[_Word] = []
     env: dict[str, _Word] = {}
@@ -120,15 +123,17 @@ def _workload(folder: Path, name: str, table: TomlTable) -> Workload:
         if not key or "=" in key or "\0" in key:
             raise table.mistake("env", f"{key!r} cannot be the name of a variable")
     upstream = None if settings.upstream is None else _upstream(table, settings.script)
-    if not settings.script:
+    if settings.command and (settings.script or upstream or settings.launcher != "python"):
+        raise table.mistake("command", "takes the place of script, launcher and [upstream]")
+    if not (settings.script or settings.command):
         raise table.mistake("script", "missing", 'Name the file to run, as in script = "train.py".')
-    if not upstream and not os.path.isfile(folder / settings.script):
+    if settings.script and not upstream and not os.path.isfile(folder / settings.script):
         raise table.mistake("script", f"there is no file {settings.script!r} in {folder}")
 
     def word(value: _Word) -> str:
         return _check_placeholders(str(value), [*fixtures, *BUILT_IN_PLACES])
 
-    return Workload(
+    workload = Workload(
         name=name,
         description=settings.description,
         folder=str(folder),
@@ -147,6 +152,30 @@ def _workload(folder: Path, name: str, table: TomlTable) -> Workload:
         packages=table.each("packages", normalize),
         fixtures=fixtures,
         metrics=list(dict.fromkeys(table.each("metrics", check_metric) or settings.metrics)),
+    )
+    if settings.command:
+        return _with_command(workload, settings.command)
+    given = [fill(word, {"repro": str(folder)}) for word in workload.launcher_args]
+    config = {} if "processes" in table.values else launchers.config_named(given)
+    flags = {name: value for name, value in launchers.flags(given).items() if name != "gpu_ids"}
+    return replace(workload, processes=launchers.processes(flags, config) or workload.processes)
+
+
+def _with_command(workload: Workload, line: str) -> Workload:
+    """It starts in the repro's folder. Requirements are inferred only if the file states none."""
+    from .command import load_command
+
+    read = load_command(line, workload.args, Path(workload.folder), workload.name)
+    inferred = {name: getattr(read, name) for name in ("requirements", "guessed", "unmet", "notes")}
+    return replace(
+        workload,
+        script=None,
+        command=read.command,
+        command_scripts=[os.path.relpath(f"{read.folder}/{name}", workload.folder) for name in read.command_scripts],
+        data_folders=[workload.folder],
+        processes=read.processes,
+        devices=max(workload.devices, read.devices),
+        **({} if workload.requirements else inferred),
     )
 
 

@@ -25,7 +25,7 @@ from . import notebook
 from .script_imports import Needs, infer, parse
 from .workload import Workload
 
-_LARGEST_SCRIPT = 16 * MIB
+LARGEST_SCRIPT = 16 * MIB
 _LARGEST_NOTEBOOK = 256 * MIB
 
 
@@ -35,7 +35,7 @@ def load_script(reference: str, args: Sequence[str] = ()) -> Workload:
         return _load_module(module[1].strip(), args)
     given = Path(reference).expanduser()
     is_notebook = given.suffix.lower() == ".ipynb"
-    data = read_bytes(given, _LARGEST_NOTEBOOK if is_notebook else _LARGEST_SCRIPT)
+    data = read_bytes(given, _LARGEST_NOTEBOOK if is_notebook else LARGEST_SCRIPT)
     text = decode(data, given)
     script = given.resolve() if given.is_file() else Path.cwd() / given.name
     folder = script.parent
@@ -64,17 +64,26 @@ def load_script(reference: str, args: Sequence[str] = ()) -> Workload:
         needs.unknown -= written.keys()
     else:
         stated, needs = [*declared, *stated], Needs(found={"torch": ""})
-    return _workload(given.name, folder, args, stated, needs, notes, script=script, requires_python=requires_python)
+    return workload_of(given.name, folder, args, stated, needs, notes, script=script, requires_python=requires_python)
 
 
 def _load_module(module: str, args: Sequence[str]) -> Workload:
     if not all(part.isidentifier() for part in module.split(".")):
         raise InputError(f"{module!r} is not a module name", "Write it like -m package.module.")
     tree = ast.Module([ast.Import([ast.alias(f"{module}.__main__")])], [])
-    return _workload(module, Path.cwd(), args, [], infer(tree, Path.cwd()), [], module=module)
+    return workload_of(module, Path.cwd(), args, [], infer(tree, Path.cwd()), [], module=module)
 
 
-def _workload(
+def needs_of(path: Path, also: Sequence[Path], words: set[str]) -> tuple[list[str], str | None, Needs]:
+    """Of a script that a command names: the requirements and the Python that it states, and what is inferred."""
+    text = decode(read_bytes(path, LARGEST_SCRIPT), path)
+    declared, requires_python = _inline_metadata(text, path)
+    if declared is not None:
+        return declared, requires_python, Needs()
+    return [], requires_python, infer(_parse_or_explain(text, path, requires_python), path.parent, also, words)
+
+
+def workload_of(
     name: str,
     folder: Path,
     args: Sequence[str],

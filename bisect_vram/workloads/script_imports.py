@@ -6,7 +6,7 @@ import ast
 import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -24,7 +24,9 @@ _USES: tuple[tuple[tuple[str, ...], str, tuple[str, ...]], ...] = (
     (_HUGGING_FACE, r"load_lora_weights|load_lora_adapter|(add|load)_adapter|get_peft_config", ("peft",)),
     (_HUGGING_FACE, r"(T5|Llama|XLMRoberta|DebertaV2|Albert|Marian|Pegasus)Tokenizer", ("sentencepiece", "protobuf")),
     (_HUGGING_FACE, r"use_liger_kernel=", ("liger-kernel",)),
-    ((*_HUGGING_FACE, "accelerate"), r"deepspeed=|DeepSpeedPlugin", ("deepspeed", "accelerate")),
+    ((*_HUGGING_FACE, "accelerate"), r"(use_)?deepspeed=|DeepSpeedPlugin|'DEEPSPEED'", ("deepspeed", "accelerate")),
+    (_HUGGING_FACE, r"use_peft=", ("peft",)),
+    (_HUGGING_FACE, r"use_8bit_adam=|'AdamW8bit'", ("bitsandbytes",)),
     (_HUGGING_FACE, r"TorchAoConfig", ("torchao",)),
     (_HUGGING_FACE, r"'tensorboard'", ("tensorboard",)),
     (("transformers",), r"apply_chat_template", ("jinja2",)),
@@ -44,6 +46,11 @@ class Needs:
     on_request: set[str] = field(default_factory=set)  # distributions that are never installed on a guess
     unknown: set[str] = field(default_factory=set)  # modules
 
+    def add(self, other: Needs) -> None:
+        self.found = other.found | self.found
+        self.on_request |= other.on_request
+        self.unknown |= other.unknown
+
 
 def parse(source: str | bytes, name: str = "<script>") -> ast.Module:
     """The script's own warnings, such as invalid escapes, are not ours to print."""
@@ -52,9 +59,17 @@ def parse(source: str | bytes, name: str = "<script>") -> ast.Module:
         return ast.parse(source, name)
 
 
-def infer(tree: ast.Module, folder: Path) -> Needs:
-    """Nothing is imported or run. ``folder`` is where the script finds its siblings."""
-    needs, words, roots = Needs(), set[str](), [folder]
+def words_of_settings(settings: Mapping[str, str]) -> Iterator[str]:
+    """Flags or a configuration file, as the words of a script that passed the same."""
+    for name, value in settings.items():
+        if value.lower() not in ("false", "no", "none", "null", "0"):
+            yield from (f"{name}=", f"'{value}'")
+
+
+def infer(tree: ast.Module, folder: Path, also: Sequence[Path] = (), given: Iterable[str] = ()) -> Needs:
+    """Nothing is imported or run. ``folder`` is where the script finds its siblings, and ``also`` the rest of its
+    search path. ``given`` are more words, from its arguments."""
+    needs, words, roots = Needs(), set(given), [folder, *also]
     seen: set[Path] = set()
     waiting = [(tree, folder)]
     while waiting:

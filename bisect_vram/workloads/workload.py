@@ -13,6 +13,7 @@ from ..results.result import Note
 
 #: ``{name}``, or ``{{name}}``, which stands for the text ``{name}``. Other braces, as in JSON, are plain text.
 PLACE = re.compile(r"\{(?P<escaped>\{[A-Za-z_][\w-]*\})\}|\{(?P<name>[A-Za-z_][\w-]*)\}", re.ASCII)
+COMMAND = "--command "  # A repro's name that begins with this is a command line.
 BUILT_IN_PLACES = ("repro", "scratch")
 
 
@@ -42,6 +43,8 @@ class Workload(Struct, kw_only=True, frozen=True):
     folder: str  # absolute: the repro's folder, or the script's
     script: str | None = None  # absolute, or relative to the upstream tree
     module: str | None = None  # run as ``python -m``, in place of a script
+    command: str | None = None  # a line for the shell, in place of a script; the arguments are added to its end
+    command_scripts: list[str] = []  # the Python files that it names, relative to ``folder``
     upstream: Upstream | None = None
     args: list[str] = []  # ``{FIXTURE}``, ``{repro}`` and ``{scratch}`` are filled in
     user_args: list[str] = []  # from the command line: appended as they are

@@ -18,6 +18,7 @@ from ...support.sizes import parse_size
 from ...support.text import suggest
 from ...support.toml import TomlTable
 from ...versions.packages import check_requirement, check_specifier, normalize
+from ...workloads.workload import COMMAND
 
 _MEASURING_KEYS = ["repros", "cards", "versions", "with", "python", "as_of", "capacity", "timeout"]
 _BLOCK_KEYS = [*_MEASURING_KEYS, "metrics", "threshold", "budgets"]
@@ -65,6 +66,7 @@ class Accept(Struct, kw_only=True):
 
 class Spec(Struct, kw_only=True):
     name: str
+    folder: Path | None = None  # where its commands start
     description: str = ""
     blocks: list[Block]
     excludes: list[Exclude] = []
@@ -90,6 +92,7 @@ def read(reference: str) -> Spec:
         raise top.mistake("repros", "missing", 'A matrix begins like this: repros = ["tiny-lora"]')
     repos = top.table("repos")
     return Spec(
+        folder=path.absolute().parent,
         name=path.stem,
         description="" if top.values.get("description", "") == "" else top.need("description", _text),
         blocks=blocks,
@@ -114,7 +117,7 @@ def _block(table: TomlTable, defaults: Block, folder: Path) -> Block:
     for key in ("repros", "cards", "metrics"):
         if table.values.get(key) == []:
             raise table.mistake(key, "the list is empty")
-    repros = [Wanted(_repro(text, folder), table.place("repros")) for text in table.each("repros", _text)]
+    repros = [Wanted(_repro(text, folder), table.place("repros")) for text in table.each("repros", _repro_or_command)]
     cards = [Wanted(text.lower(), table.place("cards")) for text in table.each("cards", _text)]
     limits = {}
     for metric in budgets.values:
@@ -169,7 +172,7 @@ def _exclude(table: TomlTable, blocks: list[Block], folder: Path) -> Exclude:
         if package not in packages:
             raise InputError(f"{place}: no axis is named {package}", suggest(package, packages, "axes"))
         versions[package] = texts
-    repro, card = table.get("repro", _text), table.get("card", _text)
+    repro, card = table.get("repro", _repro_or_command), table.get("card", _text)
     if not (repro or card or versions):
         raise InputError(f"{table.place()}: it is empty, so it would exclude everything")
     if repro:
@@ -197,9 +200,16 @@ def _package(table: TomlTable, key: str) -> str:
         return normalize(key)
 
 
+def _repro_or_command(value: object) -> str:
+    is_command = isinstance(value, dict) and value.keys() == {"command"}
+    return COMMAND + _text(value["command"]) if isinstance(value, dict) and is_command else _text(value)
+
+
 def _repro(text: str, folder: Path) -> str:
     """A path is taken from the matrix file's folder. A canonical name wins over a folder of that name."""
     name = text.partition(":")[0]
+    if text.startswith(COMMAND):
+        return text
     if re.fullmatch(r"[\w-]+", name) and (shipped.folder("repros") / name).is_dir():
         return text
     if "/" in name or name.endswith((".py", ".ipynb")) or os.path.exists(folder / name):

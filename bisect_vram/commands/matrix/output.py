@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import re
+import shlex
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,8 +15,9 @@ from ...report.publish.rebuild import rebuild
 from ...results.labels import is_commit
 from ...results.saved import RESULT
 from ...versions.packages import DATING
+from ...workloads.workload import COMMAND
 from ..bearing import bearing
-from ..finish import package_of, repeating
+from ..finish import package_of, repeating, repro_flags
 from .plan import overridden
 from .regressions import Tracked
 from .run import Bisection
@@ -53,5 +56,8 @@ def _command(entry: Tracked, bisection: Bisection) -> list[str]:
         with_=overridden([text for text in options.with_ if package_of(text) != change.package], pins),
         device="auto",
     )
-    words = ["run", "--package", change.package, f"{change.before}..{change.after}", "--repro", grid_plan.reference]
+    reference, start = grid_plan.reference, grid_plan.workload.data_folders[:1]
+    if reference.startswith(COMMAND) and start != [os.getcwd()]:
+        reference = f"{COMMAND}cd {shlex.quote(os.path.relpath(start[0]))}; {reference.removeprefix(COMMAND)}"
+    words = ["run", "--package", change.package, f"{change.before}..{change.after}", *repro_flags([reference])]
     return repeating([*words, "--metric", change.metric], options, bisection.result)

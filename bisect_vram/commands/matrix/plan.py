@@ -100,7 +100,9 @@ def make(spec: Spec, options: Options, progress: Progress, executor_for: Callabl
                 session = Session(own, progress, executor_for(own))
             for repro in block.repros:
                 with placed(repro.place):
-                    workload = load_repro(repro.text, own, metrics=block.metrics, limited=list(block.budgets))
+                    workload = load_repro(
+                        repro.text, own, metrics=block.metrics, limited=list(block.budgets), cwd=spec.folder
+                    )
                 grid = Grid(
                     repro=workload.name,
                     card=str(session.device),

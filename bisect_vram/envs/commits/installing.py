@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import csv
+import importlib.metadata
 import re
+import shlex
 from pathlib import Path
 
 from ...versions.git import trees
@@ -21,10 +23,26 @@ def install(source: Source, site_packages: Path, python: Path) -> None:
         store = repository.store
         wheel = building.wheel(store, source.package, source.commit, metadata.version, python, metadata.compiled)
         building.install_wheel(source.package, wheel, site_packages, python)
-        return
-    files = installed_files(tree, metadata.import_roots)
-    trees.link(repository.store, files, site_packages)
-    _write_dist_info(metadata, list(files), site_packages)
+    else:
+        files = installed_files(tree, metadata.import_roots)
+        trees.link(repository.store, files, site_packages)
+        _write_dist_info(metadata, list(files), site_packages)
+    _write_programs(source.package, site_packages, python)
+
+
+def _write_programs(package: str, site_packages: Path, python: Path) -> None:
+    """Its console scripts, for a command such as ``accelerate launch``."""
+    start = f"#!{python}"
+    if " " in start or len(start.encode()) > 127:  # The kernel reads no such line. Both sh and Python read this one.
+        start = f"#!/bin/sh\n'''exec' {shlex.quote(str(python))} \"$0\" \"$@\"\n' '''"
+    for distribution in importlib.metadata.distributions(name=package, path=[str(site_packages)]):
+        for entry in distribution.entry_points.select(group="console_scripts"):
+            program = python.with_name(Path(entry.name).name)
+            if entry.attr and not program.exists():
+                lines = [start, "import sys", f"from {entry.module} import {entry.attr.partition('.')[0]}"]
+                lines += ['if __name__ == "__main__":', f"    sys.exit({entry.attr}())", ""]
+                program.write_text("\n".join(lines), encoding="utf-8")
+                program.chmod(0o755)
 
 
 def _write_dist_info(metadata: Metadata, files: list[str], site_packages: Path) -> None:

@@ -10,6 +10,7 @@ from typing import Iterable
 from ..protocol import FOLDER
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+_PROGRAMS = os.path.join(sys.prefix, "bin", "")  # The environment may lie inside the user's folder.
 folders: list[str] = []  # set when the probe starts
 
 
@@ -23,7 +24,7 @@ def in_standard_library(path: str) -> bool:
 
 def own_name(path: str) -> str | None:
     """The path from the script's folder, for one of the user's files."""
-    if path.startswith((FOLDER, _STANDARD_LIBRARY)) or "-packages" + os.sep in path:
+    if path.startswith((FOLDER, _STANDARD_LIBRARY, _PROGRAMS)) or "-packages" + os.sep in path:
         return None
     return next((path[len(folder) :] for folder in folders if path.startswith(folder)), None)
 

@@ -16,8 +16,8 @@ from typing import Any, NoReturn
 
 from .. import output
 from ..imports import after_import
-from ..protocol import PROBE_FILE, STACKS_FILE, STACKS_SIGNAL, WORKER_FILE, ProbeSettings
-from . import errors, events, journal, leftovers, lines, optimizer_steps, places, seeds, workers
+from ..protocol import PROBE_FILE, STACKS_FILE, STACKS_SIGNAL, STOPPED_FILE, WORKER_FILE, ProbeSettings
+from . import errors, events, journal, leftovers, lines, optimizer_steps, places, seeds, tests, workers
 from .meter import Counters, Meter
 
 _RANK_WAIT_SECONDS = 120
@@ -115,6 +115,7 @@ def _on_step(steps: optimizer_steps.Steps) -> None:
         record.update(status="ok", early=f"the run was stopped after step {count}")
         events.emit("stopped")
         finish()
+        output.write(STOPPED_FILE.format(os.getpid()), b"")
         if runs_script():
             _wait_for_other_ranks()
         leave(0)
@@ -123,11 +124,16 @@ def _on_step(steps: optimizer_steps.Steps) -> None:
 def _wait_for_other_ranks() -> None:
     """A rank that leaves first breaks its peers' last exchange."""
     deadline = time.monotonic() + _RANK_WAIT_SECONDS
-    while time.monotonic() < deadline:
-        done = fnmatch.filter(os.listdir(output.folder), PROBE_FILE.format("*"))
-        if len(done) >= settings["processes"]:
-            return
+    ranks, sign = settings["processes"], PROBE_FILE
+    if settings["command_prefix"]:  # Its earlier programs have written their figures too.
+        ranks, sign = int(os.environ.get("WORLD_SIZE") or 1), STOPPED_FILE
+    while time.monotonic() < deadline and count_files(sign) < ranks:
         time.sleep(0.05)
+
+
+def count_files(name: str) -> int:
+    """How many processes have written a file of this kind."""
+    return len(fnmatch.filter(os.listdir(output.folder), name.format("*")))
 
 
 def finish() -> None:
@@ -159,6 +165,8 @@ def _figures(whole: bool) -> dict[str, Any]:
         "not_imported": [package for name, package in settings["modules"].items() if name not in sys.modules],
         "marks": meter.marks,
         "steps": len(_most_steps),
+        "tests": tests.passed,
+        "ended": time.time(),
         "functions": lines.report() if whole else {},
         "unseeded": sorted(seeds.unseeded),
         "seeds": sorted(seeds.given),

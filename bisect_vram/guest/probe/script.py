@@ -10,61 +10,85 @@ import sys
 import threading
 import traceback
 import types
-from typing import Any, NoReturn
+from typing import Any, Callable, Dict, NoReturn
 
-from . import events, failure, journal, leftovers, lines, process
+from . import events, failure, journal, leftovers, lines, process, tests
 from .process import meter, record, settings
+
+Program = Callable[[Dict[str, Any]], None]  # runs with these names as its globals
+
+
+def of_file(path: str) -> Program:
+    def run(names: dict[str, Any]) -> None:
+        names.update(__file__=path, __cached__=None, __loader__=importlib.machinery.SourceFileLoader("__main__", path))
+        with open(path, "rb") as file:
+            code = compile(file.read(), path, "exec", dont_inherit=True)
+        exec(lines.watched(code), names)
+
+    return run
+
+
+def of_module(module: str, alter_argv: bool = True) -> Program:
+    return lambda names: runpy._run_module_as_main(module, alter_argv)  # type: ignore[attr-defined]
+
+
+def of_text(text: str | bytes, name: str) -> Program:
+    return lambda names: exec(compile(text, name, "exec", dont_inherit=True), names)
 
 
 def main() -> NoReturn:
-    process.claim_script()
+    path, module = settings["script"], settings["module"]
     sys.path[0:1] = settings["import_paths"]
-    runs, residuals = settings["repeat"], []
-    for run in range(runs):
+    sys.argv = [module or path, *settings["args"]]
+    measure(of_module(module) if module else of_file(path))
+
+
+def measure(program: Program) -> NoReturn:
+    process.claim_script()
+    runs, residuals, argv, status = settings["repeat"], [], list(sys.argv), 0
+    while len(residuals) < runs:
         module = sys.modules["__main__"] = types.ModuleType("__main__")
-        if not _run(vars(module)):
+        sys.argv = list(argv)
+        status = _run(program, vars(module))
+        if status:
             break
-        if run == runs - 1:
+        if settings["command_prefix"] and not any(process.peaks()):
+            runs = 1  # A launcher's ranks have done the repeating.
+        if len(residuals) == runs - 1:
             threading._shutdown()  # type: ignore[attr-defined]  # The script has not ended until its threads have.
         left = leftovers.measure(meter, vars(module))
         residuals.append(left["residual"])
-        if run == 0:
+        if len(residuals) == 1:
             record["workspace"] = left.pop("workspace")
             record["metrics"].update(left)
     else:
         record["status"] = "ok"
         if runs > 1:
             record["metrics"]["growth"] = max(0, (residuals[-1] - residuals[0]) // (runs - 1))
+    if tests.failed:  # pytest itself is content when every test is skipped.
+        record.update(tests.failed)
     process.finish()
+    if settings["command_prefix"] and not meter.cards:
+        sys.exit(status)  # The command's next program may read files that only Python's teardown closes.
     # Exit handlers run, but not the interpreter's teardown, which takes torch a second.
     atexit._run_exitfuncs()
-    process.leave(0 if record["status"] == "ok" else 1)
+    process.leave(status)
 
 
-def _run(names: dict[str, Any]) -> bool:
-    """Whether the script reached its end."""
-    path, module = settings["script"], settings["module"]
-    sys.argv = [module or path, *settings["args"]]
+def _run(program: Program, names: dict[str, Any]) -> int:
+    """The status that Python would end with."""
     names["__builtins__"] = builtins
     try:
-        if module:
-            runpy._run_module_as_main(module)  # type: ignore[attr-defined]
-        else:
-            names.update(
-                __file__=path, __cached__=None, __loader__=importlib.machinery.SourceFileLoader("__main__", path)
-            )
-            with open(path, "rb") as file:
-                code = compile(file.read(), path, "exec", dont_inherit=True)
-            exec(lines.watched(code), names)
+        program(names)
     except BaseException as error:
         if not process.runs_script():
             raise  # A fork of the script, which ends as any Python program does.
         if not (isinstance(error, SystemExit) and error.code in (None, 0)):
             _fail(error)
-            return False
+            return error.code if isinstance(error, SystemExit) and isinstance(error.code, int) else 1
     if not process.runs_script():
         sys.exit(0)
-    return True
+    return 0
 
 
 def _fail(error: BaseException) -> None:
@@ -72,7 +96,7 @@ def _fail(error: BaseException) -> None:
     if not isinstance(error, SystemExit):
         journal.add("fatal", texts=failure.summaries(error))
         traceback.print_exception(type(error), error, error.__traceback__)
-    elif record["status"] == "failed":
+    elif record["status"] == "failed" and not tests.failed:
         record["reason"] = f"the script exited with {error.code!r}"
         record["transient"] = True  # Its own handler hid the cause, which may have been the network.
         if not isinstance(error.code, int):

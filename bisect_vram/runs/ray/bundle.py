@@ -51,9 +51,10 @@ def pack(job: Job) -> Bundle:
         raise InputError("--writable cannot be used with Ray, whose workers write to their own disks.")
     workload = job.workload
     script = [Path(workload.folder, workload.script)] if workload.script and not workload.upstream else []
+    script += [Path(os.path.normpath(f"{workload.folder}/{name}")) for name in workload.command_scripts]
     sources = [*script, *sorted(Path(workload.folder).glob("*.py"))[:200]]
-    texts = [*_strings_in(sources), *workload.args, *workload.user_args]
-    words = {piece for text in texts for piece in (*text.split("/"), *re.split(r"[/=,\s]", text))}
+    texts = [*_strings_in(sources), *workload.args, *workload.user_args, workload.command or ""]
+    words = {piece for text in texts for piece in (*text.split("/"), *re.split(r"""[/=,:;'"\s]""", text))}
     ups = {up for text in texts for up in re.findall(r"(?:\.\./)+", text)}
     paths = dict.fromkeys(map(str, script))
     for folder in (workload.folder, *workload.data_folders):

@@ -28,8 +28,29 @@ static size_t count_of(char *const *variables) {
     return count;
 }
 
-/* `out` has room for three more. It is on the stack, since a child of vfork may not allocate. */
-static char *const *with_ours(char *const *variables, char **out) {
+static const char *value_in(char *const *variables, const char *name_and_sign) {
+    for (size_t index = 0; variables && variables[index]; index++)
+        if (!strncmp(variables[index], name_and_sign, strlen(name_and_sign)))
+            return variables[index] + strlen(name_and_sign);
+    return "";
+}
+
+#define BOOT(variables) value_in(variables, "BISECT_VRAM_BOOT=")
+#define SEARCHED(variables) value_in(variables, "PYTHONPATH=")
+
+/* A command may set PYTHONPATH, which is how the probe gets into a Python. Returns the new count of `variables`. */
+static size_t with_boot_first(char **variables, size_t count, char *entry) {
+    const char *boot = BOOT(variables), *searched = SEARCHED(variables);
+    size_t index = 0;
+    if (!strncmp(searched, boot, strlen(boot))) return count;
+    sprintf(entry, "PYTHONPATH=%s%s%s", boot, *searched ? ":" : "", searched);
+    while (index < count && strncmp(variables[index], "PYTHONPATH=", 11)) index++;
+    variables[index] = entry;
+    return count + (index == count);
+}
+
+/* `out` has room for four more. It and `entry` are on the stack, since a child of vfork may not allocate. */
+static char *const *with_ours(char *const *variables, char **out, char *entry) {
     bool preloads = false, loads_us = false, knows_folder = false;
     size_t count = count_of(variables);
     if (!attached()) return variables;
@@ -38,6 +59,8 @@ static char *const *with_ours(char *const *variables, char **out) {
         knows_folder |= !strncmp(out[index], FILES_VARIABLE "=", sizeof FILES_VARIABLE);
         if (!strncmp(out[index], "LD_PRELOAD=", 11)) preloads = true, loads_us = strstr(out[index], LIBRARY_NAME);
     }
+    out[count] = NULL;
+    count = with_boot_first(out, count, entry);
     snprintf(files, sizeof files, FILES_VARIABLE "=%s", files_folder);
     if (!knows_folder) out[count++] = files;
     if (!preloads && *own_path) out[count++] = preload;
@@ -64,8 +87,9 @@ static const char *program(const char *name, bool search, struct place *place) {
 /* Declares `actual` and `passed`. A real program keeps the path that it was given, by which Python finds its venv. */
 #define STARTING(path, search, variables) \
     struct place place; \
-    char *room[count_of(variables) + 3]; \
-    char *const *passed = with_ours(variables, room); \
+    char *room[count_of(variables) + 4]; \
+    char entry[strlen(BOOT(variables)) + strlen(SEARCHED(variables)) + sizeof "PYTHONPATH=:"]; \
+    char *const *passed = with_ours(variables, room, entry); \
     const char *actual = program(path, search, &place); \
     if (actual == place.actual && !place.shadow && place.reachable && !syscall(SYS_faccessat, AT_FDCWD, path, F_OK)) \
         actual = path
