@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="R",
-        help="a script, notebook, test, repro folder or NAME[:VARIANT] (repeatable; default: those meant for the package)",
+        help="a script, notebook, test, repro folder or NAME[:VARIANT] (repeatable; default: those for the package)",
     )
     add("-m", dest="repro", action="append", type="-m {}".format, metavar="MODULE", help="run a module as the repro")
     common.add_command_option(add, "repro", action="append")

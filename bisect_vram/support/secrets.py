@@ -64,6 +64,8 @@ def _in_words(words: Sequence[str]) -> Iterator[tuple[str, str]]:
         flag, equals, value = word.partition("=")
         if not equals and flag.startswith("-") and not following.startswith("--"):
             value = following
+        elif flag.isupper():  # A command line may begin with a variable.
+            value = value.partition(" ")[0]
         name = flag.lstrip("-+").rpartition(".")[2]
         may_be_secret = re.fullmatch(r"(?:[\w-]*[_-])?(?:key|token|auth|pass|pwd|credentials?)", name, re.IGNORECASE)
         if re.fullmatch(SECRET_NAME, name, re.IGNORECASE) or (may_be_secret and looks_random(value)):

@@ -76,8 +76,9 @@ def _calls(
         return str(home) if "dirname" in match[0] else str(folder) if match[0] == "$(pwd)" else match[0]
 
     for typed in _split(_SUBSTITUTION.sub(output, text.replace("\\\n", " "))):
-        words, wrapped = [], False
-        for word in (each for word in typed for each in (args if word in ("$@", "${@}", "$*") else [word])):
+        words: list[str] = []
+        wrapped = False
+        for word in (each for one in typed for each in (args if one in ("$@", "${@}", "$*") else [one])):
             expanded = _VARIABLE.sub(value, word)
             if not words and (assigned := _ASSIGNMENT.fullmatch(expanded)):
                 variables[assigned[1]] = assigned[2]

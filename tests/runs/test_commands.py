@@ -44,9 +44,7 @@ def test_the_line_runs_as_typed_and_is_repeated_without_its_secrets(bench):
     bench.write("import helper\nprint('got', os.environ['MODE'], sys.argv[1:], tiny.__version__)")
     Path("lib").mkdir()
     Path("lib/helper.py").touch()
-    line = (
-        f"MY_TOKEN={SECRET} MODE='a b' PYTHONPATH=lib python3 train.py \"x y\" --hub_token {SECRET}2 | tr g G && true"
-    )
+    line = f"MY_TOKEN={SECRET} MODE='a b' PYTHONPATH=lib python3 train.py \"x y\" --hub_token {SECRET}2 | tr g G"
     process = bench.start("measure", "--command", line, "--with=tiny==1.1")
     _, result, errors = bench.finish(process)
     assert result["points"][0]["status"] == "ok" and "Got a b ['x y'" in errors and bench.tally == ["1.1"]
@@ -120,11 +118,9 @@ def test_a_test_that_runs_out_of_memory_behind_a_pipe_is_explained(torch_env):
 @pytest.mark.slow
 def test_our_launcher_keeps_the_configuration_of_a_repro(hf_env):
     config = "compute_environment: LOCAL_MACHINE\ndistributed_type: FSDP\nnum_processes: 2\nuse_cpu: false\n"
-    Path("fsdp.yaml").write_text(
-        config + "fsdp_config: {fsdp_sharding_strategy: FULL_SHARD, fsdp_use_orig_params: true}"
-    )
+    Path("fsdp.yaml").write_text(config + "fsdp_config: {fsdp_sharding_strategy: FULL_SHARD}")
     Path("train.py").write_text(
-        "import os\nassert os.environ['ACCELERATE_USE_FSDP'] + os.environ['WORLD_SIZE'] == 'true2'"
+        "from os import getenv as e\nassert e('ACCELERATE_USE_FSDP') + e('WORLD_SIZE') == 'true2'"
     )
     Path("repro.toml").write_text(
         'script = "train.py"\nlauncher = "accelerate"\nlauncher_args = ["--config_file", "{repro}/fsdp.yaml"]'

@@ -45,7 +45,8 @@ def main() -> NoReturn:
 
 def measure(program: Program) -> NoReturn:
     process.claim_script()
-    runs, residuals, argv, status = settings["repeat"], [], list(sys.argv), 0
+    runs, argv, status = settings["repeat"], list(sys.argv), 0
+    residuals: list[int] = []
     while len(residuals) < runs:
         module = sys.modules["__main__"] = types.ModuleType("__main__")
         sys.argv = list(argv)
