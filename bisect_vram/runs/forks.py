@@ -9,6 +9,7 @@ import socket
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 from ..envs.lock import Environment
@@ -24,6 +25,8 @@ _STAGES = ("torch", "torch._dynamo")
 _MOST_SERVERS = 4
 _START_SECONDS = 600
 _REFUSED = "refused"
+
+Starter = Callable[[Callable[[bytes, bool], None], Callable[[int], bool]], int]
 
 
 class Unsuitable(Exception):
@@ -112,16 +115,22 @@ class ForkServers:
         while self._servers:
             self._servers.pop().close()
 
-    def run(self, launch: Launch, on_output: Callable[[bytes, bool], None], on_tick: Callable[[int], bool]) -> int:
-        """Like ``supervise``. Raises ``Unsuitable``."""
+    def starter(self, launch: Launch) -> Starter | None:
+        """What runs it as ``supervise`` would, and may raise ``Unsuitable``; None if no server suits it."""
+        server, folder = self._server_for(launch, _shared(launch.variables())), Path(launch.import_path)
+        if server is None:
+            return None
+        if any(_identity(folder, name) not in (None, "namespace") for name in (*server.loaded, *server.sought)):
+            self._stages[launch.job.workload.name] = 0  # A sibling of the script would take a module's place.
+            return None
+        return partial(self._run, server, launch)
+
+    def _run(
+        self, server: _Server, launch: Launch, on_output: Callable[[bytes, bool], None], on_tick: Callable[[int], bool]
+    ) -> int:
         repro, environment, scratch = launch.job.workload.name, launch.environment, launch.scratch
-        variables, import_path = launch.variables(), Path(launch.import_path)
-        server = self._server_for(launch, _shared(variables))
-        if any(_identity(import_path, name) not in (None, "namespace") for name in (*server.loaded, *server.sought)):
-            self._stages[repro] = 0  # A sibling of the script would take a module's place.
-            raise Unsuitable
         request: ForkRequest = {
-            "variables": variables,
+            "variables": launch.variables(),
             "executable": str(environment.executable),
             "site_packages": (str(server.site_packages), str(environment.site_packages[0])),
             "isolation": str(launch.isolation.plan),
@@ -152,7 +161,7 @@ class ForkServers:
         if cold.status == "failed" and cold.failed_in and _kind_of(cold) == _kind_of(forked):
             self._true_failures.add(_kind_of(cold))
 
-    def _server_for(self, launch: Launch, variables: dict[str, str]) -> _Server:
+    def _server_for(self, launch: Launch, variables: dict[str, str]) -> _Server | None:
         repro, environment = launch.job.workload.name, launch.environment
         with self._lock:
             while stages := self._stages.setdefault(repro, len(_STAGES)):
@@ -166,7 +175,7 @@ class ForkServers:
                     return server
                 self._servers.pop().close()
                 self._stages[repro] = stages - 1
-        raise Unsuitable
+        return None
 
 
 def _kind_of(failure: Measurement) -> str:

@@ -26,8 +26,9 @@ from .scratch import Scratch
 
 _BOOT = Path(protocol.FOLDER, "boot")
 _ENTRY, FORK_SERVER = str(_BOOT / "entry" / "run_script.py"), _BOOT / "entry" / "serve_forks.py"
-#: Of a lease's variables, those that name a folder which the device's own code writes to.
-_DEVICE_FOLDERS = ("VIRTUAL_GPU_FOLDER", "TRITON_CACHE_DIR")
+#: The virtual GPU's ledger, and its library with Triton's cache. No overlay may cover the library: to a forked run it
+#: would be another file, and opening it by another of its names would load a second copy.
+_DEVICE_FOLDERS = ("VIRTUAL_GPU_FOLDER", "TRITON_LIBCUDA_PATH")
 _LOOPBACK = "127.0.0.1"
 _LOOPBACK_VARIABLES = {"NCCL_SOCKET_IFNAME": "lo", "GLOO_SOCKET_IFNAME": "lo"}
 

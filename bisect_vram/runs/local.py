@@ -16,7 +16,7 @@ from ..support.progress import Progress
 from ..versions.git import Repository
 from ..workloads import fixtures
 from . import reads, records, stacks
-from .forks import ForkServers, Unsuitable
+from .forks import ForkServers, Starter, Unsuitable
 from .isolation import mechanisms
 from .job import Job
 from .launch import Launch
@@ -66,8 +66,9 @@ def execute(
                 for name, fixture in workload.fixtures.items()
             }
             began, launch = time.time_ns(), Launch(job, environment, lease, script, scratch, places, means)
+            starter = servers.starter(launch) if servers else None
             with progress.task(f"{'Recording' if job.recorder else 'Running'} {job.title}") as show:
-                return _run(launch, began, folder, Watch(job, lease, launch.out, progress, show), servers)
+                return _run(launch, began, folder, Watch(job, lease, launch.out, progress, show), starter)
 
     for _ in range(_FORK_ATTEMPTS):
         if not (forks and job.may_fork and forks.may_serve(workload.name)):
@@ -75,10 +76,9 @@ def execute(
         try:
             forked = attempt(forks)
         except Unsuitable as reason:
-            if str(reason):
-                progress.say(f"{job.title}: starting again, since {reason}.")
+            progress.say(f"{job.title}: starting again, since {reason}.")
             continue
-        if forked.status != "failed" or not forks.may_have_caused(forked):
+        if not forked.forked or forked.status != "failed" or not forks.may_have_caused(forked):
             return forked
         why = f"in case importing torch ahead of the script caused this: {(forked.reason or '')[:200]}"
         progress.say(f"{job.title}: starting again in a new process, {why}")
@@ -87,14 +87,14 @@ def execute(
     return attempt(None)
 
 
-def _run(launch: Launch, began: int, folder: Path, watch: Watch, forks: ForkServers | None) -> Measurement:
-    if forks:
-        code = forks.run(launch, watch.output, watch.tick)
+def _run(launch: Launch, began: int, folder: Path, watch: Watch, fork: Starter | None) -> Measurement:
+    if fork:
+        code = fork(watch.output, watch.tick)
     else:
         command, variables, plan = launch.command(), launch.variables(), launch.isolation.plan
         code = supervise(command, env=variables, isolation=plan, on_output=watch.output, on_tick=watch.tick)
     measurement = _measurement(launch, code, watch)
-    measurement.forked = forks is not None
+    measurement.forked = fork is not None
     for name, log in zip(("log", "stdout", "stderr"), (watch.log, *watch.streams), strict=True):
         (folder / f"{name}.txt").write_text(log.text(), encoding="utf-8")
     launch.isolation.report(measurement)

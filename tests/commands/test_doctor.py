@@ -43,7 +43,8 @@ def test_a_card_is_compared_with_its_twin(torch_env):
     words = ["doctor", "--compare", "convnet", "--env", torch_env, "--json", "--device", "cuda:1"]
     with virtual("rtx3090", cards=2, environment=torch_env) as machine:
         machine.python = sys.executable
-        seen = machine.run("-m", "bisect_vram", *words, TMPDIR=str(machine.lease.folder))
+        ledger = str(machine.lease.folder)  # of the virtual GPU that stands in for the card
+        seen = machine.run("-m", "bisect_vram", *words, TMPDIR=ledger, BISECT_VRAM_SHARED=ledger)
         charged = machine.lease.process_peak()
     assert (seen["physical"]["kind"], seen["virtual"]["name"], seen["failures"]) == ("physical", "sm_86", [])
     figures = {figure["metric"]: figure for figure in seen["figures"]}

@@ -10,8 +10,9 @@ from bisect_vram.support.sizes import MIB
 pytestmark = pytest.mark.slow
 
 TOY = """\
-import concurrent.futures, multiprocessing, os, signal, threading, torch
+import concurrent.futures, ctypes, multiprocessing, os, signal, threading, torch
 CASE = {case!r}
+assert ctypes.CDLL("libnvidia-ml.so.1")._handle == ctypes.CDLL("libcuda.so.1")._handle, "a second virtual GPU"
 def mib(count): return torch.empty(count << 20, dtype=torch.uint8, device="cuda")
 def work(where):
     if CASE == where + " oom": mib(200_000)
