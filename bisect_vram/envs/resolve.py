@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import copy
-import re
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from datetime import datetime, timedelta, timezone
 from functools import partial
-from typing import Protocol
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,49 +15,22 @@ from packaging.utils import canonicalize_name
 from .. import versions
 from ..results.labels import short
 from ..results.options import Options
-from ..results.result import DeviceInfo, Moves, Note, moves_between
+from ..results.result import Moves, moves_between
 from ..support import cache, freshness, uv
-from ..support.errors import InputError, TransientError, Unresolvable
 from ..support.progress import Progress
 from ..versions import contents
 from ..versions.candidate import Candidate
 from ..versions.git import Repository
-from ..versions.packages import DATING, GIT_ONLY, OLDEST_TORCH, is_part_of_torch, moves_with_torch
+from ..versions.packages import DATING, GIT_ONLY, is_part_of_torch
 from ..workloads.workload import Workload
-from . import pythons, stand_ins, torches
+from . import pythons, stand_ins
+from .dates import first_release, index_has_dates, start_of_today
 from .folders import folder_of, working_tree
 from .lock import Lock, Source
+from .locking import Request, TorchTarget, lock_for, pinned_names
 from .request import exact_version, instant, layered, name_of, parse_date, read_wishes
-from .solver import ANY_DATE, Problem, solve_keeping
 
-_RULES = 3  # part of the cache key: raise it when a change here should resolve the same request differently
-_MOST_DATED = 25  # requirements whose release dates are looked up
-_ABOUT_PYTHON = re.compile(r"Python[ ><=]|ABI tag|implementation tag")
-#: Old releases import these without declaring them. setuptools 81 dropped pkg_resources.
-_UNDECLARED = {"numpy": "numpy", "setuptools": "setuptools<81"}
-_UNDECLARED_UNTIL = "2025"
-
-
-class TorchTarget(Protocol):
-    """What resolving needs to know of a device."""
-
-    @property
-    def info(self) -> DeviceInfo: ...
-
-    def torch_backend(self, torch_version: str) -> str | None: ...
-
-
-class _Request(Struct, kw_only=True, frozen=True):
-    requirements: list[str]
-    stated: list[str]  # those that a person wrote, which may be newer than the date
-    provided: list[str]
-    requires_python: list[str]
-    as_of: str | None
-    python: tuple[str, str | None] | None
-    wanted_python: str | None
-    preferred: dict[str, str]
-    hold: Lock | None
-    reuse_torch: bool
+_RULES = 3  # in the cache key: raise it when a change here or in ``locking`` gives a request another answer
 
 
 class _Resolution(Struct):
@@ -181,12 +151,12 @@ class Resolver:
             }
             dates = [candidate.date for candidate in named]
             dates += [
-                _first_release(Requirement(f"{name}=={exact[name]}"))
+                first_release(Requirement(f"{name}=={exact[name]}"))
                 for name in exact.keys() & DATING.difference(GIT_ONLY)
             ]
             dates += [parse_date(workload.as_of)] if workload.as_of else []
             if not any(dates):
-                return _today() if _index_has_dates(stated) else None
+                return start_of_today() if index_has_dates(stated) else None
         known = [date for date in dates if date]
         return max(known) + timedelta(seconds=1) if known else None
 
@@ -200,7 +170,7 @@ class Resolver:
         for source in hold.sources if hold else []:
             if source.package == package:
                 return [versions.candidate(package, source.commit, repo=source.repo)]
-        return [Repository.open(package, self.options.repos.get(package)).newest_tag(date or _today())]
+        return [Repository.open(package, self.options.repos.get(package)).newest_tag(date or start_of_today())]
 
     def _request(
         self,
@@ -212,7 +182,7 @@ class Resolver:
         date: datetime | None,
         hold: Lock | None,
         reuse_torch: bool,
-    ) -> _Request:
+    ) -> Request:
         declared: list[str] = []
         edited: list[str] = []  # A folder may have been edited today, so it may need what is newer than the date.
         specifiers = [workload.requires_python, *(candidate.requires_python for candidate in chosen)]
@@ -232,12 +202,12 @@ class Resolver:
         releases = [f"{candidate.package}=={candidate.label}" for candidate in chosen if not candidate.commit]
         # A commit's own requirements give way to an exact pin, and otherwise hold beside what was stated.
         stated = layered(stated, releases)
-        pinned = _pinned(stated)
+        pinned = pinned_names(stated)
         wanted = {*stated, *(line for line in declared if name_of(Requirement(line)) not in pinned)}
         stated += [line for line in edited if line in wanted]
         upstream = [workload.upstream.package] if workload.upstream else []
         wanted.update(upstream)
-        return _Request(
+        return Request(
             requirements=sorted(line for line in wanted if name_of(Requirement(line)) not in {*provided, *GIT_ONLY}),
             stated=[line for line in stated if name_of(Requirement(line)) not in {*provided, *GIT_ONLY}],
             provided=provided,
@@ -250,9 +220,9 @@ class Resolver:
             reuse_torch=reuse_torch,
         )
 
-    def _answer(self, request: _Request, title: str) -> Lock:
+    def _answer(self, request: Request, title: str) -> Lock:
         # A resolution at a past date is cached for good; any other only until tomorrow.
-        today = instant(_today())
+        today = instant(start_of_today())
         settled = request.as_of is not None and request.as_of <= instant(datetime.now(timezone.utc))
         card = self.device.info.capability, self.device.info.driver
         key = cache.digest(_RULES, request, contents.offer_key(), card, None if settled else today)
@@ -265,7 +235,7 @@ class Resolver:
         def solve() -> _Resolution:
             with self.progress.task(f"Resolving {title}"):
                 try:
-                    answer = _Resolution(lock=self._solve(request))
+                    answer = _Resolution(lock=lock_for(request, self.device))
                 except uv.Conflict as conflict:
                     answer = _Resolution(conflict=str(conflict))
             answer.contents = contents_of(answer)
@@ -278,146 +248,3 @@ class Resolver:
         if answer.lock is None:
             raise uv.Conflict(answer.conflict or "")
         return answer.lock
-
-    def _solve(self, request: _Request) -> Lock:
-        date = parse_date(request.as_of) if request.as_of else None
-        fitting = pythons.fitting(date, request.requires_python, request.wanted_python)
-        if request.python and request.python[0] not in fitting:
-            needs = " and ".join(request.requires_python) or "an older version"
-            raise Unresolvable(f"it needs Python {needs}, and --python is {request.python[0]}")
-        failures: list[Unresolvable] = []
-        for python, interpreter in [request.python] if request.python else [(version, None) for version in fitting]:
-            try:
-                lock = self._choose_torch(request, python, date)
-                if interpreter is None:
-                    pythons.find(python)
-                return replace(lock, interpreter=interpreter)
-            except pythons.NoInterpreter as error:
-                failures.insert(0, error)
-            except uv.Conflict as error:
-                failures.append(error)
-                if not _ABOUT_PYTHON.search(str(error)):
-                    break
-        raise failures[0] if failures else Unresolvable(f"no Python suits {' and '.join(request.requires_python)}")
-
-    def _choose_torch(self, request: _Request, python: str, date: datetime | None) -> Lock:
-        """The torch that we choose is then resolved as a pin, so a command that pins it gets the very same lock."""
-        lock = self._solve_on(request, python)
-        torch = lock.packages.get("torch", "")
-        if request.hold or not torch or "torch" in _pinned(request.requirements):
-            return lock
-
-        def around(version: str) -> Lock:
-            line = [f"torch=={version}"]
-            pinned = replace(request, requirements=[*request.requirements, *line], stated=layered(request.stated, line))
-            found = self._solve_on(pinned, python)
-            moved = _notes_on_moves(request.preferred, {"torch": version}, request.preferred.keys() - {"torch"})
-            return replace(found, notes=[*found.notes, *moved])
-
-        chosen, may_reuse = torch.partition("+")[0], request.reuse_torch and "torch" not in request.preferred
-        main = [name for name in DATING & lock.packages.keys() if not moves_with_torch(name)]
-        for version in torches.near_on_disk(python, chosen, date) if may_reuse and date and "://" not in torch else ():
-            with suppress(uv.Conflict):
-                found = around(version)
-                if all(found.packages.get(name) == lock.packages[name] for name in main):
-                    return replace(found, torch_reused=True)
-        return lock if "://" in torch else around(chosen)
-
-    def _solve_on(self, request: _Request, python: str) -> Lock:
-        hold, requirements, stated = request.hold, list(request.requirements), list(request.stated)
-        pinned, names = _pinned(requirements), {name_of(Requirement(line)) for line in requirements}
-        notes = list(hold.notes) if hold else []
-        if not hold and "torch" in names:
-            old = (request.as_of or "9") < _UNDECLARED_UNTIL
-            added = [name for name in _UNDECLARED if name not in names and (old or name == "numpy")]
-            requirements += [_UNDECLARED[name] for name in added]
-            if "setuptools" in added:
-                notes.append(Note("mended", "setuptools was added: old releases import it without declaring it."))
-        if "torch" in names - pinned:
-            requirements.append(f"torch>={OLDEST_TORCH}")
-            stated.append(requirements[-1])
-        problem = Problem(
-            requirements=requirements,
-            python=python,
-            as_of=request.as_of,
-            later=hold.later if hold else dict.fromkeys(request.preferred, ANY_DATE),
-            provided=request.provided,
-            torch_backend=hold.torch_backend if hold and "torch" not in pinned else None,
-        )
-        problem = _admit_newer(problem, stated)
-        held = hold.packages if hold else request.preferred
-        spare = [name for name in held if hold and not is_part_of_torch(name) and name not in request.provided]
-        solved, packages = solve_keeping(problem, held, pinned, spare)
-        while (torch := packages.get("torch", "")).endswith("+cpu"):
-            problem = replace(problem, constraints=[*problem.constraints, f"torch!={torch}"])
-            try:
-                solved, packages = solve_keeping(problem, held, pinned, spare)
-            except uv.Conflict:
-                if "torch" not in pinned:
-                    raise
-                break
-        problem = solved
-        reused = bool(hold and hold.torch_reused and hold.packages.get("torch") == packages.get("torch"))
-        if torch and "://" not in torch:
-            problem, packages = torches.suit_device(problem, packages, self.device.torch_backend)
-        notes += _notes_on_moves(request.preferred, packages, pinned)
-        return Lock(
-            python=python,
-            packages=dict(sorted(packages.items())),
-            torch_backend=problem.torch_backend,
-            as_of=request.as_of,
-            later=problem.later,
-            torch_reused=reused,
-            notes=notes,
-        )
-
-
-def _pinned(requirements: Sequence[str]) -> set[str]:
-    return {name_of(line) for line in map(Requirement, requirements) if line.url or exact_version(line)}
-
-
-def _notes_on_moves(preferred: Mapping[str, str], packages: Mapping[str, str], pinned: set[str]) -> list[Note]:
-    return [
-        Note("moved", f"{name} is {packages[name]}, not the listed {version}, which does not fit the rest.")
-        for name, version in preferred.items()
-        if name not in pinned and packages.get(name, version).partition("+")[0] != version
-        if name == "torch" or not moves_with_torch(name)
-    ]
-
-
-def _today() -> datetime:
-    return datetime.now(timezone.utc).replace(hour=0, minute=0, second=0, microsecond=0)
-
-
-def _releases(package: str) -> list[Candidate]:
-    try:
-        return versions.releases(package)
-    except InputError:
-        return []  # uv reports the unknown package later, and says what needed it.
-
-
-def _index_has_dates(stated: list[str]) -> bool:
-    names = [name_of(line) for line in map(Requirement, stated) if not line.url]
-    try:
-        return not names or any(release.date for release in _releases(names[0]))
-    except TransientError:
-        return False  # uv may have all it needs in its cache.
-
-
-def _first_release(requirement: Requirement) -> datetime | None:
-    """When the requirement could first be met."""
-    releases = {release.label: release.date for release in _releases(name_of(requirement))}
-    return min(filter(None, (releases[label] for label in requirement.specifier.filter(releases))), default=None)
-
-
-def _admit_newer(problem: Problem, stated: list[str]) -> Problem:
-    """Let in the versions that the user asked for, even if they came out after the date of the environment."""
-    if (as_of := problem.as_of) is None:
-        return problem
-    bounded = [line for line in map(Requirement, stated) if line.specifier]
-    for line in sorted(bounded, key=lambda line: name_of(line) not in DATING)[:_MOST_DATED]:
-        date = _first_release(line)
-        limit = problem.later.get(name_of(line), ANY_DATE)  # With none of its own, its dependencies still have one.
-        if date and instant(date) > (as_of if limit == ANY_DATE else limit):
-            problem = torches.admit(problem, str(line), date + timedelta(seconds=1))
-    return problem

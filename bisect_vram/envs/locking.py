@@ -1,0 +1,172 @@
+"""From a request to its lock: the Python, the torch, and the packages around them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import Protocol
+
+from msgspec import Struct
+from msgspec.structs import replace
+from packaging.requirements import Requirement
+
+from ..results.result import DeviceInfo, Note
+from ..support import uv
+from ..support.errors import Unresolvable
+from ..versions.packages import DATING, OLDEST_TORCH, is_part_of_torch, moves_with_torch
+from . import pythons, torches
+from .dates import first_release
+from .lock import Lock
+from .request import exact_version, instant, layered, name_of, parse_date
+from .solver import ANY_DATE, Problem, solve_keeping
+
+_MOST_DATED = 25  # requirements whose release dates are looked up
+_ABOUT_PYTHON = re.compile(r"Python[ ><=]|ABI tag|implementation tag")
+#: Old releases import these without declaring them. setuptools 81 dropped pkg_resources.
+_UNDECLARED = {"numpy": "numpy", "setuptools": "setuptools<81"}
+_UNDECLARED_UNTIL = "2025"
+
+
+class TorchTarget(Protocol):
+    """What resolving needs to know of a device."""
+
+    @property
+    def info(self) -> DeviceInfo: ...
+
+    def torch_backend(self, torch_version: str) -> str | None: ...
+
+
+class Request(Struct, kw_only=True, frozen=True):
+    requirements: list[str]
+    stated: list[str]  # those that a person wrote, which may be newer than the date
+    provided: list[str]
+    requires_python: list[str]
+    as_of: str | None
+    python: tuple[str, str | None] | None
+    wanted_python: str | None
+    preferred: dict[str, str]
+    hold: Lock | None
+    reuse_torch: bool
+
+
+def lock_for(request: Request, device: TorchTarget) -> Lock:
+    date = parse_date(request.as_of) if request.as_of else None
+    fitting = pythons.fitting(date, request.requires_python, request.wanted_python)
+    if request.python and request.python[0] not in fitting:
+        needs = " and ".join(request.requires_python) or "an older version"
+        raise Unresolvable(f"it needs Python {needs}, and --python is {request.python[0]}")
+    failures: list[Unresolvable] = []
+    for python, interpreter in [request.python] if request.python else [(version, None) for version in fitting]:
+        try:
+            lock = _choose_torch(request, device, python, date)
+            if interpreter is None:
+                pythons.find(python)
+            return replace(lock, interpreter=interpreter)
+        except pythons.NoInterpreter as error:
+            failures.insert(0, error)
+        except uv.Conflict as error:
+            failures.append(error)
+            if not _ABOUT_PYTHON.search(str(error)):
+                break
+    raise failures[0] if failures else Unresolvable(f"no Python suits {' and '.join(request.requires_python)}")
+
+
+def _choose_torch(request: Request, device: TorchTarget, python: str, date: datetime | None) -> Lock:
+    """The torch that we choose is then resolved as a pin, so a command that pins it gets the very same lock."""
+    lock = _solve_on(request, device, python)
+    torch = lock.packages.get("torch", "")
+    if request.hold or not torch or "torch" in pinned_names(request.requirements):
+        return lock
+
+    def around(version: str) -> Lock:
+        line = [f"torch=={version}"]
+        pinned = replace(request, requirements=[*request.requirements, *line], stated=layered(request.stated, line))
+        found = _solve_on(pinned, device, python)
+        moved = _notes_on_moves(request.preferred, {"torch": version}, request.preferred.keys() - {"torch"})
+        return replace(found, notes=[*found.notes, *moved])
+
+    chosen, may_reuse = torch.partition("+")[0], request.reuse_torch and "torch" not in request.preferred
+    main = [name for name in DATING & lock.packages.keys() if not moves_with_torch(name)]
+    for version in torches.near_on_disk(python, chosen, date) if may_reuse and date and "://" not in torch else ():
+        with suppress(uv.Conflict):
+            found = around(version)
+            if all(found.packages.get(name) == lock.packages[name] for name in main):
+                return replace(found, torch_reused=True)
+    return lock if "://" in torch else around(chosen)
+
+
+def _solve_on(request: Request, device: TorchTarget, python: str) -> Lock:
+    hold, requirements, stated = request.hold, list(request.requirements), list(request.stated)
+    pinned, names = pinned_names(requirements), {name_of(Requirement(line)) for line in requirements}
+    notes = list(hold.notes) if hold else []
+    if not hold and "torch" in names:
+        old = (request.as_of or "9") < _UNDECLARED_UNTIL
+        added = [name for name in _UNDECLARED if name not in names and (old or name == "numpy")]
+        requirements += [_UNDECLARED[name] for name in added]
+        if "setuptools" in added:
+            notes.append(Note("mended", "setuptools was added: old releases import it without declaring it."))
+    if "torch" in names - pinned:
+        requirements.append(f"torch>={OLDEST_TORCH}")
+        stated.append(requirements[-1])
+    problem = Problem(
+        requirements=requirements,
+        python=python,
+        as_of=request.as_of,
+        later=hold.later if hold else dict.fromkeys(request.preferred, ANY_DATE),
+        provided=request.provided,
+        torch_backend=hold.torch_backend if hold and "torch" not in pinned else None,
+    )
+    problem = _admit_newer(problem, stated)
+    held = hold.packages if hold else request.preferred
+    spare = [name for name in held if hold and not is_part_of_torch(name) and name not in request.provided]
+    solved, packages = solve_keeping(problem, held, pinned, spare)
+    while (torch := packages.get("torch", "")).endswith("+cpu"):
+        problem = replace(problem, constraints=[*problem.constraints, f"torch!={torch}"])
+        try:
+            solved, packages = solve_keeping(problem, held, pinned, spare)
+        except uv.Conflict:
+            if "torch" not in pinned:
+                raise
+            break
+    problem = solved
+    reused = bool(hold and hold.torch_reused and hold.packages.get("torch") == packages.get("torch"))
+    if torch and "://" not in torch:
+        problem, packages = torches.suit_device(problem, packages, device.torch_backend)
+    notes += _notes_on_moves(request.preferred, packages, pinned)
+    return Lock(
+        python=python,
+        packages=dict(sorted(packages.items())),
+        torch_backend=problem.torch_backend,
+        as_of=request.as_of,
+        later=problem.later,
+        torch_reused=reused,
+        notes=notes,
+    )
+
+
+def pinned_names(requirements: Sequence[str]) -> set[str]:
+    return {name_of(line) for line in map(Requirement, requirements) if line.url or exact_version(line)}
+
+
+def _notes_on_moves(preferred: Mapping[str, str], packages: Mapping[str, str], pinned: set[str]) -> list[Note]:
+    return [
+        Note("moved", f"{name} is {packages[name]}, not the listed {version}, which does not fit the rest.")
+        for name, version in preferred.items()
+        if name not in pinned and packages.get(name, version).partition("+")[0] != version
+        if name == "torch" or not moves_with_torch(name)
+    ]
+
+
+def _admit_newer(problem: Problem, stated: list[str]) -> Problem:
+    """Let in the versions that the user asked for, even if they came out after the date of the environment."""
+    if (as_of := problem.as_of) is None:
+        return problem
+    bounded = [line for line in map(Requirement, stated) if line.specifier]
+    for line in sorted(bounded, key=lambda line: name_of(line) not in DATING)[:_MOST_DATED]:
+        date = first_release(line)
+        limit = problem.later.get(name_of(line), ANY_DATE)  # With none of its own, its dependencies still have one.
+        if date and instant(date) > (as_of if limit == ANY_DATE else limit):
+            problem = torches.admit(problem, str(line), date + timedelta(seconds=1))
+    return problem
