@@ -10,6 +10,7 @@ import os
 import shlex
 import sys
 import tempfile
+import urllib.request
 from pathlib import Path
 
 import bisect_vram
@@ -19,10 +20,13 @@ from bisect_vram.support.toml import parse_toml
 from bisect_vram.workloads.fixtures import materialize
 from bisect_vram.workloads.workload import Fixture, fill
 
-MODELS = {"gpt": "distilbert/distilgpt2", "chat": "HuggingFaceTB/SmolLM2-135M-Instruct"}
+MODELS = {"gpt": "distilbert/distilgpt2"}
+CHAT_TOKENIZER = "https://huggingface.co/HuggingFaceTB/SmolLM2-135M-Instruct/resolve/main"
+SMALL = {"hidden_size": 256, "intermediate_size": 512, "num_hidden_layers": 2, "num_attention_heads": 8}
 TOKENIZERS = ["openai_clip-vit-large-patch14", "laion_CLIP-ViT-bigG-14-laion2B-39B-b160k"]
 PICTURES = {"width": 512, "height": 512}
 FIXTURES = {
+    "chat": Fixture(kind="llama", options=SMALL),
     "sdxl": Fixture(kind="sdxl"),
     "sd3": Fixture(kind="sd3-medium"),
     "tokenizers": Fixture(kind="clip-tokenizer", options={"folders": TOKENIZERS}),
@@ -41,6 +45,8 @@ ROWS = {
 def make_inputs(folder):
     for name, fixture in FIXTURES.items():
         materialize(fixture, folder / name, Progress())
+    for name in ("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json"):
+        urllib.request.urlretrieve(f"{CHAT_TOKENIZER}/{name}", folder / "chat" / name)
     captions = [{"file_name": path.name, "text": "a dog"} for path in sorted(folder.glob("captioned/*.png"))]
     tables = {f"{name}/{split}.jsonl": [row] * 64 for name, row in ROWS.items() for split in ("train", "test")}
     for name, rows in {**tables, "captioned/metadata.jsonl": captions}.items():
