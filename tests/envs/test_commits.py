@@ -96,6 +96,16 @@ def test_a_commit_installs_and_is_built_only_where_its_back_end_must_speak(repo,
     assert installed(repo, commit, tmp_path / "site") == "7 2.5 dep>=1"
 
 
+@pytest.mark.parametrize("name", ["venv", "a venv"])
+def test_a_commit_gets_its_console_scripts(repo, tmp_path, name):
+    project = "[project]\nname = 'tiny'\nversion = '1'\n[project.scripts]\ntiny-run = 'tiny:main'\n"
+    commit = repo.commit("one", {"pyproject.toml": project, "tiny/__init__.py": "def main(): return 7"})
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / name], check=True)
+    [site] = (tmp_path / name).glob("lib/*/site-packages")
+    install(Source(package="tiny", repo=str(repo), commit=commit), site, tmp_path / name / "bin/python")
+    assert subprocess.run([tmp_path / name / "bin/tiny-run"]).returncode == 7
+
+
 def test_another_back_end_is_run_by_uv(repo, tmp_path, monkeypatch):
     backend = (
         "import io, zipfile\ncanonicalize_name = str\n"

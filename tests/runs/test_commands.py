@@ -79,6 +79,20 @@ def test_a_skipped_test_is_no_saving_and_a_failed_one_is_a_failure():
     assert shortfall(two.work, one.work) is None
 
 
+def test_a_folder_that_hides_an_installed_package_is_noted():
+    Path("src/pluggy.py").touch()
+    [point] = measure(command="PYTHONPATH=src python -c 'import pluggy'", env=sys.prefix).points
+    assert [note.message.split()[0] for note in point.notes if note.kind == "shadowed"] == ["pluggy"]
+
+
+@pytest.mark.slow
+def test_steps_end_the_whole_command(torch_env):
+    script = "import torch\np = torch.ones(9, device='cuda', requires_grad=True)\no = torch.optim.SGD([p], lr=1)\n"
+    Path("train.py").write_text(script + "while True: p.sum().backward(); o.step()")
+    [point] = measure(command="python train.py && python -c 1/0 && cat model.pt", env=torch_env, steps=2).points
+    assert (point.status, point.work.steps, point.work.errors) == ("ok", 2, [])
+
+
 def test_a_shell_script_saved_on_windows():
     Path("run.sh").write_bytes(b"\xef\xbb\xbf#!/bin/bash\r\nset -e\r\npython -c \\\r\n  \"raise KeyError('$0')\"\r\n")
     assert "KeyError: 'run.sh'" in measure("run.sh", env=sys.prefix).points[0].reason

@@ -53,7 +53,7 @@ def _run(event: str, target: str) -> NoReturn:
     if process.count_files(STOPPED_FILE):
         process.leave(0)  # The run has taken its steps, and is over.
     folders = [os.path.abspath(entry) for entry in (sys.path[0], *os.environ.get("PYTHONPATH", "").split(":"))]
-    places.folders = [os.path.join(folder, "") for folder in dict.fromkeys(folders)]
+    places.folders[:0] = [os.path.join(folder, "") for folder in folders]
     if event == "cpython.run_file":
         path, program = os.path.abspath(target), script.of_file(target)
     elif event == "cpython.run_module":
@@ -64,7 +64,7 @@ def _run(event: str, target: str) -> NoReturn:
         path, program = "", script.of_text(sys.stdin.buffer.read(), "<stdin>")
     if places.own_name(path):
         _children_are_workers()
-    else:
+    elif "LOCAL_RANK" not in os.environ:  # Ranks must agree on whatever port they are given.
         after_import("argparse", lambda module: replace(module.ArgumentParser, "parse_known_args", _with_a_free_port))
     process.record["began"] = time.time()
     after_import("torch", lambda torch: torch.cuda._lazy_call(_uses_device))
