@@ -60,7 +60,9 @@ def line_for(reference: str) -> str | None:
         return shlex.join([*interpreter, *([] if text.encode() == data else ["-c", text]), word])
     if ("::" in path and not os.path.exists(path)) or _holds_only_tests(path):
         read_bytes(Path(path.partition("::")[0]), script.LARGEST_SCRIPT)
-        return shlex.join(["pytest", word])
+        return shlex.join(
+            ["pytest", word, "-pno:cacheprovider"]
+        )  # Its cache would be listed among the discarded writes.
     return None
 
 

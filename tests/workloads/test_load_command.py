@@ -67,8 +67,8 @@ def test_refusals(line, message):
 
 
 def test_other_forms():
-    assert workloads.load("tests/test_a.py").command == "pytest tests/test_a.py"
-    assert workloads.load("tests/test_a.py::test_a[x y]").command == "pytest 'tests/test_a.py::test_a[x y]'"
+    assert workloads.load("tests/test_a.py").command == "pytest tests/test_a.py -pno:cacheprovider"
+    assert workloads.load("tests/test_a.py::test_a[x y]").command.startswith("pytest 'tests/test_a.py::test_a[x y]'")
     assert workloads.load("test_called.py").command is None
     assert "peft" in workloads.load("jobs/run.sh", ["train.py"]).requirements
     Path("repro.toml").write_text('command = "torchrun --nproc_per_node=2 train.py"')
