@@ -14,7 +14,8 @@ _PLACE = re.compile(r"(.+?):\d+")
 def bearing(result: Result) -> Note | None:
     """They may where they set a shape, steered the user's own script or the cause's file, or steered one side alone."""
     points = [point for point in result.points if point.ran and point.used_device]
-    if result.device.kind != "virtual" or not points:
+    answered = not result.scans or any(scan.outcome in ("changed", "unchanged") for scan in result.scans)
+    if result.device.kind != "virtual" or not (points and answered):
         return None
     compared = [
         [point for point in points if point.label in (change.before, change.after)] for change in result.changes

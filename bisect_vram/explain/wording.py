@@ -123,7 +123,8 @@ def of_change(cause: Cause, larger: str, smaller: str, failed_in: Link | None) -
     site = cause.sites[0]
     verb = "has reserved" if site.kind == "reserved" else "accounts for"
     size = format_size(abs(site.after_bytes - site.before_bytes))
-    grew = f"{_function(site)} {verb} {size} more{_kind(site)}"
+    same_place = cause.oom and failed_in and _function(failed_in) == _function(site)
+    grew = f"{'the same place' if same_place else _function(site)} {verb} {size} more{_kind(site)}"
     inside = _operator(site, smaller)
     if cause.oom:
         return f"{_failure(cause.oom, failed_in)} in {larger}, where {grew} than at the peak of {smaller}.{inside}"

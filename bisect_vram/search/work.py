@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..results.work import Function, Statement, Survived, Work
+from ..support.sizes import format_size
 
 #: What a script meets when it tries one version's interface before another's.
 _SHIM_ERRORS = {"ImportError", "ModuleNotFoundError", "PackageNotFoundError", "AttributeError", "NameError"}
@@ -25,11 +26,10 @@ def shortfall(run: Work, other: Work) -> str | None:
     undone = next(_undone_lines(run, other), None)
     if run.steps < other.steps:
         return f"{run.steps} optimizer steps against {other.steps}" + (f"; {undone}" if undone else "")
-    if other.gradients and not run.gradients:
-        return undone or "its optimizer had no gradients to apply"
+    vanished = ["had no gradients to apply"] if other.gradients and not run.gradients else []
     if other.optimizer_state and not run.optimizer_state:
-        return undone or "its optimizer kept no state"
-    return undone
+        vanished.append(f"kept no state, against {format_size(other.optimizer_state)}")
+    return undone or (f"its optimizer {' and '.join(vanished)}" if vanished else None)
 
 
 def _told(error: Survived) -> str:

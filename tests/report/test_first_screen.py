@@ -50,6 +50,11 @@ def test_the_split_of_the_peak_is_on_the_first_screen():
         assert "weights 1.00 GiB and activations 1.0 MiB" in str(shown)
 
 
+def test_the_tiles_leave_out_a_version_that_did_less_work():
+    result = run([point("1"), replace(point("2", peak=GIB), status="failed")], outcome="no-answer")
+    assert "peak on 1" in str(pages.page(result).blocks[0]) and bearing(result) is None
+
+
 def test_a_peak_at_a_mark():
     moved = change("1", "2", GIB, 3 * GIB, metric="peak@trained")
     assert "the peak on the way to the mark “trained” is 2.00 GiB higher" in sentence(run([], [moved]))

@@ -72,7 +72,7 @@ def device_tile(result: Result) -> Tile:
 def _tiles(view: ResultView) -> list[Tile]:
     change = view.main_change()
     if change is None:
-        point = next((point for point in reversed(view.result.points) if point.metrics), None)
+        point = next((point for point in reversed(view.result.points) if point.ran and point.metrics), None)
         if point is None:
             return []
         where = f" on {short(point.label)}" if len(view.result.points) > 1 else ""

@@ -24,7 +24,8 @@ def blocks(cause: Cause, device: str, sides: tuple[str, str] | None) -> list[Blo
     if cause.oom:
         parts.append(Section("Where memory ran out", _out_of_memory(cause.oom, device)))
     if cause.holders:
-        parts.append(Section(f"Who holds the memory {cause.moment}", _holders(cause.holders, device)))
+        freed = any("gc.collect()" in tested.text for tested in cause.advice)
+        parts.append(Section(f"Who holds the memory {cause.moment}", _holders(cause.holders, device, freed)))
     if cause.segments:
         parts.append(Section(f"What keeps memory reserved {cause.moment}", [_segments(cause.segments, device)]))
     if cause.split:
@@ -98,17 +99,18 @@ def located(link: Link | Site) -> list[str | Span]:
     ]
 
 
-def _holders(holders: list[Holder], device: str) -> list[Block]:
+def _holders(holders: list[Holder], device: str, freed: bool = False) -> list[Block]:
+    """``freed``: a run has shown that collecting garbage frees the cycles among them."""
     parts: list[Block] = []
     for holder in holders[:_OPEN_HOLDERS]:
-        parts += _holder(holder, device)
+        parts += _holder(holder, device, freed)
     if rest := holders[_OPEN_HOLDERS:]:
-        more = [block for holder in rest for block in _holder(holder, device)]
+        more = [block for holder in rest for block in _holder(holder, device, freed)]
         parts.append(Section(count(len(rest), "smaller holder"), more, folded=True))
     return parts
 
 
-def _holder(holder: Holder, device: str) -> list[Block]:
+def _holder(holder: Holder, device: str, freed: bool) -> list[Block]:
     facts = [f"{count(holder.tensors, 'tensor')}" if holder.tensors else "", device]
     if holder.other_bytes:
         facts.append(f"{format_size(holder.other_bytes)} on the other side")
@@ -118,7 +120,9 @@ def _holder(holder: Holder, device: str) -> list[Block]:
         size = f"{format_size(holder.per_step)} a step"
     text = [Span(size, "strong"), " held by ", *holder_name(holder)]
     text.append(Span(f" ({'; '.join(filter(None, facts))})", "quiet"))
-    if holder.cycle:
+    if holder.cycle and freed:
+        text += [". Only a reference cycle keeps it, so ", code("gc.collect()"), " frees it."]
+    elif holder.cycle:
         text.append(". No variable leads to this cycle.")
     if holder.outside_python:
         text.append(". The holder is outside Python.")

@@ -94,7 +94,7 @@ LESS = {
     "skip": "train.py:34 did not run",
     "short loop": "train.py:37 ran 3 times against 9",
     "exit": "2 optimizer steps against 20; train.py:44 ran 2 times against 20",
-    "wrong weights": "its optimizer had no gradients to apply",
+    "wrong weights": "its optimizer had no gradients to apply and kept no state, against 36 B",
 }
 OUT_OF_MEMORY = {"script oom": 14, "library oom": 12, "thread oom": 9, "child oom": 8}
 CASES = ["plain", "shims", "pool more", *LESS, *OUT_OF_MEMORY]
