@@ -4,6 +4,7 @@ import pytest
 from support.versions import LocalIndex
 
 import bisect_vram
+from bisect_vram.search import Reading, compare
 from bisect_vram.search.work import shortfall
 from bisect_vram.support.sizes import MIB
 
@@ -119,6 +120,10 @@ def points(tmp_path_factory):
     return dict(zip(CASES, found.points, strict=True)) | {"cold": cold}
 
 
+def verdict(points, case):
+    return compare(Reading.of([points["plain"]]), Reading.of([points[case]]), "peak", bisect_vram.Threshold())
+
+
 @pytest.mark.parametrize("case", LESS)
 def test_less_work_is_told_with_its_line(points, case):
     assert shortfall(points[case].work, points["plain"].work) == LESS[case]
@@ -141,10 +146,11 @@ def test_out_of_memory_counts_whoever_caught_it(points, case):
     assert (point.status, point.lower_bound, point.needed) == ("oom", True, 200_000 * MIB)
     assert f"(at train.py:{OUT_OF_MEMORY[case]})" in point.reason
     assert point.metrics["peak"] < 300 * MIB
+    assert verdict(points, case) == "regression"
 
 
 def test_a_worker_that_is_terminated_counts(points):
-    assert points["pool more"].metrics["peak"] == 300 * MIB
+    assert (points["pool more"].metrics["peak"], verdict(points, "pool more")) == (300 * MIB, "regression")
     assert "ended from outside" in points["pool more"].absent["residual"]
 
 

@@ -1,0 +1,52 @@
+"""What ``measure`` says of ordinary scripts, on real torch."""
+
+import pytest
+
+import bisect_vram
+from bisect_vram.report.content.verdict import sentence
+
+pytestmark = pytest.mark.slow
+
+SHARDED = """
+import os, torch, torch.distributed as dist
+from torch.distributed.fsdp import FullyShardedDataParallel
+from torch.distributed.fsdp.wrap import ModuleWrapPolicy
+dist.init_process_group("nccl")
+torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+layers = torch.nn.Sequential(*[torch.nn.Linear(2048, 2048) for _ in range(4)])
+model = FullyShardedDataParallel(
+    layers, auto_wrap_policy=ModuleWrapPolicy({torch.nn.Linear}), device_id=torch.cuda.current_device()
+)
+optimizer = torch.optim.AdamW(model.parameters())
+for _ in range(2):
+    model(torch.ones(64, 2048, device="cuda")).sum().backward()
+    model.clip_grad_norm_(1.0)
+    optimizer.step()
+    optimizer.zero_grad()
+dist.destroy_process_group()
+"""
+SKIPS_A_BATCH = """
+import torch
+kept = torch.empty(16 << 30, dtype=torch.uint8, device="cuda")
+try:
+    torch.empty(8 << 30, dtype=torch.uint8, device="cuda")
+except torch.cuda.OutOfMemoryError:
+    print("skipped")
+"""
+
+
+def test_a_caught_out_of_memory_error_fails_a_gate_and_counts_its_request(torch_env, tmp_path):
+    (tmp_path / "train.py").write_text(SKIPS_A_BATCH)
+    options = bisect_vram.Options(device="virtual:rtx4090", explain=False)
+    result = bisect_vram.measure(tmp_path / "train.py", env=torch_env, limits={"peak": 20 << 30}, options=options)
+    assert bisect_vram.exit_code(result) == 1
+    assert "needing at least 24.00 GiB; peak is 4.00 GiB over its limit" in sentence(result)
+
+
+def test_collecting_garbage_is_not_advised_where_it_frees_nothing(torch_env, tmp_path):
+    (tmp_path / "train.py").write_text(SHARDED)
+    options = bisect_vram.Options(device="virtual", processes=2, out=tmp_path / "out")
+    result = bisect_vram.measure(tmp_path / "train.py", env=torch_env, options=options)
+    assert result.points[0].metrics["uncollected"] == 0
+    assert result.cause.split["weights"] and result.cause.split["optimizer state"]
+    assert "gc.collect" not in (tmp_path / "out/report.md").read_text()
