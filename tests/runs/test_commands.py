@@ -120,7 +120,8 @@ def test_ranks_are_measured_and_their_launcher_is_not_while_its_port_is_taken(to
 
 
 @pytest.mark.slow
-def test_a_test_that_runs_out_of_memory_behind_a_pipe_is_explained(torch_env):
+def test_a_test_that_runs_out_of_memory_behind_a_pipe_is_explained(torch_env, monkeypatch):
+    monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)  # With -v, pytest asks for metadata that is not linked here.
     Path("test_big.py").write_text("import torch\ndef test_big():\n    torch.empty(1 << 40, device='cuda')\n")
     for name in ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments", "py.py"):
         Path("src", name).symlink_to(Path(pluggy.__file__).parents[1] / name)
