@@ -9,7 +9,7 @@ import pytest
 from support.bench import bench  # noqa: F401
 from support.stated import stated  # noqa: F401
 
-from bisect_vram.support import cache, index_settings, uv
+from bisect_vram.support import cache, freshness, index_settings, uv
 
 TORCH = ["torch==2.4.0", "numpy<2", "setuptools"]
 HUGGING_FACE = [*TORCH, "torchvision==0.19.0", "transformers==4.46.3", "bitsandbytes==0.44.1"]
@@ -23,6 +23,12 @@ def pytest_configure(config):
     os.environ["BISECT_VRAM_CACHE"] = os.environ.get("BISECT_VRAM_TEST_CACHE", default)
     # A shell starts a background job with Ctrl-C ignored, which the commands under test would inherit.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(autouse=True)
+def as_a_new_command():
+    """Many tests call below the commands, and must not inherit the ``--fresh`` of an earlier test's command."""
+    freshness.begin(fresh=False)
 
 
 def _environment(requirements):
