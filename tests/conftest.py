@@ -1,15 +1,16 @@
 """Real environments for tests, and a cache that is not the user's."""
 
+import compileall
 import os
 import signal
 from pathlib import Path
 
-import platformdirs
 import pytest
 from support.bench import bench  # noqa: F401
+from support.caches import SHARED
 from support.stated import stated  # noqa: F401
 
-from bisect_vram.support import cache, freshness, index_settings, uv
+from bisect_vram.support import cache, freshness, index_settings, shipped, uv
 
 TORCH = ["torch==2.4.0", "numpy<2", "setuptools"]
 HUGGING_FACE = [*TORCH, "torchvision==0.19.0", "transformers==4.46.3", "bitsandbytes==0.44.1"]
@@ -18,9 +19,9 @@ AS_OF = "2024-11-20T00:00:00Z"
 
 
 def pytest_configure(config):
-    """Beside the user's cache, so that wheels are linked and not copied, and kept, so that a second run is quick."""
-    default = platformdirs.user_cache_dir("bisect-vram-tests")
-    os.environ["BISECT_VRAM_CACHE"] = os.environ.get("BISECT_VRAM_TEST_CACHE", default)
+    os.environ["BISECT_VRAM_CACHE"] = SHARED
+    # As pip does when it installs. Where Python may write no bytecode, each command under test would compile it all.
+    compileall.compile_dir(shipped.PACKAGE, quiet=1)
     # A shell starts a background job with Ctrl-C ignored, which the commands under test would inherit.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 

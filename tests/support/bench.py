@@ -1,7 +1,6 @@
 """A private cache, a loopback index with a tiny package, and the command line in a process of its own."""
 
 import json
-import shutil
 import subprocess
 import sys
 import time
@@ -13,10 +12,8 @@ import psutil
 import pytest
 
 import bisect_vram
-from bisect_vram.devices.virtual.library import library_for
 from bisect_vram.results.options import Options
-from bisect_vram.runs.isolation import mechanisms
-from bisect_vram.support.progress import Progress
+from support.caches import use_private_cache
 from support.versions import LocalIndex
 
 COMMAND = [sys.executable, "-c", "from bisect_vram.cli import entry_point; entry_point()"]
@@ -49,12 +46,7 @@ class Bench:
         self.write("")
 
     def use_cache(self, folder):
-        """Seeded with our C libraries, which would take most of each test's time to compile."""
-        if not hasattr(self, "library"):
-            self.library, self.watcher = library_for([], Progress()), mechanisms.library(Progress()).parent
-        for built in (self.library, self.watcher):
-            shutil.copytree(built, folder / "v1/virtual" / built.name, symlinks=True)
-        self.monkeypatch.setenv("BISECT_VRAM_CACHE", str(folder))
+        self.library, self.watcher = use_private_cache(self.monkeypatch, folder)
 
     def write(self, body):
         """The script tallies its runs. ``flag(name)`` tests a signal without that counting as one of its inputs."""

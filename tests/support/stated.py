@@ -2,6 +2,7 @@
 
 import pytest
 
+from .caches import use_private_cache
 from .versions import LocalIndex
 
 # Stands in for the allocator at the one place where the probe reads it.
@@ -16,7 +17,7 @@ if core.MIB:
 @pytest.fixture
 def stated(monkeypatch, tmp_path):
     """An index, and in the current folder ``repro/``, whose peak is ``core.MIB``."""
-    monkeypatch.setenv("BISECT_VRAM_CACHE", str(tmp_path / "cache"))
+    use_private_cache(monkeypatch, tmp_path / "cache")
     monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv"))
     monkeypatch.chdir(tmp_path)
     (tmp_path / "repro").mkdir()
