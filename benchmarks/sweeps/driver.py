@@ -25,10 +25,11 @@ def run_python(
     folders = list(environment.glob("lib/python*/site-packages"))
     with device.lease(folders, cards, Progress()) as lease, tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "out")
+        guests = launch.asking_for(stand_ins, lease.guests) if values else []
         variables = {
             **os.environ,
             **lease.variables,
-            **launch.guest_variables(launch.asking_for(stand_ins, lease.guests) if values else [], out),
+            **launch.guest_variables([launch.bytecode_guest(), *guests], out),
             "HF_HUB_OFFLINE": "1",
             "USE_HUB_KERNELS": "NO",
             "OMP_NUM_THREADS": "1",
