@@ -6,7 +6,6 @@ import re
 from pathlib import Path
 
 from ..support import text
-from . import installed, lines, locks
 from .stated import Gatherer, Stated
 
 __all__ = ["Stated", "read_environment", "read_text"]
@@ -17,6 +16,8 @@ def read_environment(path: Path | str, *, local: bool = False) -> Stated:
 
     With ``local``, the file says what to install here, so the projects and wheels that it names on this disk count.
     """
+    from . import installed, lines, locks  # Their patterns are slow to compile, and most commands read no such file.
+
     path = Path(path).expanduser()
     gatherer = Gatherer(path, local)
     if prefix := installed.prefix_of(path):
@@ -30,6 +31,8 @@ def read_environment(path: Path | str, *, local: bool = False) -> Stated:
 
 def read_text(content: str, source: str) -> Stated:
     """Somebody else's listing or prose. Each line is made a list item, so that none is a ``-r`` that opens a file."""
+    from . import lines
+
     gatherer = Gatherer(Path(source))
     lines.read(re.sub(r"(?m)^(?!Name: |Version: )", "* ", content), gatherer)
     return gatherer.finish()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..devices.base import Device
 from ..envs.build import build
@@ -21,7 +22,9 @@ from .isolation import mechanisms
 from .job import Job
 from .launch import Launch
 from .scratch import scratch_folder
-from .watch import Watch
+
+if TYPE_CHECKING:
+    from .watch import Watch
 
 _FORK_ATTEMPTS = 2  # after a forked run gives up, the next server imports less of torch
 _MOST_NOTES = 100
@@ -47,6 +50,8 @@ def execute(
     job: Job, device: Device, folder: Path, progress: Progress, forks: ForkServers | None = None
 ) -> Measurement:
     """Leaves ``log.txt``, ``stdout.txt``, ``stderr.txt``, ``inputs.json`` and any ``recording/`` in ``folder``."""
+    from .watch import Watch  # psutil is slow to import, and a cached command runs nothing.
+
     workload = job.workload
     try:
         environment = environment_of(job, progress)

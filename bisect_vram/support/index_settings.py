@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import configparser
+import functools
 import os
 import re
 import sys
@@ -226,10 +227,7 @@ def _uv_files() -> Iterator[Layer]:
 def _uv_table(path: Path) -> dict[str, Any] | None:
     shared = path.name == "pyproject.toml"
     try:
-        data = path.read_bytes()
-        if shared and b"uv" not in data:
-            return None
-        table = parse_toml(data.decode("utf-8-sig"))
+        table = _parsed(path.read_bytes())
         return dict(table["tool"]["uv"]) if shared else table
     except (OSError, KeyError, TypeError):
         return None
@@ -237,6 +235,12 @@ def _uv_table(path: Path) -> dict[str, Any] | None:
         if shared:  # uv, too, goes on past a broken project file.
             return None
         raise InputError(f"uv's settings in {path} cannot be read: {error}") from None
+
+
+@functools.cache
+def _parsed(data: bytes) -> dict[str, Any]:
+    """Every cache key asks for the settings, and a project's file is slow to parse."""
+    return parse_toml(data.decode("utf-8-sig"))
 
 
 def _uv_layer(table: dict[str, Any], base: Path) -> Layer:

@@ -28,11 +28,14 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 def decode(data: bytes, path: Path) -> str:
     """UTF-8, UTF-16, UTF-32 or Windows-1252, as text with ``\\n`` line ends."""
-    from bs4 import UnicodeDammit
+    if data.isascii() and b"\0" not in data:  # As nearly all files are. Importing bs4 would slow every command.
+        text = data.decode()
+    else:
+        from bs4 import UnicodeDammit
 
-    logging.getLogger("bs4.dammit").disabled = True  # It would print a warning about every empty file.
-    # It takes the first encoding that fits. Libraries that rank them by statistics misread short UTF-8 files.
-    text = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "cp1252"]).unicode_markup or ""
+        logging.getLogger("bs4.dammit").disabled = True  # It would warn about a file that holds only a byte order mark.
+        # It takes the first encoding that fits. Libraries that rank them by statistics misread short UTF-8 files.
+        text = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "cp1252"]).unicode_markup or ""
     text = text.rstrip("\0\x1a")
     if "\0" in text:
         raise InputError(f"{path} is not a text file")

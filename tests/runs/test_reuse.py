@@ -3,12 +3,13 @@
 import json
 import os
 import shutil
+import subprocess
 import sys
 import threading
 from pathlib import Path
 
 import pytest
-from support.bench import wait_for
+from support.bench import COMMAND, wait_for
 from support.devices import Recorded
 from support.versions import wheel
 
@@ -224,3 +225,16 @@ with open({str(seen)!r}, "w") as file:
     assert (bench.measure().status, bench.tally) == ("ok", ["1.0"])
     assert str(theirs) not in seen.read_text()
     assert json.loads(seen.read_text())[2:] == [0, False]
+
+
+def test_a_cached_command_loads_no_slow_library(bench):
+    words = ["measure", str(bench.script), "--with=tiny==1.0", "--device=virtual", f"--python={bench.options().python}"]
+
+    def imported():
+        done = subprocess.run([COMMAND[0], "-X", "importtime", *COMMAND[1:], *words], capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+    slow = {"bs4", "elftools", "filelock", "jinja2", "matplotlib", "psutil", "requests", "bisect_vram.envfiles.prose"}
+    assert {"psutil", "requests"} <= imported() & slow
+    assert not imported() & slow
