@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from .. import search
 from ..results.labels import short
-from ..results.result import Note, Point
+from ..results.result import Note, Point, Status
 from ..search import Reading, Verdict
 from ..session.session import Session
 from ..session.trial import Trial
@@ -27,17 +27,23 @@ class Runs:
 
     @property
     def reading(self) -> Reading:
-        """A version that fell back on the CPU uses no VRAM, and that is neither a fix nor a baseline."""
-        return Reading.of([replace(point, status="failed") if point.idle else point for point in self.points])
+        return Reading.of([replace(point, status=_counts_as(point)) for point in self.points])
 
     @property
     def point(self) -> Point:
-        """The first run, with the later ones as its repeats."""
-        first, *later = self.points
+        """The runs that the reading's figures come from: the first of them, with the later ones as its repeats."""
+        status = self.reading.status
+        first, *later = (run for run in self.points if _counts_as(run) == status)
         notes = [*first.notes, *([_IDLE] if first.idle else [])]
-        notes += [Note("unsteady", f"A repeat ended {run.status}.") for run in later if run.status != first.status]
-        repeats = [run.metrics for run in later if run.status == first.status]
-        return replace(first, repeats=repeats, notes=list(dict.fromkeys(notes)))
+        notes += [
+            Note("unsteady", f"A repeat ended {run.status}.") for run in self.points if run.status != first.status
+        ]
+        return replace(first, repeats=[run.figures for run in later], notes=list(dict.fromkeys(notes)))
+
+
+def _counts_as(run: Point) -> Status:
+    """A version that fell back on the CPU uses no VRAM, and that is neither a fix nor a baseline."""
+    return "failed" if run.idle else run.status
 
 
 def run_again(session: Session, sides: Sequence[Runs]) -> None:

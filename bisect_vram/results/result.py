@@ -6,6 +6,7 @@ Saved results must open in every later release: add fields with defaults, and ne
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from statistics import median_low
 from typing import Literal
 
 from msgspec import Struct, field
@@ -128,9 +129,20 @@ class Point(Measurement, kw_only=True):
     python: str = ""
     packages: dict[str, str] = {}
     moved: Moves = {}  # held packages that had to give way: from, to
-    repeats: list[dict[str, int]] = []  # the metrics of further runs
+    repeats: list[dict[str, int]] = []  # the figures of further runs
     log: str | None = None  # relative to the output folder
     cell: dict[str, str] = {}  # in a matrix: the value on each axis
+
+    @property
+    def runs(self) -> list[dict[str, int]]:
+        """The figures of its first run, then those of its repeats."""
+        return [super().figures, *self.repeats]
+
+    @property
+    def figures(self) -> dict[str, int]:
+        """The middle figure of its runs, which is the one that a change states."""
+        runs = self.runs
+        return {metric: median_low(run[metric] for run in runs if metric in run) for metric in runs[0]}
 
 
 class Change(Struct, kw_only=True):

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from support.report import DEVICE, LEAK, change, history, point, run, sha
 
 from bisect_vram.commands.bearing import bearing
+from bisect_vram.investigate.confirm import Runs
 from bisect_vram.report.content import charts, pages, terminal
 from bisect_vram.report.content.verdict import sentence
 from bisect_vram.report.content.view import ResultView
@@ -12,6 +13,7 @@ from bisect_vram.report.render.document import Paragraph, spans
 from bisect_vram.results.cause import Cause
 from bisect_vram.results.result import Commit, Note, Result
 from bisect_vram.results.work import Survived, Work
+from bisect_vram.search import step_between
 from bisect_vram.support.sizes import GIB, MIB
 
 
@@ -109,3 +111,22 @@ def test_one_line_says_whether_made_up_values_bear_on_the_verdict(before, after,
     assert words in str(next(block for block in pages.page(result).blocks if isinstance(block, Paragraph)))
     assert words in str(terminal.summary(result, 100)[1][-1])
     assert bearing(replace(result, device=replace(DEVICE, kind="physical"))) is None
+
+
+@pytest.mark.parametrize(
+    ("peaks", "shown"),
+    [([5, 4], "4.00 GiB"), ([4, 5, 6], "5.00 GiB"), ([None, 4, 5], "4.00 GiB"), ([-6, -5], "≥ 5.00 GiB")],
+)
+def test_a_side_whose_repeats_differ_has_one_figure_everywhere(peaks, shown):
+    def one(peak):  # None and negative sizes run out of memory.
+        fits = peak and peak > 0
+        return point("2", peak=peak * GIB) if fits else point("2", peak=GIB, status="oom", needed=-(peak or -9) * GIB)
+
+    sides = [Runs(None, [point("1", peak=GIB)] * 2), Runs(None, [one(peak) for peak in peaks])]
+    moved = step_between(sides[0].reading, sides[1].reading, "peak", "regression").change("train", "lib", ["1", "2"])
+    result = run([side.point for side in sides], [moved])
+    tiles, chart = pages.page(result).blocks[:2]
+    [table, *_] = terminal.summary(result, 100)[0]
+    assert tiles.tiles[2].value == shown
+    assert chart.plot.values[1].bytes == moved.after_bytes
+    assert table.rows[1][table.columns.index("peak")].text == f"▲ {shown}"

@@ -107,7 +107,7 @@ def exact_table(points: Sequence[Point], caption: str) -> Table:
     several = len({point.repro for point in points}) > 1
     rows = []
     for point in (point for point in points if point.metrics):
-        runs = [("", point.metrics)]
+        runs = [("", point.runs[0])]
         runs += [(f", rank {rank}", figures) for rank, figures in enumerate(point.ranks)]
         runs += [(f", run {run}", figures) for run, figures in enumerate(point.repeats, start=2)]
         bound = "≥ " if is_bound(point) else ""

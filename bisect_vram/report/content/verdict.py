@@ -249,7 +249,7 @@ def _unchanged(view: ResultView, scan: Scan) -> str:
     taken = [metric for metric in scan.metrics if sum(metric in point.metrics for point in points) > 1]
     text = f"no change in {series([short(metric) for metric in taken or scan.metrics], last='or')} was found {span}"
     for metric in (metric for metric in taken if metric in _LEFT_BEHIND):
-        least = min(point.metrics.get(metric, 0) for point in points)
+        least = min(point.figures.get(metric, 0) for point in points)
         if least >= max(view.result.threshold.of(metric).bytes, 1):
             return f"{text} ({_LEFT_BEHIND[metric].format(format_size(least))} on each)"
     return text

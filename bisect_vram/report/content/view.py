@@ -83,10 +83,10 @@ class ResultView:
 
     def steps_until_full(self, point: Point | None) -> int | None:
         """How many optimizer steps in all a run that leaks could take on this card."""
-        leak = point.metrics.get("per_step", 0) if point and point.status == "ok" else 0
+        leak = point.figures.get("per_step", 0) if point and point.status == "ok" else 0
         if not (point and point.work and leak > 0 and self.result.device.capacity):
             return None
-        return point.work.steps + max(0, self.result.device.capacity - point.metrics.get("reserved", 0)) // leak
+        return point.work.steps + max(0, self.result.device.capacity - point.figures.get("reserved", 0)) // leak
 
     def judged(self, repro: str) -> list[str]:
         result = self.result

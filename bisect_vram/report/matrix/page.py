@@ -190,7 +190,7 @@ def _cells(matrix: MatrixView) -> list[Block]:
         if point := matrix.point(cell):
             grid = matrix.info.grids[cell.grid]
             judged = [metric for metric in grid.metrics if metric in point.metrics]
-            figures = "; ".join(f"{metric} {figure(point, metric)} ({point.metrics[metric]:,})" for metric in judged)
+            figures = "; ".join(f"{metric} {figure(point, metric)} ({point.figures[metric]:,})" for metric in judged)
             versions = [cell.versions, Span(" yanked", "quiet") if point.yanked else ""]
             rows.append([short(grid.repro), versions, grid.card, tables.status(point), figures])
     table = Table("", ["Repro", "Versions", "Device", "Status", "Figures"], rows)
