@@ -14,10 +14,10 @@ _STEERING = re.compile(
     r"|TRL|DIFFUSERS|BNB|XFORMERS|TRITON|FSDP|DEEPSPEED|UNSLOTH|USE|DISABLE_ADDMM|SAFETENSORS)_"
     r"|HF_(ENDPOINT|HOME|HUB_CACHE|HUB_OFFLINE|ENABLE_PARALLEL|PARALLEL|DEACTIVATE)"
 )
-#: The user's active environment, and a launcher's that we may be running under.
+#: The user's active environment, and those of a launcher or a notebook that we may be running under.
 _DROPPED = re.compile(
     r"PYTHON|VIRTUAL_ENV|CONDA_|_CE_|__PYVENV|BISECT_VRAM_(?!CACHE)|(LOCAL_|GROUP_)?(RANK|WORLD_SIZE)$|MASTER_(ADDR|PORT)$"
-    r"|TORCHELASTIC_|CUDA_VISIBLE_DEVICES$"
+    r"|TORCHELASTIC_|CUDA_VISIBLE_DEVICES$|MPLBACKEND$"
 )
 _ALLOCATOR = re.compile(r"ALLOC_CONF|WORKSPACE|MEMORY_CACHING")
 _SEARCH_PATHS = ("LD_PRELOAD", "LD_LIBRARY_PATH", "PATH")

@@ -216,9 +216,11 @@ def test_the_users_environment_does_not_leak_in(bench, monkeypatch, variable):
     if not variable.startswith("PYTHON"):
         monkeypatch.setenv("PATH", f"{theirs}/bin:{os.environ['PATH']}")
     monkeypatch.setenv("PYTHONOPTIMIZE", "2")
+    monkeypatch.setenv("MPLBACKEND", f"module://{theirs}")
     bench.write(f"""
 import importlib.util, json
-seen = [sys.path, os.environ["PATH"], sys.flags.optimize, bool(importlib.util.find_spec("pytest"))]
+paths = [os.environ["PATH"], os.environ["MPLBACKEND"]]
+seen = [sys.path, paths, sys.flags.optimize, bool(importlib.util.find_spec("pytest"))]
 with open({str(seen)!r}, "w") as file:
     json.dump(seen, file)
 """)

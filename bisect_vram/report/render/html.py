@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache as memoize
 from itertools import count
 from pathlib import Path
@@ -41,7 +44,16 @@ def _render(page: Page, blocks: Sequence[Block]) -> str:
 
 
 def _draw(plot: Plot) -> str:
-    from .charts import draw  # Importing matplotlib takes longer than all the rest.
+    """Importing matplotlib takes longer than all the rest, so it waits until there is something to draw."""
+    # It refuses to load if this names a backend that is not installed here, as it does in a notebook's shell.
+    if "matplotlib" not in sys.modules and (backend := os.environ.pop("MPLBACKEND", None)):
+        try:
+            import matplotlib
+        finally:
+            os.environ["MPLBACKEND"] = backend
+        with suppress(ValueError):  # A program that calls us may go on to show plots of its own.
+            matplotlib.rcParams["backend"] = backend
+    from .charts import draw
 
     return draw(plot)
 
