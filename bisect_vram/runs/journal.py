@@ -20,6 +20,7 @@ class Entry(msgspec.Struct):
     pid: int
     error: Survived | None = None
     needed: int = 0  # of an error that is out of memory
+    network: bool = False  # of an error: a connection failed or timed out
     code: int = 0  # of a process that died; a signal is negative
     place: str | None = None  # where its parent was waiting
     texts: list[str] = []  # the error that ended the script, and those that led to it
@@ -32,6 +33,11 @@ def read(folder: Path) -> list[Entry]:
             with suppress(msgspec.DecodeError):  # A process was killed as it wrote.
                 entries.append(msgspec.json.decode(line, type=Entry))
     return entries
+
+
+def network_failed(entries: list[Entry]) -> bool:
+    """Whether the run may go differently once the network is back. A library's own threads do none of its work."""
+    return any(entry.network and entry.error and not entry.error.background for entry in entries)
 
 
 def how_it_ended(code: int) -> str:

@@ -91,6 +91,9 @@ def read(folder: Path, processes: int, exit_code: int, last_line: str | None = N
             kind = "caught-oom" if error.out_of_memory else "survived"
             measurement.notes.append(Note(kind, f"The run went on after an error. {_told(error)}."))
         measurement.notes.append(_SEEDED)
+        if journal.network_failed(entries):
+            measurement.cacheable = False
+            measurement.notes.append(_NOT_CACHED)
     measurement.used_device = bool(users) or measurement.status == "oom"
     return measurement
 

@@ -240,3 +240,10 @@ def test_a_cached_command_loads_no_slow_library(bench):
     slow = {"bs4", "elftools", "filelock", "jinja2", "matplotlib", "psutil", "requests", "bisect_vram.envfiles.prose"}
     assert {"psutil", "requests"} <= imported() & slow
     assert not imported() & slow
+
+
+@pytest.mark.parametrize(("error", "runs"), [("ConnectionError", 2), ("FileExistsError(17, 'exists')", 1)])
+def test_a_run_that_went_on_without_the_network_is_not_reused(bench, error, runs):
+    bench.write(f"try:\n    raise {error}\nexcept OSError:\n    pass")
+    assert [bench.measure().status for _ in range(2)] == ["ok", "ok"]
+    assert len(bench.tally) == runs
