@@ -7,6 +7,7 @@ from datetime import datetime, timezone
 from packaging.requirements import Requirement
 
 from .. import versions
+from ..support import freshness
 from ..support.errors import InputError, TransientError
 from ..versions.candidate import Candidate
 from .request import name_of
@@ -16,9 +17,9 @@ def start_of_today() -> datetime:
     return datetime.now(timezone.utc).replace(hour=0, minute=0, second=0, microsecond=0)
 
 
-def _releases(package: str) -> list[Candidate]:
+def _releases(package: str, refresh: bool = False) -> list[Candidate]:
     try:
-        return versions.releases(package)
+        return versions.releases(package, refresh=refresh)
     except InputError:
         return []  # uv reports the unknown package later, and says what needed it.
 
@@ -31,7 +32,17 @@ def index_has_dates(stated: list[str]) -> bool:
         return False  # uv may have all it needs in its cache.
 
 
+def releases_meeting(requirement: Requirement) -> list[Candidate]:
+    """If the cached list has none, the index is asked, once a command: the release may be newer than that list."""
+    name = name_of(requirement)
+
+    def among(releases: list[Candidate]) -> list[Candidate]:
+        labels = set(requirement.specifier.filter(release.label for release in releases))
+        return [release for release in releases if release.label in labels]
+
+    return among(_releases(name)) or among(freshness.once(("releases", name), lambda: _releases(name, refresh=True)))
+
+
 def first_release(requirement: Requirement) -> datetime | None:
     """When the requirement could first be met."""
-    releases = {release.label: release.date for release in _releases(name_of(requirement))}
-    return min(filter(None, (releases[label] for label in requirement.specifier.filter(releases))), default=None)
+    return min((release.date for release in releases_meeting(requirement) if release.date), default=None)

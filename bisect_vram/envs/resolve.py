@@ -24,7 +24,7 @@ from ..versions.git import Repository
 from ..versions.packages import DATING, GIT_ONLY, is_part_of_torch
 from ..workloads.workload import Workload
 from . import pythons, stand_ins
-from .dates import first_release, index_has_dates, start_of_today
+from .dates import first_release, index_has_dates, releases_meeting, start_of_today
 from .folders import folder_of, working_tree
 from .lock import Lock, Source
 from .locking import Request, TorchTarget, lock_for, pinned_names
@@ -237,6 +237,9 @@ class Resolver:
                 try:
                     answer = _Resolution(lock=lock_for(request, self.device))
                 except uv.Conflict as conflict:
+                    named = [line for line in map(Requirement, request.stated) if name_of(line) in str(conflict)]
+                    if not all(line.url or releases_meeting(line) for line in named):
+                        raise  # Not cached, since what the user asks for may yet be published.
                     answer = _Resolution(conflict=str(conflict))
             answer.contents = contents_of(answer)
             cache.store(path, answer)

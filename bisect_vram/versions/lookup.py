@@ -52,13 +52,16 @@ def candidate(package: str, text: str, *, repo: str | None = None, progress: Pro
     return Repository.open(package, repo, progress).candidate(name)
 
 
-def releases(package: str) -> list[Candidate]:
-    """Every release, oldest first. Those of a package that no index has are its repository's release tags."""
+def releases(package: str, *, refresh: bool = False) -> list[Candidate]:
+    """Every release, oldest first, from a cached list of any age unless ``refresh`` is set.
+
+    Those of a package that no index has are its repository's release tags.
+    """
     if package in GIT_ONLY:
         from .git import Repository
 
         return Repository.open(package, None).releases()
-    return index.releases(package)
+    return index.releases(package, refresh=refresh)
 
 
 def _labels(package: str, repo: str | None, progress: Progress | None) -> list[str]:

@@ -1,5 +1,6 @@
 """Real uv against a loopback index."""
 
+import shutil
 from datetime import datetime, timezone
 
 import pytest
@@ -150,3 +151,16 @@ def test_layers():
 def test_a_requirement_is_never_an_option(text):
     with pytest.raises(InputError, match="not a requirement"):
         Session(Options(device="virtual", with_=[text]))
+
+
+def test_a_pin_is_let_in_once_it_is_published_whatever_is_cached(index, tmp_path):
+    def resolved(pin):
+        session, workload = session_and_workload(tmp_path, with_=[pin])
+        return session.resolve(workload, core("2.1")).packages
+
+    with pytest.raises(Unresolvable, match="trainer"):
+        resolved("trainer==4.0")
+    index.add("base", "4.0", date=day(11))
+    index.add("trainer", "4.0", date=day(12), requires=["base>=4"])
+    shutil.rmtree(tmp_path / "uv")
+    assert resolved("trainer==4.0")["base"] == "4.0"
