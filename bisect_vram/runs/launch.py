@@ -85,7 +85,7 @@ class Launch:
         folders = [
             *environment.site_packages,
             library,
-            cache.root(),
+            cache.top(),
             shipped.PACKAGE,
             shipped.folder("repros"),
             *shared,

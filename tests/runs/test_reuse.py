@@ -247,3 +247,12 @@ def test_a_run_that_went_on_without_the_network_is_not_reused(bench, error, runs
     bench.write(f"try:\n    raise {error}\nexcept OSError:\n    pass")
     assert [bench.measure().status for _ in range(2)] == ["ok", "ok"]
     assert len(bench.tally) == runs
+
+
+def test_a_project_inside_the_cache_folder_is_still_the_users(bench):
+    bench.use_cache(bench.folder)
+    bench.write("open('size.txt').read(), open('model.pt', 'w')")
+    for size in ("1", "2"):
+        (bench.project / "size.txt").write_text(size)
+        assert bench.measure().discarded == [str(bench.project / "model.pt")]
+    assert len(bench.tally) == 2

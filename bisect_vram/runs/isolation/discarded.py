@@ -25,7 +25,7 @@ def paths(folder: Path) -> list[str]:
     gone = {os.fsdecode(marker.read_bytes()) for marker in (folder / "gone").iterdir()}
     found = {path for layer, real in layers.items() for path in _leaves(layer, real)} - gone
     found.update(_leaves(folder / "shadow", "/"), filter(os.path.lexists, gone))
-    ours = os.path.join(cache.root().resolve(), "")
+    ours = os.path.join(cache.top().resolve(), "")
     shown = [path for path in found if path and not path.startswith(ours) and not _BY_PRODUCT.search(path)]
     shown.sort(key=lambda path: (not os.path.lexists(path), path))
     return [os.fsencode(path).decode(errors="replace") for path in shown]

@@ -43,11 +43,16 @@ def root() -> Path:
     )
 
 
+def top() -> Path:
+    """All that we make is in here. People point ``root`` at folders that hold their own files too."""
+    return root() / "v1"
+
+
 def area(name: str) -> Path:
     """One of ``AREAS``, created if need be."""
     if name not in AREAS:
         raise ValueError(f"unknown cache area {name!r}")
-    path = root() / "v1" / name
+    path = top() / name
     path.mkdir(parents=True, exist_ok=True)
     lock.hold(path.parent)
     return path

@@ -44,7 +44,7 @@ def prune(days: float | None, areas: Collection[str] = (), *, dry_run: bool = Fa
 
     Raises ``Error`` while another process uses the cache.
     """
-    top = cache.root() / "v1"
+    top = cache.top()
     cutoff = None if days is None else time.time() - days * 86_400
 
     def choose() -> dict[str, list[Path]]:
@@ -63,7 +63,7 @@ def prune(days: float | None, areas: Collection[str] = (), *, dry_run: bool = Fa
 
 def _entries(area: str) -> list[Path]:
     ours = re.compile(f"{_HASHED}|{_OTHER_NAMES.get(area, '')}")
-    folder = cache.root() / "v1" / area
+    folder = cache.top() / area
     found = sorted(folder.iterdir()) if folder.is_dir() else []
     return [path for path in found if ours.fullmatch(path.name) and not path.is_symlink()]
 
