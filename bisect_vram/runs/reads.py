@@ -18,6 +18,7 @@ from ..guest.protocol import Entry
 from ..support import cache
 from ..support.sizes import MIB
 from . import variables
+from .isolation import lasting
 
 FILE_NAME = "inputs.json"
 _LARGEST_HASHED = 1 * MIB  # a larger file is known by its size and time
@@ -36,8 +37,11 @@ class Inputs(Struct):
     paths: dict[str, str] = {}
     variables: dict[str, str] = {}
     out: str = ""  # our output folder, which is left out of listings
+    shared: list[str] = []  # the user's own caches, whose content was left out
 
     def unchanged(self) -> bool:
+        if not set(self.shared) <= set(lasting.shared()):
+            return False
         given = _given_variables()
         return all(_variable_state(name, given) == state for name, state in self.variables.items()) and all(
             self.state_of(read) == state for read, state in self.paths.items()
@@ -111,7 +115,7 @@ def gather(
         return None
 
     given = _given_variables()
-    inputs = Inputs({}, {name: _variable_state(name, given) for name in _variables_read(named)}, out)
+    inputs = Inputs({}, {name: _variable_state(name, given) for name in _variables_read(named)}, out, lasting.shared())
     growing = tuple(os.path.join(folder, "") for folder in downloads)
     for read in sorted(reads):
         edited = not f"{read[1:]}/".startswith(growing) and _changed_since(read, since_ns)

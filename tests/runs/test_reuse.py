@@ -256,3 +256,16 @@ def test_a_project_inside_the_cache_folder_is_still_the_users(bench):
         (bench.project / "size.txt").write_text(size)
         assert bench.measure().discarded == [str(bench.project / "model.pt")]
     assert len(bench.tally) == 2
+
+
+def test_a_folder_that_is_no_longer_shared_is_an_input_again(bench, monkeypatch):
+    data = bench.folder / "data"
+    bench.write(f"os.listdir({str(data)!r})")
+    with monkeypatch.context() as patch:
+        patch.setenv("BISECT_VRAM_SHARED", f"{bench.signals}:{data}")
+        bench.measure()
+        (data / "more").touch()
+        bench.measure()
+    assert len(bench.tally) == 1
+    bench.measure()
+    assert len(bench.tally) == 2
