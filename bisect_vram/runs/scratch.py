@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import fcntl
 import os
-import shutil
 import tempfile
 import time
 from collections.abc import Iterator
@@ -47,13 +46,7 @@ def _short_link(folder: Path) -> Path:
 def _remove(folder: Path) -> None:
     with suppress(OSError):
         _short_link(folder).unlink()
-    shutil.rmtree(folder, ignore_errors=True)
-    for parent, folders, _ in os.walk(folder):  # What is left is in folders that the script made read-only.
-        for path in (Path(parent, name) for name in folders):
-            with suppress(OSError):
-                if not path.is_symlink():
-                    path.chmod(0o700)
-    shutil.rmtree(folder, ignore_errors=True)
+    cache.discard(folder)
 
 
 def sweep(area: Path) -> None:

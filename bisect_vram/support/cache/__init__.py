@@ -161,7 +161,13 @@ def build_once(folder: Path, build: Callable[[Path], None], intact: Callable[[Pa
 
 
 def discard(folder: Path) -> None:
-    """Remove a built folder, marker first, so that an interrupted removal leaves nothing that looks whole."""
+    """Remove a folder, its marker first, so that an interrupted removal leaves nothing that looks whole."""
     with suppress(OSError):
         (folder / _COMPLETE).unlink()
+    shutil.rmtree(folder, ignore_errors=True)
+    for parent, folders, _ in os.walk(folder):  # What is left is in folders that a script made read-only.
+        for path in (Path(parent, name) for name in folders):
+            with suppress(OSError):
+                if not path.is_symlink():
+                    path.chmod(0o700)
     shutil.rmtree(folder, ignore_errors=True)

@@ -129,8 +129,5 @@ def _remove(path: Path) -> None:
         path.unlink(missing_ok=True)
         return
     cache.discard(path)
-    if path.exists():  # A script may have left read-only folders.
-        for name, status in _files(path):
-            if stat.S_ISDIR(status.st_mode):
-                os.chmod(name, 0o700)
-        shutil.rmtree(path)
+    if path.exists():
+        shutil.rmtree(path)  # It raises the reason.
