@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...results.cause import Cause
 from ...results.labels import is_commit
-from ...results.result import Blame, Change, Result
+from ...results.result import Blame, Change, Result, moves_between
 from ...support.sizes import format_size
 from ..render.document import Block, Bullets, CodeBlock, Page, Paragraph, Section, Span, Table, Text, Tile, Tiles, code
 from ..render.words import count, figure, is_bound, meaning, moves, series, shell, short, signed, step
@@ -99,7 +99,7 @@ def _tiles(view: ResultView) -> list[Tile]:
 
 
 def _blame(blame: Blame) -> list[Block]:
-    differing = [name for name in sorted({*blame.good, *blame.bad}) if blame.good.get(name) != blame.bad.get(name)]
+    differing = moves_between(blame.good, blame.bad)
     rows: list[list[Text]] = [
         [
             name,

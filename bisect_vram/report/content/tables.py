@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 
-from ...results.result import Commit, Point, Result, Scan
+from ...results.result import Commit, Point, Result, Scan, moves_between
 from ...support.sizes import format_size
 from ..render.document import Block, CodeBlock, Paragraph, Section, Span, Style, Table, Text, code
 from ..render.words import STATUS, count, figure, is_bound, moves, one_line, series, short
@@ -191,14 +192,9 @@ def environment(points: Sequence[Point]) -> list[Block]:
     if not known:
         return []
     rows: list[list[Text]] = []
-    for old, new in zip(known, known[1:], strict=False):
+    for old, new in pairwise(known):
         before, after = {"python": old.python, **old.packages}, {"python": new.python, **new.packages}
-        moved = {
-            package: (before.get(package), after.get(package))
-            for package in sorted({*before, *after})
-            if before.get(package) != after.get(package) and package != new.package
-        }
-        if moved:
+        if moved := moves_between(before, after, but=[new.package or ""]):
             rows.append([f"{name(old)} → {name(new)}", moves(moved, 30)])
     blocks: list[Block] = []
     tested = known[0].package
