@@ -18,8 +18,6 @@ from .solver import ANY_DATE, Problem, solve, solve_holding
 _FURTHEST = timedelta(days=456)
 _COMPANIONS_FOLLOW_WITHIN = timedelta(days=14)
 
-Solution = tuple[Problem, dict[str, str]]
-
 
 def on_disk(python: str) -> set[str]:
     wheels = uv.unpacked("torch", f"*-cp{python.replace('.', '')}-*")
@@ -53,7 +51,9 @@ def near_on_disk(python: str, chosen: str, date: datetime) -> list[str]:
     return [version for _, distance, version in near if distance <= _FURTHEST]
 
 
-def suit_device(problem: Problem, packages: dict[str, str], backend_of: Callable[[str], str | None]) -> Solution:
+def suit_device(
+    problem: Problem, packages: dict[str, str], backend_of: Callable[[str], str | None]
+) -> tuple[Problem, dict[str, str]]:
     """Swap in a CUDA build that the device can run, and the numpy that this torch was built for."""
     version = Version(packages["torch"]).public
     backend = backend_of(version)

@@ -26,7 +26,8 @@ _MOST_PATHS = 500_000
 _VOLATILE = re.compile(r"/(proc|sys|dev(?!/shm/)|run(?!/media/))(/|$)|.*/__pycache__(/|$)")
 #: A shell sets these anew for each command or window.
 _OF_THE_SHELL = ("_", "SHLVL", "OLDPWD")
-_NAMES, _LIKE = "=", "=like "  # No variable has such a name. A pattern follows the second.
+#: Stand for the names of all variables, and for those that match the pattern which follows. No name has a ``=``.
+_NAMES, _LIKE = "=", "=like "
 #: Python runs this static program to find a library. It reads only the loader's own list.
 _HARMLESS_PROGRAMS = ("ldconfig", "ldconfig.real")
 

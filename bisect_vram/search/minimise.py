@@ -17,13 +17,12 @@ Complete = Callable[[frozenset[T]], frozenset[T] | None]
 @dataclass(frozen=True)
 class Smallest(Generic[T]):
     changes: frozenset[T]  # Together they have the effect.
-    needed: frozenset[
-        T
-    ]  # Without any one of these, the effect was seen to go. The others could not be left out to see.
+    #: Without any one of these, the effect was seen to go. The other changes could not be left out.
+    needed: frozenset[T]
 
 
 def minimise(changes: Sequence[T], test: Test[T], complete: Complete[T] = lambda changes: changes) -> Smallest[T]:
-    """``changes``, the likeliest first, must have the effect together, and none of them must not.
+    """``changes``, the likeliest first, must have the effect together, and the empty set must lack it.
 
     A set is only ever given up for a smaller one that was seen to have the effect, so a mixture that cannot be
     measured may make the answer larger, but never wrong. One change at place ``k`` takes about ``2 log k`` tests.

@@ -40,15 +40,11 @@ class Meter:
         self.blocks = 0  # live allocations at the last reading
         self._since_mark: dict[int, int] = {}  # each card's peak
         self._charted_peak = 0
-        self._lock = threading.RLock()
-
-    @property
-    def lock(self) -> threading.RLock:
-        return self._lock
+        self.lock = threading.RLock()
 
     def attach(self, torch: Any, memory_limit: int | None) -> None:
         self.torch = torch
-        self._counters = PeakCounters(torch, lambda: self._lock, self.read)
+        self._counters = PeakCounters(torch, lambda: self.lock, self.read)
         # Before 2.1, the allocator holds its lock while it takes the GIL for an observer or for its history. A reading
         # holds the GIL while it takes that lock, so there we have no observer, and stop sampling when history starts.
         self._may_observe = not hasattr(torch._C, "_cuda_recordMemoryHistory")
@@ -57,7 +53,7 @@ class Meter:
         torch.cuda._lazy_call(lambda: self._device_ready(memory_limit))
 
     def _stop_sampling(self, record_history: Any, *args: Any) -> Any:
-        with self._lock:
+        with self.lock:
             self._may_sample = False
         return record_history(*args)
 
@@ -77,7 +73,7 @@ class Meter:
 
     def forget(self) -> None:
         """In a forked child: the parent's figures are not ours, and its lock may be held."""
-        self.cards, self._peaks, self._lock = 0, {}, threading.RLock()
+        self.cards, self._peaks, self.lock = 0, {}, threading.RLock()
 
     def _ran_out(self, card: int, request: int, *_: int) -> None:
         self._needed = self.read().allocated + request
@@ -94,7 +90,7 @@ class Meter:
     def undisturbed(self) -> Iterator[None]:
         """A reading builds dozens of dicts. Were that to set off a collection, we would decide when the script's
         cycles are freed, and so its figures."""
-        with self._lock:
+        with self.lock:
             enabled = gc.isenabled()
             gc.disable()
             try:
@@ -123,7 +119,7 @@ class Meter:
 
     def pause_collector(self) -> bool:
         """Turn automatic collection off without racing the sampler. Returns whether it was on."""
-        with self._lock:
+        with self.lock:
             enabled = gc.isenabled()
             gc.disable()
         return enabled
@@ -131,7 +127,7 @@ class Meter:
     def read(self, restart_peaks: bool = False) -> Counters:
         """The present figures. Every reading also feeds the peaks and the timeline."""
         allocated = reserved = failed = blocks = 0
-        with self._lock:
+        with self.lock:
             for card in range(self.cards):
                 stats = self._counters.restart(card) if restart_peaks else self._counters.stats(card)
                 used, held = stats["allocated_bytes"]["all"], stats["reserved_bytes"]["all"]

@@ -25,8 +25,10 @@ _LRU_CACHE = type(functools.lru_cache(None)(len))
 _CONTAINERS = (dict, OrderedDict, defaultdict, list, tuple, set, frozenset, deque)
 _TRANSPARENT = (*_CONTAINERS, types.CellType, types.TracebackType, property, staticmethod, classmethod)
 _MODULE_TABLES = ("._modules", "._parameters", "._buffers")
-_SPECIAL = ("__self__", "__func__", "__defaults__", "__kwdefaults__", "__globals__", "__traceback__", "__context__")
-_SPECIAL += ("__cause__", "__callback__", "args")  # type: ignore[assignment]
+_SPECIAL = (
+    "__self__", "__func__", "__defaults__", "__kwdefaults__", "__globals__", "__traceback__", "__context__",
+    "__cause__", "__callback__", "args", "_backward_hooks",
+)  # fmt: skip
 _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _LONGEST_KEY = 40
 
@@ -126,7 +128,7 @@ class Namer:
     def _extend(self, link: Link, way: str) -> None:
         if link.get("closed") or not way:
             return
-        if link.get("form") == "variable" and way:
+        if link.get("form") == "variable":
             variable, _, function = link["name"].rpartition(" in ")
             link["name"] = f"{variable}{way} in {function}"
         else:
@@ -171,8 +173,7 @@ class Namer:
     def _way(self, value: Any, attributes: bool) -> dict[int, str]:
         """How the source would get from an object to each of those that it refers to."""
         if (id(value), attributes) not in self._ways:
-            ways = self._ways[id(value), attributes] = self._ways.get((id(value), attributes), {})
-            ways.update(self._named_ways(value, attributes))
+            self._ways[id(value), attributes] = self._named_ways(value, attributes)
             if type(value) is types.FunctionType and value.__closure__:
                 cells = zip(value.__closure__, value.__code__.co_freevars)
                 self._ways[id(value.__closure__), False] = {id(cell): f", variable {name}" for cell, name in cells}
@@ -197,7 +198,7 @@ class Namer:
         for base in kind.__mro__:
             for name, member in vars(base).items():
                 if type(member) is types.MemberDescriptorType or (
-                    type(member) is types.GetSetDescriptorType and name in (*_SPECIAL, "_backward_hooks")
+                    type(member) is types.GetSetDescriptorType and name in _SPECIAL
                 ):
                     with suppress(AttributeError, TypeError, RuntimeError):
                         ways[id(member.__get__(value))] = "." + name
