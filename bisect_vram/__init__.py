@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .commands.blame import blame
+    from .commands.compare import compare
     from .commands.finish import exit_code
     from .commands.measure import measure
     from .commands.run import run
@@ -20,11 +21,12 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Change", "Error", "InputError", "Options", "Point", "Progress", "Result", "Threshold",
-    "blame", "exit_code", "load", "measure", "run", "triage",
+    "blame", "compare", "exit_code", "load", "measure", "run", "triage",
 ]  # fmt: skip
 
 _HOMES = {
     "commands.blame": ("blame",),
+    "commands.compare": ("compare",),
     "commands.finish": ("exit_code",),
     "commands.measure": ("measure",),
     "commands.run": ("run",),

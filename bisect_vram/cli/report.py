@@ -16,8 +16,12 @@ from ..support.errors import Exit, InputError
 from .common import DEFAULT_OUT, deliver
 
 if TYPE_CHECKING:
-    from ..report.publish.github import Tracker
+    from collections.abc import Callable, Iterable
+
     from ..results.result import Result
+
+    #: Takes a result and its folder to GitHub, and gives a line for each thing done.
+    Poster = Callable[[Result, Path], Iterable[str]]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +31,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print the result as JSON")
     add("--redact-source", action="store_true", help="leave packages' source lines and all local paths out of --out")
     add("--open-issues", metavar="OWNER/NAME", help="open a GitHub issue, once, for each regression of a matrix")
-    add("--report-url", metavar="URL", help="where the HTML report is, for those issues to link")
+    add(
+        "--comment",
+        metavar="OWNER/NAME#N",
+        help="put a comparison on that pull request, in one comment kept up to date",
+    )
+    add("--comment-name", default="", metavar="NAME", help="tells that comment from those of other jobs")
+    add("--report-url", metavar="URL", help="where the HTML report is, for those issues or that comment to link")
 
 
 def main(args: argparse.Namespace) -> int:
@@ -36,13 +46,13 @@ def main(args: argparse.Namespace) -> int:
 
     files = [locate(path) for path in args.results]
     results = [load(file) for file in files]
-    tracker = _tracker(args, results)
+    post = _poster(args, results)
     if any(result.matrix and result.matrix.shards for result in results) and (args.out or len(results) > 1):
         from ..commands.matrix.merge import merge
 
         merged, out = merge(results), args.out or Path(DEFAULT_OUT)
         ownership.check(out, matrix=True)
-        return _report(merged, [file.parent for file in files], out, args, tracker)
+        return _report(merged, [file.parent for file in files], out, args, post)
     # A result that was saved under another name must not replace a result.json beside it.
     outs = [args.out or (file.parent if file.name == RESULT else Path(DEFAULT_OUT)) for file in files]
     if len({out.resolve() for out in outs}) < len(outs):
@@ -53,29 +63,36 @@ def main(args: argparse.Namespace) -> int:
     for result, out in zip(results, outs, strict=True):
         ownership.check(out, matrix=result.matrix is not None)
     for result, file, out in zip(results, files, outs, strict=True):
-        _report(result, [file.parent], out, args, tracker)
+        _report(result, [file.parent], out, args, post)
     return Exit.ANSWERED
 
 
-def _tracker(args: argparse.Namespace, results: list[Result]) -> Tracker | None:
-    if args.open_issues is None:
+def _poster(args: argparse.Namespace, results: list[Result]) -> Poster:
+    """Made first, so that a mistake in these flags is found before anything is written."""
+    if args.open_issues is None and args.comment is None:
         if args.report_url:
-            raise InputError("--report-url goes with --open-issues.")
-        return None
-    if not all(result.matrix for result in results):
+            raise InputError("--report-url goes with --open-issues or --comment.")
+        return lambda result, out: ()
+    if args.open_issues is not None and not all(result.matrix for result in results):
         raise InputError("--open-issues takes the result of a matrix.", "For any other, report.md is the issue's body.")
-    from ..report.publish.github import Tracker
-
-    return Tracker(args.open_issues, args.report_url)
-
-
-def _report(result: Result, homes: list[Path], out: Path, args: argparse.Namespace, tracker: Tracker | None) -> int:
     from ..report.matrix.view import MatrixView
+    from ..report.publish.github import Comment, Tracker
+
+    if args.comment is not None:
+        if len(results) > 1 or not results[0].comparison:
+            raise InputError("--comment takes one result of `compare`.")
+        comment = Comment(args.comment, args.comment_name, args.report_url)
+        return lambda result, out: [comment.post(result)]
+    tracker = Tracker(args.open_issues, args.report_url)
+    return lambda result, out: tracker.open_issues(MatrixView(result, result.matrix), out) if result.matrix else ()
+
+
+def _report(result: Result, homes: list[Path], out: Path, args: argparse.Namespace, post: Poster) -> int:
     from ..report.publish.rebuild import rebuild
     from ..report.render.words import one_line
 
     result = rebuild(result, homes, out, args.redact_source)
     code = deliver(result, argparse.Namespace(json=args.json, out=out))
-    for line in tracker.open_issues(MatrixView(result, result.matrix), out) if tracker and result.matrix else ():
+    for line in post(result, out):
         print(one_line(line), file=sys.stderr)
     return code

@@ -70,6 +70,11 @@ def exit_code(result: Result) -> int:
     """What the command line exits with for a result."""
     if result.matrix:
         return result.matrix.exit_code
+    if result.comparison:
+        if any(change.direction == "regression" for change in result.changes):
+            return Exit.GATE_FAILED
+        answered = all(scan.outcome in ("changed", "unchanged") for scan in result.scans)
+        return Exit.ANSWERED if answered else Exit.NO_ANSWER
     if result.kind == "measure":
         ran = all(point.ran for point in result.points)
         too_big = any(point.status == "oom" for point in result.points)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .. import workloads
 from ..investigate.evidence import result_parts
 from ..investigate.range_runs import RangeRuns
 from ..investigate.ranges import bisect
@@ -17,7 +16,7 @@ from ..support.progress import Progress
 from ..versions import ranges
 from ..versions.packages import normalize
 from .finish import finish, flags, repro_flags
-from .start import Repro, check_out, names_of, with_repo_for
+from .start import Repro, canonical_for, check_out, names_of, with_repo_for
 
 
 def run(
@@ -53,7 +52,7 @@ def run(
 
 
 def _canonical_for(package: str, versions_range: str, session: Session) -> list[str]:
-    names = [workload.name for workload in workloads.catalog() if package in workload.packages]
+    names = canonical_for(package)
     if not names:
         session.candidates(package, versions_range)  # A mistyped package is the likelier fault, and this names it.
         raise InputError(f"No canonical repro is meant for {package}.", "Pass your own with --repro script.py.")

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from .. import workloads
 from ..envs.request import read_wishes
 from ..results.options import Options
 from ..support.errors import InputError
@@ -28,6 +29,10 @@ def check_out(options: Options, *, matrix: bool = False) -> None:
 def names_of(repro: Repro | Sequence[Repro], command: str | None = None) -> list[str]:
     names = [os.fspath(name) for name in ([repro] if isinstance(repro, str | os.PathLike) else repro)]
     return list(dict.fromkeys(names if command is None else [*names, COMMAND + command]))
+
+
+def canonical_for(package: str) -> list[str]:
+    return [workload.name for workload in workloads.catalog() if package in workload.packages]
 
 
 def only_name(repro: Repro | None, command: str | None) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import parse_qs, urlsplit
 
 from msgspec.structs import replace
@@ -14,6 +15,9 @@ from ..support.index_settings import local_path
 from ..support.progress import Progress
 from ..versions.candidate import Candidate
 from ..versions.packages import GIT_ONLY, is_project
+
+if TYPE_CHECKING:
+    from ..versions.git import Repository
 
 
 def folder_of(url: str | None) -> Path | None:
@@ -33,19 +37,29 @@ def working_tree(
     """
     from ..versions.git import Repository
     from ..versions.git.snapshots import snapshot
-    from .commits.metadata import read_metadata
 
     folder = folder.expanduser().resolve()
     if package:
         return snapshot(package, folder, progress, [out])
     if not is_project(folder):
         raise InputError(f"{folder} is not a Python project: it has no pyproject.toml, setup.py or setup.cfg.")
-    guess = canonicalize_name(re.sub(r"[^A-Za-z0-9]+", "-", folder.name).strip("-") or "project")
+    guess = name_from_folder(folder)
     found = snapshot(guess, folder, progress, [out])
     if guess in GIT_ONLY:
         return found
     try:
-        name = read_metadata(Repository.open(guess, found.repo), found, check_name=False).name
+        return replace(found, package=name_in(Repository.open(guess, found.repo), found.label))
     except Unresolvable as error:
         raise InputError(f"{folder} cannot be installed: {error}") from None
-    return replace(found, package=canonicalize_name(name))
+
+
+def name_from_folder(folder: Path) -> str:
+    """For a project that states no name, or whose name is yet to be read."""
+    return canonicalize_name(re.sub(r"[^A-Za-z0-9]+", "-", folder.name)[:100].strip("-") or "project")
+
+
+def name_in(repository: Repository, commit: str) -> str:
+    """The name that a commit's packaging states. Raises ``Unresolvable``."""
+    from .commits.metadata import read_metadata
+
+    return canonicalize_name(read_metadata(repository, commit, check_name=False).name)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from ..guest.protocol import RecorderSettings
 from ..results.cause import Advice, Cause
+from ..results.labels import short
 from ..results.result import Change, Point
 from ..session.runner import Recording
 from ..session.session import Session
@@ -47,7 +48,9 @@ def explain_change(session: Session, change: Change, before: Trial, after: Trial
 
     about = replace(change, cause=None, confirmed=False, untested=[], control=None, commit=None, within=None)
     cause = _explain(session, trials, [change.metric], about, compute)
-    cause.advice.insert(0, advice.version(change, trials[1 - larger].candidate))
+    better = trials[1 - larger].candidate
+    if not (better and better.name):  # Nobody pins a branch of their own checkout.
+        cause.advice.insert(0, advice.version(change, better))
     return cause
 
 
@@ -124,7 +127,7 @@ def _explain(
 
 def _label(trial: Trial) -> str:
     if trial.candidate and trial.candidate.commit:
-        return trial.candidate.tag or trial.label[:10]
+        return short(trial.candidate.name or trial.candidate.tag or trial.label)
     return trial.label
 
 

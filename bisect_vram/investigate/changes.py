@@ -24,7 +24,7 @@ def find_changes(line: RangeRuns, metrics: Sequence[str], exhaustive: bool = Fal
     for step in steps:
         change = step.change(searched.repro, searched.package, searched.candidates)
         span = line.candidates[step.before : step.after + 1]
-        if span[-1].commit and (inner := _place_among_commits(line, found, change, span)):
+        if span[-1].parents and (inner := _place_among_commits(line, found, change, span)):
             found.changes += inner
             continue
         controls = attribute(line.session, change, line.runs[step.before], line.runs[step.after])
@@ -46,7 +46,7 @@ def changes_within(outer: Change, commits: RangeRuns, found: Evidence) -> list[C
 def _scan(line: RangeRuns, metrics: Sequence[str], exhaustive: bool) -> tuple[Evidence, list[Step]]:
     """The evidence has no changes yet: the caller finds out whose doing each step is."""
     candidates, threshold = line.candidates, line.session.threshold
-    count, labels = len(candidates), [candidate.label for candidate in candidates]
+    count, labels = len(candidates), [candidate.title for candidate in candidates]
     likely = [index for index, candidate in enumerate(candidates) if candidate.likely]
     while indices := search.next_steps(
         count, line.readings(), metrics, threshold, likely=likely, exhaustive=exhaustive
@@ -69,7 +69,7 @@ def _scan(line: RangeRuns, metrics: Sequence[str], exhaustive: bool) -> tuple[Ev
     ran = [point for point in found.points if point.ran]
     if ran and not any(point.used_device for point in ran):
         searched.outcome, searched.reason = "no-device", "the script never put anything on the device"
-    unused = not line.workload.upstream and all(searched.package in point.not_imported for point in ran)
+    unused = not line.workload.moves_with_package and all(searched.package in point.not_imported for point in ran)
     if searched.outcome == "unchanged" and unused:
         searched.outcome, searched.reason = "no-answer", f"the script never imported {searched.package}"
     return found, verdict.steps

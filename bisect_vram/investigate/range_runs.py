@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import datetime
 from functools import partial
 
 from msgspec.structs import replace
@@ -22,7 +23,10 @@ _MOST_ANCHORS = 8
 
 
 class RangeRuns:
-    """Every candidate keeps the packages of ``hold`` where it can, and gets the other packages' ``pins``."""
+    """Every candidate keeps the packages of ``hold`` where it can, and gets the other packages' ``pins``.
+
+    Without ``hold``, packages are those of ``as_of``, by default the newest candidate's date.
+    """
 
     def __init__(
         self,
@@ -31,15 +35,16 @@ class RangeRuns:
         candidates: Sequence[Candidate],
         hold: Lock | None = None,
         pins: Sequence[Candidate] = (),
+        as_of: datetime | None = None,
     ) -> None:
         self.session, self.workload, self.candidates, self.pins = session, workload, list(candidates), list(pins)
-        self.hold = hold
+        self.hold, self._as_of = hold, as_of
         self.runs: dict[int, Runs] = {}
         self._resolved: dict[int, Trial] = {}
 
     def over(self, candidates: Sequence[Candidate], hold: Lock | None = None) -> RangeRuns:
         """Another range of the same repro, in the same surroundings."""
-        return RangeRuns(self.session, self.workload, candidates, hold or self.hold, self.pins)
+        return RangeRuns(self.session, self.workload, candidates, hold or self.hold, self.pins, self._as_of)
 
     def run(self, indices: Sequence[int]) -> None:
         """Run each once more."""
@@ -58,11 +63,11 @@ class RangeRuns:
         for index in list(reversed(range(len(self.candidates))))[:_MOST_ANCHORS]:
             candidate = self.candidates[index]
             try:
-                self.hold = self.session.resolve(self.workload, [candidate, *self.pins], as_of=date)
+                self.hold = self.session.resolve(self.workload, [candidate, *self.pins], as_of=self._as_of or date)
             except Unresolvable as error:
                 self._unresolved(index, error)
                 continue
-            self._resolved[index] = Trial(self.workload, self.hold, candidate.label, candidate)
+            self._resolved[index] = Trial(self.workload, self.hold, candidate.title, candidate)
             others = [other for other in reversed(coming) if other != index and other not in self.runs]
             in_parallel(lambda work: work(), [partial(self._run_one, index), partial(self._prepare, others, index)], 2)
             anchor = self.runs[index]
@@ -85,7 +90,7 @@ class RangeRuns:
         if index not in self._resolved:
             candidate = self.candidates[index]
             lock = self.session.resolve(self.workload, [candidate, *self.pins], hold=self.hold)
-            self._resolved[index] = Trial(self.workload, lock, candidate.label, candidate)
+            self._resolved[index] = Trial(self.workload, lock, candidate.title, candidate)
         return self._resolved[index]
 
     def _run_one(self, index: int) -> None:
@@ -99,4 +104,4 @@ class RangeRuns:
 
     def _unresolved(self, index: int, error: Unresolvable) -> None:
         candidate = self.candidates[index]
-        self.runs[index] = Runs(None, [self.session.unresolved(self.workload, candidate.label, error, candidate)])
+        self.runs[index] = Runs(None, [self.session.unresolved(self.workload, candidate.title, error, candidate)])

@@ -211,6 +211,13 @@ class Blame(Struct, kw_only=True):
     reason: str | None = None
 
 
+class Comparison(Struct, kw_only=True):
+    """The labels of the two sides of ``compare``. Each side's points have its commit."""
+
+    base: str
+    head: str
+
+
 class Counts(Struct, kw_only=True):
     """Runs that the answer rests on, whether made now or taken from the cache."""
 
@@ -234,6 +241,7 @@ class Result(Struct, kw_only=True):
     blame: Blame | None = None
     matrix: MatrixInfo | None = None
     triage: Triage | None = None
+    comparison: Comparison | None = None
     threshold: Threshold = Threshold()
     notes: list[Note] = []
     counts: Counts = field(default_factory=Counts)

@@ -18,6 +18,7 @@ from ..support import cache, shipped
 from ..workloads import launchers
 from ..workloads.workload import fill
 from . import uploads, variables
+from .checkouts import cache_without_copies
 from .credentials import logged_out
 from .isolation import Isolation, lasting
 from .isolation.mechanisms import Means
@@ -85,7 +86,7 @@ class Launch:
         folders = [
             *environment.site_packages,
             library,
-            cache.top(),
+            *cache_without_copies(job),
             shipped.PACKAGE,
             shipped.folder("repros"),
             *shared,

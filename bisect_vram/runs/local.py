@@ -16,7 +16,7 @@ from ..support.processes import supervise
 from ..support.progress import Progress
 from ..versions.git import Repository
 from ..workloads import fixtures
-from . import reads, records, stacks
+from . import checkouts, reads, records, stacks
 from .forks import ForkServers, Starter, Unsuitable
 from .isolation import mechanisms
 from .job import Job
@@ -40,6 +40,8 @@ def environment_of(job: Job, progress: Progress) -> Environment:
 
 def tree_of(job: Job) -> Path | None:
     """The files of the revision under test, for a script that comes from there."""
+    if job.workload.checkout:
+        return checkouts.copy_for(job)
     if job.upstream is None or job.workload.upstream is None:
         return None
     repository = Repository.open(job.upstream.package, job.upstream.repo)
@@ -52,12 +54,14 @@ def execute(
     """Leaves ``log.txt``, ``stdout.txt``, ``stderr.txt``, ``inputs.json`` and any ``recording/`` in ``folder``."""
     from .watch import Watch  # psutil is slow to import, and a cached command runs nothing.
 
-    workload = job.workload
     try:
         environment = environment_of(job, progress)
         tree = tree_of(job)
     except Unresolvable as error:
         return records.transient("unresolved", str(error))
+    if tree and job.workload.checkout:
+        job, tree = checkouts.moved_into(tree, job), None
+    workload = job.workload
     script = None if workload.script is None else (tree or Path(workload.folder)) / workload.script
     if script and not script.is_file():
         return Measurement(status="failed", reason=f"there is no {workload.script} in this revision")
@@ -115,6 +119,8 @@ def _keep_inputs(launch: Launch, began: int, file: Path, progress: Progress) -> 
     journal, job = launch.isolation.journal, launch.job
     if launch.isolation.means.library and job.environment is None and not job.writable:
         entries, growing = journal.entries(), [each.folder for each in launch.downloads]
+        if entries and job.workload.checkout:
+            entries = list(checkouts.read_in_checkout(entries, job.workload.checkout))
         inputs = reads.gather(entries, journal.not_inputs, growing, job.out, began) if entries else None
         if inputs:
             cache.store(file, inputs)

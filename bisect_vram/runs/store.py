@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ..guest.protocol import Entry
 from ..results.result import Measurement
 from ..support import cache, shipped
 from ..support.shipped import PACKAGE
@@ -42,7 +43,7 @@ def key_of(job: Job, device_fingerprint: str) -> str:
 
         fixtures = {name: fingerprint(fixture) for name, fixture in workload.fixtures.items()}
     folder = Path(workload.folder)
-    script = folder / workload.script if workload.script and not workload.upstream else None
+    script = folder / workload.script if workload.script and not workload.moves_with_package else None
     if folder.is_relative_to(shipped.folder("repros")):
         place = _code(folder)  # Known by content, wherever we are installed.
         workload = replace(workload, folder="", data_folders=[], script=script.name if script else workload.script)
@@ -69,6 +70,12 @@ def _saved(folder: Path) -> Measurement | None:
         return None
     cache.touch(folder)
     return measurement
+
+
+def files_read(folder: Path) -> list[Path]:
+    """By the run that was kept there, as far as that is known."""
+    inputs = cache.load(folder / reads.FILE_NAME, reads.Inputs) or reads.Inputs()
+    return [Path(read[1:]) for read in inputs.paths if read[0] == Entry.CONTENT]
 
 
 def holds(key: str) -> bool:

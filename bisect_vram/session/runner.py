@@ -75,6 +75,10 @@ class Runner:
     def key(self, trial: Trial) -> str:
         return store.key_of(self._job(trial), self._executor.device.fingerprint)
 
+    def files_read(self, trial: Trial) -> list[Path]:
+        done = self._done.get(self.key(trial))
+        return store.files_read(done[1]) if done else []
+
     def is_cached(self, trial: Trial) -> bool:
         return not (self._options.fresh or self._options.writable) and store.holds(self.key(trial))
 

@@ -131,6 +131,10 @@ class Session:
         """Names what is measured. For a repro folder it is the same on every machine."""
         return self._runner.key(trial)
 
+    def files_read(self, trial: Trial) -> list[Path]:
+        """The user's files that a measured trial read."""
+        return self._runner.files_read(trial)
+
     def is_cached(self, trial: Trial) -> bool:
         return self._runner.is_cached(trial)
 

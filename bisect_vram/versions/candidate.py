@@ -21,3 +21,9 @@ class Candidate(Struct, kw_only=True, frozen=True):
     parents: tuple[str, ...] = ()  # of a commit, in git's order
     tag: str | None = None  # a release tag that points at the commit
     folder: str | None = None  # the commit is a snapshot of this folder
+    name: str | None = None  # what the user calls the commit, such as its branch
+
+    @property
+    def title(self) -> str:
+        """The label of its points and changes."""
+        return self.name or self.label

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct, field
@@ -37,6 +39,14 @@ class Upstream(Struct, kw_only=True, frozen=True):
     paths: list[str]  # what to extract beside the package itself; commits that touch them are tried first
 
 
+class InCheckout(Struct, kw_only=True, frozen=True):
+    """The repro lies or starts in a checkout of the package under test, and sees it as it is at that commit."""
+
+    package: str
+    folder: str  # the checkout's top
+    copy: str = ""  # what stands in for it, once a run has been moved there
+
+
 class Workload(Struct, kw_only=True, frozen=True):
     name: str  # with ``:VARIANT``
     description: str = ""
@@ -46,6 +56,7 @@ class Workload(Struct, kw_only=True, frozen=True):
     command: str | None = None  # a line for the shell, in place of a script; the arguments are added to its end
     command_scripts: list[str] = []  # the Python files that it names, relative to ``folder``
     upstream: Upstream | None = None
+    checkout: InCheckout | None = None
     args: list[str] = []  # ``{FIXTURE}``, ``{repro}`` and ``{scratch}`` are filled in
     user_args: list[str] = []  # from the command line: appended as they are
     env: dict[str, str] = {}
@@ -67,6 +78,18 @@ class Workload(Struct, kw_only=True, frozen=True):
     open_ended: bool = False  # nobody chose the metrics, so others are looked at when these show nothing
     untrusted: bool = False  # a stranger wrote it, so it is not handed the user's tokens
     notes: list[Note] = []
+
+    @property
+    def scripts(self) -> list[Path]:
+        """The Python files that it starts from."""
+        names = filter(None, [self.script, *self.command_scripts])
+        return [Path(os.path.normpath(os.path.join(self.folder, name))) for name in names]
+
+    @property
+    def moves_with_package(self) -> bool:
+        """Whether its script is among the files of the revision under test."""
+        top = self.checkout and self.checkout.folder
+        return bool(self.upstream or (top and any(path.is_relative_to(top) for path in self.scripts)))
 
     def paths_in(self, package: str) -> list[str]:
         """Where its script lies in that package's repository, if it comes from there."""

@@ -1,18 +1,12 @@
 """The action and the workflow: linted, and with the action's own shell steps run."""
 
-import os
-import re
 import shutil
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 import yaml
+from support.action import ACTION, ROOT, Runner
 from support.report import MockGitHub, matrix, save
-
-ROOT = Path(__file__).parents[2]
-ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 
 
 def test_actionlint(tmp_path):
@@ -31,38 +25,10 @@ def test_actionlint(tmp_path):
     assert (done.returncode, done.stdout + done.stderr) == (0, "")
 
 
-class Runner:
-    """Runs single steps of the action as GitHub would, with this checkout as the installed tool."""
-
-    def __init__(self, folder, program=None, **inputs):
-        self.folder, self.out, self.variables = folder, folder / "report", {}
-        self.values = {f"inputs.{name}": inputs.get(name, about["default"]) for name, about in ACTION["inputs"].items()}
-        self.values["steps.install.outputs.out"] = str(self.out)
-        tool = folder / "bisect-vram/bin/bisect-vram"
-        tool.parent.mkdir(parents=True)
-        start = f'exec "{sys.executable}" -c "from bisect_vram.cli import entry_point; entry_point()" "$@"'
-        tool.write_text(f"#!/bin/sh\n{program or start}\n")
-        tool.chmod(0o755)
-
-    def step(self, name):
-        step = next(step for step in ACTION["runs"]["steps"] if step.get("id") == name)
-        assert "${{" not in step["run"]
-        output = self.folder / f"{name}.output"
-        output.touch()
-        env = {key: re.sub(r"\$\{\{ (.*?) }}", lambda m: self.values[m[1]], text) for key, text in step["env"].items()}
-        env |= {"RUNNER_TEMP": str(self.folder), "GITHUB_OUTPUT": str(output), "GITHUB_REPOSITORY": "o/r"}
-        env |= {"GITHUB_STEP_SUMMARY": str(self.folder / "summary")}
-        shell = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]]
-        code = subprocess.run(shell, cwd=self.folder, env=os.environ | self.variables | env).returncode
-        for key, _, value in (line.partition("=") for line in output.read_text().splitlines()):
-            self.values[f"steps.{name}.outputs.{key}"] = value
-        return code
-
-
 def test_merging_carries_the_baseline_opens_the_issue_and_fails(tmp_path):
     for number in (1, 2):
         save(matrix(shard=number), tmp_path / f".bisect-vram/nightly/shards/shard-{number}")
-    runner = Runner(tmp_path, merge="true", token="mock-token")
+    runner = Runner(tmp_path, merge="true", token="mock-token", **{"open-issues": "true"})
     runner.values["steps.upload.outputs.artifact-url"] = "https://example.com/artifact"
     with MockGitHub() as github:
         runner.variables = github.variables

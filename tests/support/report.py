@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import json
+import re
 import tempfile
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -188,11 +189,13 @@ def everything():
 
 
 class MockGitHub(ThreadingHTTPServer):
-    """The two calls of GitHub's issues API that we use, on loopback."""
+    """The calls of GitHub's API that we use, on loopback."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Issues)
         self.issues, self.requests = [], []
+        self.comments = []  # of pull request 7
+        self.user = None  # whose the token is; a job's is nobody's
         self.refusal = None  # a status for every request
         self.drop_answer = False  # create the issue, then hang up
         self.variables = {
@@ -213,7 +216,10 @@ class MockGitHub(ThreadingHTTPServer):
 class _Issues(BaseHTTPRequestHandler):
     def do_GET(self):
         query = dict(parse_qsl(urlsplit(self.path).query))
+        if self.path == "/user":
+            return self._answer(200 if self.server.user else 403, {"login": self.server.user})
         shown = [each for each in reversed(self.server.issues) if query.get("state", "open") in ("all", each["state"])]
+        shown = self.server.comments if "/comments" in self.path else shown
         size, start = int(query.get("per_page", 30)), int(query.get("after", 0))
         if int(query.get("page", 1)) > 1:  # GitHub does this to deep pages of a large repository.
             return self._answer(422, {})
@@ -223,16 +229,26 @@ class _Issues(BaseHTTPRequestHandler):
 
     def do_POST(self):
         issue = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if len(issue["body"]) > 65_536 or len(issue["title"]) > 256:
+        if len(issue["body"]) > 65_536 or len(issue.get("title", "")) > 256:
             return self._answer(422, {})
+        if self.command == "PATCH":
+            self.server.comments[int(self.path.rpartition("/")[2])].update(issue)
+            return self._answer(200, issue)
+        if self.path.endswith("/comments"):
+            user = {"login": self.server.user or "github-actions[bot]", "type": "User" if self.server.user else "Bot"}
+            self.server.comments.append(issue | {"id": len(self.server.comments), "user": user})
+            return self._answer(201, issue)
         issue |= {"state": "open", "html_url": f"https://example.com/issues/{len(self.server.issues) + 1}"}
         self.server.issues.append(issue)
         if not self.server.drop_answer:
             self._answer(201, issue)
 
+    do_PATCH = do_POST
+
     def _answer(self, status, value, link=""):
         self.server.requests.append(self.command)
-        if self.headers["Authorization"] != "Bearer mock-token" or urlsplit(self.path).path != "/repos/o/r/issues":
+        known = re.fullmatch(r"/user|/repos/o/r/issues(/7/comments|/comments/\d+)?", urlsplit(self.path).path)
+        if self.headers["Authorization"] != "Bearer mock-token" or not known:
             status = 404
         self.send_response(self.server.refusal or status)
         self.send_header("Link", link)

@@ -8,17 +8,16 @@ import re
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from ...results.metrics import check_metric
 from ...results.result import Threshold
 from ...support import shipped
 from ...support.errors import InputError, placed
-from ...support.sizes import parse_size
 from ...support.text import suggest
 from ...support.toml import TomlTable
 from ...versions.packages import check_requirement, check_specifier, normalize
 from ...workloads.workload import COMMAND
+from ..thresholds import as_number, as_size, read_threshold
 
 _MEASURING_KEYS = ["repros", "cards", "versions", "with", "python", "as_of", "capacity", "timeout"]
 _BLOCK_KEYS = [*_MEASURING_KEYS, "metrics", "threshold", "budgets"]
@@ -122,7 +121,7 @@ def _block(table: TomlTable, defaults: Block, folder: Path) -> Block:
     limits = {}
     for metric in budgets.values:
         with placed(budgets.place(metric)):
-            limits[_metric(metric)] = _size(budgets.values[metric])
+            limits[_metric(metric)] = as_size(budgets.values[metric])
     return Block(
         repros=list(dict.fromkeys(repros)) or defaults.repros,
         cards=list(dict.fromkeys(cards)) or defaults.cards,
@@ -130,10 +129,10 @@ def _block(table: TomlTable, defaults: Block, folder: Path) -> Block:
         with_=table.each("with", _requirement) if "with" in table.values else defaults.with_,
         python=table.get("python", _python) or defaults.python,
         as_of=table.get("as_of", _date) or defaults.as_of,
-        capacity=table.get("capacity", _size) or defaults.capacity,
-        timeout=table.get("timeout", _number) or defaults.timeout,
+        capacity=table.get("capacity", as_size) or defaults.capacity,
+        timeout=table.get("timeout", as_number) or defaults.timeout,
         metrics=table.each("metrics", _metric) or defaults.metrics,
-        threshold=_threshold(table, defaults.threshold),
+        threshold=read_threshold(table, defaults.threshold),
         budgets=defaults.budgets | limits,
     )
 
@@ -148,20 +147,6 @@ def _axes(table: TomlTable) -> list[tuple[str, list[str], str]]:
             raise table.mistake(key, "named twice" if texts else "the list is empty")
         axes[package] = package, texts, table.place(key)
     return list(axes.values())
-
-
-def _threshold(parent: TomlTable, default: Threshold | None) -> Threshold | None:
-    if "threshold" not in parent.values:
-        return default
-    if not isinstance(parent.values["threshold"], dict):
-        raise parent.mistake("threshold", "expected a table", 'Write threshold = { percent = 5, size = "64MiB" }.')
-    table, threshold = parent.table("threshold"), default or Threshold()
-    table.only(["percent", "size"])
-    if (percent := table.get("percent", _number)) is not None:
-        threshold = replace(threshold, fraction=percent / 100)
-    if (size := table.get("size", _size)) is not None:
-        threshold = replace(threshold, bytes=size)
-    return threshold
 
 
 def _exclude(table: TomlTable, blocks: list[Block], folder: Path) -> Exclude:
@@ -191,7 +176,7 @@ def _accept(table: TomlTable) -> Accept:
         reason=table.need("reason", _text),
         repro=table.get("repro", _text),
         metric=table.get("metric", _metric),
-        up_to=table.get("up_to", _size),
+        up_to=table.get("up_to", as_size),
     )
 
 
@@ -246,16 +231,6 @@ def _requirement(value: object) -> str:
 
 def _metric(value: object) -> str:
     return check_metric(_text(value))
-
-
-def _size(value: object) -> int:
-    return parse_size(str(value))
-
-
-def _number(value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < 10**9:
-        raise InputError(f"expected a number that is not negative, not {str(value)[:60]!r}")
-    return float(value)
 
 
 def _date(value: object) -> datetime.date:

@@ -33,6 +33,7 @@ class Declared(Struct, kw_only=True):
     modules: list[str] = []
     needs_build: bool = False  # copying its files would not give what an installer gives
     compiled: bool = False
+    names_back_end: bool = False
 
 
 def read(root: Path) -> Declared:
@@ -41,6 +42,7 @@ def read(root: Path) -> Declared:
     path = root / "pyproject.toml"
     pyproject = parse_toml(path.read_text("utf-8-sig")) if path.is_file() else {}
     backend = pyproject.get("build-system", {}).get("build-backend", "setuptools").partition(".")[0]
+    found.names_back_end = "build-system" in pyproject
     found.compiled = backend in _COMPILING_BACKENDS
     found.needs_build = backend not in _PLAIN_BACKENDS
     if backend == "setuptools":
@@ -68,6 +70,9 @@ def import_roots(root: Path, found: Declared, package: str) -> dict[str, str]:
         names += _find(root, base) + list(filter(None, found.folders))
         if base != ".":
             names += [path.name for path in (root / base).glob("*.py")]
+        modules = [path.name for path in root.glob("*.py") if path.stem not in ("setup", "conftest", "noxfile")]
+        if found.name and not names and len(modules) == 1 and not found.names_back_end:
+            names = modules  # as setuptools finds it
     kept = [name for name in names if name not in _NOT_CODE and name.removesuffix(".py").isidentifier()]
     return {name: Path(found.folders.get(name, f"{base}/{name}")).as_posix() for name in sorted(set(kept))}
 

@@ -41,6 +41,7 @@ class Metadata(Struct, kw_only=True, frozen=True):
     import_roots: dict[str, str] = {}  # name in site-packages to path in the commit; empty if it needs a build
     needs_build: bool = False
     compiled: bool = False
+    only_scripts: bool = False  # there is nothing to install but its dependencies
 
 
 def read_metadata(repository: Repository, revision: Revision, check_name: bool = True) -> Metadata:
@@ -70,7 +71,7 @@ def _read(store: Store, package: str, commit: str) -> Metadata:
     packaging_files = {name: entry for name, entry in tree.items() if _PACKAGING.fullmatch(name)}
     found = _declared(store, package, packaging_files, tree) or _declared(store, package, tree, tree)
     files = installed_files(tree, found.import_roots) if found and not found.needs_build else {}
-    if not (found and (files or not (found.needs_build or found.import_roots or "pyproject.toml" in tree))):
+    if not (found and (files or found.only_scripts)):
         compiled = found is not None and found.compiled
         building.refuse_cuda_build(package, tree, compiled)
         wheel = building.wheel(store, package, commit, _nearest_version(store, commit), None, compiled)
@@ -81,7 +82,7 @@ def _read(store: Store, package: str, commit: str) -> Metadata:
 def _declared(store: Store, package: str, files: trees.Tree, tree: trees.Tree) -> Metadata | None:
     """What ``files``, a part of ``tree``, declare; None if more files or a build are needed. Cached by content."""
     folders = sorted({"/".join(name.split("/")[:-1][:2]) for name in tree})
-    entry = cache.area("sources") / f"declared-{cache.digest(package, files, folders)}"
+    entry = cache.area("sources") / f"declared-{cache.digest(package, files, folders, Metadata.__struct_fields__)}"
     if found := cache.load(entry, Metadata):
         return found
     with tempfile.TemporaryDirectory(prefix="commit-", dir=cache.area("scratch")) as scratch:
@@ -93,6 +94,7 @@ def _declared(store: Store, package: str, files: trees.Tree, tree: trees.Tree) -
         try:
             said = declared.read(root)
             needs_build = said.needs_build or said.compiled
+            roots = {} if needs_build else declared.import_roots(root, said, package)
             found = Metadata(
                 name=said.name or package,
                 version=said.version or "",
@@ -100,9 +102,10 @@ def _declared(store: Store, package: str, files: trees.Tree, tree: trees.Tree) -
                 extras=said.extras,
                 requires_python=said.requires_python,
                 entry_points=said.entry_points,
-                import_roots={} if needs_build else declared.import_roots(root, said, package),
+                import_roots=roots,
                 needs_build=needs_build,
                 compiled=said.compiled,
+                only_scripts=not (needs_build or roots or said.names_back_end),
             )
             trees.cleaned(list(found.import_roots.values()))
             canonicalize_name(found.name, validate=True)

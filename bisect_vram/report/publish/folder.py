@@ -37,7 +37,8 @@ def write(
 ) -> Result:
     """Save ``result.json``, ``report.html`` and ``report.md`` in ``out``, and return the result as it was saved.
 
-    A matrix also gets ``junit.xml`` and, in GitHub Actions, a step summary; ``issue`` adds ``issue.md``.
+    A matrix also gets ``junit.xml``, and ``issue`` adds ``issue.md``. In GitHub Actions, a matrix and a comparison
+    get a step summary.
     ``sources`` says where the logs and snapshots that the result names are, unless they are in ``out`` already.
     Secrets and home paths are removed from everything before it is written, and our other files in ``out`` go.
     ``redact_source`` also removes upstream source lines, snapshots and every local absolute path.
@@ -96,7 +97,7 @@ def _write_pages(result: Result, folder: OutputFolder, issue: bool) -> None:
     for name in (MARKDOWN, *[ISSUE] * issue):
         folder.write(name, text.encode())
     folder.write(HTML, remembered(page, lambda: _html(page)).encode())
-    if matrix and not matrix.is_shard and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
+    if (result.comparison or (matrix and not matrix.is_shard)) and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
         with suppress(OSError), open(summary, "a", encoding="utf-8") as stream:
             stream.write(text + "\n")
 

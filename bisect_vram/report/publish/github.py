@@ -1,47 +1,39 @@
-"""Opening an issue for each regression of a matrix, once."""
+"""Opening an issue for each regression of a matrix, once, and keeping one comment on a pull request."""
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
-import requests
+from msgspec.structs import replace
 
 from ...results.matrix import Regression
-from ...support.errors import InputError, TransientError
+from ...results.result import Result
+from ...support.errors import InputError
+from ..content.pages import page as result_page
 from ..filenames import ISSUE
 from ..matrix.page import headline
 from ..matrix.view import MatrixView
 from ..render import markdown
-from ..render.document import Page, address, is_web
+from ..render.document import Page, Section, address, is_web
 from ..render.words import one_line
 from .files import inside, scrubber_for
+from .github_api import Api, Refused
 
-_PAGE = 100
-_MOST_PAGES = 1000
+_REPOSITORY = r"\w[\w-]*/(?!\.+(?:$|#))[\w.-]+"
 _LONGEST_URL = 1000
-_SECONDS = 60
 
 
 class Tracker:
-    """A repository's issues. The token and the server are those of GitHub Actions' own variables."""
+    """A repository's issues."""
 
     def __init__(self, repository: str, report_url: str | None) -> None:
-        if not re.fullmatch(r"\w[\w-]*/(?!\.+$)[\w.-]+", repository, re.ASCII):
+        if not re.fullmatch(_REPOSITORY, repository, re.ASCII):
             raise InputError(f"--open-issues {repository!r} is not a repository.", "Write it like OWNER/NAME.")
-        self._link = address(report_url)
-        if report_url and not (self._link and is_web(self._link) and len(self._link) <= _LONGEST_URL):
-            raise InputError(f"--report-url {report_url!r} is not a web address of up to {_LONGEST_URL} characters.")
-        token = (os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN") or "").strip()
-        if not re.fullmatch(r"[!-~]+", token):
-            raise InputError("--open-issues needs a token.", "Set GITHUB_TOKEN to one that may write issues.")
-        server = os.environ.get("GITHUB_API_URL") or "https://api.github.com"
-        self._url = f"{server.rstrip('/')}/repos/{repository}/issues"
-        self._authorization = f"Bearer {token}"
+        self._link, self._api = _link(report_url), Api("--open-issues", "issues")
+        self._path = f"repos/{repository}/issues"
 
     def open_issues(self, matrix: MatrixView, out: Path) -> Iterator[str]:
         """Yield a line for each regression that is new or still open. A closed issue is not opened again.
@@ -58,48 +50,61 @@ class Tracker:
             link = f"[The HTML report]({self._link}) has the charts.\n\n" if self._link else ""
             body = f"{_body(matrix, regression, out)}\n{link}{marker}\n"
             # Never retried: a request that timed out may have worked, and the next run will see that.
-            created, _ = self._request("POST", dict, json={"title": title, "body": body})
+            created, _ = self._api.request("POST", self._path, dict, json={"title": title, "body": body})
             yield f"Opened: {title}: {created.get('html_url', '')}"
 
     def _existing(self, markers: set[str]) -> dict[str, str]:
         """Every issue is read, since search lags behind and labels can be taken off."""
         found: dict[str, str] = {}
-        query = f"state=all&per_page={_PAGE}"
-        for _ in range(_MOST_PAGES):
-            issues, links = self._request("GET", list, params=query)
-            for issue in (issue for issue in issues if isinstance(issue, dict) and "pull_request" not in issue):
+        for issue in self._api.items(self._path, "state=all&"):
+            if "pull_request" not in issue:
                 found |= {m: issue.get("html_url", "") for m in markers if m in str(issue.get("body"))}
-            if "next" not in links or len(found) == len(markers):
-                return found
-            # GitHub refuses deep page numbers, and gives a cursor. Only the query is taken, so the token stays here.
-            query = urlsplit(links["next"]["url"]).query
-        raise TransientError("The repository has too many issues to rule out a duplicate, so none was opened.")
+            if len(found) == len(markers):
+                break
+        return found
 
-    def _request(self, method: str, expected: type, **arguments: Any) -> tuple[Any, dict[str, dict[str, str]]]:
-        """The answer, and its ``Link`` header."""
 
-        def sign(request: requests.PreparedRequest) -> requests.PreparedRequest:
-            request.headers["Authorization"] = self._authorization  # As ``auth``, so that no .netrc replaces it.
-            return request
+class Comment:
+    """Our one comment on a pull request. ``name`` tells it from those of other jobs."""
 
-        headers = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
-        hint = "The reports are written. Repeat the command: no issue will be opened twice."
+    def __init__(self, pull_request: str, name: str, report_url: str | None) -> None:
+        match = re.fullmatch(rf"({_REPOSITORY})#(\d+)", pull_request, re.ASCII)
+        if not match:
+            raise InputError(f"--comment {pull_request!r} is not a pull request.", "Write it like OWNER/NAME#123.")
+        self._link, self._api = _link(report_url), Api("--comment", "pull-requests")
+        self._issues, self._number = f"repos/{match[1]}/issues", match[2]
+        self._marker = f"<!-- bisect-vram:comment:{name.encode(errors='replace')[:100].hex()} -->\n"
+
+    def post(self, result: Result) -> str:
+        """Returns a line that says what was done."""
+        whole = result_page(result)
+        lead = [block for block in whole.blocks if not isinstance(block, Section)]
+        details = Section("Details", [block for block in whole.blocks if isinstance(block, Section)], folded=True)
+        text = markdown.render(replace(whole, blocks=[*lead, details]), markdown.ISSUE_BYTES - _LONGEST_URL)
+        link = f"\n[The HTML report]({self._link}) has the charts.\n" if self._link else ""
+        content, path = {"body": f"{self._marker}\n{text}{link}"}, f"{self._issues}/{self._number}/comments"
+        if earlier := next(filter(self._is_ours, self._api.items(path)), None):
+            posted, _ = self._api.request("PATCH", f"{self._issues}/comments/{earlier['id']}", dict, json=content)
+        else:
+            posted, _ = self._api.request("POST", path, dict, json=content)
+        return f"{'Updated' if earlier else 'Commented'}: {posted.get('html_url', '')}"
+
+    def _is_ours(self, comment: dict[str, Any]) -> bool:
+        """Anyone can paste the marker, and a maintainer's token could edit their comment."""
+        if not str(comment.get("body")).startswith(self._marker.rstrip()):
+            return False
+        author = comment.get("user") or {}
         try:
-            response = requests.request(
-                method, self._url, headers=headers, auth=sign, timeout=_SECONDS, allow_redirects=False, **arguments
-            )
-            if response.status_code not in (200, 201):
-                if response.status_code in (301, 401, 403, 404, 410):
-                    hint = "Check the repository's name, that it takes issues, and that the token has `issues: write`."
-                raise TransientError(
-                    f"{method} {self._url} gave {response.status_code}: {one_line(response.text, 200)}", hint
-                )
-            answer = response.json()
-        except requests.RequestException as error:
-            raise TransientError(f"{method} {self._url} failed: {one_line(str(error), 300)}", hint) from None
-        if not isinstance(answer, expected):
-            raise TransientError(f"{method} {self._url} gave an answer that is not GitHub's.", hint)
-        return answer, response.links
+            return bool(author.get("login") == self._api.request("GET", "user", dict)[0].get("login"))
+        except Refused:  # A job's token is no user's.
+            return author.get("type") == "Bot"
+
+
+def _link(report_url: str | None) -> str | None:
+    link = address(report_url)
+    if report_url and not (link and is_web(link) and len(link) <= _LONGEST_URL):
+        raise InputError(f"--report-url {report_url!r} is not a web address of up to {_LONGEST_URL} characters.")
+    return link
 
 
 def _marker(regression: Regression) -> str:

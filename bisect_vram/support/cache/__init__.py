@@ -27,6 +27,7 @@ AREAS = {
     "index": "release lists",
     "git": "clones",
     "sources": "files extracted from commits",
+    "checkouts": "copies of compared checkouts",
     "fixtures": "sparse checkpoints and other inputs of repros",
     "hub": "Hub models without their weights",
     "virtual": "builds of the virtual GPU, and of the library that watches files",

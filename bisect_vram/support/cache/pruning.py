@@ -25,7 +25,13 @@ _OTHER_NAMES = {
     "uv": r"[a-z-]+-v\d+|\.lock|\.gitignore|CACHEDIR\.TAG|\.tmp\w{6}",
     "virtual": r"zig(\.lock)?",
 }
-_BUILT_ONCE = ("envs", "fixtures", "git", "virtual")  # their folders are whole only once they are marked so
+_BUILT_ONCE = (
+    "checkouts",
+    "envs",
+    "fixtures",
+    "git",
+    "virtual",
+)  # a folder of these is whole only once marked so
 
 
 class Usage(Struct, frozen=True):

@@ -249,11 +249,20 @@ class Repository:
             self.store.ask("config", "--get", "remote.origin.url") or ""
         )
 
+    def _unpushed(self, names: Sequence[str]) -> set[str]:
+        """The commits that only this clone has. A mirror tracks no remote, and is taken to hold just the project's."""
+        if not (self._front and self.store.ask("for-each-ref", "--count=1", "refs/remotes")):
+            return set()
+        asked = "".join(f"{name}\n" for name in names).encode()
+        return set(self.store.text("rev-list", "--stdin", "--not", "--remotes", "--tags", stdin=asked).split())
+
     def _describe(
         self, names: Sequence[str], graph: history.Graph, tips: Sequence[str] = (), likely: set[str] | None = None
     ) -> list[Candidate]:
         numbers = history.pull_requests(graph, tips or names)
         tags = {commit: tag for tag, commit in self._release_tags().values()}
+        unpushed = self._unpushed(names)
+        fronts = {name: None if name in unpushed else self._front for name in names}
         dates = {name: datetime.fromtimestamp(graph[name].time, timezone.utc) for name in names}
         return [
             Candidate(
@@ -265,8 +274,8 @@ class Repository:
                     hash=name,
                     subject=graph[name].subject,
                     date=dates[name].isoformat(),
-                    url=links.commit_url(self._front, name),
-                    pull_request=links.pull_request_url(self._front, numbers[name]),
+                    url=links.commit_url(fronts[name], name),
+                    pull_request=links.pull_request_url(fronts[name], numbers[name]),
                 ),
                 likely=name in (likely or ()),
                 parents=graph[name].parents,

@@ -18,11 +18,13 @@ from ...support.text import some
 from ...support.tools import ToolError
 from ..candidate import Candidate
 from .repository import Repository
-from .store import git
+from .store import ask_in, git
 
 _LARGEST_NEW_FILE = 100 * MIB
 #: Left behind by Python and by builds, whether or not the project ignores them.
 _LITTER = [f"--exclude={pattern}" for pattern in ("__pycache__/", "*.egg-info/", "/build/", "/dist/")]
+#: A folder with one of these is a virtual environment, or holds our reports.
+_MARKERS = ("/pyvenv.cfg", "/.bisect-vram-files")
 _NEW_FILES = ("ls-files", "-z", "--others", "--exclude-standard", *_LITTER)
 
 
@@ -37,7 +39,7 @@ def snapshot(
     folder, progress = folder.expanduser().resolve(), progress or Progress()
     if not folder.is_dir():
         raise InputError(f"There is no folder at {folder}.")
-    head = _ask(folder, "rev-parse", "--verify", "HEAD") if (folder / ".git").exists() else ""
+    head = ask_in(folder, "rev-parse", "--verify", "HEAD") if (folder / ".git").exists() else ""
     hashes = "sha256" if len(head) == 64 else "sha1"
 
     def create(ours: Path) -> None:
@@ -60,19 +62,13 @@ def snapshot(
     return replace(found, folder=str(folder), date=found.date if head else None)
 
 
-def _ask(folder: Path, *words: str) -> str:
-    with suppress(ToolError):
-        return os.fsdecode(git("-C", folder, "-c", "core.fsmonitor=", *words)).removesuffix("\n")
-    return ""
-
-
 def _borrow_history(ours: Path, folder: Path, head: str) -> None:
     places, refs = [ours / "snapshots"], ""
     (ours / "shallow").unlink(missing_ok=True)
     if head:
-        theirs = folder / _ask(folder, "rev-parse", "--git-common-dir")
+        theirs = folder / ask_in(folder, "rev-parse", "--git-common-dir")
         places.append(theirs / "objects")
-        refs = _ask(folder, "for-each-ref", "--format=%(objectname) %(refname)")
+        refs = ask_in(folder, "for-each-ref", "--format=%(objectname) %(refname)")
         cache.write_atomically(ours / "HEAD", f"{head}\n".encode())
         with suppress(FileNotFoundError):
             shutil.copyfile(theirs / "shallow", ours / "shallow")
@@ -82,8 +78,8 @@ def _borrow_history(ours: Path, folder: Path, head: str) -> None:
 
 def _files(ours: Path, folder: Path, leave_out: list[Path], progress: Progress) -> set[str]:
     listed = dict(_listed(ours, folder))
-    environments = [(folder / name).parent for name in listed if name.endswith("/pyvenv.cfg")]
-    unwanted = tuple(f"{path}/" for path in (*leave_out, *environments) if folder in path.parents)
+    marked = [(folder / name).parent for name in listed if name.endswith(_MARKERS)]
+    unwanted = tuple(f"{path}/" for path in (*leave_out, *marked, cache.top().resolve()) if folder in path.parents)
     new = {name for name, tracked in listed.items() if not tracked}
     skipped = {name for name in new if f"{folder}/{name}".startswith(unwanted)}
     if large := {name for name in new - skipped if (folder / name).lstat().st_size > _LARGEST_NEW_FILE}:
@@ -94,9 +90,9 @@ def _files(ours: Path, folder: Path, leave_out: list[Path], progress: Progress) 
 
 def _listed(ours: Path, folder: Path) -> Iterator[tuple[str, bool]]:
     """Each file and whether it is tracked, with those of submodules."""
-    tracked = _ask(folder, "ls-files", "-z")
+    tracked = ask_in(folder, "ls-files", "-z")
     if tracked:
-        new = _ask(folder, *_NEW_FILES)
+        new = ask_in(folder, *_NEW_FILES)
     else:  # No repository has this folder, so only its own .gitignore files count.
         words = ("-C", str(folder), "--git-dir", str(ours), "--work-tree=.", *_NEW_FILES)
         new = os.fsdecode(git(*words, variables={"GIT_INDEX_FILE": str(ours / "no-index")}))
@@ -123,7 +119,7 @@ def _commit(ours: Path, folder: Path, files: set[str], head: str) -> str:
     for flag, names in (("--force-remove", gone), ("--add", files)):
         write("update-index", flag, "-z", "--stdin", stdin="".join(f"{name}\0" for name in sorted(names)))
     tree = write("write-tree")
-    their_tree, _, time = _ask(folder, "log", "-1", "--no-show-signature", "--format=%T %ct", head).partition(" ")
+    their_tree, _, time = ask_in(folder, "log", "-1", "--no-show-signature", "--format=%T %ct", head).partition(" ")
     if head and tree == their_tree:
         return head
     signature = f"bisect-vram <> {time if head else 0} +0000"

@@ -41,6 +41,13 @@ def git(*words: str | Path, stdin: bytes = b"", variables: Mapping[str, str] = {
         raise
 
 
+def ask_in(folder: Path, *words: str) -> str:
+    """git's answer in a user's folder, or "" if it fails."""
+    with suppress(ToolError):
+        return os.fsdecode(git("-C", folder, "-c", "core.fsmonitor=", *words)).removesuffix("\n")
+    return ""
+
+
 class Store:
     """A local repository is only ever read, with commands that do not look at its working tree."""
 
@@ -124,7 +131,7 @@ class Store:
                     git(*command, self._url, *_BRANCHES_AND_TAGS)
                     break
                 except ToolError as error:
-                    reason = _reason(error)
+                    reason = reason_of(error)
                     if _NOT_THERE.search(error.output):
                         hint = "Check the URL, and that `git ls-remote` can read it without asking for a password."
                         raise InputError(f"The repository {self.place} cannot be read: {reason}.", hint) from None
@@ -154,12 +161,12 @@ def _git_folder(path: str) -> Path:
             "\n"
         )
     except ToolError as error:
-        raise InputError(f"{path} cannot be read as a git repository: {_reason(error)}.", hint) from None
+        raise InputError(f"{path} cannot be read as a git repository: {reason_of(error)}.", hint) from None
     if prefix.strip():
         raise InputError(f"{path} is a folder inside a git repository, not its top.", hint)
     return Path(folder)
 
 
-def _reason(error: ToolError) -> str:
+def reason_of(error: ToolError) -> str:
     lines = [line for line in redact(error.output).splitlines() if line.strip()] or ["git failed"]
     return lines[0].removeprefix("fatal: ").rstrip(".: ")

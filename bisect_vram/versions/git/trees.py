@@ -99,7 +99,7 @@ def extract(store: Store, tree: Tree) -> Path:
     folder = cache.area("sources") / f"tree-{cache.digest(tree)}"
 
     def intact(folder: Path) -> bool:
-        absent = [entry.blob for name, entry in tree.items() if not _holds(folder / name, entry.blob)]
+        absent = [entry.blob for name, entry in tree.items() if not holds(folder / name, entry.blob)]
         return not any(contents(store, absent))
 
     return cache.build_once(folder, lambda folder: link(store, tree, folder), intact)
@@ -113,7 +113,7 @@ def link(store: Store, tree: Tree, folder: Path) -> None:
     def pooled(entry: Entry) -> Path:
         return pool / (entry.blob + "x" * entry.executable)
 
-    absent = {entry for entry in set(tree.values()) if not _holds(pooled(entry), entry.blob)}
+    absent = {entry for entry in set(tree.values()) if not holds(pooled(entry), entry.blob)}
     for blob, data in contents(store, (entry.blob for entry in absent)):
         for entry in absent & {Entry(blob, False), Entry(blob, True)}:
             cache.write_atomically(pooled(entry), data)
@@ -155,7 +155,7 @@ def _missing(store: Store, name: str) -> None:
         raise Unresolvable(f"{store.place} is a partial copy that lacks {name}.", "Pass a full clone as --repo.")
 
 
-def _holds(path: Path, blob: str) -> bool:
+def holds(path: Path, blob: str) -> bool:
     try:
         data = path.read_bytes()
     except OSError:
