@@ -17,6 +17,8 @@ class Latest(Struct, kw_only=True):
     metric: str = "peak"
     fixed_in: str | None = None  # the first release with the fix, where a search found it
     moved: list[str] = []  # what else had to be upgraded for it to run, such as "torch 2.8.0"
+    #: Where torch moved: the label, among the result's controls, of the bad version on that torch, if it ran there.
+    control: str | None = None
     reason: str | None = None  # why the outcome is unknown
 
 

@@ -5,10 +5,12 @@ import os
 import pty
 import sys
 import threading
+from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from support.stated import SCRIPT
+from support.versions import START
 
 import bisect_vram
 from bisect_vram import InputError, Options, cli
@@ -66,6 +68,20 @@ def test_a_bad_version_alone_is_searched_backwards(world, tmp_path, latest, outc
     assert steps(result) == [("peft", "0.1.0", "0.2.0", "regression")]
     assert (result.triage.latest.version, result.triage.latest.outcome) == ("0.4.0", outcome)
     assert "go back with `pip install peft==0.1.0`" in reply
+
+
+def test_a_newer_torch_is_not_taken_for_the_latest_releases_doing(world, stated, tmp_path):
+    """The latest peft needs a torch that saves 50 MiB. Both came after --as-of, as when a report is repeated."""
+    later = START + timedelta(days=100)
+    stated.add("torch", "2.8.0", {"newer_torch.py": ""}, date=later)
+    core = "from importlib.util import find_spec\nMIB = {} - 50 * bool(find_spec('newer_torch'))"
+    for version, size, torch, date in ("0.1", 100, "2", None), ("0.2", 200, "2", None), ("0.3", 120, "2.8", later):
+        files = {"core.py": core.format(size), "peft.py": SCRIPT}
+        stated.add("peft", f"{version}.0", files, requires=[f"torch>={torch}"], date=date)
+    text = f"Works on peft 0.1.0, fails on 0.2.0.\n{CODE}- torch version: 2.4.0"
+    result, reply = triage(tmp_path, text, as_of=f"{START + timedelta(days=50):%Y-%m-%d}")
+    assert (result.triage.latest.outcome, result.triage.latest.moved) == ("partly", ["torch 2.8.0"])
+    assert "On that torch, your version's peak is 150.0 MiB" in reply
 
 
 def test_two_environments_are_blamed(world, tmp_path):

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import timedelta
 
 from packaging.version import Version
 
 from ...envs.lock import Lock
+from ...envs.mend import torch_choices
+from ...envs.request import parse_date
 from ...investigate.changes import find_changes
 from ...investigate.confirm import Runs, confirm
 from ...investigate.evidence import Evidence
@@ -97,15 +100,25 @@ def _check_latest(session: Session, told: Triage, package: str, metric: str, goo
     now = runs.trial.lock.packages
     others = (name for name in SUSPECTS if name != package and name in now)
     latest.moved = [f"{name} {now[name]}" for name in others if now[name] != reported.packages.get(name)]
-    went = _goes(session, bad, runs, metric)
+    controls: list[Runs] = []
+
+    def since(side: Runs) -> str:
+        """Another torch moves most figures, if only by its workspaces, so ``side`` is run on the same one."""
+        control = _on_torch_of(session, side, package, runs.trial.lock) if runs.trial else None
+        controls.extend(filter(None, [control]))
+        return _goes(session, control if control and control.reading.ran else side, runs, metric)
+
+    went = since(bad)
+    if controls and controls[0].reading.ran:
+        latest.control = controls[0].point.label
     if went == "fix":
-        latest.outcome = "partly" if good and _goes(session, good, runs, metric) == "regression" else "fixed"
+        latest.outcome = "partly" if good and since(good) == "regression" else "fixed"
     elif went in ("same", "regression") or runs.point.status == bad.point.status == "oom":
         latest.outcome = "not-fixed"
     else:
         latest.reason = "its runs could not be compared with those of the bad version"
     if latest.outcome != "fixed" or latest.moved or len(told.bad) > 1:
-        return Evidence([runs.point])
+        return Evidence([runs.point], controls=[control.point for control in controls])
     # With all else held, the release that brought the fix can be found too.
     later = session.candidates(package, f"{reported.packages[package]}..{newest.label}")
     found = find_changes(RangeRuns(session, workload, later, reported), [metric])
@@ -119,6 +132,23 @@ def _environments(session: Session, bad: Trial, newest: Candidate) -> Iterator[L
     torch = {name: version for name, version in bad.lock.packages.items() if name == "torch"}
     with suppress(Unresolvable):
         yield session.resolve(bad.workload, [newest], hold=bad.lock)
+    day = newest.date and newest.date + timedelta(seconds=1)  # The search's --as-of is older than this release.
     for preferred in (torch, {}):
         with suppress(Unresolvable):
-            yield session.resolve(bad.workload, [newest], preferred=preferred, python=bad.lock.python)
+            yield session.resolve(bad.workload, [newest], preferred=preferred, python=bad.lock.python, at=day)
+
+
+def _on_torch_of(session: Session, side: Runs, package: str, latest: Lock) -> Runs | None:
+    """``side`` with the torch that the latest release ran on. None if it has that one already, or cannot have it."""
+    assert side.trial
+    workload, lock, torch = side.trial.workload, side.trial.lock, latest.packages.get("torch")
+    if package == "torch" or package not in lock.packages or torch in (None, lock.packages.get("torch")):
+        return None
+    pin = session.candidate(package, lock.packages[package])
+    day = parse_date(latest.as_of) if latest.as_of else None
+    try:
+        moved = session.resolve(workload, [pin], hold=lock, extra=torch_choices(latest)[0], at=day)
+    except Unresolvable:
+        return None
+    trial = Trial(workload, moved, f"{side.trial.label} on torch {torch}", control=True)
+    return Runs(trial, session.measure([trial]))

@@ -82,7 +82,12 @@ def _latest(view: ResultView, told: Triage, latest: Latest) -> str:
     point = next((p for p in view.result.points if (p.package, p.label) == (latest.package, latest.version)), None)
     facts = [f"{short(latest.metric)} {figure(point, latest.metric)}"] if point else []
     facts += [f"run with {series(latest.moved)}"] if latest.moved else []
-    return f"{name} {verbs[latest.outcome]}" + (f" ({', '.join(facts)})." if facts else ".")
+    text = f"{name} {verbs[latest.outcome]}" + (f" ({', '.join(facts)})." if facts else ".")
+    if control := next((p for p in view.result.controls if p.label == latest.control), None):
+        return f"{text} On that torch, your version's {short(latest.metric)} is {figure(control, latest.metric)}."
+    if any(each.startswith("torch ") for each in latest.moved):
+        return f"{text} Your version could not be run on that torch, so a difference may be torch's doing."
+    return text
 
 
 def _advice(told: Triage, change: Change | None) -> list[str | Span]:
