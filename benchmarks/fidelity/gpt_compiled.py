@@ -8,13 +8,13 @@ Names live as long as those of the source's script do, since that decides what i
 import sys
 
 import torch
+from gpt_training import TOKENS, train
 from support import report, unfilled
 from torch import nn
 from torch.nn import functional as F
 
 VOCABULARY, BATCH = map(int, sys.argv[1:])
-TOKENS, WIDTH, HEADS = 1024, 768, 12
-STEPS, EVALUATE_EVERY = 52 * 8 // BATCH, 10
+WIDTH, HEADS = 768, 12
 
 
 class Attention(nn.Module):
@@ -53,37 +53,7 @@ class Gpt(nn.Module):
         return self.head(self.norm(self.layers(F.dropout(x, 0.1, self.training))))
 
 
-def loss_of(model):
-    ids, targets = (torch.zeros(BATCH, TOKENS, dtype=torch.long).cuda() for _ in range(2))
-    scores = model(ids)
-    return F.cross_entropy(scores.flatten(0, 1), targets.flatten())
-
-
-@torch.no_grad()
-def evaluate(model):
-    for _ in range(2):
-        loss = loss_of(model)
-        loss.item()
-
-
-@torch.no_grad()
-def sample(model):
-    ids = torch.zeros(1, 4, dtype=torch.long).cuda()
-    for _ in range(50):
-        scores = model(ids[:, -TOKENS:])[:, -1]
-        ids = torch.cat([ids, scores.argmax(-1, True)], 1)
-
-
 torch.set_float32_matmul_precision("high")
 # The source moves the model in fp32 and casts it on the card, which leaves the fp32 weights' memory reserved.
 model = torch.compile(unfilled(Gpt, torch.float32)).to(torch.bfloat16)
-optimizer = torch.optim.AdamW(model.parameters(), fused=True)
-for step in range(STEPS):
-    optimizer.zero_grad()
-    loss = loss_of(model.train())
-    loss.backward()
-    optimizer.step()
-    if step % EVALUATE_EVERY == 0:
-        evaluate(model.eval())
-sample(model.eval())
-report({"reserved": torch.cuda.memory_reserved()})
+report(train(model, torch.optim.AdamW(model.parameters(), fused=True), BATCH, epochs=1, evaluate_every=10))

@@ -4,12 +4,12 @@ Names live as long as those of the source's script do, since that decides what i
 """
 
 import torch
+from gpt_training import TOKENS, train
 from support import report, unfilled
 from torch import nn
 from torch.nn import functional as F
 
-BATCH, TOKENS, WIDTH, HEADS, VOCABULARY = 8, 1024, 768, 12, 50257
-EPOCHS, STEPS_PER_EPOCH, EVALUATE_EVERY = 2, 52, 15
+WIDTH, HEADS, VOCABULARY = 768, 12, 50257
 
 
 class Norm(nn.Module):
@@ -83,36 +83,5 @@ class Gpt(nn.Module):
         return self.head(x)
 
 
-def loss_of(model):
-    ids, targets = (torch.zeros(BATCH, TOKENS, dtype=torch.long).cuda() for _ in range(2))
-    scores = model(ids)
-    return F.cross_entropy(scores.flatten(0, 1), targets.flatten())
-
-
-@torch.no_grad()
-def evaluate(model):
-    for _ in range(2):
-        loss = loss_of(model)
-        loss.item()
-
-
-@torch.no_grad()
-def sample(model):
-    ids = torch.zeros(1, 4, dtype=torch.long).cuda()
-    for _ in range(50):
-        scores = model(ids)[:, -1]
-        ids = torch.cat([ids, scores.argmax(-1, True)], 1)
-
-
 model = unfilled(Gpt, torch.float32)
-optimizer = torch.optim.AdamW(model.parameters())
-for step in range(EPOCHS * STEPS_PER_EPOCH):
-    optimizer.zero_grad()
-    loss = loss_of(model.train())
-    loss.backward()
-    optimizer.step()
-    if step % EVALUATE_EVERY == 0:
-        evaluate(model.eval())
-    if (step + 1) % STEPS_PER_EPOCH == 0:
-        sample(model.eval())
-report({"allocated": torch.cuda.memory_allocated(), "reserved": torch.cuda.memory_reserved()})
+report(train(model, torch.optim.AdamW(model.parameters()), batch=8, epochs=2, evaluate_every=15))
