@@ -84,11 +84,17 @@ def address_of(tensor: Any) -> int:
 
 def reach(tensor: Any) -> int:
     """The least size that its block can have."""
+    if tensor.is_contiguous():
+        return int((tensor.storage_offset() + tensor.numel()) * tensor.element_size())
     return int(tensor.storage_offset() * tensor.element_size() + extent(tensor))
 
 
 def size_of(tensor: Any) -> int:
-    entry = blocks.get(address_of(tensor), 0)
+    return _size_at(address_of(tensor), tensor)
+
+
+def _size_at(address: int, tensor: Any) -> int:
+    entry = blocks.get(address, 0)
     return max(entry.size if isinstance(entry, Content) else int(entry), reach(tensor))
 
 
@@ -101,6 +107,10 @@ def content_of(tensor: Any) -> Content | None:
         return Content(0, False)
     entry = blocks.get(address_of(tensor))
     return entry if isinstance(entry, Content) and reach(tensor) <= entry.size else None
+
+
+def is_unknown(tensor: Any) -> bool:
+    return not isinstance(blocks.get(address_of(tensor)), Content)
 
 
 def view_of(tensor: Any, content: Content | None) -> View:
@@ -125,7 +135,8 @@ def record(tensor: Any, content: Content) -> None:
 
 def forget(tensor: Any) -> None:
     """Mark the block of an existing tensor as unknown."""
-    blocks[address_of(tensor)] = size_of(tensor)
+    address = address_of(tensor)
+    blocks[address] = _size_at(address, tensor)
 
 
 def doubt(tensor: Any) -> None:

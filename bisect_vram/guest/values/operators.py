@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+import threading
 import zlib
 from typing import Any, Callable
 
@@ -49,6 +50,17 @@ _UNDECLARED = {
 }
 _HALVES = (torch.float16, torch.bfloat16)
 
+_NEVER_READING = re.compile(r"zero_|_foreach_\w+|_index_put_impl_")
+"""Their kernels call many other operators, and no size or branch depends on what those compute, masks apart."""
+
+
+class _Scratch(threading.local):
+    active = False
+    """While one of those kernels runs. Values are worked out for the operator itself, and not for its parts too."""
+
+
+_scratch = _Scratch()
+
 
 class Traits:
     """What the value layer needs to know of an operator, worked out at its first call."""
@@ -61,6 +73,7 @@ class Traits:
         self.overwritten = {s.name for s in self.written if s.is_out or (overwrites and s.position == 0)}
         self.read = [slot for slot in op.slots if slot.name not in self.overwritten]
         self.scatters = bool(_SCATTERING.fullmatch(op.name))
+        self.never_reads = bool(_NEVER_READING.fullmatch(op.name))
         self.returns_new = any(result.alias_info is None for result in op.overload._schema.returns)
         self.is_product = bool(_PRODUCTS.search(op.name))
         self.equivalent = equivalents.BY_NAME.get(op.name)
@@ -68,6 +81,16 @@ class Traits:
         self.widens = self.is_product or self.equivalent is not None or bool(re.search("norm|loss", op.name))
         on_cpu = any(has_kernel(op.qualified, key) for key in ("CPU", "CompositeExplicitAutograd"))
         self.computable = on_cpu or self.equivalent is not None
+
+    def allocate(self, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+        """Run the card's kernel."""
+        if not self.never_reads or _scratch.active or (self.scatters and any(map(_is_mask, args[1]))):
+            return self.op.call(keys, args, kwargs)
+        _scratch.active = True
+        try:
+            return self.op.call(keys, args, kwargs)
+        finally:
+            _scratch.active = False
 
     def compute(self, seed: int | None, arguments: dict[str, Any]) -> Any:
         """Redo the operator on CPU tensors."""
@@ -103,6 +126,10 @@ class Traits:
 
     def _call(self, arguments: dict[str, Any]) -> Any:
         return self.equivalent(arguments) if self.equivalent else self.op.overload._op(**arguments)
+
+
+def _is_mask(index: Any) -> bool:
+    return index is not None and index.dtype in (torch.bool, torch.uint8)
 
 
 def _widened(value: Any) -> Any:
@@ -147,13 +174,15 @@ def run(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     """The handler of most operators. With full-size models nearly every call has unknown inputs and float results."""
     traits = traits_of(op)
     budget.work_left += budget.WORK_PER_OPERATOR
+    if _scratch.active:
+        return _run_blindly(traits, keys, args, kwargs)
     known = traits.computable and _has_inputs(traits, args, kwargs)
     changed = op.tensors(traits.written, args, kwargs) if traits.written else None
     if changed:
         return _run_in_place(traits, keys, args, kwargs, changed, known)
 
     seed = _seed(traits, args, kwargs) if traits.is_random else None
-    result = op.call(keys, args, kwargs)
+    result = traits.allocate(keys, args, kwargs)
     created = [result] if type(result) is torch.Tensor else list(leaves(result))
     discrete = False
     for tensor in created:
@@ -164,6 +193,14 @@ def run(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
         _derive(traits, _frozen(traits, args, kwargs), [], created, seed)
     elif discrete:
         _guess(traits, _frozen(traits, args, kwargs), [], created, seed)
+    return result
+
+
+def _run_blindly(traits: Traits, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+    result = traits.op.call(keys, args, kwargs)
+    for tensor in (*traits.op.tensors(traits.written, args, kwargs), *leaves(result)):
+        if tensor.is_cuda and not tensor.is_sparse and tensor.numel():
+            contents.forget(tensor)
     return result
 
 
@@ -185,9 +222,8 @@ def _worth_multiplying(tensor: Any) -> bool:
 
 def _run_in_place(traits: Traits, keys: Any, args: Args, kwargs: Kwargs, changed: list[Any], known: bool) -> Any:
     """Arguments are frozen before the call, since a kernel may change them through other operators."""
-    op = traits.op
     if not (known or traits.returns_new or invented.is_discrete(changed[-1].dtype)):
-        result = op.call(keys, args, kwargs)
+        result = traits.allocate(keys, args, kwargs)
         for tensor in changed:
             if tensor.is_cuda and tensor.numel():
                 contents.forget(tensor)
@@ -196,7 +232,7 @@ def _run_in_place(traits: Traits, keys: Any, args: Args, kwargs: Kwargs, changed
     arguments = _frozen(traits, args, kwargs) if wanted else {}
     before = [(contents.address_of(tensor), blocks.get(contents.address_of(tensor))) for tensor in changed]
     seed = _seed(traits, args, kwargs) if traits.is_random else None
-    result = op.call(keys, args, kwargs)
+    result = traits.allocate(keys, args, kwargs)
 
     created = [x for x in leaves(result) if not any(x is y for y in changed)] if traits.returns_new else []
     for tensor in created:
@@ -216,15 +252,16 @@ def _run_in_place(traits: Traits, keys: Any, args: Args, kwargs: Kwargs, changed
 
 
 def _frozen(traits: Traits, args: Args, kwargs: Kwargs) -> dict[str, Any]:
-    def freeze(value: Any) -> Any:
-        if isinstance(value, torch.Tensor):
-            return contents.freeze(value)
-        if isinstance(value, torch.device):
-            return torch.device("cpu")
-        return [freeze(item) for item in value] if isinstance(value, (list, tuple)) else value
-
     named = {**dict(zip(traits.op.names, traits.op.with_tensors(args))), **kwargs}
-    return {name: freeze(value) for name, value in named.items()}
+    return {name: _freeze(value) for name, value in named.items()}
+
+
+def _freeze(value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        return contents.freeze(value)
+    if isinstance(value, torch.device):
+        return torch.device("cpu")
+    return [_freeze(item) for item in value] if isinstance(value, (list, tuple)) else value
 
 
 def _rewritten(traits: Traits, arguments: dict[str, Any], args: Args, kwargs: Kwargs) -> list[Target] | None:

@@ -114,14 +114,8 @@ class OperatorCall:
                 else:
                     changed[view.address] = before if in_place and view is self.targets[0].view else before.clone()
 
-        def thaw(value: Any) -> Any:
-            if isinstance(value, Written):
-                return value.view.over(changed[value.view.address]) if value.view.elements else _tensor(value.view, {})
-            if isinstance(value, View):
-                return _tensor(value, ready)
-            return [thaw(item) for item in value] if isinstance(value, list) else value
-
-        results = list(leaves(self.function({name: thaw(value) for name, value in self.arguments.items()})))
+        arguments = {name: _thawed(value, changed, ready) for name, value in self.arguments.items()}
+        results = list(leaves(self.function(arguments)))
         return [
             changed[view.address] if i is None else _laid_out(results[i], view, size) if i < len(results) else None
             for view, size, i in self.targets
@@ -142,6 +136,15 @@ class Written(NamedTuple):
 
 class _Unknown(Exception):
     """An earlier step gave no answer."""
+
+
+def _thawed(value: Any, changed: dict[int, Any], ready: dict[OperatorCall, list[Any]]) -> Any:
+    """As a closure that calls itself, this would be a reference cycle, and keep every result until a collection."""
+    if isinstance(value, Written):
+        return value.view.over(changed[value.view.address]) if value.view.elements else _tensor(value.view, {})
+    if isinstance(value, View):
+        return _tensor(value, ready)
+    return [_thawed(item, changed, ready) for item in value] if isinstance(value, list) else value
 
 
 def views(value: Any) -> Iterator[View]:

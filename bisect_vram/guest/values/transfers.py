@@ -59,6 +59,11 @@ def copy(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     if not target.is_cuda:
         op.call(keys, args, kwargs)
         _download(target, source)
+    elif source.is_cuda and target.dtype.is_floating_point and contents.is_unknown(source):
+        # A cast of activations or weights: with a full-size model, the commonest call of all.
+        budget.work_left += budget.WORK_PER_OPERATOR
+        op.call(keys, args, kwargs)
+        contents.forget(target)
     elif source.shape == target.shape and contents.fills_block(target):
         if source.is_cuda:
             return _duplicate(op, keys, args, kwargs)

@@ -1,6 +1,7 @@
 """What the layer spends, counted as it counts it, and what happens when its budget runs out."""
 
 import contextlib
+import gc
 
 import torch
 from _bisect_vram.values import budget, contents
@@ -50,6 +51,18 @@ def check_each_of_many_experts_reads_the_same_large_routing_table():
         routes = torch.nn.functional.one_hot(chosen, 128).permute(2, 1, 0)
         assert [len(torch.where(routes[expert])[0]) for expert in range(128)] == [512] * 128
     assert told == []
+
+
+def check_freed_values_give_their_ram_back_without_a_collection():
+    contents.sweep()
+    before = budget.kept
+    gc.disable()
+    try:
+        assert torch.ones(10**6, dtype=torch.long, device=GPU).sum() == 10**6
+        contents.sweep()
+        assert budget.kept == before
+    finally:
+        gc.enable()
 
 
 def check_past_the_budget_of_work_values_are_made_up_at_the_same_step_every_time():

@@ -4,8 +4,10 @@ import copy
 import io
 import sys
 import weakref
+from unittest import mock
 
 import torch
+from _bisect_vram.values import operators
 from checking import line_above, notes, ram_growth_under
 from torch import nn
 from torch.utils.checkpoint import checkpoint
@@ -122,6 +124,16 @@ def check_small_training_matches_the_cpu():
         return model[3].weight.detach(), model[1].running_mean
 
     agree(train, torch.randn(5, 3, 4, 4))
+
+
+def check_the_parts_of_a_kernel_are_not_redone_as_well_as_the_whole():
+    totals, rows = torch.ones(4, 2, device=GPU), torch.tensor([3, -1, 0], device=GPU)
+    values, mask = torch.ones(3, 2, device=GPU), torch.tensor([True, False, True, True], device=GPU)
+    with mock.patch.object(operators, "_derive", wraps=operators._derive) as derive:
+        totals.index_put_((rows,), values, accumulate=True)
+    assert [call.args[0].op.name for call in derive.call_args_list] == ["_index_put_impl_"]
+    totals.index_put_((mask & True,), values, accumulate=True)  # This kernel counts the mask's true values.
+    assert totals[:, 0].tolist() == [3, 1, 2, 4]
 
 
 def check_a_branch_on_a_made_up_value_is_noted():
