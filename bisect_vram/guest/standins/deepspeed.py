@@ -48,6 +48,28 @@ _EXTENSIONS: dict[str, Any] = {"fused_adam": _FusedAdam, "cpu_adam": _CpuAdam}
 def patch() -> None:
     after_import("deepspeed.ops.op_builder.builder", _patch_builder)
     after_import("deepspeed.comm.comm", _patch_discovery)
+    after_import("deepspeed.runtime.zero.stage_1_and_2", _patch_overflow_check)
+
+
+def _patch_overflow_check(zero: Any) -> None:
+    """ZeRO 1 and 2 carry their verdict on an fp16 gradient in a float, and a made-up float is never zero.
+
+    Every step would be skipped as an overflow, and the optimizer's state never made.
+    """
+    check = zero.DeepSpeedZeroOptimizer._has_inf_or_nan
+
+    def finite_unless_known(*args: Any, **kwargs: Any) -> Any:
+        from ..values import contents, transfers
+
+        found = check(*args, **kwargs)
+        if getattr(found, "is_cuda", False):  # Older releases return a bool.
+            value, made_up = transfers.fetch(found, decisive=False)
+            found.fill_(0 if made_up else value.item())
+            if made_up:
+                contents.doubt(found)
+        return found
+
+    zero.DeepSpeedZeroOptimizer._has_inf_or_nan = staticmethod(finite_unless_known)
 
 
 def _patch_discovery(communication: Any) -> None:

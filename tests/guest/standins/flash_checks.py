@@ -80,6 +80,19 @@ def check_padding_is_removed_and_put_back():
     assert torch.equal(again, states * mask[..., None]) and torch.equal(states.grad[..., 0], mask.float())
 
 
+def check_a_rotary_embedding_keeps_two_tables_and_rotates_in_place():
+    from flash_attn.layers.rotary import RotaryEmbedding
+
+    rotary = RotaryEmbedding(64, device="cuda")
+    table = 4096 * 32 * 2 // 1024
+    # While the second table is cast: the positions, and the angles and their sines in float32.
+    assert usage(rotary, (1, 4096, 3, 2, 64))[:2] == [16 + 6 * table, 2 * table]
+    assert usage(rotary, (1, 1024, 3, 2, 64))[:2] == [0, 0]
+    assert (
+        usage(lambda q, kv: sum(map(torch.sum, rotary(q, kv, 8191))), (1, 1, 2, 64), (1, 1, 2, 2, 64))[1] == 2 * table
+    )
+
+
 def check_it_refuses_what_the_real_one_refuses():
     try:
         flash_attn.flash_attn_qkvpacked_func(empty(1, 8, 3, 2, 64, dtype=torch.float32))

@@ -24,7 +24,7 @@ def test_flash_attention(hf_env, check):
 def test_deepspeed_trains_without_a_compiler_or_a_launcher(deepspeed_env):
     process, notes = driver.run_python(deepspeed_env, [str(FLASH.with_name("zero.py"))])
     assert process.returncode == 0, process.stderr
-    # Beside 16 Mi weights in bf16: a buffer for the gradient on its way to the host, or an fp32 copy and two moments.
-    assert json.loads(process.stdout.splitlines()[-1]) == {"cpu": 32 + 32, "none": 32 + 3 * 64}
+    # Beside 64 MiB of weights: a buffer for the gradient on its way to the host, or an fp32 copy and two moments.
+    assert json.loads(process.stdout.splitlines()[-1]) == {"cpu": 64 + 64, "none": 64 + 3 * 128}
     told = " ".join(note for note in notes if note.startswith("stand-in"))
     assert "fused Adam" in told and "CPU Adam" in told and "the only rank" in told
