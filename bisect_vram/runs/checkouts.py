@@ -9,12 +9,14 @@ from __future__ import annotations
 import os
 import re
 import shutil
+import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from ..envs.commits import building
 from ..envs.commits.metadata import read_metadata
 from ..support import cache
 from ..versions.git import Repository, trees
@@ -38,7 +40,7 @@ def copy_for(job: Job) -> Path:
     top = Path(workload.checkout.folder)
     [source] = (each for each in job.lock.sources if each.package == workload.checkout.package)
     repository = Repository.open(source.package, source.repo)
-    tree = repository.files(source.commit)
+    tree, metadata = repository.files(source.commit), read_metadata(repository, source.commit)
     if kept := within(top, lasting.chosen(job.writable, "--writable")):
         tree = {name: tree[name] for name in tree.keys() - trees.under(tree, kept).keys()}
     code = {name: entry for name, entry in tree.items() if name.endswith(".py")}
@@ -55,6 +57,9 @@ def copy_for(job: Job) -> Path:
         trees.link(repository.store, code, folder / top.name)
         others = {name: tree[name] for name in tree.keys() - code.keys()}
         trees.copy(repository.store, others, folder / top.name)  # Links are read-only, and a script may replace these.
+        if metadata.needs_build and not metadata.compiled:
+            wheel = building.wheel(repository.store, source.package, source.commit, metadata.version, None, False)
+            _add_generated(wheel, folder / top.name)
         for path in (folder / top.name / name for name in others):
             with suppress(FileNotFoundError), open(path, "rb") as file:
                 if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
@@ -64,9 +69,8 @@ def copy_for(job: Job) -> Path:
         return all(trees.holds(folder / top.name / name, entry.blob) for name, entry in code.items())
 
     folder = cache.build_once(cache.area("checkouts") / cache.digest(top, tree, borrowed, starts), fill, intact)
-    packages = read_metadata(repository, source.commit).import_roots.values()
     with cache.locked(folder):
-        _link_the_rest(top, folder / top.name, tuple(f"{top / path}/" for path in packages))
+        _link_the_rest(top, folder / top.name, tuple(f"{top / path}/" for path in metadata.import_roots.values()))
     return (folder / top.name).resolve()
 
 
@@ -74,6 +78,14 @@ def within(top: Path, paths: Iterable[str | Path]) -> list[str]:
     """Those of the paths that lie beneath ``top``, by their names there."""
     real = (Path(os.path.realpath(path)) for path in paths)
     return sorted({str(path.relative_to(top)) for path in real if top in path.parents})
+
+
+def _add_generated(wheel: Path, copy: Path) -> None:
+    """A package imported from the copy needs the files that its build writes, such as setuptools-scm's version."""
+    with zipfile.ZipFile(wheel) as opened:
+        for root in (copy, copy / "src"):
+            absent = [name for name in opened.namelist() if not (root / name).exists()]
+            opened.extractall(root, [name for name in absent if "/" in name and (root / name.split("/")[0]).is_dir()])
 
 
 def _link_the_rest(theirs: Path, ours: Path, packages: tuple[str, ...]) -> None:

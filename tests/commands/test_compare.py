@@ -77,15 +77,23 @@ def test_every_kind_of_edit_counts_and_only_the_new_side_runs_again(stated, tmp_
     assert peaks(again) == {"main": 201, "feat/$(x)": 156} and again.counts.cached == 4
 
 
-def test_a_side_that_gives_no_figures_is_no_answer_and_no_edit_is_a_pass(stated, tmp_path):
+def test_each_way_that_the_new_side_can_end_has_its_exit_code(stated, tmp_path):
     repo = project(tmp_path / "work")
     same = compare(repro="repro/", repo=repo.path)
     assert (exit_code(same), peaks(same), same.counts.measurements) == (0, {"main": 100, "main (working tree)": 100}, 1)
     assert "main (working tree) has the same files as main." in str(same.notes)
-    for name, text, status in ((CORE, "1 / 0", "failed"), ("setup.py", "def (", "unresolved")):
+    half_done = "import threading\nMIB = 50\nthreading.Thread(target=lambda: 1 / 0).start()"
+    too_big = "class OutOfMemoryError(RuntimeError): pass\nraise OutOfMemoryError('CUDA out of memory.')"
+    for name, text, code, status, reason in [
+        (CORE, "1 / 0", 125, "failed", "ZeroDivisionError"),
+        (CORE, half_done, 125, "failed", "did less work than main"),
+        (CORE, too_big, 1, "oom", "out of memory"),
+        ("setup.py", "def (", 125, "unresolved", "setup.py is broken"),
+    ]:
         write(repo, {name: text})
         result = compare(repro="repro/", repo=repo.path)
-        assert (exit_code(result), [point.status for point in result.points]) == (125, ["ok", status])
+        assert (exit_code(result), [point.status for point in result.points]) == (code, ["ok", status])
+        assert reason in result.points[1].reason
 
 
 def test_dependencies_are_equal_unless_the_two_cannot_share_them(stated, tmp_path):
@@ -145,27 +153,18 @@ def test_a_project_of_scripts_takes_its_repro_from_pyproject(index, tmp_path, mo
 
 
 @pytest.mark.slow
-def test_a_leak_is_named_and_running_out_of_memory_fails_and_doing_less_does_not_pass(tmp_path, monkeypatch):
-    code = "import torch\nkept = []\nSTEPS = 2\n\ndef work():\n    block = torch.empty(64 << 20, device='cuda')\n"
-    script = "import core, torch\np = torch.ones(9, device='cuda', requires_grad=True)\n"
-    script += "class Step(torch.optim.Optimizer):\n    def step(self): core.work()\n"
-    script += "o = Step([p], {})\nfor _ in range(core.STEPS): o.step()\n"
-    repo = project(tmp_path / "work", layout="", files={"core/__init__.py": code, "train.py": script})
+def test_the_line_that_leaks_is_named(tmp_path, monkeypatch):
+    code = "import torch\nkept = []\n\ndef work():\n    block = torch.empty(64 << 20, device='cuda')\n"
+    repo = project(
+        tmp_path / "work", layout="", files={"core/__init__.py": code, "train.py": "import core\ncore.work()"}
+    )
     monkeypatch.chdir(repo.path)
-    shared = {"device": "virtual:t4", "with_": ["torch==2.4.0"], "as_of": "2024-11-20", "python": "3.11"}
-
-    def after(text, explain=False):
-        write(repo, {"core/__init__.py": text})
-        return compare(repro="train.py", metrics=["residual"], options=Options(**shared, explain=explain))
-
-    leaked = after(f"{code}    kept.append(block)\n", explain=True)
-    [change] = leaked.changes
-    assert (exit_code(leaked), change.after_bytes - change.before_bytes) == (1, 512 << 20)
+    write(repo, {"core/__init__.py": f"{code}    kept.append(block)\n"})
+    options = Options(device="virtual:t4", with_=["torch==2.4.0"], as_of="2024-11-20", python="3.11")
+    result = compare(repro="train.py", metrics=["residual"], options=options)
+    [change] = result.changes
+    assert (exit_code(result), change.after_bytes - change.before_bytes) == (1, 256 << 20)
     assert "+    kept.append(block)" in change.cause.hunks[0].lines and not change.cause.advice
-    full = after(code.replace("64 << 20", "64 << 30"))
-    assert (exit_code(full), full.changes[0].lower_bound) == (1, "after")
-    less = after(code.replace("STEPS = 2", "STEPS = 1"))
-    assert exit_code(less) == 125 and "did less work than main" in less.scans[0].reason
 
 
 def test_the_base_is_the_latest_fork_from_any_copy_of_the_default_branch(tmp_path):
@@ -268,3 +267,27 @@ def test_settings_give_way_to_flags_and_their_mistakes_have_a_line(tmp_path):
         (tmp_path / "pyproject.toml").write_text(text)
         with pytest.raises(InputError, match=said):
             read_settings(tmp_path)
+
+
+def test_a_copy_has_what_the_build_generates_and_what_git_lfs_holds(index, tmp_path):
+    backend = """
+import pathlib, shutil
+def build_wheel(folder, *rest, **more):
+    info = pathlib.Path("tree/core-1.dist-info")
+    shutil.copytree("core", "tree/core")
+    info.mkdir()
+    (info / "METADATA").write_text("Metadata-Version: 2.1\\nName: core\\nVersion: 1\\n")
+    (info / "WHEEL").write_text("Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n")
+    (info / "RECORD").touch()
+    pathlib.Path("tree/core/_version.py").write_text("MIB = 100")
+    shutil.move(shutil.make_archive("built", "zip", "tree"), f"{folder}/core-1-py3-none-any.whl")
+    return "core-1-py3-none-any.whl"
+"""
+    building = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+    files = {"pyproject.toml": pyproject("core") + building, "backend.py": backend, "run.py": SCRIPT}
+    files["core/__init__.py"] = "from ._version import MIB\nMIB += int(open(__file__ + '.size').read())\n"
+    files["core/__init__.py.size"] = "version https://git-lfs.github.com/spec/v1\n"
+    repo = project(tmp_path / "work", layout="", files=files)
+    write(repo, {"core/__init__.py.size": "7"})
+    result = compare("main", "HEAD", repo.path / "run.py", repo=repo.path)
+    assert peaks(result) == {"main": 107, "HEAD": 107}

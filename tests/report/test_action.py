@@ -56,3 +56,23 @@ def test_inputs_reach_the_command_as_words(tmp_path):
         *("matrix", "./-$(touch x) a.toml", "--device=auto", "--shard=2/4", "--baseline=.bisect-vram/nightly/baseline"),
         *("--with", "a >= 1; b", f"--out={runner.out}"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("mode", "label"), [("matrix", "bisect-vram.a"), ("pull-request", "bisect-vram.a.pull-request")]
+)
+def test_only_our_own_steps_get_our_python(tmp_path, mode, label):
+    [setup] = (step for step in ACTION["runs"]["steps"] if step.get("id") == "python")
+    assert setup["with"]["update-environment"] is False
+    runner = Runner(tmp_path, mode=mode, name="a")
+    # One program stands in for Python, pip and the installed tool.
+    for name in ("my python/bin/python", "bisect-vram/bin/pip", "bisect-vram/bin/bisect-vram"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text('#!/bin/sh\necho "$LD_LIBRARY_PATH"\n')
+        (tmp_path / name).chmod(0o755)
+    runner.values["steps.python.outputs.python-path"] = str(tmp_path / "my python/bin/python")
+    runner.variables = {"LD_LIBRARY_PATH": "/theirs", "GITHUB_EVENT_NAME": "pull_request"}
+    assert [runner.step(name) for name in ("check", "install")] == [0, 0]
+    assert runner.values["steps.install.outputs.label"] == label
+    later = subprocess.run([tmp_path / "bisect-vram/run"], env={}, capture_output=True, text=True)
+    assert later.stdout == f"{tmp_path}/my python/lib:/theirs\n"

@@ -38,6 +38,8 @@ def _tables(view: ResultView, width: int) -> Iterator[Table]:
             most -= 1
         yield tables.condensed(view, table, points) if len(points) > 12 else table
     main, measured = view.main_change(), [point for point in result.points if is_measured(point)]
+    if result.scans:  # The ends of one search: another repro has other marks.
+        measured = [point for point in measured if point.repro == measured[0].repro]
     sides = [side for side in view.sides(main) if side] if main else [*measured[:1], *measured[1:][-1:]]
     if len(result.points) > 1 and (marks := tables.marks_table(sides, view.device)):
         yield marks
