@@ -192,4 +192,6 @@ def _shared(variables: Mapping[str, str]) -> dict[str, str]:
         for name, value in variables.items()
         if not name.startswith(("BISECT_VRAM_", "TMPDIR")) and not value.startswith(scratch)
     }
-    return shared | {"PATH": shared["PATH"].partition(os.pathsep)[2]}
+    # Each environment puts its own programs on the PATH, and one server is to serve many environments.
+    folders = [folder for folder in shared["PATH"].split(os.pathsep) if cache.area("envs") not in Path(folder).parents]
+    return shared | {"PATH": os.pathsep.join(folders)}

@@ -154,6 +154,11 @@ def test_a_worker_that_is_terminated_counts(points):
     assert "ended from outside" in points["pool more"].absent["residual"]
 
 
+def test_one_import_of_torch_serves_every_release(points):
+    """There are more releases than a search may have fork servers."""
+    assert [case for case in CASES if not points[case].forked] == []
+
+
 def test_every_run_draws_the_same_numbers(points):
     plain, cold = points["plain"], points["cold"]
     assert (plain.forked, cold.forked) == (True, False)
