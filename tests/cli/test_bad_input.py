@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import pytest
+from support.caches import use_private_uv_cache
 from support.versions import LocalIndex
 
 from bisect_vram.cli import main
@@ -13,6 +14,7 @@ from bisect_vram.support.sizes import GIB, MIB, parse_size
 @pytest.fixture
 def index(monkeypatch, tmp_path):
     monkeypatch.setenv("BISECT_VRAM_CACHE", str(tmp_path / "cache"))
+    use_private_uv_cache(monkeypatch, tmp_path / "uv")
     monkeypatch.chdir(tmp_path)
     (tmp_path / "train.py").write_text("import torch")
     with LocalIndex() as index:

@@ -11,7 +11,8 @@ CHECKOUT = Path(__file__).parents[2]
 
 
 @pytest.mark.slow
-def test_installed_from_a_git_url_it_runs_outside_the_checkout(torch_env, tmp_path):
+def test_installed_from_a_git_url_it_runs_outside_the_checkout(torch_env, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # uv compiles nothing, so the first command does.
     repo = GitRepo(tmp_path / "clone")
     shipped = ["bisect_vram", "repros", "matrices", "pyproject.toml", "README.md", ".gitignore"]
     subprocess.run(["cp", "-r", *shipped, repo.path], cwd=CHECKOUT, check=True)

@@ -3,6 +3,7 @@
 import itertools
 
 import pytest
+from support.caches import use_private_uv_cache
 from support.versions import LocalIndex
 
 from bisect_vram import devices
@@ -42,6 +43,7 @@ def world(tmp_path_factory):
     with LocalIndex() as index, pytest.MonkeyPatch.context() as patch:
         index.use(patch)
         patch.setenv("BISECT_VRAM_CACHE", str(tmp_path_factory.mktemp("cache")))
+        use_private_uv_cache(patch, tmp_path_factory.mktemp("uv") / "cache")
         for name, version in [("torch", "2.4.0"), ("numpy", "1.26.4"), ("setuptools", "69.0.0")]:
             index.add(name, version)
         for minor in range(4):

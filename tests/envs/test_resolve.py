@@ -4,6 +4,7 @@ import shutil
 from datetime import datetime, timezone
 
 import pytest
+from support.caches import use_private_uv_cache
 from support.versions import LocalIndex
 
 from bisect_vram import InputError, Options, versions
@@ -24,7 +25,7 @@ def day(month, number=1):
 @pytest.fixture
 def index(monkeypatch, tmp_path):
     monkeypatch.setenv("BISECT_VRAM_CACHE", str(tmp_path / "a cache"))
-    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv"))
+    use_private_uv_cache(monkeypatch, tmp_path / "uv")
     with LocalIndex() as index:
         for version, month in (("1.0", 1), ("2.0", 5), ("3.0", 9)):
             index.add("base", version, date=day(month))

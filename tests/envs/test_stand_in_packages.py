@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import pytest
+from support.caches import use_private_uv_cache
 from support.devices import Recorded
 from support.versions import LocalIndex
 
@@ -15,6 +16,7 @@ from bisect_vram.workloads.workload import Workload
 @pytest.fixture(autouse=True)
 def index(monkeypatch, tmp_path):
     monkeypatch.setenv("BISECT_VRAM_CACHE", str(tmp_path / "cache"))
+    use_private_uv_cache(monkeypatch, tmp_path / "uv")
     with LocalIndex() as index:
         index.add("core", "1.0")
         index.add("trainer", "1.0", requires=["flash-attn"])

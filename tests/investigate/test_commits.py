@@ -4,6 +4,8 @@ import json
 import sys
 
 import pytest
+from support.caches import use_private_uv_cache
+from support.stated import SCRIPT
 from support.versions import GitRepo, LocalIndex, pyproject
 
 from bisect_vram import versions
@@ -23,15 +25,13 @@ MIB = 1 << 20
 PYTHON = "{}.{}".format(*sys.version_info)
 NAME = "vram-test-library"
 LIBRARY = """
-import pathlib, torch
-def train():
-    sizes = [int(path.read_text()) for path in pathlib.Path(__file__).parent.glob("*.mib")]
-    return torch.empty(sum(sizes) << 20, dtype=torch.uint8, device="cuda")
+import pathlib
+MIB = sum(int(path.read_text()) for path in pathlib.Path(__file__).parent.glob("*.mib"))
 """
 
 
 def uses(**sizes):
-    """The library allocates the sum of these files. One that holds no number breaks it."""
+    """The library's peak is the sum of these files. One that holds no number breaks it."""
     return {f"vram_test_library/{name}.mib": size and str(size) for name, size in sizes.items()}
 
 
@@ -43,8 +43,7 @@ def repo(tmp_path):
     return repo
 
 
-@pytest.mark.slow
-def test_from_releases_to_a_commit_inside_a_merge_on_the_virtual_gpu(repo, tmp_path, monkeypatch, capsys):
+def test_from_releases_to_a_commit_inside_a_merge(repo, stated, tmp_path, capsys):
     repo.git("remote", "add", "origin", "git@github.com:owner/library.git")
     repo.branch("release")
     repo.commit("Release 1.0", {"NEWS": "1.0"}, tag="v1.0")
@@ -55,16 +54,16 @@ def test_from_releases_to_a_commit_inside_a_merge_on_the_virtual_gpu(repo, tmp_p
     repo.commit("Mend it", {"pyproject.toml": pyproject(NAME)})
     repo.merge("feature", subject="Merge pull request #5 from owner/feature", tag="v1.1")
     script = tmp_path / "train.py"
-    script.write_text("import vram_test_library\nvram_test_library.train()\n")
-    with LocalIndex() as index:
-        for version, sizes in {"1.0": uses(base=100), "1.1": uses(base=100, copy=64)}.items():
-            index.add(NAME, version, {"vram_test_library/__init__.py": LIBRARY, **sizes})
-        index.use(monkeypatch, extra=True)
-        words = ["run", f"--package={NAME}", f"--repo={repo}", f"--repro={script}", "--with=torch==2.4.0"]
-        words += ["--device=virtual", "--metric=peak", "--no-explain", "--json", f"--out={tmp_path / 'out'}"]
-        assert main([*words, "1.0..1.1", "--commits"]) == 0
-        result = json.loads(capsys.readouterr().out)
-        assert main([*words, f"{broken}..{broken}~1"]) == 2
+    script.write_text(SCRIPT.replace("import core", "import vram_test_library as core"))
+    for name, version in (("torch", "2.4.0"), ("numpy", "1.26"), ("setuptools", "70")):
+        stated.add(name, version, date=repo.now.replace(year=2023))
+    for version, sizes in {"1.0": uses(base=100), "1.1": uses(base=100, copy=64)}.items():
+        stated.add(NAME, version, {"vram_test_library/__init__.py": LIBRARY, **sizes})
+    words = ["run", f"--package={NAME}", f"--repo={repo}", f"--repro={script}", "--with=torch==2.4.0"]
+    words += ["--device=virtual", "--metric=peak", "--no-explain", "--json", f"--out={tmp_path / 'out'}"]
+    assert main([*words, "1.0..1.1", "--commits"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert main([*words, f"{broken}..{broken}~1"]) == 2
     release, commit = result["changes"]
     assert (release["before"], release["after"], release["commit"]) == ("1.0", "1.1", commit["commit"])
     assert (commit["before"], commit["after"]) == (repo.git("rev-parse", f"{culprit}^"), culprit)
@@ -93,6 +92,7 @@ class Adding(Executor):
 def search(repo, tmp_path, monkeypatch):
     """Returns each change as (subject before, subject after, MiB, the subject blamed, the subjects untested)."""
     monkeypatch.setenv("BISECT_VRAM_CACHE", str(tmp_path / "cache"))
+    use_private_uv_cache(monkeypatch, tmp_path / "uv")
     (tmp_path / "train.py").write_text("import vram_test_library")
 
     def run(text="start..main"):

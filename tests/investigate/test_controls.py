@@ -1,4 +1,4 @@
-"""Controls where several packages moved with the one under test."""
+"""Controls where other packages moved with the one under test."""
 
 import pytest
 
@@ -36,3 +36,13 @@ def test_only_packages_with_a_part_in_the_change_are_named(stated, figure, attri
     assert (change.attribution, list(change.also_moved)) == (attribution, named or list(others))
     assert [name for name in others if name in change.control] == named
     assert list(result.points[0].moved) == list(others)
+
+
+def test_a_control_finds_that_the_dependency_did_it(stated):
+    for version, size in (("1.0", 64), ("2.0", 128)):
+        stated.add("dep", version, {"dep.py": f"MIB = {size}"})
+        stated.add("core", version, {"core.py": f"from dep import MIB  # {version}"}, requires=[f"dep=={version}"])
+    result = bisect_vram.run("core", "1.0,2.0", "repro/", options=bisect_vram.Options(device="virtual", explain=False))
+    [change] = result.changes
+    assert (change.attribution, change.also_moved) == ("others", {"dep": ("1.0", "2.0")})
+    assert result.counts.controls == len(result.controls) == 2

@@ -77,18 +77,6 @@ def test_a_leak_between_equal_ends(index, tmp_path):
     assert again["counts"]["cached"] == again["counts"]["measurements"] == result["counts"]["measurements"]
 
 
-def test_a_control_finds_that_the_dependency_did_it(index):
-    for version, line in (("1.0", ""), ("2.0", "kept.append(weights)")):
-        index.add("bvtest-dep", version, {"bvtest_dep.py": CORE.format(line)})
-        files = {"bvtest_core.py": f"from bvtest_dep import train  # {version}"}
-        index.add("bvtest-core", version, files, requires=[f"bvtest-dep=={version}"])
-    options = bisect_vram.Options(device="virtual", explain=False)
-    result = bisect_vram.run("bvtest-core", "1.0,2.0", "train.py", options=options)
-    [change] = result.changes
-    assert (change.attribution, change.also_moved) == ("others", {"bvtest-dep": ("1.0", "2.0")})
-    assert result.counts.controls == len(result.controls) == 2
-
-
 def test_no_shortcut_changes_a_byte(torch_env, tmp_path, monkeypatch):
     """Against the script run alone, with a setting that only works if it is made before torch is imported."""
     script = tmp_path / "script.py"

@@ -12,6 +12,7 @@ import pytest
 import uv
 from support import other_user
 from support.bench import PATIENCE
+from support.caches import SHARED, sharing_bytecode
 from support.devices import Recorded
 from support.hub import LocalHub, safetensors
 
@@ -122,7 +123,9 @@ def test_random_changes_behave_as_on_a_plain_disk_and_leave_no_trace(bench, use,
 @pytest.mark.slow
 @pytest.mark.parametrize("mechanism", EVERY)
 def test_checkpoints_and_the_datasets_cache_are_left_alone(hf_env, bench, use, monkeypatch, mechanism):
-    kept = hf_env.parents[2] / "other-user"  # It keeps the bytecode and the virtual GPU from one test to the next.
+    kept = Path(SHARED, "other-user")  # It keeps the bytecode and the virtual GPU from one test to the next.
+    if not kept.exists() and Path(SHARED, "v1/bytecode").exists():
+        shutil.copytree(Path(SHARED, "v1/bytecode"), kept / "v1/bytecode", dirs_exist_ok=True)
     kept.mkdir(exist_ok=True)
     measure = use(mechanism, "other", reachable=[hf_env, kept, (hf_env / "bin/python").resolve().parents[1]])
     monkeypatch.setenv("BISECT_VRAM_CACHE", str(kept))
@@ -143,7 +146,8 @@ def test_checkpoints_and_the_datasets_cache_are_left_alone(hf_env, bench, use, m
     assert not [path for path in (home / ".cache/huggingface").rglob("*") if path.is_file()]
     assert {path.name for path in targets} == {Path(path).name for path in point["discarded"][:10]}
     if mechanism == "overlay":
-        plain = subprocess.run([hf_env / "bin/python", bench.script], capture_output=True, text=True)
+        variables = os.environ | sharing_bytecode(bench.folder)
+        plain = subprocess.run([hf_env / "bin/python", bench.script], env=variables, capture_output=True, text=True)
         assert plain.stdout.split() == ["cached", "0", "embedding", "1025.0"], plain.stderr
 
 

@@ -13,7 +13,7 @@ import pytest
 
 import bisect_vram
 from bisect_vram.results.options import Options
-from support.caches import use_private_cache
+from support.caches import use_private_cache, use_private_uv_cache
 from support.versions import LocalIndex
 
 COMMAND = [sys.executable, "-c", "from bisect_vram.cli import entry_point; entry_point()"]
@@ -37,7 +37,7 @@ class Bench:
         self.signals.mkdir()
         self.script, self.token, self.started = self.project / "train.py", uuid.uuid4().hex, []
         self.use_cache(self.cache)
-        monkeypatch.setenv("UV_CACHE_DIR", str(folder / "uv"))
+        use_private_uv_cache(monkeypatch, folder / "uv")
         monkeypatch.setenv("UV_HTTP_RETRIES", "0")
         monkeypatch.setenv("BISECT_VRAM_SHARED", str(self.signals))
         monkeypatch.setenv("FAULT_TEST", self.token)

@@ -4,11 +4,13 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
 from bisect_vram import devices
 from bisect_vram.support.progress import Progress
+from support.caches import sharing_bytecode
 
 SCRIPTS = Path(__file__).parents[1] / "devices" / "scripts"
 
@@ -33,9 +35,9 @@ class Recorded(Progress):
 
 
 class Machine:
-    def __init__(self, lease, python):
+    def __init__(self, lease, python, variables):
         self.lease, self.python = lease, python
-        self.variables = {**os.environ, **lease.variables}
+        self.variables = {**os.environ, **lease.variables, **variables}
 
     def run(self, *words, **variables):
         """The JSON on the last line that Python printed."""
@@ -50,5 +52,9 @@ class Machine:
 @contextmanager
 def virtual(card="a100", capacity=None, cards=1, environment=None):
     packages = list(environment.glob("lib/python*/site-packages")) if environment else []
-    with devices.choose(f"virtual:{card}", capacity, Progress()).lease(packages, cards, Progress()) as lease:
-        yield Machine(lease, environment / "bin/python" if environment else sys.executable)
+    device = devices.choose(f"virtual:{card}", capacity, Progress())
+    with device.lease(packages, cards, Progress()) as lease, tempfile.TemporaryDirectory() as folder:
+        if environment:
+            yield Machine(lease, environment / "bin/python", sharing_bytecode(folder))
+        else:
+            yield Machine(lease, sys.executable, {})

@@ -2,7 +2,7 @@
 
 import pytest
 
-from .caches import use_private_cache
+from .caches import use_private_cache, use_private_uv_cache
 from .versions import LocalIndex
 
 # Stands in for the allocator at the one place where the probe reads it.
@@ -18,7 +18,7 @@ if core.MIB:
 def stated(monkeypatch, tmp_path):
     """An index, and in the current folder ``repro/``, whose peak is ``core.MIB``."""
     use_private_cache(monkeypatch, tmp_path / "cache")
-    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv"))
+    use_private_uv_cache(monkeypatch, tmp_path / "uv")
     monkeypatch.chdir(tmp_path)
     (tmp_path / "repro").mkdir()
     (tmp_path / "repro/repro.toml").write_text('script = "run.py"\nrequirements = ["core"]\nmetrics = ["peak"]\n')

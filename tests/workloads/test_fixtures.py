@@ -7,6 +7,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from support.caches import sharing_bytecode
 
 from bisect_vram.support import cache
 from bisect_vram.support.errors import TransientError
@@ -140,5 +141,6 @@ assert Image.open(sys.argv[2]).convert("RGB").getpixel((5, 3)) == (191, 0, 128)
 @pytest.mark.slow
 def test_the_real_libraries_read_every_file(models, hf_env, tmp_path):
     image = make(tmp_path / "images", "images", width=6, height=4) / "0000.png"
-    done = subprocess.run([Path(hf_env) / "bin/python", "-c", CHECK, models, image], capture_output=True, text=True)
+    command, variables = [Path(hf_env) / "bin/python", "-c", CHECK, models, image], sharing_bytecode(tmp_path)
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

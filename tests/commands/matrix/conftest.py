@@ -1,4 +1,5 @@
 import pytest
+from support.caches import use_private_uv_cache
 from support.matrix import World
 from support.versions import LocalIndex
 
@@ -8,7 +9,7 @@ from bisect_vram.runs.executor import LocalExecutor
 @pytest.fixture
 def world(monkeypatch, tmp_path):
     monkeypatch.setenv("BISECT_VRAM_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv"))
+    use_private_uv_cache(monkeypatch, tmp_path / "uv")
     monkeypatch.chdir(tmp_path)
     with LocalIndex() as index:
         world = World(index.use(monkeypatch), tmp_path)

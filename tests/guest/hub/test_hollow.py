@@ -43,7 +43,7 @@ class Runner:
             self.scratch = cache.area("scratch")
         out = Path(tempfile.mkdtemp(dir=self.folder))
         variables = {
-            **launch.guest_variables([guest], out),
+            **launch.guest_variables([launch.bytecode_guest(), guest], out),
             "HF_ENDPOINT": self.hub.url,
             "HOME": str(self.folder / "home"),
             **more,
