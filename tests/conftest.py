@@ -3,14 +3,17 @@
 import compileall
 import os
 import signal
-from pathlib import Path
 
 import pytest
 from support.bench import bench  # noqa: F401
 from support.caches import SHARED
 from support.stated import stated  # noqa: F401
 
-from bisect_vram.support import cache, freshness, index_settings, shipped, uv
+from bisect_vram.envs import solver
+from bisect_vram.envs.build import build
+from bisect_vram.envs.lock import Lock
+from bisect_vram.support import freshness, secrets, shipped
+from bisect_vram.support.progress import Progress
 
 TORCH = ["torch==2.4.0", "numpy<2", "setuptools"]
 HUGGING_FACE = [*TORCH, "torchvision==0.19.0", "transformers==4.46.3", "bitsandbytes==0.44.1"]
@@ -26,21 +29,28 @@ def pytest_configure(config):
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_collection_modifyitems(items):
+    """Each worker takes whole files, in this order. Quick ones come at the start, while the first slow file downloads
+    torch, and at the end, so that the workers finish together."""
+    files = list(dict.fromkeys(item.path for item in items))
+    slow = list(dict.fromkeys(item.path for item in items if item.get_closest_marker("slow")))
+    quick = [file for file in files if file not in slow]
+    order = [*slow[:1], *quick[::2], *slow[1:], *quick[1::2]]
+    items.sort(key=lambda item: order.index(item.path))
+
+
 @pytest.fixture(autouse=True)
-def as_a_new_command():
-    """Many tests call below the commands, and must not inherit the ``--fresh`` of an earlier test's command."""
+def as_a_new_process():
+    """A test inherits nothing that an earlier one's command remembered: its ``--fresh``, secrets or resolutions."""
     freshness.begin(fresh=False)
+    secrets._given.clear()
+    solver._answered.clear()
 
 
 def _environment(requirements):
-    def build(folder):
-        uv.run("venv", "--no-project", "--python=3.11", folder / "venv")
-        words = [f"--python={folder / 'venv'}", f"--exclude-newer={AS_OF}", *index_settings.settings().uv_args()]
-        uv.run("pip", "install", *words, *requirements)
-
-    folder = cache.root() / "test-environments" / cache.digest(requirements, AS_OF)
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    return Path(cache.build_once(folder, build)) / "venv"
+    """Built as a run's is, so that all share one download of torch, even from an index that sends no cache headers."""
+    packages = solver.solve(solver.Problem(requirements=requirements, python="3.11", as_of=AS_OF))
+    return build(Lock(python="3.11", packages=packages), Progress()).executable.parents[1]
 
 
 @pytest.fixture(scope="session")
