@@ -54,8 +54,8 @@ def test_a_range_is_searched_on_the_reporters_card_with_the_rest_held(world, tmp
     result, reply = triage(tmp_path, f"{RANGE}{CODE}- Accelerate version: 1.0.0\n- GPU: RTX 3060\n\ncc @someone")
     assert steps(result) == [("peft", "0.1.0", "0.2.0", "regression"), ("peft", "0.3.0", "0.4.0", "fix")]
     assert {point.packages["accelerate"] for point in result.points} == {"1.0.0"}
-    assert (result.device.name, round(result.device.capacity / GIB)) == ("rtx3090", 12)
-    for words in ("**Reproduced.**", "virtual rtx3090", "RTX 3060", "peft 0.5.0 fixes it", "The fix came in 0.4.0"):
+    assert (result.device.name, round(result.device.capacity / GIB)) == ("rtx3060", 12)
+    for words in ("**Reproduced.**", "virtual rtx3060", "RTX 3060", "peft 0.5.0 fixes it", "The fix came in 0.4.0"):
         assert words in reply
     assert "someone" not in reply and "--yes" not in result.command
     assert bisect_vram.load(tmp_path / "out") == result and bisect_vram.exit_code(result) == 0
@@ -199,10 +199,15 @@ def test_an_address_gives_the_title_the_body_and_the_reporters_comments(stated, 
         ("- GPU type: NVIDIA GeForce RTX 4090", "rtx4090", None),
         ("Linear(4090, 3090), on a 3090", "rtx3090", None),
         ("my device is a rtx3080ti", "rtx3090", 12),
-        ("Accelerator: NVIDIA A100-SXM4-40GB, 40960 MiB", "a100", 39),
+        ("Accelerator: NVIDIA A100-SXM4-40GB, 40960 MiB", "a100-40gb", None),
+        ("GPU: RTX 5090", "rtx5090", None),
+        ("RTX 5080", "rtx5090", 16),
+        ("on an A10G", "a10", None),
+        ("4x H200", "h200", None),
+        ("NVIDIA B200", "b200", None),
         ("8xH100", "h100", None),
         ("Colab's T4", "t4", None),
-        ("NVIDIA L4. GPU 0 has a total capacity of 21.96 GiB", "l40s", 22),
+        ("NVIDIA L4. GPU 0 has a total capacity of 21.96 GiB", "l4", 22),
         ("RTX 4060 Ti 16GB", "rtx4090", 16),
     ],
 )

@@ -15,12 +15,17 @@ from ...support.sizes import GIB, MIB
 #: For each virtual card, the real ones of its generation or nearest to it, with the gigabytes on their boxes.
 _ALIKE = {
     "t4": "T4=16 V100=16 P100=16 P40=24 1060=6 1070=8 1080=8 1080Ti=11 1650=4 1660=6 2060=6 2070=8 2080=8 2080Ti=11",
-    "rtx3090": "3050=8 3060=12 3060Ti=8 3070=8 3080=10 3080Ti=12 3090=24 A10=24 A10G=24 A40=48 A4000=16 A4500=20 "
-    "A5000=24 A6000=48",
-    "rtx4090": "4050=6 4060=8 4070=12 4070Ti=12 4080=16 4090=24 5060=8 5070=12 5070Ti=16 5080=16 5090=32",
-    "l40s": "L4=24 L20=48 L40=48 L40S=48 6000Ada=48",
+    "rtx3060": "3050=8 3060=12 3060Ti=8",
+    "rtx3090": "3070=8 3080=10 3080Ti=12 3090=24 A40=48 A4000=16 A4500=20 A5000=24 A6000=48",
+    "rtx4090": "4050=6 4060=8 4070=12 4070Ti=12 4080=16 4090=24",
+    "rtx5090": "5060=8 5070=12 5070Ti=16 5080=16 5090=32",
+    "a10": "A10=24 A10G=24",
+    "l4": "L4=24",
+    "l40s": "L20=48 L40=48 L40S=48 6000Ada=48",
     "a100": "A30=24 A100=80 A800=80",
-    "h100": "H20=96 H100=80 H800=80 H200=141 GH200=96 B200=180",
+    "h100": "H20=96 H100=80 H800=80 GH200=96",
+    "h200": "H200=141",
+    "b200": "B200=180",
 }
 _KNOWN = {
     name.lower(): (virtual, int(size))
@@ -62,6 +67,8 @@ def read_card(text: str) -> Card | None:
     _, _, match, (virtual, usual) = min(found, key=lambda each: each[:2])
     size = _SIZE.match(text, match.end())
     gigabytes = int(size[1]) if size and int(size[1]) else usual
+    if (sized := f"{virtual}-{gigabytes}gb") in CARDS:
+        virtual = sized
     own = 0.9 < CARDS[virtual].memory / (gigabytes * GIB) <= 1
     return Card(match[0], virtual, exact or (None if own else int(gigabytes * GIB * _USABLE) // MIB * MIB))
 

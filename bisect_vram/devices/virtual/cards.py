@@ -29,15 +29,28 @@ class CardModel(NamedTuple):
     def shared_memory(self) -> int:
         return _PROCESSORS[self.architecture][1] * KIB
 
+    def runs_build(self, cuda: int) -> bool:
+        """Whether a torch built for that CUDA version, such as 12040, is new enough to have kernels for the card."""
+        return self.architecture < 100 or cuda >= 12080
+
 
 CARDS = {
     "t4": CardModel("Tesla T4", 75, 15104 * MIB, 40),
+    "rtx3060": CardModel("NVIDIA GeForce RTX 3060", 86, 12011 * MIB, 28),
     "rtx3090": CardModel("NVIDIA GeForce RTX 3090", 86, 24260 * MIB, 82),
     "rtx4090": CardModel("NVIDIA GeForce RTX 4090", 89, 24217 * MIB, 128),
+    "rtx5090": CardModel("NVIDIA GeForce RTX 5090", 120, 32117 * MIB, 170),
+    "a10": CardModel("NVIDIA A10", 86, 22516 * MIB, 72),
+    "l4": CardModel("NVIDIA L4", 89, 22491 * MIB, 58),
     "l40s": CardModel("NVIDIA L40S", 89, 45596 * MIB, 142),
+    "a100-40gb": CardModel("NVIDIA A100-SXM4-40GB", 80, 40339 * MIB, 108),
     "a100": CardModel("NVIDIA A100-SXM4-80GB", 80, 81050 * MIB, 108),
     "h100": CardModel("NVIDIA H100 80GB HBM3", 90, 81008 * MIB, 132),
+    "h200": CardModel("NVIDIA H200", 90, 143156 * MIB, 132),
+    "b200": CardModel("NVIDIA B200", 100, 182642 * MIB, 148),
 }
+# Whose count of multiprocessors a card named by its architecture has. Saved figures depend on it, so it is fixed.
+_LIKE = {75: "t4", 86: "rtx3090", 89: "rtx4090", 90: "h100"}
 
 # By architecture: threads, and KiB of shared memory, for each multiprocessor. Attention kernels are chosen by these.
 _PROCESSORS = {
@@ -58,7 +71,7 @@ def find_card(name: str) -> CardModel:
         return CARDS[name]
     match = re.fullmatch(r"sm_([0-9]{2,3})", name)
     if match and int(match[1]) in _PROCESSORS:
-        like = next((card for card in CARDS.values() if card.architecture == int(match[1])), CARDS[DEFAULT])
+        like = CARDS[_LIKE.get(int(match[1]), DEFAULT)]
         return CardModel(f"NVIDIA {name}", int(match[1]), 80 * GIB, like.processors)
     architectures = ", ".join(f"sm_{number}" for number in sorted(_PROCESSORS))
     raise InputError(f"There is no virtual card {name!r}.", f"Choose one of {', '.join(CARDS)}, {architectures}.")

@@ -17,7 +17,7 @@ from ...support.progress import Progress
 from ...support.sizes import GIB
 from ..base import Lease, context_allowance
 from . import library, symbols
-from .cards import find_card
+from .cards import CardModel, find_card
 
 MOST_CARDS = 16
 _LEAST_ADDRESS_SPACE = 256 * GIB
@@ -42,7 +42,8 @@ class VirtualLease:
     variables: dict[str, str]
     guests: list[Guest]
     folder: Path  # where the library keeps its ledger and its notes
-    has_cuda: bool
+    card: CardModel
+    cuda: int | None  # the version that the environment's torch was built for
     memory_limit: int | None = None
     shared: bool = False
 
@@ -61,8 +62,14 @@ class VirtualLease:
         if unknown:
             message = f"The virtual GPU does not model these calls, so figures may be off: {', '.join(unknown)}."
             notes.append(Note("unknown-call", message))
-        if not self.has_cuda:
+        if self.cuda is None:
             notes.append(Note("no-cuda", "The environment has no CUDA build of torch, which the virtual GPU needs."))
+        elif not self.card.runs_build(self.cuda):
+            message = (
+                f"This torch is built for CUDA {self.cuda // 1000}.{self.cuda % 1000 // 10} and has no kernels for "
+                f"sm_{self.card.architecture}, so it would fail on a real card. Add --with 'torch>=2.8'."
+            )
+            notes.append(Note("no-kernels", message))
         return notes
 
     def _read(self, name: str) -> bytes:
@@ -94,9 +101,8 @@ class VirtualDevice:
         with tempfile.TemporaryDirectory(prefix="gpu-", dir=cache.area("scratch"), ignore_cleanup_errors=True) as name:
             folder = Path(name)
             variables = {**_loader_variables(built), **self._card_variables(cards, folder)}
-            has_cuda = symbols.cuda_version(site_packages) is not None
             guests = [Guest("values", None), Guest("standins", StandInSettings(asked=[]))]
-            yield VirtualLease(variables, guests, folder, has_cuda)
+            yield VirtualLease(variables, guests, folder, self._card, symbols.cuda_version(site_packages))
 
     def _card_variables(self, cards: int, folder: Path) -> dict[str, str]:
         settings = {
