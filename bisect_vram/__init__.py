@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from .commands.blame import blame
     from .commands.compare import compare
     from .commands.finish import exit_code
+    from .commands.fit import fit
     from .commands.measure import measure
     from .commands.run import run
     from .commands.triage import triage
@@ -21,13 +22,14 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Change", "Error", "InputError", "Options", "Point", "Progress", "Result", "Threshold",
-    "blame", "compare", "exit_code", "load", "measure", "run", "triage",
+    "blame", "compare", "exit_code", "fit", "load", "measure", "run", "triage",
 ]  # fmt: skip
 
 _HOMES = {
     "commands.blame": ("blame",),
     "commands.compare": ("compare",),
     "commands.finish": ("exit_code",),
+    "commands.fit": ("fit",),
     "commands.measure": ("measure",),
     "commands.run": ("run",),
     "commands.triage": ("triage",),

@@ -17,7 +17,8 @@ from ..support.errors import Error, Exit
 _COMMANDS = {
     "run": "find the release or commit of a package that changed memory use",
     "measure": "measure a script or repro once, or compare variants",
-    "blame": "find which package did it, from a good and a bad environment",
+    "blame": "find which package or flag did it, from a good and a bad environment or list of arguments",
+    "fit": "find the largest value of an argument that fits the card",
     "compare": "check a working tree or a branch against its base; exits 1 for a regression",
     "triage": "reproduce a bug report, from its text or GitHub address, and write a reply",
     "matrix": "measure repros across versions and cards, against a baseline",

@@ -1,7 +1,8 @@
-"""Find which package did it, from a good and a bad environment, and then which release of it.
+"""Find which package did it, from a good and a bad environment, and then which release of it; or which flag.
 
   bisect-vram blame good.txt bad.txt --repro train.py
   bisect-vram blame old/uv.lock .venv --repro kbit-lora --metric residual
+  bisect-vram blame --good-args="--lr 1e-4 --bf16" --bad-args="--lr 3e-4 --ema" --repro train.py
 
 An environment is a requirements or lock file, a virtual environment's folder, or text as people paste it:
 `pip freeze`, `pip list`, `conda list`, a bug report's system info, a sentence.
@@ -17,8 +18,13 @@ from . import common
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("good", type=Path, metavar="GOOD", help="the environment in which memory use is fine; older or newer than BAD")
-    add("bad", type=Path, metavar="BAD", help="the environment in which it is not")
+    sides = {"good": "in which memory use is fine; older or newer than BAD", "bad": "in which it is not"}
+    for side, text in sides.items():
+        # With nargs="?", argparse would not take a flag between GOOD and BAD.
+        add(side, type=Path, metavar=f"[{side.upper()}]", help=f"the environment {text}").required = False
+    add("--good-args", metavar="ARGS", help='in place of GOOD: arguments that are fine; write it as --good-args="..."')
+    add("--bad-args", metavar="ARGS", help="in place of BAD: arguments that are not")
+    add("--env", metavar="PATH", help="run the two lists of arguments in this environment, as it is")
     repro = parser.add_mutually_exclusive_group(required=True).add_argument
     repro("--repro", metavar="R", help="a script, notebook, test, repro folder or NAME[:VARIANT]")
     repro("-m", dest="repro", type="-m {}".format, metavar="MODULE", help="run a module as the repro")
@@ -30,5 +36,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     from ..commands.blame import blame
 
-    result = blame(args.good, args.bad, args.repro, **common.shared_arguments(args))
+    lists = {"good_args": args.good_args, "bad_args": args.bad_args, "env": args.env}
+    result = blame(args.good, args.bad, args.repro, **lists, **common.shared_arguments(args))
     return common.deliver(result, args)

@@ -1,12 +1,14 @@
-"""``blame``: from a good and a bad environment to the package, and then the release, that moved a metric."""
+"""``blame``: from a good and a bad side to the package and release, or to the arguments, that moved a metric."""
 
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 from ..envfiles import Stated, read_environment
+from ..investigate.arguments import blame_arguments
 from ..investigate.blaming import blame_between
 from ..investigate.evidence import result_parts
 from ..results.options import Options
@@ -17,31 +19,59 @@ from ..support.errors import InputError
 from ..support.progress import Progress
 from ..support.text import some
 from ..versions.packages import SUSPECTS
+from ..workloads.arguments import Arguments, split
 from ..workloads.workload import Workload
 from .finish import finish, flags, repro_flags
-from .start import Repro, check_out, only_name, package_of_repo, with_repo_for
+from .start import Repro, check_out, only_name, own_environment, package_of_repo, with_repo_for
 
 
 def blame(
-    good: str | os.PathLike[str],
-    bad: str | os.PathLike[str],
+    good: str | os.PathLike[str] | None = None,
+    bad: str | os.PathLike[str] | None = None,
     repro: Repro | None = None,
     *,
     command: str | None = None,
+    good_args: str | Sequence[str] | None = None,
+    bad_args: str | Sequence[str] | None = None,
+    env: str | os.PathLike[str] | None = None,
     metrics: Sequence[str] = (),
     args: Sequence[str] = (),
     options: Options | None = None,
     progress: Progress | None = None,
 ) -> Result:
-    """From two environments, find the fewest version changes that move memory use, and then the release."""
+    """From two environments, find the fewest version changes that move memory use, and then the release.
+
+    From two lists of arguments, each of which follows ``args``, find the fewest flags that do.
+    """
     options = options or Options()
     check_out(options)
     name = only_name(repro, command)
-    workload = load_repro(name, options, args, metrics)
-    session = Session(with_repo_for(options, package_of_repo(options, [workload])), progress)
-    result = find_culprits(session, Path(good), Path(bad), workload)
-    words = ["blame", os.fspath(good), os.fspath(bad), *repro_flags([name]), *flags("--metric", metrics)]
-    return finish(session, result, words, options, args)
+    if good_args is None and bad_args is None and good is not None and bad is not None:
+        if env:
+            raise InputError("--env goes with --good-args and --bad-args, and not with two environments.")
+        workload = load_repro(name, options, args, metrics)
+        session = Session(with_repo_for(options, package_of_repo(options, [workload])), progress)
+        result = find_culprits(session, Path(good), Path(bad), workload)
+        words = [os.fspath(good), os.fspath(bad)]
+    elif good_args is not None and bad_args is not None and good is None and bad is None:
+        lists = split(good_args, "--good-args"), split(bad_args, "--bad-args")
+        arguments = Arguments(*lists)
+        if not arguments.differences:
+            raise InputError("--good-args and --bad-args say the same, so there is nothing to blame.")
+
+        def load(own: Sequence[str]) -> Workload:
+            return load_repro(name, options, [*args, *own], metrics)
+
+        workload = load(())
+        session = Session(with_repo_for(options, package_of_repo(options, [workload])), progress)
+        verdict, found = blame_arguments(session, arguments, load, own_environment(session, env, [workload]))
+        result = session.result("blame", [workload], **result_parts(found), blame=verdict)
+        words = [f"--good-args={shlex.join(lists[0])}", f"--bad-args={shlex.join(lists[1])}"]
+        words += flags("--env", [os.fspath(env)] if env else [])
+    else:
+        hint = 'A list may be empty, as in --good-args="". To blame arguments in an environment, add -r FILE or --env.'
+        raise InputError("Give either two environments, GOOD and BAD, or both --good-args and --bad-args.", hint)
+    return finish(session, result, ["blame", *words, *repro_flags([name]), *flags("--metric", metrics)], options, args)
 
 
 def find_culprits(session: Session, good: Path, bad: Path, workload: Workload) -> Result:

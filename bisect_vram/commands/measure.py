@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from ..envs.lock import Environment
-from ..envs.request import read_wishes
 from ..investigate.confirm import Runs, confirm, note_widened, other_metrics
 from ..results.options import Options
 from ..results.result import Change, Gate, Note, Point, Result
@@ -18,7 +16,7 @@ from ..support.errors import InputError, Unresolvable
 from ..support.progress import Progress
 from ..workloads.workload import COMMAND, Workload
 from .finish import finish, flags
-from .start import Repro, check_out, names_of, package_of_repo, with_repo_for
+from .start import Repro, check_out, names_of, own_environment, package_of_repo, with_repo_for
 
 
 def measure(
@@ -37,19 +35,9 @@ def measure(
     check_out(options)
     if not names:
         raise InputError("There is nothing to measure.", "Name a script, or a repro from `bisect-vram repros`.")
-    if env and (options.requirement_files or options.python or options.as_of or read_wishes(options).requirements):
-        raise InputError("--env is measured as it is, so --with, -r, --python and --as-of do not go with it.")
     loaded = [load_repro(name, options, args, metrics, list(limits)) for name in names]
     session = Session(with_repo_for(options, package_of_repo(options, loaded)), progress)
-    environment = None
-    if env:
-        from ..envs.build import existing
-
-        environment = existing(Path(env))
-        scripts = {workload.upstream.package for workload in loaded if workload.upstream} - environment.packages.keys()
-        if session.wishes.revisions.keys() - scripts:
-            hint = "Install that version in the environment, or leave --env out."
-            raise InputError("--env is measured as it is, so --with does not go with it.", hint)
+    environment = own_environment(session, env, loaded)
 
     # One at a time, so that their output does not mix.
     first, *others = [_run(session, workload, environment) for workload in loaded]

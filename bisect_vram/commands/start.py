@@ -1,16 +1,19 @@
-"""What every measuring command does first: read its repros' names, and see whose ``--repo`` it was given."""
+"""What every measuring command does first: read its repros' names, its ``--env``, and whose ``--repo`` it has."""
 
 from __future__ import annotations
 
 import os
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from .. import workloads
+from ..envs.lock import Environment
 from ..envs.request import read_wishes
 from ..results.options import Options
+from ..session.session import Session
 from ..support.errors import InputError
 from ..versions.packages import normalize
 from ..workloads.workload import COMMAND, Workload
@@ -40,6 +43,25 @@ def only_name(repro: Repro | None, command: str | None) -> str:
     if len(names) != 1:
         raise InputError("Give a repro or a command, and not both.")
     return names[0]
+
+
+def own_environment(
+    session: Session, env: str | os.PathLike[str] | None, loaded: Sequence[Workload]
+) -> Environment | None:
+    """The environment that ``--env`` names, if it was given."""
+    if not env:
+        return None
+    options = session.options
+    if options.requirement_files or options.python or options.as_of or session.wishes.requirements:
+        raise InputError("--env is measured as it is, so --with, -r, --python and --as-of do not go with it.")
+    from ..envs.build import existing
+
+    environment = existing(Path(env))
+    scripts = {workload.upstream.package for workload in loaded if workload.upstream} - environment.packages.keys()
+    if session.wishes.revisions.keys() - scripts:
+        hint = "Install that version in the environment, or leave --env out."
+        raise InputError("--env is measured as it is, so --with does not go with it.", hint)
+    return environment
 
 
 def with_repo_for(options: Options, package: str | None) -> Options:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from ..envfiles import Stated
-from ..results.result import Blame, Note
+from ..results.result import Blame, Note, Point
 from ..session.session import Session
 from ..support.text import some
 from ..workloads.workload import Workload
@@ -13,7 +13,8 @@ from .confirm import note_widened, other_metrics
 from .culprits import Causes, Group, find_causes
 from .endpoints import Endpoints
 from .evidence import Evidence
-from .mixtures import GOOD, Mixtures
+from .mixing import GOOD, Mixing
+from .mixtures import Mixtures
 from .releases import narrow
 
 _FAILURES = {"failed": "failed", "unresolved": "could not be installed", "timeout": "timed out"}
@@ -25,14 +26,7 @@ def blame_between(session: Session, good: Stated, bad: Stated, workload: Workloa
     ends.establish()
     verdict = Blame(good=dict(ends.good.stated.packages), bad=dict(ends.bad.stated.packages))
     points = [end.point for end in (ends.good, ends.bad) if end.point]
-    if broken := [point for point in points if not point.ran]:
-        verdict.reason = f"the {broken[0].label} environment {_FAILURES[broken[0].status]}: {broken[0].reason}"
-        return verdict, [Evidence(points)]
-    if idle := [point.label for point in points if point.idle]:
-        verdict.outcome = "no-device"
-        verdict.reason = (
-            f"the script put nothing on the device in the {idle[0]} environment" if len(idle) == 1 else None
-        )
+    if not ends_ran(points, verdict, Mixtures.side):
         return verdict, [Evidence(points)]
 
     mixtures = Mixtures(session, ends.good.runs(ends.workload), ends.bad.runs(ends.workload), ends.bad.pins)
@@ -41,16 +35,25 @@ def blame_between(session: Session, good: Stated, bad: Stated, workload: Workloa
     if mixtures.moves:
         moves = (f"{name} {old or 'absent'} → {new or 'absent'}" for name, (old, new) in mixtures.moves.items())
         session.say(f"From good to bad: {some(moves, 12)}.")
-    judged = list(workload.metrics)
-    if "peak" not in judged and any(point.status == "oom" for point in points):
-        judged.append("peak")  # Running out of memory shows in nothing else.
-    groups = _judge(mixtures, judged, verdict)
-    found = narrow(mixtures, groups)
+    found = narrow(mixtures, judge(mixtures, verdict))
     return verdict, [Evidence(mixtures.points(), trials=mixtures.trials()), *found]
 
 
-def _judge(mixtures: Mixtures, metrics: list[str], verdict: Blame) -> list[Group]:
+def ends_ran(points: list[Point], verdict: Blame, side: str) -> bool:
+    """Whether the good and the bad side both gave figures. If not, the verdict says why."""
+    if broken := [point for point in points if not point.ran]:
+        verdict.reason = f"the {broken[0].label} {side} {_FAILURES[broken[0].status]}: {broken[0].reason}"
+    elif idle := [point.label for point in points if point.idle]:
+        verdict.outcome = "no-device"
+        verdict.reason = f"the script put nothing on the device with the {idle[0]} {side}" if len(idle) == 1 else None
+    return all(point.ran and not point.idle for point in points)
+
+
+def judge(mixtures: Mixing, verdict: Blame) -> list[Group]:
     """Fill in the verdict, and return the confirmed causes."""
+    metrics = list(mixtures.workload.metrics)
+    if "peak" not in metrics and any(point.status == "oom" for point in mixtures.points()):
+        metrics.append("peak")  # Running out of memory shows in nothing else.
     outcomes = {metric: mixtures.compare(GOOD, mixtures.bad, metric) for metric in metrics}
     if "same" in outcomes.values() and set(outcomes.values()) <= {"same", "unknown"}:
         ends = {side: mixtures.runs[chosen].reading for side, chosen in enumerate((GOOD, mixtures.bad))}
@@ -62,7 +65,7 @@ def _judge(mixtures: Mixtures, metrics: list[str], verdict: Blame) -> list[Group
     moved = [metric for metric in metrics if outcomes[metric] == "regression"]
     if not moved and (moved := [metric for metric in metrics if outcomes[metric] == "fix"]):
         mixtures.session.note(
-            Note("environment", f"The bad environment has the lower {moved[0]}. Are the two swapped?")
+            Note("environment", f"The bad {mixtures.side} has the lower {moved[0]}. Are the two swapped?")
         )
     if not moved:
         _explain_no_change(mixtures, outcomes, verdict)
@@ -82,34 +85,34 @@ def _judge(mixtures: Mixtures, metrics: list[str], verdict: Blame) -> list[Group
     return groups
 
 
-def _explain_no_change(mixtures: Mixtures, outcomes: Mapping[str, str], verdict: Blame) -> None:
+def _explain_no_change(mixtures: Mixing, outcomes: Mapping[str, str], verdict: Blame) -> None:
     ends = mixtures.points()[:2]
     verdict.metric = next(iter(outcomes)) if len(outcomes) == 1 else None
     good, bad = (mixtures.runs[chosen].reading for chosen in (GOOD, mixtures.bad))
     if undone := good.short_of(bad):
-        verdict.reason = f"the good environment did less work than the bad one: {undone}"
+        verdict.reason = f"the good {mixtures.side} did less work than the bad one: {undone}"
     elif undone := bad.short_of(good):
-        verdict.reason = f"the bad environment did less work than the good one: {undone}"
+        verdict.reason = f"the bad {mixtures.side} did less work than the good one: {undone}"
     elif "noisy" in outcomes.values():
-        verdict.outcome, verdict.reason = "inconclusive", "runs in one environment differ too much from each other"
+        verdict.outcome, verdict.reason = "inconclusive", f"runs of one {mixtures.side} differ too much from each other"
     elif "same" in outcomes.values():
         verdict.outcome = "unchanged"
         verdict.reason = None if mixtures.moves else "the packages that the repro uses are the same in both"
     elif all(point.status == "oom" for point in ends):
-        verdict.reason = "both environments ran out of memory; try a larger --capacity"
+        verdict.reason = f"both {mixtures.side}s ran out of memory; try a larger --capacity"
     else:
         absent = {metric: why for point in ends for metric, why in point.absent.items()}
         verdict.reason = "; ".join(f"{metric}: {absent.get(metric, 'no run gave it')}" for metric in outcomes)
 
 
-def _caveats(mixtures: Mixtures, causes: list[Causes], groups: list[Group]) -> list[str]:
+def _caveats(mixtures: Mixing, causes: list[Causes], groups: list[Group]) -> list[str]:
     def listed(names: frozenset[str]) -> str:
         return some(name for name in mixtures.moves if name in names)
 
     caveats = []
     for group in groups:
         if not group.needed and len(group.changes) > 1:
-            caveats.append(f"{listed(group.changes)} cannot be separated: no mixture of them installs and runs.")
+            caveats.append(f"{listed(group.changes)} cannot be separated: no mixture of them could be run.")
         elif dragged := group.changes - group.culprits:
             caveats.append(f"{listed(dragged)} had to move with {listed(group.needed)}, but alone did not do it.")
         if len(group.needed) > 1:

@@ -1,4 +1,4 @@
-"""Which of the differences between two environments move a metric, and which are cleared."""
+"""Which of the differences between two sides move a metric, and which are cleared."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ..search import Step
 from ..search.minimise import minimise
-from .mixtures import GOOD, Changes, Mixtures
+from .mixing import GOOD, Changes, Mixing
 
 _MOST_CAUSES = 4
 
@@ -32,8 +32,8 @@ class Causes:
     cleared: Changes = frozenset()
 
 
-def find_causes(mixtures: Mixtures, metric: str, direction: str) -> Causes:
-    """Finds one smallest set after another, until the remaining packages do nothing, alone or on top of those sets."""
+def find_causes(mixtures: Mixing, metric: str, direction: str) -> Causes:
+    """Finds one smallest set after another, until the other differences do nothing, alone or on top of those sets."""
     causes, found = Causes(), GOOD
     base, top = GOOD, mixtures.bad
     while len(causes.groups) < _MOST_CAUSES:
@@ -57,7 +57,7 @@ def find_causes(mixtures: Mixtures, metric: str, direction: str) -> Causes:
     return causes
 
 
-def _smallest(mixtures: Mixtures, metric: str, direction: str, base: Changes, top: Changes) -> Group:
+def _smallest(mixtures: Mixing, metric: str, direction: str, base: Changes, top: Changes) -> Group:
     def test(chosen: Changes) -> bool | None:
         outcome = mixtures.compare(base, base | chosen, metric)
         return None if outcome in ("noisy", "unknown") else outcome == direction

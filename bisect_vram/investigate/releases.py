@@ -8,7 +8,8 @@ from ..versions.candidate import Candidate
 from ..versions.index import parse_version
 from .culprits import Group
 from .evidence import Evidence
-from .mixtures import Changes, Mixtures
+from .mixing import Changes
+from .mixtures import Mixtures
 from .range_runs import RangeRuns
 from .ranges import bisect
 

@@ -13,6 +13,7 @@ from msgspec import Struct, field
 
 from ..support.sizes import MIB
 from .cause import Cause
+from .fit import Fit, Vary
 from .matrix import MatrixInfo
 from .triage import Triage
 from .work import Work
@@ -131,7 +132,7 @@ class Point(Measurement, kw_only=True):
     moved: Moves = {}  # held packages that had to give way: from, to
     repeats: list[dict[str, int]] = []  # the figures of further runs
     log: str | None = None  # relative to the output folder
-    cell: dict[str, str] = {}  # in a matrix: the value on each axis
+    cell: dict[str, str] = {}  # in a matrix or a fit: the value on each axis
 
     @property
     def runs(self) -> list[dict[str, int]]:
@@ -165,6 +166,10 @@ class Change(Struct, kw_only=True):
     control: str | None = None  # what the control was and showed, in a sentence
     commit: Commit | None = None  # the commit that did it
     within: tuple[str, str] | None = None  # for a pair of commits: the release pair that it narrows
+    arguments: list[str] = []  # for a variant that ``blame`` made: the flags in which the two sides differ
+    steps: tuple[int, int] | None = (
+        None  # the optimizer steps of its lower and its higher side, if the lower took fewer
+    )
     cause: Cause | None = None
 
 
@@ -200,11 +205,14 @@ class Gate(Struct, kw_only=True):
 
 
 class Blame(Struct, kw_only=True):
-    """What ``blame`` understood, and the smallest set of version changes that moves the metric."""
+    """What ``blame`` understood, and the smallest set of version changes, or of arguments, that moves the metric."""
+
+    between: Literal["environments", "arguments"] = "environments"
 
     good: dict[str, str]
     bad: dict[str, str]
     culprits: Moves = {}  # good version, bad version
+    arguments: list[str] = []  # the flags to blame; ``good`` and ``bad`` then hold the words of each that differs
     cleared: list[str] = []
     metric: str | None = None
     outcome: Literal["changed", "unchanged", "inconclusive", "no-device", "no-answer"] = "no-answer"
@@ -229,7 +237,7 @@ class Counts(Struct, kw_only=True):
 
 class Result(Struct, kw_only=True):
     format: int = FORMAT
-    kind: Literal["run", "measure", "blame", "matrix"] = "run"
+    kind: Literal["run", "measure", "blame", "matrix", "fit"] = "run"
     device: DeviceInfo
     points: list[Point] = []
     changes: list[Change] = []
@@ -239,6 +247,8 @@ class Result(Struct, kw_only=True):
     cause: Cause | None = None  # of ``measure``: what holds the memory of its one point
     gates: list[Gate] = []
     blame: Blame | None = None
+    vary: Vary | None = None
+    fits: list[Fit] = []
     matrix: MatrixInfo | None = None
     triage: Triage | None = None
     comparison: Comparison | None = None

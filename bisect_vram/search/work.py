@@ -32,6 +32,13 @@ def shortfall(run: Work, other: Work) -> str | None:
     return undone or (f"its optimizer {' and '.join(vanished)}" if vanished else None)
 
 
+def lost_to_errors(run: Work, other: Work) -> str | None:
+    """The shortfall, if ``run`` met an error that ``other`` did not. For runs that were asked to do different work."""
+    known = {error.kind for error in other.errors}
+    met = any(error.kind not in known and not error.background for error in run.errors)
+    return shortfall(run, other) if met else None
+
+
 def _told(error: Survived) -> str:
     return error.error + (f" at {error.place}" if error.place else "")
 

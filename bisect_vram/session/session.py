@@ -152,7 +152,7 @@ class Session:
         return point_of(Measurement(status="unresolved", reason=str(error)), workload, label, candidate)
 
     def result(
-        self, kind: Literal["run", "measure", "blame", "matrix"], loaded: Sequence[Workload] = (), **parts: Any
+        self, kind: Literal["run", "measure", "blame", "matrix", "fit"], loaded: Sequence[Workload] = (), **parts: Any
     ) -> Result:
         """A result with the given parts, and all that the session knows filled in around them."""
         names = {point.repro for point in parts.get("points", [])}

@@ -14,7 +14,8 @@ from ...envs.lock import Lock, Source
 from ...investigate.confirm import Runs, confirm
 from ...investigate.culprits import Group, find_causes
 from ...investigate.evidence import Evidence
-from ...investigate.mixtures import GOOD, Mixtures
+from ...investigate.mixing import GOOD
+from ...investigate.mixtures import Mixtures
 from ...investigate.releases import narrow, search_releases, whole_move
 from ...results.labels import is_commit
 from ...results.matrix import Pick, Reference

@@ -1,14 +1,15 @@
-"""What goes on the page of a run, a measurement or a blame, and in what order."""
+"""What goes on the page of a run, a measurement, a blame or a fit, and in what order."""
 
 from __future__ import annotations
 
 from ...results.cause import Cause
+from ...results.fit import Vary
 from ...results.labels import is_commit
 from ...results.result import Blame, Change, Result, moves_between
 from ...support.sizes import format_size
 from ..render.document import Block, Bullets, CodeBlock, Page, Paragraph, Section, Span, Table, Text, Tile, Tiles, code
 from ..render.words import count, figure, is_bound, meaning, moves, series, shell, short, signed, step
-from . import charts, notes, reply, tables, verdict, why
+from . import charts, fit, notes, reply, tables, verdict, why
 from .view import ResultView, metrics_of, size
 
 _OPEN_CHANGES = 3
@@ -18,11 +19,13 @@ _OPEN_ROWS = 16
 
 def page(result: Result) -> Page:
     view = ResultView(result)
+    if result.vary:
+        return _fit_page(view, result.vary)
     overview = charts.overview(view)
     main = view.main_change()
     cause = main and cause_of(view, main) or result.cause
     sections = [
-        Section("Which package", _blame(result.blame) if result.blame else []),
+        *([_blame(result.blame)] if result.blame else []),
         *_changes(view),
         Section("Why", why.blocks(result.cause, view.device, None) if result.cause else []),
         Section("Memory over time", _timelines(view)),
@@ -39,6 +42,26 @@ def page(result: Result) -> Page:
     blocks += [Paragraph(Span(line, "quiet")) for line in notes.on_made_up_values(result)]
     blocks += [section for section in sections if section.blocks]
     return Page(_title(view), verdict.sentence(result), blocks, footer(result))
+
+
+def _fit_page(view: ResultView, vary: Vary) -> Page:
+    result = view.result
+    runs = Section(count(len(result.points), "run"), [fit.runs_table(result)], folded=len(result.points) > _OPEN_ROWS)
+    sections = [
+        Section("By version", [fit.answers_table(result, vary)] if vary.package else []),
+        runs,
+        Section("What went wrong", tables.failures([point for point in result.points if not point.ran])),
+        Section("Notes", note_blocks(result)),
+        Section("Environment", _environments(view)),
+        Section("Repeat it", repeat_blocks(result)),
+    ]
+    blocks: list[Block] = [Tiles([*fit.tiles(result, vary), device_tile(result)]), *fit.chart(result, vary)]
+    blocks += [Paragraph(line) for line in fit.on_room(result)]
+    blocks += [Paragraph(Span(line, "quiet")) for line in notes.on_made_up_values(result)]
+    blocks += [section for section in sections if section.blocks]
+    return Page(
+        f"{_title(view)} · {vary.name} {vary.low}..{vary.high}", verdict.sentence(result), blocks, footer(result)
+    )
 
 
 def cause_of(view: ResultView, change: Change) -> Cause | None:
@@ -98,24 +121,25 @@ def _tiles(view: ResultView) -> list[Tile]:
     return tiles
 
 
-def _blame(blame: Blame) -> list[Block]:
+def _blame(blame: Blame) -> Section:
+    noun, blamed = "argument" if blame.between == "arguments" else "package", [*blame.culprits, *blame.arguments]
     differing = moves_between(blame.good, blame.bad)
     rows: list[list[Text]] = [
         [
             name,
             short(blame.good.get(name, "–")),
             short(blame.bad.get(name, "–")),
-            Span("to blame", "bad") if name in blame.culprits else "cleared" if name in blame.cleared else "",
+            Span("to blame", "bad") if name in blamed else "cleared" if name in blame.cleared else "",
         ]
-        for name in sorted(dict.fromkeys([*blame.culprits, *differing]), key=lambda name: name not in blame.culprits)
+        for name in sorted(dict.fromkeys([*blamed, *differing]), key=lambda name: name not in blamed)
     ]
     blocks: list[Block] = [Paragraph(blame.reason)] if blame.reason else []
-    columns = ["Package", "Good", "Bad", "Finding"]
+    columns = [noun.capitalize(), "Good", "Bad", "Finding"]
     if rows:
-        blocks.append(Table("What differs between the two environments", columns, rows[:_OPEN_ROWS]))
+        blocks.append(Table("What differs between the two sides", columns, rows[:_OPEN_ROWS]))
     if rest := rows[_OPEN_ROWS:]:
-        blocks.append(Section(count(len(rest), "more package"), [Table("", columns, rest)], folded=True))
-    return blocks
+        blocks.append(Section(count(len(rest), f"more {noun}"), [Table("", columns, rest)], folded=True))
+    return Section(f"Which {noun}", blocks)
 
 
 def _changes(view: ResultView) -> list[Section]:
@@ -282,7 +306,7 @@ def footer(result: Result) -> str:
     runs = [(counts.measurements, "measurement"), (counts.controls, "control"), (counts.recordings, "recording")]
     if made := [count(number, noun) for number, noun in runs if number]:
         parts[0] += f" from {series(made)}"
-    if result.kind != "measure":
+    if result.kind not in ("measure", "fit"):
         parts.append(f"A change counts from {threshold.fraction * 100:g}% and {format_size(threshold.bytes)}")
     if result.device.kind == "virtual":
         parts.append(

@@ -1,4 +1,4 @@
-"""What the terminal says of a run, a measurement or a blame: the figures, the problems and the cause."""
+"""What the terminal says of a run, a measurement, a blame or a fit: the figures, the problems and the cause."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from ...support.sizes import format_size
 from ..render.document import Span, Table, Text, spans
 from ..render.terminal import table_width
 from ..render.words import STATUS, count, one_line, signed
-from . import notes, pages, reply, tables, verdict, why
+from . import fit, notes, pages, reply, tables, verdict, why
 from .view import ResultView, is_measured
 
 _MOST_LINES = 4
@@ -22,12 +22,15 @@ def summary(result: Result, width: int) -> tuple[list[Table], list[list[Text]]]:
     paragraphs = [_problems(result), *_explanations(view)]
     paragraphs += [reply.lines(view, result.triage)] if result.triage else []
     values: list[Text] = [Span(line, "quiet") for line in notes.on_made_up_values(result)]
-    paragraphs.append([Span(verdict.sentence(result), "strong"), *values])
+    paragraphs.append([Span(verdict.sentence(result), "strong"), *fit.on_room(result), *values])
     return list(_tables(view, width)), paragraphs
 
 
 def _tables(view: ResultView, width: int) -> Iterator[Table]:
     result = view.result
+    if result.vary:
+        yield fit.answers_table(result, result.vary) if len(result.fits) > 1 else fit.runs_table(result)
+        return
     for scan, points in tables.groups(view):
         if len(result.points) == 1:
             if points[0].metrics:
@@ -55,6 +58,7 @@ def _problems(result: Result) -> list[Text]:
             f" {one_line(alike[0].reason or '', 300)}",
         ]
         for alike in tables.by_reason(result.points)
+        if not (result.vary and alike[0].ran)  # Running out of memory is how a fit finds its answer.
     ]
     caveats: list[Text] = [
         Span(f"Note: {one_line(note, 300)}", "quiet") for note in notes.gather(result, routine=False)

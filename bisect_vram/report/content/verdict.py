@@ -6,6 +6,7 @@ from ...results.labels import is_commit
 from ...results.result import Blame, Change, Commit, Gate, Point, Result, Scan
 from ...support.sizes import format_size
 from ..render.words import STATUS, count, moves, one_line, series, short, with_article
+from . import arguments, fit
 from .view import ResultView, is_measured, size, weight
 
 _MOST_STORIES = 3
@@ -31,9 +32,11 @@ _NO_VERDICT = {
 
 
 def sentence(result: Result) -> str:
-    """For a run, a measurement or a blame. A matrix has ``MatrixView.sentence``."""
+    """For a run, a measurement, a blame or a fit. A matrix has ``MatrixView.sentence``."""
     view = ResultView(result)
-    if result.blame:
+    if result.vary:
+        clauses = fit.clauses(result, result.vary)
+    elif result.blame:
         clauses = _blame(view, result.blame)
     elif result.scans or result.changes:
         clauses = _changes(view) + _scans(view)
@@ -123,7 +126,10 @@ def tell(view: ResultView, story: list[Change], subject: bool) -> str:
     before, after = view.name(first, first.before), view.name(first, first.after)
     worse, better = (after, before) if first.direction == "regression" else (before, after)
     package = short(first.package)
-    if first.kind == "variant":
+    if first.arguments and view.result.blame:
+        worse, better = arguments.sides(view.result.blame, first)
+        text = f"{effect} {worse} {against} {better}{arguments.less_work(first)}"
+    elif first.kind == "variant":
         text = f"{effect} with {worse} {against} with {better}"
     elif "absent" in (worse, better):
         sides = [f"without {package}" if side == "absent" else f"with {package} {side}" for side in (worse, better)]
@@ -273,8 +279,13 @@ def _blame(view: ResultView, blame: Blame) -> list[str]:
         return [_no_verdict(blame.outcome, blame.reason, view.result.points)]
     metric = short(blame.metric) if blame.metric else "memory use"
     if blame.outcome == "unchanged":
-        return [f"no change in {metric} was found between the two environments{_because(blame.reason)}"]
+        sides = "lists of arguments" if blame.between == "arguments" else "environments"
+        return [f"no change in {metric} was found between the two {sides}{_because(blame.reason)}"]
     cleared = f", not the {count(len(blame.cleared), 'other difference')}" if blame.cleared else ""
+    if blame.arguments:
+        named = series([short(name) for name in blame.arguments], 5)
+        first, *others = _changes(view) or [f"{metric} differs"]
+        return [f"{named} {'is' if len(blame.arguments) == 1 else 'are'} to blame{cleared}: {first}", *others]
     if not blame.culprits:
         return _changes(view) or [f"{metric} differs, but no package could be blamed{_because(blame.reason)}"]
     blamed = f"{moves(blame.culprits, 5)} {'is' if len(blame.culprits) == 1 else 'are'} to blame"

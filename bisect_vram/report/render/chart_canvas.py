@@ -54,12 +54,14 @@ class Canvas:
             self.figure.text(0, 1 - (13 + LINE * number) / total, line, size=13.5, weight="bold")
         self.axes: Axes = self.figure.add_axes((left / width, bottom / total, self.inner / width, height / total))
 
-    def bytes_axis(self, low: float, high: float) -> None:
+    def value_axis(self, low: float, high: float, counts: bool = False) -> None:
         """Round ticks in the unit that suits, whatever the range."""
         unit, name = next((u for u in ((GIB, "GiB"), (MIB, "MiB"), (KIB, "KiB")) if high >= 1.5 * u[0]), (1, "B"))
+        if counts:
+            unit, name = 1, ""
         ticks = MaxNLocator(4, steps=[1, 2, 2.5, 5, 10], integer=unit == 1).tick_values(low / unit, high / unit)
         self.axes.set_yticks([tick * unit for tick in ticks])
-        self.axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{y / unit:.5g} {name}" if y else "0"))
+        self.axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{y / unit:.6g} {name}".strip() if y else "0"))
         self.axes.set_ylim(low, high)
         self.axes.grid(axis="y")
 

@@ -42,7 +42,9 @@ def _canvas(plot: Plot, width: int) -> Canvas:
 
 
 def _figure(value: PlotValue) -> str:
-    return value.remark if value.bytes is None else ("≥ " if value.bound else "") + format_size(value.bytes)
+    if value.text or value.bytes is None:
+        return value.text or value.remark
+    return ("≥ " if value.bound else "") + format_size(value.bytes)
 
 
 def _height(value: PlotValue) -> int:
@@ -75,7 +77,7 @@ def _columns(plot: Series, width: int) -> Canvas:
             canvas.say(step.text, position, _height(value), up=21, color=BAD if step.worse else GOOD, weight="bold")
     axes.set_xticks(range(count), plot.labels)
     axes.set_xlim(-0.5, count - 0.5)
-    canvas.bytes_axis(0, _most(plot.values) * 1.25)
+    canvas.value_axis(0, _most(plot.values) * 1.25, plot.counts)
     axes.grid(visible=False)  # Each column bears its figure, which a line would cross.
     return canvas
 
@@ -121,7 +123,12 @@ def _line(plot: Series, width: int) -> Canvas:
     axes.plot([value.position for value in plot.values], path, color=QUIET, linewidth=1)
     kinds = [
         ("measured", "o", PLAIN, [v for v in known if not v.high]),
-        ("measured, higher", "s", BAD, [v for v in known if v.high and not v.bound]),
+        (
+            "measured, lower" if plot.counts else "measured, higher",
+            "s",
+            BAD,
+            [v for v in known if v.high and not v.bound],
+        ),
         ("out of memory", "^", BAD, [v for v in plot.values if v.bound]),
         ("no figure", "x", QUIET, [v for v in plot.values if v.bytes is None and not v.bound]),
     ]
@@ -147,7 +154,7 @@ def _line(plot: Series, width: int) -> Canvas:
             axes.plot([position], [low], marker=3, color=QUIET, clip_on=False)
     axes.set_xticks([])
     axes.set_xlim(-0.03 * count - 0.5, count * 1.03 - 0.5)
-    canvas.bytes_axis(low, high)
+    canvas.value_axis(low, high, plot.counts)
     _legend(canvas, axes.get_legend_handles_labels()[0], 4 if width == WIDE else 3)
     return canvas
 
@@ -217,7 +224,7 @@ def _timelines(plot: Timelines, width: int) -> Canvas:
     axes.set_xlim(-0.01 * end, end)
     axes.xaxis.set_major_locator(MaxNLocator(8 if width == WIDE else 4, steps=[1, 2, 5, 10]))
     axes.set_xlabel("seconds, with the runs aligned" if len(plot.traces) > 1 else "seconds since the first allocation")
-    canvas.bytes_axis(0, high)
+    canvas.value_axis(0, high)
     handles.append(Line2D([], [], color=QUIET, linewidth=0.8, label="reserved (thin)"))
     _legend(canvas, handles, len(handles) if one_row else 1)
     return canvas

@@ -15,6 +15,7 @@ class PlotValue(Struct, frozen=True):
     remark: str = ""  # shown in place of a missing figure
     bound: bool = False  # the run ran out of memory, so ``bytes`` is a lower bound
     high: bool = False  # it is on the worse side of a change
+    text: str = ""  # the figure in words, where it is no size
 
 
 class PlotChange(Struct, frozen=True):
@@ -32,6 +33,7 @@ class Series(Struct, tag=True):
     labels: list[str]
     values: list[PlotValue]
     steps: list[PlotChange] = []
+    counts: bool = False  # the figures are plain numbers, of which less is worse
 
 
 class Bars(Struct, tag=True):
