@@ -28,7 +28,6 @@ from .reads import content_state
 _BORROWED = (
     ".borrowed.json"  # beside a copy: the scripts in it that are the working tree's, since the commit lacks them
 )
-_LFS_POINTER = b"version https://git-lfs"
 #: In an argument or a command line, a path that begins with ``..``.
 _UPWARDS = re.compile(r"""(?<![^\s='":,])\.\.(?:/[^\s'":,;&|)]*|(?![^\s'":,;&|)]))""")
 
@@ -62,7 +61,7 @@ def copy_for(job: Job) -> Path:
             _add_generated(wheel, folder / top.name)
         for path in (folder / top.name / name for name in others):
             with suppress(FileNotFoundError), open(path, "rb") as file:
-                if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
+                if file.read(len(trees.LFS_POINTER)) == trees.LFS_POINTER:
                     path.unlink()  # The checkout has the content.
 
     def intact(folder: Path) -> bool:

@@ -96,6 +96,15 @@ def test_each_way_that_the_new_side_can_end_has_its_exit_code(stated, tmp_path):
         assert reason in result.points[1].reason
 
 
+def test_a_repro_folder_in_the_checkout_is_the_same_for_both_sides(stated, tmp_path):
+    files = {f"bench/{path.name}": path.read_text() for path in (tmp_path / "repro").iterdir()}
+    repo = project(tmp_path / "work", files=files)
+    write(repo, {"bench/run.py": SCRIPT.replace("import core", "import core\ncore.MIB *= 2")})
+    result = compare(repro=repo.path / "bench", repo=repo.path)
+    assert (exit_code(result), list(peaks(result).values())) == (0, [200, 200])
+    assert "main ran with the working tree's bench/run.py." in str(result.notes)
+
+
 def test_dependencies_are_equal_unless_the_two_cannot_share_them(stated, tmp_path):
     for version, size in (("1", 0), ("2", 50)):
         stated.add("dep", version, {"dep.py": f"MIB = {size}"}, date=GitRepo(tmp_path / "clock").now)
@@ -289,5 +298,5 @@ def build_wheel(folder, *rest, **more):
     files["core/__init__.py.size"] = "version https://git-lfs.github.com/spec/v1\n"
     repo = project(tmp_path / "work", layout="", files=files)
     write(repo, {"core/__init__.py.size": "7"})
-    result = compare("main", "HEAD", repo.path / "run.py", repo=repo.path)
-    assert peaks(result) == {"main": 107, "HEAD": 107}
+    result = compare(repro=repo.path / "run.py", repo=repo.path)
+    assert (exit_code(result), peaks(result)) == (0, {"main": 107, "main (working tree)": 107})

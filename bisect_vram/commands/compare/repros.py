@@ -81,10 +81,13 @@ def check_what_ran(session: Session, workload: Workload, sides: Sides, found: Ev
     for side, own, other in zip(both, (old, new), (new, old), strict=True):
         trial, name = found.trials.get(side.title), short(side.title)
         read = within(sides.top, session.files_read(trial)) if trial else []
-        unlike = [file for file in read if file in own and not trees.holds(sides.top / file, own[file].blob)]
-        shared = [file for file in unlike if not workload.data_folders and file.startswith(f"{folder}/")]
+        differing = [file for file in read if file in own and own[file] != other.get(file)]
+        unlike = [file for file in differing if not trees.holds(sides.top / file, own[file].blob)]
+        contents = dict(trees.contents(repository.store, (own[file].blob for file in unlike)))
+        shared = [file for file in unlike if contents.get(own[file].blob, b"").startswith(trees.LFS_POINTER)]
+        shared += [file for file in unlike if not workload.data_folders and file.startswith(f"{folder}/")]
         lacking = [file for file in read if file in other and file not in own and (sides.top / file).is_file()]
-        if borrowed := sorted([*shared, *lacking]):
+        if borrowed := sorted({*shared, *lacking}):
             session.note(Note("working-tree", f"{name} ran with the working tree's {some(borrowed)}."))
         if mixed := sorted(set(unlike) - set(shared)):
             reason = f"{name} read the working tree's {some(mixed)} in place of its own, through a fixed path"

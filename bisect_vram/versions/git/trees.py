@@ -15,6 +15,7 @@ from ...support import cache
 from ...support.errors import InputError, Unresolvable
 from .store import Store
 
+LFS_POINTER = b"version https://git-lfs"  # how a file begins that stands for one kept outside git
 _LINK = "120000"
 _EXECUTABLE = "100755"
 _BATCH = 500  # blobs held in memory at once
