@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ..guest.protocol import MADE_UP_VALUE
-from ..results.result import BEARING, Note, Point, Result
+from ..results.result import BEARING, Change, Note, Point, Result
 from ..support.text import some
 
 _PLACE = re.compile(r"(.+?):\d+")
@@ -17,9 +17,7 @@ def bearing(result: Result) -> Note | None:
     answered = not result.scans or any(scan.outcome in ("changed", "unchanged") for scan in result.scans)
     if result.device.kind != "virtual" or not (points and answered):
         return None
-    compared = [
-        [point for point in points if point.label in (change.before, change.after)] for change in result.changes
-    ] or [points]
+    compared = [[point for point in points if _is_side(point, change)] for change in result.changes] or [points]
     causes = [cause for cause in (result.cause, *(change.cause for change in result.changes)) if cause]
     blamed = {cause.sites[0].file for cause in causes if cause.sites and not cause.holders and result.changes}
     telling: list[str] = []
@@ -40,6 +38,10 @@ def bearing(result: Result) -> Note | None:
     else:
         message = "Made-up values do not bear on this: none reached a branch or set a shape."
     return Note(BEARING, message)
+
+
+def _is_side(point: Point, change: Change) -> bool:
+    return point.label in (change.before, change.after) and (change.kind == "variant" or point.repro == change.repro)
 
 
 def _steered(point: Point) -> dict[str, str]:

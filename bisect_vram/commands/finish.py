@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 from packaging.utils import canonicalize_name
 
+from ..results.findings import deciding_scans
 from ..results.options import Options
 from ..results.result import Result
 from ..session.session import Session
@@ -73,7 +74,8 @@ def exit_code(result: Result) -> int:
     if result.comparison:
         if any(change.direction == "regression" for change in result.changes):
             return Exit.GATE_FAILED
-        answered = all(scan.outcome in ("changed", "unchanged") for scan in result.scans)
+        scans = deciding_scans(result)
+        answered = scans and all(scan.outcome in ("changed", "unchanged") for scan in scans)
         return Exit.ANSWERED if answered else Exit.NO_ANSWER
     if result.kind == "measure":
         ran = all(point.ran for point in result.points)
@@ -83,5 +85,5 @@ def exit_code(result: Result) -> int:
         return Exit.ANSWERED if ran and all(gate.passed for gate in result.gates) else Exit.NO_ANSWER
     if result.fits:
         return Exit.NO_ANSWER if all(fit.outcome == "no-answer" for fit in result.fits) else Exit.ANSWERED
-    outcomes = {result.blame.outcome} if result.blame else {scan.outcome for scan in result.scans}
+    outcomes = {result.blame.outcome} if result.blame else {scan.outcome for scan in deciding_scans(result)}
     return Exit.ANSWERED if "changed" in outcomes or outcomes == {"unchanged"} else Exit.NO_ANSWER

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 from ..investigate.evidence import result_parts
 from ..investigate.range_runs import RangeRuns
-from ..investigate.ranges import bisect
+from ..investigate.survey import bisect_each
 from ..results.options import Options
 from ..results.result import Result
-from ..session.repros import load_repro
+from ..session.repros import load_repros
 from ..session.session import Session
 from ..support.errors import InputError
 from ..support.progress import Progress
@@ -37,12 +38,11 @@ def run(
     check_out(options)
     session = Session(with_repo_for(options, package), progress)
     repros = names or _canonical_for(package, versions_range, session)
-    loaded = [load_repro(name, options, args, metrics) for name in repros]
+    loaded = load_repros(repros, package, options, args, metrics)
     backwards = not ranges.parse(versions_range).names[0]
-    found = []
-    for workload in loaded:
-        line = RangeRuns(session, workload, session.candidates(package, versions_range, workload.paths_in(package)))
-        found.append(bisect(line, workload.metrics, exhaustive=exhaustive, commits=commits, backwards=backwards))
+    candidates = functools.cache(lambda paths: session.candidates(package, versions_range, paths))
+    lines = [RangeRuns(session, workload, candidates(tuple(workload.paths_in(package)))) for workload in loaded]
+    found = bisect_each(lines, exhaustive=exhaustive, commits=commits, backwards=backwards)
     result = session.result("run", loaded, **result_parts(*found))
     if ranges.parse(versions_range).moving and not backwards:  # A later day must search the same candidates.
         labels = result.scans[0].candidates

@@ -8,12 +8,18 @@ from types import ModuleType
 from typing import Any, Callable
 
 _waiting: dict[str, list[Callable[[ModuleType], None]]] = {}
+#: What callbacks put in the place of a module's names after others may have copied them: the old value, and the new.
+replaced_late: list[tuple[Any, Any]] = []
 
 
 def after_import(name: str, callback: Callable[[ModuleType], None]) -> None:
     """Call back once a module has been imported. Nothing imports torch early: scripts set variables before it."""
     if name in sys.modules:
+        names = getattr(sys.modules[name], "__dict__", {})
+        before = dict(names)
         callback(sys.modules[name])
+        changed = [(old, names.get(key, old)) for key, old in before.items() if names.get(key, old) is not old]
+        replaced_late.extend(changed)
     else:
         _waiting.setdefault(name, []).append(callback)
 

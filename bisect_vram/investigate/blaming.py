@@ -17,7 +17,12 @@ from .mixing import GOOD, Mixing
 from .mixtures import Mixtures
 from .releases import narrow
 
-_FAILURES = {"failed": "failed", "unresolved": "could not be installed", "timeout": "timed out"}
+_FAILURES = {
+    "failed": "failed",
+    "unresolved": "could not be installed",
+    "timeout": "timed out",
+    "absent": "lacks the scenario",
+}
 
 
 def blame_between(session: Session, good: Stated, bad: Stated, workload: Workload) -> tuple[Blame, list[Evidence]]:

@@ -46,12 +46,19 @@ def changes_within(outer: Change, commits: RangeRuns, found: Evidence) -> list[C
 def _scan(line: RangeRuns, metrics: Sequence[str], exhaustive: bool) -> tuple[Evidence, list[Step]]:
     """The evidence has no changes yet: the caller finds out whose doing each step is."""
     candidates, threshold = line.candidates, line.session.threshold
-    count, labels = len(candidates), [candidate.title for candidate in candidates]
+    count = len(candidates)
     likely = [index for index, candidate in enumerate(candidates) if candidate.likely]
     while indices := search.next_steps(
         count, line.readings(), metrics, threshold, likely=likely, exhaustive=exhaustive
     ):
         line.run(indices)
+    return judged(line, metrics)
+
+
+def judged(line: RangeRuns, metrics: Sequence[str]) -> tuple[Evidence, list[Step]]:
+    """What the runs made so far show."""
+    candidates, threshold = line.candidates, line.session.threshold
+    count, labels = len(candidates), [candidate.title for candidate in candidates]
     verdict = search.judge(count, line.readings(), metrics, threshold, labels=[short(label) for label in labels])
     searched = Scan(
         repro=line.workload.name,

@@ -10,7 +10,7 @@ from ..support.errors import Exit
 from .work import Work
 
 #: A point's status, or ``pending`` for a cell that belongs to another shard.
-State = Literal["ok", "oom", "failed", "unresolved", "timeout", "pending"]
+State = Literal["ok", "oom", "failed", "unresolved", "timeout", "absent", "pending"]
 
 
 class Pick(Struct, kw_only=True, frozen=True):
@@ -92,6 +92,7 @@ class Regression(Struct, kw_only=True):
     reason: str | None = None  # why it is accepted, or where it is fixed
     title: str = ""  # of its issue
     folder: str | None = None  # relative to the output folder: result.json, report.html and issue.md of its bisection
+    also_in: list[str] = []  # other scenarios of the survey that rose at this boundary, for this cause
 
 
 class Figure(Struct, kw_only=True):
@@ -151,7 +152,7 @@ class MatrixInfo(Struct, kw_only=True):
             return Exit.GATE_FAILED
         if self.shards and not self.merged:
             # One shard may hold only combinations that cannot resolve; the merged result judges the night.
-            tried = [cell for cell in self.cells if cell.state not in ("pending", "unresolved")]
+            tried = [cell for cell in self.cells if cell.state not in ("pending", "unresolved", "absent")]
             return Exit.NO_ANSWER if tried and not any(cell.ran for cell in tried) else Exit.ANSWERED
         whole = all(cell.state != "pending" for cell in self.cells)
         return Exit.ANSWERED if whole and any(cell.ran for cell in self.cells) else Exit.NO_ANSWER

@@ -21,7 +21,8 @@ from .work import Work
 FORMAT = 1
 BEARING = "made-up-values"  # the kind of the note that says whether made-up values bear on the verdict
 
-Status = Literal["ok", "oom", "failed", "unresolved", "timeout"]
+#: ``absent``: the release lacks what a scenario of the survey is about.
+Status = Literal["ok", "oom", "failed", "unresolved", "timeout", "absent"]
 Direction = Literal["regression", "fix"]
 #: For each package that differs between two environments: its two versions, with None where it is absent.
 Moves = dict[str, tuple[str | None, str | None]]
@@ -181,7 +182,8 @@ class Scan(Struct, kw_only=True):
     metrics: list[str]  # those judged
     candidates: list[str]  # labels, oldest first
     #: ``inconclusive``: too noisy. ``no-device``: the script never used the GPU. ``no-answer``: too little ran.
-    outcome: Literal["changed", "unchanged", "inconclusive", "no-device", "no-answer"]
+    #: ``absent``: fewer than two of the candidates have this scenario of the survey.
+    outcome: Literal["changed", "unchanged", "inconclusive", "no-device", "no-answer", "absent"]
     not_looked_at: list[str] = []
     within: tuple[str, str] | None = None  # the boundary of another scan that this one narrows
     reason: str | None = None  # for an outcome that is no verdict

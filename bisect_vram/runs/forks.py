@@ -1,4 +1,7 @@
-"""Fork servers import torch once for many runs. This picks one that can stand in for a cold start, and uses it."""
+"""Fork servers import torch, and the libraries that a survey's scenarios share, once for many runs.
+
+This picks one that can stand in for a cold start, and uses it.
+"""
 
 from __future__ import annotations
 
@@ -7,12 +10,11 @@ import os
 import re
 import socket
 import threading
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from ..envs.lock import Environment
 from ..guest.protocol import FILES_VARIABLE, ForkRequest, Guest
 from ..results.result import Measurement
 from ..support import cache
@@ -22,6 +24,7 @@ from .launch import FORK_SERVER, Launch, bytecode_guest, guest_variables
 from .scratch import scratch_folder
 
 _STAGES = ("torch", "torch._dynamo")
+_WITH_LIBRARIES = len(_STAGES) + 1  # a further stage, for a repro that has ``shared_imports``
 _MOST_SERVERS = 4
 _START_SECONDS = 600
 _REFUSED = "refused"
@@ -46,11 +49,16 @@ def _path_files(folder: Path) -> dict[str, bytes]:
     return {path.name: path.read_bytes() for path in folder.glob("*.pth")}
 
 
+def _libraries(launch: Launch, stages: int) -> str:
+    return launch.job.workload.shared_imports if stages == _WITH_LIBRARIES else ""
+
+
 class _Server:
     def __init__(self, launch: Launch, variables: dict[str, str], stages: int) -> None:
         environment = launch.environment
         self.site_packages, self.variables, self.stages = environment.site_packages[0], variables, stages
-        self.interpreter = environment.executable.resolve()
+        self.interpreter, self.libraries = environment.executable.resolve(), _libraries(launch, stages)
+        self.users = 0  # runs that have chosen it and not yet ended
         self._channel, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._stack = ExitStack()
         self._stack.enter_context(self._channel)
@@ -59,7 +67,8 @@ class _Server:
         own = guest_variables([bytecode_guest(), Guest("reads", self.journal.settings)], folder / "out")
         own |= {FILES_VARIABLE: str(self.journal.folder), "TMPDIR": str(temporary)}  # torch writes there
         with theirs:
-            command = [str(word) for word in (environment.executable, FORK_SERVER, theirs.fileno(), *_STAGES[:stages])]
+            command = [str(environment.executable), str(FORK_SERVER), str(theirs.fileno()), self.libraries]
+            command += _STAGES[:stages]
             self._stack.enter_context(supervised(command, env=variables | own, pass_fds=[theirs.fileno()], quiet=True))
         self.loaded: list[str] = []  # top-level modules that it imported
         self.sought: list[str] = []  # and those that it looked for
@@ -76,11 +85,16 @@ class _Server:
                 return bool(message)
         return False
 
-    def suits(self, environment: Environment, variables: dict[str, str], stages: int) -> bool:
+    def suits(self, launch: Launch, variables: dict[str, str], stages: int) -> bool:
+        environment = launch.environment
         ours, theirs = self.site_packages, environment.site_packages[0]
+        wanted = variables, stages, environment.executable.resolve(), _libraries(launch, stages)
+        if (self.variables, self.stages, self.interpreter, self.libraries) != wanted:
+            return False
+        if self.libraries:  # They look at what else is installed, so they serve their own environment only.
+            return ours == theirs
         return (
-            (self.variables, self.stages, self.interpreter) == (variables, stages, environment.executable.resolve())
-            and _path_files(ours) == _path_files(theirs)
+            _path_files(ours) == _path_files(theirs)
             and all(_identity(ours, name) == _identity(theirs, name) for name in self.loaded)
             and all((_identity(ours, name) is None) == (_identity(theirs, name) is None) for name in self.sought)
         )
@@ -110,20 +124,32 @@ class ForkServers:
         self._stages: dict[str, int] = {}  # by repro: how much of torch it is safe to import ahead of it
         self._lock = threading.Lock()
         self._true_failures: set[str] = set()
+        self._unshared: set[tuple[Path, str]] = set()  # environments whose libraries cannot be imported ahead
 
     def close(self) -> None:
         while self._servers:
             self._servers.pop().close()
 
-    def starter(self, launch: Launch) -> Starter | None:
+    @contextmanager
+    def starter(self, launch: Launch) -> Iterator[Starter | None]:
         """What runs it as ``supervise`` would, and may raise ``Unsuitable``; None if no server suits it."""
-        server, folder = self._server_for(launch, _shared(launch.variables())), Path(launch.import_path)
+        with self._lock:
+            if server := self._server_for(launch, _shared(launch.variables())):
+                server.users += 1
         if server is None:
-            return None
-        if any(_identity(folder, name) not in (None, "namespace") for name in (*server.loaded, *server.sought)):
-            self._stages[launch.job.workload.name] = 0  # A sibling of the script would take a module's place.
-            return None
-        return partial(self._run, server, launch)
+            yield None
+            return
+        try:
+            folder, names = Path(launch.import_path), (*server.loaded, *server.sought)
+            # A scenario is alone in its folder. A sibling of another script could take a module's place.
+            if not server.libraries and any(_identity(folder, name) not in (None, "namespace") for name in names):
+                self._stages[launch.job.workload.name] = 0
+                yield None
+            else:
+                yield partial(self._run, server, launch)
+        finally:
+            with self._lock:
+                server.users -= 1
 
     def _run(
         self, server: _Server, launch: Launch, on_output: Callable[[bytes, bool], None], on_tick: Callable[[int], bool]
@@ -162,19 +188,32 @@ class ForkServers:
             self._true_failures.add(_kind_of(cold))
 
     def _server_for(self, launch: Launch, variables: dict[str, str]) -> _Server | None:
-        repro, environment = launch.job.workload.name, launch.environment
-        with self._lock:
-            while stages := self._stages.setdefault(repro, len(_STAGES)):
-                for server in self._servers:
-                    if server.suits(environment, variables, stages):
-                        return server
-                if len(self._servers) >= _MOST_SERVERS:
-                    break
-                self._servers.append(server := _Server(launch, variables, stages))
-                if server.wait_until_ready():
+        workload = launch.job.workload
+        libraries = launch.environment.site_packages[0], workload.shared_imports
+        most = _WITH_LIBRARIES if workload.shared_imports else len(_STAGES)
+        while stages := self._stages.setdefault(workload.name, most):
+            if libraries in self._unshared:
+                stages = min(stages, len(_STAGES))
+            for server in self._servers:
+                if server.suits(launch, variables, stages):
+                    self._servers.remove(server)
+                    self._servers.append(server)  # The least recently used comes first.
                     return server
-                self._servers.pop().close()
-                self._stages[repro] = stages - 1
+            if len(self._servers) >= _MOST_SERVERS:
+                # A survey moves from one environment to the next, and leaves their servers behind.
+                idle = next((server for server in self._servers if server.libraries and not server.users), None)
+                if idle is None:
+                    break
+                self._servers.remove(idle)
+                idle.close()
+            self._servers.append(server := _Server(launch, variables, stages))
+            if server.wait_until_ready():
+                return server
+            self._servers.pop().close()
+            if stages == _WITH_LIBRARIES:
+                self._unshared.add(libraries)
+            else:
+                self._stages[workload.name] = stages - 1
         return None
 
 

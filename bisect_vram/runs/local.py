@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -75,8 +76,10 @@ def execute(
                 for name, fixture in workload.fixtures.items()
             }
             began, launch = time.time_ns(), Launch(job, environment, lease, script, scratch, places, means)
-            starter = servers.starter(launch) if servers else None
-            with progress.task(f"{'Recording' if job.recorder else 'Running'} {job.title}") as show:
+            with (
+                servers.starter(launch) if servers else nullcontext() as starter,
+                progress.task(f"{'Recording' if job.recorder else 'Running'} {job.title}") as show,
+            ):
                 return _run(launch, began, folder, Watch(job, lease, launch.out, progress, show), starter)
 
     for _ in range(_FORK_ATTEMPTS):

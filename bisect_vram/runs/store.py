@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ..guest.protocol import Entry
 from ..results.result import Measurement
-from ..support import cache, shipped
+from ..support import cache
 from ..support.shipped import PACKAGE
 from ..versions import contents
 from . import reads
@@ -44,7 +44,7 @@ def key_of(job: Job, device_fingerprint: str) -> str:
         fixtures = {name: fingerprint(fixture) for name, fixture in workload.fixtures.items()}
     folder = Path(workload.folder)
     script = folder / workload.script if workload.script and not workload.moves_with_package else None
-    if folder.is_relative_to(shipped.folder("repros")):
+    if workload.shipped:
         place = _code(folder)  # Known by content, wherever we are installed.
         workload = replace(workload, folder="", data_folders=[], script=script.name if script else workload.script)
     else:

@@ -12,9 +12,17 @@ from ..results.metrics import DEFAULT, check_metric
 from ..results.options import Options
 from ..support import secrets
 from ..support.errors import InputError
+from ..workloads import survey
 from ..workloads.workload import Workload
 
 _REPEATS_FOR_GROWTH = 3
+
+
+def load_repros(
+    repros: Sequence[str], package: str, options: Options, args: Sequence[str] = (), metrics: Sequence[str] = ()
+) -> list[Workload]:
+    """``survey`` stands for each of its scenarios that tests ``package``."""
+    return [load_repro(name, options, args, metrics) for name in survey.expand(repros, [package])]
 
 
 def load_repro(
@@ -44,4 +52,5 @@ def load_repro(
     repeat = _REPEATS_FOR_GROWTH if growth and options.repeat == 1 else options.repeat
     if repeat > 1 and workload.stop_after_steps:
         raise InputError(f"--repeat needs runs that end, and {workload.name} is stopped after a set number of steps.")
-    return replace(workload, repeat=repeat, open_ended=not metrics and tuple(workload.metrics) == DEFAULT)
+    open_ended = not (metrics or workload.project) and tuple(workload.metrics) == DEFAULT
+    return replace(workload, repeat=repeat, open_ended=open_ended)

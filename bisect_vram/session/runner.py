@@ -23,6 +23,7 @@ from ..runs.local import environment_of, tree_of
 from ..support.errors import Unresolvable
 from ..support.progress import Progress
 from ..support.sizes import format_size
+from ..workloads.survey import outcomes
 from .trial import Trial, point_of
 
 
@@ -68,7 +69,8 @@ class Runner:
 
     def record(self, trial: Trial, settings: RecorderSettings) -> Recording:
         recorder = Guest("recorder", settings)
-        job = replace(self._job(trial), recorder=recorder, sample=0, may_fork=False, timeout=2 * self._options.timeout)
+        job = replace(self._job(trial), recorder=recorder, sample=0, timeout=2 * self._options.timeout)
+        job = replace(job, may_fork=job.may_fork and bool(trial.workload.shared_imports))
         measurement, folder = self._obtain(job, "recordings")
         return Recording(folder / "recording", measurement, job, self._progress)
 
@@ -116,6 +118,8 @@ class Runner:
                 measurement, folder, cached = store.obtain(
                     key, job, lambda folder: self._executor.execute(job, folder, progress), self._options.fresh
                 )
+                if job.workload.project:
+                    measurement = outcomes.interpreted(measurement, job.workload.project)
                 with self._counting:
                     self._done[key] = measurement, folder
                     setattr(self.counts, counter, getattr(self.counts, counter) + 1)
@@ -139,5 +143,6 @@ def _may_fork(trial: Trial) -> bool:
     """Repeats are always cold, so every confirmed change has been seen without the shortcut."""
     plain = trial.workload.launcher == "python" and trial.workload.processes == 1 and not trial.workload.command
     under_test = trial.candidate.package if trial.candidate else None
-    same_torch = under_test not in (None, "torch") and "torch" in trial.environment.packages
-    return plain and same_torch and trial.sample == 0 and not os.environ.get("BISECT_VRAM_COLD")
+    one_of_many = under_test not in (None, "torch") or bool(trial.workload.shared_imports)
+    cold = trial.sample != 0 or bool(os.environ.get("BISECT_VRAM_COLD"))
+    return plain and one_of_many and "torch" in trial.environment.packages and not cold

@@ -31,6 +31,8 @@ class Trial(Struct, frozen=True):
     @property
     def title(self) -> str:
         name = f"{self.candidate.package} {short(self.label)}" if self.candidate else self.label
+        if self.workload.project and name != self.workload.name:
+            name = f"{self.workload.name}, {name}"
         return name + (" (control)" if self.control else " (again)" if self.sample else "")
 
 

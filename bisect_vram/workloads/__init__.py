@@ -13,7 +13,7 @@ from ..results.result import Note
 from ..support import shipped
 from ..support.errors import InputError
 from ..support.text import suggest
-from . import repro_file
+from . import repro_file, survey
 from .workload import COMMAND, Workload
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
@@ -22,8 +22,8 @@ _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 def load(
     reference: str, args: Sequence[str] = (), *, real_weights: Mapping[str, str] | None = None, cwd: Path | None = None
 ) -> Workload:
-    """``reference`` is a canonical name or a repro folder, either with ``:VARIANT``, or else a script, a shell
-    script, a pytest file or id, or ``--command LINE``, which starts in ``cwd``.
+    """``reference`` is a canonical name or a repro folder, either with ``:VARIANT``, or else ``survey:NAME``, a script,
+    a shell script, a pytest file or id, or ``--command LINE``, which starts in ``cwd``.
 
     ``real_weights`` maps a fixture's name, or ``""`` for the main model, to a path or a Hub name.
     """
@@ -31,6 +31,8 @@ def load(
         from .command import load_command
 
         workload = load_command(reference.removeprefix(COMMAND), args, cwd or Path.cwd())
+    elif survey.is_named_by(reference):
+        workload = survey.load(reference, args)
     elif (found := _find(reference)) is None:
         if re.fullmatch(r"\w[\w-]*(:[\w.-]*)?", reference) and not os.path.exists(reference):
             name = reference.partition(":")[0]

@@ -12,6 +12,7 @@ from msgspec import Struct, field
 
 from ..results.metrics import DEFAULT
 from ..results.result import Note
+from ..support import shipped
 
 #: ``{name}``, or ``{{name}}``, which stands for the text ``{name}``. Other braces, as in JSON, are plain text.
 PLACE = re.compile(r"\{(?P<escaped>\{[A-Za-z_][\w-]*\})\}|\{(?P<name>[A-Za-z_][\w-]*)\}", re.ASCII)
@@ -78,6 +79,13 @@ class Workload(Struct, kw_only=True, frozen=True):
     open_ended: bool = False  # nobody chose the metrics, so others are looked at when these show nothing
     untrusted: bool = False  # a stranger wrote it, so it is not handed the user's tokens
     notes: list[Note] = []
+    project: str | None = None  # for a scenario of the survey: the package that it tests
+    shared_imports: str = ""  # an ``import`` statement that may be run once, ahead of all the scenarios that have it
+
+    @property
+    def shipped(self) -> bool:
+        """Its folder is ours and holds all that it reads, so it is the same on every machine."""
+        return self.project is not None or Path(self.folder).is_relative_to(shipped.folder("repros"))
 
     @property
     def scripts(self) -> list[Path]:

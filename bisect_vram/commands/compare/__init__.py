@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ...investigate.evidence import result_parts
 from ...investigate.range_runs import RangeRuns
-from ...investigate.ranges import bisect
+from ...investigate.survey import bisect_each
 from ...results.options import Options
 from ...results.result import Comparison, Result
 from ...session.session import Session
@@ -50,10 +50,8 @@ def compare(
     for note in sides.notes:
         session.note(note)
 
-    found = []
-    for workload in loaded:
-        line = RangeRuns(session, workload, [sides.base, sides.head], as_of=sides.as_of)
-        found.append(evidence := bisect(line, workload.metrics))
+    found = bisect_each([RangeRuns(session, each, [sides.base, sides.head], as_of=sides.as_of) for each in loaded])
+    for workload, evidence in zip(loaded, found, strict=True):
         repros.check_what_ran(session, workload, sides, evidence)
         for change in evidence.changes:
             change.commit = sides.only_commit

@@ -14,11 +14,12 @@ from ...results.labels import short
 from ...results.options import Options
 from ...results.result import Note
 from ...runs.checkouts import within
-from ...session.repros import load_repro
+from ...session.repros import load_repro, load_repros
 from ...session.session import Session
 from ...support.errors import InputError, placed
 from ...support.text import some
 from ...versions.git import Repository, trees
+from ...workloads import survey
 from ...workloads.workload import COMMAND, InCheckout, Workload
 from ..start import canonical_for
 from .settings import Settings
@@ -38,9 +39,10 @@ def load(
         args, metrics = args or settings.args, metrics or settings.metrics
     if not names and settings.repros:
         with placed(settings.place):
-            loaded = [_from_top(name, sides.top, options, args, metrics) for name in dict.fromkeys(settings.repros)]
+            stated = survey.expand(settings.repros, [sides.package])
+            loaded = [_from_top(name, sides.top, options, args, metrics) for name in stated]
     else:
-        loaded = [load_repro(name, options, args, metrics) for name in names or canonical_for(sides.package)]
+        loaded = load_repros(names or canonical_for(sides.package), sides.package, options, args, metrics)
     if not loaded:
         hint = 'Pass --repro script.py, or put repro = "script.py" under [tool.bisect-vram] in pyproject.toml.'
         raise InputError(f"No canonical repro is meant for {sides.package}.", hint)
@@ -52,7 +54,9 @@ def _from_top(name: str, top: Path, options: Options, args: Sequence[str], metri
     if name.startswith("-m "):
         name = f"{COMMAND}python {name}"
     path = name.partition(":")[0]
-    if not name.startswith(COMMAND) and path not in (each.name for each in workloads.catalog()):
+    if not (name.startswith(COMMAND) or survey.is_named_by(name)) and path not in (
+        each.name for each in workloads.catalog()
+    ):
         name = str(top / name) if "/" in path or "." in path or (top / path).exists() else name
     workload = load_repro(name, options, args, metrics, cwd=top)
     return replace(workload, data_folders=workload.data_folders and list(dict.fromkeys([str(top), workload.folder])))
@@ -70,6 +74,8 @@ def _placed(workload: Workload, sides: Sides, names: list[str]) -> Workload:
 
 def check_what_ran(session: Session, workload: Workload, sides: Sides, found: Evidence) -> None:
     """Say where the repro is not the same on both sides. Withdraw a pass if one side ran the other's files."""
+    if workload.project:  # A scenario is ours, and reads nothing of the checkout.
+        return
     repository, both = Repository.open(sides.package, sides.head.repo), (sides.base, sides.head)
     old, new = (repository.files(side.label) for side in both)
     folder = os.path.relpath(workload.folder, sides.top)

@@ -54,8 +54,11 @@ def run_matrix(
             progress.say(note.message)
         night, mine = MatrixRun(cells, earlier, datetime.now(timezone.utc).date().isoformat()), cells.share(shard)
         night.measure(mine)
-        for index in mine:
-            night.judge(index, neighbours=bisect)
+        with ExitStack() as servers:
+            for session in cells.sessions:
+                servers.enter_context(session.forking())
+            for index in mine:
+                night.judge(index, neighbours=bisect)
 
     info = MatrixInfo(
         name=spec.name,
@@ -69,8 +72,8 @@ def run_matrix(
     )
     points = [night.runs[index].point for index in mine]
     entries = []
-    for key, entry in night.regressions.items():
-        if key in night.bisections and options.out:
+    for entry in regressions.as_findings(night.regressions.values()):
+        if (key := entry.regression.key) in night.bisections and options.out:
             entry = output.write_bisection(entry, night.bisections[key], options.out)
         elif baseline and entry.regression.folder:
             source = locate(baseline).parent

@@ -11,7 +11,7 @@ from ...results.matrix import Cell, MatrixInfo
 from ...results.result import Counts, Note, Point, Result
 from ...support.errors import InputError
 from .baseline import place
-from .regressions import Tracked, entries, review
+from .regressions import Tracked, as_findings, entries, review
 from .summary import conclude
 
 #: Where shards disagree on a regression, the later state here wins: only one shard may hold the cell that tells.
@@ -55,7 +55,7 @@ def merge(results: Sequence[Result]) -> Result:
         created=max(result.created for result, _ in shards),
     )
     info = replace(info, cells=cells, references=needed, shards=held if missing else [], merged=True)
-    reviewed = [review(entry, info, points, ()) for entry in tracked.values()]
+    reviewed = [review(entry, info, points, ()) for entry in as_findings(tracked.values())]
     return conclude(whole, info, reviewed, info.history[:-1])
 
 

@@ -13,7 +13,9 @@ from ... import report
 from ...report.publish.files import inside
 from ...report.publish.rebuild import rebuild
 from ...results.labels import is_commit
+from ...results.result import Note
 from ...results.saved import RESULT
+from ...support.text import some
 from ...versions.packages import DATING
 from ...workloads.workload import COMMAND
 from ..bearing import bearing
@@ -27,6 +29,9 @@ def write_bisection(entry: Tracked, bisection: Bisection, out: Path) -> Tracked:
     folder = f"bisections/{entry.regression.key}"
     result, session = bisection.result, bisection.grid_plan.session
     result.command = _command(entry, bisection)
+    if others := entry.regression.also_in:
+        cause = ", for the same cause" if entry.change.cause else ""
+        result.notes.insert(0, Note("finding", f"These rise at the same version{cause}: {some(others, 30)}."))
     result.notes += filter(None, [bearing(result)])
     report.write(result, out / folder, redact_source=session.options.redact_source, sources=session.logs, issue=True)
     return Tracked(replace(entry.regression, folder=folder), entry.change)

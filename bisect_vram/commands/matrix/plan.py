@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
-from pathlib import Path
 
 from msgspec.structs import replace
 
+from ...envs.lock import Lock
 from ...envs.request import parse_date
 from ...results.matrix import Cell, Grid, Pick
 from ...results.options import Options
@@ -18,10 +18,10 @@ from ...runs.executor import Executor
 from ...session.repros import load_repro
 from ...session.session import Session
 from ...session.trial import Trial
-from ...support import shipped
 from ...support.errors import InputError, placed
 from ...support.progress import Progress
 from ...versions.candidate import Candidate
+from ...workloads import survey
 from ...workloads.workload import Workload
 from ..finish import package_of
 from .axes import Catalog, matches
@@ -40,6 +40,7 @@ class GridPlan:
     workload: Workload
     budgets: dict[str, int]
     catalog: Catalog
+    locks: dict[Hashable, Lock]  # shared by the grids of a matrix
 
     def pins(self, picks: Mapping[str, Pick]) -> list[Candidate]:
         return [self.catalog.candidate(package, pick) for package, pick in picks.items()]
@@ -47,13 +48,16 @@ class GridPlan:
     def trial(self, cell: Cell) -> Trial:
         """A cell is resolved as of its own versions, so that it stays as it is when others are added beside it."""
         pins = self.pins(cell.picks)
-        lock = self.session.resolve(self.workload, pins)
+        # A project's scenarios have the same requirements, and so the same lock.
+        key = (self.session, self.workload.project or self.reference, *cell.picks.items())
+        if key not in self.locks:
+            self.locks[key] = self.session.resolve(self.workload, pins)
+        lock = self.locks[key]
         return Trial(self.workload, lock, self.label(cell), pins[0] if len(pins) == 1 else None)
 
     def key(self, trial: Trial) -> str:
         """Empty for a user's repro: only the cache knows which files that one reads."""
-        canonical = Path(self.workload.folder).is_relative_to(shipped.folder("repros"))
-        return self.session.key(trial) if canonical and not self.session.options.real_weights else ""
+        return self.session.key(trial) if self.workload.shipped and not self.session.options.real_weights else ""
 
     def label(self, cell: Cell) -> str:
         labels = [pick.label for pick in cell.picks.values()]
@@ -84,11 +88,13 @@ def make(spec: Spec, options: Options, progress: Progress, executor_for: Callabl
     options = replace(options, repos=spec.repos | options.repos)
     catalog = Catalog(options.repos, options.pre, progress)
     plan, used, total = Plan([], [], []), set[str](), 0
+    locks: dict[Hashable, Lock] = {}
     for block in spec.blocks:
         settings, cards = _settings(block, options), _cards(block, options.device)
         until = parse_date(settings.as_of) if settings.as_of else None
         axes = [catalog.axis(package, words, until) for package, words in block.versions.items()]
-        size = len(block.repros) * len(cards) * math.prod(len(axis.picks) for axis in axes)
+        repros = _expanded(block)
+        size = len(repros) * len(cards) * math.prod(len(axis.picks) for axis in axes)
         if (total := total + size) > MOST_CELLS:
             problem = f"{block.repros[0].place}: this brings the matrix to {total:,} cells"
             raise InputError(f"{problem}, and the limit is {MOST_CELLS:,}.", "Split it, or take fewer versions.")
@@ -98,7 +104,7 @@ def make(spec: Spec, options: Options, progress: Progress, executor_for: Callabl
             own = replace(settings, device=card.text)
             with placed(card.place):
                 session = Session(own, progress, executor_for(own))
-            for repro in block.repros:
+            for repro in repros:
                 with placed(repro.place):
                     workload = load_repro(
                         repro.text, own, metrics=block.metrics, limited=list(block.budgets), cwd=spec.folder
@@ -114,7 +120,7 @@ def make(spec: Spec, options: Options, progress: Progress, executor_for: Callabl
                 )
                 applying = [rule for rule in excludes if _concerns(rule, repro.text, session.device.name)]
                 if cells := [Cell(grid=len(plan.grid_plans), picks=picks) for picks in _kept(grid, applying, used)]:
-                    plan.grid_plans.append(GridPlan(grid, session, repro.text, workload, block.budgets, catalog))
+                    plan.grid_plans.append(GridPlan(grid, session, repro.text, workload, block.budgets, catalog, locks))
                     plan.cells += cells
     if not plan.cells:
         raise InputError(f"Every cell of {spec.name} is excluded.")
@@ -122,6 +128,15 @@ def make(spec: Spec, options: Options, progress: Progress, executor_for: Callabl
         Note("exclude", f"{rule.place} excludes nothing.") for rule in spec.excludes if rule.place not in used
     ]
     return plan
+
+
+def _expanded(block: Block) -> list[Wanted]:
+    """``survey`` stands for the scenarios that test a package on one of the block's axes, or for all if it has none."""
+    found: dict[str, Wanted] = {}
+    for repro in block.repros:
+        with placed(repro.place):
+            found |= {name: Wanted(name, repro.place) for name in survey.expand([repro.text], list(block.versions))}
+    return list(found.values())
 
 
 def _settings(block: Block, options: Options) -> Options:
@@ -150,7 +165,8 @@ def _cards(block: Block, device: str) -> list[Wanted]:
 
 
 def _concerns(rule: Exclude, repro: str, card: str) -> bool:
-    return rule.repro in (None, repro, repro.partition(":")[0]) and rule.card in (None, card.lower(), f"virtual:{card}")
+    named = rule.repro is None or rule.repro in (repro, repro.partition(":")[0]) or survey.selects(rule.repro, repro)
+    return named and rule.card in (None, card.lower(), f"virtual:{card}")
 
 
 def _kept(grid: Grid, excludes: list[Exclude], used: set[str]) -> Iterator[dict[str, Pick]]:

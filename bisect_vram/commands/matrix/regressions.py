@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from ...results.findings import finding_of, is_scenario, rank
 from ...results.labels import is_commit, short
 from ...results.matrix import Cell, MatrixInfo, Regression
 from ...results.result import Change, Point, Result
@@ -45,6 +46,25 @@ def entries(result: Result) -> list[Tracked]:
     return [Tracked(regression, result.changes[regression.change]) for regression in found]
 
 
+def as_findings(tracked: Iterable[Tracked]) -> list[Tracked]:
+    """Scenarios that rose at one boundary for one cause are one regression, and so one issue.
+
+    It is the one that was seen first or, among those of one night, the largest.
+    """
+    grouped: dict[Hashable, list[Tracked]] = {}
+    for entry in tracked:
+        key = finding_of(entry.change) if is_scenario(entry.change.repro) else entry.regression.key
+        grouped.setdefault(key, []).append(entry)
+    found = []
+    for group in grouped.values():
+        regression, change = min(
+            group, key=lambda each: (each.regression.state == "new", not each.regression.folder, rank(each.change))
+        )
+        others = {name for each in group for name in (each.change.repro, *each.regression.also_in)} - {change.repro}
+        found.append(Tracked(replace(regression, also_in=sorted(others)), change))
+    return found
+
+
 def carried(baseline: Result) -> list[Tracked]:
     """What the baseline had not seen fixed. Tonight's file says anew which of it is accepted."""
     unfixed = [entry for entry in entries(baseline) if entry.regression.state != "fixed"]
@@ -77,7 +97,7 @@ def _latest(entry: Tracked, info: MatrixInfo) -> Cell | None:
         cell
         for cell in info.cells
         if (info.grids[cell.grid].repro, info.grids[cell.grid].card) == (entry.change.repro, entry.regression.card)
-        and cell.state != "unresolved"
+        and cell.state not in ("unresolved", "absent")
         and cell.picks.keys() == seen.keys()
         and all(order(pick, cell.picks[package]) <= 0 for package, pick in seen.items())
     ]

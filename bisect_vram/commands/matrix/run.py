@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -13,6 +14,7 @@ from ...results.matrix import Budget, Cell, Reference, Regression
 from ...results.result import Note, Point, Result
 from ...search import Reading
 from ...search.work import shortfall
+from ...session.session import Session
 from ...session.trial import Trial
 from ...support.errors import Unresolvable
 from ...support.processes import in_parallel
@@ -57,12 +59,15 @@ class MatrixRun:
         self.bisections: dict[str, Bisection] = {}
 
     def measure(self, indices: Sequence[int]) -> None:
-        by_workers: dict[int, list[int]] = {}
-        for index in indices:
+        batches: dict[tuple[int, Session | None], list[int]] = {}
+        for index in sorted(indices, key=self._turn):
             grid_plan = self._grid_plan(index)
-            by_workers.setdefault(grid_plan.session.workers_for([grid_plan.workload]), []).append(index)
-        for workers, group in by_workers.items():
-            in_parallel(self._run, group, workers)
+            session, workload = grid_plan.session, grid_plan.workload
+            batch = session.workers_for([workload]), session if workload.shared_imports else None
+            batches.setdefault(batch, []).append(index)
+        for (workers, sharing), group in batches.items():
+            with sharing.forking() if sharing else nullcontext():
+                in_parallel(self._run, group, workers)
         for number, index in enumerate(indices):
             cell, run = self.plan.cells[index], self.runs[index]
             cell.state, cell.point, cell.key, cell.reused = run.point.status, number, run.key, run.reused
@@ -93,6 +98,11 @@ class MatrixRun:
         """The last figures of each cell that has none tonight."""
         found = (self._ancestors[cell.grid].ran(cell.picks) for cell in self.plan.cells if not cell.ran)
         return list({id(old): old for old in found if old}.values())
+
+    def _turn(self, index: int) -> tuple[str, str]:
+        """The scenarios of one environment run one after another, so that they share their imports."""
+        project = self._grid_plan(index).workload.project
+        return (project, self.plan.cells[index].versions) if project else ("", "")
 
     def _grid_plan(self, index: int) -> GridPlan:
         return self.plan.grid_plans[self.plan.cells[index].grid]

@@ -1,4 +1,5 @@
-"""``serve_forks.py CHANNEL MODULE...``: import the modules, then fork a run for each request."""
+"""``serve_forks.py CHANNEL STATEMENT MODULE...``: import the modules, run the statement that imports libraries (if
+it is not empty), then fork a run for each request."""
 
 from __future__ import annotations
 
@@ -15,6 +16,7 @@ import sys
 from ..protocol import ForkRequest
 from . import isolate, start_guests, supervisor
 from .handover import Preloaded
+from .libraries import Libraries
 
 
 def _next_request(channel: socket.socket) -> tuple[bytes, list[int]]:
@@ -77,7 +79,8 @@ def _serve(channel: socket.socket) -> str:
 def main() -> None:
     channel = socket.socket(fileno=int(sys.argv[1]))
     entry_folder = sys.path.pop(0)
-    preloaded = Preloaded(sys.argv[2:])
+    statement, preloaded = sys.argv[2], Preloaded(sys.argv[3:])
+    libraries = Libraries(statement) if statement else None
     channel.send(json.dumps([sorted(preloaded.loaded), sorted(preloaded.sought - preloaded.loaded)]).encode())
     with open(_serve(channel), encoding="utf-8") as file:
         request = json.load(file)
@@ -85,4 +88,6 @@ def main() -> None:
     preloaded.hide(request["refused"])
     sys.path.insert(0, entry_folder)  # The script's folder takes this place.
     start_guests()
+    if libraries:
+        libraries.hand_over(preloaded.stages)
     importlib.import_module("..probe.script", __package__).main()  # Only now, so that the probe's state is this run's.

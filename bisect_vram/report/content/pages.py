@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 from ...results.cause import Cause
+from ...results.findings import is_scenario
 from ...results.fit import Vary
 from ...results.labels import is_commit
 from ...results.result import Blame, Change, Result, moves_between
@@ -287,9 +290,12 @@ def _environments(view: ResultView) -> list[Block]:
     return blocks
 
 
-def repeat_blocks(result: Result) -> list[Block]:
+def repeat_blocks(result: Result, scenarios: Collection[str] | None = None) -> list[Block]:
+    """``scenarios`` are those of the survey's scripts to show, where all would be too many."""
     blocks: list[Block] = [CodeBlock(shell(result.command), "sh")] if result.command else []
     for info in result.repros:
+        if scenarios is not None and is_scenario(info.name) and info.name not in scenarios:
+            continue
         inner: list[Block] = [Paragraph(why.prose(info.description))] if info.description else []
         if info.command:
             inner.append(CodeBlock(info.command, "sh"))

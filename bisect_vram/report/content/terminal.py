@@ -70,10 +70,10 @@ def _problems(result: Result) -> list[Text]:
     ]
     if result.blame and result.blame.reason and result.blame.outcome == "changed":
         limits.insert(0, one_line(result.blame.reason, 600))
-    return [*_few(failures, "more failure"), *limits[:_MOST_LINES], *_few(caveats, "more note")]
+    return [*few(failures, "more failure"), *limits[:_MOST_LINES], *few(caveats, "more note")]
 
 
-def _few(lines: list[Text], noun: str) -> list[Text]:
+def few(lines: list[Text], noun: str) -> list[Text]:
     if len(lines) <= _MOST_LINES:
         return lines
     return [*lines[: _MOST_LINES - 1], Span(f"{count(len(lines) - _MOST_LINES + 1, noun)} in the report.", "quiet")]
@@ -81,7 +81,7 @@ def _few(lines: list[Text], noun: str) -> list[Text]:
 
 def _explanations(view: ResultView) -> Iterator[list[Text]]:
     if view.result.cause:
-        yield _cause(view.result.cause, view.device)
+        yield cause_lines(view.result.cause, view.device)
     told: set[tuple[str, str, str]] = set()
     for change in view.changes:
         boundary = (change.repro, change.before, change.after)
@@ -92,14 +92,14 @@ def _explanations(view: ResultView) -> Iterator[list[Text]]:
         main = view.main_change()
         shown = main if main and boundary == (main.repro, main.before, main.after) else change
         if cause := pages.cause_of(view, shown):
-            lines += _cause(cause, view.device)[: None if shown is main else 1]
+            lines += cause_lines(cause, view.device)[: None if shown is main else 1]
         if lines:
             sides = f"{view.name(change, change.before)} → {view.name(change, change.after)}"
             indented: list[Text] = [["  ", *spans(line)] for line in lines]
             yield [Span(f"{change.package} {sides}".strip(), "strong"), *indented]
 
 
-def _cause(cause: Cause, device: str) -> list[Text]:
+def cause_lines(cause: Cause, device: str) -> list[Text]:
     lines: list[Text] = [line for line in (why.summary(cause), why.split(cause)) if line]
     for holder in (cause.growing or cause.holders)[:1]:
         if len(holder.chain) > 1 and not holder.cycle:

@@ -28,6 +28,7 @@ _NO_VERDICT = {
     "inconclusive": "the result is inconclusive",
     "no-device": "the script never used the GPU, so there is nothing to compare",
     "no-answer": "there is no answer",
+    "absent": "there is nothing to compare",
 }
 
 
@@ -306,6 +307,7 @@ def _measurement(view: ResultView, point: Point) -> str:
         )
     if point.status != "ok":
         happened = "has no environment that installs" if point.status == "unresolved" else STATUS[point.status]
+        happened = f"is {happened}" if point.status == "absent" else happened
         return f"there is no answer: {name} {happened}{_because(point.reason)}"
     if not is_measured(point):
         return f"{name} never used the GPU"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ...results.findings import is_scenario
 from ...results.matrix import Cell, Grid
 from ...results.result import Change
 from ...support.sizes import format_size
@@ -19,7 +20,25 @@ _BLANK = {**STATUS, "unresolved": "cannot resolve", "pending": "not run"}
 
 
 def maps(matrix: MatrixView) -> list[HeatMap]:
-    """A map for each metric of each grid. A grid that fits in one row gets one map, with a row for each metric."""
+    """A map for each metric of each grid but the survey's. A grid that fits in one row gets one map for them all."""
+    return [drawn for _, drawn in _each(matrix, scenarios=False)]
+
+
+def survey_maps(matrix: MatrixView) -> list[HeatMap]:
+    """Scenarios with the same versions share a map of their peaks, in which each row has its own shades."""
+    joined: dict[tuple[str, str, tuple[str, ...]], list[tuple[str, Sequence[Shade]]]] = {}
+    for grid, drawn in _each(matrix, scenarios=True):
+        caption = drawn.caption.replace(short(grid.repro), "the survey")
+        rows = joined.setdefault((caption, drawn.corner, tuple(drawn.columns)), [])
+        name = short(grid.repro.partition(":")[2])
+        rows += [(name if row == "peak" else f"{name}, {row}", shades) for row, shades in drawn.rows]
+    return [
+        HeatMap(f"Peaks of {caption.removeprefix('peak of ')}" + f" ({corner})" * bool(corner), corner, columns, rows)
+        for (caption, corner, columns), rows in joined.items()
+    ]
+
+
+def _each(matrix: MatrixView, scenarios: bool) -> list[tuple[Grid, HeatMap]]:
     cells: dict[int, list[int]] = {}
     for index, cell in enumerate(matrix.info.cells):
         cells.setdefault(cell.grid, []).append(index)
@@ -28,8 +47,9 @@ def maps(matrix: MatrixView) -> list[HeatMap]:
         change = matrix.result.changes[difference.change]
         steps.setdefault((difference.after, change.metric), []).append((matrix.info.cells[difference.before], change))
     return [
-        drawn
+        (matrix.info.grids[number], drawn)
         for number, indices in cells.items()
+        if is_scenario(matrix.info.grids[number].repro) == scenarios
         if not matrix.is_shard or any(matrix.info.cells[index].state != "pending" for index in indices)
         for drawn in _grid(matrix, matrix.info.grids[number], indices, steps)
     ]
@@ -67,7 +87,7 @@ def _grid(
 
         return [(name or short(metric), [shade(row.get(label)) for label in labels]) for name, row in rows.items()]
 
-    metrics = grid.metrics[:_MOST_METRICS] or ["peak"]
+    metrics = ["peak"] if is_scenario(grid.repro) else grid.metrics[:_MOST_METRICS] or ["peak"]
     if not down:
         return [
             HeatMap(short(grid.repro) + where, " / ".join(corner), columns, [r for m in metrics for r in shades(m)])

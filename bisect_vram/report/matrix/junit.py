@@ -47,6 +47,8 @@ def _cell(matrix: MatrixView, suite: Element, cell: Cell) -> None:
         _outcome(case, "skipped", "not run")
     elif cell.state == "unresolved":
         _outcome(case, "skipped", f"cannot resolve: {point.reason or ''}")
+    elif cell.state == "absent":
+        _outcome(case, "skipped", f"absent: {point.reason or ''}")
     elif not cell.ran:
         state = "newly broken" if cell.newly_broken else STATUS[point.status]
         _outcome(case, "error", f"{state}: {point.reason or ''}", point.log_tail)

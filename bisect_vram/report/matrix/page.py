@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ...results.findings import is_scenario, rank
 from ...results.matrix import Cell, Regression
 from ...support.sizes import format_size
 from ..content import pages, tables, why
@@ -13,6 +14,7 @@ from .view import STATES, MatrixView
 
 _MOST_HISTORIES = 12
 _NIGHTS_LISTED = 14
+_OPEN_ROWS = 16
 
 
 def page(matrix: MatrixView) -> Page:
@@ -23,14 +25,14 @@ def page(matrix: MatrixView) -> Page:
         *(Section(f"{state.capitalize()} regressions", _regressions(matrix, state)) for state in STATES),
         Section("Over budget", _budgets(matrix)),
         Section("Newly broken", _failures(matrix, broken)),
-        Section("Heat maps", _maps(matrix)),
         Section("Differences between neighbours", _differences(matrix)),
+        Section("Heat maps", _maps(matrix)),
         Section("History", _history(matrix)),
-        Section("Failed cells", _failures(matrix, failed)),
+        Section("Failed cells", _failures(matrix, failed), folded=len(failed) > _OPEN_ROWS),
         Section("Cells that cannot resolve", _unresolved(matrix)),
         Section("Notes", pages.note_blocks(result)),
         Section("Every cell", _cells(matrix), detail=True),
-        Section("Repeat it", pages.repeat_blocks(result)),
+        Section("Repeat it", pages.repeat_blocks(result, {matrix.change(each).repro for each in info.regressions})),
     ]
     blocks: list[Block] = [Tiles(_tiles(matrix)), *([Paragraph(info.description)] if info.description else [])]
     title = f"matrix {short(info.name)}" + (f" · {result.created[:10]}" if result.created else "")
@@ -41,14 +43,15 @@ def _tiles(matrix: MatrixView) -> list[Tile]:
     info, new, broken = matrix.info, len(matrix.regressions("new")), len(matrix.newly_broken())
     earlier = [f"{len(known)} {state}" for state in STATES[1:] if (known := matrix.regressions(state))]
     reused = sum(cell.reused for cell in matrix.cells)
-    failed = len(matrix.having("failed", "timeout"))
+    failed, absent = len(matrix.having("failed", "timeout")), len(matrix.having("absent"))
+    asides = [f"{reused:,} unchanged, so not run again"] * bool(reused) + [f"{absent:,} absent"] * bool(absent)
     since = "no baseline" if info.baseline is None else ", ".join([f"since {info.baseline[:10]}", *earlier])
     return [
         Tile("New regressions", "–" if info.baseline is None and not new else str(new), since, "bad" if new else ""),
         Tile(
             "Cells that ran",
             f"{len(matrix.having('ok', 'oom')):,} of {len(matrix.cells):,}",
-            f"{reused:,} unchanged, so not run again" if reused else "",
+            ", ".join(asides),
         ),
         Tile("Cells that failed", f"{failed:,}", f"{broken:,} newly" if broken else "", "bad" if broken else ""),
         Tile("Device", series(matrix.cards, 3)),
@@ -66,6 +69,8 @@ def _regressions(matrix: MatrixView, state: str) -> list[Block]:
         facts: list[Text] = [pages.amounts(change, regression.card), *pages.evidence(matrix.result_view, change)]
         if change.cause:
             facts.append(why.summary(change.cause))
+        if regression.also_in:
+            facts.append(f"Also in {series([short(name) for name in regression.also_in], 12)}.")
         if regression.reason:
             facts.append(("Accepted: " if state == "accepted" else "Now ") + regression.reason)
         last: list[str | Span] = [f"First seen on {regression.first_seen[:10]}. "] if regression.first_seen else []
@@ -109,12 +114,14 @@ def _unresolved(matrix: MatrixView) -> list[Block]:
 
 def _maps(matrix: MatrixView) -> list[Block]:
     key = "▲ and ▼ mark a change from the version before. A stronger shade means more memory."
-    return [Paragraph(Span(key, "quiet")), *maps] if (maps := heat.maps(matrix)) else []
+    maps: list[Block] = [*heat.maps(matrix)]
+    maps += [Section(drawn.caption, [drawn], folded=True, detail=True) for drawn in heat.survey_maps(matrix)]
+    return [Paragraph(Span(key, "quiet")), *maps] if maps else []
 
 
 def _differences(matrix: MatrixView) -> list[Block]:
     rows: list[list[Text]] = []
-    for difference in matrix.info.differences:
+    for difference in sorted(matrix.info.differences, key=lambda each: rank(matrix.result.changes[each.change])):
         change = matrix.result.changes[difference.change]
         before, after = matrix.info.cells[difference.before], matrix.info.cells[difference.after]
         old, new = matrix.point(before), matrix.point(after)
@@ -142,7 +149,10 @@ def _differences(matrix: MatrixView) -> list[Block]:
         "These compare single runs and fail nothing. To confirm and explain one, bisect it with `bisect-vram run`."
     )
     columns = ["Repro", "Step", "Metric", "Change", "Device", "Remarks"]
-    return [Paragraph(why.prose(caption)), Table("", columns, rows, (3,))] if rows else []
+    blocks: list[Block] = [Paragraph(why.prose(caption)), Table("", columns, rows[:_OPEN_ROWS], (3,))] if rows else []
+    if rest := rows[_OPEN_ROWS:]:
+        blocks.append(Section(count(len(rest), "more difference"), [Table("", columns, rest, (3,))], folded=True))
+    return blocks
 
 
 def _history(matrix: MatrixView) -> list[Block]:
@@ -167,7 +177,7 @@ def _history(matrix: MatrixView) -> list[Block]:
         if sizes and max(sizes) - min(sizes) >= matrix.result.threshold.bytes and len(moving) < _MOST_HISTORIES:
             title = f"{short(metric)} of {short(repro)} at the newest versions, by night"
             moving.append(Chart(Series(title, one_line(card, 60), dates, values)))
-        elif sizes:
+        elif sizes and not is_scenario(repro):
             level.append(
                 [short(repro), short(metric), card, str(len(sizes)), *map(format_size, (min(sizes), max(sizes)))]
             )

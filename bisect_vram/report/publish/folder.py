@@ -13,6 +13,7 @@ import msgspec
 from ...results.result import Result
 from ...results.saved import RESULT, load
 from ...support.errors import InputError, TransientError
+from ..content import survey
 from ..content.pages import page as result_page
 from ..filenames import HTML, ISSUE, JUNIT, MARKDOWN
 from ..matrix import junit
@@ -92,7 +93,7 @@ def _write_pages(result: Result, folder: OutputFolder, issue: bool) -> None:
     matrix = MatrixView(result, result.matrix) if result.matrix else None
     if matrix:
         folder.write(JUNIT, junit.render(matrix))
-    page = matrix_page(matrix) if matrix else result_page(result)
+    page = matrix_page(matrix) if matrix else survey.page(result) if survey.is_survey(result) else result_page(result)
     text = markdown.render(page)
     for name in (MARKDOWN, *[ISSUE] * issue):
         folder.write(name, text.encode())

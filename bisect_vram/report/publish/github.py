@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from ...results.matrix import Regression
 from ...results.result import Result
 from ...support.errors import InputError
+from ..content import survey
 from ..content.pages import page as result_page
 from ..filenames import ISSUE
 from ..matrix.page import headline
@@ -77,7 +78,7 @@ class Comment:
 
     def post(self, result: Result) -> str:
         """Returns a line that says what was done."""
-        whole = result_page(result)
+        whole = survey.page(result) if survey.is_survey(result) else result_page(result)
         lead = [block for block in whole.blocks if not isinstance(block, Section)]
         details = Section("Details", [block for block in whole.blocks if isinstance(block, Section)], folded=True)
         text = markdown.render(replace(whole, blocks=[*lead, details]), markdown.ISSUE_BYTES - _LONGEST_URL)

@@ -5,6 +5,7 @@ from pathlib import Path
 from rich.console import Console
 
 from ...results.result import Result
+from ..content import survey
 from ..content.terminal import summary
 from ..filenames import HTML, MARKDOWN
 from ..matrix.terminal import summary as matrix_summary
@@ -19,7 +20,7 @@ def show(result: Result, console: Console, out: Path | None = None) -> None:
     if result.matrix:
         tables, paragraphs = matrix_summary(MatrixView(result, result.matrix), out)
     else:
-        tables, paragraphs = summary(result, console.width)
+        tables, paragraphs = survey.summary(result) if survey.is_survey(result) else summary(result, console.width)
         if out:
             files.append(["For an issue, paste ", code(str(out / MARKDOWN)), f" and drag {HTML} into it."])
     draw(console, tables, [*paragraphs, files])

@@ -10,7 +10,14 @@ from ...results import labels
 from ...results.result import Change, Measurement, Moves
 from ...support.sizes import format_size
 
-STATUS = {"ok": "ok", "oom": "out of memory", "failed": "failed", "unresolved": "unresolved", "timeout": "timed out"}
+STATUS = {
+    "ok": "ok",
+    "oom": "out of memory",
+    "failed": "failed",
+    "unresolved": "unresolved",
+    "timeout": "timed out",
+    "absent": "absent",
+}
 _MEANINGS = {
     "peak": "the most allocated at any time",
     "reserved": "the most that PyTorch's allocator reserved at any time",

@@ -1,0 +1,107 @@
+"""A survey along a range and in a matrix, over a package that states each scenario's figure."""
+
+import pytest
+from msgspec.structs import replace
+from support.stated import stated  # noqa: F401
+
+import bisect_vram
+from bisect_vram.commands.finish import exit_code
+from bisect_vram.commands.matrix.flow import run_matrix
+from bisect_vram.envs.build import existing
+from bisect_vram.results.cause import Cause, Site
+from bisect_vram.results.findings import findings
+from bisect_vram.results.result import Change
+from bisect_vram.session.repros import load_repro
+from bisect_vram.session.session import Session
+from bisect_vram.session.trial import Trial
+from bisect_vram.workloads import survey
+from bisect_vram.workloads.survey.tables import Scenario
+
+SCRIPT = """\"\"\"About {name}.\"\"\"
+from _bisect_vram.probe import meter, process
+from core import {name} as mib
+process.meter._peaks[0] = meter.Counters(mib << 20, mib << 20)
+"""
+#: MiB on 1.0 to 1.3, or None where the release lacks the scenario.
+FIGURES = {
+    "level": [100, 100, 100, 100],
+    "small": [100, 100, 150, 150],
+    "large": [100, 100, 300, 300],
+    "late": [None, 100, 100, 100],
+    "newest": [None, None, None, 100],
+}
+
+
+@pytest.fixture
+def options(stated, monkeypatch, tmp_path):  # noqa: F811
+    shared = {"project": "core", "requirements": ["core"], "shared_imports": "", "metrics": ["peak"]}
+    scenarios = {name: Scenario(name=name, script=SCRIPT.format(name=name), **shared) for name in FIGURES}
+    monkeypatch.setattr(survey, "scenarios", lambda: scenarios)
+    monkeypatch.setattr(survey, "PROJECTS", ("core",))
+    for minor in range(4):
+        lines = [f"{name} = {sizes[minor]}" for name, sizes in FIGURES.items() if sizes[minor]]
+        stated.add("core", f"1.{minor}", {"core.py": "\n".join(lines)})
+    return bisect_vram.Options(device="virtual", explain=False, out=tmp_path / "out")
+
+
+def test_only_scenarios_that_moved_are_searched_and_absence_fails_nothing(options):
+    result = bisect_vram.run("core", "1.0..1.3", "survey", options=options)
+    assert [scan.outcome for scan in result.scans] == ["unchanged", "changed", "changed", "unchanged", "absent"]
+    assert [point.label for point in result.points if point.repro == "survey:level"] == ["1.0", "1.3"]
+    assert [point.status for point in result.points if point.repro == "survey:late"] == ["absent", "ok", "ok"]
+    assert {(change.before, change.after, change.confirmed) for change in result.changes} == {("1.1", "1.2", True)}
+    page = (options.out / "report.md").read_text()
+    assert "finds 1 rise in 4 scenarios" in page and "1 is absent" in page
+    assert "import large as" in page and "import level as" not in page
+
+    quiet = bisect_vram.run("core", "1.2..1.3", "survey", options=replace(options, out=None))
+    assert exit_code(quiet) == 0 and not quiet.changes
+
+
+def test_scenarios_that_rise_together_make_one_issue_once(options, tmp_path):
+    def night(name, version, baseline=None):
+        (tmp_path / "m.toml").write_text(f'repros = ["survey"]\nversions.core = "{version}"\n')
+        return run_matrix(tmp_path / "m.toml", baseline=baseline, options=replace(options, out=tmp_path / name)).matrix
+
+    first = night("one", "1.1")
+    assert first.exit_code == 0 and [cell.state for cell in first.cells] == ["ok"] * 4 + ["absent"]
+    [regression] = night("two", "1.2", tmp_path / "one").regressions
+    assert (regression.state, regression.also_in) == ("new", ["survey:small"])
+    [issue] = (path.read_text() for path in tmp_path.glob("two/bisections/*/issue.md"))
+    assert "import large as" in issue and "survey:small" in issue
+    again = night("three", "1.2", tmp_path / "two")
+    assert again.exit_code == 0 and [each.state for each in again.regressions] == ["open"]
+
+
+def test_a_finding_is_one_boundary_and_one_cause():
+    def rise(name, size, function, file, after="2"):
+        cause = Cause(summary="", sites=[Site(function=function, file=f"transformers/{file}.py")])
+        sides = {"before": "1", "after": after, "before_bytes": 0, "after_bytes": size, "cause": cause}
+        return Change(repro=f"survey:{name}", package="p", metric="peak", direction="regression", **sides)
+
+    changes = [
+        rise("a", 1, "LlamaMLP.forward", "models/llama/modeling_llama"),
+        rise("b", 5, "Qwen3MoeMLP.forward", "models/qwen3_moe/modeling_qwen3_moe"),
+        rise("c", 4, "LlamaAttention.forward", "models/llama/modeling_llama"),
+        rise("d", 3, "LlamaMLP.forward", "models/llama/modeling_llama", after="3"),
+    ]
+    assert ["".join(change.repro[-1] for change in finding) for finding in findings(changes)] == ["ba", "c", "d"]
+
+
+@pytest.mark.slow
+def test_a_scenario_gives_the_same_bytes_among_others_as_alone(hf_env, tmp_path):
+    options, environment = bisect_vram.Options(device="virtual", jobs=1), existing(hf_env)
+    session, scenario = Session(options), load_repro("survey:generate-mixtral", options)
+    # The fork before it leaves a tensor behind, and checks that a function copied ahead of our patch is patched too.
+    (tmp_path / "other.py").write_text(
+        "import safetensors.torch, torch, transformers.modeling_utils as library\n"
+        "assert library.safe_save_file is safetensors.torch.save_file and library.safe_save_file.__wrapped__\n"
+        "library.kept = torch.empty(1 << 20, device='cuda')\n"
+    )
+    other = replace(scenario, name="survey:other", folder=str(tmp_path), script=str(tmp_path / "other.py"))
+    with session.forking():
+        before, among = session.measure([Trial(workload, environment, "") for workload in (other, scenario)])
+    [alone] = session.measure([Trial(scenario, environment, "", sample=1)])
+    assert (before.status, before.forked, before.metrics["residual"]) == ("ok", True, 4 << 20)
+    assert (among.status, among.forked, alone.forked) == ("ok", True, False)
+    assert among.metrics == alone.metrics and among.metrics["peak"] > 6 << 30
