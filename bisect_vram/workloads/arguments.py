@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
 from collections.abc import Collection, Sequence
@@ -34,9 +35,10 @@ def split(text: str | Sequence[str], flag: str) -> list[str]:
     if not isinstance(text, str):
         return list(text)
     try:
-        return shlex.split(re.sub(r"\\\r?\n", " ", text))
+        words = shlex.split(re.sub(r"\\\r?\n", " ", text))
     except ValueError as error:
         raise InputError(f"{flag} cannot be split into words: {str(error).lower()}.") from None
+    return [os.path.expanduser(word) if word.startswith("~/") else word for word in words]
 
 
 def _kind(word: str) -> str:

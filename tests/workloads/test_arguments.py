@@ -50,5 +50,7 @@ def test_the_ends_run_as_written_and_a_mixture_differs_from_good_in_what_was_cho
             assert Arguments(good, arguments.mixture(chosen)).differences.keys() - {ORDER} == set(chosen) - {ORDER}
 
 
-def test_a_pasted_list_may_have_line_continuations():
+def test_a_pasted_list_may_have_line_continuations_and_a_home_folder(monkeypatch):
+    monkeypatch.setenv("HOME", "/people/me")
+    assert split("--data ~/set ~key", "--bad-args") == ["--data", "/people/me/set", "~key"]
     assert split("--a 1 \\\r\n  --b 'x y' \\\n --c", "--bad-args") == ["--a", "1", "--b", "x y", "--c"]
