@@ -134,7 +134,9 @@ def _attempt(point: Point) -> Attempt:
     """A script that catches the error, to skip the batch or to halve it, did not run with the value given."""
     if point.status == "oom" or (point.work and any(error.out_of_memory for error in point.work.errors)):
         return Attempt("too-large", point.figures.get("peak", 0))
-    return Attempt("fits", point.metrics.get("peak", 0)) if point.status == "ok" else Attempt("failed")
+    if point.status != "ok":
+        return Attempt("failed")
+    return Attempt("fits", point.metrics.get("peak", 0), point.metrics.get("reserved", 0))
 
 
 def _undone(point: Point, others: Sequence[Point]) -> str | None:

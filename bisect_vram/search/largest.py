@@ -20,6 +20,7 @@ _MOST_FAILURES = 3
 class Attempt(NamedTuple):
     outcome: Literal["fits", "too-large", "failed"]
     peak: int = 0  # for a value that is too large, the least that it needs
+    reserved: int = 0
 
 
 def most_runs(values: range) -> int:
@@ -63,7 +64,7 @@ class Largest:
         if not gaps:
             return None
         # One failure may be a quirk of its value, and the peaks say on which side the limit is. More suggest a wall.
-        beyond = len(self.failures) == 1 and (self._extrapolated(self._peaks("fits")) or 0) > self.failures[0]
+        beyond = len(self.failures) == 1 and (self._extrapolated(self._sizes()) or 0) > self.failures[0]
         low, high = gaps[-1 if beyond else 0]
         # However this run ends, the runs that are left must be able to bisect what remains.
         reach = max(1 << (left - 1), (high - low + 1) // 2)
@@ -72,12 +73,22 @@ class Largest:
     def _peaks(self, outcome: str) -> dict[int, int]:
         return {value: attempt.peak for value, attempt in sorted(self.tried.items()) if attempt.outcome == outcome}
 
+    def _sizes(self) -> dict[int, int]:
+        """What each value that fits takes of the room: its reserved memory, since fragments fill a card too.
+
+        Once two values have filled it, the allocator is evidently giving back its cache, and only peaks still grow.
+        """
+        peaks = self._peaks("fits")
+        reserved = {value: max(peak, self.tried[value].reserved) for value, peak in peaks.items()}
+        return peaks if sum(size > 0.97 * self.room for size in reserved.values()) > 1 else reserved
+
     def _guess(self, low: int, high: int) -> int:
         known, beside = self._peaks("fits"), self.neighbour._peaks("fits") if self.neighbour else {}
         if not self.tried:
             return self.neighbour.floor if self.neighbour else self.values.start
         if known.keys() == self.tried.keys() and low in beside and known.get(low, 0) >= 0.99 * beside[low]:
             return low + 1  # It takes no less than on the neighbour, where the next value was too large.
+        known = self._sizes()
         if len(known) == 1:  # Small values are mostly weights, which versions agree on.
             known = dict(sorted((dict(list(beside.items())[:1]) | known).items()))
         estimate = self._extrapolated(known)

@@ -1,6 +1,7 @@
 """The search for the largest value that fits, on made-up memory curves."""
 
 import random
+from functools import partial
 from statistics import mean
 
 import pytest
@@ -53,6 +54,13 @@ def test_peaks_and_the_neighbour_save_runs():
     assert mean(len(found.tried) for found in alone) < 6  # Bisection takes 9 or 10.
     assert {len(search(curve(found.floor), neighbour=found).tried) for found in alone} == {2}
     assert mean(len(search(curve(found.floor * 2 // 3), neighbour=found).tried) for found in alone) < 6
+
+
+def test_fragments_are_allowed_for():
+    def attempt(value, limit):
+        return curve(limit, waste=0.22)(value)._replace(reserved=curve(limit, waste=0)(value).peak)
+
+    assert mean(len(search(partial(attempt, limit=limit)).tried) for limit in range(30, 500, 7)) < 6
 
 
 def test_a_failure_is_never_taken_for_either_side_of_the_limit():
