@@ -92,10 +92,13 @@ class Largest:
         if len(known) == 1:  # Small values are mostly weights, which versions agree on.
             known = dict(sorted((dict(list(beside.items())[:1]) | known).items()))
         estimate = self._extrapolated(known)
-        if estimate is not None and (estimate < high or high == self.values.stop):
+        if estimate is not None and high == self.values.stop:
+            # Aim a little high: a value that is too large rules out all above it, which frees the runs for guessing.
+            return estimate + estimate // 16 + 1
+        if estimate is not None and estimate < high:
             return estimate
         if estimate is not None and estimate - high < (high - low) // 4:
-            return high - 1 - (high - low) // 32  # A near miss: fragments take some of the room.
+            return max(high - 1 - high // 24, (low + high) // 2)  # A near miss, so the limit is just below.
         if self.neighbour or high - low < 16:
             return (low + high) // 2
         # Nothing is known of the scale. If memory were all in proportion, this much would still fit.

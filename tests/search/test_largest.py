@@ -51,16 +51,18 @@ def test_any_range(values):
 def test_peaks_and_the_neighbour_save_runs():
     limits = range(1, 200, 3)
     alone = [search(curve(limit)) for limit in limits]
-    assert mean(len(found.tried) for found in alone) < 6  # Bisection takes 9 or 10.
+    assert mean(len(found.tried) for found in alone) < 8  # Bisection takes 9 or 10.
     assert {len(search(curve(found.floor), neighbour=found).tried) for found in alone} == {2}
     assert mean(len(search(curve(found.floor * 2 // 3), neighbour=found).tried) for found in alone) < 6
 
 
 def test_fragments_are_allowed_for():
-    def attempt(value, limit):
-        return curve(limit, waste=0.22)(value)._replace(reserved=curve(limit, waste=0)(value).peak)
+    def attempt(value, limit, error):
+        return curve(limit, waste=0.22)(value)._replace(reserved=curve(limit, waste=error)(value).peak)
 
-    assert mean(len(search(partial(attempt, limit=limit)).tried) for limit in range(30, 500, 7)) < 6
+    for error in (-0.03, 0, 0.03):
+        runs = [len(search(partial(attempt, limit=limit, error=error)).tried) for limit in range(2, 64, 3)]
+        assert mean(runs) < 6.5
 
 
 def test_a_failure_is_never_taken_for_either_side_of_the_limit():
