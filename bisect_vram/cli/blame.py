@@ -30,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     repro("-m", dest="repro", type="-m {}".format, metavar="MODULE", help="run a module as the repro")
     common.add_command_option(repro, "repro")
     common.add_metric_option(parser)
+    common.add_proof_options(parser)
     common.add_measuring_options(parser)
 
 

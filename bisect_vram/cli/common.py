@@ -94,6 +94,12 @@ def add_command_option(add: Callable[..., object], dest: str, **how: str) -> Non
     add("--command", dest=dest, type="--command {}".format, metavar="LINE", help=text, **how)
 
 
+def add_proof_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--prove", action="store_true", help="find the fewest changed lines that move the memory, and write a patch")
+    add("--prove-runs", type=int, metavar="N", help="the most runs for one proof; implies --prove (default: 24)")
+
+
 def add_metric_option(parser: argparse.ArgumentParser) -> None:
     text = "what to judge, such as peak, residual or allocated@step (repeatable; default: the repro's own)"
     parser.add_argument("--metric", action="append", default=[], metavar="M", help=text)
@@ -141,7 +147,7 @@ def options_from(args: argparse.Namespace) -> Options:
         match = re.fullmatch(r"([A-Za-z_][\w-]*)=(.+)", text)
         name, source = (match[1], match[2]) if match else ("hub" if text == "hub" else "", text)
         weights[name] = source
-    repos = dict(map(_repo, args.repo))
+    repos, prove_runs = dict(map(_repo, args.repo)), getattr(args, "prove_runs", None)
     return Options(
         with_=args.with_,
         requirement_files=args.requirements,
@@ -164,6 +170,8 @@ def options_from(args: argparse.Namespace) -> Options:
         real_weights=weights,
         writable=args.writable,
         explain=not args.no_explain,
+        prove=getattr(args, "prove", False) or prove_runs is not None,
+        prove_runs=Options().prove_runs if prove_runs is None else prove_runs,
         out=args.out,
         redact_source=args.redact_source,
         explicit=tuple(name for name in ("timeout", "threshold") if getattr(args, name) is not None),

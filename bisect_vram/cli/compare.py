@@ -34,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-m", dest="repro", action="append", type="-m {}".format, metavar="MODULE", help="run a module as the repro")
     common.add_command_option(add, "repro", action="append")
     common.add_metric_option(parser)
+    common.add_proof_options(parser)
     common.add_measuring_options(parser)
 
 

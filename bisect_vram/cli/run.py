@@ -32,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     common.add_metric_option(parser)
     add("--all", action="store_true", help="measure every candidate")
     add("--commits", action="store_true", help="go on from a release pair to the commit")
+    common.add_proof_options(parser)
     common.add_measuring_options(parser)
 
 

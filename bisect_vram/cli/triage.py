@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--yes", action="store_true", help="run the issue's script without asking")
     common.add_metric_option(parser)
     add("--commits", action="store_true", help="go on from a release pair to the commit")
+    common.add_proof_options(parser)
     common.add_measuring_options(parser)
 
 

@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 
 from ..envs.lock import Environment
+from ..investigate.cause import find_causes_of
 from ..investigate.confirm import Runs, confirm, note_widened, other_metrics
 from ..results.options import Options
 from ..results.result import Change, Gate, Note, Point, Result
@@ -96,8 +97,5 @@ def _compare(session: Session, first: Runs, other: Runs) -> list[Change]:
     changes = [step.change(after.workload.name, "", [before.label, after.label]) for step in verdict.steps]
     for change in changes:
         change.kind = "variant"
-        if session.options.explain:
-            from ..explain import explain_change
-
-            change.cause = explain_change(session, change, before, after)
+    find_causes_of(session, [(change, before, after) for change in changes])
     return changes

@@ -26,7 +26,7 @@ def check_out(options: Options, *, matrix: bool = False) -> None:
     if options.out is not None:
         from ..report.publish import ownership
 
-        ownership.check(options.out, matrix=matrix)
+        ownership.check(Path(options.out), matrix=matrix)
 
 
 def names_of(repro: Repro | Sequence[Repro], command: str | None = None) -> list[str]:

@@ -15,7 +15,7 @@ from ..support.errors import Error, InputError
 from ..support.progress import Progress
 from ..support.tools import ToolError, run_tool
 from ..versions import contents
-from . import integrity, pythons
+from . import integrity, patched, pythons
 from .lock import Environment, Lock
 from .solver import pin
 
@@ -53,7 +53,8 @@ def build(lock: Lock, progress: Progress, title: str = "") -> Environment:
 
                 install(source, site_packages, executable)
             _claim_versions(site_packages, lock.claims)
-            files = integrity.sizes(site_packages) if damaged or lock.sources or lock.claims else files
+            patched.lay_over(site_packages, lock.patched)
+            files = integrity.sizes(site_packages) if damaged or lock.sources or lock.claims or lock.patched else files
             cache.store(folder / _INVENTORY, cache.digest(files))
 
     def intact(_: Path) -> bool:

@@ -31,6 +31,7 @@ class Lock(Struct, kw_only=True, frozen=True):
     later: dict[str, str] = {}  # packages allowed past that instant, and until when
     torch_reused: bool = False  # its torch is not that of its date, but one that was at hand
     claims: dict[str, str] = {}  # in a control: versions that packages report in place of their own
+    patched: dict[str, bytes] = {}  # in a proof: the content of files that replace the installed or upstream ones
     moved: Moves = {}  # how it differs from the lock that it was derived from
     notes: list[Note] = []
 
@@ -43,9 +44,8 @@ class Lock(Struct, kw_only=True, frozen=True):
     def key(self) -> str:
         """Equal for equal content, however it was arrived at."""
         commits = sorted((source.package, source.commit) for source in self.sources)
-        return digest(
-            self.python, self.packages, commits, self.torch_backend, self.interpreter, *sorted(self.claims.items())
-        )
+        edits = [*sorted(self.claims.items()), *sorted(self.patched.items())]
+        return digest(self.python, self.packages, commits, self.torch_backend, self.interpreter, *edits)
 
 
 class Environment(Struct, kw_only=True, frozen=True):

@@ -21,9 +21,26 @@ def unknown(reason: str) -> Cause:
     return Cause(summary=f"No cause is given, because {reason}.", found=False)
 
 
-def of_change(change: Change, before: Side, after: Side, differing: set[str], least_leak: int) -> Cause:
-    """``differing`` are the packages of which the two sides have different versions."""
-    sides, metric = (before, after), change.metric
+class Leads:
+    """Where to look for the changed lines. ``of_change`` fills in the suspects.
+
+    ``differing`` are the packages of which the two sides have different versions.
+    """
+
+    def __init__(self, change: Change, before: Side, after: Side, differing: set[str]) -> None:
+        self.sides = before, after
+        folders, loose = before.top_levels(differing) | after.top_levels(differing), before.loose | after.loose
+        self.suspects = Suspects(lambda file: top_level(file) in folders or file in loose)
+        blamed = {change.package} if change.attribution in ("alone", "package") else differing
+        blamed = differing - {change.package} if change.attribution == "others" else blamed
+        #: The folders and modules of the packages that are to blame, and the files in them that either side ran.
+        self.blamed = before.top_levels(blamed) | after.top_levels(blamed)
+        self.tested = loose | {file for side in self.sides for file in side.files if top_level(file) in self.blamed}
+
+
+def of_change(change: Change, leads: Leads, least_leak: int) -> Cause:
+    sides, suspects, metric = leads.sides, leads.suspects, change.metric
+    before, after = sides
     old, new = before.record.moment(metric), after.record.moment(metric)
     if metric == "per_step":  # A side that does not grow has no such moment.
         old, new = old or Moment(), new or Moment()
@@ -36,9 +53,6 @@ def of_change(change: Change, before: Side, after: Side, differing: set[str], le
     if mismatch := _mismatch(change, larger, smaller):
         return unknown(mismatch)
 
-    folders = before.top_levels(differing) | after.top_levels(differing)
-    loose = before.loose | after.loose
-    suspects = Suspects(lambda file: top_level(file) in folders or file in loose)
     cause = Cause(summary="", moment=wording.moment(metric))
     groups = [_with_request(side, moment) for side, moment in zip(sides, (old, new), strict=True)]
     cause.kinds = {} if metric == "per_step" else sites.kinds(*groups)
@@ -65,21 +79,20 @@ def of_change(change: Change, before: Side, after: Side, differing: set[str], le
         return unknown("the recordings have the same tensors alive, and differ only in how the allocator placed them")
 
     cause.oom, failed_in = _failure(larger) if change.lower_bound else (None, None)
-    blamed = {change.package} if change.attribution in ("alone", "package") else differing
-    blamed = differing - {change.package} if change.attribution == "others" else blamed
-    tested = before.top_levels(blamed) | after.top_levels(blamed)
-    files = {file for side in sides for file in side.files if top_level(file) in tested or file in loose}
-    cause.hunks, implicated = hunks.choose(before, after, suspects, files)
-    if not cause.hunks and change.kind != "variant":
-        cause.notes.append("No changed Python line bears on this; the change may be in compiled code or data.")
-    elif cause.hunks and not implicated:
-        cause.notes.append("The functions named above did not change, so these changed lines are only candidates.")
     if metric == "per_step" or _is_mostly_leak(change, cause):
         cause.summary = wording.leak(cause.growing, larger.label)
     else:
         cause.summary = wording.of_change(cause, larger.label, smaller.label, failed_in)
         cause.summary += f" {wording.leak(cause.growing, larger.label)}" if cause.growing else ""
     return cause
+
+
+def add_suspect_lines(cause: Cause, change: Change, leads: Leads) -> None:
+    cause.hunks, implicated = hunks.choose(*leads.sides, leads.suspects, leads.tested)
+    if not cause.hunks and change.kind != "variant":
+        cause.notes.append("No changed Python line bears on this; the change may be in compiled code or data.")
+    elif cause.hunks and not implicated:
+        cause.notes.append("The functions named above did not change, so these changed lines are only candidates.")
 
 
 def _leak_counts(change: Change, larger: Side, smaller: Side, least: int) -> bool:

@@ -68,8 +68,12 @@ def between(before: Side, old_place: Function | None, after: Side, new_place: Fu
             else:
                 rows += [Row("-", text, old=number) for number, text in olds]
                 rows += [Row("+", text, new=number) for number, text in news]
-        removed, added = ({row.text.strip() for row in rows if row.mark == mark} for mark in "-+")
-        for row in rows:
-            row.shifted = row.text.strip() in removed and row.text.strip() in added
         if _essence(rows, "-") != _essence(rows, "+"):
-            yield Edit(place, rows, old_place, new_place)
+            yield Edit(place, mark_shifted(rows), old_place, new_place)
+
+
+def mark_shifted(rows: list[Row]) -> list[Row]:
+    removed, added = ({row.text.strip() for row in rows if row.mark == mark} for mark in "-+")
+    for row in rows:
+        row.shifted = row.text.strip() in removed and row.text.strip() in added
+    return rows

@@ -34,16 +34,18 @@ _SETTING = re.compile(r"\s*(?:self\.)?(\w+_\w+)\s*[:=]")
 def choose(before: Side, after: Side, suspects: Suspects, tested: set[str]) -> tuple[list[Hunk], bool]:
     """The best hunks first, and whether the recordings point to them. ``tested`` files are preferred."""
     ranking = _Ranking(before, after, suspects, tested)
-    scored = [(ranking.score(edit), edit) for edit in ranking.edits()]
-    scored.sort(key=lambda pair: -pair[0])
-    leads = scored[:2]
-    scored = [
-        (max([score, *(top * ranking.kinship(lead, edit) for top, lead in leads)]), edit) for score, edit in scored
-    ]
-    scored.sort(key=lambda pair: -pair[0])
+    found = list(ranking.edits())
+    scored = sorted(zip(ranking.scores(found), found, strict=True), key=lambda pair: -pair[0])
     best = scored[0][0] if scored else 0
     chosen = [edit for score, edit in scored[:_MOST_HUNKS] if score > best * _WORTH_SHOWING]
     return [ranking.hunk(edit) for edit in chosen], best > _RAN
+
+
+def scores(before: Side, after: Side, suspects: Suspects, tested: set[str], reached: list[Edit]) -> list[float]:
+    """How near to the memory some edits are, all of which a run is known to have reached."""
+    ranking = _Ranking(before, after, suspects, tested)
+    ranking.ran_in |= {edit.place for edit in reached if edit.place.function != MODULE}
+    return ranking.scores(reached)
 
 
 def _mentions(edit: Edit, other: Edit) -> bool:
@@ -60,7 +62,7 @@ def _releases(edit: Edit) -> bool:
 class _Ranking:
     def __init__(self, before: Side, after: Side, suspects: Suspects, tested: set[str]) -> None:
         self._before, self._after, self._suspects, self._tested = before, after, suspects, tested
-        self._ran = {
+        self.ran_in = {
             side.place(frame)
             for side in (before, after)
             for frame in side.record.frames
@@ -91,7 +93,7 @@ class _Ranking:
 
     def edits(self) -> Iterator[Edit]:
         changed = self._changed_files()
-        known = self._ran | set(self._suspects.functions) | {place for _, _, place in self._suspects.names}
+        known = self.ran_in | set(self._suspects.functions) | {place for _, _, place in self._suspects.names}
         files = {place.file for place in known}
         names = {name for name, _, _ in self._suspects.names if "_" in name}
         paired: set[tuple[Function | None, Function | None]] = set()
@@ -142,7 +144,7 @@ class _Ranking:
         return weight
 
     def ran(self, edit: Edit) -> bool:
-        return edit.old_place in self._ran or edit.new_place in self._ran
+        return edit.old_place in self.ran_in or edit.new_place in self.ran_in
 
     def kinship(self, lead: Edit, edit: Edit) -> float:
         """How much of the score of a leading edit another deserves, as the new caller or callee of it."""
@@ -153,15 +155,20 @@ class _Ranking:
             return 1.1 if _releases(edit) and not _releases(lead) else 0.3
         return 0
 
-    def score(self, edit: Edit) -> float:
+    def scores(self, found: list[Edit]) -> list[float]:
+        own = [(self._score(edit), edit) for edit in found]
+        leads = sorted(own, key=lambda pair: -pair[0])[:2]
+        return [max([score, *(top * self.kinship(lead, edit) for top, lead in leads)]) for score, edit in own]
+
+    def _score(self, edit: Edit) -> float:
         places = [place for place in (edit.old_place, edit.new_place) if place]
         code = "\n".join(row.code for row in edit.changed)
-        weight = max(self._suspects.functions.get(place, 0.0) for place in places)
+        weight = max((self._suspects.functions.get(place, 0.0) for place in places), default=0.0)
         # Only allocations have stacks, so an edit that frees memory counts wherever the code ran.
         releases, ran = _releases(edit), self.ran(edit)
         weight += _RAN * (8 if releases else 1) if ran else _IMPORTED
         weight *= 1 if releases else 0.5 if _ALLOCATES.search(code) else 0.25
-        weight += max(self._row_weight(edit, row) for row in edit.rows)
+        weight += max((self._row_weight(edit, row) for row in edit.rows), default=0.0)
         if self._changes_a_default(edit):
             weight += _RAN
         return weight * (1 if edit.place.file in self._tested else 0.4)

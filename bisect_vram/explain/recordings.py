@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ..guest.protocol import RecorderSettings
 from ..results.cause import Advice, Cause
 from ..results.labels import short
-from ..results.result import Change, Point
+from ..results.result import Change, Point, moves_between
 from ..session.runner import Recording
 from ..session.session import Session
 from ..session.trial import Trial
@@ -19,6 +19,7 @@ from ..support import cache
 from ..support.errors import Error
 from ..support.processes import in_parallel
 from . import advice, causes, operators, record, snapshots
+from .causes import Leads
 from .side import Side
 
 _AT_THE_END = ("residual", "uncollected")
@@ -36,13 +37,14 @@ def explain_change(session: Session, change: Change, before: Trial, after: Trial
 
     def compute(runs: list[_Run]) -> Cause:
         sides = [run.side(change.metric) for run in runs]
-        old, new = (each.environment.versions for each in trials)
-        differing = {name for name in old.keys() | new.keys() if old.get(name) != new.get(name)}
-        differing |= {change.package} - {""}
+        differing = _differing(change, trials)
         if "torch" in differing and (change.package == "torch") != (change.attribution == "others"):
             for side, trial in zip(sides, trials, strict=True):
                 side.returned = operators.read(session.record(trial, {"operators": True}).folder)
-        cause = causes.of_change(change, sides[0], sides[1], differing, _least_leak(session))
+        leads = Leads(change, sides[0], sides[1], differing)
+        cause = causes.of_change(change, leads, _least_leak(session))
+        if cause.found:
+            causes.add_suspect_lines(cause, change, leads)
         cause.advice = _cleanup(session, trials[larger], sides[larger], change.metric, cause)
         return cause
 
@@ -52,6 +54,23 @@ def explain_change(session: Session, change: Change, before: Trial, after: Trial
     if not (better and better.name):  # Nobody pins a branch of their own checkout.
         cause.advice.insert(0, advice.version(change, better))
     return cause
+
+
+def leads_of(session: Session, change: Change, before: Trial, after: Trial) -> Leads:
+    """What the recordings of a change point to. If they failed, that is nothing."""
+    trials, sides = [before, after], []
+    for trial, recording in zip(trials, _record(session, trials, [change.metric]), strict=True):
+        try:
+            sides.append(_Run(trial, recording).side(change.metric))
+        except _NoRecording:
+            sides.append(_side(trial, recording, record.Record({}, [], [])))
+    leads = Leads(change, sides[0], sides[1], _differing(change, trials))
+    causes.of_change(change, leads, _least_leak(session))
+    return leads
+
+
+def _differing(change: Change, trials: list[Trial]) -> set[str]:
+    return {*moves_between(*(each.environment.versions for each in trials)), change.package} - {""}
 
 
 def explain_point(session: Session, trial: Trial, point: Point) -> Cause | None:
@@ -89,15 +108,19 @@ def _worth_explaining(point: Point, judged: Sequence[str], least: int) -> dict[s
     return left or {"peak": 0}
 
 
-def _explain(
-    session: Session, trials: list[Trial], metrics: list[str], about: object, compute: Callable[[list[_Run]], Cause]
-) -> Cause:
+def _record(session: Session, trials: list[Trial], metrics: list[str]) -> list[Recording]:
     # Peaks are always recorded, so they stay out of the settings, and a boundary's metrics share their recordings.
     wanted = {"residual" if metric == "growth" else metric for metric in (*metrics, *trials[0].workload.metrics)}
     settings = RecorderSettings(metrics=sorted(metric for metric in wanted if "@" in metric or metric in _AT_THE_END))
+    workers = session.workers_for([trial.workload for trial in trials])
+    return in_parallel(lambda trial: session.record(trial, settings), trials, workers)
+
+
+def _explain(
+    session: Session, trials: list[Trial], metrics: list[str], about: object, compute: Callable[[list[_Run]], Cause]
+) -> Cause:
     try:
-        workers = session.workers_for([trial.workload for trial in trials])
-        recordings = in_parallel(lambda trial: session.record(trial, settings), trials, workers)
+        recordings = _record(session, trials, metrics)
         made = [(path.name, path.stat().st_mtime_ns) for each in recordings for path in record.files(each.folder)]
         own_code = cache.digest_files(Path(__file__).parent)
         key = cache.digest(own_code, about, made, [_label(trial) for trial in trials], session.threshold)
@@ -131,6 +154,11 @@ def _label(trial: Trial) -> str:
     return trial.label
 
 
+def _side(trial: Trial, recording: Recording, found: record.Record) -> Side:
+    folders = [folder for folder in (recording.tree, Path(trial.workload.folder)) if folder]
+    return Side(_label(trial), found, recording.environment.site_packages, folders)
+
+
 class _Run:
     """A recording run, with a record for each of its ranks and workers."""
 
@@ -153,8 +181,7 @@ class _Run:
         path = max(records, key=lambda path: (records[path].oom is not None, records[path].figure(metric)))
         if not records[path].moments.get("peak", record.Moment()).groups and records[path].problems:
             raise _NoRecording(f"the allocator's history could not be recorded ({records[path].problems[0]})")
-        folders = [folder for folder in (recording.tree, Path(trial.workload.folder)) if folder]
-        side = Side(_label(trial), records[path], recording.environment.site_packages, folders)
+        side = _side(trial, recording, records[path])
         side.per_step = recording.measurement.metrics.get("per_step", 0)
         viewer = recording.folder / _VIEWER
         if not viewer.exists() and (data := snapshots.for_viewer(record.snapshot_beside(path), side)):

@@ -16,7 +16,7 @@ FILES_VARIABLE = "BISECT_VRAM_FILES"  # the folder of the preloaded library that
 # The files in ``Settings.out``. Each process has its own of those with a ``{}``, which stands for its id.
 NOTES_FILE = "notes.jsonl"
 PROBE_FILE, RECORD_FILE, SNAPSHOT_FILE = "probe-{}.json", "record-{}.json", "snapshot-{}.json"
-OPERATORS_FILE = "operators-{}.json"
+OPERATORS_FILE, LINES_FILE = "operators-{}.json", "lines.jsonl"
 STEP_MOMENT = "step {}"  # the name of a recorded moment, with the number of its step
 WORKER_FILE = "worker-{}.json"  # a ``PROBE_FILE`` of a process that the script started
 UNFINISHED_FILE = "unfinished-{}"  # a program of a command has begun to use the device, so it owes a ``PROBE_FILE``
@@ -136,6 +136,7 @@ class RecorderSettings(TypedDict, total=False):
     metrics: list[str]  # those to explain, besides the peaks
     remedy_at: str  # record nothing, and try freeing memory at this mark
     operators: bool  # record only what each line's operators return
+    lines_of: list[str]  # record only the lines reached in these parts of site-packages, and in scripts
 
 
 class NoteLine(NamedTuple):

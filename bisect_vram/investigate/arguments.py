@@ -20,6 +20,7 @@ from ..support.text import some
 from ..workloads.arguments import ORDER, Arguments
 from ..workloads.workload import Workload
 from .blaming import ends_ran, judge
+from .cause import find_causes_of
 from .confirm import Runs
 from .culprits import Group
 from .evidence import Evidence
@@ -122,8 +123,5 @@ def _change(mixtures: ArgumentMixtures, group: Group) -> Change:
     less, more = (side.reading.work for side in (sides if change.direction == "regression" else sides[::-1]))
     if less and more and less.steps < more.steps and not change.lower_bound:
         change.steps = less.steps, more.steps
-    if mixtures.session.options.explain:
-        from ..explain import explain_change
-
-        change.cause = explain_change(mixtures.session, change, before, after)
+    find_causes_of(mixtures.session, [(change, before, after)])
     return change

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..results.result import Change
-from ..support.processes import in_parallel
 from .backwards import reach_back
+from .cause import find_causes_of
 from .changes import find_changes
 from .commits import narrow_to_commit
 from .confirm import note_widened, other_metrics
@@ -27,8 +26,7 @@ def bisect(
         if commits and not line.candidates[0].commit:
             for change in list(found.changes):
                 narrow_to_commit(line, found, change)
-    if line.session.options.explain and found.changes:
-        _explain(line, found)
+    _explain(line, found)
     return found
 
 
@@ -43,16 +41,10 @@ def _widened(line: RangeRuns, metrics: Sequence[str], exhaustive: bool) -> Evide
 
 def _explain(line: RangeRuns, found: Evidence) -> None:
     """A release pair that was narrowed shares the cause of its commit."""
-    from ..explain import explain_change
-
     narrowed = {(change.within, change.metric): change for change in found.changes if change.within}
-
-    def explain(change: Change) -> None:
-        change.cause = explain_change(line.session, change, found.trials[change.before], found.trials[change.after])
-
     outer = [(change, narrowed.get(((change.before, change.after), change.metric))) for change in found.changes]
-    pairs_at_once = line.session.workers_for([line.workload]) // 2
-    in_parallel(explain, [change for change, inner in outer if not inner], pairs_at_once)
+    own = [change for change, inner in outer if not inner]
+    find_causes_of(line.session, [(each, found.trials[each.before], found.trials[each.after]) for each in own])
     for change, inner in outer:
         if inner:
             change.cause = inner.cause

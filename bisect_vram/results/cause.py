@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from msgspec import Struct
 
 from ..support.sizes import format_size
@@ -87,6 +89,19 @@ class Hunk(Struct, kw_only=True):
     line: int | None = None  # of the first of them, in the later version where it has the function
 
 
+class Proof(Struct, kw_only=True):
+    """Changed lines of one side that were laid over the other, and measured."""
+
+    patch: str | None  # in the output folder; None where ``--redact-source`` left it out
+    hunks: list[Hunk]  # their paths are those of a checkout, and their lines are numbered as on ``applies_to``
+    moved_bytes: int
+    direction: Literal["regression", "fix"]  # what the patch does to the side that it applies to
+    applies_to: str
+    taken_from: str
+    runs: int  # that the proof took
+    smallest: bool = True  # false if the budget of runs ended the search for a smaller one
+
+
 class Advice(Struct, kw_only=True):
     """A remedy that was run, and what it saved."""
 
@@ -112,3 +127,5 @@ class Cause(Struct, kw_only=True):
     growing: list[Holder] = []  # those that hold more with each step, whatever the ``moment``
     split: dict[str, int] = {}  # of ``measure``: its peak as weights, gradients, optimizer state, activations and other
     healthy: bool = False  # nothing leaked or failed, and the summary says what is largest at the peak
+    proof: Proof | None = None
+    not_proved: str | None = None  # why ``--prove`` gave no proof

@@ -12,7 +12,7 @@ from .result import Threshold
 LAUNCHERS = ("python", "accelerate", "torchrun")
 #: Their flag takes the value as it prints.
 _PLAIN = ("repo", "python", "as_of", "device", "capacity", "cards", "repeat", "processes", "launcher", "steps")
-_MOST = {"cards": 16, "processes": 16, "jobs": 1024, "repeat": 1000, "steps": 10**9}
+_MOST = {"cards": 16, "processes": 16, "jobs": 1024, "repeat": 1000, "steps": 10**9, "prove_runs": 1000}
 
 
 class Options(Struct, kw_only=True, frozen=True):
@@ -40,6 +40,8 @@ class Options(Struct, kw_only=True, frozen=True):
     real_weights: dict[str, str] = {}
     writable: list[Path] = []
     explain: bool = True
+    prove: bool = False
+    prove_runs: int = 24  # the most that one proof may take
     out: Path | None = None  # nothing is written when it is None
     redact_source: bool = False
     explicit: tuple[str, ...] = ()  # fields that the user set, even if to their default; these win over a matrix file
@@ -48,9 +50,11 @@ class Options(Struct, kw_only=True, frozen=True):
         for name, most in _MOST.items():
             value = getattr(self, name)
             if value is not None and not 1 <= value <= most:
-                raise InputError(f"--{name} must be between 1 and {most:,}, not {value}.")
+                raise InputError(f"--{name.replace('_', '-')} must be between 1 and {most:,}, not {value}.")
         if not self.timeout > 0:
             raise InputError("--timeout must be more than 0 seconds.")
+        if self.prove and not self.explain:
+            raise InputError("--prove needs the recordings that --no-explain skips.")
         if self.launcher not in (None, *LAUNCHERS):
             raise InputError(f"--launcher must be one of {', '.join(LAUNCHERS)}.")
 
@@ -64,10 +68,11 @@ class Options(Struct, kw_only=True, frozen=True):
         pairs += [("--writable", str(path)) for path in self.writable]
         pairs += [("--repo", f"{package}={repo}") for package, repo in self.repos.items()]
         pairs += [(f"--{name.replace('_', '-')}", str(getattr(self, name))) for name in _PLAIN if self.sets(name)]
+        pairs += [("--prove-runs", str(self.prove_runs))] * self.sets("prove_runs")
         if self.sets("timeout"):
             pairs.append(("--timeout", f"{self.timeout:f}".rstrip("0").rstrip(".")))
         if self.sets("threshold"):
             pairs.append(("--threshold", f"{self.threshold.fraction * 100:g}%,{self.threshold.bytes}"))
         for name, source in self.real_weights.items():
             pairs.append(("--real-weights", "hub" if name == "hub" else f"{name}={source}" if name else source))
-        return [word for pair in pairs for word in pair] + ["--pre"] * self.pre
+        return [word for pair in pairs for word in pair] + ["--pre"] * self.pre + ["--prove"] * self.prove

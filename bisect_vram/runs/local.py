@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from ..devices.base import Device
 from ..envs.build import build
 from ..envs.lock import Environment
+from ..envs.patched import patched_copy
 from ..results.result import Measurement, Note
 from ..support import cache
 from ..support.errors import Unresolvable
@@ -46,7 +47,8 @@ def tree_of(job: Job) -> Path | None:
     if job.upstream is None or job.workload.upstream is None:
         return None
     repository = Repository.open(job.upstream.package, job.upstream.repo)
-    return repository.extract(job.upstream.commit, job.workload.upstream.paths)
+    tree = repository.extract(job.upstream.commit, job.workload.upstream.paths)
+    return patched_copy(tree, job.lock.patched) if job.lock and job.lock.patched else tree
 
 
 def execute(
@@ -90,7 +92,8 @@ def execute(
         except Unsuitable as reason:
             progress.say(f"{job.title}: starting again, since {reason}.")
             continue
-        if not forked.forked or forked.status != "failed" or not forks.may_have_caused(forked):
+        expected = job.lock and job.lock.patched  # Half a change often fails, and that is never a verdict.
+        if not forked.forked or forked.status != "failed" or expected or not forks.may_have_caused(forked):
             return forked
         why = f"in case importing torch ahead of the script caused this: {(forked.reason or '')[:200]}"
         progress.say(f"{job.title}: starting again in a new process, {why}")

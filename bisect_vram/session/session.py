@@ -20,6 +20,7 @@ from ..results.options import Options
 from ..results.result import Measurement, Note, Point, ReproInfo, Result
 from ..runs import variables
 from ..runs.executor import Executor, LocalExecutor
+from ..support import cache
 from ..support.errors import InputError, Unresolvable
 from ..support.processes import in_parallel
 from ..support.progress import Progress
@@ -126,6 +127,11 @@ class Session:
     def record(self, trial: Trial, settings: RecorderSettings) -> Recording:
         """One more run, with a recorder inside. Its figures never enter a verdict."""
         return self._runner.record(trial, settings)
+
+    def attach(self, name: str, data: bytes) -> None:
+        """A file that the result names. Like a log, it is copied to the output folder when the result is saved."""
+        self.logs[name] = cache.area("sources") / f"attached-{cache.digest(data)}"
+        cache.write_atomically(self.logs[name], data)
 
     def key(self, trial: Trial) -> str:
         """Names what is measured. For a repro folder it is the same on every machine."""

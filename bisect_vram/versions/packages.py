@@ -31,6 +31,9 @@ _GITHUB = {
 #: The repository of each package that needs no look-up.
 REPOSITORIES = {name: f"https://github.com/{path}" for name, path in _GITHUB.items()}
 
+#: Modules that their repositories keep under ``src/``.
+SRC_LAYOUT = {"accelerate", "datasets", "diffusers", "huggingface_hub", "peft", "transformers"}
+
 #: Modules that are named like their distribution.
 _IMPORTED_BY_OWN_NAME = """
     accelerate albumentations bitsandbytes click compel controlnet_aux datasets deepspeed diffusers einops evaluate

@@ -144,6 +144,7 @@ def _settings(block: Block, options: Options) -> Options:
     return replace(
         options,
         with_=overridden(block.with_, options.with_),
+        prove=options.explain,
         python=options.python or block.python,
         as_of=options.as_of or (block.as_of.isoformat() if block.as_of else None),
         capacity=options.capacity or block.capacity,

@@ -7,10 +7,13 @@ from types import ModuleType
 
 from ..imports import after_import
 from ..protocol import RecorderSettings
+from . import lines_reached
 from .pacing import Pacer
 
 
 def start(settings: RecorderSettings) -> None:
+    if "lines_of" in settings:
+        return lines_reached.watch(settings["lines_of"])
     pacer = Pacer()
 
     def attach(torch: ModuleType) -> None:

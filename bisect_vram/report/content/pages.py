@@ -12,7 +12,7 @@ from ...results.result import Blame, Change, Result, moves_between
 from ...support.sizes import format_size
 from ..render.document import Block, Bullets, CodeBlock, Page, Paragraph, Section, Span, Table, Text, Tile, Tiles, code
 from ..render.words import count, figure, is_bound, meaning, moves, series, shell, short, signed, step
-from . import charts, fit, notes, reply, tables, verdict, why
+from . import charts, fit, notes, proof, reply, tables, verdict, why
 from .view import ResultView, metrics_of, size
 
 _OPEN_CHANGES = 3
@@ -39,7 +39,8 @@ def page(result: Result) -> Page:
         Section("Repeat it", repeat_blocks(result)),
     ]
     blocks: list[Block] = [Paragraph(line) for line in reply.lines(view, result.triage)] if result.triage else []
-    blocks += [Tiles([*_tiles(view), device_tile(result)]), *overview[:1]]
+    blocks.append(Tiles([*_tiles(view), device_tile(result)]))
+    blocks += [*(proof.blocks(explained(view, main), cause, view.device) if main and cause else []), *overview[:1]]
     if cause:
         blocks += [Paragraph(line) for line in (why.summary(cause), why.split(cause)) if line]
     blocks += [Paragraph(Span(line, "quiet")) for line in notes.on_made_up_values(result)]
@@ -67,8 +68,14 @@ def _fit_page(view: ResultView, vary: Vary) -> Page:
     )
 
 
+def explained(view: ResultView, change: Change) -> Change:
+    """The change whose cause stands for this one: the commit within it, if it was narrowed to one."""
+    inner = [each for each in view.narrowed(change) if each.cause and change.cause in (None, each.cause)]
+    return inner[0] if inner else change
+
+
 def cause_of(view: ResultView, change: Change) -> Cause | None:
-    return next((c.cause for c in [change, *view.narrowed(change)] if c.cause), None)
+    return explained(view, change).cause
 
 
 def _timelines(view: ResultView) -> list[Block]:
@@ -188,7 +195,7 @@ def _boundary(view: ResultView, changes: list[Change]) -> Section:
         if (cause := cause_of(view, change)) and cause not in told:
             told.append(cause)
             if change is not view.main_change():  # The main change's summary is at the top of the page.
-                blocks.append(Paragraph(why.summary(cause)))
+                blocks += [*proof.blocks(explained(view, change), cause, device), Paragraph(why.summary(cause))]
             blocks += why.blocks(cause, device, (short(change.before), short(change.after)))
     return Section(title, blocks)
 

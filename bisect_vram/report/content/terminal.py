@@ -10,7 +10,7 @@ from ...support.sizes import format_size
 from ..render.document import Span, Table, Text, spans
 from ..render.terminal import table_width
 from ..render.words import STATUS, count, one_line, signed
-from . import fit, notes, pages, reply, tables, verdict, why
+from . import fit, notes, pages, proof, reply, tables, verdict, why
 from .view import ResultView, is_measured
 
 _MOST_LINES = 4
@@ -92,7 +92,9 @@ def _explanations(view: ResultView) -> Iterator[list[Text]]:
         main = view.main_change()
         shown = main if main and boundary == (main.repro, main.before, main.after) else change
         if cause := pages.cause_of(view, shown):
-            lines += cause_lines(cause, view.device)[: None if shown is main else 1]
+            most = None if shown is main else 1
+            lines += proof.terminal_lines(pages.explained(view, shown), cause, view.device)[:most]
+            lines += cause_lines(cause, view.device)[:most]
         if lines:
             sides = f"{view.name(change, change.before)} → {view.name(change, change.after)}"
             indented: list[Text] = [["  ", *spans(line)] for line in lines]
@@ -112,7 +114,7 @@ def cause_lines(cause: Cause, device: str) -> list[Text]:
     for site in cause.sites[:2] if not (cause.holders or cause.segments or cause.growing or cause.healthy) else []:
         if site.function not in said:
             lines.append([f"{signed(site.after_bytes - site.before_bytes)} in ", *why.located(site)])
-    for hunk in cause.hunks[:1]:
+    for hunk in [] if cause.proof else cause.hunks[:1]:
         changed = [line for line in hunk.lines if line[:1] in ("+", "-") and line[1:].strip()]
         lines.append(["Suspect: ", Span(hunk.function, "code"), Span(f" {hunk.file}", "quiet")])
         lines += [Span(one_line(line, 110), "good" if line[0] == "+" else "bad") for line in changed[:_MOST_LINES]]

@@ -32,7 +32,7 @@ def blocks(cause: Cause, device: str, sides: tuple[str, str] | None) -> list[Blo
         parts.append(Section("What the peak is made of", [_split(cause.split, device)]))
     secondary = bool(cause.holders or cause.segments or cause.growing)
     alive = Section(f"What is alive {cause.moment}", _alive(cause, device, sides), secondary)
-    code_changes = Section("Suspects among the changed lines", _hunks(cause))
+    code_changes = Section("Suspects among the changed lines", [] if cause.proof else _hunks(cause))
     parts += [
         section for section in ([code_changes, alive] if alive.folded else [alive, code_changes]) if section.blocks
     ]

@@ -54,11 +54,20 @@ class Publisher:
             copy.command = [without_path(word) for word in copy.command]
             for cause in causes(copy):
                 cause.snapshots = []
-                for hunk in cause.hunks:
+                for hunk in [*cause.hunks, *(cause.proof.hunks if cause.proof else [])]:
                     hunk.lines = []
+                if cause.proof:
+                    cause.proof.patch = None
             if _REDACTED not in copy.notes:
                 copy.notes.append(_REDACTED)
         return copy
+
+    def file(self, name: str, path: Path) -> bytes | None:
+        """One of the files that the result names. A patch must still apply, so it loses only known secrets."""
+        if name.endswith(".patch"):
+            text = self._scrubber.without_secrets(path.read_bytes().decode(errors="surrogateescape"))
+            return text.encode(errors="surrogateescape")
+        return self.snapshot(path) if name.endswith(".pickle") else self.log(path)
 
     def log(self, path: Path) -> bytes:
         return self._text(_read_log(path).decode(errors="surrogateescape")).encode(errors="surrogateescape")
@@ -127,8 +136,11 @@ def logs(result: Result) -> list[str]:
     return sorted(name for name in names if name.startswith("logs/") and ".." not in name.split("/"))
 
 
-def snapshots(result: Result) -> list[str]:
-    return sorted({name for cause in causes(result) for name in cause.snapshots if name.endswith(".pickle")})
+def with_source(result: Result) -> list[str]:
+    """The snapshots and patches that a result names, which ``--redact-source`` leaves out."""
+    patches = {cause.proof.patch or "" for cause in causes(result) if cause.proof}
+    snapshots = {name for cause in causes(result) for name in cause.snapshots if name.endswith(".pickle")}
+    return sorted(snapshots | {name for name in patches if name.endswith(".patch") and "/" not in name})
 
 
 def inside(folder: Path, name: str) -> Path | None:

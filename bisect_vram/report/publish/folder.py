@@ -22,7 +22,7 @@ from ..matrix.view import MatrixView
 from ..render import markdown
 from ..render.chart_cache import remembered
 from ..render.document import Page
-from .files import Publisher, logs, snapshots
+from .files import Publisher, logs, with_source
 from .ownership import OutputFolder, is_within
 
 _NUMBERS = re.compile(rb"\[\n +(-?\d[\d.e+-]*),\n +(\d+),\n +(\d+)\n +\]")
@@ -51,7 +51,7 @@ def write(
         folder = OutputFolder(out)
         copied = {
             name: path
-            for name in logs(result) + ([] if redact_source else snapshots(result))
+            for name in logs(result) + ([] if redact_source else with_source(result))
             if is_within(name) and (path := _source(name, sources or {}, folder))
         }
         # A bisection's folder that is rebuilt by itself keeps its issue.md.
@@ -63,7 +63,7 @@ def write(
         if redact_source or not _holds(out, published):
             folder.write(RESULT, _encode(published))
         for name, path in copied.items():
-            if (data := publisher.snapshot(path) if name.endswith(".pickle") else publisher.log(path)) is None:
+            if (data := publisher.file(name, path)) is None:
                 names.remove(name)
             else:
                 folder.write(name, data)

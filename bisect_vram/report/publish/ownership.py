@@ -13,7 +13,7 @@ from ...results.saved import RESULT, load
 from ...support.cache import write_atomically
 from ...support.errors import InputError
 from ..filenames import HTML, ISSUE, JUNIT, MARKDOWN
-from .files import logs, snapshots
+from .files import logs, with_source
 
 #: A checksum and a name for each file that we wrote, as ``sha256sum`` prints them.
 CHECKSUMS = ".bisect-vram-files"
@@ -61,7 +61,7 @@ class OutputFolder:
         with suppress(InputError):
             if self._plain_file(RESULT):
                 result = load(self.path / RESULT)
-                names = [RESULT] if only_result else [RESULT, *logs(result), *snapshots(result)]
+                names = [RESULT] if only_result else [RESULT, *logs(result), *with_source(result)]
         for name in [*names, *_SIGNATURES] if names and not only_result else names:
             if (file := self._plain_file(name)) and re.search(_SIGNATURES.get(name, b""), data := file.read_bytes()):
                 self._ours[name] = _checksum(data)

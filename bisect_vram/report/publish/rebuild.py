@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...results.result import Result
 from ...results.saved import RESULT, load
-from .files import inside, logs, snapshots
+from .files import inside, logs, with_source
 from .folder import write
 from .ownership import OutputFolder, is_within
 
@@ -20,6 +20,6 @@ def rebuild(result: Result, homes: Sequence[Path], out: Path, redact_source: boo
             OutputFolder(out).check([], [folder])
             rebuild(bisection, [saved.parent], out / folder, redact_source, issue=True)
     others = [home for home in homes if home.resolve() != out.resolve()]
-    names = logs(result) + snapshots(result)
+    names = logs(result) + with_source(result)
     sources = {name: path for home in reversed(others) for name in names if (path := inside(home, name))}
     return write(result, out, redact_source=redact_source, sources=sources, issue=issue)

@@ -35,7 +35,7 @@ AREAS = {
     "charts": "charts and other parts of reports",
     "scratch": "working folders of running scripts",
 }
-_COMPLETE = ".complete"
+COMPLETE = ".complete"
 
 
 def root() -> Path:
@@ -134,7 +134,7 @@ def locked(path: Path) -> Iterator[None]:
 
 
 def is_complete(folder: Path) -> bool:
-    return (folder / _COMPLETE).exists()
+    return (folder / COMPLETE).exists()
 
 
 def build_once(folder: Path, build: Callable[[Path], None], intact: Callable[[Path], bool] | None = None) -> Path:
@@ -156,7 +156,7 @@ def build_once(folder: Path, build: Callable[[Path], None], intact: Callable[[Pa
                 except BaseException:
                     discard(folder)
                     raise
-                (folder / _COMPLETE).touch()
+                (folder / COMPLETE).touch()
     touch(folder)
     return folder
 
@@ -164,7 +164,7 @@ def build_once(folder: Path, build: Callable[[Path], None], intact: Callable[[Pa
 def discard(folder: Path) -> None:
     """Remove a folder, its marker first, so that an interrupted removal leaves nothing that looks whole."""
     with suppress(OSError):
-        (folder / _COMPLETE).unlink()
+        (folder / COMPLETE).unlink()
     shutil.rmtree(folder, ignore_errors=True)
     for parent, folders, _ in os.walk(folder):  # What is left is in folders that a script made read-only.
         for path in (Path(parent, name) for name in folders):

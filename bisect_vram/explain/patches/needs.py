@@ -1,0 +1,138 @@
+"""Which differences cannot be made without others: a line needs what defines its names, and outlives what uses them."""
+
+from __future__ import annotations
+
+import ast
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache
+
+from .differences import Difference
+from .names import Names, names_in
+from .sources import Sources
+from .statements import FUNCTIONS
+
+_MOST_FILES = 3  # A member that more files define is too common a word to say which of them is meant.
+
+
+class Needs:
+    """Needs by a variable are certain. Those by a member are guesses, since its object's class is unknown."""
+
+    def __init__(self, base: Sources, donor: Sources, differences: Sequence[Difference], live: Collection[Difference]):
+        self._base, self._donor, self._live = base, donor, live
+        self.added = {each: names_in((s.node for s in each.added), each.in_function) for each in differences}
+        self.removed = {each: names_in((s.node for s in each.removed), each.in_function) for each in differences}
+        self._by_file: dict[str, list[Difference]] = defaultdict(list)
+        self._defining: dict[str, list[Difference]] = defaultdict(list)
+        for each in differences:
+            self._by_file[each.file].append(each)
+            for name in self.added[each].members_defined - self.removed[each].members_defined:
+                self._defining[name].append(each)
+        self._learnt: dict[Difference, set[Difference]] = defaultdict(set)
+        self._certain, self._guessed = cache(self._by_variables), cache(self._by_members)
+        self._bound_in = cache(_bound_in)
+
+    def complete(self, chosen: Iterable[Difference], guesses: bool = True) -> frozenset[Difference]:
+        found, waiting = set(), list(chosen)
+        while waiting:
+            if (each := waiting.pop()) not in found:
+                found.add(each)
+                waiting += self.of(each, guesses)
+        return frozenset(found)
+
+    def of(self, one: Difference, guesses: bool = True) -> set[Difference]:
+        """What it needs directly."""
+        return {*self._certain(one), *self._learnt[one], *(self._guessed(one) if guesses else ())} - {one}
+
+    def learn(self, error: str, laid: Collection[Difference]) -> bool:
+        """From an error that quotes a missing name. Returns whether the same choice now takes more with it."""
+        more = set()
+        for word in re.findall(r"'(\w+)'", error):
+            for each in laid:
+                found = self._definers(each, word) if _uses(self.added[each], word) else []
+                if word in self.removed[each].members_defined | self.removed[each].bound:
+                    found += self._definers(each, word) or self._users(word)
+                self._learnt[each] |= set(found)
+                more |= set(found)
+        return not more <= set(laid)
+
+    def _by_variables(self, one: Difference) -> list[Difference]:
+        added, removed, found = self.added[one], self.removed[one], list(self._new_files(one))
+        if not one.in_function:  # A property and its setter, or a function's overloads, come and go together.
+            siblings = [each for each in self._by_file[one.file] if each.owners == one.owners]
+            found += [
+                each
+                for each in siblings
+                if added.bound & self.added[each].bound or removed.bound & self.removed[each].bound
+            ]
+        for name in added.read - added.bound:
+            scope = self._scope_of(name, one, 1)
+            if scope is not None and name not in self._variables(one, scope, 0):
+                found += [each for each in self._within(one, scope) if name in self.added[each].bound]
+        for name in removed.bound - added.bound:
+            scope = self._scope_of(name, one, 0)
+            if scope is not None and name not in self._variables(one, scope, 1):
+                found += [each for each in self._within(one, scope) if name in self.removed[each].read]
+        return found
+
+    def _by_members(self, one: Difference) -> list[Difference]:
+        added, removed = self.added[one], self.removed[one]
+        found = [
+            each
+            for name in added.members_used
+            for each in self._definers(one, name)
+            if name not in self._base.words(each.file)
+        ]
+        for name in removed.members_defined - added.members_defined:
+            if name not in self._donor.words(one.file):
+                found += self._users(name)
+            elif not one.in_function:  # The donor defines it in another way.
+                found += [each for each in self._definers(one, name) if each.file == one.file]
+        return found
+
+    def _definers(self, one: Difference, name: str) -> list[Difference]:
+        """What an import names must exist even if nothing calls it. A new file is reached by an import alone."""
+        imports = bool(self.added[one].modules)
+        found = [
+            each
+            for each in self._defining[name]
+            if (each in self._live or (imports and not each.owners)) and self._base.data(each.file) is not None
+        ]
+        common = len({each.file for each in found}) > _MOST_FILES
+        return [each for each in found if each.file == one.file or not common]
+
+    def _users(self, name: str) -> list[Difference]:
+        return [each for each in self._live if _uses(self.removed[each], name) and not _uses(self.added[each], name)]
+
+    def _scope_of(self, name: str, one: Difference, side: int) -> int | None:
+        """How many of a difference's owners enclose the variable: 0 for the module's, and None for a builtin."""
+        depths = [depth for depth, pair in enumerate(one.owners, 1) if isinstance(pair[side].node, FUNCTIONS)]
+        return next((depth for depth in [*reversed(depths), 0] if name in self._variables(one, depth, side)), None)
+
+    def _variables(self, one: Difference, depth: int, side: int) -> set[str]:
+        if depth:
+            return self._bound_in(one.owners[depth - 1][side].node)
+        source = (self._base, self._donor)[side].parsed(one.file)
+        return self._bound_in(source.module) if source else set()
+
+    def _within(self, one: Difference, depth: int) -> list[Difference]:
+        return [each for each in self._by_file[one.file] if each.owners[:depth] == one.owners[:depth]]
+
+    def _new_files(self, one: Difference) -> Iterator[Difference]:
+        for dots, module in self.added[one].modules:
+            start = posixpath.join(one.file, *[".."] * dots) if dots else ""
+            path = posixpath.normpath(posixpath.join(start, *module.split(".")))
+            while path not in ("", ".", "/"):
+                for file in (f"{path}.py", f"{path}/__init__.py"):
+                    yield from self._by_file.get(file, []) if self._base.data(file) is None else []
+                path = posixpath.dirname(path)
+
+
+def _bound_in(node: ast.AST) -> set[str]:
+    return names_in(ast.iter_child_nodes(node)).bound
+
+
+def _uses(names: Names, word: str) -> bool:
+    return word in names.members_used or word in names.read

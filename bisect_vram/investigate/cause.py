@@ -1,0 +1,40 @@
+"""The last step for a confirmed change: say why, and with ``--prove``, show it by a patch."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..results.result import Change
+from ..session.session import Session
+from ..session.trial import Trial
+from ..support.errors import Error
+from ..support.processes import in_parallel
+
+
+def find_causes_of(session: Session, changes: Sequence[tuple[Change, Trial, Trial]]) -> None:
+    """Each change comes with the trials before and after it, and gets its ``cause``."""
+    if not (session.options.explain and changes):
+        return
+    from ..explain import explain_change
+
+    def explain(item: tuple[Change, Trial, Trial]) -> None:
+        item[0].cause = explain_change(session, *item)
+
+    in_parallel(explain, changes, session.workers_for([before.workload for _, before, _ in changes]) // 2)
+    for change, before, after in changes:
+        if session.options.prove:
+            _prove(session, change, before, after)
+
+
+def _prove(session: Session, change: Change, before: Trial, after: Trial) -> None:
+    from .proof import NotProved, prove
+
+    assert change.cause
+    try:
+        change.cause.proof = prove(session, change, before, after)
+    except NotProved as reason:
+        change.cause.not_proved = str(reason)
+    except (Error, OSError) as error:
+        change.cause.not_proved = f"a patched environment could not be run ({error})"
+    except Exception as error:  # The verdict stands without a proof, and must not be lost to a fault in finding one.
+        change.cause.not_proved = f"the search for a patch failed ({type(error).__name__}: {error})"

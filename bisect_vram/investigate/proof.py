@@ -1,0 +1,242 @@
+"""Proving a cause: the fewest changed lines of one side that, laid over the other and measured, move the memory."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from ..explain.patches import text
+from ..explain.patches.differences import Difference
+from ..explain.patches.overlay import Overlay
+from ..explain.patches.sides import overlays
+from ..results.cause import Proof
+from ..results.result import Change
+from ..search.comparison import seems
+from ..search.minimise import minimise
+from ..session.session import Session
+from ..session.trial import Trial
+from ..support import cache
+from ..support.errors import Error
+from ..support.sizes import format_size
+from ..versions.packages import SRC_LAYOUT
+from .confirm import Runs, confirm
+
+#: The share of the change that a patch must move. One that moves far more has broken something else.
+_LEAST_SHARE, _MOST_SHARE = 0.8, 2.0
+#: After the best hunk alone: how many of the best functions are laid in each round, and whether with their whole files.
+_ROUNDS = ((1, False), (3, False), (1, True), (9, False), (9, True), (None, False))
+_MOST_RETRIES = 2
+#: A patch that the budget left unminimised is still given if it is no longer than this.
+_MOST_HUNKS_UNFINISHED = 10
+_TRACING_RUNS, _CONFIRMING_RUNS = 2, 1
+
+Chosen = frozenset[Difference]
+
+
+class NotProved(Exception):
+    """The message completes "Not proved, because"."""
+
+
+@dataclass
+class _Budget:
+    most: int
+    spent: int = _TRACING_RUNS
+    ran_out: bool = False
+
+    def take(self) -> bool:
+        self.ran_out |= self.spent + _CONFIRMING_RUNS >= self.most
+        self.spent += not self.ran_out
+        return not self.ran_out
+
+
+@dataclass
+class _Laying:
+    """The runs of one direction: lines of the donor laid over the base."""
+
+    session: Session
+    change: Change
+    overlay: Overlay
+    base: Runs
+    donor: Runs
+    budget: _Budget
+    runs: dict[Chosen, Runs] = field(default_factory=dict)
+
+    @property
+    def lowers(self) -> bool:
+        return seems(self.base.reading, self.donor.reading, self.change.metric, self.session.threshold) == "fix"
+
+    def plan(self, laid: Chosen) -> Runs | None:
+        """The runs of the base with these lines, of which there may be none yet. None if it is not to be run."""
+        assert self.base.trial
+        if laid not in self.runs and (files := self.overlay.files(laid)) and self.budget.take():
+            trial = self.base.trial
+            label = f"{self.overlay.base.label} with {len(laid)} of the changes in {self.overlay.donor.label}"
+            lock = replace(trial.lock, patched=files)
+            self.runs[laid] = Runs(replace(trial, environment=lock, label=label, control=True))
+        return self.runs.get(laid)
+
+    def measure(self, laid: Chosen) -> Runs | None:
+        if (runs := self.plan(laid)) and runs.trial and not runs.points:
+            runs.points += self.session.measure([runs.trial])
+        return runs
+
+    def moved(self, runs: Runs) -> int:
+        """Bytes towards the donor's figure."""
+        metric = self.change.metric
+        return (runs.reading.value(metric) - self.base.reading.value(metric)) * (-1 if self.lowers else 1)
+
+    def effect(self, runs: Runs | None) -> bool | None:
+        """None if the patched side failed, or did less work than either side does."""
+        if runs is None:
+            return None
+        change, mixed, base, donor = self.change, runs.reading, self.base.reading, self.donor.reading
+        seen = seems(base, mixed, change.metric, self.session.threshold)
+        if not mixed.ran or (mixed.short_of(base) and mixed.short_of(donor)):
+            return None
+        if seen != ("fix" if self.lowers else "regression") or mixed.status != donor.status:
+            return False
+        share = self.moved(runs) / max(1, abs(change.after_bytes - change.before_bytes))
+        return change.lower_bound is not None or _LEAST_SHARE <= share <= _MOST_SHARE
+
+    def test(self, chosen: Collection[Difference]) -> bool | None:
+        """With what those differences need, and with more for as long as an error names what is missing."""
+        needs = self.overlay.needs
+        while True:
+            runs = self.measure(laid := needs.complete(chosen))
+            if runs is None or runs.reading.ran or not needs.learn(runs.point.reason or "", laid):
+                return self.effect(runs)
+
+    def working_part(self, chosen: Chosen, retries: int) -> Chosen | None:
+        """A set that has the effect: this one, or one near it if this one fails."""
+        for _ in range(1 + retries):
+            if (effect := self.test(chosen)) is not None:
+                return chosen if effect else None
+            runs = self.runs.get(self.overlay.needs.complete(chosen))
+            if not runs or (mended := self.overlay.mended(runs.point, chosen)) in (chosen, frozenset()):
+                break
+            chosen = mended
+        return None
+
+    def smallest(self, chosen: Chosen) -> Chosen:
+        """First the functions, then the hunks in them, and last those that were only guessed to be needed."""
+        groups = [tuple(filter(chosen.__contains__, each)) for each in self.overlay.functions]
+        kept = minimise(
+            list(filter(None, groups)), lambda some: self.test(frozenset[Difference]().union(*some))
+        ).changes
+        hunks = [each for group in groups if group in kept for each in group]
+        needs, ranked = self.overlay.needs, [each for group in self.overlay.functions for each in group]
+        while True:
+            few = minimise(hunks, self.test).changes
+            laid, bare = min(self._working_with(few), key=len), needs.complete(few, guesses=False)
+            if self.effect(self.measure(bare)):
+                return bare
+            hunks = [each for each in ranked if each in laid - bare]
+            if not (hunks and needs.complete(hunks) < laid and self.test(hunks)):
+                return laid
+
+    def _working_with(self, some: Chosen) -> list[Chosen]:
+        return [laid for laid, runs in self.runs.items() if some <= laid and runs.points and self.effect(runs)]
+
+
+def prove(session: Session, change: Change, before: Trial, after: Trial) -> Proof:
+    """Raises ``NotProved``. Both directions are tried, since a hunk often runs, or acts alone, only one way."""
+    if change.kind == "variant":
+        raise NotProved("both sides run the same code, so there is no patch to find")
+    budget = _Budget(session.options.prove_runs)
+    if budget.most <= _TRACING_RUNS + _CONFIRMING_RUNS:
+        raise NotProved(f"{budget.most} runs are too few to try a patch")
+    ends = [
+        Runs(trial, [point]) for trial, point in zip((before, after), session.measure([before, after]), strict=True)
+    ]
+    for end, size in zip(ends, (change.before_bytes, change.after_bytes), strict=True):
+        if end.reading.value(change.metric) != size:  # Its runs scatter, so they are all needed.
+            confirm(session, ends[0], ends[1], [change.metric])
+    forwards, backwards = overlays(session, change, before, after)
+    layings = [
+        _Laying(session, change, forwards, ends[0], ends[1], budget),
+        _Laying(session, change, backwards, ends[1], ends[0], budget),
+    ]
+    layings.sort(key=lambda laying: not laying.lowers)  # A patch that mends is worth more than one that breaks.
+    if not any(laying.overlay.functions for laying in layings):
+        raise NotProved("no Python line that differs was reached; the change may be in compiled code or data")
+    with session.forking():
+        for number, choices in enumerate(_rounds(layings)):
+            planned = [laying.plan(laying.overlay.needs.complete(chosen)) for laying, chosen in choices]
+            session.measure([runs.trial for runs in planned if runs and runs.trial])
+            for laying, chosen in sorted(choices, key=lambda pair: not _works_already(*pair)):
+                if working := laying.working_part(chosen, retries=_MOST_RETRIES * bool(number)):
+                    return _proof(laying, laying.smallest(working))
+    if budget.ran_out:
+        raise NotProved(f"the budget of {budget.most} runs was spent; --prove-runs raises it")
+    raise NotProved(f"no changed lines moved {_LEAST_SHARE:.0%} of the change when laid over the other side")
+
+
+def _works_already(laying: _Laying, chosen: Chosen) -> bool:
+    return bool(laying.effect(laying.measure(laying.overlay.needs.complete(chosen))))
+
+
+def _rounds(layings: list[_Laying]) -> Iterator[list[tuple[_Laying, Chosen]]]:
+    ranked = [(laying, laying.overlay.functions) for laying in layings if laying.overlay.functions]
+    yield [(laying, frozenset(functions[0][:1])) for laying, functions in ranked]
+    for count, whole_files in _ROUNDS:
+        yield [(laying, _best(functions, count, whole_files)) for laying, functions in ranked]
+
+
+def _best(functions: list[tuple[Difference, ...]], count: int | None, whole_files: bool) -> Chosen:
+    best = {each for group in functions[:count] for each in group}
+    files = {each.file for each in best} if whole_files else set()
+    return frozenset(best | {each for group in functions for each in group if each.file in files})
+
+
+def _proof(laying: _Laying, laid: Chosen) -> Proof:
+    session, change, overlay, budget = laying.session, laying.change, laying.overlay, laying.budget
+    runs, metric = laying.runs[laid], laying.change.metric
+    assert runs.trial and laying.base.trial
+    steps = confirm(session, laying.base, runs, [metric]).steps
+    if not (any(step.confirmed for step in steps) and laying.effect(runs)):
+        raise NotProved("the effect of the best patch did not hold when it was run again")
+    moved, files = laying.moved(runs), runs.trial.lock.patched
+    changes = [
+        text.FileChange(_in_checkout(session, laying.base.trial, file), overlay.base.data(file), data)
+        for file, data in files.items()
+    ]
+    verb = "lowers" if laying.lowers else "raises"
+    heading = f"{verb.capitalize()} {metric} by {format_size(moved)} ({moved:,} bytes) on {session.device}.\n\n"
+    heading += f"Apply to {change.package} {overlay.base.label}. The lines are those of {overlay.donor.label}."
+    data, hunks = text.patch(heading, changes)
+    if budget.ran_out and len(hunks) > _MOST_HUNKS_UNFINISHED:
+        raise NotProved(
+            f"the budget of {budget.most} runs was spent with {len(hunks)} hunks left; --prove-runs raises it"
+        )
+    stem = re.sub(r"[^\w.-]+", "_", f"{change.package}-{overlay.base.label[:40]}-{metric[:40]}", flags=re.ASCII)
+    name = f"{stem.lstrip('._-')}-{cache.digest(data)[:6]}.patch"
+    session.attach(name, data)
+    return Proof(
+        patch=name,
+        hunks=hunks,
+        moved_bytes=moved,
+        direction="fix" if laying.lowers else "regression",
+        applies_to=overlay.base.label,
+        taken_from=overlay.donor.label,
+        runs=budget.spent + len(runs.points) - 1,
+        smallest=not budget.ran_out,
+    )
+
+
+def _in_checkout(session: Session, trial: Trial, file: str) -> str:
+    """The path of an installed file in its project's repository, where the patch is to be applied."""
+    for source in trial.lock.sources:
+        with suppress(Error):
+            top, listed = file.partition("/")[0], session.repository(source.package, source.repo).files(source.commit)
+            homes = [
+                path[: found.start()]
+                for path in listed
+                if (found := re.search(rf"(?<![^/]){re.escape(top)}(/|$)", path))
+            ]
+            if homes:
+                return min(homes, key=lambda home: (home + file not in listed, len(home))) + file
+    return f"src/{file}" if file.partition("/")[0] in SRC_LAYOUT else file
