@@ -18,6 +18,7 @@ from msgspec.structs import replace
 
 from ..envs.commits import building
 from ..envs.commits.metadata import read_metadata
+from ..envs.patched import lay_over
 from ..support import cache
 from ..versions.git import Repository, trees
 from ..workloads.workload import InCheckout
@@ -42,6 +43,7 @@ def copy_for(job: Job) -> Path:
     tree, metadata = repository.files(source.commit), read_metadata(repository, source.commit)
     if kept := within(top, lasting.chosen(job.writable, "--writable")):
         tree = {name: tree[name] for name in tree.keys() - trees.under(tree, kept).keys()}
+    patched = job.lock.patched
     code = {name: entry for name, entry in tree.items() if name.endswith(".py")}
     # Python would follow a link to a script or a folder back into the checkout, and import from there.
     borrowed = {name: content_state(str(top / name)) for name in within(top, workload.scripts) if name not in tree}
@@ -63,11 +65,13 @@ def copy_for(job: Job) -> Path:
             with suppress(FileNotFoundError), open(path, "rb") as file:
                 if file.read(len(trees.LFS_POINTER)) == trees.LFS_POINTER:
                     path.unlink()  # The checkout has the content.
+        lay_over(folder / top.name, patched)  # There are no links into the checkout yet.
 
     def intact(folder: Path) -> bool:
-        return all(trees.holds(folder / top.name / name, entry.blob) for name, entry in code.items())
+        return all(trees.holds(folder / top.name / name, code[name].blob) for name in code.keys() - patched.keys())
 
-    folder = cache.build_once(cache.area("checkouts") / cache.digest(top, tree, borrowed, starts), fill, intact)
+    key = cache.digest(top, tree, borrowed, starts, patched)
+    folder = cache.build_once(cache.area("checkouts") / key, fill, intact)
     with cache.locked(folder):
         _link_the_rest(top, folder / top.name, tuple(f"{top / path}/" for path in metadata.import_roots.values()))
     return (folder / top.name).resolve()

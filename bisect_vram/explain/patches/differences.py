@@ -95,11 +95,14 @@ class _Comparison:
         at: int,
         block: list[Statement],
     ) -> Iterator[Difference]:
-        """Outside functions, neighbouring definitions are independent, and no import is ever taken out."""
+        """Outside functions, neighbouring definitions are independent.
+
+        A module keeps its imports and definitions: unused they do nothing, and another module may still import them.
+        """
         for statement in removed:
             if isinstance(statement.node, IMPORTS):
                 at = statement.lines.stop
-            elif statement.name:
+            elif statement.name and owners:
                 yield from self._made(owners, [statement], [], at)
         imports = [statement.node for statement in block if added and isinstance(statement.node, IMPORTS)]
         known = {_imported(each) for node in imports for each in _single_imports(node)}

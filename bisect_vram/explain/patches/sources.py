@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import json
+import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -28,11 +29,12 @@ class Sources:
         self.data, self.parsed, self.words = cache(self._data), cache(self._parsed), cache(self._words)
         self._ran: dict[str, set[int]] = defaultdict(set)  # lines inside functions, counted from 0
         self._imported: dict[str, set[int]] = defaultdict(set)  # and those outside
-        # The run may have been on another machine, where only the names of the folders are the same.
-        inside = re.compile(rf".*/(?:{'|'.join(re.escape(folder.name) for folder in folders)})/(.+\.py)")
+        # The run may have been on another machine, where only the ends of the folders' paths are the same.
+        ends = "|".join(re.escape(f"{folder.parent.name}/{folder.name}") for folder in folders)
+        inside = re.compile(rf".*/(?:{ends})/(.+\.py)")
         with suppress(FileNotFoundError):
             for path, line, in_function in map(json.loads, (traced / LINES_FILE).read_bytes().splitlines()):
-                if match := inside.fullmatch(path):
+                if match := inside.fullmatch(os.path.normpath(path)):
                     (self._ran if in_function else self._imported)[match[1]].add(line - 1)
         self.files = {*self._ran, *self._imported}
 
