@@ -25,8 +25,8 @@ from ..support.sizes import format_size
 from ..versions.packages import SRC_LAYOUT
 from .confirm import Runs, confirm
 
-#: The share of the change that a patch must move. One that moves far more has broken something else.
-_LEAST_SHARE, _MOST_SHARE = 0.8, 2.0
+#: Of the change. A patch may move more than all of it, where other changed lines work the other way.
+_LEAST_SHARE = 0.8
 #: After the best hunk alone: how many of the best functions are laid in each round, and whether with their whole files.
 _ROUNDS = ((1, False), (3, False), (1, True), (9, False), (9, True), (None, False))
 _MOST_RETRIES = 2
@@ -100,7 +100,7 @@ class _Laying:
         if seen != ("fix" if self.lowers else "regression") or mixed.status != donor.status:
             return False
         share = self.moved(runs) / max(1, abs(change.after_bytes - change.before_bytes))
-        return change.lower_bound is not None or _LEAST_SHARE <= share <= _MOST_SHARE
+        return change.lower_bound is not None or share >= _LEAST_SHARE
 
     def test(self, chosen: Collection[Difference]) -> bool | None:
         """With what those differences need, and with more for as long as an error names what is missing."""

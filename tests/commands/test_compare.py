@@ -300,3 +300,14 @@ def build_wheel(folder, *rest, **more):
     write(repo, {"core/__init__.py.size": "7"})
     result = compare(repro=repo.path / "run.py", repo=repo.path)
     assert (exit_code(result), peaks(result)) == (0, {"main": 107, "main (working tree)": 107})
+
+
+def test_a_proof_patches_the_checkout_that_the_repro_imports_from(index, tmp_path, monkeypatch):
+    repo = project(tmp_path / "core", layout="", files={"run.py": SCRIPT})
+    write(repo, {"core/__init__.py": "MIB = 200\n"})
+    monkeypatch.chdir(repo.path)
+    before = everything_in(repo)
+    assert main(["compare", "--repro=run.py", "--device=virtual", "--prove", f"--out={tmp_path}/out"]) == 1
+    assert everything_in(repo) == before
+    repo.git("apply", *map(str, tmp_path.glob("out/*.patch")))
+    assert repo.git("status", "--short") == ""

@@ -8,6 +8,7 @@ from support.versions import GitRepo, pyproject
 
 import bisect_vram
 from bisect_vram import report
+from bisect_vram.commands.matrix.flow import run_matrix
 from bisect_vram.support.sizes import MIB
 
 OLD = """\
@@ -134,3 +135,15 @@ def test_an_upstream_script_is_patched_too(stated, tmp_path):
     options = bisect_vram.Options(device="virtual", prove=True, repo=str(repo))
     proof = bisect_vram.run("core", f"{first}..{last}", "repro/", options=options).changes[0].cause.proof
     assert (proof.hunks[0].file, changed(proof)) == ("examples/train.py", ["-core.MIB = 200", "+core.MIB = 100"])
+
+
+def test_a_matrix_proves_a_new_regression(stated, tmp_path):
+    (tmp_path / "matrix.toml").write_text('repros = ["./repro"]\nversions.core = "latest"\n')
+    stated.add("core", "1.0", {"core.py": "MIB = 100\n"})
+    run_matrix("matrix.toml", options=bisect_vram.Options(device="virtual", out=tmp_path / "out"))
+    stated.add("core", "1.1", {"core.py": "MIB = 200\n"})
+    options = bisect_vram.Options(device="virtual", out=tmp_path / "out")
+    [regression] = run_matrix("matrix.toml", baseline="out", options=options).matrix.regressions
+    folder = tmp_path / "out" / regression.folder
+    [patch] = folder.glob("*.patch")
+    assert "+MIB = 100" in patch.read_text() and "Proved" in (folder / "issue.md").read_text()

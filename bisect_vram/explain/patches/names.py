@@ -14,7 +14,7 @@ _SETTERS = ("setattr", "register_buffer", "register_parameter", "add_module")
 
 @dataclass
 class Names:
-    """*Variables* are bare names, whose scope is known. *Members* are attributes, keywords and imported names."""
+    """*Variables* are bare names, whose scope is known. *Members* are attributes and keywords."""
 
     bound: set[str] = field(default_factory=set)
     read: set[str] = field(default_factory=set)
@@ -61,7 +61,6 @@ def _note(node: ast.AST, found: Names) -> None:
     elif isinstance(node, ast.ImportFrom):
         module = node.module or ""
         found.bound |= {name.asname or name.name for name in node.names}
-        found.members_used |= {name.name for name in node.names}
         found.modules |= {(node.level, module), *((node.level, f"{module}.{name.name}") for name in node.names)}
     elif isinstance(node, ast.Call) and getattr(node.func, "attr", getattr(node.func, "id", "")) in _SETTERS:
         found.members_defined |= {str(each.value) for each in node.args if isinstance(each, ast.Constant)}

@@ -12,7 +12,7 @@ from functools import cache
 from .differences import Difference
 from .names import Names, names_in
 from .sources import Sources
-from .statements import FUNCTIONS
+from .statements import FUNCTIONS, IMPORTS
 
 _MOST_FILES = 3  # A member that more files define is too common a word to say which of them is meant.
 
@@ -28,8 +28,11 @@ class Needs:
         self._defining: dict[str, list[Difference]] = defaultdict(list)
         for each in differences:
             self._by_file[each.file].append(each)
-            for name in self.added[each].members_defined - self.removed[each].members_defined:
-                self._defining[name].append(each)
+        for each in live:
+            # A new file is reached by an import alone, and what an import binds is defined elsewhere.
+            if base.data(each.file) is not None and not any(isinstance(new.node, IMPORTS) for new in each.added):
+                for name in self.added[each].members_defined - self.removed[each].members_defined:
+                    self._defining[name].append(each)
         self._learnt: dict[Difference, set[Difference]] = defaultdict(set)
         self._certain, self._guessed = cache(self._by_variables), cache(self._by_members)
         self._bound_in = cache(_bound_in)
@@ -54,12 +57,14 @@ class Needs:
                 found = self._definers(each, word) if _uses(self.added[each], word) else []
                 if word in self.removed[each].members_defined | self.removed[each].bound:
                     found += self._definers(each, word) or self._users(word)
+                elif word in self.added[each].members_defined:  # A new parameter, which callers must now give.
+                    found += [other for other in self._live if word in self.added[other].members_used]
                 self._learnt[each] |= set(found)
                 more |= set(found)
         return not more <= set(laid)
 
     def _by_variables(self, one: Difference) -> list[Difference]:
-        added, removed, found = self.added[one], self.removed[one], list(self._new_files(one))
+        added, removed, found = self.added[one], self.removed[one], list(self._by_imports(one))
         if not one.in_function:  # A property and its setter, or a function's overloads, come and go together.
             siblings = [each for each in self._by_file[one.file] if each.owners == one.owners]
             found += [
@@ -93,13 +98,7 @@ class Needs:
         return found
 
     def _definers(self, one: Difference, name: str) -> list[Difference]:
-        """What an import names must exist even if nothing calls it. A new file is reached by an import alone."""
-        imports = bool(self.added[one].modules)
-        found = [
-            each
-            for each in self._defining[name]
-            if (each in self._live or (imports and not each.owners)) and self._base.data(each.file) is not None
-        ]
+        found = self._defining[name]
         common = len({each.file for each in found}) > _MOST_FILES
         return [each for each in found if each.file == one.file or not common]
 
@@ -120,14 +119,18 @@ class Needs:
     def _within(self, one: Difference, depth: int) -> list[Difference]:
         return [each for each in self._by_file[one.file] if each.owners[:depth] == one.owners[:depth]]
 
-    def _new_files(self, one: Difference) -> Iterator[Difference]:
+    def _by_imports(self, one: Difference) -> Iterator[Difference]:
+        """Each part of a dotted name may be a new module, or a new definition in the module before it."""
         for dots, module in self.added[one].modules:
             start = posixpath.join(one.file, *[".."] * dots) if dots else ""
-            path = posixpath.normpath(posixpath.join(start, *module.split(".")))
-            while path not in ("", ".", "/"):
+            path, name = posixpath.normpath(posixpath.join(start, *module.split("."))), ""
+            while path.strip("./"):
                 for file in (f"{path}.py", f"{path}/__init__.py"):
-                    yield from self._by_file.get(file, []) if self._base.data(file) is None else []
-                path = posixpath.dirname(path)
+                    for each in self._by_file.get(file, []):
+                        defines = name in self.added[each].bound and not each.owners
+                        if self._base.data(file) is None or (defines and name not in self._variables(each, 0, 0)):
+                            yield each
+                path, name = posixpath.split(path)
 
 
 def _bound_in(node: ast.AST) -> set[str]:

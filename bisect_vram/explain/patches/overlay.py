@@ -11,7 +11,7 @@ from . import differences, statements
 from .differences import Difference
 from .needs import Needs
 from .sources import Sources, is_signature
-from .statements import IMPORTS, Statement
+from .statements import FUNCTIONS, IMPORTS, Statement
 
 #: A line that calls a well-ranked function, or stops calling it, is nearly as likely as the function.
 _INHERITED = 0.9
@@ -36,7 +36,8 @@ class Overlay:
             served = [other for other in idle if other in needs[each] or each in needs[other]]
             scores[each] = max([scores[each], *(_INHERITED * scores[other] for other in served)])
         groups: dict[object, list[Difference]] = defaultdict(list)
-        for each in sorted((each for each in live if each not in idle), key=lambda each: -scores[each]):
+        worth_trying = (each for each in live if each not in idle)
+        for each in sorted(worth_trying, key=lambda each: (self._is_unread(each), -scores[each])):
             groups[(each.file, each.scope) if each.in_function else each].append(each)
         #: The differences that can bear on the run, by function, the likeliest first.
         self.functions = [tuple(group) for group in groups.values()]
@@ -50,22 +51,25 @@ class Overlay:
         return differences.between(file, base, donor) if base else []
 
     def _is_live(self, one: Difference) -> bool:
-        """Whether either run reached it. Constants, class attributes and imports count if a function named them."""
+        """Whether a run reached it. A function counts if it was called, and a class or an import if it was named."""
         for side, (sources, own) in enumerate(((self.base, one.removed), (self.donor, one.added))):
             for statement in own:
                 of_owner = is_signature(statement) or (statement.kind == "header" and not one.in_function)
-                owner = one.owners[-1][side] if of_owner and one.owners else None
-                if sources.ran(one.file, owner or statement):
+                subject = one.owners[-1][side] if of_owner and one.owners else statement
+                if sources.ran(one.file, subject):
                     return True
-                if not one.in_function and sources.ran_on_import(one.file, statement):
-                    name = (owner or statement).name or _imported_name(statement)
-                    if (
-                        name is None
-                        or name in sources.words_run
-                        or (one.owners and statement.name and not statement.parts)
-                    ):
+                if sources.ran_on_import(one.file, statement) and not isinstance(subject.node, FUNCTIONS):
+                    name = _imported_name(subject) or (subject.name if subject.parts else None)
+                    if name is None or name in sources.words_run:
                         return True
         return False
+
+    def _is_unread(self, one: Difference) -> bool:
+        """A constant that no function named. The script may still read it, but most are messages and tables."""
+        names = {statement.name for statement in (*one.removed, *one.added)}
+        return (
+            not one.owners and None not in names and not (names & self.base.words_run or names & self.donor.words_run)
+        )
 
     def _only_serving(self, needs: dict[Difference, set[Difference]]) -> set[Difference]:
         """Files, imports and definitions that one side lacks, and that do nothing but for the lines which use them."""
