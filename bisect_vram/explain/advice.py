@@ -13,7 +13,9 @@ def version(change: Change, candidate: Candidate | None) -> Advice:
     """Advise the version that uses less memory, which has been measured. ``candidate`` is that version."""
     good = int(change.direction == "fix")
     label = (change.before, change.after)[good]
-    if change.kind == "variant":
+    if change.arguments:
+        text = f"Give `{'` and `'.join(change.arguments)}` as the {('good', 'bad')[good]} arguments do"
+    elif change.kind == "variant":
         text = f"Run it as {label}"
     else:
         pins = {} if change.attribution == "others" else {change.package: label}

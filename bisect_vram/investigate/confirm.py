@@ -77,5 +77,5 @@ def other_metrics(session: Session, workload: Workload, readings: Mapping[int, R
 
 
 def note_widened(session: Session, workload: Workload, metrics: Sequence[str]) -> None:
-    message = f"The usual metrics of {workload.name} showed no change that counts, but {' and '.join(metrics)} did, so that was judged."
-    session.note(Note("widened", message))
+    usual = f"The usual metrics of {workload.name} stayed within the threshold"
+    session.note(Note("widened", f"{usual}, but {' and '.join(metrics)} moved, so that was judged."))

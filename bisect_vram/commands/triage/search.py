@@ -62,7 +62,7 @@ def _release(session: Session, package: str, text: str, older: bool = False) -> 
     wanted = Version(text)
     if not wanted.is_devrelease and len(wanted.release) > 2:
         return session.candidate(package, text).label
-    listed = [Version(each.label) for each in versions.releases(package) if not each.yanked]
+    listed = [Version(each.label) for each in versions.releases(package, refresh=True) if not each.yanked]
     listed = [version for version in listed if not (version.is_prerelease or version.local)]
     if wanted.is_devrelease:
         before, after = [v for v in listed if v < wanted][-1:], [v for v in listed if v > wanted][:1]
