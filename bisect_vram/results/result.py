@@ -168,9 +168,7 @@ class Change(Struct, kw_only=True):
     commit: Commit | None = None  # the commit that did it
     within: tuple[str, str] | None = None  # for a pair of commits: the release pair that it narrows
     arguments: list[str] = []  # for a variant that ``blame`` made: the flags in which the two sides differ
-    steps: tuple[int, int] | None = (
-        None  # the optimizer steps of its lower and its higher side, if the lower took fewer
-    )
+    steps: tuple[int, int] | None = None  # optimizer steps of its lower and higher side, if the lower took fewer
     cause: Cause | None = None
 
 

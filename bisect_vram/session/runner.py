@@ -70,7 +70,8 @@ class Runner:
     def record(self, trial: Trial, settings: RecorderSettings) -> Recording:
         recorder = Guest("recorder", settings)
         job = replace(self._job(trial), recorder=recorder, sample=0, timeout=2 * self._options.timeout)
-        job = replace(job, may_fork=job.may_fork and bool(trial.workload.shared_imports))
+        # A trace of the lines reached must see the libraries being imported.
+        job = replace(job, may_fork=job.may_fork and bool(trial.workload.shared_imports) and "lines_of" not in settings)
         measurement, folder = self._obtain(job, "recordings")
         return Recording(folder / "recording", measurement, job, self._progress)
 
