@@ -16,15 +16,15 @@ _MOST_TERMINAL_LINES = 8
 
 
 def sentence(change: Change, proof: Proof, device: str) -> list[str | Span]:
-    lowers, many = proof.direction == "fix", len(proof.hunks) > 1
-    lines = f"{'these' if many else 'this'} {count(len(proof.hunks), 'hunk').removeprefix('1 ')}"
+    lowers = proof.direction == "fix"
     effect = f"{'lowers' if lowers else 'raises'} {short(change.metric)} by {format_size(proof.moved_bytes)}"
     if change.lower_bound:
         effect = "makes it fit" if lowers else "makes it run out of memory"
     else:
         effect += f", {proof.moved_bytes / max(1, abs(change.after_bytes - change.before_bytes)):.0%} of the change"
-    said = f"laying {lines} of {short(proof.taken_from)} over {short(proof.applies_to)} {effect}"
-    text: list[str | Span] = [Span("Proved: ", "strong"), said, Span(f" (measured on {device})", "quiet"), "."]
+    said = f"on {short(proof.applies_to)}, this patch of {count(len(proof.hunks), 'hunk')} {effect}"
+    source = f" (lines as in {short(proof.taken_from)}; measured on {device})"
+    text: list[str | Span] = [Span("Proved: ", "strong"), said, Span(source, "quiet"), "."]
     if not proof.smallest:
         text.append(" The budget of runs ended the search for a smaller patch.")
     return [*text, " ", code(proof.patch, proof.patch)] if proof.patch else text
