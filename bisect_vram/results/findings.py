@@ -29,7 +29,7 @@ def finding_of(change: Change) -> Hashable:
 
 
 def _place(cause: Cause) -> tuple[str, str] | None:
-    """What holds the difference, or else the function that allocates most of it."""
+    """What holds the difference, or else the code that allocates most of it."""
     if holders := cause.growing or cause.holders:
         link = holders[0].chain[holders[0].telling] if holders[0].chain else None
         file, name = link and link.file or "", holders[0].name
@@ -40,7 +40,8 @@ def _place(cause: Cause) -> tuple[str, str] | None:
     # transformers keeps a copy of shared code in each family's file: LlamaMLP and MistralMLP are one place.
     if copied := _FAMILY_FILE.fullmatch(file):
         return copied[1], name.lower().replace("_", "").replace(copied[2].replace("_", ""), "")
-    return file, name
+    # Which function of a rewritten file gains most depends on the shapes, so the file stands for them all.
+    return file, name if holders or not file else ""
 
 
 def findings(changes: Iterable[Change]) -> list[list[Change]]:

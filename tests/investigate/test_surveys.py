@@ -84,8 +84,10 @@ def test_a_finding_is_one_boundary_and_one_cause():
         rise("b", 5, "Qwen3MoeMLP.forward", "models/qwen3_moe/modeling_qwen3_moe"),
         rise("c", 4, "LlamaAttention.forward", "models/llama/modeling_llama"),
         rise("d", 3, "LlamaMLP.forward", "models/llama/modeling_llama", after="3"),
+        rise("e", 7, "_grouped_mm_fallback", "integrations/moe"),
+        rise("f", 6, "grouped_mm_experts_forward", "integrations/moe"),
     ]
-    assert ["".join(change.repro[-1] for change in finding) for finding in findings(changes)] == ["ba", "c", "d"]
+    assert ["".join(change.repro[-1] for change in finding) for finding in findings(changes)] == ["ef", "ba", "c", "d"]
 
 
 @pytest.mark.slow

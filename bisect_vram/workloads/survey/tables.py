@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from ...support.toml import TomlTable
 
-PROJECTS = ("transformers",)
+PROJECTS = ("transformers", "peft", "trl", "diffusers")
 _HERE = Path(__file__).parent
 
 
