@@ -1,6 +1,6 @@
 """Does bisect-vram find real regressions? Runs each case with its pins and without, and prints the score.
 
-python benchmarks/known_regressions.py [--explain] [--mode pinned|bare] [CASE ...]
+python benchmarks/known_regressions.py [--explain] [--prove] [--mode pinned|bare] [CASE ...]
 """
 
 from __future__ import annotations
@@ -17,8 +17,9 @@ import bisect_vram
 CASES = Path(__file__).parent / "regressions"
 
 
-def judge(name: str, case: dict[str, Any], mode: str, explain: bool) -> tuple[bool, int]:
-    options = bisect_vram.Options(with_=case["pins"] if mode == "pinned" else [], device="virtual", explain=explain)
+def judge(name: str, case: dict[str, Any], mode: str, explain: bool, prove: bool) -> tuple[bool, int]:
+    pins = case["pins"] if mode == "pinned" else []
+    options = bisect_vram.Options(with_=pins, device="virtual", explain=explain or prove, prove=prove)
     result = bisect_vram.run(case["package"], case["range"], CASES / f"{name}.py", options=options)
     keys = ("metric", "direction", "before", "after")
     hits = [change for change in result.changes if all(getattr(change, key) == case[key] for key in keys)]
@@ -32,6 +33,10 @@ def judge(name: str, case: dict[str, Any], mode: str, explain: bool) -> tuple[bo
         print(f"    {change.metric} {change.direction} {pair} ({change.attribution})")
         if change.cause:
             print(f"        {change.cause.summary}")
+        if change.cause and (proof := change.cause.proof):
+            print(f"        proved: {len(proof.hunks)} hunks move {proof.moved_bytes:,} bytes, in {proof.runs} runs")
+        elif change.cause and prove:
+            print(f"        not proved: {change.cause.not_proved}")
     for point in result.points:
         if point.status != "ok":
             print(f"    {point.label} {point.status}: {(point.reason or '')[:160]}")
@@ -45,9 +50,11 @@ def main() -> int:
     parser.add_argument("names", nargs="*", metavar="CASE", help=", ".join(cases))
     parser.add_argument("--mode", choices=["pinned", "bare"], action="append")
     parser.add_argument("--explain", action="store_true", help="print each change's cause too")
+    parser.add_argument("--prove", action="store_true", help="and prove it")
     args = parser.parse_args()
     modes = args.mode or ["pinned", "bare"]
-    outcomes = [judge(name, cases[name], mode, args.explain) for name in args.names or cases for mode in modes]
+    names = args.names or cases
+    outcomes = [judge(name, cases[name], mode, args.explain, args.prove) for name in names for mode in modes]
     score = sum(found for found, _ in outcomes)
     print(f"{score} of {len(outcomes)} found, in {sum(count for _, count in outcomes)} measurements")
     return 0 if score == len(outcomes) else 1

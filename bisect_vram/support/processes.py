@@ -145,7 +145,7 @@ def pump(
         next_tick = time.monotonic() + _TICK_SECONDS
         while selector.get_map():
             for key, _ in selector.select(_TICK_SECONDS):
-                if data := os.read(key.fd, 1 << 20):
+                if data := os.read(key.fd, 1 << 16):
                     on_output(data, key.data)
                 else:
                     selector.unregister(key.fileobj)
