@@ -175,3 +175,14 @@ def test_fresh_asks_the_index_and_git_again(stated, tmp_path):
 def test_an_environment_of_the_users_takes_no_other_version(stated, text):
     with pytest.raises(InputError, match="--env is measured as it is"):
         bisect_vram.measure("repro/", env=sys.prefix, options=Options(device="virtual", with_=[text]))
+
+
+def test_quick_edits_that_keep_a_files_size_and_date_are_seen(stated, tmp_path):
+    """git reads times in whole seconds, and several of these edits fall in one."""
+    (folder := tmp_path / "project").mkdir()
+    commits = set()
+    for number in range(6):
+        (folder / "core.py").write_text(f"MIB = {number}")
+        os.utime(folder / "core.py", (1e9, 1e9))
+        commits.add(working_tree(folder, "core").label)
+    assert len(commits) == 6

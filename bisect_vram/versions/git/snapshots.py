@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -115,13 +116,17 @@ def _commit(ours: Path, folder: Path, files: set[str], head: str) -> str:
         return os.fsdecode(git(*place, *words, stdin=os.fsencode(stdin), variables=variables)).removesuffix("\n")
 
     (ours / "index.lock").unlink(missing_ok=True)  # left by a git that was killed
-    gone = set(write("ls-files", "-z").split("\0")) - files - {""}
-    for flag, names in (("--force-remove", gone), ("--add", files)):
+    # git reads times in whole seconds, so it misses a second edit within one if the size and the date are kept.
+    began, settled = time.time(), (cache.load(ours / "last-read", float) or 0) - 2
+    known = {name for name in files if (folder / name).lstat().st_ctime < settled}
+    forgotten = set(write("ls-files", "-z").split("\0")) - known - {""}
+    for flag, names in (("--force-remove", forgotten), ("--add", files)):
         write("update-index", flag, "-z", "--stdin", stdin="".join(f"{name}\0" for name in sorted(names)))
     tree = write("write-tree")
-    their_tree, _, time = ask_in(folder, "log", "-1", "--no-show-signature", "--format=%T %ct", head).partition(" ")
+    cache.store(ours / "last-read", began)
+    their_tree, _, date = ask_in(folder, "log", "-1", "--no-show-signature", "--format=%T %ct", head).partition(" ")
     if head and tree == their_tree:
         return head
-    signature = f"bisect-vram <> {time if head else 0} +0000"
+    signature = f"bisect-vram <> {date if head else 0} +0000"
     lines = [f"tree {tree}", *([f"parent {head}"] if head else []), f"author {signature}", f"committer {signature}"]
     return write("hash-object", "-t", "commit", "-w", "--stdin", stdin="\n".join([*lines, "", "The working tree\n"]))
