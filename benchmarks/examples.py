@@ -48,6 +48,7 @@ QUESTION = {"role": "user", "content": "Name a colour."}
 ROWS = {
     "text": {"text": "The sky is blue, and the grass is green."},
     "pairs": {"prompt": "The sky is", "chosen": " blue today.", "rejected": " green today."},
+    "labelled": {"prompt": "The sky is", "completion": " blue today.", "label": True},
     "prompts": {"prompt": "The sky is"},
     "steps": {"prompt": "Add 1, 2 and 3.", "completions": ["1 + 2 = 3.", "3 + 3 = 7."], "labels": [True, False]},
     "questions": {"prompt": [QUESTION]},
@@ -86,7 +87,7 @@ def measure(command, environment, folder, out):
 
 def main():
     listed = parse_toml(Path(__file__).with_suffix(".toml").read_text())
-    commands = listed["new"] | listed["run-before"]
+    commands = listed["commands"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("clones", type=Path, metavar="CLONES")
     parser.add_argument("names", nargs="*", metavar="NAME", help="default: all")
@@ -110,7 +111,7 @@ def main():
             (out / "result.json").unlink(missing_ok=True)  # A refusal must not be read as an earlier run's result.
             return measure(fill(commands[name], places), environment, inputs, out)
 
-        print("| Example | Listed as | Outcome | Peak | Optimizer steps |\n|---|---|---|--:|--:|", flush=True)
+        print("| Example | Outcome | Peak | Optimizer steps |\n|---|---|--:|--:|", flush=True)
         with ThreadPoolExecutor(args.jobs) as pool:
             for name, outcome in zip(names, pool.map(run, names), strict=True):
                 if isinstance(outcome, str):
@@ -118,11 +119,8 @@ def main():
                 else:
                     cells = ["measured", *map(str, outcome)]
                     measured.append(name)
-                print(
-                    "|", " | ".join([name, "new" if name in listed["new"] else "run before", *cells]), "|", flush=True
-                )
-    new = listed["new"].keys()
-    print(f"\n{len(measured)} of {len(names)} were measured: {len(new & measured)} of the {len(new & names)} new ones.")
+                print("|", " | ".join([name, *cells]), "|", flush=True)
+    print(f"\n{len(measured)} of {len(names)} were measured.")
 
 
 if __name__ == "__main__":
