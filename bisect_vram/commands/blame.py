@@ -21,10 +21,12 @@ from ..support.text import some
 from ..versions.packages import SUSPECTS
 from ..workloads.arguments import Arguments, split
 from ..workloads.workload import Workload
+from .fallback import or_on_the_virtual_gpu
 from .finish import finish, flags, repro_flags
 from .start import Repro, check_out, only_name, own_environment, package_of_repo, with_repo_for
 
 
+@or_on_the_virtual_gpu
 def blame(
     good: str | os.PathLike[str] | None = None,
     bad: str | os.PathLike[str] | None = None,

@@ -17,6 +17,7 @@ from ..support.errors import Exit
 from ..versions.index import parse_version
 from ..workloads.workload import COMMAND
 from .bearing import bearing
+from .fallback import blame_the_card
 
 
 def flags(flag: str, values: Sequence[str]) -> list[str]:
@@ -53,6 +54,8 @@ def package_of(requirement: str) -> str:
 
 
 def finish(session: Session, result: Result, words: Sequence[str], options: Options, args: Sequence[str]) -> Result:
+    if exit_code(result) == Exit.NO_ANSWER:
+        blame_the_card(session, result)
     result.command = repeating(words, options, result, args)
     result.notes += filter(None, [bearing(result)])
     return save(result, session.logs, options)

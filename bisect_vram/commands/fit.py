@@ -20,6 +20,7 @@ from ..support.progress import Progress
 from ..versions import ranges
 from ..versions.packages import normalize
 from ..workloads.workload import COMMAND, Workload
+from .fallback import or_on_the_virtual_gpu
 from .finish import finish, flags, repro_flags
 from .start import Repro, check_out, only_name, own_environment, package_of_repo, with_repo_for
 
@@ -27,6 +28,7 @@ _MOST_VERSIONS = 64
 _VARY = re.compile(r"([A-Za-z_][\w-]*)\s*=\s*(\d{1,12})\s*\.\.\s*(\d{1,12})", re.ASCII)
 
 
+@or_on_the_virtual_gpu
 def fit(
     repro: Repro | None = None,
     *,

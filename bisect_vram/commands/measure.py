@@ -16,10 +16,12 @@ from ..session.trial import Trial
 from ..support.errors import InputError, Unresolvable
 from ..support.progress import Progress
 from ..workloads.workload import COMMAND, Workload
+from .fallback import or_on_the_virtual_gpu
 from .finish import finish, flags
 from .start import Repro, check_out, names_of, own_environment, package_of_repo, with_repo_for
 
 
+@or_on_the_virtual_gpu
 def measure(
     repro: Repro | Sequence[Repro] = (),
     *,

@@ -16,10 +16,12 @@ from ..support.errors import InputError
 from ..support.progress import Progress
 from ..versions import ranges
 from ..versions.packages import normalize
+from .fallback import or_on_the_virtual_gpu
 from .finish import finish, flags, repro_flags
 from .start import Repro, canonical_for, check_out, names_of, with_repo_for
 
 
+@or_on_the_virtual_gpu
 def run(
     package: str,
     versions_range: str,

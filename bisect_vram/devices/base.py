@@ -53,7 +53,7 @@ class Device(Protocol):
     def torch_backend(self, torch_version: str) -> str | None:
         """The CUDA build of that torch to install (``cu118``), or ``None`` for the index's own.
 
-        Raises ``Unresolvable``, with the reason, when no build suits the driver and card.
+        Raises ``NoBuild``, with the reason, when no build suits the driver and card.
         """
 
     def lease(self, site_packages: list[Path], cards: int, progress: Progress) -> AbstractContextManager[Lease]:

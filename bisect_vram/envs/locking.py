@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Protocol
@@ -12,15 +12,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 from packaging.requirements import Requirement
 
-from ..results.result import DeviceInfo, Note
+from ..results.result import DeviceInfo, Note, moves_between
 from ..support import uv
-from ..support.errors import Unresolvable
+from ..support.errors import BuildOutOfReach, Unresolvable, Unsuited
 from ..versions.packages import DATING, OLDEST_TORCH, is_part_of_torch, moves_with_torch
 from . import pythons, torches
 from .dates import first_release
 from .lock import Lock
 from .request import exact_version, instant, layered, name_of, parse_date
-from .solver import ANY_DATE, Problem, solve_keeping
+from .solver import ANY_DATE, Problem, solve_holding, solve_keeping
 
 _MOST_DATED = 25  # requirements whose release dates are looked up
 _ABOUT_PYTHON = re.compile(r"Python[ ><=]|ABI tag|implementation tag")
@@ -75,29 +75,65 @@ def lock_for(request: Request, device: TorchTarget) -> Lock:
 
 def _choose_torch(request: Request, device: TorchTarget, python: str, date: datetime | None) -> Lock:
     """The torch that we choose is then resolved as a pin, so a command that pins it gets the very same lock."""
-    lock = _solve_on(request, device, python)
+    backend_of = device.torch_backend
+    if request.hold or "torch" in pinned_names(request.requirements):
+        return _solve_on(request, backend_of, python)
+    lock = _solve_on(request, lambda _: None, python)  # by the date alone
     torch = lock.packages.get("torch", "")
-    if request.hold or not torch or "torch" in pinned_names(request.requirements):
+    if not torch or "://" in torch:
         return lock
 
     def around(version: str) -> Lock:
         line = [f"torch=={version}"]
         pinned = replace(request, requirements=[*request.requirements, *line], stated=layered(request.stated, line))
-        found = _solve_on(pinned, device, python)
+        found = _solve_on(pinned, backend_of, python)
         moved = _notes_on_moves(request.preferred, {"torch": version}, request.preferred.keys() - {"torch"})
         return replace(found, notes=[*found.notes, *moved])
 
-    chosen, may_reuse = torch.partition("+")[0], request.reuse_torch and "torch" not in request.preferred
+    dated, may_reuse = torch.partition("+")[0], request.reuse_torch and "torch" not in request.preferred
     main = [name for name in DATING & lock.packages.keys() if not moves_with_torch(name)]
-    for version in torches.near_on_disk(python, chosen, date) if may_reuse and date and "://" not in torch else ():
-        with suppress(uv.Conflict):
+    try:
+        backend_of(dated)
+        for version in torches.near_on_disk(python, dated, date, backend_of) if may_reuse and date else ():
+            with suppress(uv.Conflict):
+                found = around(version)
+                if all(found.packages.get(name) == lock.packages[name] for name in main):
+                    return replace(found, torch_reused=True)
+        return around(dated)
+    except Unsuited as why:
+        return _for_the_card(lock, why, around, backend_of)
+
+
+def _for_the_card(dated: Lock, why: Unsuited, around: Callable[[str], Lock], backend_of: torches.BackendOf) -> Lock:
+    """The lock around the nearest torch that the card runs, where it cannot run the one in ``dated``."""
+    reasons = [why]
+    for version in torches.others_that_run(dated.packages["torch"].partition("+")[0], backend_of):
+        if backend_of(version) and isinstance(reasons[-1], BuildOutOfReach):
+            continue
+        try:
             found = around(version)
-            if all(found.packages.get(name) == lock.packages[name] for name in main):
-                return replace(found, torch_reused=True)
-    return lock if "://" in torch else around(chosen)
+        except BuildOutOfReach as error:
+            reasons.append(error)
+        except uv.Conflict:
+            pass
+        else:
+            if not torches.bitsandbytes_needed(found.packages):  # A pinned one cannot follow.
+                return replace(found, notes=[_note_on_the_card(dated, found, reasons), *found.notes])
+    message = f"{'; '.join(map(str, reasons))}; no other torch both runs on it and fits the requirements"
+    raise type(reasons[-1])(message, reasons[-1].hint)
 
 
-def _solve_on(request: Request, device: TorchTarget, python: str) -> Lock:
+def _note_on_the_card(dated: Lock, found: Lock, reasons: list[Unsuited]) -> Note:
+    followers = [
+        f"{name} {old} to {new}"
+        for name, (old, new) in moves_between(dated.packages, found.packages).items()
+        if old and new and name != "torch" and (name == "triton" or not is_part_of_torch(name))
+    ]
+    told = f"torch is {found.packages['torch']}, not {dated.packages['torch']}: {'; '.join(map(str, reasons))}."
+    return Note(torches.FOR_THE_CARD, told + (f" Moved with it: {', '.join(followers)}." if followers else ""))
+
+
+def _solve_on(request: Request, backend_of: torches.BackendOf, python: str) -> Lock:
     hold, requirements, stated = request.hold, list(request.requirements), list(request.stated)
     pinned, names = pinned_names(requirements), {name_of(Requirement(line)) for line in requirements}
     notes = list(hold.notes) if hold else []
@@ -133,7 +169,13 @@ def _solve_on(request: Request, device: TorchTarget, python: str) -> Lock:
     problem = solved
     reused = bool(hold and hold.torch_reused and hold.packages.get("torch") == packages.get("torch"))
     if torch and "://" not in torch:
-        problem, packages = torches.suit_device(problem, packages, device.torch_backend)
+        problem, packages = torches.suit_device(problem, packages, backend_of)
+    if not hold and "bitsandbytes" not in pinned and (needed := torches.bitsandbytes_needed(packages)):
+        lacking = f"{packages['bitsandbytes']}, which has no kernels for the CUDA of torch {torch}"
+        with suppress(uv.Conflict):
+            asking = replace(problem, requirements=[*problem.requirements, f"bitsandbytes=={needed}"])
+            packages = solve_holding(asking, packages, free=["bitsandbytes"])
+            notes.append(Note("kernels", f"bitsandbytes is {needed}, not {lacking}."))
     notes += _notes_on_moves(request.preferred, packages, pinned)
     return Lock(
         python=python,

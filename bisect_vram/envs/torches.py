@@ -1,14 +1,17 @@
-"""Choosing a torch: one that is on disk already if it fits, in a build that suits the device."""
+"""Choosing a torch: one that the device runs, near the date, and on disk already if that fits."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 from packaging.version import Version
 
 from ..support import uv
+from ..support.errors import BuildOutOfReach, NoBuild, TransientError
 from ..versions import index
 from ..versions.packages import OLDEST_TORCH, TORCH_COMPANIONS, is_part_of_torch, moves_with_torch
 from .request import instant
@@ -17,11 +20,47 @@ from .solver import ANY_DATE, Problem, solve, solve_holding
 #: How far from the date of an environment a torch may be and still count as fitting.
 _FURTHEST = timedelta(days=456)
 _COMPANIONS_FOLLOW_WITHIN = timedelta(days=14)
+#: A build on the default index is worth this many minor releases, since it needs no second index.
+_FOR_THE_DEFAULT_INDEX = 1.5
+#: The first bitsandbytes whose wheel has a library for each CUDA version. It loads that of torch's, or no kernels.
+_BITSANDBYTES_FOR = {124: "0.43.2", 126: "0.45.0", 128: "0.45.3", 129: "0.46.1", 130: "0.48.0", 132: "0.50.0"}
+
+FOR_THE_CARD = "for-the-card"  # the kind of note on a torch that the card, not the date, chose
+#: A device's ``torch_backend``.
+BackendOf = Callable[[str], str | None]
 
 
-def on_disk(python: str) -> set[str]:
-    wheels = uv.unpacked("torch", f"*-cp{python.replace('.', '')}-*")
-    return {wheel.partition("-")[0].partition("+")[0] for wheel in wheels if "+cpu" not in wheel}
+def on_disk(python: str, backend_of: BackendOf) -> set[str]:
+    """The releases that are in uv's cache, in the build that the device needs."""
+    present = set()
+    for wheel in uv.unpacked("torch", f"*-cp{python.replace('.', '')}-*"):
+        version, _, build = wheel.partition("-")[0].partition("+")
+        with suppress(NoBuild):
+            if build != "cpu" and backend_of(version) in (None, build):
+                present.add(version)
+    return present
+
+
+def others_that_run(dated: str, backend_of: BackendOf) -> list[str]:
+    """The last patch of each series of torch that the device runs, the nearest to ``dated`` first."""
+    published = sorted(Version(release.label) for release in index.releases("torch") if not release.yanked)
+    series = {version.release[:2]: version for version in published if not version.is_prerelease}
+    wanted, distances = Version(dated), {}
+    for version in reversed(series.values()):
+        with suppress(NoBuild):
+            if version >= Version(OLDEST_TORCH) and version != wanted:
+                minors = abs(version.minor - wanted.minor) + _FOR_THE_DEFAULT_INDEX * bool(backend_of(str(version)))
+                distances[str(version)] = (version.major != wanted.major, minors)
+    return sorted(distances, key=distances.__getitem__)
+
+
+def bitsandbytes_needed(packages: Mapping[str, str]) -> str | None:
+    """The release to move to, if the bitsandbytes among these has no kernels for their torch's CUDA."""
+    runtime = next((packages[name] for name in packages if re.fullmatch(r"nvidia-cuda-runtime(-cu\d+)?", name)), "")
+    match = re.search(r"\+cu(\d+)(\d)", packages.get("torch", "")) or re.match(r"(\d+)\.(\d)", runtime)
+    present = index.parse_version(packages.get("bitsandbytes", ""))
+    first = _BITSANDBYTES_FOR.get(int(match[1] + match[2])) if match else None
+    return first if first and present and present < Version(first) else None
 
 
 def admit(problem: Problem, requirement: str, date: datetime) -> Problem:
@@ -37,9 +76,9 @@ def admit(problem: Problem, requirement: str, date: datetime) -> Problem:
     return replace(problem, later=problem.later | later)
 
 
-def near_on_disk(python: str, chosen: str, date: datetime) -> list[str]:
+def near_on_disk(python: str, chosen: str, date: datetime, backend_of: BackendOf) -> list[str]:
     """The torches that could spare the download of ``chosen``, the best first."""
-    present = on_disk(python)
+    present = on_disk(python, backend_of)
     if chosen in present:
         return []
     # An older torch is one that the libraries were tested with; a newer one is not.
@@ -51,9 +90,7 @@ def near_on_disk(python: str, chosen: str, date: datetime) -> list[str]:
     return [version for _, distance, version in near if distance <= _FURTHEST]
 
 
-def suit_device(
-    problem: Problem, packages: dict[str, str], backend_of: Callable[[str], str | None]
-) -> tuple[Problem, dict[str, str]]:
+def suit_device(problem: Problem, packages: dict[str, str], backend_of: BackendOf) -> tuple[Problem, dict[str, str]]:
     """Swap in a CUDA build that the device can run, and the numpy that this torch was built for."""
     version = Version(packages["torch"]).public
     backend = backend_of(version)
@@ -68,7 +105,12 @@ def suit_device(
         torch_backend=backend,
     )
     if backend:  # PyTorch's own index has unreliable upload times.
-        alone = solve(replace(problem, requirements=[f"torch=={version}"], as_of=None))
+        try:
+            alone = solve(replace(problem, requirements=[f"torch=={version}"], as_of=None))
+        except TransientError as error:
+            need = f"this card and driver need the {backend} build of torch {version}"
+            hint = f"{error} --device virtual needs only the default index."
+            raise BuildOutOfReach(f"{need}, and PyTorch's own index, which has it, did not answer", hint) from None
         undated = [*family, *filter(is_part_of_torch, alone)]
         problem = replace(problem, later=problem.later | dict.fromkeys(undated, ANY_DATE))
     return problem, solve_holding(problem, packages, free=family)

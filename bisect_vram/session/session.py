@@ -21,7 +21,7 @@ from ..results.result import Measurement, Note, Point, ReproInfo, Result
 from ..runs import variables
 from ..runs.executor import Executor, LocalExecutor
 from ..support import cache
-from ..support.errors import InputError, Unresolvable
+from ..support.errors import InputError, Unresolvable, Unsuited
 from ..support.processes import in_parallel
 from ..support.progress import Progress
 from ..versions.candidate import Candidate
@@ -48,6 +48,9 @@ class Session:
         self.logs = self._runner.logs
         self._notes: list[Note] = []
         self._noting = threading.Lock()
+        self.unsuited: Unsuited | None = None  # why the card could not run one of the environments
+        if options.why_virtual:
+            self.note(Note("device", options.why_virtual))
         for note in self.wishes.notes:
             self.note(note)
         for name, value in variables.allocator_settings().items():
@@ -154,6 +157,8 @@ class Session:
 
     def unresolved(self, workload: Workload, label: str, error: Exception, candidate: Candidate | None = None) -> Point:
         """The point of a version whose environment cannot be made."""
+        if isinstance(error, Unsuited):
+            self.unsuited = self.unsuited or error
         self.say(f"{label}: unresolved: {str(error)[:200]}")
         return point_of(Measurement(status="unresolved", reason=str(error)), workload, label, candidate)
 

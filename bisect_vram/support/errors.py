@@ -46,3 +46,15 @@ class TransientError(Error):
 
 class Unresolvable(Error):
     """One environment cannot be resolved or installed. Its point is ``unresolved`` and the search goes around it."""
+
+
+class Unsuited(Error):
+    """The physical card or its driver cannot run an environment that the virtual GPU could."""
+
+
+class NoBuild(Unsuited, Unresolvable):
+    """No build of torch that fits the requirements runs on the card."""
+
+
+class BuildOutOfReach(Unsuited, TransientError):
+    """The build that the card needs is on PyTorch's own index, which did not answer."""

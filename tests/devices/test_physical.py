@@ -12,7 +12,8 @@ import pytest
 from support.devices import Recorded, virtual
 
 from bisect_vram import devices
-from bisect_vram.devices.physical import builds, survey
+from bisect_vram.devices.physical import survey
+from bisect_vram.devices.physical.builds import Builds
 from bisect_vram.guest import pin_cards
 from bisect_vram.support.compiler import compile_library
 from bisect_vram.support.errors import Error, InputError, Unresolvable
@@ -243,15 +244,29 @@ def test_a_script_stays_on_its_reserved_cards(wanted, given):
         ("2.7.1", 12080, (12, 0), "cu128"),
         ("2.8.0", 12040, (6, 1), "cu126"),
         ("2.12.1", 12040, (8, 9), "cu126"),
+        ("2.14.0", 13000, (9, 0), None),
+        ("2.14.0", 12020, (8, 9), "cu126"),
         ("2.16.0", 13000, (7, 5), None),
     ],
 )
 def test_the_build_suits_the_driver_and_the_card(torch, driver_cuda, capability, backend):
-    assert builds.backend_for(torch, driver_cuda, capability) == backend
+    assert Builds(driver_cuda, capability, "x86_64").backend_for(torch) == backend
 
 
-def test_no_suitable_build_names_the_reason():
-    with pytest.raises(Unresolvable, match="sm_120"):
-        builds.backend_for("2.4.0", 13000, (12, 0))
-    with pytest.raises(Unresolvable, match="CUDA 13.*CUDA 12.4"):
-        builds.backend_for("2.16.0", 12040, (8, 0))
+@pytest.mark.parametrize(("torch", "backend"), [("2.5.1", "cu124"), ("2.7.1", "cu128"), ("2.11.0", None)])
+def test_arm_has_builds_of_its_own(torch, backend):
+    assert Builds(13000, (9, 0), "aarch64").backend_for(torch) == backend
+
+
+@pytest.mark.parametrize(
+    ("torch", "machine", "reason"),
+    [
+        ("2.4.0", Builds(13000, (12, 0), "x86_64"), "sm_120"),
+        ("2.16.0", Builds(12040, (8, 0), "x86_64"), "CUDA 13.*CUDA 12.4"),
+        ("2.3.1", Builds(13000, (9, 0), "aarch64"), "sm_90"),
+        ("2.11.0", Builds(13000, (7, 5), "aarch64"), "sm_75"),
+    ],
+)
+def test_no_suitable_build_names_the_reason(torch, machine, reason):
+    with pytest.raises(Unresolvable, match=reason):
+        machine.backend_for(torch)

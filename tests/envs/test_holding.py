@@ -62,7 +62,7 @@ def publish_a_stack(index):
 @pytest.mark.parametrize("torch", ["2.3.0", "2.4.0", "2.5.0"])
 def test_pinning_the_date_python_and_torch_gives_the_same_locks(stated, monkeypatch, torch):
     publish_a_stack(stated)
-    monkeypatch.setattr(torches, "on_disk", lambda python: {torch})
+    monkeypatch.setattr(torches, "on_disk", lambda *_: {torch})
     said = Said()
     first = bisect_vram.run("core", "1.0..1.1", "repro/", options=options(), progress=said)
     assert [(p.status, p.packages["torch"], p.packages["dep"]) for p in first.points] == [
@@ -70,7 +70,7 @@ def test_pinning_the_date_python_and_torch_gives_the_same_locks(stated, monkeypa
         ("ok", torch, "1.1"),
     ]
     assert "core 1.0: trying again with the packages of 2024-02-09." in said.lines
-    monkeypatch.setattr(torches, "on_disk", lambda python: set())
+    monkeypatch.setattr(torches, "on_disk", lambda *_: set())
     pinned = options(as_of=first.as_of, python=first.points[0].python, with_=[f"torch=={torch}"])
     again = bisect_vram.run("core", "1.0..1.1", "repro/", options=pinned)
     assert [(p.python, p.packages) for p in again.points] == [(p.python, p.packages) for p in first.points]

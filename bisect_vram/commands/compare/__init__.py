@@ -15,6 +15,7 @@ from ...results.result import Comparison, Result
 from ...session.session import Session
 from ...support.progress import Progress
 from ...versions.git.checkout import Checkout
+from ..fallback import or_on_the_virtual_gpu
 from ..finish import finish, flags, repro_flags
 from ..start import Repro, check_out, names_of, with_repo_for
 from . import repros
@@ -22,6 +23,7 @@ from .settings import read_settings
 from .sides import choose_sides
 
 
+@or_on_the_virtual_gpu
 def compare(
     base: str | None = None,
     head: str | None = None,

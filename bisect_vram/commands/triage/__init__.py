@@ -12,6 +12,7 @@ from ...results.triage import Triage
 from ...session.session import Session
 from ...support.errors import InputError
 from ...support.progress import Progress
+from ..fallback import or_on_the_virtual_gpu
 from ..finish import finish, flags
 from ..start import check_out, with_repo_for
 from .answer import answer
@@ -19,6 +20,7 @@ from .plan import make_plan
 from .search import search
 
 
+@or_on_the_virtual_gpu
 def triage(
     issue: str | os.PathLike[str],
     *,

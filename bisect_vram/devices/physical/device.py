@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import platform
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +15,8 @@ from ...support.errors import Error, InputError
 from ...support.progress import Progress
 from ...support.sizes import format_size
 from ..base import Lease, context_allowance
-from . import builds, locks
+from . import locks
+from .builds import Builds
 from .cards import Card, Machine
 from .usage import CardUsage, other_users
 
@@ -46,6 +48,7 @@ class PhysicalDevice:
         self._machine, self._memory = machine, first.memory
         self._memory_limit = capacity - context_allowance(capacity) if capacity else None
         self._warned = False
+        self.builds = Builds(machine.cuda, first.capability, platform.machine())
         self.info = DeviceInfo(
             kind="physical",
             name=first.name,
@@ -68,7 +71,7 @@ class PhysicalDevice:
         return len(self._idle) or 1
 
     def torch_backend(self, torch_version: str) -> str | None:
-        return builds.backend_for(torch_version, self._machine.cuda, self._cards[0].capability)
+        return self.builds.backend_for(torch_version)
 
     @contextmanager
     def lease(self, site_packages: list[Path], cards: int, progress: Progress) -> Iterator[Lease]:

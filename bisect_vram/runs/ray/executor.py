@@ -13,6 +13,7 @@ from typing import Any
 
 from ... import devices
 from ...devices.base import Lease
+from ...devices.physical.builds import Builds
 from ...results.options import Options
 from ...results.result import DeviceInfo, Measurement
 from ...support import cache
@@ -119,10 +120,10 @@ class RayExecutor(Executor):
         if not any(self._nodes("GPU")):
             raise InputError("The Ray cluster has no cards.", "Add a node with one, or use --device virtual.")
         self._setting = tasks.Setting("cuda", capacity, tasks.code())
-        info, fingerprint, node = self._call(tasks.describe)
+        info, fingerprint, builds, node = self._call(tasks.describe)
         resources = next(found["Resources"] for found in ray.nodes() if found["NodeID"] == node)
         self._card_type = {name: 0.001 for name in resources if name.startswith("accelerator_type:")}
-        self.device = _ClusterCard(info, fingerprint, lambda version: self._call(tasks.torch_backend, version))
+        self.device = _ClusterCard(info, fingerprint, builds)
 
     def _nodes(self, resource: str) -> list[int]:
         """How much of it each node has, among those with the kind of card in use."""
@@ -168,14 +169,11 @@ class _ClusterCard:
 
     slots = None
 
-    def __init__(self, info: DeviceInfo, fingerprint: str, ask_backend: Callable[[str], str | None]) -> None:
-        self.info, self.fingerprint, self._ask_backend = info, fingerprint, ask_backend
-        self._backends: dict[str, str | None] = {}
+    def __init__(self, info: DeviceInfo, fingerprint: str, builds: Builds) -> None:
+        self.info, self.fingerprint, self._builds = info, fingerprint, builds
 
     def torch_backend(self, torch_version: str) -> str | None:
-        if torch_version not in self._backends:
-            self._backends[torch_version] = self._ask_backend(torch_version)
-        return self._backends[torch_version]
+        return self._builds.backend_for(torch_version)
 
     def lease(self, site_packages: list[Path], cards: int, progress: Progress) -> AbstractContextManager[Lease]:
         raise NotImplementedError("only Ray's workers can use their cards")

@@ -7,19 +7,23 @@ import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ... import __version__, devices
 from ...devices.base import Device
+from ...devices.physical.builds import Builds
 from ...results.result import DeviceInfo, Measurement
 from ...support import cache, errors
 from ...support.progress import Progress
 from .. import local, reads, store
 from .bundle import Bundle, unpack
 from .cluster import REAL_HOME
+
+if TYPE_CHECKING:
+    from ...devices.physical.device import PhysicalDevice
 
 _KINDS = (errors.InputError, errors.TransientError, errors.Unresolvable, errors.Error)
 _TEXT = (".txt", ".json", ".jsonl")
@@ -65,14 +69,14 @@ def call(function: Callable[..., Any], setting: Setting, *args: Any) -> Any:
         return Failure(errors.TransientError, f"A Ray worker failed: {error}", "The same command resumes.")
 
 
-def describe(device: Device) -> tuple[DeviceInfo, str, str]:
+def describe(device: PhysicalDevice) -> tuple[DeviceInfo, str, Builds, str]:
+    return device.info, device.fingerprint, device.builds, _node()
+
+
+def _node() -> str:
     import ray
 
-    return device.info, device.fingerprint, ray.get_runtime_context().get_node_id()
-
-
-def torch_backend(device: Device, version: str) -> str | None:
-    return device.torch_backend(version)
+    return str(ray.get_runtime_context().get_node_id())
 
 
 def measure(device: Device, bundle: Bundle, expected: DeviceInfo) -> Outcome:
