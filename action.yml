@@ -18,7 +18,7 @@ inputs:
     description: "true to keep one comment on the pull request, unless it is a fork's. The token needs `pull-requests: write`."
     default: "false"
   matrix:
-    description: A matrix file, or smoke, known-bugs or nightly
+    description: A matrix file, or smoke, known-bugs, nightly or nightly-main
     default: nightly
   name:
     description: Keeps apart the baselines, caches and artifacts of several uses. Give each matrix and device its own.

@@ -12,6 +12,10 @@ permissions:
 concurrency:
   group: bisect-vram-nightly
 
+env:
+  # nightly surveys the latest releases, and nightly-main the default branches. Each keeps a baseline of its own.
+  MATRIX: ${{ vars.BISECT_VRAM_MATRIX || 'nightly' }}
+
 jobs:
   # Every shard must see the same releases, whenever it starts.
   clock:
@@ -26,19 +30,23 @@ jobs:
   shard:
     needs: clock
     runs-on: ubuntu-latest
-    timeout-minutes: 300
+    timeout-minutes: 120
     strategy:
       fail-fast: false
       matrix:
-        shard: [1, 2, 3, 4]
+        shard: [1, 2]
     steps:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - name: Make room for CUDA builds of torch
+      - name: Make room for the one CUDA build of torch that all environments share
         run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
+      - name: Install libGL, for sd-scripts
+        run: sudo apt-get update && sudo apt-get install -y libgl1
       - uses: ./
         with:
+          matrix: ${{ env.MATRIX }}
+          name: ${{ env.MATRIX }}
           device: virtual
           shard: ${{ matrix.shard }}/${{ strategy.job-total }}
           arguments: --as-of=${{ needs.clock.outputs.now }}
@@ -57,6 +65,7 @@ jobs:
           persist-credentials: false
       - uses: ./
         with:
+          name: ${{ env.MATRIX }}
           merge: true
           open-issues: ${{ vars.BISECT_VRAM_OPEN_ISSUES == 'true' }}
 
@@ -71,5 +80,6 @@ jobs:
           persist-credentials: false
       - uses: ./
         with:
-          name: nightly-physical
+          matrix: ${{ env.MATRIX }}
+          name: ${{ env.MATRIX }}-physical
           device: cuda

@@ -23,7 +23,7 @@ _ACTIONS = {"run": "to run", "cached": "cached", "baseline": "as in the baseline
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("matrix", metavar="FILE_OR_NAME", help="a matrix file, or smoke, known-bugs or nightly")
+    add("matrix", metavar="FILE_OR_NAME", help="a matrix file, or smoke, known-bugs, nightly or nightly-main")
     add("--baseline", metavar="RESULT", help="an earlier result.json of the same device, or its folder")
     add("--shard", type=_shard, metavar="I/N", help="measure part I of N, from 1; `report` merges the parts")
     add("--executor", choices=["local", "ray"], default="local", help="where runs are made (default: local)")

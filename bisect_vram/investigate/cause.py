@@ -23,10 +23,11 @@ def find_causes_of(session: Session, changes: Sequence[tuple[Change, Trial, Tria
     in_parallel(explain, changes, session.workers_for([before.workload for _, before, _ in changes]) // 2)
     for change, before, after in changes:
         if session.options.prove:
-            _prove(session, change, before, after)
+            add_proof(session, change, before, after)
 
 
-def _prove(session: Session, change: Change, before: Trial, after: Trial) -> None:
+def add_proof(session: Session, change: Change, before: Trial, after: Trial) -> None:
+    """The change's cause gets a proof, or the reason for having none."""
     from .proof import NotProved, prove
 
     assert change.cause

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 
 from msgspec.structs import replace
@@ -16,16 +16,19 @@ from ..session.trial import Trial
 from ..support.errors import Unresolvable
 from ..support.processes import in_parallel
 from ..versions.candidate import Candidate
+from ..versions.packages import TORCH_COMPANIONS
 from ..workloads.workload import Workload
 from .confirm import Runs, run_again
 
 _MOST_ANCHORS = 8
+_BUILT_FOR_CUDA = {"torch", "bitsandbytes", *TORCH_COMPANIONS}  # An older build may not load beside the held torch.
 
 
 class RangeRuns:
     """Every candidate keeps the packages of ``hold`` where it can, and gets the other packages' ``pins``.
 
-    Without ``hold``, packages are those of ``as_of``, by default the newest candidate's date.
+    Without ``hold``, packages are those of ``as_of``, by default the newest candidate's date. With ``dated``, a release
+    other than the one in ``hold`` gets the packages of its own day instead, but for torch and what is built for it.
     """
 
     def __init__(
@@ -36,15 +39,18 @@ class RangeRuns:
         hold: Lock | None = None,
         pins: Sequence[Candidate] = (),
         as_of: datetime | None = None,
+        dated: bool = False,
     ) -> None:
         self.session, self.workload, self.candidates, self.pins = session, workload, list(candidates), list(pins)
-        self.hold, self._as_of = hold, as_of
+        self.hold, self._as_of, self._dated = hold, as_of, dated
         self.runs: dict[int, Runs] = {}
         self._resolved: dict[int, Trial] = {}
 
     def over(self, candidates: Sequence[Candidate], hold: Lock | None = None) -> RangeRuns:
         """Another range of the same repro, in the same surroundings."""
-        return RangeRuns(self.session, self.workload, candidates, hold or self.hold, self.pins, self._as_of)
+        return RangeRuns(
+            self.session, self.workload, candidates, hold or self.hold, self.pins, self._as_of, self._dated
+        )
 
     def run(self, indices: Sequence[int]) -> None:
         """Run each once more."""
@@ -89,7 +95,18 @@ class RangeRuns:
     def _trial(self, index: int) -> Trial:
         if index not in self._resolved:
             candidate = self.candidates[index]
-            lock = self.session.resolve(self.workload, [candidate, *self.pins], hold=self.hold)
+            pins, held = [candidate, *self.pins], self.hold.packages if self.hold else {}
+            if (
+                self._dated
+                and candidate.date
+                and not candidate.commit
+                and candidate.label != held.get(candidate.package)
+            ):
+                kept = {name: held[name] for name in held.keys() & _BUILT_FOR_CUDA - {candidate.package}}
+                day = candidate.date + timedelta(seconds=1)
+                lock = self.session.resolve(self.workload, pins, at=day, preferred=kept)
+            else:
+                lock = self.session.resolve(self.workload, pins, hold=self.hold)
             self._resolved[index] = Trial(self.workload, lock, candidate.title, candidate)
         return self._resolved[index]
 

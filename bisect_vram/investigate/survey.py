@@ -7,10 +7,12 @@ from collections.abc import Callable, Sequence
 from .. import search
 from ..results.labels import short
 from ..results.result import Scan
+from ..search import Step
+from ..search.comparison import seems
 from ..support.errors import InputError
 from ..support.processes import in_parallel
-from .changes import judged
 from .evidence import Evidence
+from .findings import Wanted, settle
 from .range_runs import RangeRuns
 from .ranges import bisect
 
@@ -25,20 +27,34 @@ def bisect_each(
     elif backwards:
         raise InputError("A survey needs both ends of its range.", "Write A..B, or name one scenario.")
     with lines[0].session.forking():
-        _run_together(scenarios, _unread_end)
-        moved = [line for line in scenarios if exhaustive or _moved(line)]
-        if scenarios:
-            lines[0].session.say(f"Searching {len(moved)} of {len(scenarios)} scenarios further.")
-        _run_together(moved, lambda line: _next_steps(line, exhaustive))
+        surveyed = survey(scenarios, exhaustive=exhaustive, commits=commits) if scenarios else []
+        known = dict(zip(scenarios, surveyed, strict=True))
         found = [
-            judged(line, line.workload.metrics)[0]
-            if line in scenarios and line not in moved
-            else bisect(line, line.workload.metrics, exhaustive=exhaustive, commits=commits, backwards=backwards)
+            known.get(line)
+            or bisect(line, line.workload.metrics, exhaustive=exhaustive, commits=commits, backwards=backwards)
             for line in lines
         ]
     for line, evidence in zip(lines, found, strict=True):
         _excuse_absence(line, evidence.scans[0])
     return found
+
+
+def survey(
+    lines: Sequence[RangeRuns], wanted: Wanted = lambda *_: True, *, exhaustive: bool = False, commits: bool = False
+) -> list[Evidence]:
+    """Measure the ends, close in on each ``wanted`` step with single runs, and settle the findings."""
+    _run_together(lines, _unread_end)
+    moved = [line for line in lines if exhaustive or _steps(line, wanted)]
+    lines[0].session.say(f"Searching {len(moved)} of {len(lines)} scenarios further.")
+    _run_together(moved, _unread if exhaustive else lambda line: _halves(line, wanted))
+    return settle(lines, wanted, commits=commits)
+
+
+def is_standing_rise(line: RangeRuns, step: Step) -> bool:
+    """No later candidate that was read has given it all back."""
+    readings, threshold = line.readings(), line.session.threshold
+    later = [reading for index, reading in readings.items() if index >= step.after]
+    return {seems(readings[step.before], each, step.metric, threshold) for each in later} - {None} == {"regression"}
 
 
 def _run_together(lines: Sequence[RangeRuns], wanted: Callable[[RangeRuns], Sequence[int]]) -> None:
@@ -54,29 +70,35 @@ def _ran(line: RangeRuns) -> list[int]:
     return [index for index, reading in line.readings().items() if reading.ran]
 
 
+def _unread(line: RangeRuns) -> list[int]:
+    return [index for index in range(len(line.candidates)) if index not in line.runs]
+
+
 def _unread_end(line: RangeRuns) -> list[int]:
     """The two ends. Where a scenario runs at only one, its other end is the furthest candidate on which it does."""
     last = len(line.candidates) - 1
     if unread := [end for end in {0, last} if end not in line.runs]:
         return unread
-    if not (ran := _ran(line)):
-        return []
-    below = max((index for index in line.runs if index < ran[0]), default=ran[0])
-    above = min((index for index in line.runs if index > ran[-1]), default=ran[-1])
-    return [(low + high) // 2 for low, high in ((below, ran[0]), (ran[-1], above)) if high - low > 1]
+    ran = _ran(line)
+    return [*_halfway(line, ran[0], 0), *_halfway(line, ran[-1], last)] if ran else []
 
 
-def _moved(line: RangeRuns) -> bool:
-    """Whether a search of the candidates that ran, as if they were all, would want another run."""
-    readings = line.readings()
-    ran = {position: readings[index] for position, index in enumerate(_ran(line))}
-    return len(ran) > 1 and bool(search.next_steps(len(ran), ran, line.workload.metrics, line.session.threshold))
+def _halves(line: RangeRuns, wanted: Wanted) -> list[int]:
+    """The middle of each step or, where it holds candidates that do not run, the way to those from both sides."""
+    pairs = [(step.before, step.after) for step in _steps(line, wanted) if step.kind == "step"]
+    return sorted({index for a, b in pairs for index in (*_halfway(line, a, b), *_halfway(line, b, a))})
 
 
-def _next_steps(line: RangeRuns, exhaustive: bool) -> list[int]:
-    likely = [index for index, candidate in enumerate(line.candidates) if candidate.likely]
-    count, metrics, threshold = len(line.candidates), line.workload.metrics, line.session.threshold
-    return search.next_steps(count, line.readings(), metrics, threshold, likely=likely, exhaustive=exhaustive)
+def _halfway(line: RangeRuns, start: int, end: int) -> list[int]:
+    """Between ``start`` and the nearest candidate towards ``end`` that was read, if any lies there."""
+    read = [index for index in line.runs if index != start and min(start, end) <= index <= max(start, end)]
+    nearest = min(read, key=lambda index: abs(index - start), default=start)
+    return [(start + nearest) // 2] if abs(nearest - start) > 1 else []
+
+
+def _steps(line: RangeRuns, wanted: Wanted) -> list[Step]:
+    verdict = search.judge(len(line.candidates), line.readings(), line.workload.metrics, line.session.threshold)
+    return [step for step in verdict.steps if wanted(line, step)]
 
 
 def _excuse_absence(line: RangeRuns, scan: Scan) -> None:

@@ -18,9 +18,13 @@ def is_scenario(repro: str) -> bool:
     return repro.startswith(SCENARIO)
 
 
+def boundary_of(change: Change) -> tuple[str, str, str, str]:
+    return change.package, change.before, change.after, change.direction
+
+
 def finding_of(change: Change) -> Hashable:
     """Equal for the changes of one finding. Where no cause was looked for, the boundary alone decides."""
-    boundary = change.package, change.before, change.after, change.direction
+    boundary = boundary_of(change)
     if not is_scenario(change.repro):
         return boundary, change.repro, change.metric
     if change.cause is None:

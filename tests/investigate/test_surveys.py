@@ -2,7 +2,7 @@
 
 import pytest
 from msgspec.structs import replace
-from support.stated import stated  # noqa: F401
+from support.checkouts import project, write
 
 import bisect_vram
 from bisect_vram.commands.finish import exit_code
@@ -33,7 +33,7 @@ FIGURES = {
 
 
 @pytest.fixture
-def options(stated, monkeypatch, tmp_path):  # noqa: F811
+def options(stated, monkeypatch, tmp_path):
     shared = {"project": "core", "requirements": ["core"], "shared_imports": "", "metrics": ["peak"]}
     scenarios = {name: Scenario(name=name, script=SCRIPT.format(name=name), **shared) for name in FIGURES}
     monkeypatch.setattr(survey, "scenarios", lambda: scenarios)
@@ -49,7 +49,12 @@ def test_only_scenarios_that_moved_are_searched_and_absence_fails_nothing(option
     assert [scan.outcome for scan in result.scans] == ["unchanged", "changed", "changed", "unchanged", "absent"]
     assert [point.label for point in result.points if point.repro == "survey:level"] == ["1.0", "1.3"]
     assert [point.status for point in result.points if point.repro == "survey:late"] == ["absent", "ok", "ok"]
-    assert {(change.before, change.after, change.confirmed) for change in result.changes} == {("1.1", "1.2", True)}
+    changes = [(change.repro, change.before, change.after, change.confirmed) for change in result.changes]
+    assert changes == [("survey:small", "1.1", "1.2", False), ("survey:large", "1.1", "1.2", True)]
+    assert {(point.repro, point.label) for point in result.points if point.repeats} == {
+        ("survey:large", "1.1"),
+        ("survey:large", "1.2"),
+    }
     page = (options.out / "report.md").read_text()
     assert "finds 1 rise in 4 scenarios" in page and "1 is absent" in page
     assert "import large as" in page and "import level as" not in page
@@ -71,6 +76,14 @@ def test_scenarios_that_rise_together_make_one_issue_once(options, tmp_path):
     assert "import large as" in issue and "survey:small" in issue
     again = night("three", "1.2", tmp_path / "two")
     assert again.exit_code == 0 and [each.state for each in again.regressions] == ["open"]
+
+
+def test_a_checkout_is_compared_in_every_scenario(options, tmp_path):
+    repo = project(tmp_path / "work", files={"src/core/__init__.py": "level = small = large = late = 100"})
+    write(repo, {"src/core/__init__.py": "level = late = newest = 100; small = 150; large = 300"})
+    result = bisect_vram.compare(repro="survey", repo=repo.path, options=options)
+    assert [scan.outcome for scan in result.scans] == ["unchanged", "changed", "changed", "unchanged", "absent"]
+    assert exit_code(result) == 1 and "finds 1 rise in 4 scenarios" in (options.out / "report.md").read_text()
 
 
 def test_a_finding_is_one_boundary_and_one_cause():

@@ -17,7 +17,7 @@ from bisect_vram.workloads.survey import outcomes, tables
 
 
 def test_every_script_imports_only_what_its_project_installs():
-    for scenario in tables.scenarios().values():
+    for scenario in (each for each in tables.scenarios().values() if not each.repro):
         nodes = list(ast.walk(ast.parse(scenario.script, scenario.name)))
         modules = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
         modules |= {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
@@ -53,12 +53,21 @@ def test_names_and_patterns_select_scenarios():
     assert survey.expand(["survey:train-llama"], ["numpy"]) == ["survey:train-llama"]
 
 
+def test_the_scenarios_of_sd_scripts_run_its_programs_in_one_process_and_in_two():
+    loaded = [workloads.load(name) for name in survey.expand(["survey"], ["sd-scripts"])]
+    assert {(each.script, each.processes) for each in loaded} == {
+        (script, processes) for script in ("sdxl_train.py", "sdxl_train_network.py") for processes in (1, 2)
+    }
+    assert all(each.script in each.paths_in("sd-scripts") and each.name.startswith("survey:") for each in loaded)
+
+
 @pytest.mark.parametrize(
     ("attempt", "message"),
     [
         (lambda: survey.expand(["survey"], ["numpy"]), "no scenario for numpy"),
         (lambda: workloads.load("survey:generate-lama"), "no scenario 'generate-lama'"),
         (lambda: workloads.load("survey"), "many repros"),
+        (lambda: survey.write([workloads.load("survey:finetune-sdxl")], Path("none")), "runs sd-scripts' own"),
         (lambda: workloads.load("survey:train-llama", ["--fast"]), "takes no arguments"),
     ],
 )

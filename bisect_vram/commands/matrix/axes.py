@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -22,6 +22,8 @@ from .baseline import age
 from .file import Wanted
 
 _LATEST = re.compile(r"(?:the\s+)?(?:latest|last)(?:[\s:-]+(\d{1,6}))?", re.IGNORECASE)
+_AGO = re.compile(r"(\d{1,3})\s+(day|week|month|year)s?\s+ago", re.IGNORECASE)
+_DAYS = {"day": 1, "week": 7, "month": 365 / 12, "year": 365}
 
 
 def version_of(name: str) -> Version | None:
@@ -72,6 +74,10 @@ class Catalog:
         if latest := _LATEST.fullmatch(text):
             count = int(latest[1] or 1)
             found = [one for one in self._current(package, until) if not one.yanked][-count:] if count else []
+        elif ago := _AGO.fullmatch(text):
+            then = (until or datetime.now(timezone.utc)) - timedelta(days=int(ago[1]) * _DAYS[ago[2].lower()])
+            released = [one for one in self._current(package, until) if one.date and not one.yanked]
+            found = [one for one in released if one.date and one.date <= then][-1:] or released[:1]
         elif text[0] in "<>=!~":
             found = [one for one in self._current(package, until) if matches(text, _name(one))]
         elif ".." in text:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import os
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from msgspec import Struct
@@ -20,9 +21,9 @@ from ...workloads import survey
 from ...workloads.workload import COMMAND
 from ..thresholds import as_number, as_size, read_threshold
 
-_MEASURING_KEYS = ["repros", "cards", "versions", "with", "python", "as_of", "capacity", "timeout"]
+_MEASURING_KEYS = ["repros", "cards", "versions", "since", "with", "python", "as_of", "capacity", "timeout"]
 _BLOCK_KEYS = [*_MEASURING_KEYS, "metrics", "threshold", "budgets"]
-_TOP_KEYS = [*_BLOCK_KEYS, "description", "include", "exclude", "accept", "repos"]
+_TOP_KEYS = [*_BLOCK_KEYS, "description", "proofs", "include", "exclude", "accept", "repos"]
 
 
 class Wanted(Struct, frozen=True):
@@ -38,6 +39,7 @@ class Block(Struct, kw_only=True):
     repros: list[Wanted]
     cards: list[Wanted] = []
     versions: dict[str, list[Wanted]] = {}
+    since: dict[str, Wanted] = {}  # by axis: what its newest version is compared with while it has no baseline
     with_: list[str] = []
     python: str | None = None
     as_of: datetime.date | None = None
@@ -68,6 +70,7 @@ class Spec(Struct, kw_only=True):
     name: str
     folder: Path | None = None  # where its commands start
     description: str = ""
+    proofs: int | None = None  # how many of a night's findings get one, the largest first
     blocks: list[Block]
     excludes: list[Exclude] = []
     accepts: list[Accept] = []
@@ -95,6 +98,7 @@ def read(reference: str) -> Spec:
         folder=path.absolute().parent,
         name=path.stem,
         description="" if top.values.get("description", "") == "" else top.need("description", _text),
+        proofs=top.get("proofs", _count),
         blocks=blocks,
         excludes=[_exclude(table, blocks, path.parent) for table in top.tables("exclude")],
         accepts=[_accept(table) for table in top.tables("accept")],
@@ -112,7 +116,7 @@ def _find(reference: str) -> Path:
 
 
 def _block(table: TomlTable, defaults: Block, folder: Path) -> Block:
-    """Everything but the versions falls back on ``defaults``."""
+    """Everything but ``versions`` and ``since`` falls back on ``defaults``."""
     versions, budgets = table.table("versions"), table.table("budgets")
     for key in ("repros", "cards", "metrics"):
         if table.values.get(key) == []:
@@ -123,10 +127,12 @@ def _block(table: TomlTable, defaults: Block, folder: Path) -> Block:
     for metric in budgets.values:
         with placed(budgets.place(metric)):
             limits[_metric(metric)] = as_size(budgets.values[metric])
+    axes = {package: [Wanted(text, place) for text in texts] for package, texts, place in _axes(versions)}
     return Block(
         repros=list(dict.fromkeys(repros)) or defaults.repros,
         cards=list(dict.fromkeys(cards)) or defaults.cards,
-        versions={package: [Wanted(text, place) for text in texts] for package, texts, place in _axes(versions)},
+        versions=axes,
+        since=_since(table.table("since"), axes),
         with_=table.each("with", _requirement) if "with" in table.values else defaults.with_,
         python=table.get("python", _python) or defaults.python,
         as_of=table.get("as_of", _date) or defaults.as_of,
@@ -148,6 +154,14 @@ def _axes(table: TomlTable) -> list[tuple[str, list[str], str]]:
             raise table.mistake(key, "named twice" if texts else "the list is empty")
         axes[package] = package, texts, table.place(key)
     return list(axes.values())
+
+
+def _since(table: TomlTable, axes: Collection[str]) -> dict[str, Wanted]:
+    since = {_package(table, key): Wanted(table.need(key, _version), table.place(key)) for key in table.values}
+    for package, word in since.items():
+        if package not in axes:
+            raise InputError(f"{word.place}: no axis is named {package}", suggest(package, axes, "axes"))
+    return since
 
 
 def _exclude(table: TomlTable, blocks: list[Block], folder: Path) -> Exclude:
@@ -214,6 +228,12 @@ def _text(value: object) -> str:
     if not isinstance(value, str) or not value.strip() or "\0" in value:
         raise InputError(f"expected text in quotes, not {str(value)[:60]!r}")
     return value.strip()
+
+
+def _count(value: object) -> int:
+    if type(value) is not int or value < 0:
+        raise InputError(f"expected a whole number, not {str(value)[:60]!r}")
+    return value
 
 
 def _version(value: object) -> str:

@@ -24,6 +24,7 @@ from . import file, output, plan, regressions
 from .baseline import same_device
 from .merge import total
 from .preview import Preview, preview
+from .proofs import prove_findings
 from .run import MatrixRun
 from .summary import conclude
 
@@ -57,8 +58,8 @@ def run_matrix(
         with ExitStack() as servers:
             for session in cells.sessions:
                 servers.enter_context(session.forking())
-            for index in mine:
-                night.judge(index, neighbours=bisect)
+            night.judge(mine, neighbours=bisect)
+            prove_findings(night, None if options.prove else spec.proofs)
 
     info = MatrixInfo(
         name=spec.name,

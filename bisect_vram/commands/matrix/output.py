@@ -60,6 +60,7 @@ def _command(entry: Tracked, bisection: Bisection) -> list[str]:
         options,
         with_=overridden([text for text in options.with_ if package_of(text) != change.package], pins),
         device="auto",
+        prove=options.explain,
     )
     reference, start = grid_plan.reference, grid_plan.workload.data_folders[:1]
     if reference.startswith(COMMAND) and start != [os.getcwd()]:

@@ -39,8 +39,14 @@ class GridPlan:
     reference: str  # the repro as the command line would name it
     workload: Workload
     budgets: dict[str, int]
+    since: dict[str, Pick]
     catalog: Catalog
     locks: dict[Hashable, Lock]  # shared by the grids of a matrix
+
+    @property
+    def kind(self) -> tuple[str, ...]:
+        """Equal for grids whose cells share their environments: a project's scenarios with the same requirements."""
+        return self.workload.project or self.reference, *self.workload.requirements
 
     def pins(self, picks: Mapping[str, Pick]) -> list[Candidate]:
         return [self.catalog.candidate(package, pick) for package, pick in picks.items()]
@@ -48,8 +54,7 @@ class GridPlan:
     def trial(self, cell: Cell) -> Trial:
         """A cell is resolved as of its own versions, so that it stays as it is when others are added beside it."""
         pins = self.pins(cell.picks)
-        # A project's scenarios have the same requirements, and so the same lock.
-        key = (self.session, self.workload.project or self.reference, *cell.picks.items())
+        key = (self.session, self.kind, *cell.picks.items())
         if key not in self.locks:
             self.locks[key] = self.session.resolve(self.workload, pins)
         lock = self.locks[key]
@@ -93,6 +98,7 @@ def make(spec: Spec, options: Options, progress: Progress, executor_for: Callabl
         settings, cards = _settings(block, options), _cards(block, options.device)
         until = parse_date(settings.as_of) if settings.as_of else None
         axes = [catalog.axis(package, words, until) for package, words in block.versions.items()]
+        since = {package: catalog.axis(package, [word], until).picks[0] for package, word in block.since.items()}
         repros = _expanded(block)
         size = len(repros) * len(cards) * math.prod(len(axis.picks) for axis in axes)
         if (total := total + size) > MOST_CELLS:
@@ -120,7 +126,8 @@ def make(spec: Spec, options: Options, progress: Progress, executor_for: Callabl
                 )
                 applying = [rule for rule in excludes if _concerns(rule, repro.text, session.device.name)]
                 if cells := [Cell(grid=len(plan.grid_plans), picks=picks) for picks in _kept(grid, applying, used)]:
-                    plan.grid_plans.append(GridPlan(grid, session, repro.text, workload, block.budgets, catalog, locks))
+                    grid_plan = GridPlan(grid, session, repro.text, workload, block.budgets, since, catalog, locks)
+                    plan.grid_plans.append(grid_plan)
                     plan.cells += cells
     if not plan.cells:
         raise InputError(f"Every cell of {spec.name} is excluded.")
@@ -144,7 +151,7 @@ def _settings(block: Block, options: Options) -> Options:
     return replace(
         options,
         with_=overridden(block.with_, options.with_),
-        prove=options.explain,
+        prove=False,  # Proofs wait until all of the night's findings are known.
         python=options.python or block.python,
         as_of=options.as_of or (block.as_of.isoformat() if block.as_of else None),
         capacity=options.capacity or block.capacity,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -49,7 +49,7 @@ def entries(result: Result) -> list[Tracked]:
 def as_findings(tracked: Iterable[Tracked]) -> list[Tracked]:
     """Scenarios that rose at one boundary for one cause are one regression, and so one issue.
 
-    It is the one that was seen first or, among those of one night, the largest.
+    It is the one that was seen first or, among those of one night, the largest that was confirmed.
     """
     grouped: dict[Hashable, list[Tracked]] = {}
     for entry in tracked:
@@ -57,12 +57,15 @@ def as_findings(tracked: Iterable[Tracked]) -> list[Tracked]:
         grouped.setdefault(key, []).append(entry)
     found = []
     for group in grouped.values():
-        regression, change = min(
-            group, key=lambda each: (each.regression.state == "new", not each.regression.folder, rank(each.change))
-        )
+        regression, change = min(group, key=_precedence)
         others = {name for each in group for name in (each.change.repro, *each.regression.also_in)} - {change.repro}
         found.append(Tracked(replace(regression, also_in=sorted(others)), change))
     return found
+
+
+def _precedence(entry: Tracked) -> tuple[Any, ...]:
+    regression, change = entry
+    return regression.state == "new", not regression.folder, not change.confirmed, rank(change)
 
 
 def carried(baseline: Result) -> list[Tracked]:

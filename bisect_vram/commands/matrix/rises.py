@@ -5,8 +5,9 @@ The earlier cell is a good environment and tonight's a bad one, so the steps are
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
@@ -14,23 +15,77 @@ from ...envs.lock import Lock, Source
 from ...investigate.confirm import Runs, confirm
 from ...investigate.culprits import Group, find_causes
 from ...investigate.evidence import Evidence
+from ...investigate.findings import settle
 from ...investigate.mixing import GOOD
 from ...investigate.mixtures import Mixtures
+from ...investigate.range_runs import RangeRuns
 from ...investigate.releases import narrow, search_releases, whole_move
+from ...investigate.survey import is_standing_rise
 from ...results.labels import is_commit
-from ...results.matrix import Pick, Reference
+from ...results.matrix import Cell, Reference
 from ...results.result import Change, Note
-from ...search import Step
+from ...search import Step, differs
 from ...session.session import Session
 from ...session.trial import Trial
 from ...support.errors import Unresolvable
 from .plan import GridPlan
 
 
-def investigate_rise(
-    grid_plan: GridPlan, earlier: Reference, picks: Mapping[str, Pick], bad: Runs, metrics: Sequence[str]
-) -> list[tuple[Change, Evidence]]:
+@dataclass
+class Rise:
+    grid_plan: GridPlan
+    cell: Cell
+    earlier: Reference
+    bad: Runs
+    metrics: list[str]  # those that rose
+
+    def size(self, metric: str) -> int:
+        return self.bad.point.figures.get(metric, 0) - self.earlier.metrics.get(metric, 0)
+
+    def is_explained_by(self, changes: Sequence[Change]) -> bool:
+        for metric in self.metrics:
+            own = [change for change in changes if change.metric == metric]
+            tonight = self.earlier.metrics.get(metric, 0) + self.size(metric)
+            left = self.size(metric) - sum(change.after_bytes - change.before_bytes for change in own)
+            unexplained = left > 0 and differs(tonight - left, tonight, self.grid_plan.session.threshold.of(metric))
+            if not own or (unexplained and not any(change.lower_bound for change in own)):
+                return False
+        return True
+
+
+def investigate_rises(rises: Sequence[Rise]) -> Iterator[tuple[Rise, Change, Evidence]]:
+    """For rises between the same two environments. The largest is blamed, and the others are tried at its boundary."""
+    waiting = sorted(rises, key=lambda rise: -max(map(rise.size, rise.metrics)))
+    while waiting:
+        first, *waiting = waiting
+        shared: list[list[Change]] = [[] for _ in waiting]
+        for leader, search in _investigate(first):
+            yield first, leader, search
+            for rise, changes, evidence in zip(waiting, shared, _at_boundary(waiting, leader, search), strict=False):
+                changes += evidence.changes
+                yield from ((rise, change, evidence) for change in evidence.changes)
+        waiting = [rise for rise, changes in zip(waiting, shared, strict=True) if not rise.is_explained_by(changes)]
+
+
+def _at_boundary(rises: Sequence[Rise], leader: Change, search: Evidence) -> list[Evidence]:
+    """What each repro does in the two environments of a change. There is nothing if it names no release."""
+    trials = [search.trials[label] for label in (leader.before, leader.after) if label in search.trials]
+    candidates = [trial.candidate for trial in trials if trial.candidate]
+    if len(candidates) < 2 or not rises:
+        return []
+    grid_plan, cell = rises[0].grid_plan, rises[0].cell
+    session, pins = grid_plan.session, [pin for pin in grid_plan.pins(cell.picks) if pin.package != leader.package]
+    lines = [RangeRuns(session, rise.grid_plan.workload, candidates, trials[1].lock, pins) for rise in rises]
+    for index, trial in enumerate(trials):
+        own = [replace(trial, workload=line.workload) for line in lines]
+        for line, each, point in zip(lines, own, session.measure(own), strict=True):
+            line.runs[index] = Runs(each, [point])
+    return settle(lines, is_standing_rise, settled=[leader])
+
+
+def _investigate(risen_cell: Rise) -> list[tuple[Change, Evidence]]:
     """Each regression found, with the search that it came from."""
+    grid_plan, earlier, bad, metrics = risen_cell.grid_plan, risen_cell.earlier, risen_cell.bad, risen_cell.metrics
     assert bad.trial
     session = grid_plan.session
     trial = Trial(grid_plan.workload, _rebuilt(session, earlier, bad.trial.lock), "the earlier environment")
@@ -54,7 +109,7 @@ def investigate_rise(
         session.note(Note("inconclusive" if noisy else "no-regression", f"{where} {why}."))
         return []
 
-    pins = {pin.package: pin for pin in grid_plan.pins(picks)}
+    pins = {pin.package: pin for pin in grid_plan.pins(risen_cell.cell.picks)}
     mixtures = Mixtures(session, good, bad, pins, by_force=True)
     if good is figures and mixtures.moves:
         causes = [find_causes(mixtures, rise.metric, "regression") for rise in rises]

@@ -2,26 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ...investigate.confirm import Runs
-from ...investigate.evidence import result_parts
+from ...investigate.evidence import Evidence, result_parts
+from ...investigate.range_runs import RangeRuns
+from ...investigate.survey import is_standing_rise, survey
+from ...results.labels import short
 from ...results.matrix import Budget, Cell, Reference, Regression
-from ...results.result import Note, Point, Result
+from ...results.result import Change, Note, Point, Result
 from ...search import Reading
 from ...search.work import shortfall
 from ...session.session import Session
 from ...session.trial import Trial
 from ...support.errors import Unresolvable
 from ...support.processes import in_parallel
-from .baseline import Ancestors, as_reference, closeness, order, precedes, references
+from .baseline import Ancestors, as_reference, closeness, order, place, precedes, references
 from .plan import GridPlan, Plan
 from .regressions import Tracked, carried, key_of, title_of
-from .rises import investigate_rise
+from .rises import Rise, investigate_rises
 from .summary import directions
 
 
@@ -35,6 +38,7 @@ class Run(NamedTuple):
 class Bisection(NamedTuple):
     grid_plan: GridPlan
     result: Result
+    trials: dict[str, Trial]  # by label
 
 
 def reusable(baseline: Result | None) -> dict[str, Point]:
@@ -72,37 +76,57 @@ class MatrixRun:
             cell, run = self.plan.cells[index], self.runs[index]
             cell.state, cell.point, cell.key, cell.reused = run.point.status, number, run.key, run.reused
 
-    def judge(self, index: int, neighbours: bool) -> None:
-        """With ``neighbours``, a cell is also held against the one before it on each axis."""
+    def judge(self, indices: Sequence[int], neighbours: bool) -> None:
+        """With ``neighbours``, a cell is also held against the one before it on each axis.
+
+        A project's scenarios with the same versions are looked into together, and any other repro by itself.
+        """
+        rises: dict[tuple[bool, Hashable], list[Rise]] = {}
+        without_past: dict[Hashable, list[int]] = {}
+        for index in indices:
+            cell, grid_plan, earlier = self.plan.cells[index], self._grid_plan(index), self._compare(index)
+            if not cell.ran:
+                continue
+            company = grid_plan.session, grid_plan.kind, place(cell.picks)
+            if earlier is None:
+                without_past.setdefault(company, []).append(index)
+            others = [self._neighbour(index, package) for package in cell.picks if neighbours]
+            others = [other for other in others if other and not (earlier and earlier.picks == other.picks)]
+            for other in filter(None, [earlier, *others]):
+                if rise := self._rise(index, other):
+                    rises.setdefault((other is earlier, (company, *other.packages.items())), []).append(rise)
+        for (new, _), group in rises.items():
+            for rise, change, evidence in investigate_rises(group):
+                self._track(rise.grid_plan, rise.cell, rise.bad.point, change, evidence, new=new)
+        for newcomers in without_past.values():
+            self._look_back(newcomers)
+
+    def _compare(self, index: int) -> Reference | None:
+        """Hold a cell against its budgets and the baseline. Returns the cell that it follows."""
         cell, run, grid_plan = self.plan.cells[index], self.runs[index], self._grid_plan(index)
         tried = self._ancestors[cell.grid].tried(cell.picks)
         cell.newly_broken = cell.state in ("failed", "timeout") and tried is not None and tried.state in ("ok", "oom")
         if not cell.ran:
-            return
+            return None
         cell.over = list(_over(grid_plan, run.point, self._ancestors[cell.grid].ran(cell.picks)))
         if earlier := self._predecessor(index):
             cell.compared_with = Cell(grid=cell.grid, picks=earlier.picks).versions
-            cell.baseline = {
-                metric: size for metric, size in earlier.metrics.items() if metric in grid_plan.grid.metrics
-            }
+            cell.baseline = _judged(grid_plan, earlier.metrics)
             if earlier.work and run.point.work and (undone := shortfall(run.point.work, earlier.work)):
                 what = f"{grid_plan.grid.repro} with {run.point.label}"
                 grid_plan.session.note(Note("less-work", f"{what} did less work than in the baseline: {undone}."))
                 cell.baseline = {}
-            self._investigate(index, earlier, new=True)
-        for package in cell.picks if neighbours else ():
-            if (neighbour := self._neighbour(index, package)) and not (earlier and earlier.picks == neighbour.picks):
-                self._investigate(index, neighbour, new=False)
+        return earlier
 
     def kept(self) -> list[Reference]:
         """The last figures of each cell that has none tonight."""
         found = (self._ancestors[cell.grid].ran(cell.picks) for cell in self.plan.cells if not cell.ran)
         return list({id(old): old for old in found if old}.values())
 
-    def _turn(self, index: int) -> tuple[str, str]:
+    def _turn(self, index: int) -> tuple[str, ...]:
         """The scenarios of one environment run one after another, so that they share their imports."""
-        project = self._grid_plan(index).workload.project
-        return (project, self.plan.cells[index].versions) if project else ("", "")
+        grid_plan = self._grid_plan(index)
+        return (self.plan.cells[index].versions, *grid_plan.kind) if grid_plan.workload.project else ()
 
     def _grid_plan(self, index: int) -> GridPlan:
         return self.plan.grid_plans[self.plan.cells[index].grid]
@@ -159,34 +183,69 @@ class MatrixRun:
                 return as_reference(self._grid_plan(index).grid, self.plan.cells[index], point)
         return None
 
-    def _investigate(self, index: int, earlier: Reference, *, new: bool) -> None:
+    def _rise(self, index: int, earlier: Reference) -> Rise | None:
         cell, run, grid_plan = self.plan.cells[index], self.runs[index], self._grid_plan(index)
         before = Reading("oom" if earlier.state == "oom" else "ok", (earlier.metrics,))
         moves = directions(grid_plan.grid, before, Reading.of([run.point]))
         risen = [metric for metric, direction in moves.items() if direction == "regression"]
         if not risen or run.trial is None:
-            return
+            return None
         trial, point = run.trial, run.point
         if run.reused:  # Its environment may have needed mending when it was measured.
             trial, point = grid_plan.session.measure_mending(trial, grid_plan.pins(cell.picks))
-        for change, evidence in investigate_rise(grid_plan, earlier, cell.picks, Runs(trial, [point]), risen):
-            key = key_of(change)
-            if key in self.regressions and (self.regressions[key].regression.folder or key in self.bisections):
+        return Rise(grid_plan, cell, earlier, Runs(trial, [point]), risen)
+
+    def _look_back(self, indices: Sequence[int]) -> None:
+        """For cells of one environment that the baseline has no past for: the rises that stand ``since`` a version."""
+        first, picks = self._grid_plan(indices[0]), self.plan.cells[indices[0]].picks
+        newest = {axis.package: axis.picks[-1] for axis in first.grid.axes}
+        for package, start in first.since.items():
+            if picks[package] != newest[package] or order(start, picks[package]) >= 0:
                 continue
-            regression = Regression(
-                key=key,
-                change=0,
-                state="new" if new else "open",
-                card=grid_plan.grid.card,
-                picks=cell.picks,
-                bytes=point.metrics.get(change.metric, 0),
-                work=point.work,
-                first_seen=self.today,
-                title=title_of(change),
-            )
-            self.regressions.setdefault(key, Tracked(regression, change))
-            result = grid_plan.session.result("run", [grid_plan.workload], **result_parts(evidence))
-            self.bisections[key] = Bisection(grid_plan, result)
+            session, paths = first.session, first.workload.paths_in(package)
+            candidates = session.candidates(package, f"{start.label}..{picks[package].label}", paths)
+            pins = [pin for pin in first.pins(picks) if pin.package != package]
+            trials = [trial for index in indices if (trial := self.runs[index].trial)]
+            # Each release is tried as a night of its own day would have: it may not run beside today's packages.
+            lines = [RangeRuns(session, trial.workload, candidates, trial.lock, pins, dated=True) for trial in trials]
+            session.say(f"Looking back to {package} {start.name}.")
+            compared = 0
+            for index, evidence in zip(indices, survey(lines, is_standing_rise), strict=True):
+                cell, grid_plan = self.plan.cells[index], self._grid_plan(index)
+                if len(ran := [point for point in evidence.points if point.ran]) > 1:
+                    compared += ran[0].label == candidates[0].title
+                    cell.compared_with = f"{package} {short(ran[0].label)}"
+                    cell.baseline = _judged(grid_plan, ran[0].figures)
+                for change in (change for change in evidence.changes if change.direction == "regression"):
+                    alone = replace(evidence, changes=[change])
+                    self._track(grid_plan, cell, self.runs[index].point, change, alone, new=True)
+            what = f"Of the {len(lines):,} repros with no baseline on {package} {picks[package].name}, {compared:,}"
+            self.plan.notes.append(Note("since", f"{what} could be compared with {start.name}."))
+
+    def _track(
+        self, grid_plan: GridPlan, cell: Cell, point: Point, change: Change, evidence: Evidence, *, new: bool
+    ) -> None:
+        key = key_of(change)
+        if key in self.regressions and (self.regressions[key].regression.folder or key in self.bisections):
+            return
+        regression = Regression(
+            key=key,
+            change=0,
+            state="new" if new else "open",
+            card=grid_plan.grid.card,
+            picks=cell.picks,
+            bytes=point.metrics.get(change.metric, 0),
+            work=point.work,
+            first_seen=self.today,
+            title=title_of(change),
+        )
+        self.regressions.setdefault(key, Tracked(regression, change))
+        result = grid_plan.session.result("run", [grid_plan.workload], **result_parts(evidence))
+        self.bisections[key] = Bisection(grid_plan, result, evidence.trials)
+
+
+def _judged(grid_plan: GridPlan, metrics: Mapping[str, int]) -> dict[str, int]:
+    return {metric: size for metric, size in metrics.items() if metric in grid_plan.grid.metrics}
 
 
 def _checked(point: Point, metrics: Sequence[str]) -> Point:

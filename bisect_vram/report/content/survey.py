@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 
 from ...results.findings import deciding_scans, findings, is_scenario
 from ...results.result import Change, Result, Scan
 from ...support.sizes import format_size
-from ..render.document import Block, Bullets, Page, Paragraph, Section, Span, Table, Text, Tile, Tiles, spans
+from ..render.document import Block, Bullets, Page, Paragraph, Section, Span, Table, Text, Tile, Tiles, code, spans
 from ..render.words import count, figure, one_line, series, short, step, with_article
 from . import notes, pages, tables, terminal, verdict, why
 from .view import ResultView, is_measured
@@ -69,17 +70,26 @@ def _ends_only(view: ResultView) -> list[Text]:
     return [Span(f"{said}so a rise that was undone would be missed. --all tries them.", "quiet")] if skipped else []
 
 
+def finding_row(change: Change, repros: Sequence[str], state: str = "", link: str | None = None) -> list[Text]:
+    """A finding's largest change, and where it is. All the words share one column, so that it fits a phone."""
+    sides = f"{short(change.package)} {short(change.before)} → {short(change.after)}"
+    where: list[str | Span] = [Span(sides, "strong", link), f": {short(change.metric)} of "]
+    where.append(series([_name(repro) for repro in dict.fromkeys(repros)], 2))
+    if change.cause and (place := next(iter(change.cause.growing or change.cause.holders), None)):
+        where += [", held by ", code(short(place.name))]
+    elif change.cause and change.cause.sites:
+        where += [", in ", code(short(change.cause.sites[0].function))]
+    where += [Span(f" ({state})", "quiet")] * bool(state)
+    return [Span(step(change), "bad" if change.direction == "regression" else "good"), where]
+
+
+def findings_table(caption: str, rows: Sequence[list[Text]]) -> Table:
+    return Table(caption, ["Largest", "Where"], rows)
+
+
 def _overview(view: ResultView, found: list[list[Change]]) -> Table:
-    rows: list[list[Text]] = [
-        [
-            Span(step(finding[0]), "bad" if finding[0].direction == "regression" else "good"),
-            short(finding[0].metric),
-            f"{short(finding[0].before)} → {short(finding[0].after)}",
-            series(_scenarios(finding), 2),
-        ]
-        for finding in found
-    ]
-    return Table(f"Findings on {view.device}", ["Largest", "Metric", short(view.scans[0].package), "Scenarios"], rows)
+    rows = [finding_row(finding[0], [change.repro for change in finding]) for finding in found]
+    return findings_table(f"Findings on {view.device}", rows)
 
 
 def _finding(view: ResultView, finding: list[Change], folded: bool) -> Section:
@@ -89,10 +99,11 @@ def _finding(view: ResultView, finding: list[Change], folded: bool) -> Section:
     blocks.append(Bullets([pages.amounts(first, view.device), *pages.evidence(view, first)]))
     if len(finding) > 1:
         rows: list[list[Text]] = [
-            [_name(each.repro), short(each.metric), format_size(each.before_bytes), step(each)] for each in finding
+            [step(each), f"{short(each.metric)} of {_name(each.repro)}, from {format_size(each.before_bytes)}"]
+            for each in finding
         ]
         caption = "Changes with this cause" if cause else "Changes at this boundary, whose causes were not looked for"
-        blocks.append(Table(caption, ["Scenario", "Metric", "Before", "Change"], rows, (2, 3)))
+        blocks.append(Table(f"{caption}. Only the first was run again.", ["Change", "Where"], rows))
     if cause:
         blocks += why.blocks(cause, view.device, (short(first.before), short(first.after)))
     sides = f"{short(first.package)} {view.name(first, first.before)} → {view.name(first, first.after)}"

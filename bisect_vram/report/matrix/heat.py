@@ -76,7 +76,7 @@ def _grid(
 
     def shades(metric: str) -> list[tuple[str, Sequence[Shade]]]:
         points = (matrix.point(matrix.info.cells[index]) for index in indices)
-        values = [p.metrics[metric] for p in points if p and p.status == "ok" and metric in p.metrics] or [0]
+        values = [p.figures[metric] for p in points if p and p.status == "ok" and metric in p.metrics] or [0]
         least = min(values)
         scale = max(max(values) - least, _FULL_HEAT * least, grid.threshold[1], 1)
 
@@ -109,11 +109,12 @@ def _shade(
         earlier = matrix.point(before)
         arrow = "▲" if change.direction == "regression" else "▼"
         if not change.lower_bound and earlier:
-            arrow += " " + signed(point.metrics.get(metric, 0) - earlier.metrics.get(metric, 0))
+            arrow += " " + signed(point.figures.get(metric, 0) - earlier.figures.get(metric, 0))
         details.append(arrow + (f" by {change.package}" if len(cell.picks) > 1 else ""))
     for regression in matrix.info.regressions:
         change, grid = matrix.change(regression), matrix.info.grids[cell.grid]
-        here = (grid.repro, grid.card, metric) == (change.repro, regression.card, change.metric)
+        here = (grid.card, metric) == (regression.card, change.metric)
+        here &= grid.repro in (change.repro, *regression.also_in)
         if here and cell.picks == regression.picks and regression.state != "fixed":
             details.append(f"{regression.state} regression")
             link = f"{regression.folder}/report.html" if regression.folder else link
@@ -124,7 +125,7 @@ def _shade(
     if cell.state == "oom":
         text, heat = STATUS["oom"], 1.0
     elif metric in point.metrics:
-        text, heat = figure(point, metric), (point.metrics[metric] - least) / scale
+        text, heat = figure(point, metric), (point.figures[metric] - least) / scale
     else:
         return Shade("no figure")
     return Shade(text, ", ".join(details), heat, "bad" if flagged else "", link)

@@ -2,11 +2,26 @@
 
 from __future__ import annotations
 
-from ...results.findings import is_scenario, rank
+from ...results.findings import findings, is_scenario, rank
 from ...results.matrix import Cell, Regression
 from ...support.sizes import format_size
 from ..content import pages, tables, why
-from ..render.document import Block, Bullets, Chart, CodeBlock, Page, Paragraph, Section, Span, Table, Text, Tile, Tiles
+from ..content.survey import finding_row, findings_table
+from ..render.document import (
+    Block,
+    Bullets,
+    Chart,
+    CodeBlock,
+    HeatMap,
+    Page,
+    Paragraph,
+    Section,
+    Span,
+    Table,
+    Text,
+    Tile,
+    Tiles,
+)
 from ..render.plots import PlotValue, Series
 from ..render.words import STATUS, count, figure, moves, one_line, series, short, signed, with_article
 from . import heat
@@ -15,6 +30,7 @@ from .view import STATES, MatrixView
 _MOST_HISTORIES = 12
 _NIGHTS_LISTED = 14
 _OPEN_ROWS = 16
+_OPEN_PARTS = 4  # regressions, failures or heat maps, before the rest are folded
 
 
 def page(matrix: MatrixView) -> Page:
@@ -28,13 +44,14 @@ def page(matrix: MatrixView) -> Page:
         Section("Differences between neighbours", _differences(matrix)),
         Section("Heat maps", _maps(matrix)),
         Section("History", _history(matrix)),
-        Section("Failed cells", _failures(matrix, failed), folded=len(failed) > _OPEN_ROWS),
+        Section("Failed cells", _failures(matrix, failed)),
         Section("Cells that cannot resolve", _unresolved(matrix)),
         Section("Notes", pages.note_blocks(result)),
         Section("Every cell", _cells(matrix), detail=True),
         Section("Repeat it", pages.repeat_blocks(result, {matrix.change(each).repro for each in info.regressions})),
     ]
-    blocks: list[Block] = [Tiles(_tiles(matrix)), *([Paragraph(info.description)] if info.description else [])]
+    blocks: list[Block] = [Tiles(_tiles(matrix)), *_findings(matrix)]
+    blocks += [Paragraph(info.description)] if info.description else []
     title = f"matrix {short(info.name)}" + (f" · {result.created[:10]}" if result.created else "")
     return Page(title, matrix.sentence(), [*blocks, *(s for s in sections if s.blocks)], pages.footer(result))
 
@@ -45,9 +62,11 @@ def _tiles(matrix: MatrixView) -> list[Tile]:
     reused = sum(cell.reused for cell in matrix.cells)
     failed, absent = len(matrix.having("failed", "timeout")), len(matrix.having("absent"))
     asides = [f"{reused:,} unchanged, so not run again"] * bool(reused) + [f"{absent:,} absent"] * bool(absent)
-    since = "no baseline" if info.baseline is None else ", ".join([f"since {info.baseline[:10]}", *earlier])
+    unjudged = "no baseline" if not matrix.looked_back else "since earlier releases"
+    since = unjudged if info.baseline is None else ", ".join([f"since {info.baseline[:10]}", *earlier])
+    judged = info.baseline is not None or new or matrix.looked_back
     return [
-        Tile("New regressions", "–" if info.baseline is None and not new else str(new), since, "bad" if new else ""),
+        Tile("New regressions", str(new) if judged else "–", since, "bad" if new else ""),
         Tile(
             "Cells that ran",
             f"{len(matrix.having('ok', 'oom')):,} of {len(matrix.cells):,}",
@@ -60,6 +79,33 @@ def _tiles(matrix: MatrixView) -> list[Tile]:
 
 def headline(matrix: MatrixView, regression: Regression) -> str:
     return f"On {with_article(regression.card)}, {matrix.tell(regression)}."
+
+
+def _findings(matrix: MatrixView) -> list[Block]:
+    """Every rise that stands, the largest first: the regressions, and the rises between neighbours that none covers."""
+    info, rows, covered = matrix.info, [], set()
+    for regression in (each for each in info.regressions if each.state != "fixed"):
+        change, link = matrix.change(regression), regression.folder and f"{regression.folder}/report.html"
+        repros = [change.repro, *regression.also_in]
+        covered |= {(repro, change.package, change.after) for repro in repros}
+        rows.append((change, finding_row(change, repros, regression.state, link)))
+    seen = [matrix.result.changes[difference.change] for difference in info.differences]
+    left = [
+        each for each in seen if covered.isdisjoint((each.repro, each.package, v) for v in (each.after, *each.untested))
+    ]
+    for finding in findings(change for change in left if change.direction == "regression"):
+        rows.append((finding[0], finding_row(finding[0], [change.repro for change in finding], "not confirmed")))
+    ranked = [row for _, row in sorted(rows, key=lambda each: rank(each[0]))]
+    blocks: list[Block] = [findings_table("Findings", ranked[:_OPEN_ROWS])] if ranked else []
+    if rest := ranked[_OPEN_ROWS:]:
+        blocks.append(Section(count(len(rest), "smaller finding"), [findings_table("", rest)], folded=True))
+    return blocks
+
+
+def _first_few(parts: list[list[Block]], noun: str) -> list[Block]:
+    shown, rest = [block for part in parts[:_OPEN_PARTS] for block in part], parts[_OPEN_PARTS:]
+    folded = Section(count(len(rest), f"more {noun}"), [block for part in rest for block in part], folded=True)
+    return [*shown, folded] if rest else shown
 
 
 def _regressions(matrix: MatrixView, state: str) -> list[Block]:
@@ -77,9 +123,8 @@ def _regressions(matrix: MatrixView, state: str) -> list[Block]:
         if regression.folder:
             last += [Span("Bisection", link=f"{regression.folder}/report.html"), " and "]
             last += [Span("issue body", link=f"{regression.folder}/issue.md"), ": ", Span(regression.folder, "code")]
-        blocks.append(
-            Section(regression.title or headline(matrix, regression), [Bullets([*facts, *filter(None, [last])])])
-        )
+        title = regression.title or headline(matrix, regression)
+        blocks.append(Section(title, [Bullets([*facts, *filter(None, [last])])], len(blocks) >= _OPEN_PARTS))
     return blocks
 
 
@@ -93,17 +138,25 @@ def _budgets(matrix: MatrixView) -> list[Block]:
 
 
 def _failures(matrix: MatrixView, cells: list[Cell]) -> list[Block]:
-    blocks: list[Block] = []
+    """Cells that fail for one reason are told once."""
+    alike: dict[str, list[Cell]] = {}
     for cell in cells:
         point = matrix.point(cell)
-        reason = one_line(point.reason or "", 600) if point else ""
+        alike.setdefault(one_line(point.reason or "", 600) if point else "", []).append(cell)
+    parts: list[list[Block]] = []
+    for reason, (cell, *others) in alike.items():
+        point, blocks = matrix.point(cell), list[Block]()
         earlier = f" It ran with {cell.compared_with}." if cell.newly_broken and cell.compared_with else ""
         blocks.append(
             Paragraph([Span(matrix.name(cell), "strong", point.log if point else None), f": {reason}{earlier}"])
         )
         if point and point.log_tail.strip() and cell.state != "unresolved":
             blocks.append(Section("End of the log", [CodeBlock(point.log_tail)], folded=True))
-    return blocks
+        if others:
+            names = Bullets([matrix.name(other) for other in others])
+            blocks.append(Section(f"The same in {count(len(others), 'other cell')}", [names], folded=True))
+        parts.append(blocks)
+    return _first_few(parts, "reason")
 
 
 def _unresolved(matrix: MatrixView) -> list[Block]:
@@ -114,9 +167,13 @@ def _unresolved(matrix: MatrixView) -> list[Block]:
 
 def _maps(matrix: MatrixView) -> list[Block]:
     key = "▲ and ▼ mark a change from the version before. A stronger shade means more memory."
-    maps: list[Block] = [*heat.maps(matrix)]
+    maps = _first_few([[_folded_if_long(drawn)] for drawn in heat.maps(matrix)], "heat map")
     maps += [Section(drawn.caption, [drawn], folded=True, detail=True) for drawn in heat.survey_maps(matrix)]
     return [Paragraph(Span(key, "quiet")), *maps] if maps else []
+
+
+def _folded_if_long(drawn: HeatMap) -> Block:
+    return Section(drawn.caption, [drawn], folded=True) if len(drawn.rows) > 2 * _OPEN_ROWS else drawn
 
 
 def _differences(matrix: MatrixView) -> list[Block]:
@@ -132,7 +189,7 @@ def _differences(matrix: MatrixView) -> list[Block]:
         caveats = [f"with {', '.join(beside)}"] if beside else []
         caveats += [f"{len(change.untested)} untested between"] if change.untested else []
         caveats += [f"also moved: {moves(change.also_moved)}"] if change.also_moved else []
-        amount = signed(new.metrics.get(change.metric, 0) - old.metrics.get(change.metric, 0))
+        amount = signed(new.figures.get(change.metric, 0) - old.figures.get(change.metric, 0))
         if change.lower_bound:
             amount = STATUS["oom"] if change.lower_bound == "after" else "fits"
         rows.append(

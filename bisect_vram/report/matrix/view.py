@@ -21,6 +21,7 @@ class MatrixView:
         self.is_shard = bool(info.shards) and not info.merged
         #: A shard's report leaves out the cells that other shards measure.
         self.cells = [cell for cell in info.cells if not (self.is_shard and cell.state == "pending")]
+        self.looked_back = info.baseline is None and any(cell.compared_with for cell in self.cells)
 
     def point(self, cell: Cell) -> Point | None:
         return None if cell.point is None else self.result.points[cell.point]
@@ -83,7 +84,7 @@ class MatrixView:
             clauses = [f"{name} gives no answer, since {why}"]
         else:
             cells = f"{count(len(ran), 'cell')} that ran"
-            if info.baseline is not None:
+            if info.baseline is not None or self.looked_back:
                 clauses = [f"{name} has no new regression in the {cells}"]
             elif len(ran) == 1:
                 clauses = [f"{name} has figures for one cell, and no baseline to compare them with"]

@@ -6,6 +6,8 @@ from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ...results.findings import SCENARIO
 from ...support import cache
 from ...support.errors import InputError
@@ -67,6 +69,8 @@ def load(reference: str, args: Sequence[str] = ()) -> Workload:
         raise InputError(
             f"{reference} takes no arguments.", "`bisect-vram repros NAME --write DIR` gives a copy to edit."
         )
+    if scenario.repro:
+        return replace(scenario.repro, name=SCENARIO + scenario.name, project=scenario.project)
     folder = cache.area("sources") / f"survey-{cache.digest(scenario.name, scenario.script)}"
     script = folder / scenario.file_name
     if not script.is_file() or script.read_bytes() != scenario.script.encode():
@@ -87,7 +91,11 @@ def load(reference: str, args: Sequence[str] = ()) -> Workload:
 
 def write(loaded: Sequence[Workload], folder: Path) -> list[Path]:
     """Copy the scenarios' scripts into a folder of the user's, where no file with other content is replaced."""
-    scripts = [Path(workload.script or "") for workload in loaded]
+    scripts = [Path(workload.script or "") for workload in loaded if not workload.upstream]
+    if not scripts:
+        raise InputError(
+            f"{loaded[0].name} has no script to write: it runs {loaded[0].project}' own {loaded[0].script}."
+        )
     copies = {folder / script.name: script.read_bytes() for script in scripts}
     try:
         for path, content in copies.items():

@@ -11,18 +11,21 @@ from string import Template
 from msgspec import Struct
 
 from ...support.toml import TomlTable
+from .. import repro_file
+from ..workload import Workload
 
-PROJECTS = ("transformers", "peft", "trl", "diffusers")
+PROJECTS = ("transformers", "peft", "trl", "diffusers", "sd-scripts")
 _HERE = Path(__file__).parent
 
 
 class Scenario(Struct, kw_only=True, frozen=True):
     name: str
     project: str
-    script: str
-    requirements: list[str]
-    shared_imports: str
-    metrics: list[str]
+    script: str = ""
+    requirements: list[str] = []
+    shared_imports: str = ""
+    metrics: list[str] = []
+    repro: Workload | None = None  # in place of all four, where the project's own program is run
 
     @property
     def description(self) -> str:
@@ -38,6 +41,7 @@ class _Group(Struct, forbid_unknown_fields=True):
     columns: list[str]
     rows: dict[str, list[str | int]]  # a row may leave out its last columns, which then come from ``values``
     values: dict[str, str | int] = {}
+    extra_requirements: list[str] = []
 
 
 class _Table(Struct, forbid_unknown_fields=True):
@@ -58,6 +62,11 @@ def scenarios() -> dict[str, Scenario]:
 
 
 def read(folder: Path) -> Iterator[Scenario]:
+    """A folder with a ``repro.toml`` has that repro's variants for scenarios."""
+    if (folder / repro_file.FILE_NAME).exists():
+        variants = repro_file.read(folder).items()
+        yield from (Scenario(name=name, project=folder.name, repro=repro) for name, repro in variants if name)
+        return
     table = TomlTable.read(folder / "table.toml").convert(_Table)
     templates = {file.name.removesuffix(".py.in"): file.read_text(encoding="utf-8") for file in folder.glob("*.py.in")}
     for group in table.groups:
@@ -69,7 +78,7 @@ def read(folder: Path) -> Iterator[Scenario]:
                     name=f"{template}-{row}",
                     project=folder.name,
                     script=_filled(templates[template], values | {"row": row}),
-                    requirements=table.requirements,
+                    requirements=[*table.requirements, *group.extra_requirements],
                     shared_imports=table.shared_imports,
                     metrics=["peak", "residual", *table.metrics.get(template, [])],
                 )

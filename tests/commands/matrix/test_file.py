@@ -6,6 +6,7 @@ from bisect_vram import workloads
 from bisect_vram.cli import main
 from bisect_vram.commands.matrix import file
 from bisect_vram.support import shipped
+from bisect_vram.workloads import survey
 
 
 def dry_run(capsys, *words):
@@ -31,6 +32,7 @@ def core(world):
         ('">1.0,<1.3"', ["1.1", "1.2"]),
         ('["Latest 2", "1.0,1.2rc1"]', ["1.0", "1.2rc1", "1.2", "1.10"]),
         ('"latest"\nas_of = 2024-11-02', ["1.1"]),
+        ('["2 days ago", "1 year ago"]\nas_of = 2024-11-04', ["1.0", "1.1"]),
     ],
 )
 def test_the_words_on_an_axis(core, capsys, words, picked):
@@ -116,7 +118,15 @@ def test_the_shipped_matrices_name_repros_that_exist():
     names = {workload.name for workload in workloads.catalog()}
     used = {
         name: {repro.text for block in file.read(name).blocks for repro in block.repros}
-        for name in ("smoke", "known-bugs", "nightly")
+        for name in ("smoke", "known-bugs")
     }
     assert set().union(*used.values()) <= names
     assert used["known-bugs"] >= {"kbit-lora", "kbit-prepare", "sd3-te-deletion", "sdxl-finetune", "sdxl-lora"}
+
+
+@pytest.mark.parametrize(("name", "word"), [("nightly", "latest"), ("nightly-main", "main")])
+def test_the_nightlies_survey_every_project_on_one_torch(name, word):
+    blocks = file.read(name).blocks
+    axes = [{package: [each.text for each in words] for package, words in block.versions.items()} for block in blocks]
+    assert axes == [{project: [word], "torch": ["latest"]} for project in survey.PROJECTS]
+    assert {repro.text for block in blocks for repro in block.repros} == {"survey"}

@@ -1,0 +1,100 @@
+"""Many scenarios in a night: looking back without a baseline, and one investigation for each finding."""
+
+import pytest
+from support.matrix import states
+
+from bisect_vram.runs.executor import LocalExecutor
+from bisect_vram.support.errors import InputError
+from bisect_vram.workloads import survey
+from bisect_vram.workloads.survey.tables import Scenario
+
+#: The MiB that a scenario gains or gives back, by the minor release of ``core`` from which it does.
+STEPS = {
+    "level": {},
+    "large": {5: 300},
+    "small": {5: 50},
+    "later": {5: 20, 11: 100},
+    "undone": {3: 500, 7: -500},
+    "lower": {9: -50},
+}
+
+
+@pytest.fixture
+def surveyed(world, monkeypatch):
+    shared = {"project": "core", "requirements": ["core"], "metrics": ["peak"], "script": '"""A scenario."""'}
+    monkeypatch.setattr(survey, "scenarios", lambda: {name: Scenario(name=name, **shared) for name in STEPS})
+    monkeypatch.setattr(survey, "PROJECTS", ("core",))
+
+    def execute(_, job, *rest):
+        steps, minor = STEPS[job.workload.name.removeprefix("survey:")], int(job.lock.versions["core"][2:])
+        world.peak = lambda versions: 100 + sum(size for start, size in steps.items() if minor >= start)
+        return world.execute(job, *rest)
+
+    monkeypatch.setattr(LocalExecutor, "execute", execute)
+    world.publish("core", *(f"1.{minor}" for minor in range(13)))
+    return world
+
+
+def night(world, text, baseline=None):
+    (world.folder / "matrix.toml").write_text(f'repros = ["survey"]\n{text}')
+    world.jobs.clear()
+    return world.night(baseline, options={"jobs": 1})
+
+
+def repeated(world):
+    return sorted((job.workload.name, job.lock.versions["core"]) for job in world.jobs if job.sample)
+
+
+def assert_two_findings(world, result):
+    assert sorted(states(result)) == [("new", "core", "1.10", "1.11"), ("new", "core", "1.4", "1.5")]
+    found = {result.changes[each.change].repro: each.also_in for each in result.matrix.regressions}
+    assert found == {"survey:large": ["survey:later", "survey:small"], "survey:later": []}
+    assert all(result.changes[each.change].confirmed for each in result.matrix.regressions)
+    assert "survey:small" not in dict(repeated(world))
+
+
+def test_a_first_night_finds_the_rises_that_stand_and_the_second_nothing_new(surveyed):
+    text = 'versions.core = "latest"\nsince.core = "1 year ago"\nas_of = 2024-12-01'
+    first, out = night(surveyed, text)
+    assert_two_findings(surveyed, first)
+    assert len(repeated(surveyed)) == 4 and first.matrix.exit_code == 1
+    quiet = [
+        job.lock.versions["core"] for job in surveyed.jobs if job.workload.name[7:] in ("level", "lower", "undone")
+    ]
+    assert sorted(quiet) == ["1.0"] * 3 + ["1.12"] * 3
+    page = (out / "report.md").read_text()
+    assert page.index("+300.0 MiB") < page.index("+100.0 MiB") < page.index("New regressions", page.index("Findings"))
+
+    second, _ = night(surveyed, text, out)
+    assert (second.matrix.exit_code, surveyed.jobs) == (0, [])
+    assert [each.state for each in second.matrix.regressions] == ["open", "open"]
+
+
+def test_against_a_baseline_only_the_largest_of_a_finding_is_blamed(surveyed):
+    _, out = night(surveyed, 'versions.core = "1.0"')
+    result, _ = night(surveyed, 'versions.core = "latest"', out)
+    assert_two_findings(surveyed, result)
+    assert {job.lock.versions["core"] for job in surveyed.jobs if "small" in job.workload.name} == {
+        "1.4",
+        "1.5",
+        "1.12",
+    }
+
+
+def test_an_earlier_release_gets_the_packages_of_its_day(world):
+    world.publish("dep", "2.0")
+    world.publish("core", "1.0", requires=["dep"])
+    world.publish("dep", "2.1")
+    world.publish("core", "1.1", requires=["dep"])
+    world.peak = lambda versions: {"1.02.0": 100, "1.12.0": 200, "1.12.1": 200}.get(
+        "".join(versions.values()), "failed"
+    )
+    world.write('versions.core = "latest"\nsince.core = "1.0"')
+    assert states(world.night()[0]) == [("new", "core", "1.0", "1.1")]
+    assert world.runs[1] == {"core": "1.0", "dep": "2.0"}
+
+
+def test_since_names_an_axis(world):
+    world.write('versions.core = "latest"\nsince.cor = "1.0"')
+    with pytest.raises(InputError, match="since.cor.*no axis is named cor"):
+        world.night()
