@@ -44,7 +44,10 @@ class Case(msgspec.Struct):
     figures: dict[str, Figure]
     script: str = "script.py"
     args: list[str] = []
+    rows: bool = False
+    median: float | None = None
     card: str = ""
+    capacity: int | None = None
     compute_capability: str = "8.0"  # used where no card is named
 
 
@@ -59,9 +62,13 @@ class Captured(Progress):
 def run(name: str, folder: Path, case: Case, fresh: bool) -> list[bool]:
     """Prints the case's rows, and returns whether each figure that has a limit kept to it."""
     card = case.card or f"sm_{case.compute_capability.replace('.', '')}"
-    options = bisect_vram.Options(with_=case.pins, device=f"virtual:{card}", explain=False, fresh=fresh, timeout=7200)
+    options = bisect_vram.Options(
+        with_=case.pins, device=f"virtual:{card}", explain=False, fresh=fresh, timeout=7200, capacity=case.capacity
+    )
     captured = Captured()
-    [point] = bisect_vram.measure(folder / case.script, args=case.args, options=options, progress=captured).points
+    [point] = bisect_vram.measure(
+        folder / case.script, args=list(case.figures) if case.rows else case.args, options=options, progress=captured
+    ).points
     if point.status != "ok":
         print(f"| {name} | {point.status}: {point.reason} | | | | |", flush=True)
         return [False]

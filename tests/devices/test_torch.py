@@ -18,6 +18,15 @@ def test_features(torch_env):
 
     # The first two were measured on an RTX 3090 Ti.
     assert seen["convolution"] == {"half": 8462848, "fp32": 8536576, "channels last": 0, "backward": 8462848}
+    channel = 8 * 32 * 32  # elements; the filters and 512 bytes are rounded up to a multiple of 512
+    assert seen["narrow_convolutions"] == {
+        "1x1": 0,
+        "strided 1x1": 16 * channel * 4 + 1536,
+        "rgb": 0,
+        "groups of 6": 16 * channel * 4 + 5120,
+        "4 channels": 2 * 8 * channel * 2 + 2048,
+        "their filter": 2 * 8 * channel * 2 + 2048 + 800 * 1024,
+    }
     assert seen["crowded_convolution"] == 0
     assert "convolution" in notes["estimate"] and "cuSOLVER" in notes["estimate"]
 

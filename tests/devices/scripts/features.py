@@ -38,6 +38,24 @@ def convolution():
     }
 
 
+def narrow_convolutions():
+    def forward(inputs, outputs, size, dtype=torch.float, groups=1, stride=1):
+        x, weight = empty(8, inputs, 32, 32, dtype=dtype), empty(outputs, inputs // groups, size, size, dtype=dtype)
+        return scratch(lambda: F.conv2d(x, weight, padding=size // 2, groups=groups, stride=stride))
+
+    weight = empty(4, 4, 3, 3, requires_grad=True)
+    output = F.conv2d(empty(8, 4, 32, 32), weight, padding=1)
+    gradient = torch.empty_like(output)
+    return {
+        "1x1": forward(16, 16, 1),
+        "strided 1x1": forward(16, 16, 1, stride=2),
+        "rgb": forward(3, 16, 3),
+        "groups of 6": forward(12, 16, 3, groups=2),
+        "4 channels": forward(4, 4, 3, torch.half),
+        "their filter": scratch(lambda: torch.autograd.grad(output, weight, gradient, retain_graph=True)),
+    }
+
+
 def crowded_convolution():
     x, weight = empty(20, 64, 512, 512), empty(64, 64, 3, 3)
     return scratch(lambda: F.conv2d(x, weight, padding=1))
@@ -109,7 +127,19 @@ def expandable():
 
 
 results = {}
-for check in [convolution, crowded_convolution, attention, recurrent, solvers, graph, kernel, pinned, cards, unknown]:
+checks = [
+    convolution,
+    narrow_convolutions,
+    crowded_convolution,
+    attention,
+    recurrent,
+    solvers,
+    graph,
+    kernel,
+    pinned,
+    cards,
+]
+for check in [*checks, unknown]:
     results[check.__name__] = check()
     gc.collect()
     torch._C._cuda_clearCublasWorkspaces()

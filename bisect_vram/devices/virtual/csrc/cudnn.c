@@ -81,7 +81,7 @@ API int cudnnBackendSetAttribute(Descriptor *descriptor, int name, int type, int
 API int cudnnBackendFinalize(Descriptor *descriptor) {
     if (descriptor->type >= FORWARD_OPERATION && descriptor->type <= DATA_OPERATION) {
         NOTE_ONCE("estimate", "cuDNN's convolution workspaces are an estimate; they count towards peak and reserved.");
-        descriptor->workspace = convolution_workspace(&descriptor->convolution, descriptor->type == FORWARD_OPERATION);
+        descriptor->workspace = convolution_workspace(&descriptor->convolution, descriptor->type - FORWARD_OPERATION);
     }
     return SUCCESS;
 }

@@ -16,9 +16,11 @@ typedef struct {
     Tensor input, filter, output;
 } Convolution;
 
+typedef enum { FORWARD, FILTER_GRADIENT, INPUT_GRADIENT } Pass; /* in the order of cuDNN's operations */
+
 static inline size_t element_size(int type) {
     return type == FLOAT64 ? 8 : type == FLOAT32 ? 4 : type == FLOAT16 || type == BFLOAT16 ? 2 : 1;
 }
 
-size_t convolution_workspace(const Convolution *convolution, bool forward);
+size_t convolution_workspace(const Convolution *convolution, Pass pass);
 size_t attention_backward_workspace(const Tensor *query);
