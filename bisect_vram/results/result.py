@@ -50,6 +50,7 @@ class DeviceInfo(Struct, kw_only=True, frozen=True):
     capacity: int = 0
     capability: str = ""  # such as "8.0"
     driver: str | None = None
+    context: int = 0  # of a virtual card: what is set aside for each process's CUDA context
 
     def __str__(self) -> str:
         return f"virtual {self.name}" if self.kind == "virtual" else self.name

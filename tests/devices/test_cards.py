@@ -6,18 +6,46 @@ import pytest
 from support.devices import virtual
 
 from bisect_vram.devices.virtual.cards import CARDS, find_card
-from bisect_vram.support.sizes import GIB
+from bisect_vram.support.sizes import GIB, MIB
 
 
 def test_the_manual_lists_each_card_as_it_is():
     manual = (Path(__file__).parents[2] / "docs/virtual-gpu.md").read_text()
     for name, card in CARDS.items():
         assert f"| `{name}` | sm_{card.architecture} | {card.memory / GIB:.2f} | {card.processors} |" in manual
+        assert f"| {card.processors} | {card.memory_clock} | {card.bus_width} | {card.context() // MIB} |" in manual
 
 
 def test_a_new_card_does_not_change_those_named_by_architecture():
     counts = {number: find_card(f"sm_{number}").processors for number in (75, 80, 86, 89, 90, 100, 120)}
     assert counts == {75: 40, 80: 108, 86: 82, 89: 128, 90: 132, 100: 108, 120: 108}
+
+
+def test_a_card_named_by_architecture_may_state_its_multiprocessors():
+    assert find_card("sm_86x28")._replace(title="", processors=82) == find_card("sm_86")._replace(title="")
+    assert find_card("sm_86x28").context() == find_card("rtx3060").context()
+
+
+@pytest.mark.parametrize(("card", "published"), [("rtx3090", 256), ("sm_89x142", 426), ("h200", 520)])
+def test_the_context_is_that_of_the_real_card_and_a_fifth_for_kernels(card, published):
+    assert find_card(card).context(12080) / MIB == pytest.approx(1.2 * published, abs=4)
+    assert find_card(card).context(11060) / MIB == pytest.approx(published + 800, abs=4)
+
+
+@pytest.mark.parametrize(
+    ("card", "capacity", "context", "bus"),
+    [("t4", None, 120, [5001000, 256]), ("h100", None, 624, [2619000, 5120]), ("h100", 40 * GIB, 315, [2619000, 5120])],
+)
+def test_a_process_finds_its_cards_context_and_memory_bus(card, capacity, context, bus):
+    code = """
+import ctypes as c
+cuda, free, total, clock, width = c.CDLL(None), c.c_size_t(), c.c_size_t(), c.c_int(), c.c_int()
+cuda.cudaMemGetInfo(c.byref(free), c.byref(total))
+cuda.cudaDeviceGetAttribute(c.byref(clock), 36, 0), cuda.cudaDeviceGetAttribute(c.byref(width), 37, 0)
+print([total.value - free.value >> 20, clock.value, width.value])
+"""
+    with virtual(card, capacity) as machine:
+        assert machine.run("-c", code) == [context, *bus]
 
 
 @pytest.mark.parametrize(

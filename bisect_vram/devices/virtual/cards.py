@@ -9,6 +9,7 @@ from ...support.errors import InputError
 from ...support.sizes import GIB, KIB, MIB
 
 DEFAULT = "a100"
+_PAGE = 2 * MIB
 
 
 class CardModel(NamedTuple):
@@ -16,6 +17,8 @@ class CardModel(NamedTuple):
     architecture: int  # 86 for sm_86
     memory: int  # what CUDA reports, which is less than the box says
     processors: int
+    memory_clock: int  # MHz
+    bus_width: int  # bits
 
     @property
     def capability(self) -> str:
@@ -29,27 +32,37 @@ class CardModel(NamedTuple):
     def shared_memory(self) -> int:
         return _PROCESSORS[self.architecture][1] * KIB
 
+    def context(self, cuda: int | None = None) -> int:
+        """What a process takes beside its allocations, with a torch built for that CUDA version.
+
+        The line goes through the three cards of docs/virtual-gpu.md. Kernels that are loaded on first use add a fifth;
+        before CUDA 11.7 all of them were loaded at once.
+        """
+        bare = 26 * MIB + 1920 * self.processors * self.threads_per_processor
+        kernels = 800 * MIB if cuda and cuda < 11070 else bare // 5
+        return (bare + kernels) // _PAGE * _PAGE
+
     def runs_build(self, cuda: int) -> bool:
         """Whether a torch built for that CUDA version, such as 12040, is new enough to have kernels for the card."""
         return self.architecture < 100 or cuda >= 12080
 
 
 CARDS = {
-    "t4": CardModel("Tesla T4", 75, 15104 * MIB, 40),
-    "rtx3060": CardModel("NVIDIA GeForce RTX 3060", 86, 12011 * MIB, 28),
-    "rtx3090": CardModel("NVIDIA GeForce RTX 3090", 86, 24260 * MIB, 82),
-    "rtx4090": CardModel("NVIDIA GeForce RTX 4090", 89, 24217 * MIB, 128),
-    "rtx5090": CardModel("NVIDIA GeForce RTX 5090", 120, 32117 * MIB, 170),
-    "a10": CardModel("NVIDIA A10", 86, 22516 * MIB, 72),
-    "l4": CardModel("NVIDIA L4", 89, 22491 * MIB, 58),
-    "l40s": CardModel("NVIDIA L40S", 89, 45596 * MIB, 142),
-    "a100-40gb": CardModel("NVIDIA A100-SXM4-40GB", 80, 40339 * MIB, 108),
-    "a100": CardModel("NVIDIA A100-SXM4-80GB", 80, 81050 * MIB, 108),
-    "h100": CardModel("NVIDIA H100 80GB HBM3", 90, 81008 * MIB, 132),
-    "h200": CardModel("NVIDIA H200", 90, 143156 * MIB, 132),
-    "b200": CardModel("NVIDIA B200", 100, 182642 * MIB, 148),
+    "t4": CardModel("Tesla T4", 75, 15104 * MIB, 40, 5001, 256),
+    "rtx3060": CardModel("NVIDIA GeForce RTX 3060", 86, 12011 * MIB, 28, 7501, 192),
+    "rtx3090": CardModel("NVIDIA GeForce RTX 3090", 86, 24260 * MIB, 82, 9751, 384),
+    "rtx4090": CardModel("NVIDIA GeForce RTX 4090", 89, 24217 * MIB, 128, 10501, 384),
+    "rtx5090": CardModel("NVIDIA GeForce RTX 5090", 120, 32117 * MIB, 170, 14001, 512),
+    "a10": CardModel("NVIDIA A10", 86, 22516 * MIB, 72, 6251, 384),
+    "l4": CardModel("NVIDIA L4", 89, 22491 * MIB, 58, 6251, 192),
+    "l40s": CardModel("NVIDIA L40S", 89, 45596 * MIB, 142, 9001, 384),
+    "a100-40gb": CardModel("NVIDIA A100-SXM4-40GB", 80, 40339 * MIB, 108, 1215, 5120),
+    "a100": CardModel("NVIDIA A100-SXM4-80GB", 80, 81050 * MIB, 108, 1593, 5120),
+    "h100": CardModel("NVIDIA H100 80GB HBM3", 90, 81008 * MIB, 132, 2619, 5120),
+    "h200": CardModel("NVIDIA H200", 90, 143156 * MIB, 132, 3201, 6016),
+    "b200": CardModel("NVIDIA B200", 100, 182642 * MIB, 148, 3996, 7680),
 }
-# Whose count of multiprocessors a card named by its architecture has. Saved figures depend on it, so it is fixed.
+# Whose multiprocessors and memory bus a card named by its architecture has. Saved figures depend on it, so it is fixed.
 _LIKE = {75: "t4", 86: "rtx3090", 89: "rtx4090", 90: "h100"}
 
 # By architecture: threads, and KiB of shared memory, for each multiprocessor. Attention kernels are chosen by these.
@@ -66,12 +79,13 @@ _PROCESSORS = {
 
 
 def find_card(name: str) -> CardModel:
-    """A card by its name, or one of 80 GiB by its architecture."""
+    """A card by its name, or one of 80 GiB by its architecture and, as in ``sm_86x28``, its multiprocessors."""
     if name in CARDS:
         return CARDS[name]
-    match = re.fullmatch(r"sm_([0-9]{2,3})", name)
+    match = re.fullmatch(r"sm_([0-9]{2,3})(?:x([1-9][0-9]{0,2}))?", name)
     if match and int(match[1]) in _PROCESSORS:
         like = CARDS[_LIKE.get(int(match[1]), DEFAULT)]
-        return CardModel(f"NVIDIA {name}", int(match[1]), 80 * GIB, like.processors)
+        processors = int(match[2] or like.processors)
+        return like._replace(title=f"NVIDIA {name}", architecture=int(match[1]), memory=80 * GIB, processors=processors)
     architectures = ", ".join(f"sm_{number}" for number in sorted(_PROCESSORS))
     raise InputError(f"There is no virtual card {name!r}.", f"Choose one of {', '.join(CARDS)}, {architectures}.")

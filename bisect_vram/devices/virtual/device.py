@@ -14,7 +14,7 @@ from ...results.result import DeviceInfo, Note
 from ...support import cache
 from ...support.errors import Error, InputError
 from ...support.progress import Progress
-from ...support.sizes import GIB
+from ...support.sizes import GIB, MIB
 from ..base import Lease, context_allowance
 from . import library, symbols
 from .cards import CardModel, find_card
@@ -82,13 +82,24 @@ class VirtualDevice:
 
     def __init__(self, name: str, capacity: int | None = None) -> None:
         self._card = find_card(name)
+        self._capacity = capacity or self._card.memory
         self.info = DeviceInfo(
-            kind="virtual", name=name, capacity=capacity or self._card.memory, capability=self._card.capability
+            kind="virtual",
+            name=name,
+            capacity=self._capacity,
+            capability=self._card.capability,
+            context=self._context(None),
         )
+
+    def _context(self, cuda: int | None) -> int:
+        """A card that was made smaller has a smaller context, down to what a capped physical card sets aside."""
+        whole = self._card.context(cuda)
+        share = whole * self._capacity // self._card.memory // MIB * MIB
+        return min(whole, max(share, context_allowance(self._capacity)))
 
     @property
     def fingerprint(self) -> str:
-        return cache.digest(self.info, context_allowance(self.info.capacity))
+        return cache.digest(self.info)
 
     def torch_backend(self, torch_version: str) -> str | None:
         return None
@@ -100,21 +111,24 @@ class VirtualDevice:
         built = library.library_for(site_packages, progress)
         with tempfile.TemporaryDirectory(prefix="gpu-", dir=cache.area("scratch"), ignore_cleanup_errors=True) as name:
             folder = Path(name)
-            variables = {**_loader_variables(built), **self._card_variables(cards, folder)}
+            cuda = symbols.cuda_version(site_packages)
+            variables = {**_loader_variables(built), **self._card_variables(cards, folder, cuda)}
             guests = [Guest("values", None), Guest("standins", StandInSettings(asked=[]))]
-            yield VirtualLease(variables, guests, folder, self._card, symbols.cuda_version(site_packages))
+            yield VirtualLease(variables, guests, folder, self._card, cuda)
 
-    def _card_variables(self, cards: int, folder: Path) -> dict[str, str]:
+    def _card_variables(self, cards: int, folder: Path, cuda: int | None) -> dict[str, str]:
         settings = {
             "NAME": f"Virtual {self._card.title}",
             "FOLDER": folder,
             "CAPACITY": self.info.capacity,
-            "CONTEXT": context_allowance(self.info.capacity),
+            "CONTEXT": self._context(cuda),
             "CARDS": cards,
             "ARCH": self._card.architecture,
             "PROCESSORS": self._card.processors,
             "THREADS": self._card.threads_per_processor,
             "SHARED_MEMORY": self._card.shared_memory,
+            "MEMORY_CLOCK": self._card.memory_clock * 1000,
+            "BUS_WIDTH": self._card.bus_width,
         }
         return {
             **{f"VIRTUAL_GPU_{name}": str(value) for name, value in settings.items()},

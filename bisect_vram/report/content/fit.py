@@ -63,7 +63,8 @@ def on_room(result: Result) -> list[Text]:
     if result.device.kind == "physical":
         return [f"{left} on the card. Another program that takes more than that may lower the answer."]
     doubt = "a real context or a desktop that takes more than is left may lower the answer"
-    return [f"{left} on the card. The CUDA context is an estimate, and {doubt}."]
+    size = f" ({format_size(result.device.context)})" if result.device.context else ""
+    return [f"{left} on the card. The CUDA context is an estimate{size}, and {doubt}."]
 
 
 def tiles(result: Result, vary: Vary) -> list[Tile]:

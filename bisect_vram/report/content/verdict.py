@@ -6,7 +6,7 @@ from ...results.labels import is_commit
 from ...results.result import Blame, Change, Commit, Gate, Point, Result, Scan
 from ...support.sizes import format_size
 from ..render.words import STATUS, count, moves, one_line, series, short, with_article
-from . import arguments, fit
+from . import arguments, fit, room
 from .view import ResultView, is_measured, size, weight
 
 _MOST_STORIES = 3
@@ -47,7 +47,7 @@ def sentence(result: Result) -> str:
         clauses = [_measurement(view, point) for point in result.points[:_MOST_OTHERS]]
         if len(result.points) > _MOST_OTHERS:
             clauses.append(f"the report has {count(len(result.points) - _MOST_OTHERS, 'more point')}")
-    clauses += _gates(result.gates)
+    clauses += room.close_calls(view) + _gates(result.gates)
     return one_line(f"On {with_article(view.device)}, {'; '.join(clauses) or 'nothing was measured'}.")
 
 

@@ -43,6 +43,7 @@ typedef struct {
 _Static_assert(offsetof(Properties, processors) == (CUDA_VERSION >= 13000 ? 384 : 388), "layout");
 _Static_assert(offsetof(Properties, reserved_shared_memory) == (CUDA_VERSION >= 13000 ? 696 : 720), "layout");
 
+#define CLOCK 1500000 /* kHz */
 #define PROPERTIES_SIZE (CUDA_VERSION >= 13000 ? 1008 : CUDA_VERSION >= 12000 ? 1032 : 728)
 
 static Properties describe(int card) {
@@ -68,7 +69,7 @@ static Properties describe(int card) {
         .pitch = INT32_MAX,
         .constant_memory = 65536,
         .texture_alignment = 512,
-        .bus_width = 5120,
+        .bus_width = gpu->bus_width,
         .l2_size = 40 * MIB,
         .pci_bus = card + 1,
         .can_map_host_memory = 1,
@@ -79,6 +80,7 @@ static Properties describe(int card) {
         .concurrent_managed_access = 1,
         .cooperative_launch = 1,
     };
+    BEFORE_13(properties.clock_rate = CLOCK; properties.memory_clock_rate = gpu->memory_clock;)
     snprintf(properties.name, sizeof properties.name, "%s", gpu->name);
     card_uuid(card, properties.uuid);
     return properties;
@@ -105,11 +107,11 @@ static int attribute_of(const Properties *card, int attribute) {
     case 9: return card->constant_memory;
     case 10: return card->warp_size;
     case 12: return card->registers_per_block;
-    case 13: /* clock rate, in kHz */
-    case 36: /* memory clock rate */ return 1500000;
+    case 13: return CLOCK;
     case 16: return card->processors;
     case 19: return card->can_map_host_memory;
     case 33: return card->pci_bus;
+    case 36: return settings()->memory_clock;
     case 37: return card->bus_width;
     case 38: return card->l2_size;
     case 39: return card->threads_per_processor;

@@ -33,6 +33,8 @@ static void read_settings(void) {
         .processors = number("VIRTUAL_GPU_PROCESSORS"),
         .threads_per_processor = number("VIRTUAL_GPU_THREADS"),
         .shared_memory = number("VIRTUAL_GPU_SHARED_MEMORY"),
+        .memory_clock = number("VIRTUAL_GPU_MEMORY_CLOCK"),
+        .bus_width = number("VIRTUAL_GPU_BUS_WIDTH"),
     };
 }
 

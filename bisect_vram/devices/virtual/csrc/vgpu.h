@@ -32,6 +32,7 @@ typedef struct {
     const char *folder; /* shared by the processes of a run */
     size_t capacity, context;
     int cards, major, minor, processors, threads_per_processor, shared_memory;
+    int memory_clock, bus_width; /* kHz and bits */
 } Settings;
 const Settings *settings(void);
 void note(const char *kind, const char *format, ...) __attribute__((format(printf, 2, 3)));
