@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ..guest.protocol import RecorderSettings
 from ..results.cause import Advice, Cause
 from ..results.labels import short
-from ..results.result import Change, Point, moves_between
+from ..results.result import Change, Measurement, Point, moves_between
 from ..session.runner import Recording
 from ..session.session import Session
 from ..session.trial import Trial
@@ -108,12 +108,20 @@ def _worth_explaining(point: Point, judged: Sequence[str], least: int) -> dict[s
     return left or {"peak": 0}
 
 
-def _record(session: Session, trials: list[Trial], metrics: list[str]) -> list[Recording]:
+def record_cold(session: Session, trial: Trial) -> Measurement:
+    """Make now, from a cold start, the recording that would explain a change in one of the repro's own metrics."""
+    return session.record(trial, _settings(trial, []), cold=True).measurement
+
+
+def _settings(trial: Trial, metrics: list[str]) -> RecorderSettings:
     # Peaks are always recorded, so they stay out of the settings, and a boundary's metrics share their recordings.
-    wanted = {"residual" if metric == "growth" else metric for metric in (*metrics, *trials[0].workload.metrics)}
-    settings = RecorderSettings(metrics=sorted(metric for metric in wanted if "@" in metric or metric in _AT_THE_END))
+    wanted = {"residual" if metric == "growth" else metric for metric in (*metrics, *trial.workload.metrics)}
+    return RecorderSettings(metrics=sorted(metric for metric in wanted if "@" in metric or metric in _AT_THE_END))
+
+
+def _record(session: Session, trials: list[Trial], metrics: list[str]) -> list[Recording]:
     workers = session.workers_for([trial.workload for trial in trials])
-    return in_parallel(lambda trial: session.record(trial, settings), trials, workers)
+    return in_parallel(lambda trial: session.record(trial, _settings(trials[0], metrics)), trials, workers)
 
 
 def _explain(

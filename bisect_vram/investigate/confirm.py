@@ -12,7 +12,8 @@ from ..results.labels import short
 from ..results.result import Note, Point, Status
 from ..search import Reading, Verdict
 from ..session.session import Session
-from ..session.trial import Trial
+from ..session.trial import Trial, point_of
+from ..support.processes import in_parallel
 from ..workloads.workload import Workload
 
 _IDLE = Note("no-device", "The script put nothing on the device here, so this run is left out of the comparison.")
@@ -24,10 +25,12 @@ class Runs:
 
     trial: Trial | None
     points: list[Point] = field(default_factory=list)
+    doubted: bool = False  # its recording gave clearly other figures, which may be the repro's own noise
 
     @property
     def reading(self) -> Reading:
-        return Reading.of([replace(point, status=_counts_as(point)) for point in self.points])
+        reading = Reading.of([replace(point, status=_counts_as(point)) for point in self.points])
+        return replace(reading, random=True) if self.doubted else reading
 
     @property
     def point(self) -> Point:
@@ -46,14 +49,46 @@ def _counts_as(run: Point) -> Status:
     return "failed" if run.idle else run.status
 
 
-def run_again(session: Session, sides: Sequence[Runs]) -> None:
-    """One more run of each, side by side."""
-    trials = [(side, replace(side.trial, sample=len(side.points))) for side in sides if side.trial]
-    for (side, _), point in zip(trials, session.measure([trial for _, trial in trials]), strict=True):
-        side.points.append(point)
+def run_again(session: Session, sides: Sequence[Runs], *, for_a_cause: bool = False) -> None:
+    """One more run of each, side by side.
+
+    ``for_a_cause`` says that a change between them would be explained. That takes a recording, which then serves as
+    the first repeat.
+    """
+
+    def once_more(side: Runs, trial: Trial) -> None:
+        recorded = _recorded_alike(session, side, trial) if for_a_cause and len(side.points) == 1 else None
+        side.points += [recorded] if recorded else session.measure([replace(trial, sample=len(side.points))])
+
+    runnable = [(side, side.trial) for side in sides if side.trial]
+    in_parallel(lambda pair: once_more(*pair), runnable, session.workers_for([trial.workload for _, trial in runnable]))
 
 
-def confirm(session: Session, before: Runs, after: Runs, metrics: Sequence[str]) -> Verdict:
+def _recorded_alike(session: Session, side: Runs, trial: Trial) -> Point | None:
+    """A recording from a cold start, if it gave the first run's figures to the byte."""
+    [first] = side.points
+    if not (session.options.explain and first.ran) or side.reading.random:
+        return None
+    from ..explain import record_cold
+
+    recorded = record_cold(session, trial)
+    if recorded.forked or not recorded.ran:
+        return None
+    # A real driver's count for a process varies a little from run to run.
+    metrics = (first.figures.keys() | recorded.figures.keys()) - ({"process"} - set(trial.workload.metrics))
+    pairs = {metric: (first.figures.get(metric, 0), recorded.figures.get(metric, 0)) for metric in metrics}
+    if recorded.status == first.status and all(a == b for a, b in pairs.values()):
+        return point_of(recorded, trial.workload, trial.label, trial.candidate)
+    # Were a run that disagrees simply dropped, a noisy repro would get a second chance to seem steady.
+    side.doubted = recorded.status != first.status or any(
+        search.differs(*pairs[metric], session.threshold.of(metric)) for metric in trial.workload.metrics if metric in pairs
+    )
+    return None
+
+
+def confirm(
+    session: Session, before: Runs, after: Runs, metrics: Sequence[str], *, for_a_cause: bool = False
+) -> Verdict:
     """A pair is a range of two candidates, so it gets the repeats and the verdict that a range would."""
     sides = (before, after)
     run_again(session, [side for side in sides if not side.points])
@@ -63,7 +98,7 @@ def confirm(session: Session, before: Runs, after: Runs, metrics: Sequence[str])
         if not any(side.trial for side in wanted):
             labels = [short(side.points[0].label) for side in sides]
             return search.judge(2, readings, metrics, session.threshold, labels=labels)
-        run_again(session, wanted)
+        run_again(session, wanted, for_a_cause=for_a_cause)
 
 
 def untested(point: Point, shortfall: str | None) -> Point:

@@ -112,7 +112,7 @@ class RangeRuns:
 
     def _run_one(self, index: int) -> None:
         if index in self.runs:
-            return run_again(self.session, [self.runs[index]])
+            return run_again(self.session, [self.runs[index]], for_a_cause=True)
         try:
             trial, point = self.session.measure_mending(self._trial(index), [self.candidates[index], *self.pins])
         except Unresolvable as error:

@@ -67,11 +67,11 @@ class Runner:
             self.logs[point.log] = folder / "log.txt"
         return point
 
-    def record(self, trial: Trial, settings: RecorderSettings) -> Recording:
+    def record(self, trial: Trial, settings: RecorderSettings, cold: bool) -> Recording:
         recorder = Guest("recorder", settings)
         job = replace(self._job(trial), recorder=recorder, sample=0, timeout=2 * self._options.timeout)
-        # A trace of the lines reached must see the libraries being imported.
-        job = replace(job, may_fork=job.may_fork and bool(trial.workload.shared_imports) and "lines_of" not in settings)
+        cold = cold or "lines_of" in settings  # A trace of the lines reached must see the libraries being imported.
+        job = replace(job, may_fork=job.may_fork and bool(trial.workload.shared_imports) and not cold)
         measurement, folder = self._obtain(job, "recordings")
         return Recording(folder / "recording", measurement, job, self._progress)
 

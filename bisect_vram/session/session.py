@@ -127,9 +127,9 @@ class Session:
         """Measure, and on a failure that another environment may cure, try those. Returns the trial that counts."""
         return measure_mending(lambda each: self._point(each, echo), self._resolver, trial, pins)
 
-    def record(self, trial: Trial, settings: RecorderSettings) -> Recording:
-        """One more run, with a recorder inside. Its figures never enter a verdict."""
-        return self._runner.record(trial, settings)
+    def record(self, trial: Trial, settings: RecorderSettings, cold: bool = False) -> Recording:
+        """One more run, with a recorder inside. Its figures can confirm another run's, and never replace them."""
+        return self._runner.record(trial, settings, cold)
 
     def attach(self, name: str, data: bytes) -> None:
         """A file that the result names. Like a log, it is copied to the output folder when the result is saved."""
