@@ -86,7 +86,7 @@ def _compare(session: Session, first: Runs, other: Runs) -> list[Change]:
     if before is None or after is None:
         return []
     metrics = before.workload.metrics
-    verdict = confirm(session, first, other, metrics)
+    verdict = confirm(session, first, other, metrics, for_a_cause=True)
     if verdict.outcome == "unchanged":
         others = other_metrics(session, before.workload, {0: first.reading, 1: other.reading})
         if others and (wider := confirm(session, first, other, others)).steps:

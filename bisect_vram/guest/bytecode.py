@@ -6,49 +6,61 @@ Compiling is half of a first run, and most files are the same from one release t
 from __future__ import annotations
 
 import _imp
+import fcntl
 import marshal
 import os
 import sys
 from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from importlib.util import MAGIC_NUMBER, source_hash
-from typing import Any
+from typing import Any, BinaryIO
 
 from .protocol import BytecodeSettings
 
+_folder = ""
+_compile_source: Any = SourceFileLoader.source_to_code
+
 
 def start(settings: BytecodeSettings) -> None:
-    folder = os.path.join(settings["cache"], f"{MAGIC_NUMBER.hex()}-{sys.flags.optimize}")
-    compile_source: Any = SourceFileLoader.source_to_code
+    global _folder
+    _folder = os.path.join(settings["cache"], f"{MAGIC_NUMBER.hex()}-{sys.flags.optimize}")
 
     def source_to_code(self: Any, data: Any, path: Any, *args: Any, **kwargs: Any) -> Any:
-        if not isinstance(data, bytes) or not isinstance(path, str) or kwargs:
-            return compile_source(self, data, path, *args, **kwargs)
-        entry = os.path.join(folder, f"{source_hash(data).hex()}-{len(data)}")
-        body = _read(entry)
-        if body is None:
-            body = marshal.dumps(compile_source(self, data, path, *args))
-            _write(entry, body)
-        code = marshal.loads(body)
+        if not isinstance(data, bytes) or not isinstance(path, str) or args or kwargs:
+            return _compile_source(self, data, path, *args, **kwargs)
+        code = marshal.loads(_body(data, path, take_turns=True))
         _imp._fix_co_filename(code, path)  # type: ignore[attr-defined]
         return code
 
     with suppress(OSError):
-        os.makedirs(folder, exist_ok=True)
+        os.makedirs(_folder, exist_ok=True)
     SourceFileLoader.source_to_code = source_to_code  # type: ignore[method-assign]
 
 
-def _read(entry: str) -> bytes | None:
-    try:
-        with open(entry, "rb", buffering=0) as file:
-            content = file.read()
-    except OSError:
-        return None
-    body = content[8:]
-    return body if source_hash(body) == content[:8] else None
+def compile_ahead(source: bytes, path: str) -> None:
+    """For a process of low priority, for which no run must ever wait."""
+    _body(source, path, take_turns=False)
 
 
-def _write(entry: str, body: bytes) -> None:
+def _body(source: bytes, path: str, take_turns: bool) -> bytes:
+    """Runs that start together want the same file at the same moment. With ``take_turns``, one compiles it."""
+    entry, body = os.path.join(_folder, f"{source_hash(source).hex()}-{len(source)}"), None
+    with suppress(OSError), open(entry, "rb", buffering=0) as file:
+        body = _checked(file)
+    if body is None:
+        with suppress(OSError), open(entry, "a+b", buffering=0) as file:
+            if take_turns:
+                fcntl.lockf(file, fcntl.LOCK_EX)  # Unlike ``flock``'s, this lock does not pass to a fork.
+                file.seek(0)
+                body = _checked(file)
+            if body is None:
+                body = marshal.dumps(_compile_source(None, source, path))
+                file.truncate(0)
+                file.write(source_hash(body) + body)
+    return body or marshal.dumps(_compile_source(None, source, path))
+
+
+def _checked(file: BinaryIO) -> bytes | None:
     """The checksum makes a torn or raced write a miss."""
-    with suppress(OSError), open(entry, "wb") as file:
-        file.write(source_hash(body) + body)
+    checksum, body = file.read(8), file.read()
+    return body if source_hash(body) == checksum else None

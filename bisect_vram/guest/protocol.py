@@ -147,6 +147,10 @@ class NoteLine(NamedTuple):
     cacheable: bool  # false when another try may go differently
 
 
+#: What a fork server may import ahead of a script, in order. The last imports the others.
+FORK_STAGES = ("torch", "sympy", "torch._dynamo")
+
+
 class ForkRequest(TypedDict):
     """Asks the fork server for one run."""
 
@@ -155,3 +159,4 @@ class ForkRequest(TypedDict):
     site_packages: tuple[str, str]  # the server's, and the run's
     isolation: str  # the file that holds its ``IsolationPlan``
     refused: str  # a file to write if the run must start cold instead
+    reached: str  # a file for how many of ``FORK_STAGES`` it has imported when it first uses the device

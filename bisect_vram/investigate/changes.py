@@ -46,10 +46,10 @@ def changes_within(outer: Change, commits: RangeRuns, found: Evidence) -> list[C
 def _scan(line: RangeRuns, metrics: Sequence[str], exhaustive: bool) -> tuple[Evidence, list[Step]]:
     """The evidence has no changes yet: the caller finds out whose doing each step is."""
     candidates, threshold = line.candidates, line.session.threshold
-    count = len(candidates)
+    count, workers = len(candidates), line.session.workers_for([line.workload])
     likely = [index for index, candidate in enumerate(candidates) if candidate.likely]
     while indices := search.next_steps(
-        count, line.readings(), metrics, threshold, likely=likely, exhaustive=exhaustive
+        count, line.readings(), metrics, threshold, likely=likely, exhaustive=exhaustive, at_once=workers
     ):
         line.run(indices)
     return judged(line, metrics)

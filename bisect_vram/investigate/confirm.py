@@ -80,9 +80,9 @@ def _recorded_alike(session: Session, side: Runs, trial: Trial) -> Point | None:
     if recorded.status == first.status and all(a == b for a, b in pairs.values()):
         return point_of(recorded, trial.workload, trial.label, trial.candidate)
     # Were a run that disagrees simply dropped, a noisy repro would get a second chance to seem steady.
-    side.doubted = recorded.status != first.status or any(
-        search.differs(*pairs[metric], session.threshold.of(metric)) for metric in trial.workload.metrics if metric in pairs
-    )
+    judged = pairs.keys() & set(trial.workload.metrics)
+    apart = any(search.differs(*pairs[metric], session.threshold.of(metric)) for metric in judged)
+    side.doubted = apart or recorded.status != first.status
     return None
 
 

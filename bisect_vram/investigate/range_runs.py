@@ -58,10 +58,13 @@ class RangeRuns:
         if self.hold is None and not self.runs:
             self._anchor(indices)
             indices = [index for index in indices if index not in self.runs]
-        in_parallel(self._run_one, indices, self.session.workers_for([self.workload]))
+        in_parallel(self._run_one, indices, self._workers(indices))
 
     def readings(self) -> dict[int, Reading]:
         return {index: runs.reading for index, runs in sorted(self.runs.items())}
+
+    def _workers(self, indices: Sequence[int]) -> int:
+        return self.session.workers_for([self.workload], len(indices))
 
     def _anchor(self, coming: list[int]) -> None:
         """The newest candidate that resolves sets the environment that the rest hold, once it is seen to work."""
@@ -75,7 +78,9 @@ class RangeRuns:
                 continue
             self._resolved[index] = Trial(self.workload, self.hold, candidate.title, candidate)
             others = [other for other in reversed(coming) if other != index and other not in self.runs]
-            in_parallel(lambda work: work(), [partial(self._run_one, index), partial(self._prepare, others, index)], 2)
+            beside = [partial(self._run_early, other) for other in others[: self._workers(coming) - 1]]
+            work = [partial(self._run_one, index), *(beside or [partial(self._prepare, others, index)])]
+            in_parallel(lambda each: each(), work, len(work))
             anchor = self.runs[index]
             if anchor.trial and anchor.trial.lock.key != self.hold.key:
                 # This candidate only ran with other packages, so the later ones start from its environment.
@@ -83,6 +88,11 @@ class RangeRuns:
                 anchor.trial, anchor.points[0].moved = replace(anchor.trial, environment=self.hold), {}
                 self._resolved.clear()
             return
+
+    def _run_early(self, index: int) -> None:
+        """In the hope that the held packages work. The session remembers the run until it is asked for again."""
+        with suppress(Unresolvable):
+            self.session.measure([self._trial(index)])
 
     def _prepare(self, indices: list[int], running: int) -> None:
         """Build environments for as long as another candidate runs."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -26,6 +27,10 @@ class Executor(Protocol):
     def slots(self) -> int:
         """How many one-process jobs are worth running at once."""
 
+    def takes_at_once(self, processes: int) -> bool:
+        """Whether so many, though more than its slots, end sooner if they all start together."""
+        return False
+
     def execute(self, job: Job, folder: Path, progress: Progress) -> Measurement:
         """Run the job, leaving its logs, ``inputs.json`` and any recording in ``folder``. Called from many threads."""
 
@@ -38,10 +43,15 @@ class Executor(Protocol):
         return nullcontext()
 
 
+def _runs_in_ram() -> int:
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // _RAM_PER_RUN
+
+
 class LocalExecutor:
     def __init__(self, device: Device) -> None:
         self.device = device
         self._forks: ForkServers | None = None
+        self._unused = threading.Lock()  # taken by the first job, and never given back
 
     @contextmanager
     def forking(self) -> Iterator[None]:
@@ -58,11 +68,15 @@ class LocalExecutor:
     @property
     def slots(self) -> int:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        ram = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-        return max(1, min(cores, ram // _RAM_PER_RUN, self.device.slots or cores))
+        return max(1, min(cores, _runs_in_ram(), self.device.slots or cores))
+
+    def takes_at_once(self, processes: int) -> bool:
+        """On two cores, a third run that waited its turn would leave one idle."""
+        return self.slots < processes <= min(2 * self.slots - 1, _runs_in_ram(), self.device.slots or processes)
 
     def execute(self, job: Job, folder: Path, progress: Progress) -> Measurement:
-        return local.execute(job, self.device, folder, progress, self._forks)
+        first = self._unused.acquire(blocking=False)
+        return local.execute(job, self.device, folder, progress, self._forks, compile_ahead=first)
 
     def prepare(self, job: Job, progress: Progress) -> None:
         local.environment_of(job, progress)

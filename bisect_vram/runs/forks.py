@@ -5,6 +5,7 @@ This picks one that can stand in for a cold start, and uses it.
 
 from __future__ import annotations
 
+import copy
 import json
 import os
 import re
@@ -15,7 +16,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from ..guest.protocol import FILES_VARIABLE, ForkRequest, Guest
+from ..guest.protocol import FILES_VARIABLE, FORK_STAGES, ForkRequest, Guest
 from ..results.result import Measurement
 from ..support import cache
 from ..support.processes import check_cancelled, pump, supervised
@@ -23,11 +24,10 @@ from .isolation import Journal
 from .launch import FORK_SERVER, Launch, bytecode_guest, guest_variables
 from .scratch import scratch_folder
 
-_STAGES = ("torch", "torch._dynamo")
-_WITH_LIBRARIES = len(_STAGES) + 1  # a further stage, for a repro that has ``shared_imports``
+_WITH_LIBRARIES = len(FORK_STAGES) + 1  # a further stage, for a repro that has ``shared_imports``
 _MOST_SERVERS = 4
 _START_SECONDS = 600
-_REFUSED = "refused"
+_REFUSED, _REACHED = "refused", "reached"
 
 Starter = Callable[[Callable[[bytes, bool], None], Callable[[int], bool]], int]
 
@@ -68,10 +68,20 @@ class _Server:
         own |= {FILES_VARIABLE: str(self.journal.folder), "TMPDIR": str(temporary)}  # torch writes there
         with theirs:
             command = [str(environment.executable), str(FORK_SERVER), str(theirs.fileno()), self.libraries]
-            command += _STAGES[:stages]
+            command += FORK_STAGES[:stages]
             self._stack.enter_context(supervised(command, env=variables | own, pass_fds=[theirs.fileno()], quiet=True))
         self.loaded: list[str] = []  # top-level modules that it imported
         self.sought: list[str] = []  # and those that it looked for
+
+    def extended(self, stages: int) -> _Server:
+        """A fork of this server that imports further stages. It lasts no longer than this one."""
+        server = copy.copy(self)
+        server.stages, server.users, server._stack = stages, 0, ExitStack()
+        server._channel, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        server._stack.enter_context(server._channel)
+        with theirs, suppress(ConnectionError):  # If this one has died, the other is never ready.
+            socket.send_fds(self._channel, [" ".join(FORK_STAGES[self.stages : stages]).encode()], [theirs.fileno()])
+        return server
 
     def wait_until_ready(self) -> bool:
         self._channel.settimeout(0.2)
@@ -121,7 +131,8 @@ class _Server:
 class ForkServers:
     def __init__(self) -> None:
         self._servers: list[_Server] = []
-        self._stages: dict[str, int] = {}  # by repro: how much of torch it is safe to import ahead of it
+        self._ceilings: dict[str, int] = {}  # by repro: the most stages that may be imported ahead of it
+        self._reached: dict[str, int] = {}  # and those that it was seen to import before it used the device
         self._lock = threading.Lock()
         self._true_failures: set[str] = set()
         self._unshared: set[tuple[Path, str]] = set()  # environments whose libraries cannot be imported ahead
@@ -143,7 +154,7 @@ class ForkServers:
             folder, names = Path(launch.import_path), (*server.loaded, *server.sought)
             # A scenario is alone in its folder. A sibling of another script could take a module's place.
             if not server.libraries and any(_identity(folder, name) not in (None, "namespace") for name in names):
-                self._stages[launch.job.workload.name] = 0
+                self._ceilings[launch.job.workload.name] = 0
                 yield None
             else:
                 yield partial(self._run, server, launch)
@@ -161,22 +172,25 @@ class ForkServers:
             "site_packages": (str(server.site_packages), str(environment.site_packages[0])),
             "isolation": str(launch.isolation.plan),
             "refused": str(scratch / _REFUSED),
+            "reached": str(scratch / _REACHED),
         }
         launch.isolation.journal.file.write_bytes(server.journal.file.read_bytes())
         (scratch / "fork.json").write_text(json.dumps(request))
         try:
             code = server.run(scratch / "fork.json", on_output, on_tick)
         except (ValueError, ConnectionError):  # The server has died.
-            self._stages[repro] = 0
+            self._ceilings[repro] = 0
             raise Unsuitable("the process that had imported torch ahead of it ended") from None
         if (scratch / _REFUSED).exists():
             stages, _, reason = (scratch / _REFUSED).read_text().partition(" ")
-            self._stages[repro] = min(self._stages[repro], int(stages or 0))
+            self._ceilings[repro] = min(self._ceilings[repro], int(stages or 0))
             raise Unsuitable(reason)
+        with suppress(OSError, ValueError):
+            self._reached.setdefault(repro, int((scratch / _REACHED).read_text()))
         return code
 
     def may_serve(self, repro: str) -> bool:
-        return self._stages.get(repro) != 0
+        return self._ceilings.get(repro) != 0
 
     def may_have_caused(self, failure: Measurement) -> bool:
         """Not an import that failed, nor a failure that a cold start has already been seen to repeat."""
@@ -190,10 +204,12 @@ class ForkServers:
     def _server_for(self, launch: Launch, variables: dict[str, str]) -> _Server | None:
         workload = launch.job.workload
         libraries = launch.environment.site_packages[0], workload.shared_imports
-        most = _WITH_LIBRARIES if workload.shared_imports else len(_STAGES)
-        while stages := self._stages.setdefault(workload.name, most):
+        most = _WITH_LIBRARIES if workload.shared_imports else len(FORK_STAGES)
+        while stages := self._ceilings.setdefault(workload.name, most):
             if libraries in self._unshared:
-                stages = min(stages, len(_STAGES))
+                stages = min(stages, len(FORK_STAGES))
+            if not workload.shared_imports:  # A run that finds too much imported has to start again.
+                stages = min(stages, self._reached.get(workload.name, 1))
             for server in self._servers:
                 if server.suits(launch, variables, stages):
                     self._servers.remove(server)
@@ -206,14 +222,17 @@ class ForkServers:
                     break
                 self._servers.remove(idle)
                 idle.close()
-            self._servers.append(server := _Server(launch, variables, stages))
+            extensible = self._servers if stages <= len(FORK_STAGES) else []
+            lesser = next((server for server in extensible if server.suits(launch, variables, 1)), None)
+            self._servers.append(server := lesser.extended(stages) if lesser else _Server(launch, variables, stages))
             if server.wait_until_ready():
-                return server
+                # What it has just imported is from the first server's environment, and may differ in this one.
+                return server if not lesser or server.suits(launch, variables, stages) else lesser
             self._servers.pop().close()
             if stages == _WITH_LIBRARIES:
                 self._unshared.add(libraries)
             else:
-                self._stages[workload.name] = stages - 1
+                self._ceilings[workload.name] = stages - 1
         return None
 
 

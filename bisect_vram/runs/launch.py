@@ -27,6 +27,7 @@ from .scratch import Scratch
 
 _BOOT = Path(protocol.FOLDER, "boot")
 _ENTRY, FORK_SERVER = str(_BOOT / "entry" / "run_script.py"), _BOOT / "entry" / "serve_forks.py"
+COMPILER = _BOOT / "entry" / "compile_imports.py"
 #: The virtual GPU's ledger, and its library with Triton's cache. No overlay may cover the library: to a forked run it
 #: would be another file, and opening it by another of its names would load a second copy.
 _DEVICE_FOLDERS = ("VIRTUAL_GPU_FOLDER", "TRITON_LIBCUDA_PATH")

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..devices.base import Device
 from ..envs.build import build
@@ -14,11 +15,12 @@ from ..envs.patched import patched_copy
 from ..results.result import Measurement, Note
 from ..support import cache
 from ..support.errors import Unresolvable
-from ..support.processes import supervise
+from ..support.processes import in_parallel, supervise
 from ..support.progress import Progress
 from ..versions.git import Repository
 from ..workloads import fixtures
 from . import checkouts, reads, records, stacks
+from .compile_ahead import compiling_imports
 from .forks import ForkServers, Starter, Unsuitable
 from .isolation import mechanisms
 from .job import Job
@@ -52,13 +54,17 @@ def tree_of(job: Job) -> Path | None:
 
 
 def execute(
-    job: Job, device: Device, folder: Path, progress: Progress, forks: ForkServers | None = None
+    job: Job,
+    device: Device,
+    folder: Path,
+    progress: Progress,
+    forks: ForkServers | None = None,
+    compile_ahead: bool = False,
 ) -> Measurement:
     """Leaves ``log.txt``, ``stdout.txt``, ``stderr.txt``, ``inputs.json`` and any ``recording/`` in ``folder``."""
-    from .watch import Watch  # psutil is slow to import, and a cached command runs nothing.
-
     try:
-        environment = environment_of(job, progress)
+        steps: list[Callable[[], Any]] = [lambda: environment_of(job, progress), lambda: mechanisms.available(progress)]
+        environment, _ = in_parallel(lambda step: step(), steps, len(steps))
         tree = tree_of(job)
     except Unresolvable as error:
         return records.transient("unresolved", str(error))
@@ -68,8 +74,24 @@ def execute(
     script = None if workload.script is None else (tree or Path(workload.folder)) / workload.script
     if script and not script.is_file():
         return Measurement(status="failed", reason=f"there is no {workload.script} in this revision")
+    scripts = [script] if script else [Path(workload.folder, name) for name in workload.command_scripts]
+    with compiling_imports(environment, scripts) if compile_ahead and job.lock else nullcontext():
+        return _forked_or_cold(job, environment, script, device, folder, progress, forks)
+
+
+def _forked_or_cold(
+    job: Job,
+    environment: Environment,
+    script: Path | None,
+    device: Device,
+    folder: Path,
+    progress: Progress,
+    forks: ForkServers | None,
+) -> Measurement:
+    from .watch import Watch  # psutil is slow to import, and a cached command runs nothing.
+
+    workload = job.workload
     cards = max(job.cards, workload.processes, workload.devices)
-    means = mechanisms.available(progress)
 
     def attempt(servers: ForkServers | None) -> Measurement:
         with scratch_folder() as scratch, device.lease(environment.site_packages, cards, progress) as lease:
@@ -77,6 +99,7 @@ def execute(
                 name: fixtures.materialize(fixture, scratch.folder / "fixtures" / name, progress)
                 for name, fixture in workload.fixtures.items()
             }
+            means = mechanisms.available(progress)
             began, launch = time.time_ns(), Launch(job, environment, lease, script, scratch, places, means)
             with (
                 servers.starter(launch) if servers else nullcontext() as starter,

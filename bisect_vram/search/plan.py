@@ -13,6 +13,8 @@ from .track import Track, tracks
 
 #: A range, or a stretch that cannot be measured, is tried whole up to this length.
 SHORT = 12
+#: But a short range whose ends differ is halved, as a long one is, when every run takes this many seconds.
+SLOW = 60
 #: Up to this length, a single change that explains the ends is bisected and nothing else is sampled.
 PLAIN_BISECTION = 64
 #: Sampling leaves no gap wider than this fraction of a range with no change, of one with some, and of a break.
@@ -33,12 +35,20 @@ def next_steps(
     *,
     likely: Collection[int] = (),
     exhaustive: bool = False,
+    at_once: int = SHORT,
 ) -> list[int]:
-    """Candidates to run now, in any order or at once. One that was read already is to be run again."""
+    """Candidates to run now, in any order or at once. One that was read already is to be run again.
+
+    Where ``at_once`` runs can be made side by side, halving a range of no more would save no time.
+    """
     line = _Line(count, readings, likely)
-    if first := line.unread(range(count) if exhaustive or count <= SHORT else line.landmarks()):
+    if first := line.unread(range(count) if exhaustive or count <= min(SHORT, max(3, at_once)) else line.landmarks()):
         return first
     all_tracks = tracks(readings, metrics, threshold)
+    slow = all(reading.seconds >= SLOW for reading in readings.values() if reading.ran)
+    halving = slow and any(track.jumps for track in all_tracks)
+    if count <= SHORT and not halving and (rest := line.unread(range(count))):
+        return rest
     if noise := {index for track in all_tracks for index in _gauge_noise(track)}:
         return sorted(noise)
     wanted = line.samples(len({after for track in all_tracks for _, after in track.jumps}))

@@ -21,6 +21,7 @@ class Reading(Struct, frozen=True):
     others: tuple[Status, ...] = ()
     work: Work | None = None
     random: bool = False  # its runs drew on randomness that no seed of ours fixes
+    seconds: float = 0.0  # that its first run took
 
     @classmethod
     def of(cls, runs: Sequence[Measurement]) -> Reading:
@@ -31,7 +32,7 @@ class Reading(Struct, frozen=True):
         works = [run.work for run in own if run.work]
         random = any(work.unseeded or work.seeds != works[0].seeds for work in works)
         others = tuple(other for other in statuses if other != status)
-        return cls(status, tuple(run.figures for run in own), others, own[0].work, random)
+        return cls(status, tuple(run.figures for run in own), others, own[0].work, random, runs[0].seconds)
 
     @property
     def runs(self) -> int:

@@ -116,9 +116,12 @@ class Session:
 
     # Runs
 
-    def workers_for(self, loaded: Sequence[Workload]) -> int:
-        jobs = self.options.jobs or self._executor.slots
-        return max(1, jobs // max((workload.processes for workload in loaded), default=1))
+    def workers_for(self, loaded: Sequence[Workload], runs: int = 0) -> int:
+        """How many runs to make at once, out of ``runs`` if that is known."""
+        processes = max((workload.processes for workload in loaded), default=1)
+        if not self.options.jobs and self._executor.takes_at_once(runs * processes):
+            return runs
+        return max(1, (self.options.jobs or self._executor.slots) // processes)
 
     def measure(self, trials: Sequence[Trial]) -> list[Point]:
         return in_parallel(self._point, trials, self.workers_for([trial.workload for trial in trials]))

@@ -123,10 +123,33 @@ def test_torch_is_imported_ahead_only_where_that_changes_nothing(index, tmp_path
     progress = Recorded()
     points = bisect_vram.run("bvtest-core", "1.0,1.1", "train.py", options=options, progress=progress).points
     restarts = [line for line in progress.said if "starting again" in line]
-    assert len(restarts) == 1 and ("sets a variable" in restarts[0]) != forked
+    assert ["sets a variable" in line for line in restarts] == ([] if forked else [True])
     assert [(point.forked, point.metrics["peak"]) for point in points] == [(forked, peak * MIB)] * 2
     assert points[0].metrics == points[1].metrics
     if forked:
         options = bisect_vram.Options(device="virtual", explain=False, with_=["bvtest-core==1.0"], fresh=True)
         [cold] = bisect_vram.measure("train.py", options=options).points
         assert (cold.forked, cold.metrics) == (False, points[0].metrics)
+
+
+def test_later_runs_share_what_the_first_imported_before_it_used_the_device(index, tmp_path):
+    """The newest runs first, and the middle one last. That one imports less in time, and so starts again."""
+    shared = "import sys; print('shared', 'mpmath' in sys.modules)\nimport torch\n"
+    early = (
+        "import torch._dynamo\nkept = []\ndef train(): torch.optim.SGD([torch.empty(5 << 18, device='cuda')], lr=1)\n"
+    )
+    for version in ("1.0", "1.1", "1.2"):
+        code = early.replace("import torch._dynamo", "") if version == "1.1" else early
+        index.add("bvtest-core", version, {"bvtest_core.py": shared + code})
+    options, progress = bisect_vram.Options(device="virtual", explain=False, jobs=1, out=tmp_path / "out"), Recorded()
+    result = bisect_vram.run(
+        "bvtest-core", "1.0..1.2", "train.py", metrics=["peak"], options=options, progress=progress
+    )
+    logs = [(tmp_path / "out" / point.log).read_text().split() for point in result.points]
+    assert [(point.forked, log[1]) for point, log in zip(result.points, logs, strict=True)] == [
+        (True, "True"),
+        (True, "False"),
+        (True, "False"),
+    ]
+    assert [line.partition(":")[0] for line in progress.said if "starting again" in line] == ["bvtest-core 1.1"]
+    assert {point.metrics["peak"] for point in result.points} == {5 * MIB}

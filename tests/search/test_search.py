@@ -326,3 +326,14 @@ def test_what_is_judged_when_the_usual_metrics_are_silent(rises, chosen):
     ]
     readings = {0: reading(dict.fromkeys(names, LOW)), 1: reading({name: LOW + rises.get(name, 0) for name in names})}
     assert moved_metrics(readings, THRESHOLD) == chosen
+
+
+@pytest.mark.parametrize(
+    ("seconds", "last", "at_once", "looked_at"),
+    [(60, HIGH, 1, 6), (59, HIGH, 1, 12), (60, LOW, 1, 12), (60, HIGH, 12, 12)],
+)
+def test_a_short_range_is_halved_only_if_its_runs_are_slow_and_its_ends_differ(seconds, last, at_once, looked_at):
+    history = [Measurement(status="ok", metrics={"peak": peak}, seconds=seconds) for peak in [LOW] * 7 + [last] * 5]
+    found, _ = search(history, ["peak"], at_once=at_once)
+    assert moves(found) == [("regression", 6, 7)] * (last == HIGH)
+    assert 12 - len(found.not_looked_at) == looked_at

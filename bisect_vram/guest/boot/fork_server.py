@@ -1,5 +1,8 @@
 """``serve_forks.py CHANNEL STATEMENT MODULE...``: import the modules, run the statement that imports libraries (if
-it is not empty), then fork a run for each request."""
+it is not empty), then fork a run for each request.
+
+A request that names further modules, with a new channel, forks a second server that imports that too.
+"""
 
 from __future__ import annotations
 
@@ -48,8 +51,9 @@ def _become(request: ForkRequest) -> None:
         importlib.reload(sys.modules["sysconfig"])
 
 
-def _serve(channel: socket.socket) -> str:
+def _serve(channel: socket.socket, preloaded: Preloaded) -> str:
     """Returns only in a child that is to run a script, with the path of its request."""
+    channel.send(json.dumps([sorted(preloaded.loaded), sorted(preloaded.sought - preloaded.loaded)]).encode())
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while True:
         path, descriptors = _next_request(channel)
@@ -61,6 +65,9 @@ def _serve(channel: socket.socket) -> str:
             os.close(descriptor)
     channel.close()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    if len(descriptors) == 1:
+        preloaded.add(path.decode().split())
+        return _serve(socket.socket(fileno=descriptors[0]), preloaded)
     lifeline, stdout, stderr, status = descriptors
     os.write(status, b"%d\n" % os.getpid())
     supervisor.adopt_orphans()
@@ -81,11 +88,10 @@ def main() -> None:
     entry_folder = sys.path.pop(0)
     statement, preloaded = sys.argv[2], Preloaded(sys.argv[3:])
     libraries = Libraries(statement) if statement else None
-    channel.send(json.dumps([sorted(preloaded.loaded), sorted(preloaded.sought - preloaded.loaded)]).encode())
-    with open(_serve(channel), encoding="utf-8") as file:
+    with open(_serve(channel, preloaded), encoding="utf-8") as file:
         request = json.load(file)
     _become(request)
-    preloaded.hide(request["refused"])
+    preloaded.hide(request["refused"], request["reached"])
     sys.path.insert(0, entry_folder)  # The script's folder takes this place.
     start_guests()
     if libraries:

@@ -15,27 +15,39 @@ import signal
 import sys
 from typing import Any, NoReturn
 
+from ..protocol import FORK_STAGES
+
 _exit, _kill_group = os._exit, os.killpg  # the real ones: the probe's stand-ins would write a measurement
 
 
 class Preloaded:
     def __init__(self, stages: list[str]) -> None:
-        self.stages = stages
+        self.stages: list[str] = []
+        self.expected: dict[str, str] = {}  # the variables, as they are if the script has set none
         self.sought: set[str] = set()
+        self.loaded: set[str] = set()
         self.hidden: dict[str, dict[str, Any]] = {}
         self.exported: dict[str, dict[str, str]] = {}  # variables that each import set
+        self.brought: set[str] = set()  # stages that an earlier one imported, as torch 2.0 does sympy
+        self.after_a_variable: set[str] = set()  # further stages, which the script imported once it had set one
+        self.add(stages)
+
+    def add(self, stages: list[str]) -> None:
         sys.meta_path.insert(0, self)
         for stage in stages:
             before = dict(os.environ)
+            self.stages.append(stage)
+            self.brought |= {stage} & sys.modules.keys()
             importlib.import_module(stage)
             self.exported[stage] = dict(os.environ.items() - before.items())
         sys.meta_path.remove(self)
         self.loaded = {name.partition(".")[0] for name in sys.modules}
 
-    def hide(self, refused: str) -> None:
-        self.refused, self.expected = refused, dict(os.environ)
+    def hide(self, refused: str, reached: str) -> None:
+        self.refused, self.reached, self.expected = refused, reached, dict(os.environ)
+        self.after_a_variable.clear()
         self.group = os.getpid()  # A forked run leads its own process group.
-        for stage in reversed(self.stages):
+        for stage in reversed([stage for stage in self.stages if stage not in self.brought]):
             names = [name for name in sys.modules if name == stage or name.startswith(stage + ".")]
             self.hidden[stage] = {name: sys.modules.pop(name) for name in names}
             parent, _, child = stage.rpartition(".")
@@ -47,6 +59,8 @@ class Preloaded:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         if name not in self.hidden:
             self.sought.add(name.partition(".")[0])
+            if name in FORK_STAGES and name not in self.stages and dict(os.environ) != self.expected:
+                self.after_a_variable.add(name)
             return None
         spec = copy.copy(self.hidden[name][name].__spec__)
         spec.loader = self
@@ -65,12 +79,20 @@ class Preloaded:
         for name, value in self.exported[stage].items():
             os.environ.setdefault(name, value)
         self.expected = dict(os.environ)
+        for earlier in self.stages if stage == FORK_STAGES[-1] else ():
+            importlib.import_module(earlier)
         if stage == "torch":
             if module._C._cuda_isInBadFork():
                 self._refuse(len(self.stages) - 1, "torch cannot use the device after a fork")
-            module.cuda._lazy_call(
-                lambda: self.hidden and self._refuse(1, "the script does not import all that was preloaded")
-            )
+            module.cuda._lazy_call(self._device_in_use)
+
+    def _device_in_use(self) -> None:
+        missing = [stage not in sys.modules or stage in self.after_a_variable for stage in FORK_STAGES]
+        reached = [*missing, True].index(True)
+        if self.hidden:
+            self._refuse(reached, "the script does not import all that was preloaded")
+        with open(self.reached, "w") as file:
+            file.write(str(reached))
 
     def _refuse(self, stages_that_would_do: int, reason: str) -> NoReturn:
         with open(self.refused, "w") as file:
