@@ -3,13 +3,15 @@
 The loop makes a uv environment for each release and runs the script once, cold. Both sides find their wheels
 downloaded, and bisect-vram starts with an empty cache of its own. Run it on an idle machine.
 
-python benchmarks/speed.py [releases] [title] [scaling]
+python benchmarks/speed.py [--rounds N] [releases] [title] [compare] [scaling]
 """
 
 from __future__ import annotations
 
+import argparse
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -33,6 +35,9 @@ RANGES = {
     "releases": ("tiny-lora", "4.43.3..4.46.3", ["--all"]),
     "title": ("kbit-lora", "4.46.1..4.46.3", []),
 }
+PEFT, PEFT_DATE = "peft==0.13.2", "2024-11-06T00:00:00Z"
+PEFT_PROJECT = '[project]\nname = "peft"\nversion = "0.13.2"\ndependencies = ["transformers", "accelerate"]\n'
+LEAK = "    old_name = ", "    globals()['kept'] = model\n    old_name = "
 STEPS = """
 import sys, torch
 weight = torch.nn.Parameter(torch.ones(1000, device="cuda"))
@@ -61,7 +66,9 @@ def ours(words: Sequence[str], folder: Path, **variables: str) -> dict[str, Any]
         *words[1:],
     ]
     variables |= {"BISECT_VRAM_CACHE": str(folder / "cache")}
-    done = subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True, check=True)
+    done = subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True)
+    if not done.stdout:
+        sys.exit(done.stderr.decode())
     return json.loads(done.stdout)
 
 
@@ -98,21 +105,63 @@ def disk_of_one_environment(cache: Path, result: dict[str, Any]) -> int:
     return max(sizes)
 
 
-def against_the_loop(name: str, folder: Path) -> None:
+def against_the_loop(name: str, folder: Path, rounds: int) -> None:
     repro, versions, flags = RANGES[name]
     words = ["run", "--package=transformers", versions, f"--repro={repro}", *flags]
     verdict, result = timed(lambda: ours([*words, "--no-explain"], folder))
-    causes, explained = timed(lambda: ours(words, folder))
-    (folder / "loop").mkdir()
-    baseline, _ = timed(lambda: loop(repro, result["points"], folder / "loop"))
+    our_times, loop_times = [], []
+    for _ in range(rounds):
+        shutil.rmtree(folder / "cache")
+        seconds, explained = timed(lambda: ours(words, folder))
+        our_times.append(seconds)
+        with tempfile.TemporaryDirectory(dir=folder) as own:
+            loop_times.append(timed(lambda own=own: loop(repro, result["points"], Path(own)))[0])
+    causes, baseline = statistics.median(our_times), statistics.median(loop_times)
     repeated = statistics.median(timed(lambda: ours(words, folder, UV_OFFLINE="1"))[0] for _ in range(5))
     print(f"{name}: {repro} on transformers {versions}, {len(result['points'])} releases, {explained['counts']}")
     print(f"  the loop                {baseline:6.1f} s")
     print(f"  to a confirmed verdict  {verdict:6.1f} s  {baseline / verdict:.2f} times as fast")
-    print(f"  with the causes         {verdict + causes:6.1f} s  {baseline / (verdict + causes):.2f} times as fast")
+    print(f"  with the causes         {causes:6.1f} s  {baseline / causes:.2f} times as fast")
     print(f"  repeated, offline       {repeated:6.2f} s")
     print(f"  disk for a release      {disk_of_one_environment(folder / 'cache', result) / 1e6:6.0f} MB")
     print(f"  host RAM of a run       {max(point['host_ram'] for point in result['points']) / 1e6:6.0f} MB")
+
+
+def checkout_of_peft(folder: Path) -> Path:
+    """A repository that holds a release's files."""
+    top = folder / "peft"
+    install = ["pip", "install", "--quiet", "--no-deps", f"--target={top / 'src'}", "--link-mode=copy", PEFT]
+    subprocess.run([find_uv_bin(), *install, f"--python={sys.executable}"], check=True, env=uv.variables())
+    for listing in top.glob("src/*.dist-info"):
+        shutil.rmtree(listing)
+    (top / "pyproject.toml").write_text(PEFT_PROJECT)
+    subprocess.run(["git", "init", "--quiet", "--initial-branch=main", top], check=True)
+    return top
+
+
+def after_an_edit(folder: Path, rounds: int) -> None:
+    """Each round has a new base, of which one measurement is cached and no recording."""
+    top = checkout_of_peft(folder)
+    file = top / "src/peft/mapping.py"
+    released, words = file.read_text(), ["compare", "--repro=tiny-lora", f"--repo={top}"]
+    git = ["git", "-C", str(top), "-c", "user.name=benchmark", "-c", "user.email=benchmark@example.com"]
+    times: dict[str, list[float]] = {"one warm run": [], "nothing changed": [], "with a cause": []}
+    for number in range(rounds):
+        file.write_text(base := f"{released}# base {number}\n")
+        subprocess.run([*git, "add", "."], check=True)
+        subprocess.run([*git, "commit", "-qm", "Base"], env=os.environ | {"GIT_COMMITTER_DATE": PEFT_DATE}, check=True)
+        pins = [f"--with={name}=={version}" for name, version in ours(words, folder)["points"][0]["packages"].items()]
+        alone = ours(["measure", "tiny-lora", "--no-explain", "--fresh", *pins], folder)
+        times["one warm run"].append(alone["points"][0]["seconds"])
+        for name, text in (("nothing changed", base + "# edited\n"), ("with a cause", base.replace(*LEAK, 1))):
+            file.write_text(text)
+            seconds, result = timed(lambda: ours(words, folder))
+            assert any(change["cause"]["found"] for change in result["changes"]) == (name == "with a cause")
+            times[name].append(seconds)
+    print(f"compare: tiny-lora after a one-line edit of {PEFT}")
+    for name, seconds in times.items():
+        ratio = statistics.median(seconds) / statistics.median(times["one warm run"])
+        print(f"  {name:22}  {statistics.median(seconds):6.1f} s  {ratio:.2f} times one run")
 
 
 def scaling(folder: Path) -> None:
@@ -129,9 +178,18 @@ def scaling(folder: Path) -> None:
 
 
 def main() -> None:
-    for name in sys.argv[1:] or [*RANGES, "scaling"]:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=[*RANGES, "compare", "scaling"])
+    parser.add_argument("--rounds", type=int, default=1, help="give the medians of so many side-by-side runs")
+    given = parser.parse_args()
+    for name in given.names:
         with tempfile.TemporaryDirectory(dir=uv.wheel_cache().parent, prefix="bisect-vram-speed-") as folder:
-            scaling(Path(folder)) if name == "scaling" else against_the_loop(name, Path(folder))
+            if name == "scaling":
+                scaling(Path(folder))
+            elif name == "compare":
+                after_an_edit(Path(folder), given.rounds)
+            else:
+                against_the_loop(name, Path(folder), given.rounds)
         sys.stdout.flush()
 
 
