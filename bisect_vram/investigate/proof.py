@@ -206,7 +206,8 @@ def _proof(laying: _Laying, laid: Chosen) -> Proof:
     ]
     verb = "lowers" if laying.lowers else "raises"
     heading = f"{verb.capitalize()} {metric} by {format_size(moved)} ({moved:,} bytes) on {session.device}.\n\n"
-    heading += f"Apply to {change.package} {overlay.base.label}. The lines are those of {overlay.donor.label}."
+    whose = "" if change.attribution in ("alone", "package") else "the environment of "
+    heading += f"Apply to {whose}{change.package} {overlay.base.label}. The lines are those of {overlay.donor.label}."
     data, hunks = text.patch(heading, changes)
     if budget.ran_out and len(hunks) > _MOST_HUNKS_UNFINISHED:
         raise NotProved(

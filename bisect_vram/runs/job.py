@@ -22,7 +22,7 @@ class Job(Struct, kw_only=True, frozen=True):
     virtual: bool = False  # its values are made up, so nothing that it makes may be uploaded
     hollow_hub: bool = False
     value_layer: bool = True  # on the virtual GPU, supply the values that kernels would have computed
-    recorder: Guest | None = None  # for a run that explains, and whose figures are not used
+    recorder: Guest | None = None  # for a run that explains
     sample: int = 0
     timeout: float = 1800.0
     may_fork: bool = False  # one of many like it, so torch may be imported ahead
