@@ -150,7 +150,8 @@ def after_an_edit(folder: Path, rounds: int) -> None:
         file.write_text(base := f"{released}# base {number}\n")
         subprocess.run([*git, "add", "."], check=True)
         subprocess.run([*git, "commit", "-qm", "Base"], env=os.environ | {"GIT_COMMITTER_DATE": PEFT_DATE}, check=True)
-        pins = [f"--with={name}=={version}" for name, version in ours(words, folder)["points"][0]["packages"].items()]
+        packages = ours(words, folder)["points"][0]["packages"]
+        pins = [f"--with={PEFT if name == 'peft' else f'{name}=={version}'}" for name, version in packages.items()]
         alone = ours(["measure", "tiny-lora", "--no-explain", "--fresh", *pins], folder)
         times["one warm run"].append(alone["points"][0]["seconds"])
         for name, text in (("nothing changed", base + "# edited\n"), ("with a cause", base.replace(*LEAK, 1))):
