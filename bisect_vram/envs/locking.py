@@ -15,7 +15,7 @@ from packaging.requirements import Requirement
 from ..results.result import DeviceInfo, Note, moves_between
 from ..support import uv
 from ..support.errors import BuildOutOfReach, Unresolvable, Unsuited
-from ..versions.packages import DATING, OLDEST_TORCH, is_part_of_torch, moves_with_torch
+from ..versions.packages import DATING, OLDEST_TORCH, TORCH_COMPANIONS, is_part_of_torch, moves_with_torch
 from . import pythons, torches
 from .dates import first_release
 from .lock import Lock
@@ -124,11 +124,11 @@ def _for_the_card(dated: Lock, why: Unsuited, around: Callable[[str], Lock], bac
 
 
 def _note_on_the_card(dated: Lock, found: Lock, reasons: list[Unsuited]) -> Note:
-    followers = [
-        f"{name} {old} to {new}"
-        for name, (old, new) in moves_between(dated.packages, found.packages).items()
-        if old and new and name != "torch" and (name == "triton" or not is_part_of_torch(name))
-    ]
+    moves = moves_between(dated.packages, found.packages)
+    moves = {name: move for name, move in moves.items() if all(move) and name != "torch"}
+    named = [name for name in moves if name in (*DATING, *TORCH_COMPANIONS, "triton")]
+    followers = [f"{name} {moves[name][0]} to {moves[name][1]}" for name in named]
+    followers += ["the libraries that torch needs"] * (len(moves) > len(named))
     told = f"torch is {found.packages['torch']}, not {dated.packages['torch']}: {'; '.join(map(str, reasons))}."
     return Note(torches.FOR_THE_CARD, told + (f" Moved with it: {', '.join(followers)}." if followers else ""))
 

@@ -6,27 +6,33 @@ import os
 
 from .protocol import PinSettings
 
-_VARIABLE = "CUDA_VISIBLE_DEVICES"
+_VARIABLE, _ORDER = "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"
 
 
-def within(reserved: list[str], wanted: str) -> str:
-    """An index counts among the reserved cards. Any other card gives way to the first that is left."""
+def within(settings: PinSettings, wanted: str) -> str:
+    """A reserved card stays itself, and another number counts among them. Any other gives way to the first one left."""
+    reserved, places = settings["cards"], [str(number) for number in range(len(settings["cards"]))]
+    # A script may count from 0, or hand on the numbers that it was given. Either way, two numbers are two cards.
+    beyond = (card for card in reserved if card not in places)
+    by_place = [place if place in reserved else next(beyond) for place in places]
+    known = {**dict(zip(settings["uuids"], reserved)), **dict(zip(reserved, reserved))}
     chosen: list[str] = []
     for entry in map(str.strip, wanted.split(",")):
         left = [card for card in reserved if card not in chosen]
         if not left or not (entry.isdecimal() or entry.startswith(("GPU-", "MIG-"))):
             break
-        card = reserved[int(entry) % len(reserved)] if entry.isdecimal() else entry
+        card = known.get(entry, by_place[int(entry) % len(reserved)] if entry.isdecimal() else entry)
         chosen.append(card if card in left else left[0])
     return ",".join(chosen)
 
 
 def start(settings: PinSettings) -> None:
-    reserved = settings["cards"]
-
     class Environment(type(os.environ)):  # type: ignore[misc]
         def __setitem__(self, name: str, value: str) -> None:
-            super().__setitem__(name, within(reserved, value) if name == _VARIABLE else value)
+            if name == _VARIABLE:
+                value = within(settings, value)
+            super().__setitem__(name, settings["order"] if name == _ORDER else value)
 
     os.environ.__class__ = Environment
-    os.environ[_VARIABLE] = os.environ.get(_VARIABLE, ",".join(reserved))
+    os.environ[_ORDER] = settings["order"]
+    os.environ[_VARIABLE] = os.environ.get(_VARIABLE, ",".join(settings["cards"]))

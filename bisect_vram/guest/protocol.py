@@ -105,7 +105,9 @@ class IsolationPlan(TypedDict):
 
 
 class PinSettings(TypedDict):
-    cards: list[str]  # UUIDs
+    cards: list[str]  # as CUDA_VISIBLE_DEVICES names them
+    uuids: list[str]
+    order: str  # the CUDA_DEVICE_ORDER in which they have those numbers
 
 
 class StandInSettings(TypedDict):

@@ -146,6 +146,7 @@ class Launch:
         if job.environment is None:
             own["PYTHONNOUSERSITE"] = "1"
         merged = variables.inherited(self.environment.executable)
+        merged = variables.own_libraries_first(merged, self.environment.site_packages)
         if job.virtual:
             merged = uploads.kept_local(merged)
         loopback = _LOOPBACK_VARIABLES if workload.processes > 1 else {}

@@ -127,6 +127,7 @@ def gather(
 def _variables_read(named: Mapping[str, Counter[str]]) -> list[str]:
     nothing: Counter[str] = Counter()
     names = [*named.get(Entry.VARIABLE, ()), *(_LIKE + pattern for pattern in named.get(Entry.VARIABLES_LIKE, ()))]
+    names += variables.OF_THE_LOADER
     if Entry.VARIABLE_NAMES in named:
         names.append(_NAMES)
     unwatched = named.get(Entry.UNSEEN_VARIABLES, nothing) - named.get(Entry.VARIABLES_WATCHED, nothing)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 #: These steer torch or a library, so they are part of what a measurement is.
@@ -20,7 +20,9 @@ _DROPPED = re.compile(
     r"|TORCHELASTIC_|CUDA_VISIBLE_DEVICES$|MPLBACKEND$"
 )
 _ALLOCATOR = re.compile(r"ALLOC_CONF|WORKSPACE|MEMORY_CACHING")
-_SEARCH_PATHS = ("LD_PRELOAD", "LD_LIBRARY_PATH", "PATH")
+#: The loader reads these before any code of ours can see it do so.
+OF_THE_LOADER = ("LD_PRELOAD", "LD_LIBRARY_PATH")
+_SEARCH_PATHS = (*OF_THE_LOADER, "PATH")
 _DEFAULTS = {
     "PYTHONHASHSEED": "0",  # the order of a set can decide the order of allocations
     "PYTHONUNBUFFERED": "1",
@@ -59,10 +61,32 @@ def inherited(executable: Path) -> dict[str, str]:
     ours = sys.prefix if sys.prefix != sys.base_prefix else None
     active = tuple(f"{prefix}/" for prefix in (os.getenv("VIRTUAL_ENV"), os.getenv("CONDA_PREFIX"), ours) if prefix)
     for name in ("PATH", "LD_LIBRARY_PATH"):
-        entries = [entry for entry in kept.pop(name, "").split(os.pathsep) if entry and not entry.startswith(active)]
+        entries = [
+            entry
+            for entry in kept.pop(name, "").split(os.pathsep)
+            if entry and (not entry.startswith(active) or os.path.exists(f"{entry}/libcuda.so.1"))
+        ]
         if entries:
             kept[name] = os.pathsep.join(entries)
     return overlay(_DEFAULTS | kept, {"PATH": str(executable.parent)})
+
+
+def own_libraries_first(variables: Mapping[str, str], site_packages: Sequence[Path]) -> dict[str, str]:
+    """The loader prefers ``LD_LIBRARY_PATH`` to a wheel's own folders, so a CUDA toolkit there would mix with torch's.
+
+    Each folder of torch's that would lose a library goes in front. The rest of the path stays, for the driver.
+    """
+    theirs = [entry for entry in variables.get("LD_LIBRARY_PATH", "").split(os.pathsep) if entry]
+    if not theirs:
+        return dict(variables)
+    shadowed = {
+        str(library.parent)
+        for packages in site_packages
+        for pattern in ("torch/lib/lib*.so*", "nvidia/*/lib/lib*.so*", "cusparselt/lib/lib*.so*")
+        for library in packages.glob(pattern)
+        if any(os.path.exists(os.path.join(entry, library.name)) for entry in theirs)
+    }
+    return overlay(variables, {"LD_LIBRARY_PATH": os.pathsep.join(sorted(shadowed))} if shadowed else {})
 
 
 def overlay(base: Mapping[str, str], added: Mapping[str, str]) -> dict[str, str]:

@@ -1,21 +1,20 @@
 """The physical device, through the real pynvml, against a small NVML compiled here."""
 
 import ctypes
+import os
 import subprocess
 import sys
-import tempfile
 import threading
-from pathlib import Path
 
 import pynvml
 import pytest
 from support.devices import Recorded, virtual
+from support.nvml import Driver, compile_nvml
 
 from bisect_vram import devices
-from bisect_vram.devices.physical import survey
+from bisect_vram.devices.physical import locks, survey
 from bisect_vram.devices.physical.builds import Builds
 from bisect_vram.guest import pin_cards
-from bisect_vram.support.compiler import compile_library
 from bisect_vram.support.errors import Error, InputError, Unresolvable
 from bisect_vram.support.sizes import GIB, MIB
 
@@ -23,36 +22,9 @@ NO_FIGURE = -1
 OURS, STRANGER = 500, 900
 
 
-class Card(ctypes.Structure):
-    _fields_ = [
-        *((name, ctypes.c_char * 48) for name in ("uuid", "name")),
-        *((name, ctypes.c_int64) for name in ("total", "used", "parent", "lost", "count")),
-        *((name, ctypes.c_int64 * 4) for name in ("pids", "bytes")),
-    ]
-
-    def run(self, processes):
-        self.count = len(processes)
-        self.pids[: self.count], self.bytes[: self.count] = list(processes), list(processes.values())
-
-
-class Driver:
-    def __init__(self, library):
-        self.cards, self.count = (Card * 8).in_dll(library, "cards"), 0
-        self.start_error = ctypes.c_int.in_dll(library, "start_error")
-        self.start_error.value = 0
-        ctypes.memset(self.cards, 0, ctypes.sizeof(self.cards))
-
-    def add(self, uuid, name="Big", total=24 * GIB, **fields):
-        self.cards[self.count] = Card(uuid.encode(), name.encode(), total, **fields)
-        self.count += 1
-        return self.cards[self.count - 1]
-
-
 @pytest.fixture(scope="module")
 def stand_in(tmp_path_factory):
-    path = tmp_path_factory.mktemp("nvml") / "stand-in.so"
-    compile_library(["-fvisibility=default", Path(__file__).with_name("nvml_stand_in.c"), "-o", path], Recorded())
-    return path
+    return compile_nvml(tmp_path_factory.mktemp("nvml"))
 
 
 @pytest.fixture
@@ -62,8 +34,9 @@ def driver(stand_in, monkeypatch, tmp_path):
     monkeypatch.setattr(survey, "CUDA", str(tmp_path / "absent.so"))
     monkeypatch.setattr(pynvml, "nvmlLib", library)
     monkeypatch.setattr(pynvml, "_nvmlGetFunctionPointer_cache", {})
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(locks, "PREFIX", f"test-{os.getpid()}")
+    for name in ("CUDA_VISIBLE_DEVICES", "NCCL_P2P_DISABLE", "NCCL_IB_DISABLE"):
+        monkeypatch.delenv(name, raising=False)
     return Driver(library)
 
 
@@ -105,7 +78,7 @@ def test_neither_device_is_one_error_with_both_reasons(driver, monkeypatch):
         ("1,7,0", "cuda", "GPU-bb"),
     ],
 )
-def test_cards_are_handed_on_by_uuid(driver, monkeypatch, visible, spec, uuid):
+def test_cards_that_cuda_does_not_number_are_handed_on_by_uuid(driver, monkeypatch, visible, spec, uuid):
     for name in ("GPU-aa", "GPU-bb", "GPU-cc"):
         driver.add(name)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
@@ -188,11 +161,11 @@ def test_memory_in_use_warns_even_when_no_process_is_listed(driver):
         assert "6.00 GiB" in progress.warned[0] and taken.notes()[0].kind == "shared-card"
 
 
-def test_a_card_is_waited_for_until_its_holder_dies(driver, tmp_path):
+def test_a_card_is_waited_for_until_its_holder_dies_whatever_its_tmpdir(driver, tmp_path):
     driver.add("GPU-a")
     code = (
         "import sys; from bisect_vram.devices.physical import cards, locks\n"
-        "from bisect_vram.support.progress import Progress\n"
+        f"from bisect_vram.support.progress import Progress; locks.PREFIX = {locks.PREFIX!r}\n"
         "with locks.reserve([cards.Card('GPU-a', '', (8, 6), 0)], 1, Progress()): print(flush=True); sys.stdin.read()"
     )
     waiting, got = threading.Event(), []
@@ -207,7 +180,7 @@ def test_a_card_is_waited_for_until_its_holder_dies(driver, tmp_path):
             got.append(holder.poll())
 
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-c", code], env={"TMPDIR": str(tmp_path)}, **pipes) as holder:
+    with subprocess.Popen([sys.executable, "-c", code], env=os.environ | {"TMPDIR": str(tmp_path)}, **pipes) as holder:
         holder.stdout.readline()
         thread = threading.Thread(target=take, daemon=True)
         thread.start()
@@ -227,12 +200,55 @@ def test_cuda_is_asked_where_nvml_is_missing():
     assert seen == [["Virtual Tesla T4", GIB, "GPU-01"], ["Virtual Tesla T4", GIB, "GPU-00"]]
 
 
+def test_cards_are_handed_on_by_cudas_own_numbers():
+    code = (
+        "import json; from bisect_vram import devices, Progress\n"
+        "with devices.choose('cuda:0', None, Progress()).lease([], 1, Progress()) as lease:\n"
+        "    print(json.dumps(lease.variables))"
+    )
+    with virtual("t4", GIB, 3) as machine:
+        seen = machine.run("-c", code, CUDA_VISIBLE_DEVICES="GPU-02766972-7475,0")
+    assert seen == {"CUDA_VISIBLE_DEVICES": "2", "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
+
+
 @pytest.mark.parametrize(
-    ("wanted", "given"),
-    [("3", "GPU-b"), ("0,1", "GPU-a,GPU-b"), ("1,1,1", "GPU-b,GPU-a"), ("GPU-z", "GPU-a"), ("", ""), ("-1", "")],
+    ("reserved", "wanted", "given"),
+    [
+        ("GPU-a,GPU-b", "3", "GPU-b"),
+        ("GPU-a,GPU-b", "1,1,1", "GPU-b,GPU-a"),
+        ("GPU-a,GPU-b", "GPU-z", "GPU-a"),
+        ("4,6", "0,1", "4,6"),
+        ("4,6", "6", "6"),
+        ("4,6", "GPU-b", "6"),
+        ("1,2", "1,2", "1,2"),
+        ("1,2", "0", "2"),  # and "1" is card 1, so two workers that count from 0 get a card each
+        ("1,2", "", ""),
+        ("1,2", "-1", ""),
+    ],
 )
-def test_a_script_stays_on_its_reserved_cards(wanted, given):
-    assert pin_cards.within(["GPU-a", "GPU-b"], wanted) == given
+def test_a_script_stays_on_its_reserved_cards(reserved, wanted, given):
+    assert pin_cards.within({"cards": reserved.split(","), "uuids": ["GPU-a", "GPU-b"]}, wanted) == given
+
+
+@pytest.mark.parametrize("version", ["470.256.02", "535.54.03", "580.82.07"])
+def test_every_driver_lists_processes(driver, version):
+    driver.install(version, 11040, 75)
+    card = driver.add("GPU-a")
+    with lease() as taken:
+        card.run({STRANGER: GIB, OURS: 3 * GIB})
+        taken.poll([OURS])
+        assert taken.process_peak() == 3 * GIB
+
+
+@pytest.mark.parametrize(("name", "count", "told"), [("RTX 4090", 2, True), ("RTX 4090", 1, False), ("H100", 2, False)])
+def test_nccl_is_told_that_rtx_40_cards_have_no_links(driver, monkeypatch, name, count, told):
+    for number in range(count):
+        driver.add(f"GPU-{number}", f"NVIDIA {name}")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")  # accelerate counts the hidden ones too.
+    monkeypatch.setenv("NCCL_IB_DISABLE", "0")
+    with lease() as taken:
+        given = [taken.variables.get(name) for name in ("NCCL_P2P_DISABLE", "NCCL_IB_DISABLE")]
+    assert given == (["1", "0"] if told else [None, None])
 
 
 @pytest.mark.parametrize(

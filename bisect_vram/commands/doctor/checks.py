@@ -16,7 +16,7 @@ from ... import devices
 from ...devices.base import Device
 from ...envs.lock import Environment
 from ...runs.isolation import mechanisms
-from ...runs.variables import overlay
+from ...runs.variables import overlay, own_libraries_first
 from ...support import cache, uv
 from ...support.errors import Error, Unresolvable
 from ...support.progress import Progress
@@ -83,8 +83,9 @@ def _attempt(name: str, check: Callable[[], tuple[Status, str]]) -> Check:
 def _run_on(device: Device, environment: Environment | None, code: str, progress: Progress) -> None:
     python, packages = (environment.executable, environment.site_packages) if environment else (sys.executable, [])
     with device.lease(packages, 1, progress) as lease, progress.task(f"Trying the {device.info}"):
+        variables = overlay(own_libraries_first(os.environ, packages), lease.variables)
         try:
-            run_tool([python, "-I", "-B", "-c", code], env=overlay(os.environ, lease.variables), timeout=600)
+            run_tool([python, "-I", "-B", "-c", code], env=variables, timeout=600)
         except ToolError as error:
             last_line = (error.output.strip().splitlines() or ["it crashed"])[-1]
             raise Error(f"A first allocation failed: {last_line}") from None

@@ -17,3 +17,4 @@ class Machine(Struct, frozen=True):
     cuda: int = 0  # the newest that the driver supports: 12040 for 12.4
     driver: str | None = None
     problem: str = ""  # why there are no cards
+    boards: list[str] = []  # the name of every card that nvidia-smi lists, visible or not

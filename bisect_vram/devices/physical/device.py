@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import os
 import platform
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,18 +16,23 @@ from ...support.errors import Error, InputError
 from ...support.progress import Progress
 from ...support.sizes import format_size
 from ..base import Lease, context_allowance
-from . import locks
+from . import locks, survey
 from .builds import Builds
 from .cards import Card, Machine
 from .usage import CardUsage, other_users
 
+#: GeForce cards have neither link. On a machine with several RTX 40s, accelerate raises unless it is told so.
+_NO_LINKS = {"NCCL_P2P_DISABLE": "1", "NCCL_IB_DISABLE": "1"}
+
 
 class PhysicalLease(CardUsage):
-    def __init__(self, cards: Sequence[Card], memory_limit: int | None) -> None:
+    def __init__(self, cards: Sequence[Card], numbers: Mapping[str, int], memory_limit: int | None) -> None:
         super().__init__(cards)
         uuids = [card.uuid for card in cards]
-        self.variables = {"CUDA_VISIBLE_DEVICES": ",".join(uuids)}
-        self.guests = [Guest("pin_cards", PinSettings(cards=uuids))]
+        # DeepSpeed, vLLM and inductor read the variable as integers. A MIG instance has only its UUID.
+        names = [str(numbers[uuid]) for uuid in uuids] if numbers.keys() >= set(uuids) else uuids
+        self.variables = {"CUDA_VISIBLE_DEVICES": ",".join(names), "CUDA_DEVICE_ORDER": survey.BY_BUS}
+        self.guests = [Guest("pin_cards", PinSettings(cards=names, uuids=uuids, order=survey.BY_BUS))]
         self.memory_limit = memory_limit
 
 
@@ -66,6 +72,10 @@ class PhysicalDevice:
         """The cards that no other program was using before our first run."""
         return [card for card in self._cards if not other_users(card)]
 
+    @functools.cached_property
+    def _numbers(self) -> dict[str, int]:
+        return survey.numbers_by_bus()
+
     @property
     def slots(self) -> int:
         return len(self._idle) or 1
@@ -81,7 +91,9 @@ class PhysicalDevice:
                 "--device virtual has as many as a run needs; --device cuda uses every card like the first.",
             )
         with locks.reserve(self._idle if len(self._idle) >= cards else self._cards, cards, progress) as reserved:
-            lease = PhysicalLease(reserved, self._memory_limit)
+            lease = PhysicalLease(reserved, self._numbers, self._memory_limit)
+            if len(boards := self._machine.boards) > 1 and any("RTX 40" in name for name in boards):
+                lease.variables |= {name: os.environ.get(name, value) for name, value in _NO_LINKS.items()}
             if lease.found_busy and not self._warned:
                 self._warned = True
                 progress.warn(f"{lease.found_busy} A run may run out of memory because of them.")

@@ -1,21 +1,23 @@
-"""One measurement on a card at a time, across threads, processes, caches and users."""
+"""One measurement on a card at a time, across threads, processes, caches and users.
+
+The lock is the name of a socket in Linux's abstract namespace. It has no file, so neither TMPDIR, a job's private /tmp,
+NFS nor permissions bear on it, and it goes when its holder does. Nothing listens on it.
+"""
 
 from __future__ import annotations
 
-import fcntl
-import os
-import re
-import tempfile
+import errno
+import socket
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 from ...support.processes import check_cancelled
 from ...support.progress import Progress
 from .cards import Card
 
 _RETRY_SECONDS = 0.2
+PREFIX = "bisect-vram"
 
 
 @contextmanager
@@ -34,26 +36,15 @@ def reserve(cards: Sequence[Card], count: int, progress: Progress) -> Iterator[l
 def _take(cards: Sequence[Card], count: int, held: ExitStack) -> list[Card]:
     taken = []
     for card in cards:
-        file = _open_lock(card)
+        lock = held.enter_context(socket.socket(socket.AF_UNIX))
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(file)
-            continue
-        held.callback(os.close, file)
+            lock.bind(f"\0{PREFIX}-{card.uuid}")
+        except OSError as error:
+            if error.errno == errno.EADDRINUSE:
+                continue
+            raise
         taken.append(card)
         if len(taken) == count:
             return taken
     held.close()
     return []
-
-
-def _open_lock(card: Card) -> int:
-    """For reading only, which is enough to lock a file that another user made."""
-    path = Path(tempfile.gettempdir(), f"bisect-vram-{re.sub(r'[^A-Za-z0-9-]', '_', card.uuid)}.lock")
-    try:
-        file = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_EXCL)
-    except FileExistsError:
-        return os.open(path, os.O_RDONLY | os.O_NOFOLLOW)
-    os.fchmod(file, 0o444)
-    return file

@@ -21,7 +21,7 @@ def _asking() -> Iterator[None]:
         yield
     except (pynvml.NVMLError_LibraryNotFound, pynvml.NVMLError_DriverNotLoaded):
         raise NoAnswer("no NVIDIA driver is loaded") from None
-    except pynvml.NVMLError as error:
+    except (pynvml.NVMLError, pynvml.NVMLLibraryMismatchError) as error:
         raise NoAnswer(f"NVML answered: {error}") from None
 
 
@@ -81,5 +81,6 @@ def used_memory(card: Card) -> int:
 def processes(card: Card) -> dict[int, int | None]:
     """Bytes by process id; ``None`` on Windows and WSL."""
     with _asking():
-        listed = pynvml.nvmlDeviceGetComputeRunningProcesses(pynvml.nvmlDeviceGetHandleByUUID(card.uuid))
+        # The third version is missing before driver 510, and early 535 drivers give its entries another size.
+        listed = pynvml.nvmlDeviceGetComputeRunningProcesses_v2(pynvml.nvmlDeviceGetHandleByUUID(card.uuid))
     return {process.pid: process.usedGpuMemory for process in listed}

@@ -13,6 +13,7 @@ from ...support.tools import ToolError, run_tool
 from .cards import Card, Machine
 
 NVML, CUDA = "libnvidia-ml.so.1", "libcuda.so.1"
+BY_BUS = "PCI_BUS_ID"
 
 
 def survey() -> Machine:
@@ -29,13 +30,20 @@ def survey() -> Machine:
         return _ask_cuda() or Machine([], problem=str(error))
     everything = [card for board in boards for card in board]
     cards = everything if visible is None else _select(boards, visible)
-    mixed = len({card.name for card in everything}) > 1 and os.environ.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID"
+    mixed = len({card.name for card in everything}) > 1 and os.environ.get("CUDA_DEVICE_ORDER") != BY_BUS
     if cards and (mixed or not all(card.memory for card in cards)) and (answer := _ask_cuda()):
         known = {card.uuid: card for card in everything if card.memory}
         if not any(card.uuid.startswith("MIG-") for card in everything):  # CUDA lists one MIG instance at most.
             cards = [known.get(card.uuid, card) for card in answer.cards]
     hidden = f"CUDA_VISIBLE_DEVICES={visible!r} hides every card" if everything else "the NVIDIA driver lists no card"
-    return Machine(cards, cuda, driver, "" if cards else hidden)
+    return Machine(cards, cuda, driver, "" if cards else hidden, [card.name for card in everything])
+
+
+def numbers_by_bus() -> dict[str, int]:
+    """Each card's number, by UUID, when all are visible in the order of the bus. Only CUDA knows which it counts."""
+    others = {name: value for name, value in os.environ.items() if name != "CUDA_VISIBLE_DEVICES"}
+    machine = _ask_cuda(others | {"CUDA_DEVICE_ORDER": BY_BUS})
+    return {card.uuid: number for number, card in enumerate(machine.cards if machine else [])}
 
 
 def _is_installed(library: str) -> bool:
@@ -61,12 +69,13 @@ def _select(boards: list[list[Card]], visible: str) -> list[Card]:
     return cards
 
 
-def _ask_cuda() -> Machine | None:
+def _ask_cuda(variables: dict[str, str] | None = None) -> Machine | None:
     """In another process, since CUDA cannot be unloaded."""
     if not _is_installed(CUDA):
         return None
     try:
-        answer = run_tool([sys.executable, "-I", "-S", Path(__file__).with_name("ask_cuda.py")], timeout=60)
+        script = Path(__file__).with_name("ask_cuda.py")
+        answer = run_tool([sys.executable, "-I", "-S", script], env=variables, timeout=60)
         machine = msgspec.json.decode(answer, type=Machine)
     except (ToolError, msgspec.DecodeError):
         return None

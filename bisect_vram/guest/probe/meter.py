@@ -62,7 +62,8 @@ class Meter:
         if memory_limit:
             for card in range(cards):
                 total = self.torch.cuda.get_device_properties(card).total_memory
-                self.torch.cuda.set_per_process_memory_fraction(min(1.0, memory_limit / total), card)
+                with self.torch.cuda.device(card):  # Some releases leave the card current, and "cuda" would mean it.
+                    self.torch.cuda.set_per_process_memory_fraction(min(1.0, memory_limit / total), card)
         self.timeline.add(time.monotonic() - self.began, 0, 0)
         self.cards = cards
         if self._may_observe and hasattr(self.torch._C, "_cuda_attach_out_of_memory_observer"):

@@ -1,8 +1,8 @@
-/* An NVML whose cards the tests fill in. A handle is a pointer to a card. */
+/* An NVML whose cards and driver are filled in from Python. A handle is a pointer to a card. */
 #include <stdint.h>
 #include <string.h>
 
-enum { OK, NOT_SUPPORTED = 3, NOT_FOUND = 6, INSUFFICIENT_SIZE = 7, GPU_IS_LOST = 15 };
+enum { OK, NOT_SUPPORTED = 3, NOT_FOUND = 6, INSUFFICIENT_SIZE = 7, FUNCTION_NOT_FOUND = 13, GPU_IS_LOST = 15 };
 
 typedef struct {
     char uuid[48], name[48];
@@ -18,7 +18,8 @@ typedef struct {
 } Process;
 
 Card cards[8];
-int start_error;
+int start_error, cuda, capability;
+char driver[16];
 
 static Card *find(int parent, unsigned index) {
     for (Card *card = cards; card->uuid[0]; card++)
@@ -27,8 +28,8 @@ static Card *find(int parent, unsigned index) {
 }
 
 int nvmlInitWithFlags(void) { return start_error; }
-int nvmlSystemGetCudaDriverVersion(int *version) { return *version = 12040, OK; }
-int nvmlSystemGetDriverVersion(char *text) { return strcpy(text, "550.54"), OK; }
+int nvmlSystemGetCudaDriverVersion(int *version) { return *version = cuda, OK; }
+int nvmlSystemGetDriverVersion(char *text) { return strcpy(text, driver), OK; }
 int nvmlDeviceGetUUID(Card *card, char *text) { return strcpy(text, card->uuid), OK; }
 int nvmlDeviceGetName(Card *card, char *text) { return strcpy(text, card->name), OK; }
 int nvmlDeviceGetMaxMigDeviceCount(Card *card, unsigned *count) { return *count = 7, OK; }
@@ -48,7 +49,7 @@ int nvmlDeviceGetHandleByUUID(const char *uuid, Card **card) {
 }
 
 int nvmlDeviceGetCudaComputeCapability(Card *card, int *major, int *minor) {
-    *major = 8, *minor = 6;
+    *major = capability / 10, *minor = capability % 10;
     return card->parent ? NOT_SUPPORTED : OK;
 }
 
@@ -66,10 +67,21 @@ int nvmlDeviceGetMemoryInfo(Card *card, uint64_t *memory) {
     return card->total ? OK : NOT_SUPPORTED;
 }
 
-int nvmlDeviceGetComputeRunningProcesses_v3(Card *card, unsigned *count, Process *processes) {
+static int list(Card *card, unsigned *count, char *processes, int entry_size) {
     if (!card->total) return NOT_SUPPORTED;
     unsigned room = *count;
     if ((*count = card->count) > room) return INSUFFICIENT_SIZE;
-    for (int i = 0; i < card->count; i++) processes[i] = (Process){card->pids[i], card->bytes[i]};
+    for (int i = 0; i < card->count; i++)
+        *(Process *)(processes + i * entry_size) = (Process){card->pids[i], card->bytes[i]};
     return OK;
+}
+
+int nvmlDeviceGetComputeRunningProcesses_v2(Card *card, unsigned *count, char *processes) {
+    return list(card, count, processes, sizeof(Process));
+}
+
+/* Drivers before 510 lack it, and in the first of the 535 series each entry has one more field. */
+int nvmlDeviceGetComputeRunningProcesses_v3(Card *card, unsigned *count, char *processes) {
+    if (strcmp(driver, "510") < 0) return FUNCTION_NOT_FOUND;
+    return list(card, count, processes, sizeof(Process) + (strncmp(driver, "535.54", 6) ? 0 : 8));
 }
