@@ -45,7 +45,7 @@ def build(lock: Lock, progress: Progress, title: str = "") -> Environment:
             files = integrity.sizes(site_packages)
             if damaged := integrity.damaged(site_packages, files):
                 progress.warn(f"Files of {', '.join(sorted(damaged))} were changed in uv's cache; fetching them again.")
-                uv.run("cache", "clean", "--", *damaged)
+                uv.run("cache", "clean", "--force", "--", *damaged)  # `uv run` holds the cache's lock while we run.
                 uv.run("pip", "uninstall", f"--python={executable}", "--", *damaged)
                 _install(lock, folder, executable, show)
             for source in lock.sources:

@@ -1,10 +1,12 @@
 """Real uv against a loopback index."""
 
+import fcntl
 import shutil
 from datetime import datetime, timezone
 
 import pytest
 from support.caches import use_private_uv_cache
+from support.devices import Recorded
 from support.versions import LocalIndex
 
 from bisect_vram import InputError, Options, versions
@@ -102,6 +104,15 @@ def test_environments_share_files_and_a_damaged_one_is_rebuilt(index, tmp_path, 
     one.unlink()
     build(held, Progress())
     assert one.samefile(other)
+
+    # An edit through a link reaches uv's cache. It is mended even while `uv run` holds that cache's lock.
+    one.write_text("")
+    monkeypatch.setenv("UV_LOCK_TIMEOUT", "1")
+    with open(tmp_path / "uv/.lock") as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        third = build(session.resolve(workload, core("1.0"), hold=held), progress := Recorded())
+    assert "base were changed" in progress.warned[0]
+    assert "2.0" in (third.site_packages[0] / "base/__init__.py").read_text()
 
 
 def test_an_old_release_that_cannot_import_beside_new_packages_gets_its_own_date(index, tmp_path):

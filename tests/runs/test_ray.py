@@ -63,10 +63,10 @@ while "wait" in sys.argv and not flag("go"):
         lines = wait_for(lambda: seen.exists() and seen.read_text().splitlines()[number - 1 :], f"run {number}")
         return lines[0].split()
 
-    def add_worker(name, cards=0):
+    def add_worker(name, cards=0, capacity=None):
         """Its cards are the virtual GPU's, which NVML takes for real ones."""
         with monkeypatch.context() as patch:
-            lease = stack.enter_context(VirtualDevice("t4").lease([], cards or 1, Progress()))
+            lease = stack.enter_context(VirtualDevice("t4", capacity).lease([], cards or 1, Progress()))
             for key in lease.variables.keys() - {"LD_PRELOAD"} if cards else ():
                 patch.setenv(key, lease.variables[key])
             bench.use_cache(bench.folder / name)
@@ -134,6 +134,12 @@ while "wait" in sys.argv and not flag("go"):
             point, _ = measure(bench, on_cards)
             assert (point.status, len(run_number(7)[4].split(","))) == ("ok", 1)
             assert "no Ray node has as many" in measure(bench, on_cards, cards=3)[0].reason
+
+            # Only a node of smaller cards has three. It is found out, and the others go on being used.
+            add_worker("third", cards=3, capacity=1 << 30)
+            assert "no Ray node has as many" in measure(bench, on_cards, cards=3)[0].reason
+            assert (on_cards.slots, measure(bench, on_cards, cards=2)[0].status) == (2, "ok")
+            assert run_number(8)[1].startswith(str(bench.folder / "second"))
     bench.assert_no_survivors()
 
 

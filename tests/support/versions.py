@@ -82,7 +82,8 @@ def wheel(name, version, files=None, requires=(), requires_python=None, headers=
     members = dict(files or {f"{module}/__init__.py": f"__version__ = {version!r}\n"})
     members[f"{info}/METADATA"] = "\n".join(metadata) + "\n"
     members[f"{info}/WHEEL"] = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
-    members[f"{info}/RECORD"] = "".join(f"{member},,\n" for member in [*members, f"{info}/RECORD"])
+    rows = [f"{name},,{len(text.encode() if isinstance(text, str) else text)}\n" for name, text in members.items()]
+    members[f"{info}/RECORD"] = "".join(rows) + f"{info}/RECORD,,\n"
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as opened:
         for member, text in members.items():

@@ -34,6 +34,10 @@ class WorkerLost(TransientError):
     pass
 
 
+class NoNode(TransientError):
+    pass
+
+
 class RayExecutor(Executor):
     """``with RayExecutor(options, progress) as executor: Session(options, progress, executor)``"""
 
@@ -41,6 +45,7 @@ class RayExecutor(Executor):
         self._options, self._progress = options, progress or Progress()
         self._stack = ExitStack()
         self._card_type: dict[str, float] = {}
+        self._unlike: frozenset[str] = frozenset()  # nodes with that type's label and another card
 
     def __enter__(self) -> RayExecutor:
         with ExitStack() as stack:
@@ -59,14 +64,10 @@ class RayExecutor(Executor):
     def execute(self, job: Job, folder: Path, progress: Progress) -> Measurement:
         workload = job.workload
         cards = max(job.cards, workload.processes, workload.devices)
-        if self._physical and cards > max(self._nodes("GPU"), default=0):
-            return transient("failed", f"it needs {cards} cards on one machine, and no Ray node has as many")
         with progress.task(f"{'Recording' if job.recorder else 'Running'} {job.title} on Ray"):
             try:
-                outcome: tasks.Outcome = self._call(
-                    tasks.measure, bundle.pack(job), self.device.info, cards=cards, cores=workload.processes
-                )
-            except WorkerLost as error:
+                outcome = self._measure(bundle.pack(job), cards, workload.processes)
+            except (WorkerLost, NoNode) as error:
                 return transient("failed", str(error))
             except Unresolvable as error:
                 return transient("unresolved", str(error))
@@ -81,6 +82,18 @@ class RayExecutor(Executor):
                     )
             cache.store(folder / reads.FILE_NAME, outcome.read)
         return outcome.measurement
+
+    def _measure(self, packed: bundle.Bundle, cards: int, cores: int) -> tasks.Outcome:
+        """Figures from two kinds of card cannot be compared, so a node that turns out to have another is left out."""
+        while not self._physical or cards <= max(self._nodes("GPU"), default=0):
+            answer: tasks.Outcome | tasks.OtherCard = self._call(
+                tasks.measure, packed, self.device.info, cards=cards, cores=cores
+            )
+            if isinstance(answer, tasks.Outcome):
+                return answer
+            self._unlike |= {answer.node}
+            self._progress.say(f"A Ray node is left out: its {answer.info} is not like the {self.device.info} in use.")
+        raise NoNode(f"it needs {cards} of the {self.device.info} on one machine, and no Ray node has as many")
 
     def _connect(self, stack: ExitStack) -> None:
         if find_spec("ray") is None:
@@ -129,7 +142,7 @@ class RayExecutor(Executor):
         """How much of it each node has, among those with the kind of card in use."""
         import ray
 
-        alive = (node["Resources"] for node in ray.nodes() if node["Alive"])
+        alive = (node["Resources"] for node in ray.nodes() if node["Alive"] and node["NodeID"] not in self._unlike)
         return [int(has.get(resource, 0)) for has in alive if self._card_type.keys() <= has.keys()]
 
     def _call(self, function: Callable[..., Any], *args: Any, cards: int = 1, cores: int = 1) -> Any:
@@ -139,6 +152,7 @@ class RayExecutor(Executor):
             num_cpus=max(1, min(cores, max(self._nodes("CPU"), default=1))),
             num_gpus=cards if self._physical else 0,
             resources=self._card_type,
+            label_selector={"ray.io/node-id": f"!in({','.join(self._unlike)})"} if self._unlike else None,
             max_retries=RETRIES,
             # A dying worker would kill our supervisor, which could then not end the script.
             runtime_env={"env_vars": {"RAY_kill_child_processes_on_worker_exit": "0"}},

@@ -18,7 +18,7 @@ from ...devices.physical.builds import Builds
 from ...results.result import DeviceInfo, Measurement
 from ...support import cache, errors
 from ...support.progress import Progress
-from .. import local, reads, store
+from .. import local, reads, store, variables
 from .bundle import Bundle, unpack
 from .cluster import REAL_HOME
 
@@ -50,6 +50,13 @@ class Outcome(Struct, frozen=True):
     files: dict[str, bytes]
 
 
+class OtherCard(Struct, frozen=True):
+    """Nothing was run. Ray gives some unlike cards one label, such as A100s of 40 and 80 GB."""
+
+    node: str
+    info: DeviceInfo
+
+
 @functools.cache
 def code() -> str:
     """Figures are cached as this machine's, so they must come from the same code."""
@@ -79,10 +86,9 @@ def _node() -> str:
     return str(ray.get_runtime_context().get_node_id())
 
 
-def measure(device: Device, bundle: Bundle, expected: DeviceInfo) -> Outcome:
+def measure(device: Device, bundle: Bundle, expected: DeviceInfo) -> Outcome | OtherCard:
     if (device.info.name, device.info.capacity) != (expected.name, expected.capacity):
-        message = f"A Ray worker's card is {device.info}, not {expected} as on the others, or differs in size."
-        raise errors.Error(message, "Figures from two kinds of card cannot be compared: use a cluster with one kind.")
+        return OtherCard(_node(), device.info)
     # Not in the cache, where reads are not counted as a run's inputs.
     with tempfile.TemporaryDirectory(prefix="bisect-vram-") as name:
         root, folder = Path(name).resolve() / "files", Path(name) / "result"
@@ -105,4 +111,6 @@ def measure(device: Device, bundle: Bundle, expected: DeviceInfo) -> Outcome:
     moved = {name: name[0] + (name[1:].removeprefix(prefix) or "/") for name in states if name[1:].startswith(prefix)}
     sent = list(moved.values())
     read = read and replace(read, paths={moved.get(name, name): states[name] for name in states}, out=bundle.job.out)
+    if read:  # How the loader is set up here says nothing of the driver's machine.
+        read.variables = {name: state for name, state in read.variables.items() if name not in variables.OF_THE_LOADER}
     return Outcome(measurement, read, sent, files)
