@@ -51,11 +51,8 @@ class _Walk:
     def _invert(self) -> dict[int, list[int]]:
         objects, referrers = self._objects, {}  # type: dict[int, Any], dict[int, list[int]]
         for key, each in objects.items():
-            for child in filter(objects.__contains__, map(id, gc.get_referents(each))):
-                if child in referrers:
-                    referrers[child].append(key)
-                else:
-                    referrers[child] = [key]
+            for child in map(id, filter(gc.is_tracked, gc.get_referents(each))):
+                referrers.setdefault(child, []).append(key)
         # A tensor that C++ also holds hides its attributes from the collector.
         for key in self._seeds:
             for child in filter(objects.__contains__, map(id, self._tensors.attachments(objects[key]))):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import os
 import sys
 from types import FrameType
@@ -24,7 +25,8 @@ def extent(tensor: Any) -> int:
     """Bytes from a tensor's first element to the end of its last."""
     if tensor.is_contiguous() or not tensor.numel():
         return int(tensor.numel() * tensor.element_size())
-    return int((1 + sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride()))) * tensor.element_size())
+    strides = tensor.stride()
+    return int((1 + sum(map(operator.mul, tensor.shape, strides)) - sum(strides)) * tensor.element_size())
 
 
 def is_dense(tensor: Any) -> bool:
