@@ -170,6 +170,8 @@ def _solve_on(request: Request, backend_of: torches.BackendOf, python: str) -> L
     reused = bool(hold and hold.torch_reused and hold.packages.get("torch") == packages.get("torch"))
     if torch and "://" not in torch:
         problem, packages = torches.suit_device(problem, packages, backend_of)
+        if not hold:
+            packages = torches.without_later_companions(problem, packages, {*pinned, *request.preferred})
     if not hold and "bitsandbytes" not in pinned and (needed := torches.bitsandbytes_needed(packages)):
         lacking = f"{packages['bitsandbytes']}, which has no kernels for the CUDA of torch {torch}"
         with suppress(uv.Conflict):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 
@@ -20,6 +20,7 @@ from .solver import ANY_DATE, Problem, solve, solve_holding
 #: How far from the date of an environment a torch may be and still count as fitting.
 _FURTHEST = timedelta(days=456)
 _COMPANIONS_FOLLOW_WITHIN = timedelta(days=14)
+_COMPANIONS_LEAD_BY = timedelta(days=3)  # at most: they may be uploaded just ahead of their torch
 #: A build on the default index is worth this many minor releases, since it needs no second index.
 _FOR_THE_DEFAULT_INDEX = 1.5
 #: The first bitsandbytes whose wheel has a library for each CUDA version. It loads that of torch's, or no kernels.
@@ -52,6 +53,23 @@ def others_that_run(dated: str, backend_of: BackendOf) -> list[str]:
                 minors = abs(version.minor - wanted.minor) + _FOR_THE_DEFAULT_INDEX * bool(backend_of(str(version)))
                 distances[str(version)] = (version.major != wanted.major, minors)
     return sorted(distances, key=distances.__getitem__)
+
+
+def without_later_companions(problem: Problem, packages: dict[str, str], kept: Collection[str]) -> dict[str, str]:
+    """Recent torchaudio and xformers accept an older torch, but have kernels for the CUDA of a newer one.
+
+    So each is taken from before the next series of torch came out. PyTorch's own index has them for each CUDA.
+    """
+    names = packages.keys() & {"torchaudio", "xformers"} - set(kept)
+    if not names or problem.torch_backend or problem.as_of is None:
+        return packages
+    series = Version(packages["torch"]).release[:2]
+    dates = [each.date for each in index.releases("torch") if each.date and Version(each.label).release[:2] > series]
+    if dates and instant(min(dates)) < problem.as_of:
+        until = dict.fromkeys(names, instant(min(dates) - _COMPANIONS_LEAD_BY))
+        with suppress(uv.Conflict):
+            return solve_holding(replace(problem, later=problem.later | until), packages, free=names)
+    return packages
 
 
 def bitsandbytes_needed(packages: Mapping[str, str]) -> str | None:

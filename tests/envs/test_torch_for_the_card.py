@@ -24,7 +24,7 @@ TORCHES = {
     "2.14.1": ("2026-09-30", "13.0.96", "0.29.1", "3.8.0"),
     "2.15.0": ("2026-10-28", "13.2.86", "0.30.0", "3.9.0"),
 }
-WORKLOAD = Workload(name="w", folder=".", requirements=["torch", "torchvision", "bitsandbytes", "einops"])
+WORKLOAD = Workload(name="w", folder=".", requirements=["torch", "torchvision", "torchaudio", "bitsandbytes", "einops"])
 
 
 @pytest.fixture
@@ -39,6 +39,7 @@ def machine(stated, monkeypatch, tmp_path):
         publish("triton", triton, day)
         publish("torch", torch, day, f"nvidia-cuda-runtime=={runtime}", f"triton=={triton}", unused="")
         publish("torchvision", vision, day, f"torch=={torch}")
+        publish("torchaudio", torch, day)  # Recent ones accept any torch.
     for version, day in (("0.44.1", "2024-09-30"), ("0.45.3", "2025-02-24"), ("0.50.0", "2026-07-25")):
         publish("bitsandbytes", version, day, "torch")
     for name, version, day in (("einops", "1", "2024-01-01"), ("einops", "2", "2025-01-01")):
@@ -91,6 +92,7 @@ def test_an_old_driver_gets_an_earlier_torch_from_the_index_that_answers(machine
     machine(*RTX_4090)
     lock = resolved("2026-11-01")
     assert (lock.packages["torch"], lock.packages["torchvision"], lock.torch_backend) == ("2.8.0", "0.23.0", None)
+    assert lock.packages["torchaudio"] == "2.8.0"
     assert "driver for CUDA 13" in said(lock) and "cu126 build of torch 2.14.1" in said(lock)
 
 
