@@ -34,7 +34,12 @@ def test_the_context_is_that_of_the_real_card_and_a_fifth_for_kernels(card, publ
 
 @pytest.mark.parametrize(
     ("card", "capacity", "context", "bus"),
-    [("t4", None, 120, [5001000, 256]), ("h100", None, 624, [2619000, 5120]), ("h100", 40 * GIB, 315, [2619000, 5120])],
+    [
+        ("sm_89x76", 16 * GIB, 286, [10501000, 384]),
+        ("t4", None, 120, [5001000, 256]),
+        ("h100", None, 624, [2619000, 5120]),
+        ("h100", 40 * GIB, 315, [2619000, 5120]),
+    ],
 )
 def test_a_process_finds_its_cards_context_and_memory_bus(card, capacity, context, bus):
     code = """

@@ -78,14 +78,17 @@ _PROCESSORS = {
 }
 
 
-def find_card(name: str) -> CardModel:
-    """A card by its name, or one of 80 GiB by its architecture and, as in ``sm_86x28``, its multiprocessors."""
+def find_card(name: str, capacity: int | None = None) -> CardModel:
+    """A card by its name, or one of 80 GiB by its architecture and, as in ``sm_86x28``, its multiprocessors.
+
+    With those it describes a whole card, whose memory is then ``capacity``.
+    """
     if name in CARDS:
         return CARDS[name]
     match = re.fullmatch(r"sm_([0-9]{2,3})(?:x([1-9][0-9]{0,2}))?", name)
     if match and int(match[1]) in _PROCESSORS:
         like = CARDS[_LIKE.get(int(match[1]), DEFAULT)]
-        processors = int(match[2] or like.processors)
-        return like._replace(title=f"NVIDIA {name}", architecture=int(match[1]), memory=80 * GIB, processors=processors)
+        processors, memory = int(match[2] or like.processors), capacity if match[2] and capacity else 80 * GIB
+        return like._replace(title=f"NVIDIA {name}", architecture=int(match[1]), memory=memory, processors=processors)
     architectures = ", ".join(f"sm_{number}" for number in sorted(_PROCESSORS))
     raise InputError(f"There is no virtual card {name!r}.", f"Choose one of {', '.join(CARDS)}, {architectures}.")

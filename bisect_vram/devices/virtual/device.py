@@ -81,7 +81,7 @@ class VirtualDevice:
     slots = None
 
     def __init__(self, name: str, capacity: int | None = None) -> None:
-        self._card = find_card(name)
+        self._card = find_card(name, capacity)
         self._capacity = capacity or self._card.memory
         self.info = DeviceInfo(
             kind="virtual",
