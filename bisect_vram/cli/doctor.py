@@ -28,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--env", type=Path, metavar="PATH", help="use this environment's torch; needs no network")
     add("--device", default="cuda", metavar="cuda[:N]", help="the card to compare with (default: the first)")
     add("--with", dest="with_", action="append", default=[], metavar="REQUIREMENT", help="such as torch==2.8.0")
+    add("--out", type=Path, metavar="DIR", help="where --compare saves the card's figures (default: here)")
     add("--json", action="store_true", help="print JSON")
 
 
@@ -38,6 +39,8 @@ def main(args: argparse.Namespace) -> int:
         raise InputError(f"--device {args.device!r} is not a physical card.", "Write it like cuda or cuda:1.")
     if args.with_ and (args.env or args.compare is None):
         raise InputError("--with goes with --compare, and not with --env.")
+    if args.out and (args.compare is None or not args.out.is_dir()):
+        raise InputError("--out goes with --compare, and names a folder that exists.")
     environment = existing(args.env) if args.env else None
     return _examine(args, environment) if args.compare is None else _compare(args, environment)
 
@@ -56,11 +59,20 @@ def _examine(args: argparse.Namespace, environment: Environment | None) -> int:
 
 
 def _compare(args: argparse.Namespace, environment: Environment | None) -> int:
-    from ..commands.doctor.compare import compare
+    from ..commands.doctor import figures
+    from ..commands.doctor.compare import compare, measure_card
     from ..results.options import Options
 
     options = Options(device=args.device.replace("auto", "cuda"), with_=args.with_, fresh=True)
-    comparison = compare(args.compare, environment, options, common.console_progress(args))
+    progress = common.console_progress(args)
+    card, used, failures = measure_card(args.compare, environment, options, progress)
+    saved = None
+    try:  # Before the twin runs, so that the time on the card is not lost with it.
+        saved = str(figures.save(card, args.out or Path()))
+    except OSError as error:
+        failures.append(f"the figures could not be saved: {error}")
+    comparison = compare(card, used, options, progress)
+    comparison.saved, comparison.failures = saved, failures + comparison.failures
     if args.json:
         print(encode(comparison).decode())
     else:
@@ -80,5 +92,7 @@ def _table(comparison: Comparison) -> list[str]:
         (figure.workload, figure.metric, f"{figure.physical:,}", f"{figure.virtual:,}", f"{figure.error:+.2%}")
         for figure in comparison.figures
     ]
-    lines += ["| {:<11} | {:<14} | {:>15} | {:>15} | {:>8} |".format(*row) for row in rows if comparison.figures]
-    return lines + [f"Failed: {failure}" for failure in comparison.failures]
+    lines += ["| {:<12} | {:<28} | {:>13} | {:>17} | {:>8} |".format(*row) for row in rows if comparison.figures]
+    lines += ["", *(f"Passed: {name}" for name, said in comparison.checks.items() if said == "ok")]
+    lines += [f"Failed: {failure}" for failure in comparison.failures]
+    return lines + [f"The card's figures are in {comparison.saved}."] * bool(comparison.saved)

@@ -1,14 +1,22 @@
 """``doctor``, and a whole measurement on the physical path, with the virtual GPU standing in for a card."""
 
 import json
+import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 from support.devices import virtual
 from support.versions import LocalIndex
 
 from bisect_vram import cli
+from bisect_vram.commands.doctor import figures
+from bisect_vram.commands.doctor.compare import twin_of
 from bisect_vram.devices.physical import survey
+from bisect_vram.results.result import DeviceInfo
+from bisect_vram.support.errors import InputError
+from bisect_vram.support.sizes import GIB, MIB
 
 
 @pytest.fixture
@@ -39,14 +47,54 @@ def test_comparing_needs_a_card_and_a_known_workload(no_card, capsys):
 
 
 @pytest.mark.slow
-def test_a_card_is_compared_with_its_twin(torch_env):
-    words = ["doctor", "--compare", "convnet", "--env", torch_env, "--json", "--device", "cuda:1"]
-    with virtual("rtx3090", cards=2, environment=torch_env) as machine:
+def test_a_card_is_checked_and_compared_with_its_twin(torch_env, tmp_path):
+    words = ["doctor", "--compare", "convolutions", "bisection", "capacity", "--env", torch_env, "--out", tmp_path]
+    with virtual("rtx3060", cards=2, environment=torch_env) as machine:
         machine.python = sys.executable
         ledger = str(machine.lease.folder)  # of the virtual GPU that stands in for the card
-        seen = machine.run("-m", "bisect_vram", *words, TMPDIR=ledger, BISECT_VRAM_SHARED=ledger)
+        variables = {"TMPDIR": ledger, "BISECT_VRAM_SHARED": ledger, "UV_OFFLINE": "1"}
+        seen = machine.run("-m", "bisect_vram", *words, "--json", "--device", "cuda:1", **variables)
         charged = machine.lease.process_peak()
-    assert (seen["physical"]["kind"], seen["virtual"]["name"], seen["failures"]) == ("physical", "sm_86", [])
-    figures = {figure["metric"]: figure for figure in seen["figures"]}
-    assert {metric: figure["error"] for metric, figure in figures.items()} == dict.fromkeys(figures, 0)
-    assert len(figures) == 3 and charged > figures["reserved"]["physical"] > 10**8
+    assert (seen["physical"]["kind"], seen["virtual"]["name"], seen["failures"]) == ("physical", "sm_86x28", [])
+    assert seen["checks"] == {"bisection": "ok", "recording": "ok", "capacity": "ok"}
+    assert {figure["error"] for figure in seen["figures"]} == {0}
+    real = {figure["metric"]: figure["physical"] for figure in seen["figures"]}
+    assert real["context"] == 124 * MIB and real["peak@3x3-fp32-backward"] > real["peak@3x3-fp32-forward"]
+    assert charged > real["reserved"] > 10**8
+
+    [saved] = tmp_path.iterdir()
+    assert str(saved) == seen["saved"] and saved.stat().st_size < 4000
+    with pytest.raises(InputError, match="from the virtual GPU"):
+        figures.load(saved)
+    saved.write_text(saved.read_text().replace("Virtual ", ""))
+    card = figures.load(saved)
+    assert {metric: size for each in card.workloads.values() for metric, size in each.figures.items()} == real
+    assert twin_of(card) == "rtx3060"
+
+
+T4 = figures.CardFigures(
+    card=DeviceInfo(kind="physical", name="Tesla T4", capacity=15 * GIB, capability="7.5"),
+    multiprocessors=40,
+    torch="2.4.0+cu121",
+    workloads={"fragments": figures.Measured("another script", {"peak": MIB})},
+)
+
+
+def test_a_twin_has_the_cards_own_multiprocessors():
+    assert (twin_of(T4), twin_of(replace(T4, multiprocessors=20))) == ("t4", "sm_75x20")
+
+
+def test_saved_figures_replace_no_file_and_open_as_windows_saves_them(tmp_path):
+    first, second = figures.save(T4, tmp_path), figures.save(T4, tmp_path)
+    assert (first.name, second.name) == ("tesla-t4-torch-2.4.0-cu121.json", "tesla-t4-torch-2.4.0-cu121-2.json")
+    second.write_text(second.read_text(), encoding="utf-16", newline="\r\n")
+    assert figures.load(first) == figures.load(second) == T4
+    first.write_text(first.read_text().replace(str(MIB), "0"))
+    with pytest.raises(InputError, match="not a file of a card's figures.*workloads"):
+        figures.load(first)
+
+
+def test_the_benchmark_reads_a_cards_file_and_refuses_figures_of_an_older_workload(tmp_path):
+    words = [sys.executable, Path(__file__).parents[2] / "benchmarks/fidelity.py", figures.save(T4, tmp_path)]
+    done = subprocess.run(words, capture_output=True, text=True)
+    assert done.returncode == 1 and "fragments is no longer the workload that the card ran" in done.stdout
