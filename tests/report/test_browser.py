@@ -89,6 +89,10 @@ def test_reports_are_inert_and_readable(browser, tmp_path, name):
             assert charts.count() == page.locator("figure").count() > 0
             if not name.startswith("attacked"):
                 assert all("virtual a100" in text for text in charts.all_text_contents())
+            if name == "night":  # It opens with its findings, which need no scrolling sideways.
+                findings = page.locator(".scroll").first
+                assert "lib 1.0 → 1.1" in findings.inner_text() and findings.bounding_box()["y"] < height
+                assert findings.evaluate("table => table.scrollWidth <= table.clientWidth")
             if name in ("saved", "history"):
                 chart = charts.first.bounding_box()
                 assert chart["y"] + chart["height"] <= height

@@ -64,6 +64,9 @@ class GridPlan:
         """Empty for a user's repro: only the cache knows which files that one reads."""
         return self.session.key(trial) if self.workload.shipped and not self.session.options.real_weights else ""
 
+    def judged(self, metrics: Mapping[str, int]) -> dict[str, int]:
+        return {metric: size for metric, size in metrics.items() if metric in self.grid.metrics}
+
     def label(self, cell: Cell) -> str:
         labels = [pick.label for pick in cell.picks.values()]
         return labels[0] if len(labels) == 1 else cell.versions or self.workload.name

@@ -47,7 +47,7 @@ def preview(plan: Plan, indices: Iterable[int], baseline: Result | None) -> Prev
         planned = Planned(repro=grid_plan.grid.repro, card=grid_plan.grid.card, versions=versions, action="run")
         try:
             trial = grid_plan.trial(cell)
-            if not grid_plan.session.options.fresh and grid_plan.key(trial) in known:
+            if known and not grid_plan.session.options.fresh and grid_plan.key(trial) in known:
                 planned.action = "baseline"
             elif grid_plan.session.is_cached(trial):
                 planned.action = "cached"

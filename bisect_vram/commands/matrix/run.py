@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import nullcontext
 from typing import NamedTuple
 
@@ -10,9 +10,6 @@ from msgspec.structs import replace
 
 from ...investigate.confirm import Runs
 from ...investigate.evidence import Evidence, result_parts
-from ...investigate.range_runs import RangeRuns
-from ...investigate.survey import is_standing_rise, survey
-from ...results.labels import short
 from ...results.matrix import Budget, Cell, Reference, Regression
 from ...results.result import Change, Note, Point, Result
 from ...search import Reading
@@ -25,6 +22,7 @@ from .baseline import Ancestors, as_reference, closeness, order, place, precedes
 from .plan import GridPlan, Plan
 from .regressions import Tracked, carried, key_of, title_of
 from .rises import Rise, investigate_rises
+from .since import Newcomer, look_back
 from .summary import directions
 
 
@@ -82,14 +80,14 @@ class MatrixRun:
         A project's scenarios with the same versions are looked into together, and any other repro by itself.
         """
         rises: dict[tuple[bool, Hashable], list[Rise]] = {}
-        without_past: dict[Hashable, list[int]] = {}
+        without_past: dict[Hashable, list[Newcomer]] = {}
         for index in indices:
             cell, grid_plan, earlier = self.plan.cells[index], self._grid_plan(index), self._compare(index)
             if not cell.ran:
                 continue
             company = grid_plan.session, grid_plan.kind, place(cell.picks)
-            if earlier is None:
-                without_past.setdefault(company, []).append(index)
+            if earlier is None and (run := self.runs[index]).trial:
+                without_past.setdefault(company, []).append(Newcomer(grid_plan, cell, run.trial, run.point))
             others = [self._neighbour(index, package) for package in cell.picks if neighbours]
             others = [other for other in others if other and not (earlier and earlier.picks == other.picks)]
             for other in filter(None, [earlier, *others]):
@@ -98,8 +96,10 @@ class MatrixRun:
         for (new, _), group in rises.items():
             for rise, change, evidence in investigate_rises(group):
                 self._track(rise.grid_plan, rise.cell, rise.bad.point, change, evidence, new=new)
-        for newcomers in without_past.values():
-            self._look_back(newcomers)
+        for found in look_back(list(without_past.values()), self.plan.notes):
+            for change in (change for change in found.evidence.changes if change.direction == "regression"):
+                alone = replace(found.evidence, changes=[change])
+                self._track(found.grid_plan, found.cell, found.point, change, alone, new=True)
 
     def _compare(self, index: int) -> Reference | None:
         """Hold a cell against its budgets and the baseline. Returns the cell that it follows."""
@@ -111,7 +111,7 @@ class MatrixRun:
         cell.over = list(_over(grid_plan, run.point, self._ancestors[cell.grid].ran(cell.picks)))
         if earlier := self._predecessor(index):
             cell.compared_with = Cell(grid=cell.grid, picks=earlier.picks).versions
-            cell.baseline = _judged(grid_plan, earlier.metrics)
+            cell.baseline = grid_plan.judged(earlier.metrics)
             if earlier.work and run.point.work and (undone := shortfall(run.point.work, earlier.work)):
                 what = f"{grid_plan.grid.repro} with {run.point.label}"
                 grid_plan.session.note(Note("less-work", f"{what} did less work than in the baseline: {undone}."))
@@ -195,33 +195,6 @@ class MatrixRun:
             trial, point = grid_plan.session.measure_mending(trial, grid_plan.pins(cell.picks))
         return Rise(grid_plan, cell, earlier, Runs(trial, [point]), risen)
 
-    def _look_back(self, indices: Sequence[int]) -> None:
-        """For cells of one environment that the baseline has no past for: the rises that stand ``since`` a version."""
-        first, picks = self._grid_plan(indices[0]), self.plan.cells[indices[0]].picks
-        newest = {axis.package: axis.picks[-1] for axis in first.grid.axes}
-        for package, start in first.since.items():
-            if picks[package] != newest[package] or order(start, picks[package]) >= 0:
-                continue
-            session, paths = first.session, first.workload.paths_in(package)
-            candidates = session.candidates(package, f"{start.label}..{picks[package].label}", paths)
-            pins = [pin for pin in first.pins(picks) if pin.package != package]
-            trials = [trial for index in indices if (trial := self.runs[index].trial)]
-            # Each release is tried as a night of its own day would have: it may not run beside today's packages.
-            lines = [RangeRuns(session, trial.workload, candidates, trial.lock, pins, dated=True) for trial in trials]
-            session.say(f"Looking back to {package} {start.name}.")
-            compared = 0
-            for index, evidence in zip(indices, survey(lines, is_standing_rise), strict=True):
-                cell, grid_plan = self.plan.cells[index], self._grid_plan(index)
-                if len(ran := [point for point in evidence.points if point.ran]) > 1:
-                    compared += ran[0].label == candidates[0].title
-                    cell.compared_with = f"{package} {short(ran[0].label)}"
-                    cell.baseline = _judged(grid_plan, ran[0].figures)
-                for change in (change for change in evidence.changes if change.direction == "regression"):
-                    alone = replace(evidence, changes=[change])
-                    self._track(grid_plan, cell, self.runs[index].point, change, alone, new=True)
-            what = f"Of the {len(lines):,} repros with no baseline on {package} {picks[package].name}, {compared:,}"
-            self.plan.notes.append(Note("since", f"{what} could be compared with {start.name}."))
-
     def _track(
         self, grid_plan: GridPlan, cell: Cell, point: Point, change: Change, evidence: Evidence, *, new: bool
     ) -> None:
@@ -242,10 +215,6 @@ class MatrixRun:
         self.regressions.setdefault(key, Tracked(regression, change))
         result = grid_plan.session.result("run", [grid_plan.workload], **result_parts(evidence))
         self.bisections[key] = Bisection(grid_plan, result, evidence.trials)
-
-
-def _judged(grid_plan: GridPlan, metrics: Mapping[str, int]) -> dict[str, int]:
-    return {metric: size for metric, size in metrics.items() if metric in grid_plan.grid.metrics}
 
 
 def _checked(point: Point, metrics: Sequence[str]) -> Point:

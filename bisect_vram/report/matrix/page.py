@@ -96,7 +96,9 @@ def _findings(matrix: MatrixView) -> list[Block]:
     for finding in findings(change for change in left if change.direction == "regression"):
         rows.append((finding[0], finding_row(finding[0], [change.repro for change in finding], "not confirmed")))
     ranked = [row for _, row in sorted(rows, key=lambda each: rank(each[0]))]
-    blocks: list[Block] = [findings_table("Findings", ranked[:_OPEN_ROWS])] if ranked else []
+    blocks: list[Block] = (
+        [findings_table(f"Findings on {series(matrix.cards, 3)}", ranked[:_OPEN_ROWS])] if ranked else []
+    )
     if rest := ranked[_OPEN_ROWS:]:
         blocks.append(Section(count(len(rest), "smaller finding"), [findings_table("", rest)], folded=True))
     return blocks
@@ -192,23 +194,17 @@ def _differences(matrix: MatrixView) -> list[Block]:
         amount = signed(new.figures.get(change.metric, 0) - old.figures.get(change.metric, 0))
         if change.lower_bound:
             amount = STATUS["oom"] if change.lower_bound == "after" else "fits"
-        rows.append(
-            [
-                short(change.repro),
-                f"{change.package} {' → '.join(names)}",
-                short(change.metric),
-                Span(amount, "bad" if change.direction == "regression" else "good"),
-                matrix.info.grids[after.grid].card,
-                Span("; ".join(caveats), "quiet"),
-            ]
-        )
+        where = f"{change.package} {' → '.join(names)}: {short(change.metric)} of {short(change.repro)}"
+        where += f" on {matrix.info.grids[after.grid].card}"
+        remarks = Span(f" ({'; '.join(caveats)})" if caveats else "", "quiet")
+        rows.append([Span(amount, "bad" if change.direction == "regression" else "good"), [where, remarks]])
     caption = (
         "These compare single runs and fail nothing. To confirm and explain one, bisect it with `bisect-vram run`."
     )
-    columns = ["Repro", "Step", "Metric", "Change", "Device", "Remarks"]
-    blocks: list[Block] = [Paragraph(why.prose(caption)), Table("", columns, rows[:_OPEN_ROWS], (3,))] if rows else []
+    columns = ["Change", "Where"]
+    blocks: list[Block] = [Paragraph(why.prose(caption)), Table("", columns, rows[:_OPEN_ROWS])] if rows else []
     if rest := rows[_OPEN_ROWS:]:
-        blocks.append(Section(count(len(rest), "more difference"), [Table("", columns, rest, (3,))], folded=True))
+        blocks.append(Section(count(len(rest), "more difference"), [Table("", columns, rest)], folded=True))
     return blocks
 
 
