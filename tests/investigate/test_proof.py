@@ -150,4 +150,4 @@ def test_a_matrix_proves_a_new_regression(stated, tmp_path):
 
     (tmp_path / "matrix.toml").write_text('repros = ["./repro"]\nproofs = 0\nversions.core = "1.1"\nsince.core = "1.0"')
     [change] = run_matrix("matrix.toml", options=options).changes
-    assert change.cause.proof is None and "`proofs = 0`" in change.cause.not_proved
+    assert change.cause.proof is None and "proofs = 0" in change.cause.not_proved

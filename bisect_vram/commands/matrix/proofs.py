@@ -25,5 +25,5 @@ def prove_findings(night: MatrixRun, most: int | None) -> None:
             proofs.append(partial(add_proof, grid_plan.session, change, trials[change.before], trials[change.after]))
             workers.append(grid_plan.session.workers_for([grid_plan.workload]))
         else:
-            change.cause.not_proved = f"the matrix has `proofs = {most}`, and this finding is not among the largest"
+            change.cause.not_proved = f"the matrix has proofs = {most}, and this finding is not among the largest"
     in_parallel(lambda proof: proof(), proofs, min(workers, default=1))  # A proof mostly makes one run at a time.
