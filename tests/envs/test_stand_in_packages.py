@@ -24,7 +24,8 @@ def index(monkeypatch, tmp_path):
 
 
 def resolve(kind="virtual", unmet=(), pins=(), progress=None, **options):
-    device = SimpleNamespace(info=DeviceInfo(kind=kind, name="card", capacity=1 << 30, capability=(8, 0)))
+    info = DeviceInfo(kind=kind, name="card", capacity=1 << 30, capability="8.0")
+    device = SimpleNamespace(info=info, torch_backend=lambda version: None)
     workload = Workload(name="w", folder=".", requirements=["core"], unmet=list(unmet))
     return Resolver(Options(**options), device, progress or Recorded()).resolve(workload, pins)
 
