@@ -213,4 +213,6 @@ def _admit_newer(problem: Problem, stated: list[str]) -> Problem:
         limit = problem.later.get(name_of(line), ANY_DATE)  # With none of its own, its dependencies still have one.
         if date and instant(date) > (as_of if limit == ANY_DATE else limit):
             problem = torches.admit(problem, str(line), date + timedelta(seconds=1))
+        elif date and name_of(line) == "torch":
+            problem = torches.admit_companions(problem, date)
     return problem

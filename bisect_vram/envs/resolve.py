@@ -30,7 +30,7 @@ from .lock import Lock, Source
 from .locking import Request, TorchTarget, lock_for, pinned_names
 from .request import exact_version, instant, layered, name_of, parse_date, read_wishes
 
-_RULES = 5  # in the cache key: raise it when a change here or in ``locking`` gives a request another answer
+_RULES = 6  # in the cache key: raise it when a change here or in ``locking`` gives a request another answer
 
 
 class _Resolution(Struct):

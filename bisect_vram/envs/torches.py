@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 
@@ -87,11 +87,18 @@ def admit(problem: Problem, requirement: str, date: datetime) -> Problem:
     if problem.as_of is None or until <= problem.as_of:
         return problem
     needed = solve(replace(problem, requirements=[requirement], as_of=until, later={}))
-    later = dict.fromkeys(needed, until)
-    if "torch" in needed:
-        later |= dict.fromkeys(TORCH_COMPANIONS, instant(date + _COMPANIONS_FOLLOW_WITHIN))
-    later = {name: max(limit, problem.later.get(name, "")) for name, limit in later.items()}
-    return replace(problem, later=problem.later | later)
+    problem = _with_later(problem, needed, until)
+    return admit_companions(problem, date) if "torch" in needed else problem
+
+
+def admit_companions(problem: Problem, date: datetime) -> Problem:
+    """Let in the torchvision and the like that were built for a torch of that date. They come out after it."""
+    until = instant(date + _COMPANIONS_FOLLOW_WITHIN)
+    return _with_later(problem, TORCH_COMPANIONS, until) if problem.as_of and until > problem.as_of else problem
+
+
+def _with_later(problem: Problem, names: Iterable[str], until: str) -> Problem:
+    return replace(problem, later=problem.later | {name: max(until, problem.later.get(name, "")) for name in names})
 
 
 def near_on_disk(python: str, chosen: str, date: datetime, backend_of: BackendOf) -> list[str]:

@@ -134,3 +134,9 @@ def test_a_card_that_was_asked_for_is_not_given_up(machine):
     machine(*OLD_T4)
     with pytest.raises(TransientError, match="cu118"):
         bisect_vram.run("core", "1.0..1.1", "repro", options=options)
+
+
+def test_a_pinned_torch_that_sets_the_date_gets_the_torchvision_that_followed_it(machine, stated):
+    stated.add("torch", "2.6.0", date=datetime(2025, 1, 29, 10))
+    stated.add("torchvision", "0.21.0", date=datetime(2025, 1, 30, 12), requires=["torch==2.6.0"])
+    assert resolved(None, "torch==2.6.0", device="virtual").packages["torchvision"] == "0.21.0"
