@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import configparser
-import functools
 import os
 import re
 import sys
@@ -14,6 +13,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from msgspec import Struct
 
+from . import freshness
 from .cache import digest
 from .errors import InputError
 from .toml import parse_toml
@@ -91,6 +91,11 @@ class IndexSettings(Struct, kw_only=True, frozen=True):
 
 
 def settings() -> IndexSettings:
+    """Every cache key asks for these, so a command reads their files once."""
+    return freshness.once(("index settings", os.getcwd(), *os.environ.items()), _read_settings)
+
+
+def _read_settings() -> IndexSettings:
     """Variables beat files, and uv's beat pip's. Extra indexes and links add up."""
     pip_variables, pip_files = _pip_variables(), _pip_files()
     layers = [_uv_variables(), pip_variables, *_uv_files(), pip_files]
@@ -227,7 +232,7 @@ def _uv_files() -> Iterator[Layer]:
 def _uv_table(path: Path) -> dict[str, Any] | None:
     shared = path.name == "pyproject.toml"
     try:
-        table = _parsed(path.read_bytes())
+        table = parse_toml(path.read_text(encoding="utf-8-sig"))
         return dict(table["tool"]["uv"]) if shared else table
     except (OSError, KeyError, TypeError):
         return None
@@ -235,12 +240,6 @@ def _uv_table(path: Path) -> dict[str, Any] | None:
         if shared:  # uv, too, goes on past a broken project file.
             return None
         raise InputError(f"uv's settings in {path} cannot be read: {error}") from None
-
-
-@functools.cache
-def _parsed(data: bytes) -> dict[str, Any]:
-    """Every cache key asks for the settings, and a project's file is slow to parse."""
-    return parse_toml(data.decode("utf-8-sig"))
 
 
 def _uv_layer(table: dict[str, Any], base: Path) -> Layer:

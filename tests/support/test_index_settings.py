@@ -4,6 +4,7 @@ import subprocess
 import pytest
 from uv import find_uv_bin
 
+from bisect_vram.support import freshness
 from bisect_vram.support.errors import InputError
 from bisect_vram.support.index_settings import redact, settings
 from support.versions import LocalIndex, forget_indexes
@@ -33,6 +34,7 @@ def test_each_source_beats_the_one_before(home, monkeypatch):
             (home / source).write_text(files[source].format(url))
         else:
             monkeypatch.setenv(source, url)
+        freshness.begin(fresh=False)  # The next command sees a file that was edited.
         assert settings().default == url
 
 
