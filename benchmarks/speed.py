@@ -117,7 +117,7 @@ def against_the_loop(name: str, folder: Path, rounds: int) -> None:
         with tempfile.TemporaryDirectory(dir=folder) as own:
             loop_times.append(timed(lambda own=own: loop(repro, result["points"], Path(own)))[0])
     causes, baseline = statistics.median(our_times), statistics.median(loop_times)
-    repeated = statistics.median(timed(lambda: ours(words, folder, UV_OFFLINE="1"))[0] for _ in range(5))
+    repeated = statistics.median(timed(lambda: ours(words, folder, UV_OFFLINE="1"))[0] for _ in range(7))
     print(f"{name}: {repro} on transformers {versions}, {len(result['points'])} releases, {explained['counts']}")
     print(f"  the loop                {baseline:6.1f} s")
     print(f"  to a confirmed verdict  {verdict:6.1f} s  {baseline / verdict:.2f} times as fast")
