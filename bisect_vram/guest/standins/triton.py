@@ -6,6 +6,9 @@ the card, fails as it would there. Autotuning runs as usual, with its buffers.
 
 from __future__ import annotations
 
+import functools
+import hashlib
+import os
 import re
 import sys
 from typing import Any
@@ -15,6 +18,24 @@ from ..imports import after_import
 
 def patch() -> None:
     after_import("triton.backends", _patch_backend)
+    for module in ("triton.compiler.compiler", "triton.runtime.cache"):  # before Triton 3.5, and since
+        after_import(module, _patch_key)
+
+
+def _patch_key(module: Any) -> None:
+    if hasattr(module, "triton_key"):
+        module.triton_key = _key_of_triton
+
+
+@functools.lru_cache(maxsize=None)
+def _key_of_triton() -> str:
+    """Names the installed Triton for its cache. Triton's own name is a hash of its compiler, which takes seconds."""
+    top, files = os.path.dirname(sys.modules["triton"].__file__ or ""), []
+    for folder, _, names in os.walk(top):
+        for path in (os.path.join(folder, name) for name in names if name.endswith((".py", ".so"))):
+            status = os.stat(path)
+            files.append((path[len(top) :], status.st_size, status.st_mtime_ns))
+    return hashlib.sha256(repr(sorted(files)).encode()).hexdigest()
 
 
 def _patch_backend(backends: Any) -> None:

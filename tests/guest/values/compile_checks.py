@@ -1,6 +1,7 @@
 """torch.compile with Inductor: the graphs and breaks are those that torch 2.4.0 makes without the layer."""
 
 import importlib.util
+import os
 import subprocess
 from unittest import mock
 
@@ -73,6 +74,13 @@ def check_a_triton_kernel_is_checked_but_not_assembled():
     except triton.CompilationError:
         return
     raise AssertionError("a range that is no power of two was accepted")
+
+
+def check_triton_is_named_without_reading_its_compiler():
+    with mock.patch("builtins.open", side_effect=AssertionError):
+        name = triton.compiler.compiler.triton_key.__wrapped__()
+    with mock.patch("os.stat", return_value=os.stat(__file__)):
+        assert triton.compiler.compiler.triton_key.__wrapped__() != name
 
 
 def check_no_stand_in_appears_unasked():
