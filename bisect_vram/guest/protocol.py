@@ -153,12 +153,26 @@ class NoteLine(NamedTuple):
 FORK_STAGES = ("torch", "sympy", "torch._dynamo")
 
 
+class Destination(TypedDict):
+    """The environment that a fork moves to."""
+
+    executable: str
+    site_packages: tuple[str, str]  # the server's, and the fork's
+
+
+class ServerRequest(TypedDict):
+    """Asks a fork server for a second server, which imports more."""
+
+    stages: list[str]
+    libraries: str  # an ``import`` statement to run there, or nothing
+    destination: Destination
+
+
 class ForkRequest(TypedDict):
     """Asks the fork server for one run."""
 
     variables: dict[str, str]
-    executable: str
-    site_packages: tuple[str, str]  # the server's, and the run's
+    destination: Destination
     isolation: str  # the file that holds its ``IsolationPlan``
     refused: str  # a file to write if the run must start cold instead
     reached: str  # a file for how many of ``FORK_STAGES`` it has imported when it first uses the device

@@ -6,11 +6,16 @@ import subprocess
 import sys
 
 import pytest
+from msgspec.structs import replace
 from support.devices import Recorded
 from support.versions import LocalIndex
 
 import bisect_vram
 from bisect_vram import devices
+from bisect_vram.runs import forks
+from bisect_vram.session.repros import load_repro
+from bisect_vram.session.session import Session
+from bisect_vram.session.trial import Trial
 from bisect_vram.support.progress import Progress
 from bisect_vram.support.sizes import MIB
 
@@ -130,6 +135,30 @@ def test_torch_is_imported_ahead_only_where_that_changes_nothing(index, tmp_path
         options = bisect_vram.Options(device="virtual", explain=False, with_=["bvtest-core==1.0"], fresh=True)
         [cold] = bisect_vram.measure("train.py", options=options).points
         assert (cold.forked, cold.metrics) == (False, points[0].metrics)
+
+
+@pytest.mark.parametrize(("room", "imports_of_core"), [(8, 2), (2, 4)])
+def test_torch_is_shared_between_environments_and_libraries_within_one(
+    index, tmp_path, monkeypatch, room, imports_of_core
+):
+    monkeypatch.setattr(forks, "_MOST_SERVERS", room)
+    core = """\
+import os, sys, torch
+prefix, this_import = sys.prefix, os.urandom(8).hex()
+def train():
+    assert prefix == sys.prefix and __file__.startswith(prefix)
+    print({}, id(torch), this_import)
+"""
+    for version in ("1.0", "1.1"):
+        index.add("bvtest-core", version, {"bvtest_core.py": core.format(version)})
+    session = Session(bisect_vram.Options(device="virtual", jobs=1, fresh=True))
+    workload = replace(load_repro("train.py", session.options), shared_imports="import bvtest_core")
+    locks = [session.resolve(workload, [session.candidate("bvtest-core", version)]) for version in ("1.0", "1.1")]
+    with session.forking():
+        points = session.measure([Trial(replace(workload, args=[turn]), lock, "") for turn in "ab" for lock in locks])
+    versions, torches, cores = zip(*(session.logs[point.log].read_text().split()[-3:] for point in points), strict=True)
+    assert versions == ("1.0", "1.1") * 2
+    assert (len(set(torches)), len(set(cores))) == (1, imports_of_core)
 
 
 def test_later_runs_share_what_the_first_imported_before_it_used_the_device(index, tmp_path):

@@ -1,7 +1,6 @@
-"""``serve_forks.py CHANNEL STATEMENT MODULE...``: import the modules, run the statement that imports libraries (if
-it is not empty), then fork a run for each request.
+"""``serve_forks.py CHANNEL MODULE...``: import the modules, then fork a run for each request.
 
-A request that names further modules, with a new channel, forks a second server that imports that too.
+A ``ServerRequest``, which comes with a new channel, forks a second server instead.
 """
 
 from __future__ import annotations
@@ -16,7 +15,7 @@ import site
 import socket
 import sys
 
-from ..protocol import ForkRequest
+from ..protocol import Destination, ForkRequest, ServerRequest
 from . import isolate, start_guests, supervisor
 from .handover import Preloaded
 from .libraries import Libraries
@@ -24,10 +23,10 @@ from .libraries import Libraries
 
 def _next_request(channel: socket.socket) -> tuple[bytes, list[int]]:
     descriptors = array.array("i")
-    path, extras, _, _ = channel.recvmsg(8192, socket.CMSG_LEN(4 * descriptors.itemsize))
+    message, extras, _, _ = channel.recvmsg(1 << 16, socket.CMSG_LEN(4 * descriptors.itemsize))
     for _, _, data in extras:
         descriptors.frombytes(data)
-    return path, list(descriptors)
+    return message, list(descriptors)
 
 
 def _become(request: ForkRequest) -> None:
@@ -38,10 +37,14 @@ def _become(request: ForkRequest) -> None:
     isolate.enter(request["isolation"])
     os.environ.update(request["variables"])
     attach()
-    old, new = request["site_packages"]
+    _move_to(request["destination"])
+
+
+def _move_to(destination: Destination) -> None:
+    old, new = destination["site_packages"]
     sys.path[:] = [new if entry == old else entry for entry in sys.path]
     sys.path_importer_cache.clear()
-    sys.executable = request["executable"]
+    sys.executable = destination["executable"]
     sys.prefix = sys.exec_prefix = os.path.dirname(os.path.dirname(sys.executable))
     site.PREFIXES[:] = [sys.prefix]
     for name, attribute in (("tempfile", "tempdir"), ("sysconfig", "_CONFIG_VARS")):
@@ -51,13 +54,13 @@ def _become(request: ForkRequest) -> None:
         importlib.reload(sys.modules["sysconfig"])
 
 
-def _serve(channel: socket.socket, preloaded: Preloaded) -> str:
+def _serve(channel: socket.socket, preloaded: Preloaded, libraries: Libraries | None) -> tuple[str, Libraries | None]:
     """Returns only in a child that is to run a script, with the path of its request."""
     channel.send(json.dumps([sorted(preloaded.loaded), sorted(preloaded.sought - preloaded.loaded)]).encode())
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while True:
-        path, descriptors = _next_request(channel)
-        if not path:
+        message, descriptors = _next_request(channel)
+        if not message:
             os._exit(0)
         if os.fork() == 0:
             break
@@ -66,8 +69,11 @@ def _serve(channel: socket.socket, preloaded: Preloaded) -> str:
     channel.close()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     if len(descriptors) == 1:
-        preloaded.add(path.decode().split())
-        return _serve(socket.socket(fileno=descriptors[0]), preloaded)
+        more: ServerRequest = json.loads(message)
+        _move_to(more["destination"])
+        preloaded.add(more["stages"])
+        libraries = Libraries(more["libraries"]) if more["libraries"] else None
+        return _serve(socket.socket(fileno=descriptors[0]), preloaded, libraries)
     lifeline, stdout, stderr, status = descriptors
     os.write(status, b"%d\n" % os.getpid())
     supervisor.adopt_orphans()
@@ -80,15 +86,15 @@ def _serve(channel: socket.socket, preloaded: Preloaded) -> str:
     os.dup2(stderr, 2)
     for descriptor in descriptors:
         os.close(descriptor)
-    return os.fsdecode(path)
+    return os.fsdecode(message), libraries
 
 
 def main() -> None:
     channel = socket.socket(fileno=int(sys.argv[1]))
     entry_folder = sys.path.pop(0)
-    statement, preloaded = sys.argv[2], Preloaded(sys.argv[3:])
-    libraries = Libraries(statement) if statement else None
-    with open(_serve(channel, preloaded), encoding="utf-8") as file:
+    preloaded = Preloaded(sys.argv[2:])
+    path, libraries = _serve(channel, preloaded, None)
+    with open(path, encoding="utf-8") as file:
         request = json.load(file)
     _become(request)
     preloaded.hide(request["refused"], request["reached"])

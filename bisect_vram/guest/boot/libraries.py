@@ -17,6 +17,7 @@ from .. import imports
 class Libraries:
     def __init__(self, statement: str) -> None:
         """Run the ``import`` statement, in the server."""
+        gc.freeze()  # This is a fork, whose collector would copy every page that it visits.
         binding, known, before = sys.modules["torch"]._C, set(sys.modules), dict(os.environ)
         # Libraries ask whether there is a card as they are imported. If CUDA answered, no fork could use one.
         count_cards, cards = binding._cuda_getDeviceCount, len(os.environ["CUDA_VISIBLE_DEVICES"].split(","))
@@ -32,7 +33,7 @@ class Libraries:
                 if type(value) is types.FunctionType:
                     self._holders.setdefault(id(value), []).append((names, name))
         gc.collect()
-        gc.freeze()  # For the same reason, no fork's collector should visit what was imported.
+        gc.freeze()
 
     def hand_over(self, stages: list[str]) -> None:
         """In a fork whose guests have started: leave things as if the libraries had been imported after them."""
