@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import threading
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 from ..results.findings import boundary_of, finding_of, rank
 from ..results.result import Change
 from ..search import Step
+from ..session.session import overlapping
 from ..support.processes import in_parallel
 from .changes import judged
 from .evidence import Evidence
@@ -55,25 +57,31 @@ def settle(
     lines: Sequence[RangeRuns], wanted: Wanted, *, commits: bool = False, settled: Sequence[Change] = ()
 ) -> list[Evidence]:
     """The evidence of each line. The largest step of a finding is settled, unless one of ``settled`` stands for it."""
-    session, leads = lines[0].session, []
+    leads = []
     for line in lines:
         evidence, steps = judged(line, line.workload.metrics)
         [scan] = evidence.scans
         leads += [_Lead(line, s, s.change(scan.repro, scan.package, scan.candidates)) for s in steps if wanted(line, s)]
-    # One boundary at a time, so that its runs share their imports.
     leads.sort(key=lambda lead: (lead.step.after, lead.step.before, rank(lead.change)))
-    company = Counter(map(boundary_of, [*settled, *(lead.change for lead in leads)]))
-    leaders = [change for change in settled if change.confirmed]
-    for boundary in company:
+    turns = {line: threading.Lock() for line in lines}  # Two steps of one scenario may share a candidate's runs.
+
+    def settle_boundary(boundary: Hashable) -> None:
         here = [lead for lead in leads if boundary_of(lead.change) == boundary]
-        if session.options.explain and company[boundary] > 1:  # Only its cause tells which finding a step is of.
+        known, session = [change for change in settled if boundary_of(change) == boundary], here[0].line.session
+        if session.options.explain and len(here) + len(known) > 1:  # Only its cause tells which finding a step is of.
             in_parallel(_Lead.explain, here, session.workers_for([lead.line.workload for lead in here]) // 2)
+        leaders = [change for change in known if change.confirmed]
         for lead in here:
             if leader := next((each for each in leaders if _stands_for(each, lead.change)), None):
                 lead.follow(leader)
             else:
-                lead.settle(commits)
+                with turns[lead.line]:
+                    lead.settle(commits)
                 leaders += [change for change in lead.found.changes if change.confirmed]
+
+    # The most crowded first, so that no core waits for it at the end.
+    boundaries = [boundary for boundary, _ in Counter(boundary_of(lead.change) for lead in leads).most_common()]
+    in_parallel(settle_boundary, boundaries, overlapping(line.session for line in lines))
 
     found = {line: judged(line, line.workload.metrics)[0] for line in lines}
     for lead in leads:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import zip_longest
 
 from .. import search
 from ..results.labels import short
@@ -16,6 +17,8 @@ from .findings import Wanted, settle
 from .range_runs import RangeRuns
 from .ranges import bisect
 
+_CANDIDATES_AT_ONCE = 3
+
 
 def bisect_each(
     lines: Sequence[RangeRuns], *, exhaustive: bool = False, commits: bool = False, backwards: bool = False
@@ -27,8 +30,9 @@ def bisect_each(
     elif backwards:
         raise InputError("A survey needs both ends of its range.", "Write A..B, or name one scenario.")
     with lines[0].session.forking():
-        surveyed = survey(scenarios, exhaustive=exhaustive, commits=commits) if scenarios else []
-        known = dict(zip(scenarios, surveyed, strict=True))
+        if scenarios:
+            close_in(scenarios, _any_step, exhaustive=exhaustive)
+        known = dict(zip(scenarios, settle(scenarios, _any_step, commits=commits), strict=True))
         found = [
             known.get(line)
             or bisect(line, line.workload.metrics, exhaustive=exhaustive, commits=commits, backwards=backwards)
@@ -39,15 +43,16 @@ def bisect_each(
     return found
 
 
-def survey(
-    lines: Sequence[RangeRuns], wanted: Wanted = lambda *_: True, *, exhaustive: bool = False, commits: bool = False
-) -> list[Evidence]:
-    """Measure the ends, close in on each ``wanted`` step with single runs, and settle the findings."""
+def close_in(lines: Sequence[RangeRuns], wanted: Wanted, *, exhaustive: bool = False) -> None:
+    """Measure the ends, and close in on each ``wanted`` step with single runs."""
     _run_together(lines, _unread_end)
     moved = [line for line in lines if exhaustive or _steps(line, wanted)]
     lines[0].session.say(f"Searching {len(moved)} of {len(lines)} scenarios further.")
     _run_together(moved, _unread if exhaustive else lambda line: _halves(line, wanted))
-    return settle(lines, wanted, commits=commits)
+
+
+def _any_step(line: RangeRuns, step: Step) -> bool:
+    return True
 
 
 def is_standing_rise(line: RangeRuns, step: Step) -> bool:
@@ -58,12 +63,16 @@ def is_standing_rise(line: RangeRuns, step: Step) -> bool:
 
 
 def _run_together(lines: Sequence[RangeRuns], wanted: Callable[[RangeRuns], Sequence[int]]) -> None:
-    """One candidate at a time, so that its scenarios share their imports. The newest sets the others' packages."""
-    while steps := [(index, line) for line in lines for index in wanted(line)]:
-        steps.sort(key=lambda step: -step[0])
+    """A few candidates at a time: the scenarios of one share their imports, while the next makes its own."""
+    while asked := [(index, line) for line in lines for index in wanted(line)]:
+        indices = sorted({index for index, _ in asked}, reverse=True)
+        if any(line.hold is None and not line.runs for _, line in asked):
+            del indices[1:]  # The newest sets the others' packages.
+        queues = [[step for step in asked if step[0] == index] for index in indices]
+        few = (queues[start : start + _CANDIDATES_AT_ONCE] for start in range(0, len(queues), _CANDIDATES_AT_ONCE))
+        steps = [step for group in few for turn in zip_longest(*group) for step in turn if step]
         workers = lines[0].session.workers_for([line.workload for line in lines])
-        for index in dict.fromkeys(index for index, _ in steps):
-            in_parallel(lambda step: step[1].run([step[0]]), [step for step in steps if step[0] == index], workers)
+        in_parallel(lambda step: step[1].run([step[0]]), steps, workers)
 
 
 def _ran(line: RangeRuns) -> list[int]:

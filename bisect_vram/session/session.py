@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from datetime import datetime, timezone
 from pathlib import Path
@@ -204,6 +204,12 @@ class Session:
         except InputError as error:
             raise Unresolvable(str(error)) from None
         return Source(package=package, repo=tag.repo or "", commit=tag.label)
+
+
+def overlapping(sessions: Iterable[Session]) -> int:
+    """How many parts of a survey to work on at once. One alone leaves cores idle while it builds and imports, or makes
+    a single run. Each part takes all the workers, so they take turns where ``--jobs`` sets a limit."""
+    return min([2, *(1 if session.options.jobs else session.workers_for([]) for session in sessions)])
 
 
 def _describe(workload: Workload) -> ReproInfo:

@@ -14,7 +14,7 @@ from ...results.matrix import Budget, Cell, Reference, Regression
 from ...results.result import Change, Note, Point, Result
 from ...search import Reading
 from ...search.work import shortfall
-from ...session.session import Session
+from ...session.session import Session, overlapping
 from ...session.trial import Trial
 from ...support.errors import Unresolvable
 from ...support.processes import in_parallel
@@ -67,9 +67,14 @@ class MatrixRun:
             session, workload = grid_plan.session, grid_plan.workload
             batch = session.workers_for([workload]), session if workload.shared_imports else None
             batches.setdefault(batch, []).append(index)
-        for (workers, sharing), group in batches.items():
+
+        def run_batch(batch: tuple[int, Session | None]) -> None:
+            workers, sharing = batch
             with sharing.forking() if sharing else nullcontext():
-                in_parallel(self._run, group, workers)
+                in_parallel(self._run, batches[batch], workers)
+
+        only_survey = all(self._grid_plan(index).workload.project for index in indices)
+        in_parallel(run_batch, batches, overlapping(self.plan.sessions) if only_survey else 1)
         for number, index in enumerate(indices):
             cell, run = self.plan.cells[index], self.runs[index]
             cell.state, cell.point, cell.key, cell.reused = run.point.status, number, run.key, run.reused
