@@ -8,7 +8,7 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -22,7 +22,13 @@ from .scratch import scratch_folder
 _START_SECONDS = 600
 
 
-def identity(folder: Path, name: str) -> object:
+def modules_in(folder: Path, names: Iterable[str]) -> dict[str, object]:
+    """Those of the top-level modules that the folder has, each with its identity."""
+    listed = {path.name.partition(".")[0] for path in folder.glob("*")}
+    return {name: found for name in listed.intersection(names) if (found := _identity(folder, name))}
+
+
+def _identity(folder: Path, name: str) -> object:
     """Files of one wheel are hard links to each other, so the same inode means the same package."""
     for path in (folder / name / "__init__.py", folder / f"{name}.py", *folder.glob(f"{name}.*.so"), folder / name):
         with suppress(OSError):
@@ -101,8 +107,8 @@ class Server:
         if theirs not in self._alike:
             self._alike[theirs] = ours == theirs or (
                 _path_files(ours) == _path_files(theirs)
-                and all(identity(ours, name) == identity(theirs, name) for name in self.loaded)
-                and all((identity(ours, name) is None) == (identity(theirs, name) is None) for name in self.sought)
+                and modules_in(ours, self.loaded) == modules_in(theirs, self.loaded)
+                and modules_in(ours, self.sought).keys() == modules_in(theirs, self.sought).keys()
             )
         return self._alike[theirs]
 

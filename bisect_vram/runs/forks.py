@@ -18,7 +18,7 @@ from pathlib import Path
 from ..guest.protocol import FORK_STAGES, ForkRequest
 from ..results.result import Measurement
 from ..support import cache
-from .fork_server import Server, identity
+from .fork_server import Server, modules_in
 from .launch import Launch
 
 _WITH_LIBRARIES = len(FORK_STAGES) + 1  # a further stage, for a repro that has ``shared_imports``
@@ -57,7 +57,7 @@ class ForkServers:
                 server = self._with_libraries(launch, server, using)
             # A scenario is alone in its folder. A sibling of another script could take a module's place.
             names = (*server.loaded, *server.sought) if server and not server.libraries else ()
-            if any(identity(Path(launch.import_path), name) not in (None, "namespace") for name in names):
+            if set(modules_in(Path(launch.import_path), names).values()) - {"namespace"}:
                 self._ceilings[workload.name], server = 0, None
             yield partial(self._run, server, launch) if server else None
 
