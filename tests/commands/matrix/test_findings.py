@@ -1,5 +1,7 @@
 """Many scenarios in a night: looking back without a baseline, and one investigation for each finding."""
 
+import threading
+
 import pytest
 from support.matrix import states
 
@@ -68,6 +70,28 @@ def test_a_first_night_finds_the_rises_that_stand_and_the_second_nothing_new(sur
     second, _ = night(surveyed, text, out)
     assert (second.matrix.exit_code, surveyed.jobs) == (0, [])
     assert [each.state for each in second.matrix.regressions] == ["open", "open"]
+
+
+@pytest.mark.parametrize(("jobs", "at_once"), [(None, 4), (2, 2)])
+def test_two_boundaries_are_confirmed_at_once_unless_jobs_is_given(surveyed, monkeypatch, jobs, at_once):
+    execute, alone, together = LocalExecutor.execute, threading.Lock(), threading.Barrier(at_once, timeout=120)
+    repeating, most = set(), set()
+
+    def in_company(executor, job, *rest):
+        if job.sample:
+            repeating.add(job.title)
+            together.wait()
+            most.add(len(repeating))
+            together.wait()
+            repeating.remove(job.title)
+        with alone:
+            return execute(executor, job, *rest)
+
+    monkeypatch.setattr(LocalExecutor, "execute", in_company)
+    monkeypatch.setattr(LocalExecutor, "slots", 2)
+    (surveyed.folder / "matrix.toml").write_text('repros = ["survey"]\nversions.core = "latest"\nsince.core = "1.0"')
+    assert_two_findings(surveyed, surveyed.night(options={"jobs": jobs})[0])
+    assert most == {at_once}
 
 
 def test_against_a_baseline_only_the_largest_of_a_finding_is_blamed(surveyed):
