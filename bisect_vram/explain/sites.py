@@ -167,9 +167,11 @@ def compare(
 
     growth = {key: sign * (new.bytes - old.bytes) for key, (old, new) in pairs.items()}
     total = sum(size for size in growth.values() if size > 0) or 1
+    handed_over = _handed_over(pairs, sign)
+    explained = {key: abs(size) if size < 0 else max(0, size - handed_over[key]) for key, size in growth.items()}
     ranked = sorted(
         (key for key in growth if abs(growth[key]) > total * _NOTICEABLE),
-        key=lambda key: (growth[key] < 0, -abs(growth[key])),
+        key=lambda key: (growth[key] < 0, -explained[key], -abs(growth[key])),
     )
     against = [key for key in ranked if growth[key] < 0][: _MOST_SITES // 3]
     sites = []
@@ -183,7 +185,7 @@ def compare(
                 operators.allocations(side, tally.groups) for side, tally in zip(sides, tallies, strict=True)
             )
         sites.append(site)
-        share = weight * min(1.0, abs(growth[key]) / total) * (1 if growth[key] > 0 else 0.3)
+        share = weight * min(1.0, explained[key] / total) * (1 if growth[key] > 0 else 0.3)
         if key.detail == "layer":
             suspects.functions[Function(key.place.file, f"{key.place.function}.__init__")] += share
             share /= 2  # A loader that changed its dtype remains a suspect.
@@ -217,6 +219,14 @@ def _moved(counters: list[_Tallies], groups: tuple[Sequence[BlockGroup], Sequenc
             if place and place != key.place and Key(place, key.detail) not in moved.values():
                 moved[key] = Key(place, key.detail)
     return moved
+
+
+def _handed_over(pairs: dict[Key, tuple[_Tally, _Tally]], sign: int) -> dict[Key, int]:
+    """The weights that each site only took over from others, as when experts are stacked. They explain no change."""
+    growth = {key: sign * (new.kinds["parameters"] - old.kinds["parameters"]) for key, (old, new) in pairs.items()}
+    gained = sum(size for size in growth.values() if size > 0)
+    lost = gained - sum(growth.values())
+    return {key: size * min(lost, gained) // gained if size > 0 else 0 for key, size in growth.items()}
 
 
 def _drop_lookalikes(pairs: dict[Key, tuple[_Tally, _Tally]]) -> None:

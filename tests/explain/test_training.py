@@ -53,6 +53,15 @@ def test_weights_belong_to_their_layer_and_not_to_its_loader(pair):
     assert "the layer `Experts`" in cause.summary and "(weights)" in cause.summary
 
 
+def test_weights_that_only_changed_layers_are_not_the_cause(torch_env):
+    session = new_session()
+    trials = [trial_of(session, "stacking.py", torch_env, version, ["peak"]) for version in ("old", "new")]
+    cause = explain(session, trials, "peak", settings={"metrics": ["peak"]})
+    moved = [(site.function, (site.after_bytes - site.before_bytes) // MIB) for site in cause.sites]
+    assert moved == [("gather", 8), ("Stacked", 28), ("Expert", -28)]
+    assert "`gather`" in cause.summary
+
+
 def test_the_peak_between_marks_is_explained_though_loading_is_higher(pair):
     cause = explain(*pair, "peak@step")
     assert (cause.sites[0].function, cause.sites[0].after_bytes) == ("widen", 128 * MIB)
