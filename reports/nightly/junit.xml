@@ -1,7 +1,7 @@
 <?xml version='1.0' encoding='utf-8'?>
-<testsuites name="bisect-vram matrix nightly" tests="183" failures="8" errors="0" skipped="0">
+<testsuites name="bisect-vram matrix nightly" tests="182" failures="7" errors="0" skipped="0">
   <testsuite name="survey:train-llama on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-llama on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="3.02">
+    <testcase classname="survey:train-llama on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.45">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 19478687744 bytes on virtual a100
@@ -15,7 +15,7 @@ process: 22601007104 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:generate-llama on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:generate-llama on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="3.20">
+    <testcase classname="survey:generate-llama on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.46">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 4052003840 bytes on virtual a100
@@ -24,7 +24,7 @@ process: 4974444544 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:load16-llama on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:load16-llama on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.39">
+    <testcase classname="survey:load16-llama on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.73">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 2973803520 bytes on virtual a100
@@ -33,7 +33,7 @@ process: 3519021056 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:load4-llama on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:load4-llama on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="8.67">
+    <testcase classname="survey:load4-llama on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="5.65">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 246946816 bytes on virtual a100
 peak: 2441639936 bytes on virtual a100
@@ -42,7 +42,7 @@ process: 3015704576 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-mistral on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-mistral on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.49">
+    <testcase classname="survey:train-mistral on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.90">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 8439279616 bytes on virtual a100
@@ -56,7 +56,7 @@ process: 10001317888 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:generate-mistral on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:generate-mistral on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.77">
+    <testcase classname="survey:generate-mistral on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="0.94">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 2474946560 bytes on virtual a100
@@ -65,7 +65,7 @@ process: 3544186880 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:load16-mistral on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:load16-mistral on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.19">
+    <testcase classname="survey:load16-mistral on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="0.59">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 1396745216 bytes on virtual a100
@@ -74,7 +74,7 @@ process: 1941962752 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:load4-mistral on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:load4-mistral on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="8.00">
+    <testcase classname="survey:load4-mistral on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="4.24">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 246946816 bytes on virtual a100
 peak: 864581632 bytes on virtual a100
@@ -83,7 +83,7 @@ process: 1438646272 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-qwen2 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-qwen2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.98">
+    <testcase classname="survey:train-qwen2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.11">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 22330565632 bytes on virtual a100
@@ -97,7 +97,7 @@ process: 25767706624 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:generate-qwen2 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:generate-qwen2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.57">
+    <testcase classname="survey:generate-qwen2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="0.76">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 4354006016 bytes on virtual a100
@@ -106,7 +106,7 @@ process: 5209325568 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:load16-qwen2 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:load16-qwen2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.39">
+    <testcase classname="survey:load16-qwen2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.02">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 3112228864 bytes on virtual a100
@@ -115,7 +115,7 @@ process: 3657433088 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:load4-qwen2 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:load4-qwen2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="7.83">
+    <testcase classname="survey:load4-qwen2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="6.52">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 262530048 bytes on virtual a100
 peak: 2561806336 bytes on virtual a100
@@ -124,7 +124,7 @@ process: 3126853632 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-qwen3 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-qwen3 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.12">
+    <testcase classname="survey:train-qwen3 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.45">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 22333437952 bytes on virtual a100
@@ -138,7 +138,7 @@ process: 25880952832 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:generate-qwen3 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:generate-qwen3 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.90">
+    <testcase classname="survey:generate-qwen3 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.51">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 4240748544 bytes on virtual a100
@@ -147,7 +147,7 @@ process: 5024776192 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:load16-qwen3 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:load16-qwen3 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.97">
+    <testcase classname="survey:load16-qwen3 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.50">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 3261115392 bytes on virtual a100
@@ -156,7 +156,7 @@ process: 3806330880 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:load4-qwen3 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:load4-qwen3 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="10.92">
+    <testcase classname="survey:load4-qwen3 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="7.86">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 219159552 bytes on virtual a100
 peak: 2784525312 bytes on virtual a100
@@ -165,7 +165,7 @@ process: 3357540352 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-gemma2 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-gemma2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.81">
+    <testcase classname="survey:train-gemma2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.97">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 45406060032 bytes on virtual a100
@@ -179,7 +179,7 @@ process: 52518977536 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:generate-gemma2 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:generate-gemma2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.43">
+    <testcase classname="survey:generate-gemma2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.51">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 8651082752 bytes on virtual a100
@@ -188,7 +188,7 @@ process: 12524191744 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:load16-gemma2 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:load16-gemma2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.59">
+    <testcase classname="survey:load16-gemma2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.63">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 2627797504 bytes on virtual a100
@@ -197,7 +197,7 @@ process: 3172990976 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:load4-gemma2 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:load4-gemma2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="11.02">
+    <testcase classname="survey:load4-gemma2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="6.95">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 224336896 bytes on virtual a100
 peak: 2137367552 bytes on virtual a100
@@ -206,7 +206,7 @@ process: 2684354560 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-gemma3_text on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-gemma3_text on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="4.10">
+    <testcase classname="survey:train-gemma3_text on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.01">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 28556174848 bytes on virtual a100
@@ -220,7 +220,7 @@ process: 33640415232 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:generate-gemma3_text on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:generate-gemma3_text on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="3.01">
+    <testcase classname="survey:generate-gemma3_text on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.68">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 1319397376 bytes on virtual a100
@@ -229,7 +229,7 @@ process: 1866465280 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:load16-gemma3_text on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:load16-gemma3_text on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.19">
+    <testcase classname="survey:load16-gemma3_text on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.55">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 711354368 bytes on virtual a100
@@ -238,7 +238,7 @@ process: 1258291200 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:load4-gemma3_text on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:load4-gemma3_text on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="9.80">
+    <testcase classname="survey:load4-gemma3_text on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="5.82">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 30198784 bytes on virtual a100
 peak: 648457728 bytes on virtual a100
@@ -247,7 +247,7 @@ process: 1201668096 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-phi3 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-phi3 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.92">
+    <testcase classname="survey:train-phi3 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.35">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 6620514304 bytes on virtual a100
@@ -261,7 +261,7 @@ process: 8009023488 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:generate-phi3 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:generate-phi3 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.16">
+    <testcase classname="survey:generate-phi3 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.31">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 2027082240 bytes on virtual a100
@@ -270,7 +270,7 @@ process: 3110076416 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:load16-phi3 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:load16-phi3 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.83">
+    <testcase classname="survey:load16-phi3 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.14">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 847281152 bytes on virtual a100
@@ -279,7 +279,7 @@ process: 1390411776 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:load4-phi3 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:load4-phi3 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="7.92">
+    <testcase classname="survey:load4-phi3 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="6.66">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 127471616 bytes on virtual a100
 peak: 600922112 bytes on virtual a100
@@ -288,7 +288,7 @@ process: 1151336448 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-gemma on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-gemma on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.76">
+    <testcase classname="survey:train-gemma on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.36">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 33002224128 bytes on virtual a100
@@ -311,7 +311,7 @@ process: 5603590144 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-olmo2 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-olmo2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.91">
+    <testcase classname="survey:train-olmo2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.14">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 17190858752 bytes on virtual a100
@@ -325,7 +325,7 @@ process: 19675480064 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:generate-olmo2 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:generate-olmo2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.01">
+    <testcase classname="survey:generate-olmo2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.83">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 3506776576 bytes on virtual a100
@@ -334,7 +334,7 @@ process: 4416602112 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-granite on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-granite on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.29">
+    <testcase classname="survey:train-granite on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.71">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 10129928192 bytes on virtual a100
@@ -348,7 +348,7 @@ process: 12708741120 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:generate-granite on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:generate-granite on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.62">
+    <testcase classname="survey:generate-granite on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.47">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 2605018112 bytes on virtual a100
@@ -357,7 +357,7 @@ process: 3393191936 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-cohere on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-cohere on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.84">
+    <testcase classname="survey:train-cohere on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.12">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 32099315712 bytes on virtual a100
@@ -371,7 +371,7 @@ process: 41659924480 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:generate-cohere on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:generate-cohere on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.09">
+    <testcase classname="survey:generate-cohere on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.00">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 5066744832 bytes on virtual a100
@@ -380,7 +380,7 @@ process: 5620367360 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-starcoder2 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-starcoder2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.97">
+    <testcase classname="survey:train-starcoder2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.34">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 8860106752 bytes on virtual a100
@@ -394,7 +394,7 @@ process: 10343153664 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:generate-starcoder2 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:generate-starcoder2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.34">
+    <testcase classname="survey:generate-starcoder2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.58">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 2298970112 bytes on virtual a100
@@ -403,7 +403,7 @@ process: 3084910592 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-gpt2 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-gpt2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.56">
+    <testcase classname="survey:train-gpt2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.07">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 1921426432 bytes on virtual a100
@@ -417,7 +417,7 @@ process: 2720006144 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:generate-gpt2 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:generate-gpt2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.92">
+    <testcase classname="survey:generate-gpt2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.36">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 458992640 bytes on virtual a100
@@ -426,7 +426,7 @@ process: 1044381696 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-gpt_neox on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-gpt_neox on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.06">
+    <testcase classname="survey:train-gpt_neox on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.50">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 5150538752 bytes on virtual a100
@@ -440,7 +440,7 @@ process: 6228541440 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:generate-gpt_neox on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:generate-gpt_neox on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.86">
+    <testcase classname="survey:generate-gpt_neox on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.18">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 2170775040 bytes on virtual a100
@@ -449,7 +449,7 @@ process: 2971664384 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-opt on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-opt on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.39">
+    <testcase classname="survey:train-opt on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.19">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 4606896640 bytes on virtual a100
@@ -463,7 +463,7 @@ process: 5693767680 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:generate-opt on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:generate-opt on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.64">
+    <testcase classname="survey:generate-opt on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.35">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 1768673792 bytes on virtual a100
@@ -472,7 +472,7 @@ process: 2462056448 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-falcon on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-falcon on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.58">
+    <testcase classname="survey:train-falcon on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.36">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 5527989248 bytes on virtual a100
@@ -486,7 +486,7 @@ process: 6696206336 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:generate-falcon on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:generate-falcon on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.68">
+    <testcase classname="survey:generate-falcon on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.39">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 2014354432 bytes on virtual a100
@@ -495,7 +495,7 @@ process: 2566914048 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-mixtral on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-mixtral on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.92">
+    <testcase classname="survey:train-mixtral on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.00">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 16057906176 bytes on virtual a100
@@ -509,7 +509,7 @@ process: 21361590272 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:generate-mixtral on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:generate-mixtral on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.35">
+    <testcase classname="survey:generate-mixtral on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.33">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 8716857344 bytes on virtual a100
@@ -518,16 +518,16 @@ process: 9500098560 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:load16-mixtral on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:load16-mixtral on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.67">
+    <testcase classname="survey:load16-mixtral on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.97">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
-peak: 8166473728 bytes on virtual a100
+peak: 8174870528 bytes on virtual a100
 reserved: 10091495424 bytes on virtual a100
 process: 10632560640 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-qwen3_moe on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-qwen3_moe on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.86">
+    <testcase classname="survey:train-qwen3_moe on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.05">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 19610976768 bytes on virtual a100
@@ -541,7 +541,7 @@ process: 22984785920 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:generate-qwen3_moe on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:generate-qwen3_moe on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.80">
+    <testcase classname="survey:generate-qwen3_moe on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="0.81">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 3490332672 bytes on virtual a100
@@ -550,16 +550,16 @@ process: 4546625536 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:load16-qwen3_moe on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:load16-qwen3_moe on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="3.41">
+    <testcase classname="survey:load16-qwen3_moe on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.24">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
-peak: 3298309120 bytes on virtual a100
+peak: 3295159296 bytes on virtual a100
 reserved: 3701473280 bytes on virtual a100
 process: 4242538496 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-gpt_oss on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-gpt_oss on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="3.53">
+    <testcase classname="survey:train-gpt_oss on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.03">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 39475055616 bytes on virtual a100
@@ -573,7 +573,7 @@ process: 48247078912 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:generate-gpt_oss on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:generate-gpt_oss on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.18">
+    <testcase classname="survey:generate-gpt_oss on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.23">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 19013241344 bytes on virtual a100
@@ -582,7 +582,7 @@ process: 23951572992 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:load16-gpt_oss on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:load16-gpt_oss on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.29">
+    <testcase classname="survey:load16-gpt_oss on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.17">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 5609881600 bytes on virtual a100
@@ -591,7 +591,7 @@ process: 6153043968 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-qwen2_moe on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-qwen2_moe on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.49">
+    <testcase classname="survey:train-qwen2_moe on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.88">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 19107085824 bytes on virtual a100
@@ -605,7 +605,7 @@ process: 22397583360 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:generate-qwen2_moe on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:generate-qwen2_moe on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.75">
+    <testcase classname="survey:generate-qwen2_moe on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.58">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 3165010944 bytes on virtual a100
@@ -614,7 +614,7 @@ process: 4223664128 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-olmoe on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-olmoe on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.60">
+    <testcase classname="survey:train-olmoe on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="3.72">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 8350522880 bytes on virtual a100
@@ -628,7 +628,7 @@ process: 10064232448 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:generate-olmoe on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:generate-olmoe on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.90">
+    <testcase classname="survey:generate-olmoe on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="3.68">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 2298895872 bytes on virtual a100
@@ -637,7 +637,7 @@ process: 3252682752 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-granitemoe on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-granitemoe on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.97">
+    <testcase classname="survey:train-granitemoe on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.51">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 6682326528 bytes on virtual a100
@@ -651,7 +651,7 @@ process: 9126805504 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:generate-granitemoe on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:generate-granitemoe on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.76">
+    <testcase classname="survey:generate-granitemoe on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.37">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 1265374208 bytes on virtual a100
@@ -660,7 +660,7 @@ process: 2153775104 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-deepseek_v3 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-deepseek_v3 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="4.36">
+    <testcase classname="survey:train-deepseek_v3 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.62">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 22216076288 bytes on virtual a100
@@ -674,7 +674,7 @@ process: 25782386688 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:generate-deepseek_v3 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:generate-deepseek_v3 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="3.63">
+    <testcase classname="survey:generate-deepseek_v3 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.20">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 3746327040 bytes on virtual a100
@@ -683,7 +683,7 @@ process: 5448400896 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:generate-llama-beams on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:generate-llama-beams on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.81">
+    <testcase classname="survey:generate-llama-beams on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.49">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 7287258624 bytes on virtual a100
@@ -692,7 +692,7 @@ process: 10055843840 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:generate-llama-sampling on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:generate-llama-sampling on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.39">
+    <testcase classname="survey:generate-llama-sampling on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.24">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 7286729728 bytes on virtual a100
@@ -701,7 +701,7 @@ process: 10055843840 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:trainer-llama on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:trainer-llama on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.37">
+    <testcase classname="survey:trainer-llama on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.55">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 769676288 bytes on virtual a100
 peak@step: 9568995840 bytes on virtual a100
@@ -715,7 +715,7 @@ process: 11832131584 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:trainer-llama-checkpointing on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:trainer-llama-checkpointing on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.09">
+    <testcase classname="survey:trainer-llama-checkpointing on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.98">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 769676288 bytes on virtual a100
 peak@step: 9481998848 bytes on virtual a100
@@ -743,7 +743,7 @@ process: 5872025600 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:generate-llava on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:generate-llava on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.47">
+    <testcase classname="survey:generate-llava on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.44">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 2004389888 bytes on virtual a100
@@ -752,7 +752,7 @@ process: 2699034624 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-gemma3 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-gemma3 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="4.86">
+    <testcase classname="survey:train-gemma3 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="3.83">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 17232361472 bytes on virtual a100
@@ -766,7 +766,7 @@ process: 20168310784 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:generate-gemma3 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:generate-gemma3 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="3.60">
+    <testcase classname="survey:generate-gemma3 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.73">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 3140681216 bytes on virtual a100
@@ -775,7 +775,7 @@ process: 3695181824 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-qwen2_5_vl on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-qwen2_5_vl on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="11.38">
+    <testcase classname="survey:train-qwen2_5_vl on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="8.55">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 14097030656 bytes on virtual a100
@@ -789,7 +789,7 @@ process: 16208887808 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:generate-qwen2_5_vl on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:generate-qwen2_5_vl on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="4.59">
+    <testcase classname="survey:generate-qwen2_5_vl on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="3.25">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 3968754176 bytes on virtual a100
@@ -798,7 +798,7 @@ process: 4984930304 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-qwen3_vl on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-qwen3_vl on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="11.79">
+    <testcase classname="survey:train-qwen3_vl on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="9.06">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 13861876224 bytes on virtual a100
@@ -812,7 +812,7 @@ process: 16026435584 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:generate-qwen3_vl on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:generate-qwen3_vl on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="5.97">
+    <testcase classname="survey:generate-qwen3_vl on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="3.19">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 4119161344 bytes on virtual a100
@@ -821,7 +821,7 @@ process: 4890558464 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-bert on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-bert on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.33">
+    <testcase classname="survey:train-bert on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.23">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 1618833920 bytes on virtual a100
@@ -835,7 +835,7 @@ process: 2212495360 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:infer-bert on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:infer-bert on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.16">
+    <testcase classname="survey:infer-bert on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="0.75">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 494217728 bytes on virtual a100
@@ -844,7 +844,7 @@ process: 1124073472 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-xlm-roberta on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-xlm-roberta on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.45">
+    <testcase classname="survey:train-xlm-roberta on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="0.97">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 2068932096 bytes on virtual a100
@@ -858,7 +858,7 @@ process: 3193962496 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:infer-xlm-roberta on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:infer-xlm-roberta on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.34">
+    <testcase classname="survey:infer-xlm-roberta on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="0.58">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 944057856 bytes on virtual a100
@@ -867,7 +867,7 @@ process: 1589641216 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-deberta-v2 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-deberta-v2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.72">
+    <testcase classname="survey:train-deberta-v2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="0.87">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 4450200576 bytes on virtual a100
@@ -881,7 +881,7 @@ process: 5140119552 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:infer-deberta-v2 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:infer-deberta-v2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.34">
+    <testcase classname="survey:infer-deberta-v2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="0.68">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 1967794688 bytes on virtual a100
@@ -890,7 +890,7 @@ process: 2776629248 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-t5 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-t5 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.23">
+    <testcase classname="survey:train-t5 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.93">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 4998980608 bytes on virtual a100
@@ -904,7 +904,7 @@ process: 6496976896 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:generate-t5 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:generate-t5 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="4.34">
+    <testcase classname="survey:generate-t5 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.77">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 1935857152 bytes on virtual a100
@@ -913,7 +913,7 @@ process: 2654994432 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-bart on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-bart on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.27">
+    <testcase classname="survey:train-bart on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.49">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 1348209152 bytes on virtual a100
@@ -927,7 +927,7 @@ process: 2139095040 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:generate-bart on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:generate-bart on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.95">
+    <testcase classname="survey:generate-bart on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.50">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 434674176 bytes on virtual a100
@@ -936,7 +936,7 @@ process: 1052770304 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-vit on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-vit on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.78">
+    <testcase classname="survey:train-vit on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.16">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 1607158272 bytes on virtual a100
@@ -950,7 +950,7 @@ process: 2308964352 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:infer-vit on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:infer-vit on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.32">
+    <testcase classname="survey:infer-vit on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="0.63">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 536283648 bytes on virtual a100
@@ -959,7 +959,7 @@ process: 1258291200 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-dinov2 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-dinov2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="3.06">
+    <testcase classname="survey:train-dinov2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.66">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 3924728320 bytes on virtual a100
@@ -973,7 +973,7 @@ process: 4699717632 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:infer-dinov2 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:infer-dinov2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.84">
+    <testcase classname="survey:infer-dinov2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.63">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 1186019840 bytes on virtual a100
@@ -982,7 +982,7 @@ process: 2034237440 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-whisper on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-whisper on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="2.04">
+    <testcase classname="survey:train-whisper on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.50">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 2184233984 bytes on virtual a100
@@ -996,7 +996,7 @@ process: 3321888768 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:generate-whisper on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:generate-whisper on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.86">
+    <testcase classname="survey:generate-whisper on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.33">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 715801088 bytes on virtual a100
@@ -1005,7 +1005,7 @@ process: 1447034880 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-wav2vec2 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-wav2vec2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.64">
+    <testcase classname="survey:train-wav2vec2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="0.90">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 16779776 bytes on virtual a100
 peak@step: 2687236608 bytes on virtual a100
@@ -1019,7 +1019,7 @@ process: 5079302144 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:infer-wav2vec2 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:infer-wav2vec2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.06">
+    <testcase classname="survey:infer-wav2vec2 on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="0.84">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 16779776 bytes on virtual a100
 peak: 1262193152 bytes on virtual a100
@@ -1028,7 +1028,7 @@ process: 2032140288 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:train-hubert on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:train-hubert on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="1.45">
+    <testcase classname="survey:train-hubert on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="0.76">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 16779776 bytes on virtual a100
 peak@step: 2687236608 bytes on virtual a100
@@ -1042,7 +1042,7 @@ process: 5079302144 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:infer-hubert on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:infer-hubert on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="0.93">
+    <testcase classname="survey:infer-hubert on virtual a100" name="transformers 5.27.1, torch 2.16.0" time="0.63">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 16779776 bytes on virtual a100
 peak: 1262193152 bytes on virtual a100
@@ -1051,7 +1051,7 @@ process: 2032140288 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:tune-lora on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:tune-lora on virtual a100" name="peft 0.22.0, torch 2.16.0" time="3.43">
+    <testcase classname="survey:tune-lora on virtual a100" name="peft 0.22.0, torch 2.16.0" time="1.41">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 7195947008 bytes on virtual a100
@@ -1065,7 +1065,7 @@ process: 8581545984 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:merge-lora on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:merge-lora on virtual a100" name="peft 0.22.0, torch 2.16.0" time="2.15">
+    <testcase classname="survey:merge-lora on virtual a100" name="peft 0.22.0, torch 2.16.0" time="1.22">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@done: 3342902272 bytes on virtual a100
@@ -1078,7 +1078,7 @@ process: 3974103040 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:unload-lora on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:unload-lora on virtual a100" name="peft 0.22.0, torch 2.16.0" time="2.20">
+    <testcase classname="survey:unload-lora on virtual a100" name="peft 0.22.0, torch 2.16.0" time="1.39">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@done: 3140006912 bytes on virtual a100
@@ -1091,7 +1091,7 @@ process: 3816816640 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:delete-lora on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:delete-lora on virtual a100" name="peft 0.22.0, torch 2.16.0" time="4.19">
+    <testcase classname="survey:delete-lora on virtual a100" name="peft 0.22.0, torch 2.16.0" time="3.54">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@done: 3155866624 bytes on virtual a100
@@ -1104,7 +1104,7 @@ process: 3825205248 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:tune-dora on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:tune-dora on virtual a100" name="peft 0.22.0, torch 2.16.0" time="3.45">
+    <testcase classname="survey:tune-dora on virtual a100" name="peft 0.22.0, torch 2.16.0" time="2.18">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 7346839552 bytes on virtual a100
@@ -1118,7 +1118,7 @@ process: 9913237504 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:merge-dora on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:merge-dora on virtual a100" name="peft 0.22.0, torch 2.16.0" time="2.00">
+    <testcase classname="survey:merge-dora on virtual a100" name="peft 0.22.0, torch 2.16.0" time="1.71">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@done: 3930268672 bytes on virtual a100
@@ -1131,7 +1131,7 @@ process: 4712300544 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:unload-dora on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:unload-dora on virtual a100" name="peft 0.22.0, torch 2.16.0" time="2.66">
+    <testcase classname="survey:unload-dora on virtual a100" name="peft 0.22.0, torch 2.16.0" time="1.46">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@done: 4130333696 bytes on virtual a100
@@ -1144,7 +1144,7 @@ process: 5140119552 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:delete-dora on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:delete-dora on virtual a100" name="peft 0.22.0, torch 2.16.0" time="3.95">
+    <testcase classname="survey:delete-dora on virtual a100" name="peft 0.22.0, torch 2.16.0" time="2.68">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@done: 4146136064 bytes on virtual a100
@@ -1157,7 +1157,7 @@ process: 5148508160 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:tune-loha on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:tune-loha on virtual a100" name="peft 0.22.0, torch 2.16.0" time="3.20">
+    <testcase classname="survey:tune-loha on virtual a100" name="peft 0.22.0, torch 2.16.0" time="2.42">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 7671476224 bytes on virtual a100
@@ -1171,7 +1171,7 @@ process: 9256828928 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:merge-loha on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:merge-loha on virtual a100" name="peft 0.22.0, torch 2.16.0" time="2.78">
+    <testcase classname="survey:merge-loha on virtual a100" name="peft 0.22.0, torch 2.16.0" time="1.74">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@done: 3695748096 bytes on virtual a100
@@ -1184,7 +1184,7 @@ process: 4462739456 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:unload-loha on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:unload-loha on virtual a100" name="peft 0.22.0, torch 2.16.0" time="2.87">
+    <testcase classname="survey:unload-loha on virtual a100" name="peft 0.22.0, torch 2.16.0" time="1.77">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@done: 3735864320 bytes on virtual a100
@@ -1197,7 +1197,7 @@ process: 4490002432 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:delete-loha on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:delete-loha on virtual a100" name="peft 0.22.0, torch 2.16.0" time="4.17">
+    <testcase classname="survey:delete-loha on virtual a100" name="peft 0.22.0, torch 2.16.0" time="3.47">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@done: 3753165824 bytes on virtual a100
@@ -1210,7 +1210,7 @@ process: 4498391040 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:tune-lokr on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:tune-lokr on virtual a100" name="peft 0.22.0, torch 2.16.0" time="3.59">
+    <testcase classname="survey:tune-lokr on virtual a100" name="peft 0.22.0, torch 2.16.0" time="2.01">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 7621300224 bytes on virtual a100
@@ -1224,7 +1224,7 @@ process: 8896118784 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:merge-lokr on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:merge-lokr on virtual a100" name="peft 0.22.0, torch 2.16.0" time="1.69">
+    <testcase classname="survey:merge-lokr on virtual a100" name="peft 0.22.0, torch 2.16.0" time="1.22">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@done: 3208922112 bytes on virtual a100
@@ -1237,7 +1237,7 @@ process: 3827302400 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:unload-lokr on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:unload-lokr on virtual a100" name="peft 0.22.0, torch 2.16.0" time="1.60">
+    <testcase classname="survey:unload-lokr on virtual a100" name="peft 0.22.0, torch 2.16.0" time="1.18">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@done: 3295273984 bytes on virtual a100
@@ -1250,7 +1250,7 @@ process: 3877634048 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:delete-lokr on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:delete-lokr on virtual a100" name="peft 0.22.0, torch 2.16.0" time="2.01">
+    <testcase classname="survey:delete-lokr on virtual a100" name="peft 0.22.0, torch 2.16.0" time="1.99">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@done: 3295478784 bytes on virtual a100
@@ -1263,7 +1263,7 @@ process: 3877634048 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:tune-ia3 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:tune-ia3 on virtual a100" name="peft 0.22.0, torch 2.16.0" time="2.03">
+    <testcase classname="survey:tune-ia3 on virtual a100" name="peft 0.22.0, torch 2.16.0" time="1.53">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 6975299584 bytes on virtual a100
@@ -1277,7 +1277,7 @@ process: 8350859264 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:merge-ia3 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:merge-ia3 on virtual a100" name="peft 0.22.0, torch 2.16.0" time="1.36">
+    <testcase classname="survey:merge-ia3 on virtual a100" name="peft 0.22.0, torch 2.16.0" time="1.02">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@done: 3326338048 bytes on virtual a100
@@ -1290,7 +1290,7 @@ process: 3978297344 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:tune-adalora on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:tune-adalora on virtual a100" name="peft 0.22.0, torch 2.16.0" time="3.03">
+    <testcase classname="survey:tune-adalora on virtual a100" name="peft 0.22.0, torch 2.16.0" time="2.22">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 7081536512 bytes on virtual a100
@@ -1304,7 +1304,7 @@ process: 8369733632 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:merge-adalora on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:merge-adalora on virtual a100" name="peft 0.22.0, torch 2.16.0" time="1.90">
+    <testcase classname="survey:merge-adalora on virtual a100" name="peft 0.22.0, torch 2.16.0" time="1.58">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@done: 3447307776 bytes on virtual a100
@@ -1317,7 +1317,7 @@ process: 4152360960 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:tune-vera on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:tune-vera on virtual a100" name="peft 0.22.0, torch 2.16.0" time="2.06">
+    <testcase classname="survey:tune-vera on virtual a100" name="peft 0.22.0, torch 2.16.0" time="1.43">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 6880565248 bytes on virtual a100
@@ -1331,7 +1331,7 @@ process: 8283750400 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:merge-vera on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:merge-vera on virtual a100" name="peft 0.22.0, torch 2.16.0" time="1.82">
+    <testcase classname="survey:merge-vera on virtual a100" name="peft 0.22.0, torch 2.16.0" time="1.17">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@done: 3255032832 bytes on virtual a100
@@ -1344,7 +1344,7 @@ process: 3862953984 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:tune-oft on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:tune-oft on virtual a100" name="peft 0.22.0, torch 2.16.0" time="2.33">
+    <testcase classname="survey:tune-oft on virtual a100" name="peft 0.22.0, torch 2.16.0" time="1.60">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 7099518976 bytes on virtual a100
@@ -1358,7 +1358,7 @@ process: 8592031744 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:merge-oft on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:merge-oft on virtual a100" name="peft 0.22.0, torch 2.16.0" time="2.46">
+    <testcase classname="survey:merge-oft on virtual a100" name="peft 0.22.0, torch 2.16.0" time="1.60">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@done: 6279931392 bytes on virtual a100
@@ -1371,7 +1371,7 @@ process: 7511998464 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:tune-prompt_tuning on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:tune-prompt_tuning on virtual a100" name="peft 0.22.0, torch 2.16.0" time="1.29">
+    <testcase classname="survey:tune-prompt_tuning on virtual a100" name="peft 0.22.0, torch 2.16.0" time="0.79">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 6792805376 bytes on virtual a100
@@ -1385,7 +1385,7 @@ process: 8076132352 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:tune-prefix_tuning on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:tune-prefix_tuning on virtual a100" name="peft 0.22.0, torch 2.16.0" time="1.33">
+    <testcase classname="survey:tune-prefix_tuning on virtual a100" name="peft 0.22.0, torch 2.16.0" time="0.96">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 6767866368 bytes on virtual a100
@@ -1399,7 +1399,7 @@ process: 8067743744 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:tune-p_tuning on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:tune-p_tuning on virtual a100" name="peft 0.22.0, torch 2.16.0" time="1.75">
+    <testcase classname="survey:tune-p_tuning on virtual a100" name="peft 0.22.0, torch 2.16.0" time="1.07">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 6906911744 bytes on virtual a100
@@ -1413,7 +1413,7 @@ process: 8111783936 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:tune-lora-modules_to_save on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:tune-lora-modules_to_save on virtual a100" name="peft 0.22.0, torch 2.16.0" time="3.16">
+    <testcase classname="survey:tune-lora-modules_to_save on virtual a100" name="peft 0.22.0, torch 2.16.0" time="2.23">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@step: 10639470592 bytes on virtual a100
@@ -1427,7 +1427,7 @@ process: 11947474944 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:tune-qlora on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:tune-qlora on virtual a100" name="peft 0.22.0, torch 2.16.0" time="14.44">
+    <testcase classname="survey:tune-qlora on virtual a100" name="peft 0.22.0, torch 2.16.0" time="9.77">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 246946816 bytes on virtual a100
 peak@step: 7753303040 bytes on virtual a100
@@ -1441,7 +1441,7 @@ process: 10297016320 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:merge-qlora on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:merge-qlora on virtual a100" name="peft 0.22.0, torch 2.16.0" time="14.02">
+    <testcase classname="survey:merge-qlora on virtual a100" name="peft 0.22.0, torch 2.16.0" time="9.63">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 246422528 bytes on virtual a100
 peak@done: 5500395520 bytes on virtual a100
@@ -1454,7 +1454,7 @@ process: 7218397184 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:trl-sft on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:trl-sft on virtual a100" name="trl 1.20.0, torch 2.16.0" time="7.01">
+    <testcase classname="survey:trl-sft on virtual a100" name="trl 1.20.0, torch 2.16.0" time="4.66">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 654860288 bytes on virtual a100
 peak@step: 4611462144 bytes on virtual a100
@@ -1468,7 +1468,7 @@ process: 5811208192 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:trl-sft-checkpointing on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:trl-sft-checkpointing on virtual a100" name="trl 1.20.0, torch 2.16.0" time="7.59">
+    <testcase classname="survey:trl-sft-checkpointing on virtual a100" name="trl 1.20.0, torch 2.16.0" time="5.11">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 654860288 bytes on virtual a100
 peak@step: 3740026368 bytes on virtual a100
@@ -1482,7 +1482,7 @@ process: 4970250240 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:trl-sft-completions on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:trl-sft-completions on virtual a100" name="trl 1.20.0, torch 2.16.0" time="3.22">
+    <testcase classname="survey:trl-sft-completions on virtual a100" name="trl 1.20.0, torch 2.16.0" time="2.19">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 654860288 bytes on virtual a100
 peak@step: 4451959808 bytes on virtual a100
@@ -1496,7 +1496,7 @@ process: 5794430976 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:trl-sft-packing on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:trl-sft-packing on virtual a100" name="trl 1.20.0, torch 2.16.0" time="3.73">
+    <testcase classname="survey:trl-sft-packing on virtual a100" name="trl 1.20.0, torch 2.16.0" time="2.65">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 654860288 bytes on virtual a100
 peak@step: 5638501376 bytes on virtual a100
@@ -1510,7 +1510,7 @@ process: 6908018688 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:trl-dpo on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:trl-dpo on virtual a100" name="trl 1.20.0, torch 2.16.0" time="6.21">
+    <testcase classname="survey:trl-dpo on virtual a100" name="trl 1.20.0, torch 2.16.0" time="4.36">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 1309720576 bytes on virtual a100
 peak@step: 6174822912 bytes on virtual a100
@@ -1524,7 +1524,7 @@ process: 7333740544 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:trl-dpo-precomputed on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:trl-dpo-precomputed on virtual a100" name="trl 1.20.0, torch 2.16.0" time="31.13">
+    <testcase classname="survey:trl-dpo-precomputed on virtual a100" name="trl 1.20.0, torch 2.16.0" time="15.88">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 1309720576 bytes on virtual a100
 peak@step: 6174823936 bytes on virtual a100
@@ -1538,7 +1538,7 @@ process: 7040139264 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:trl-kto on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:trl-kto on virtual a100" name="trl 1.20.0, torch 2.16.0" time="6.06">
+    <testcase classname="survey:trl-kto on virtual a100" name="trl 1.20.0, torch 2.16.0" time="4.04">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 1309720576 bytes on virtual a100
 peak@step: 5103457280 bytes on virtual a100
@@ -1552,7 +1552,7 @@ process: 6299844608 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:trl-grpo on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:trl-grpo on virtual a100" name="trl 1.20.0, torch 2.16.0" time="9.52">
+    <testcase classname="survey:trl-grpo on virtual a100" name="trl 1.20.0, torch 2.16.0" time="7.84">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 654860288 bytes on virtual a100
 peak@step: 3823997440 bytes on virtual a100
@@ -1566,7 +1566,7 @@ process: 5016387584 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:trl-rloo on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:trl-rloo on virtual a100" name="trl 1.20.0, torch 2.16.0" time="9.66">
+    <testcase classname="survey:trl-rloo on virtual a100" name="trl 1.20.0, torch 2.16.0" time="6.36">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 654860288 bytes on virtual a100
 peak@step: 3823997440 bytes on virtual a100
@@ -1580,7 +1580,7 @@ process: 5016387584 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:trl-reward on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:trl-reward on virtual a100" name="trl 1.20.0, torch 2.16.0" time="1.34">
+    <testcase classname="survey:trl-reward on virtual a100" name="trl 1.20.0, torch 2.16.0" time="1.38">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 654863360 bytes on virtual a100
 peak@step: 4107197440 bytes on virtual a100
@@ -1594,7 +1594,7 @@ process: 5593104384 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:trl-sft-lora on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:trl-sft-lora on virtual a100" name="trl 1.20.0, torch 2.16.0" time="2.22">
+    <testcase classname="survey:trl-sft-lora on virtual a100" name="trl 1.20.0, torch 2.16.0" time="3.71">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 660135936 bytes on virtual a100
 peak@step: 1936915456 bytes on virtual a100
@@ -1608,7 +1608,7 @@ process: 2787115008 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:trl-dpo-lora on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:trl-dpo-lora on virtual a100" name="trl 1.20.0, torch 2.16.0" time="3.15">
+    <testcase classname="survey:trl-dpo-lora on virtual a100" name="trl 1.20.0, torch 2.16.0" time="4.35">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 660135936 bytes on virtual a100
 peak@step: 3143656960 bytes on virtual a100
@@ -1622,7 +1622,7 @@ process: 3957325824 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:trl-kto-lora on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:trl-kto-lora on virtual a100" name="trl 1.20.0, torch 2.16.0" time="3.20">
+    <testcase classname="survey:trl-kto-lora on virtual a100" name="trl 1.20.0, torch 2.16.0" time="3.96">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 660135936 bytes on virtual a100
 peak@step: 1908701184 bytes on virtual a100
@@ -1636,7 +1636,7 @@ process: 2965372928 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:trl-grpo-lora on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:trl-grpo-lora on virtual a100" name="trl 1.20.0, torch 2.16.0" time="5.85">
+    <testcase classname="survey:trl-grpo-lora on virtual a100" name="trl 1.20.0, torch 2.16.0" time="4.16">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 660135936 bytes on virtual a100
 peak@step: 1283836416 bytes on virtual a100
@@ -1650,7 +1650,7 @@ process: 1971322880 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:pipeline-stable_diffusion on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:pipeline-stable_diffusion on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="7.07">
+    <testcase classname="survey:pipeline-stable_diffusion on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="5.45">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 1868246016 bytes on virtual a100
@@ -1659,7 +1659,7 @@ process: 2533359616 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:offload-stable_diffusion on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:offload-stable_diffusion on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="8.66">
+    <testcase classname="survey:offload-stable_diffusion on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="7.15">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@done: 1697272320 bytes on virtual a100
@@ -1672,7 +1672,7 @@ process: 2371878912 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:lora-stable_diffusion on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:lora-stable_diffusion on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="9.58">
+    <testcase classname="survey:lora-stable_diffusion on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="8.69">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@done: 1880452096 bytes on virtual a100
@@ -1685,7 +1685,7 @@ process: 2650800128 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:pipeline-stable_diffusion_xl on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:pipeline-stable_diffusion_xl on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="8.38">
+    <testcase classname="survey:pipeline-stable_diffusion_xl on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="6.12">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 1376421888 bytes on virtual a100
@@ -1694,7 +1694,7 @@ process: 2157969408 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:offload-stable_diffusion_xl on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:offload-stable_diffusion_xl on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="9.32">
+    <testcase classname="survey:offload-stable_diffusion_xl on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="5.78">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@done: 1204121088 bytes on virtual a100
@@ -1707,7 +1707,7 @@ process: 1992294400 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:lora-stable_diffusion_xl on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:lora-stable_diffusion_xl on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="10.00">
+    <testcase classname="survey:lora-stable_diffusion_xl on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="6.34">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@done: 1389103104 bytes on virtual a100
@@ -1720,7 +1720,7 @@ process: 2170552320 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:pipeline-stable_diffusion_3 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:pipeline-stable_diffusion_3 on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="3.06">
+    <testcase classname="survey:pipeline-stable_diffusion_3 on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="3.00">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 874825216 bytes on virtual a100
@@ -1729,7 +1729,7 @@ process: 1562378240 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:offload-stable_diffusion_3 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:offload-stable_diffusion_3 on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="4.49">
+    <testcase classname="survey:offload-stable_diffusion_3 on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="3.04">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@done: 698146304 bytes on virtual a100
@@ -1742,7 +1742,7 @@ process: 1465909248 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:sequential-stable_diffusion_3 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:sequential-stable_diffusion_3 on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="3.95">
+    <testcase classname="survey:sequential-stable_diffusion_3 on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="3.14">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 29360128 bytes on virtual a100
 peak@done: 376822784 bytes on virtual a100
@@ -1755,7 +1755,7 @@ process: 979369984 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:lora-stable_diffusion_3 on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:lora-stable_diffusion_3 on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="5.89">
+    <testcase classname="survey:lora-stable_diffusion_3 on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="4.34">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@done: 877235712 bytes on virtual a100
@@ -1768,7 +1768,7 @@ process: 1635778560 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:pipeline-flux on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:pipeline-flux on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="4.75">
+    <testcase classname="survey:pipeline-flux on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="2.15">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 1354347008 bytes on virtual a100
 peak: 2023041536 bytes on virtual a100
@@ -1777,7 +1777,7 @@ process: 3183476736 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:offload-flux on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:offload-flux on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="2.24">
+    <testcase classname="survey:offload-flux on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="1.21">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@done: 1849358848 bytes on virtual a100
@@ -1790,7 +1790,7 @@ process: 3009413120 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:sequential-flux on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:sequential-flux on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="2.32">
+    <testcase classname="survey:sequential-flux on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="1.45">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@done: 503930880 bytes on virtual a100
@@ -1803,7 +1803,7 @@ process: 1325400064 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:lora-flux on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:lora-flux on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="3.32">
+    <testcase classname="survey:lora-flux on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="3.30">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 1354347008 bytes on virtual a100
 peak@done: 2030119424 bytes on virtual a100
@@ -1816,7 +1816,7 @@ process: 3217031168 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:pipeline-wan on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:pipeline-wan on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="3.37">
+    <testcase classname="survey:pipeline-wan on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="3.14">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 1875735040 bytes on virtual a100
 peak: 3747000832 bytes on virtual a100
@@ -1825,7 +1825,7 @@ process: 5316280320 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:offload-wan on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:offload-wan on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="1.95">
+    <testcase classname="survey:offload-wan on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="1.33">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@done: 3491842560 bytes on virtual a100
@@ -1838,7 +1838,7 @@ process: 5052039168 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:sequential-wan on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:sequential-wan on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="2.68">
+    <testcase classname="survey:sequential-wan on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="2.22">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 524288 bytes on virtual a100
 peak@done: 1616674816 bytes on virtual a100
@@ -1851,7 +1851,7 @@ process: 2541748224 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:lora-wan on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:lora-wan on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="4.42">
+    <testcase classname="survey:lora-wan on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="3.72">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 1875735040 bytes on virtual a100
 peak@done: 3762729472 bytes on virtual a100
@@ -1864,7 +1864,7 @@ process: 5207228416 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:pipeline-qwenimage on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:pipeline-qwenimage on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="3.61">
+    <testcase classname="survey:pipeline-qwenimage on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="2.48">
       <system-out>residual: 7995392 bytes on virtual a100
 uncollected: 1441947136 bytes on virtual a100
 peak: 2098213376 bytes on virtual a100
@@ -1873,7 +1873,7 @@ process: 2850029568 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:offload-qwenimage on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:offload-qwenimage on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="1.92">
+    <testcase classname="survey:offload-qwenimage on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="1.40">
       <system-out>residual: 6291456 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@done: 1841014272 bytes on virtual a100
@@ -1886,7 +1886,7 @@ process: 2583691264 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:pipeline-cogvideo on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:pipeline-cogvideo on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="4.78">
+    <testcase classname="survey:pipeline-cogvideo on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="2.91">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 277682176 bytes on virtual a100
 peak: 1208838656 bytes on virtual a100
@@ -1895,7 +1895,7 @@ process: 2040528896 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:offload-cogvideo on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:offload-cogvideo on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="4.63">
+    <testcase classname="survey:offload-cogvideo on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="3.55">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@done: 941234176 bytes on virtual a100
@@ -1908,7 +1908,7 @@ process: 1778384896 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:pipeline-ltx on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:pipeline-ltx on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="4.74">
+    <testcase classname="survey:pipeline-ltx on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="2.56">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 354660864 bytes on virtual a100
 peak: 1994344960 bytes on virtual a100
@@ -1917,7 +1917,7 @@ process: 3091202048 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:offload-ltx on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:offload-ltx on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="5.40">
+    <testcase classname="survey:offload-ltx on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="2.49">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak@done: 1353096704 bytes on virtual a100
@@ -1930,7 +1930,7 @@ process: 2483027968 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:vae-kl on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:vae-kl on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="3.04">
+    <testcase classname="survey:vae-kl on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="1.75">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 3406928896 bytes on virtual a100
@@ -1939,7 +1939,7 @@ process: 6243221504 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:vae-kl-tiled on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:vae-kl-tiled on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="2.26">
+    <testcase classname="survey:vae-kl-tiled on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="2.58">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 812636672 bytes on virtual a100
@@ -1948,7 +1948,7 @@ process: 1713373184 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:vae-kl-sliced on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:vae-kl-sliced on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="2.87">
+    <testcase classname="survey:vae-kl-sliced on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="2.14">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 2734305280 bytes on virtual a100
@@ -1957,7 +1957,7 @@ process: 4578082816 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:vae-wan on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:vae-wan on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="8.06">
+    <testcase classname="survey:vae-wan on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="2.91">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 4783085056 bytes on virtual a100
@@ -1966,7 +1966,7 @@ process: 7193231360 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:vae-qwenimage on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:vae-qwenimage on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="7.27">
+    <testcase classname="survey:vae-qwenimage on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="2.94">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 4691769856 bytes on virtual a100
@@ -1975,7 +1975,7 @@ process: 5725224960 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:vae-cogvideox on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:vae-cogvideox on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="5.55">
+    <testcase classname="survey:vae-cogvideox on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="3.23">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 12645997568 bytes on virtual a100
@@ -1984,7 +1984,7 @@ process: 19061014528 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:vae-ltx on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:vae-ltx on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="6.00">
+    <testcase classname="survey:vae-ltx on virtual a100" name="diffusers 0.43.0, torch 2.16.0" time="2.85">
       <system-out>residual: 0 bytes on virtual a100
 uncollected: 0 bytes on virtual a100
 peak: 1886788096 bytes on virtual a100
@@ -1993,7 +1993,7 @@ process: 3418357760 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:finetune-sdxl on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:finetune-sdxl on virtual a100" name="sd-scripts v0.10.1, torch 2.16.0" time="71.24">
+    <testcase classname="survey:finetune-sdxl on virtual a100" name="sd-scripts v0.10.1, torch 2.16.0" time="45.92">
       <system-out>peak@step: 27753571328 bytes on virtual a100
 allocated@step: 22552135680 bytes on virtual a100
 reserved@step: 29548871680 bytes on virtual a100
@@ -2004,7 +2004,7 @@ process: 30089936896 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:finetune-sdxl-2gpu on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:finetune-sdxl-2gpu on virtual a100" name="sd-scripts v0.10.1, torch 2.16.0" time="69.61">
+    <testcase classname="survey:finetune-sdxl-2gpu on virtual a100" name="sd-scripts v0.10.1, torch 2.16.0" time="47.37">
       <system-out>peak@step: 32875349504 bytes on virtual a100
 allocated@step: 27665798144 bytes on virtual a100
 reserved@step: 34288435200 bytes on virtual a100
@@ -2015,7 +2015,7 @@ process: 34829500416 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:network-sdxl on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:network-sdxl on virtual a100" name="sd-scripts v0.10.1, torch 2.16.0" time="87.63">
+    <testcase classname="survey:network-sdxl on virtual a100" name="sd-scripts v0.10.1, torch 2.16.0" time="57.51">
       <system-out>peak@step: 16865791488 bytes on virtual a100
 allocated@step: 8261143040 bytes on virtual a100
 reserved@step: 17339252736 bytes on virtual a100
@@ -2026,7 +2026,7 @@ process: 17880317952 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
   <testsuite name="survey:network-sdxl-2gpu on virtual a100" tests="1" failures="0" errors="0" skipped="0">
-    <testcase classname="survey:network-sdxl-2gpu on virtual a100" name="sd-scripts v0.10.1, torch 2.16.0" time="113.75">
+    <testcase classname="survey:network-sdxl-2gpu on virtual a100" name="sd-scripts v0.10.1, torch 2.16.0" time="74.62">
       <system-out>peak@step: 17206513664 bytes on virtual a100
 allocated@step: 8601668608 bytes on virtual a100
 reserved@step: 17683185664 bytes on virtual a100
@@ -2036,18 +2036,15 @@ reserved: 17683185664 bytes on virtual a100
 process: 18224250880 bytes on virtual a100</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="regressions" tests="9" failures="8" errors="0" skipped="0">
+  <testsuite name="regressions" tests="8" failures="7" errors="0" skipped="0">
     <testcase classname="regressions" name="transformers 5.21.0: peak GPU memory of survey:train-gemma2 rises by 7.87 GiB" time="0.00">
       <failure message="On a virtual a100, in survey:train-gemma2, peak memory is 7.87 GiB higher on transformers 5.21.0 than on 5.20.2." />
     </testcase>
     <testcase classname="regressions" name="transformers 5.0.0: peak GPU memory of survey:generate-mixtral rises by 1.99 GiB" time="0.00">
       <failure message="On a virtual a100, in survey:generate-mixtral, peak memory is 1.99 GiB higher on transformers 5.0.0 than on 4.57.6." />
     </testcase>
-    <testcase classname="regressions" name="transformers 5.0.0: peak GPU memory of survey:load16-mixtral rises by 1.68 GiB" time="0.00">
-      <failure message="On a virtual a100, in survey:load16-mixtral, peak memory is 1.68 GiB higher on transformers 5.0.0 than on 4.57.6." />
-    </testcase>
-    <testcase classname="regressions" name="transformers 5.0.0: peak GPU memory of survey:load16-qwen3_moe rises by 770.0 MiB" time="0.00">
-      <failure message="On a virtual a100, in survey:load16-qwen3_moe, peak memory is 770.0 MiB higher on transformers 5.0.0 than on 4.57.6." />
+    <testcase classname="regressions" name="transformers 5.0.0: peak GPU memory of survey:load16-mixtral rises by 1.71 GiB" time="0.00">
+      <failure message="On a virtual a100, in survey:load16-mixtral, peak memory is 1.71 GiB higher on transformers 5.0.0 than on 4.57.6." />
     </testcase>
     <testcase classname="regressions" name="trl 1.15.0: peak GPU memory of survey:trl-sft-packing rises by 296.0 MiB" time="0.00">
       <failure message="On a virtual a100, in survey:trl-sft-packing, peak memory is 296.0 MiB higher on trl 1.15.0 than on 1.14.2." />
