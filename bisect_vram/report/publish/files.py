@@ -6,7 +6,7 @@ import gc
 import hashlib
 import io
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache as memoize
 from pathlib import Path
 from typing import Any, NoReturn
@@ -35,7 +35,7 @@ _REDACTED = Note("redacted", "Upstream source lines, snapshots and local paths w
 
 
 class Publisher:
-    def __init__(self, result: Result, redact_source: bool) -> None:
+    def __init__(self, result: Result, redact_source: bool, files: Mapping[str, Path] = {}) -> None:
         self._result, self._redact = result, redact_source
         secrets.remember([*result.command, *(repro.command for repro in result.repros)])
         self._scrubber = scrubber_for(result)
