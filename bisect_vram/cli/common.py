@@ -68,6 +68,7 @@ def add_measuring_options(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="keep what runs write there; all other writes are discarded (repeatable; such runs are not cached)",
     )
+    add("--cloud-credentials", action="store_true", help="let runs use your S3 and GCS credentials, also to write")
     add("--repeat", type=int, default=1, metavar="N", help="run the script N times in one process, for `growth`")
     add("--steps", type=int, metavar="N", help="stop after N optimizer steps")
     add("--processes", type=int, metavar="N", help="ranks to start, each on a card of its own")
@@ -80,6 +81,13 @@ def add_measuring_options(parser: argparse.ArgumentParser) -> None:
         const="hub",
         metavar="[NAME=]MODEL",
         help="a real model in place of a repro's empty one; alone, or `hub`: download Hub models whole",
+    )
+    add(
+        "--hub-commit",
+        action="append",
+        default=[],
+        metavar="REPO=COMMIT",
+        help="use this commit in place of a Hub repository's main branch (repeatable)",
     )
     add = parser.add_argument_group("output").add_argument
     add("--out", type=Path, default=Path(DEFAULT_OUT), metavar="DIR", help=f"for the reports (default: {DEFAULT_OUT})")
@@ -168,7 +176,9 @@ def options_from(args: argparse.Namespace) -> Options:
         launcher=args.launcher,
         steps=args.steps,
         real_weights=weights,
+        hub_commits={name: commit for name, _, commit in (text.partition("=") for text in args.hub_commit)},
         writable=args.writable,
+        cloud_credentials=args.cloud_credentials,
         explain=not args.no_explain,
         prove=getattr(args, "prove", False) or prove_runs is not None,
         prove_runs=Options().prove_runs if prove_runs is None else prove_runs,

@@ -34,6 +34,8 @@ def repeating(words: Sequence[str], options: Options, result: Result, args: Sequ
     device = result.device
     if options.device == "auto":
         options = replace(options, device=f"virtual:{device.name}" if device.kind == "virtual" else "cuda")
+    seen = {each.name: each.commit for point in result.points for each in point.hub_commits}
+    options = replace(options, hub_commits=dict(sorted((seen | options.hub_commits).items())))
     if "--env" not in words:
         points = [point for point in result.points if point.packages]
         pythons, torches = {point.python for point in points}, {point.packages.get("torch", "") for point in points}

@@ -21,6 +21,7 @@ STEP_MOMENT = "step {}"  # the name of a recorded moment, with the number of its
 WORKER_FILE = "worker-{}.json"  # a ``PROBE_FILE`` of a process that the script started
 UNFINISHED_FILE = "unfinished-{}"  # a program of a command has begun to use the device, so it owes a ``PROBE_FILE``
 STOPPED_FILE = "stopped-{}"  # it has taken the steps that were asked for
+HUB_COMMITS_FILE = "hub-commits.jsonl"  # each line has the fields of a ``results.result.HubCommit``
 JOURNAL_FILE, STACKS_FILE = "journal.jsonl", "stacks.txt"
 STACKS_SIGNAL = 57  # a real-time signal that nothing else uses: a process that gets it adds to ``STACKS_FILE``
 

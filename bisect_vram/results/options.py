@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 from msgspec import Struct
@@ -38,7 +39,9 @@ class Options(Struct, kw_only=True, frozen=True):
     steps: int | None = None
     #: A fixture's name ("" for the main model) to a path. The key "hub" has Hub models downloaded whole.
     real_weights: dict[str, str] = {}
+    hub_commits: dict[str, str] = {}  # --hub-commit: by ``HubCommit.name``
     writable: list[Path] = []
+    cloud_credentials: bool = False
     explain: bool = True
     prove: bool = False
     prove_runs: int = 24  # the most that one proof may take
@@ -56,6 +59,9 @@ class Options(Struct, kw_only=True, frozen=True):
             raise InputError("--timeout must be more than 0 seconds.")
         if self.prove and not self.explain:
             raise InputError("--prove needs the recordings that --no-explain skips.")
+        for name, commit in self.hub_commits.items():
+            if not re.fullmatch(r"[\w./-]+(@\S+)?=[0-9a-f]{40}", f"{name}={commit}"):
+                raise InputError(f"--hub-commit {name}={commit} is not a repository and a commit's full hash.")
         if self.launcher not in (None, *LAUNCHERS):
             raise InputError(f"--launcher must be one of {', '.join(LAUNCHERS)}.")
 
@@ -76,4 +82,6 @@ class Options(Struct, kw_only=True, frozen=True):
             pairs.append(("--threshold", f"{self.threshold.fraction * 100:g}%,{self.threshold.bytes}"))
         for name, source in self.real_weights.items():
             pairs.append(("--real-weights", "hub" if name == "hub" else f"{name}={source}" if name else source))
-        return [word for pair in pairs for word in pair] + ["--pre"] * self.pre + ["--prove"] * self.prove
+        pairs += [("--hub-commit", f"{name}={commit}") for name, commit in self.hub_commits.items()]
+        switches = ["--pre"] * self.pre + ["--prove"] * self.prove + ["--cloud-credentials"] * self.cloud_credentials
+        return [word for pair in pairs for word in pair] + switches

@@ -70,6 +70,14 @@ class Mark(Struct, frozen=True):
     reserved: int
 
 
+class HubCommit(Struct, frozen=True):
+    """The commit that a run got when it asked the Hub for a branch or tag."""
+
+    name: str  # such as ``org/model``, ``org/model@fp16`` or ``datasets/org/data``; without an ``@``, it is ``main``
+    commit: str
+    endpoint: str = ""  # the Hub's address, or nothing if the run only looked at what was downloaded already
+
+
 class Measurement(Struct, kw_only=True):
     """One run of a repro. Over several processes, each metric is the worst rank's."""
 
@@ -84,6 +92,8 @@ class Measurement(Struct, kw_only=True):
     discarded: list[str] = []  # the paths that it wrote, renamed or deleted, all of which was undone
     absent: dict[str, str] = {}  # metrics that could not be taken, and why
     workspace: int = 0  # cuBLAS workspaces left at the end; not part of ``residual``
+    paged: int = 0  # the state of paged optimizers, which is managed memory and so part of no metric
+    hub_commits: list[HubCommit] = []
     used_device: bool = False
     not_imported: list[str] = []  # installed packages that the script is known not to have imported
     ranks: list[dict[str, int]] = []  # each process's metrics, when there are several
