@@ -8,6 +8,7 @@ import re
 import traceback
 from typing import Any, Iterator
 
+from .lazy_imports import unmasked
 from .patching import hide_our_frames
 
 _DEVICE_OOM = re.compile(r"CUDA out of memory|CUDA error: out of memory|CUBLAS_STATUS_ALLOC_FAILED")
@@ -70,6 +71,7 @@ def _in_library(path: str) -> bool:
 
 
 def describe(error: BaseException) -> dict[str, Any]:
+    error = unmasked(error)
     chain = list(_chain(error))
     for link in chain:
         hide_our_frames(link)
