@@ -48,6 +48,19 @@ class InCheckout(Struct, kw_only=True, frozen=True):
     copy: str = ""  # what stands in for it, once a run has been moved there
 
 
+class PerCommit(Struct, kw_only=True, frozen=True):
+    """Each commit of the package under test brings its own environment. Paths are relative to the repository's top."""
+
+    package: str
+    newest: str = ""  # the commit that lends the repro to those that lack it
+    top: str = ""  # of the user's checkout, if there is one
+    install: list[str] = []  # requirements and lock files; of two that disagree, the later wins
+    versions: list[str] = []  # those of them that only give versions, for packages that something else asks for
+    folders: list[str] = []  # projects to install beside the package, each with any ``[extras]``
+    lowest: list[str] = []  # dependencies whose lower bound moves, so each commit gets the oldest release it allows
+    settings: dict[str, list[str]] = {}  # by commit: the ``with`` of its ``[tool.bisect-vram]``
+
+
 class Workload(Struct, kw_only=True, frozen=True):
     name: str  # with ``:VARIANT``
     description: str = ""
@@ -58,6 +71,7 @@ class Workload(Struct, kw_only=True, frozen=True):
     command_scripts: list[str] = []  # the Python files that it names, relative to ``folder``
     upstream: Upstream | None = None
     checkout: InCheckout | None = None
+    per_commit: PerCommit | None = None
     args: list[str] = []  # ``{FIXTURE}``, ``{repro}`` and ``{scratch}`` are filled in
     user_args: list[str] = []  # from the command line: appended as they are
     env: dict[str, str] = {}
