@@ -26,6 +26,8 @@ JOURNAL_FILE, STACKS_FILE = "journal.jsonl", "stacks.txt"
 STACKS_SIGNAL = 57  # a real-time signal that nothing else uses: a process that gets it adds to ``STACKS_FILE``
 
 MADE_UP_VALUE = "made-up-value"  # a kind of note, which reports group by place
+STEERED_THE_SCRIPT = "may have set a size or chosen a branch"  # how such a note ends, for a line of the user's own
+VALUES_OFF = "values-off"  # a kind of note
 STAND_IN = "stand-in"  # a kind of note
 STAND_INS_FOLDER = os.path.join(FOLDER, "standins")
 
