@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -34,11 +34,21 @@ def git(*words: str | Path, stdin: bytes = b"", variables: Mapping[str, str] = {
     for name, value in (("GIT_HTTP_LOW_SPEED_LIMIT", "1"), ("GIT_HTTP_LOW_SPEED_TIME", "120")):
         env.setdefault(name, value)
     try:
-        return run_tool(["git", *words], env={**env, **variables}, stdin=stdin)
+        return run_tool(["git", *_trust_in_the_workspace(words), *words], env={**env, **variables}, stdin=stdin)
     except ToolError as error:
         if error.output == "git is not installed":
             raise InputError("Commits are read with git, which is not installed.", "Install git.") from None
         raise
+
+
+def _trust_in_the_workspace(words: Sequence[str | Path]) -> list[str]:
+    """In a GitHub ``container:`` job the checkout belongs to the runner's user, so git would refuse to read it."""
+    workspace = os.environ.get("GITHUB_WORKSPACE")
+    if not workspace or "-C" not in words:
+        return []
+    folder = Path(words[words.index("-C") + 1]).resolve()
+    tops = [each for each in (folder, *folder.parents) if each.is_relative_to(Path(workspace).resolve())]
+    return [word for top in tops for word in ("-c", f"safe.directory={top}")]
 
 
 def ask_in(folder: Path, *words: str) -> str:
