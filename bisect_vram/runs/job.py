@@ -21,6 +21,8 @@ class Job(Struct, kw_only=True, frozen=True):
     repeat: int = 1
     virtual: bool = False  # its values are made up, so nothing that it makes may be uploaded
     hollow_hub: bool = False
+    hub_commits: dict[str, str] = {}  # what the Hub's branches are to stand for, by ``HubCommit.name``
+    cloud_credentials: bool = False  # it may use the user's, for S3 and GCS
     value_layer: bool = True  # on the virtual GPU, supply the values that kernels would have computed
     recorder: Guest | None = None  # for a run that explains
     sample: int = 0
