@@ -14,8 +14,9 @@ class Source(Struct, kw_only=True, frozen=True):
     """A package taken from a commit."""
 
     package: str
-    repo: str
+    repo: str  # ends in ``#subdirectory=FOLDER`` for a project below the repository's top
     commit: str
+    part_of: str = ""  # the package under test, if this is another project of its repository and moves with it
 
 
 class Lock(Struct, kw_only=True, frozen=True):
@@ -43,7 +44,7 @@ class Lock(Struct, kw_only=True, frozen=True):
     @property
     def key(self) -> str:
         """Equal for equal content, however it was arrived at."""
-        commits = sorted((source.package, source.commit) for source in self.sources)
+        commits = sorted((each.package, each.commit, *each.repo.split("#subdirectory=")[1:]) for each in self.sources)
         edits = [*sorted(self.claims.items()), *sorted(self.patched.items())]
         return digest(self.python, self.packages, commits, self.torch_backend, self.interpreter, *edits)
 

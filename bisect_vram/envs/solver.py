@@ -31,6 +31,7 @@ class Problem(Struct, kw_only=True, frozen=True):
     constraints: list[str] = []
     provided: list[str] = []  # packages that come from commits, and must not come from the index
     torch_backend: str | None = None
+    lowest: list[str] = []  # with any, each requirement gets its oldest release; for these, the oldest with a wheel
 
 
 def pin(name: str, version: str) -> str:
@@ -63,6 +64,8 @@ def solve(
         if problem.as_of:
             words.append(f"--exclude-newer={problem.as_of}")
             words += [f"--exclude-newer-package={name}={date}" for name, date in later.items()]
+        if problem.lowest:
+            words += ["--resolution=lowest-direct", *(f"--only-binary={name}" for name in problem.lowest)]
         if problem.torch_backend:
             words.append(f"--torch-backend={problem.torch_backend}")
         words += ["--no-header", "--no-annotate", *index_settings.settings().uv_args(), "requirements.txt"]
