@@ -19,7 +19,7 @@ from support.hub import LocalHub, safetensors
 import bisect_vram
 from bisect_vram.runs.isolation import mechanisms
 from bisect_vram.support import cache
-from bisect_vram.support.errors import InputError
+from bisect_vram.support.errors import Error, InputError
 from bisect_vram.support.shipped import PACKAGE
 
 SCRIPTS = Path(__file__).parent / "scripts"
@@ -100,18 +100,16 @@ def use(bench, monkeypatch):
     return choose
 
 
-@pytest.mark.parametrize(
-    ("mechanism", "user", "compiler"), [*((*pair, True) for pair in USERS), ("landlock", "same", False)]
-)
-def test_random_changes_behave_as_on_a_plain_disk_and_leave_no_trace(bench, use, mechanism, user, compiler):
-    measure, seeds = use(mechanism, user, compiler), 8
+@pytest.mark.parametrize(("mechanism", "user"), USERS)
+def test_random_changes_behave_as_on_a_plain_disk_and_leave_no_trace(bench, use, mechanism, user):
+    measure, seeds = use(mechanism, user), 8
     theirs, plain = bench.folder / "theirs", bench.folder / "plain"
     for top in (theirs, plain):
         for seed in range(seeds):
             fill(top / str(seed), ["a/a", "a/b/a", "a/b/b", "a/c/d", "b/a/a", "b/b", "c/c/a", "c/d"], "0123456789")
             (top / str(seed) / "d").symlink_to("a/b")
     shutil.copy(SCRIPTS / "churn.py", bench.script)
-    before, words = snapshot(theirs), ["children" if compiler else "alone", str(seeds)]
+    before, words = snapshot(theirs), [str(seeds)]
     point = measure("--env", sys.executable, args=[theirs, *words])
     assert snapshot(theirs) == before
     expected = subprocess.run([sys.executable, bench.script, plain, *words], capture_output=True, text=True, check=True)
@@ -266,14 +264,34 @@ assert [open(name).read() for name in names] == [tiny.__version__] * 2
     assert not Path("mine.txt").exists() and not Path("/dev/shm", bench.token).exists()
 
 
-@pytest.mark.parametrize("compiler", [True, False])
-def test_the_weakest_way_warns_first_and_in_the_result(bench, use, compiler):
+def test_the_weakest_way_warns_first_and_in_the_result(bench, use):
     fill(bench.project, ["old.txt"])
     bench.script.write_text("open('old.txt', 'a').write('!')\nprint(open('old.txt').read())")
-    point = use("redirect", compiler=compiler)("--env", sys.executable)
+    point = use("redirect")("--env", sys.executable)
     [warning] = [note["message"] for note in point["notes"] if note["kind"] == "unguarded"]
     assert " ".join(point["said"].split()).index(warning) < " ".join(point["said"].split()).index("Running train.py")
     assert (point["printed"], Path("old.txt").read_text()) == (["the user's!"], "the user's")
+
+
+def test_with_no_compiler_and_no_kernel_support_nothing_runs_until_all_is_writable(bench, use):
+    use("redirect", compiler=False)
+    bench.write("")
+    for writable in ([], [Path("kept")]):
+        with pytest.raises(Error, match="cannot be discarded") as caught:
+            bench.measure(writable=writable)
+        assert "--writable /" in caught.value.hint and not bench.tally
+    assert bench.measure(writable=[Path("/")]).status == "ok"
+
+
+@pytest.mark.parametrize("mechanism", KERNEL)
+def test_with_no_compiler_the_kernel_guards_downloads_too(bench, use, mechanism):
+    use(mechanism, compiler=False)
+    name = ".cache/huggingface/hub/models--org--model/blobs/weights"
+    fill(bench.folder / "home", [name])
+    bench.write(f"open(os.path.expanduser('~/{name}'), 'w').write('made up')")
+    point = bench.measure()
+    assert (bench.folder / "home" / name).read_text() == "the user's"
+    assert point.status == "ok" if mechanism == "overlay" else "--writable" in point.reason
 
 
 def test_bad_settings_are_named(bench, monkeypatch):

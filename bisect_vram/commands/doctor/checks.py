@@ -127,6 +127,8 @@ def _has_build(device: Device, release: str) -> bool:
 
 def _files(progress: Progress) -> tuple[Status, str]:
     means = mechanisms.available(progress)
+    if not means.guards_all:
+        return "unavailable", "With no overlays, no Landlock and no C compiler, a run needs --writable /."
     guards = {
         "overlay": "Overlay mounts take a run's writes.",
         "landlock": "Landlock guards them, and writes go to copies.",

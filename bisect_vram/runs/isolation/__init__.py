@@ -8,8 +8,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...guest.protocol import FILES_VARIABLE, Guest, IsolationPlan, ReadsSettings, RedirectSettings
+from ...guest.protocol import FILES_VARIABLE, Guest, IsolationPlan, ReadsSettings
 from ...results.result import Measurement, Note
+from ...support.errors import Error
 from . import discarded
 from .lasting import Downloads
 from .mechanisms import Means
@@ -39,7 +40,7 @@ class Journal:
         for name in ("journal", "began"):
             (folder / name).touch()
         kinds = {
-            "w": [*_prefixes(["/proc", *writable]), *_SHARED_MEMORY],
+            "w": [*_prefixes(["/proc", "/sys", *writable]), *_SHARED_MEMORY],
             "d": _prefixes(_real([cache.folder for cache in downloads])),
             "f": _fetched(downloads),
             "n": self.not_inputs,
@@ -73,14 +74,21 @@ class Isolation:
         not_inputs: Sequence[str],
     ) -> None:
         self.means, self.folder, self.plan = means, folder, folder / "plan.json"
-        self._writable, self._downloads = _real([str(folder), *writable]), downloads
-        self.journal = Journal(folder, not_inputs, self._writable, downloads, means.mechanism != "overlay")
+        writable = _real([str(folder), *writable])
+        if not means.guards_all and "/" not in writable:
+            raise Error(
+                "A run's writes cannot be discarded here: there are no overlays, no Landlock and no C compiler.",
+                "Install a C compiler, or add --writable / to let the script change any of your files.",
+            )
+        if not means.library:  # Only the library can tell a download from a save over one.
+            downloads = []
+        self.journal = Journal(folder, not_inputs, writable, downloads, means.mechanism != "overlay")
         (folder / "layers").mkdir()
         plan = IsolationPlan(
-            mechanism="redirect" if "/" in self._writable else means.mechanism,
+            mechanism="redirect" if "/" in writable else means.mechanism,
             cwd=str(cwd),
             layers=str(folder / "layers"),
-            writable=_real([*self._writable, *(cache.folder for cache in downloads)]),
+            writable=_real([*writable, *(cache.folder for cache in downloads)]),
             places=_real([str(cwd), *places]),
         )
         self.plan.write_text(json.dumps(plan))
@@ -95,12 +103,7 @@ class Isolation:
         return loading | {FILES_VARIABLE: str(self.folder)}
 
     def guests(self) -> list[Guest]:
-        if self.means.library:
-            return [Guest("reads", self.journal.settings)]
-        if self.means.mechanism == "overlay":
-            return []
-        writable = [*_prefixes(["/proc", "/dev", *self._writable]), *_fetched(self._downloads)]
-        return [Guest("redirect", RedirectSettings(folder=str(self.folder), writable=writable))]
+        return [Guest("reads", self.journal.settings)] if self.means.library else []
 
     def report(self, measurement: Measurement) -> None:
         """Add what the run wrote, and any caveat, to its measurement."""

@@ -27,10 +27,14 @@ def chosen(paths: Collection[str], origin: str) -> list[str]:
     return list(paths)
 
 
-def shared() -> list[str]:
+def shared_paths() -> list[str]:
     """Caches of the user's own, which all runs share and whose content is not an input."""
     paths = filter(None, os.environ.get(SHARED_VARIABLE, "").split(os.pathsep))
-    return chosen([os.path.abspath(os.path.expanduser(path)) for path in paths], SHARED_VARIABLE)
+    return [os.path.abspath(os.path.expanduser(path)) for path in paths]
+
+
+def shared() -> list[str]:
+    return chosen(shared_paths(), SHARED_VARIABLE)
 
 
 class Downloads(NamedTuple):

@@ -35,14 +35,14 @@ class Means(Struct, frozen=True):
 
     @property
     def guards_all(self) -> bool:
-        """Whether even native code's writes are kept from the user's files."""
+        """Whether anything keeps a run's writes from the user's files."""
         return self.mechanism != "redirect" or self.library is not None
 
     @property
     def warning(self) -> str | None:
-        if self.mechanism != "redirect":
+        if self.mechanism != "redirect" or not self.library:
             return None
-        missed = "a static program or a raw system call" if self.library else "native code or a child program"
+        missed = "a static program or a raw system call"
         return f"Neither overlays nor Landlock guard this run, so a write by {missed} can change your files."
 
 

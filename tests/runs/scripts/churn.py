@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-top, children = Path(sys.argv[1]), sys.argv[2] == "children"
+top = Path(sys.argv[1])
 os.chdir(top)
 
 
@@ -57,14 +57,11 @@ CHANGES = [
     lambda a, b: sorted(os.listdir(a)),
     lambda a, b: replace_from_temporary(a),
     lambda a, b: work_in(a),
+    lambda a, b: run("sh", "-c", 'echo child >> "$0"', a),
+    lambda a, b: run("mv", "-T", a, b),
+    lambda a, b: run("sed", "-i", "s/0/1/", a),
+    lambda a, b: run("rm", "-r", a) if os.path.dirname(os.path.relpath(a)) else None,
 ]
-if children:
-    CHANGES += [
-        lambda a, b: run("sh", "-c", 'echo child >> "$0"', a),
-        lambda a, b: run("mv", "-T", a, b),
-        lambda a, b: run("sed", "-i", "s/0/1/", a),
-        lambda a, b: run("rm", "-r", a) if os.path.dirname(os.path.relpath(a)) else None,
-    ]
 
 
 def some_path():
@@ -72,7 +69,7 @@ def some_path():
     return os.path.join(chance.choice(["", str(top), "../" + top.name]), *parts)
 
 
-for seed in range(int(sys.argv[3])):
+for seed in range(int(sys.argv[2])):
     chance, top = random.Random(seed), Path(sys.argv[1], str(seed))
     os.chdir(top)
     for step in range(120):
