@@ -92,7 +92,7 @@ class Hunk(Struct, kw_only=True):
 class Proof(Struct, kw_only=True):
     """Changed lines of one side that were laid over the other, and measured."""
 
-    patch: str | None  # in the output folder; None where ``--redact-source`` left it out
+    patch: str | None  # in the output folder; None where it is withheld, or ``--redact-source`` left it out
     hunks: list[Hunk]  # their paths are those of a checkout, and their lines are numbered as on ``applies_to``
     moved_bytes: int
     direction: Literal["regression", "fix"]  # what the patch does to the side that it applies to
@@ -100,6 +100,7 @@ class Proof(Struct, kw_only=True):
     taken_from: str
     runs: int  # that the proof took
     smallest: bool = True  # false if the budget of runs ended the search for a smaller one
+    withheld: str | None = None  # why there is no patch, such as "it would carry a secret from train.py"
 
 
 class Advice(Struct, kw_only=True):
