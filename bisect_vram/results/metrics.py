@@ -9,6 +9,8 @@ from ..support.errors import InputError
 PLAIN = ("peak", "reserved", "residual", "uncollected", "growth", "per_step", "process")
 #: Judged where neither the command nor the repro names any.
 DEFAULT = ("peak", "residual", "per_step")
+#: Allocated at the script's last line. It is judged as a mark of the script's own is.
+AT_END = "allocated@end"
 _AT_MARK = re.compile(r"(peak|allocated|reserved|cached)@.+")
 
 

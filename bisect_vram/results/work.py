@@ -25,6 +25,20 @@ class Survived(Struct, kw_only=True, frozen=True):
         return self.error.partition(":")[0]
 
 
+class Swallowed(Struct, kw_only=True, frozen=True):
+    """An error after which an ``except`` block let the run go on, without using the device in place of what failed."""
+
+    error: str  # its type and message
+    file: str  # of that block
+    line: int
+    function: str
+    own: bool = False  # the block is in the user's files, and not in a library
+
+    @property
+    def kind(self) -> str:
+        return self.error.partition(":")[0]
+
+
 class Statement(NamedTuple):
     runs: int  # the most in one call of its function; 0 if that is not known
     device: Literal["", "little", "much"]  # what it allocated there; much is a MiB or more
@@ -64,5 +78,9 @@ class Work(Struct, kw_only=True, frozen=True):
     gradients: int = 0  # bytes, on any device: the most that one optimizer had at a step
     optimizer_state: int = 0
     unseeded: list[str] = []  # places that drew on randomness that no seed fixes, such as ``os.urandom``
-    tests: list[str] = []  # the ids of the pytest tests that passed
+    tests: list[str] = []  # the ids of the pytest and unittest tests that passed
     seeds: str = ""  # a digest of the seeds that the script set: runs that differ in it were not alike
+    timing: list[str] = []  # places where timing may decide the figures: the clock is read, or a thread allocates
+    swallowed: list[Swallowed] = []
+    allocated: int = 0  # all the bytes that were ever allocated on the device, freed since or not
+    stopped: bool = False  # it was ended after ``steps``, as was asked, so the rest of the script did not run

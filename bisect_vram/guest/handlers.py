@@ -1,0 +1,76 @@
+"""Compiles code so that its ``except`` blocks tell the probe when they run.
+
+Python has no cheap hook for an error that is caught, so each block's body is put inside ``with NAME(broad)``. Code that
+meets no error runs exactly as it would.
+"""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import os
+from contextlib import nullcontext, suppress
+from types import CodeType
+from typing import Any, Callable, ContextManager
+
+from .protocol import FOLDER
+
+NAME = "__bisect_vram_handler__"
+FORM = "h1"  # part of the names in the bytecode cache; change it when ``rewrite`` changes
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+#: torch and what it is built on. Their fallbacks give the same result, and they catch errors all the time.
+_LEFT_ALONE = ("torch", "triton", "sympy", "mpmath", "numpy")
+_BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
+
+# The probe replaces these two.
+watcher: Callable[[bool], ContextManager[Any]] = nullcontext
+is_compiling: Callable[[], bool] = bool
+
+
+def _entered(broad: bool) -> ContextManager[Any]:
+    """``torch.compile`` can trace the first branch, so an ``except`` block breaks no graph."""
+    return nullcontext() if is_compiling() else watcher(broad)
+
+
+setattr(builtins, NAME, _entered)
+
+
+def applies_to(path: str) -> bool:
+    _, installed, inside = path.rpartition("-packages" + os.sep)
+    if path.startswith(FOLDER):
+        return False
+    return inside.partition(os.sep)[0] not in _LEFT_ALONE if installed else not path.startswith(_STANDARD_LIBRARY)
+
+
+def can_watch(source: bytes) -> bool:
+    return b"except" in source and b"numba" not in source  # numba compiles from bytecode, and would refuse ours.
+
+
+def compile_watched(source: bytes, path: str) -> CodeType:
+    if can_watch(source):
+        with suppress(SyntaxError, RecursionError):  # Ours may be one nested block too many.
+            return compile(rewrite(ast.parse(source, path)), path, "exec", dont_inherit=True)
+    return compile(source, path, "exec", dont_inherit=True)
+
+
+def rewrite(tree: ast.Module) -> ast.Module:
+    waiting: list[Any] = [tree]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, ast.FunctionDef) and node.name == "__del__":
+            continue  # It may run as Python ends, when ``NAME`` is gone.
+        for field in _BLOCKS:
+            waiting += getattr(node, field, ())
+        if isinstance(node, ast.ExceptHandler):
+            call = ast.Call(ast.Name(NAME, ast.Load()), [ast.Constant(_is_broad(node))], [])
+            block = ast.With([ast.withitem(call, None)], node.body)
+            for part in (*ast.walk(call), block):
+                ast.copy_location(part, node.body[0])
+            node.body = [block]
+    return tree
+
+
+def _is_broad(handler: ast.ExceptHandler) -> bool:
+    """It catches any error, and not only one that its author expected."""
+    names = [getattr(node, "id", "") for node in ast.walk(handler.type)] if handler.type else ["BaseException"]
+    return "Exception" in names or "BaseException" in names
