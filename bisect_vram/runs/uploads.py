@@ -1,4 +1,4 @@
-"""The variables that keep a virtual run's made-up results on this machine: from git's remotes, and from trackers."""
+"""Keeps what a run makes on this machine: from git's remotes, trackers and buckets. For the Hub, see ``guest/hub``."""
 
 from __future__ import annotations
 
@@ -10,25 +10,49 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ..guest import protocol
+from ..guest.protocol import Guest
 from ..support import cache
+from . import buckets
 
-#: Without these, their trackers write to local files. Aim does so unless the script itself names a server.
+#: The values with which a tracker sends nothing, though a script can still call it. Any other becomes the first.
+_LOCAL_MODES = {
+    "WANDB_MODE": ("disabled", "offline", "dryrun"),
+    "SWANLAB_MODE": ("disabled", "offline", "local"),
+    "NEPTUNE_MODE": ("debug", "offline", "read-only"),
+    "COMET_START_ONLINE": ("0",),
+    "COMET_AUTO_LOG_DISABLE": ("1",),
+    "CLEARML_OFFLINE_MODE": ("1",),
+    "DVC_STUDIO_OFFLINE": ("true",),
+    "CODECARBON_SAVE_TO_API": ("false",),
+}
+#: Without these, their trackers write to local files.
 _TRACKER_SERVERS = (
-    "MLFLOW_TRACKING_URI", "MLFLOW_RUN_ID", "MLFLOW_EXPERIMENT_ID",
+    "MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "MLFLOW_RUN_ID", "MLFLOW_EXPERIMENT_ID",
     "TRACKIO_SPACE_ID", "TRACKIO_SERVER_URL", "TRACKIO_DATASET_ID", "TRACKIO_BUCKET_ID", "TRACKIO_WEBHOOK_URL",
 )  # fmt: skip
 _REMOTES = ("https://", "http://", "ssh://", "git://", "git@")
 
 
-def kept_local(inherited: Mapping[str, str]) -> dict[str, str]:
+def guests(declared: Mapping[str, str], cloud_credentials: bool) -> list[Guest]:
+    """For what a script sets up by itself. A repro may have ``declared`` variables that ask for a tracker's server."""
+    wants_a_tracker = not declared.items() <= _without_trackers(declared).items()
+    return [Guest("trackers", None)] * (not wants_a_tracker) + [Guest("buckets", None)] * (not cloud_credentials)
+
+
+def _without_trackers(variables: Mapping[str, str]) -> dict[str, str]:
+    kept = {name: value for name, value in variables.items() if name not in _TRACKER_SERVERS}
+    return kept | {name: modes[0] for name, modes in _LOCAL_MODES.items() if kept.get(name) not in modes}
+
+
+def kept_local(inherited: Mapping[str, str], cloud_credentials: bool = False) -> dict[str, str]:
     """The user's variables, changed so that nothing is pushed or logged to a server."""
-    kept = {name: value for name, value in inherited.items() if name not in _TRACKER_SERVERS}
+    kept = _without_trackers(inherited if cloud_credentials else buckets.withheld(inherited))
     if shutil.which("git", path=kept.get("PATH")):
         kept["PATH"] = os.pathsep.join([str(_git_stand_in()), kept.get("PATH", os.defpath)])
     # A push that gets round the stand-in, by an alias or by git's full path, fails for want of this transport.
     first = int(kept.get("GIT_CONFIG_COUNT") or 0)
     for number, prefix in enumerate(_REMOTES, first):
-        kept[f"GIT_CONFIG_KEY_{number}"] = "url.no-push-from-a-virtual-gpu://.pushInsteadOf"
+        kept[f"GIT_CONFIG_KEY_{number}"] = "url.no-push-from-a-measured-run://.pushInsteadOf"
         kept[f"GIT_CONFIG_VALUE_{number}"] = prefix
     return kept | {"GIT_CONFIG_COUNT": str(first + len(_REMOTES))}
 

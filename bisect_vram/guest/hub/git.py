@@ -1,4 +1,4 @@
-"""Stands in for ``git`` in a virtual run: a push is skipped with a note, and any other command is the real git's.
+"""Stands in for ``git`` in a measured run: a push is skipped with a note, and any other command is the real git's.
 
 It runs as a script, ``python -I -S git.py STAND_IN ARGUMENTS``, so it imports nothing of ours.
 """
@@ -24,7 +24,9 @@ def main(stand_in: str, words: list[str]) -> None:
         os.execvpe("git", ["git", *words], {**os.environ, "PATH": path})
     if settings := os.environ.get("BISECT_VRAM_SETTINGS"):
         with open(settings, "rb") as file, open(os.path.join(json.load(file)["out"], "notes.jsonl"), "a") as notes:
-            print(json.dumps(["hub-upload", "`git push` was skipped, since the run is virtual.", True]), file=notes)
+            print(
+                json.dumps(["hub-upload", "`git push` was skipped: a measured run uploads nothing.", True]), file=notes
+            )
 
 
 if __name__ == "__main__":

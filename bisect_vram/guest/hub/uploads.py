@@ -1,4 +1,4 @@
-"""Keeps a virtual run from changing anything on the Hub: a model trained on made-up values must not replace a real one.
+"""Keeps a run from changing anything on the Hub: no version that is tried may replace the user's model.
 
 The guard is in the HTTP clients, where every request that is not a read is answered with success and never sent.
 hf_xet uploads from native code, so it is kept from its token. For git, see ``runs/uploads.py``.
@@ -24,6 +24,7 @@ SKIPPED = (
 )  # fmt: skip
 _HUB_HOSTS = ("huggingface.co", "www.huggingface.co", "hf.co")
 _READS_BY_POST = re.compile(r"/api/\w+/[^/]+(/[^/]+)?/paths-info(/[^/]+)?$|/oauth/token$|\.git/git-upload-pack$")
+_WHY = "a measured run uploads nothing"
 _NO_COMMIT = "0" * 40
 _NO_OWNER = "not-uploaded"
 _created: set[str] = set()  # the repositories that the script believes it has made, without their owners
@@ -62,7 +63,7 @@ def _instead_of(request: Any) -> _Answer | None:
     if (reads and "/xet-write-token" not in url.path) or not _is_for_hub(request):
         return None
     if not url.path.endswith("/validate-yaml"):  # A model card is checked before it is uploaded.
-        note("hub-upload", f"A change to the Hub was skipped, since the run is virtual ({request.method} {url.path}).")
+        note("hub-upload", f"A change to the Hub was skipped ({request.method} {url.path}): {_WHY}.")
     address = f"{url.scheme}://{url.netloc}"
     if url.path.endswith("/api/repos/create"):
         asked = json.loads(request.body if hasattr(request, "body") else request.read())
@@ -138,7 +139,7 @@ def _guard_xet(xet: Any) -> None:
 
     def address(**arguments: Any) -> Any:
         if arguments["token_type"] == xet.XetTokenType.WRITE:
-            raise PermissionError("bisect-vram lets nothing be uploaded to the Hub from a virtual GPU")
+            raise PermissionError("bisect-vram lets nothing be uploaded to the Hub from a measured run")
         return original(**arguments)  # type: ignore[misc]
 
     if original:
@@ -154,7 +155,7 @@ class _NotUploaded(str):
 
 def skip(original: Any, request: dict[str, Any]) -> Any:
     target = request.get("repo_id") or request.get("bucket_id")
-    note("hub-upload", f"An upload to {target} was skipped, since the run is virtual.")
+    note("hub-upload", f"An upload to {target} was skipped: {_WHY}.")
     if not request.get("run_as_future"):
         return _NotUploaded()
     from concurrent.futures import Future  # It imports logging, and this module is in every process of a run.
