@@ -10,6 +10,7 @@ from typing import Any, Callable
 from ..imports import after_import
 from ..protocol import HubSettings
 from . import uploads
+from .commits import Commits
 
 #: Each of these takes ``repo_id`` and ``cache_dir``. Not every release has them all.
 _CACHE_USERS = {
@@ -17,21 +18,31 @@ _CACHE_USERS = {
     "huggingface_hub._snapshot_download": ("snapshot_download", "get_cached_repo_tree"),
     "huggingface_hub.hf_api": ("resolve_revision",),
 }
+#: Each of these takes ``repo_id`` and ``revision``, as do those above.
+_READERS = {
+    "huggingface_hub.file_download": ("hf_hub_url",),
+    "huggingface_hub.hf_api": ("model_info", "dataset_info", "list_repo_files", "list_repo_tree", "get_paths_info"),
+}
 
 
 def start(settings: HubSettings) -> None:
+    commits = Commits(settings.get("commits", {}))
+
     def patch(module: ModuleType) -> None:
         from .downloads import Downloads
 
         downloads = Downloads(settings["cache"] or "", settings["lasting"], settings["downloads"])
         for name in _CACHE_USERS[module.__name__]:
             _replace(module, name, downloads.call)
-        if settings["read_only"] and module.__name__ == "huggingface_hub.hf_api":
+        for name in (*_CACHE_USERS[module.__name__], *_READERS.get(module.__name__, ())):
+            _replace(module, name, commits.call)
+        if module.__name__ == "huggingface_hub.hf_api":
             for name in uploads.SKIPPED:
                 _replace(module, name, uploads.skip)
 
-    if settings["read_only"]:
-        uploads.start()
+    # Otherwise a download is a link into a folder of blobs that all repositories share, and that no run may add to.
+    after_import("huggingface_hub.constants", lambda constants: setattr(constants, "HF_HUB_DISABLE_SHARED_BLOBS", True))
+    uploads.start()
     for name in _CACHE_USERS:
         after_import(name, patch)
 

@@ -194,9 +194,13 @@ def _borrow(theirs: Path, ours: Path) -> None:
         for part in ("snapshots", ".no_exist", "trees", "refs"):
             for source in theirs.joinpath(part).rglob("*"):
                 target = ours / source.relative_to(theirs)
-                if source.is_file() and not target.exists():
+                if source.is_file() and (not target.exists() or (part == "refs" and _is_newer(source, target))):
                     with suppress(OSError, sparse.NotHollowable):  # It is then downloaded like any other.
                         _borrow_file(source, target, link=part == "snapshots")
+
+
+def _is_newer(source: Path, target: Path) -> bool:
+    return source.stat().st_mtime_ns > target.stat().st_mtime_ns
 
 
 def _borrow_file(source: Path, target: Path, *, link: bool) -> None:

@@ -27,6 +27,8 @@ class RemoteFile:
         given.update(filename=filename, subfolder=None)
 
         located = {**given, "url": _call(files.hf_hub_url, given)}
+        # Asked for a Xet file's own details, as huggingface_hub 2.8 asks by default, the Hub does not name its storage.
+        located["headers"] = {"Accept": "*/*", **(request.get("headers") or {})}
         metadata = _within_rate_limit(lambda: _call(files.get_hf_file_metadata, located))
         self.commit: str = metadata.commit_hash
         if not re.fullmatch(r"[0-9a-f]{40}", self.commit or ""):

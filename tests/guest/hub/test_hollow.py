@@ -39,7 +39,7 @@ class Runner:
         """The lines that the code printed, or its error."""
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("BISECT_VRAM_CACHE", str(self.folder / "ours"))
-            guest = launch.hub_guest(hollow, read_only=True, lasting=[str(self.folder / "kept")])
+            guest = launch.hub_guest(hollow, {}, lasting=[str(self.folder / "kept")])
             self.scratch = cache.area("scratch")
         out = Path(tempfile.mkdtemp(dir=self.folder))
         variables = {
