@@ -15,7 +15,7 @@ typedef struct {
     pid_t pid;
     bool context[MAX_CARDS];
     size_t fixed[MAX_CARDS];   /* context included */
-    size_t managed[MAX_CARDS]; /* gives way to fixed memory, by paging to the host */
+    size_t managed[MAX_CARDS]; /* gives way to fixed memory by paging, and NVML charges it to no process */
 } Account;
 
 static struct {
@@ -84,14 +84,8 @@ static size_t room_on(int card) {
     return used < settings()->capacity ? settings()->capacity - used : 0;
 }
 
-static size_t resident(const Account *account, int card) {
-    size_t room = account->managed[card] ? room_on(card) : 0;
-    return account->fixed[card] + (account->managed[card] < room ? account->managed[card] : room);
-}
-
 static void record_peak(int card) {
-    size_t bytes = resident(own, card);
-    if (bytes > ledger->process_peak) ledger->process_peak = bytes;
+    if (own->fixed[card] > ledger->process_peak) ledger->process_peak = own->fixed[card];
 }
 
 bool has_context(int card) { return own && own->context[card]; }
@@ -125,7 +119,6 @@ void refund(int card, size_t bytes) {
 void charge_managed(int card, int64_t bytes) {
     enter();
     if ((int64_t)own_account()->managed[card] + bytes >= 0) own->managed[card] += bytes;
-    record_peak(card);
     leave();
 }
 
@@ -135,7 +128,7 @@ int card_holders(int card, Holder *holders, int room) {
     for (int i = 0; i < MAX_ACCOUNTS; i++) {
         const Account *account = &ledger->accounts[i];
         if (!account->context[card]) continue;
-        if (count < room) holders[count] = (Holder){account->pid, resident(account, card)};
+        if (count < room) holders[count] = (Holder){account->pid, account->fixed[card]};
         count++;
     }
     leave();
@@ -143,8 +136,9 @@ int card_holders(int card, Holder *holders, int room) {
 }
 
 size_t card_used(int card) {
-    Holder holders[MAX_ACCOUNTS];
     size_t used = 0;
-    for (int i = card_holders(card, holders, MAX_ACCOUNTS); i--;) used += holders[i].bytes;
+    enter();
+    for (int i = 0; i < MAX_ACCOUNTS; i++) used += ledger->accounts[i].fixed[card] + ledger->accounts[i].managed[card];
+    leave();
     return used < settings()->capacity ? used : settings()->capacity;
 }
