@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from ...results.result import Gate, Point, Result
 from ...support.sizes import format_size
 from ..render.words import series, short
