@@ -86,10 +86,7 @@ def test_variants_are_compared_with_the_first(stated, tmp_path):
     result = bisect_vram.measure(["repro/", "repro/:same", "repro/:old"], options=options)
     [change] = result.changes
     assert (change.kind, change.direction, change.after, change.confirmed) == ("variant", "fix", "repro:old", True)
-    assert [note.message for note in result.notes] == [
-        "No change in peak between repro and repro:same.",
-        "Made-up values do not bear on this: none reached a branch or set a shape.",
-    ]
+    assert [note.message for note in result.notes] == ["No change in peak between repro and repro:same."]
 
 
 def test_limits(stated):

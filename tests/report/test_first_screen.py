@@ -98,8 +98,6 @@ def made_up(*places, effect="reached control flow"):
 @pytest.mark.parametrize(
     ("before", "after", "words"),
     [
-        ([], [], "do not bear"),
-        (made_up("lib/masks.py:3"), made_up("lib/masks.py:9"), "unlikely to bear"),
         ([], made_up("lib/masks.py:9"), "may bear on this: they steered the run at lib/masks.py:9"),
         (made_up("train.py:3"), made_up("train.py:3"), "may bear"),
         (*[made_up("lib/moe.py:3", effect="set the shape of a tensor")] * 2, "may bear"),
@@ -111,6 +109,11 @@ def test_one_line_says_whether_made_up_values_bear_on_the_verdict(before, after,
     assert words in str(next(block for block in pages.page(result).blocks if isinstance(block, Paragraph)))
     assert words in str(terminal.summary(result, 100)[1][-1])
     assert bearing(replace(result, device=replace(DEVICE, kind="physical"))) is None
+
+
+@pytest.mark.parametrize("notes", [[], made_up("lib/masks.py:3")])
+def test_nothing_says_that_made_up_values_do_not_matter(notes):
+    assert bearing(run([point("1", notes=notes), point("2", LEAK, notes=notes)], [change("1", "2", 0, LEAK)])) is None
 
 
 @pytest.mark.parametrize(
