@@ -87,6 +87,10 @@ class Entry:
     UNSEEN_VARIABLES = "h"  # a program has copied them all, and may read any
     VARIABLES_WATCHED = "w"  # cancels one ``UNSEEN_VARIABLES``
     UNKNOWN = "?"  # something was read that cannot be named
+    SETTING = "u"  # a ``VARIABLE`` that the user's own code read
+    CONNECTED, LISTENED = "c", "b"  # a TCP port, a space and the socket's inode
+    CONNECTED_TO_HUB = "m"  # the inode of a ``CONNECTED`` socket whose answers are followed by their commits
+    SIGNALLED, KILLED = "k", "x"  # a process id, a space and a signal: the run sent it; the process died of it
 
 
 class RedirectSettings(TypedDict):
@@ -168,6 +172,7 @@ class ServerRequest(TypedDict):
 
     stages: list[str]
     libraries: str  # an ``import`` statement to run there, or nothing
+    reads: ReadsSettings  # its own journal, in a ``FILES_VARIABLE`` folder that also takes what its imports write
     destination: Destination
 
 
@@ -177,5 +182,6 @@ class ForkRequest(TypedDict):
     variables: dict[str, str]
     destination: Destination
     isolation: str  # the file that holds its ``IsolationPlan``
+    out: str  # as in ``Settings``
     refused: str  # a file to write if the run must start cold instead
     reached: str  # a file for how many of ``FORK_STAGES`` it has imported when it first uses the device

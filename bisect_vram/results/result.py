@@ -104,6 +104,8 @@ class Measurement(Struct, kw_only=True):
     forked: bool = False  # torch had been imported ahead of the script
     host_ram: int = 0  # the most that one process held, without mapped files
     cacheable: bool = True  # false when the network or the machine may have decided the outcome
+    disturbed: bool = False  # a bad download, a kill or the like cut it short, so it says nothing about the code
+    variables: dict[str, str] = {}  # the user's variables that the script read, if they are numbers or switches
     log_tail: str = ""  # the end of the output of a run that is not ``ok``
 
     @property

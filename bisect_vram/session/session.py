@@ -21,7 +21,7 @@ from ..results.result import Measurement, Note, Point, ReproInfo, Result
 from ..runs import variables
 from ..runs.executor import Executor, LocalExecutor
 from ..support import cache
-from ..support.errors import InputError, Unresolvable, Unsuited
+from ..support.errors import InputError, TransientError, Unresolvable, Unsuited
 from ..support.processes import in_parallel
 from ..support.progress import Progress
 from ..versions.candidate import Candidate
@@ -163,7 +163,8 @@ class Session:
         if isinstance(error, Unsuited):
             self.unsuited = self.unsuited or error
         self.say(f"{label}: unresolved: {str(error)[:200]}")
-        return point_of(Measurement(status="unresolved", reason=str(error)), workload, label, candidate)
+        failure = Measurement(status="unresolved", reason=str(error), disturbed=isinstance(error, TransientError))
+        return point_of(failure, workload, label, candidate)
 
     def result(
         self, kind: Literal["run", "measure", "blame", "matrix", "fit"], loaded: Sequence[Workload] = (), **parts: Any
