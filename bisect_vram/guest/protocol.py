@@ -48,13 +48,13 @@ class Guest(NamedTuple):
     """A module of this package, whose ``start(settings)`` is called in every Python process of a run."""
 
     name: Literal[
-        "bytecode", "reads", "redirect", "pin_cards", "values", "standins", "hub", "min_version", "probe", "recorder"
+        "bytecode", "reads", "pin_cards", "cap", "values", "standins", "hub", "min_version", "probe", "recorder"
     ]
     settings: (
         BytecodeSettings
         | ReadsSettings
-        | RedirectSettings
         | PinSettings
+        | CapSettings
         | HubSettings
         | StandInSettings
         | ProbeSettings
@@ -93,11 +93,6 @@ class Entry:
     SIGNALLED, KILLED = "k", "x"  # a process id, a space and a signal: the run sent it; the process died of it
 
 
-class RedirectSettings(TypedDict):
-    folder: str  # holds ``shadow/`` and ``gone/``
-    writable: list[str]  # how the paths begin that are left alone
-
-
 Mechanism = Literal["overlay", "landlock", "redirect"]
 
 
@@ -115,6 +110,11 @@ class PinSettings(TypedDict):
     cards: list[str]  # as CUDA_VISIBLE_DEVICES names them
     uuids: list[str]
     order: str  # the CUDA_DEVICE_ORDER in which they have those numbers
+
+
+class CapSettings(TypedDict):
+    capacity: int  # the total that each card seems to have
+    limit: int  # what PyTorch's allocator may reserve of it
 
 
 class StandInSettings(TypedDict):
