@@ -56,7 +56,11 @@ def add_measuring_options(parser: argparse.ArgumentParser) -> None:
     add("--capacity", type=parse_size, metavar="SIZE", help="the memory of each card, such as 14.75GiB")
     add("--cards", type=int, default=1, metavar="N", help="cards that one process may use (default: 1)")
     add = parser.add_argument_group("runs").add_argument
-    add("--threshold", metavar="N%,SIZE", help="the least change that counts: either part or both (default: 2%%,4MiB)")
+    add(
+        "--threshold",
+        metavar="N%,SIZE",
+        help="the least change that counts: either part or both (default: 2%%,4MiB, or 256MiB)",
+    )
     add("--timeout", type=_seconds, metavar="SECONDS", help="for one run; 90, 20m or 2h (default: 30m)")
     add("--jobs", type=int, metavar="N", help="runs at once (default: what cores, RAM and cards allow)")
     add("--fresh", action="store_true", help="ignore cached measurements")
@@ -144,7 +148,8 @@ def parse_threshold(text: str | None) -> Threshold:
             size = parse_size(part)
     if fraction is not None and not 0 <= fraction < math.inf:
         raise InputError(f"--threshold {text!r} is not a percentage.", "Write it like 5%, 100MiB or 5%,100MiB.")
-    return Threshold(fraction or 0.0, Threshold().bytes if size is None else size)
+    usual = Threshold()
+    return Threshold(fraction or 0.0, usual.bytes if size is None else size, stated=fraction == usual.fraction)
 
 
 def options_from(args: argparse.Namespace) -> Options:

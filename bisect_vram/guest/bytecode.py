@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import _imp
 import fcntl
+import functools
 import marshal
 import os
 import sys
@@ -15,10 +16,12 @@ from importlib.machinery import SourceFileLoader
 from importlib.util import MAGIC_NUMBER, source_hash
 from typing import Any, BinaryIO
 
+from . import handlers
 from .protocol import BytecodeSettings
 
 _folder = ""
 _compile_source: Any = SourceFileLoader.source_to_code
+_get_code: Any = SourceFileLoader.get_code
 
 
 def start(settings: BytecodeSettings) -> None:
@@ -32,9 +35,15 @@ def start(settings: BytecodeSettings) -> None:
         _imp._fix_co_filename(code, path)  # type: ignore[attr-defined]
         return code
 
+    def get_code(self: Any, name: str) -> Any:
+        """A ``.pyc`` file lacks what ``handlers`` adds."""
+        path = self.get_filename(name)
+        return self.source_to_code(self.get_data(path), path) if handlers.applies_to(path) else _get_code(self, name)
+
     with suppress(OSError):
         os.makedirs(_folder, exist_ok=True)
     SourceFileLoader.source_to_code = source_to_code  # type: ignore[method-assign]
+    SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
 
 
 def compile_ahead(source: bytes, path: str) -> None:
@@ -45,6 +54,9 @@ def compile_ahead(source: bytes, path: str) -> None:
 def _body(source: bytes, path: str, take_turns: bool) -> bytes:
     """Runs that start together want the same file at the same moment. With ``take_turns``, one compiles it."""
     entry, body = os.path.join(_folder, f"{source_hash(source).hex()}-{len(source)}"), None
+    compile_source: Any = functools.partial(_compile_source, None)
+    if handlers.applies_to(path) and handlers.can_watch(source):
+        entry, compile_source = f"{entry}-{handlers.FORM}", handlers.compile_watched
     with suppress(OSError), open(entry, "rb", buffering=0) as file:
         body = _checked(file)
     if body is None:
@@ -54,10 +66,10 @@ def _body(source: bytes, path: str, take_turns: bool) -> bytes:
                 file.seek(0)
                 body = _checked(file)
             if body is None:
-                body = marshal.dumps(_compile_source(None, source, path))
+                body = marshal.dumps(compile_source(source, path))
                 file.truncate(0)
                 file.write(source_hash(body) + body)
-    return body or marshal.dumps(_compile_source(None, source, path))
+    return body or marshal.dumps(compile_source(source, path))
 
 
 def _checked(file: BinaryIO) -> bytes | None:

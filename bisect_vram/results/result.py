@@ -5,6 +5,7 @@ Saved results must open in every later release: add fields with defaults, and ne
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Mapping
 from statistics import median_low
 from typing import Literal
@@ -38,6 +39,12 @@ class Threshold(Struct, frozen=True):
 
     fraction: float = 0.02
     bytes: int = 4 * MIB
+    stated: bool = False  # the user asked for the default's percentage, and so for no ``ceiling``
+
+    @property
+    def ceiling(self) -> float:
+        """The most that the percentage may come to. On a large run, the default one would hide a gibibyte."""
+        return 256 * MIB if self.fraction == Threshold().fraction and not self.stated else math.inf
 
     def of(self, metric: str) -> Threshold:
         """A leak counts when 1,024 steps of it would."""
