@@ -13,7 +13,7 @@ from ..search.comparison import seems
 from ..support.errors import InputError
 from ..support.processes import in_parallel
 from .evidence import Evidence
-from .findings import Wanted, settle
+from .findings import settle
 from .range_runs import RangeRuns
 from .ranges import bisect
 
@@ -31,7 +31,7 @@ def bisect_each(
         raise InputError("A survey needs both ends of its range.", "Write A..B, or name one scenario.")
     with lines[0].session.forking():
         if scenarios:
-            close_in(scenarios, _any_step, exhaustive=exhaustive)
+            close_in(scenarios, samples=len(scenarios[0].candidates) if exhaustive else 2)
         known = dict(zip(scenarios, settle(scenarios, _any_step, commits=commits), strict=True))
         found = [
             known.get(line)
@@ -43,12 +43,14 @@ def bisect_each(
     return found
 
 
-def close_in(lines: Sequence[RangeRuns], wanted: Wanted, *, exhaustive: bool = False) -> None:
-    """Measure the ends, and close in on each ``wanted`` step with single runs."""
+def close_in(lines: Sequence[RangeRuns], samples: int) -> None:
+    """Measure that many evenly spread candidates, the ends first, and close in on each step with single runs."""
     _run_together(lines, _unread_end)
-    moved = [line for line in lines if exhaustive or _steps(line, wanted)]
-    lines[0].session.say(f"Searching {len(moved)} of {len(lines)} scenarios further.")
-    _run_together(moved, _unread if exhaustive else lambda line: _halves(line, wanted))
+    _run_together(lines, lambda line: _unread(line, samples))
+    moved = [line for line in lines if _verdict(line).outcome in ("changed", "inconclusive")]
+    if len(lines) > 1:
+        lines[0].session.say(f"Searching {len(moved)} of {len(lines)} scenarios further.")
+    _run_together(moved, _halves)
 
 
 def _any_step(line: RangeRuns, step: Step) -> bool:
@@ -79,8 +81,9 @@ def _ran(line: RangeRuns) -> list[int]:
     return [index for index, reading in line.readings().items() if reading.ran]
 
 
-def _unread(line: RangeRuns) -> list[int]:
-    return [index for index in range(len(line.candidates)) if index not in line.runs]
+def _unread(line: RangeRuns, samples: int) -> list[int]:
+    last = len(line.candidates) - 1
+    return sorted({number * last // max(samples - 1, 1) for number in range(samples)} - line.runs.keys())
 
 
 def _unread_end(line: RangeRuns) -> list[int]:
@@ -92,9 +95,12 @@ def _unread_end(line: RangeRuns) -> list[int]:
     return [*_halfway(line, ran[0], 0), *_halfway(line, ran[-1], last)] if ran else []
 
 
-def _halves(line: RangeRuns, wanted: Wanted) -> list[int]:
+def _halves(line: RangeRuns) -> list[int]:
     """The middle of each step or, where it holds candidates that do not run, the way to those from both sides."""
-    pairs = [(step.before, step.after) for step in _steps(line, wanted) if step.kind == "step"]
+    readings = line.readings()
+    if any(reading.random for reading in readings.values()):  # Single runs of such a repro show no step.
+        return search.next_steps(len(line.candidates), readings, line.workload.metrics, line.session.threshold)
+    pairs = [(step.before, step.after) for step in _verdict(line).steps if step.kind == "step"]
     return sorted({index for a, b in pairs for index in (*_halfway(line, a, b), *_halfway(line, b, a))})
 
 
@@ -105,9 +111,8 @@ def _halfway(line: RangeRuns, start: int, end: int) -> list[int]:
     return [(start + nearest) // 2] if abs(nearest - start) > 1 else []
 
 
-def _steps(line: RangeRuns, wanted: Wanted) -> list[Step]:
-    verdict = search.judge(len(line.candidates), line.readings(), line.workload.metrics, line.session.threshold)
-    return [step for step in verdict.steps if wanted(line, step)]
+def _verdict(line: RangeRuns) -> search.Verdict:
+    return search.judge(len(line.candidates), line.readings(), line.workload.metrics, line.session.threshold)
 
 
 def _excuse_absence(line: RangeRuns, scan: Scan) -> None:

@@ -22,6 +22,10 @@ class Pick(Struct, kw_only=True, frozen=True):
     commit: bool = False
 
 
+def _versions(picks: dict[str, Pick]) -> str:
+    return ", ".join(f"{package} {pick.name}" for package, pick in picks.items())
+
+
 class Axis(Struct, kw_only=True):
     package: str
     picks: list[Pick]  # oldest first
@@ -60,6 +64,12 @@ class Cell(Struct, kw_only=True):
     over: list[Budget] = []
     compared_with: str | None = None  # the versions of the earlier cell
     baseline: dict[str, int] = {}  # that cell's judged metrics
+    unseen: str | None = None  # why the night could not judge it
+    accepted: str | None = None  # the reason of an ``[[accept]]`` that names it, and so excuses ``unseen``
+
+    @property
+    def blocks_the_gate(self) -> bool:
+        return self.unseen is not None and self.accepted is None
 
     @property
     def ran(self) -> bool:
@@ -67,7 +77,7 @@ class Cell(Struct, kw_only=True):
 
     @property
     def versions(self) -> str:
-        return ", ".join(f"{package} {pick.name}" for package, pick in self.picks.items())
+        return _versions(self.picks)
 
 
 class Difference(Struct, kw_only=True):
@@ -129,6 +139,14 @@ class Reference(Struct, kw_only=True):
     packages: dict[str, str] = {}
     work: Work | None = None
 
+    @property
+    def versions(self) -> str:
+        return _versions(self.picks)
+
+    def is_of(self, cell: Cell) -> bool:
+        """It has that cell's version on every axis."""
+        return all(self.picks[package].label == pick.label for package, pick in cell.picks.items())
+
 
 class MatrixInfo(Struct, kw_only=True):
     name: str
@@ -146,13 +164,16 @@ class MatrixInfo(Struct, kw_only=True):
 
     @property
     def exit_code(self) -> Exit:
-        """A night on which nothing ran, or from which a shard is missing, never passes."""
+        """A night that could not judge a cell, on which nothing ran, or from which a shard is missing, never passes."""
         new = any(regression.state == "new" for regression in self.regressions)
         if new or any(budget.new for cell in self.cells for budget in cell.over):
             return Exit.GATE_FAILED
+        if any(cell.blocks_the_gate for cell in self.cells):
+            return Exit.NO_ANSWER
+        answered = any(cell.ran or (cell.unseen and cell.accepted) for cell in self.cells)
         if self.shards and not self.merged:
             # One shard may hold only combinations that cannot resolve; the merged result judges the night.
             tried = [cell for cell in self.cells if cell.state not in ("pending", "unresolved", "absent")]
-            return Exit.NO_ANSWER if tried and not any(cell.ran for cell in tried) else Exit.ANSWERED
+            return Exit.NO_ANSWER if tried and not answered else Exit.ANSWERED
         whole = all(cell.state != "pending" for cell in self.cells)
-        return Exit.ANSWERED if whole and any(cell.ran for cell in self.cells) else Exit.NO_ANSWER
+        return Exit.ANSWERED if whole and answered else Exit.NO_ANSWER

@@ -62,14 +62,20 @@ def as_reference(grid: Grid, cell: Cell, point: Point) -> Reference:
     )
 
 
-def references(baseline: Result) -> list[Reference]:
-    """All that a baseline knows: what it carried forward, then its own cells."""
+def references(baseline: Result, in_place: bool) -> list[Reference]:
+    """All that a baseline knows: what it carried forward, then its own cells, but for figures that it did not judge.
+
+    With ``in_place``, a budget that was newly broken there counts as kept, so that it fails the gate again.
+    """
     if baseline.matrix is None:
         return []
     info = baseline.matrix
-    tried = [(cell, baseline.points[cell.point]) for cell in info.cells if cell.point is not None]
-    own = [as_reference(info.grids[cell.grid], cell, point) for cell, point in tried if cell.state != "unresolved"]
-    return [*info.references, *own]
+    known = list(info.references)
+    for cell in info.cells:
+        if cell.point is not None and cell.state != "unresolved" and not (cell.ran and cell.blocks_the_gate):
+            known.append(as_reference(info.grids[cell.grid], cell, baseline.points[cell.point]))
+            known[-1].over = [budget.metric for budget in cell.over if not (in_place and budget.new)]
+    return known
 
 
 def same_device(grid: Grid, other: Grid | Reference) -> bool:

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from datetime import datetime, timezone
+from pathlib import Path
 from typing import Literal
 
 from msgspec.structs import replace
 
+from ...report.publish.ownership import locked
 from ...results.matrix import MatrixInfo
 from ...results.options import Options
 from ...results.result import DeviceInfo, Note, Result
-from ...results.saved import load, locate
+from ...results.saved import RESULT, load, locate
 from ...runs.executor import Executor
 from ...support.errors import InputError
 from ...support.progress import Progress
@@ -48,13 +50,18 @@ def run_matrix(
     options, progress = options or Options(), progress or Progress()
     check_out(options, matrix=True)
     spec, earlier = file.read(os.fspath(matrix)), _baseline(baseline, shard)
+    in_place = bool(baseline and options.out and locate(baseline).resolve() == Path(options.out, RESULT).resolve())
+    if in_place and shard:
+        hint = "Give each shard an --out of its own, and merge them into that folder with `bisect-vram report`."
+        raise InputError(f"One shard would replace the whole baseline in {options.out}.", hint)
     with ExitStack() as stack:
         cells = plan.make(spec, options, progress, _executors(executor, stack, progress))
         _check_baseline(earlier, cells)
         for note in cells.notes:
             progress.say(note.message)
-        night, mine = MatrixRun(cells, earlier, datetime.now(timezone.utc).date().isoformat()), cells.share(shard)
-        night.measure(mine)
+        today = datetime.now(timezone.utc).date().isoformat()
+        night, mine = MatrixRun(cells, earlier, spec.accepts, today, in_place=in_place), cells.share(shard)
+        night.runs.measure(mine)
         with ExitStack() as servers:
             for session in cells.sessions:
                 servers.enter_context(session.forking())
@@ -72,20 +79,21 @@ def run_matrix(
         shard_count=shard[1] if shard else 1,
     )
     points = [night.runs[index].point for index in mine]
-    entries = []
-    for entry in regressions.as_findings(night.regressions.values()):
-        if (key := entry.regression.key) in night.bisections and options.out:
-            entry = output.write_bisection(entry, night.bisections[key], options.out)
-        elif baseline and entry.regression.folder:
-            source = locate(baseline).parent
-            entry = output.carry_bisection(entry, source, options.out, redact_source=options.redact_source)
-        entries.append(regressions.review(entry, info, points, spec.accepts))
+    with locked(Path(options.out)) if options.out else nullcontext():  # The bisections and the night belong together.
+        entries = []
+        for entry in regressions.as_findings(night.regressions.values()):
+            if (key := entry.regression.key) in night.bisections and options.out:
+                entry = output.write_bisection(entry, night.bisections[key], options.out)
+            elif baseline and entry.regression.folder:
+                source = locate(baseline).parent
+                entry = output.carry_bisection(entry, source, options.out, redact_source=options.redact_source)
+            entries.append(regressions.review(entry, info, points, spec.accepts))
 
-    loaded = [grid_plan.workload for grid_plan in cells.grid_plans]
-    result = _gather([session.result("matrix", loaded, points=points) for session in cells.sessions], cells.notes)
-    result.command = _command(os.fspath(matrix), baseline, shard, executor, bisect, options)
-    result = conclude(result, info, entries, earlier.matrix.history if earlier and earlier.matrix else [])
-    return save(result, {name: log for session in cells.sessions for name, log in session.logs.items()}, options)
+        loaded = [grid_plan.workload for grid_plan in cells.grid_plans]
+        result = _gather([session.result("matrix", loaded, points=points) for session in cells.sessions], cells.notes)
+        result.command = _command(os.fspath(matrix), baseline, shard, executor, bisect, options)
+        result = conclude(result, info, entries, earlier.matrix.history if earlier and earlier.matrix else [])
+        return save(result, {name: log for session in cells.sessions for name, log in session.logs.items()}, options)
 
 
 def dry_run(

@@ -23,8 +23,10 @@ from ...support.progress import Progress
 from ...versions.candidate import Candidate
 from ...workloads import survey
 from ...workloads.workload import Workload
+from ..fallback import refuse_unasked_virtual
 from ..finish import package_of
 from .axes import Catalog, matches
+from .baseline import order
 from .file import Block, Exclude, Spec, Wanted
 
 MOST_CELLS = 10_000
@@ -51,10 +53,19 @@ class GridPlan:
     def pins(self, picks: Mapping[str, Pick]) -> list[Candidate]:
         return [self.catalog.candidate(package, pick) for package, pick in picks.items()]
 
+    def environment_of(self, cell: Cell) -> Hashable:
+        """Equal for cells that share an environment."""
+        return self.session, self.kind, *cell.picks.items()
+
+    def since_for(self, cell: Cell) -> dict[str, Pick]:
+        """Where a night with no baseline starts, on each axis on which this cell has the newest version."""
+        newest = {axis.package: axis.picks[-1] for axis in self.grid.axes if cell.picks[axis.package] == axis.picks[-1]}
+        return {name: start for name, start in self.since.items() if name in newest and order(start, newest[name]) < 0}
+
     def trial(self, cell: Cell) -> Trial:
         """A cell is resolved as of its own versions, so that it stays as it is when others are added beside it."""
         pins = self.pins(cell.picks)
-        key = (self.session, self.kind, *cell.picks.items())
+        key = self.environment_of(cell)
         if key not in self.locks:
             self.locks[key] = self.session.resolve(self.workload, pins)
         lock = self.locks[key]
@@ -86,6 +97,9 @@ class Plan:
     def sessions(self) -> list[Session]:
         return list(dict.fromkeys(grid_plan.session for grid_plan in self.grid_plans))
 
+    def grid_plan_of(self, index: int) -> GridPlan:
+        return self.grid_plans[self.cells[index].grid]
+
     def share(self, shard: tuple[int, int] | None) -> range:
         """The cells of a shard. They are dealt out in turn, so each shard gets some of every grid."""
         number, count = shard or (1, 1)
@@ -113,6 +127,8 @@ def make(spec: Spec, options: Options, progress: Progress, executor_for: Callabl
             own = replace(settings, device=card.text)
             with placed(card.place):
                 session = Session(own, progress, executor_for(own))
+            if session.device.kind == "virtual":
+                refuse_unasked_virtual(options, f"This matrix would run on the {session.device}")
             for repro in repros:
                 with placed(repro.place):
                     workload = load_repro(

@@ -11,8 +11,8 @@ from ...results.result import Note, Result
 from ...support import uv
 from ...support.errors import Unresolvable
 from ...support.processes import in_parallel
+from .measuring import reusable
 from .plan import Plan
-from .run import reusable
 
 
 class Planned(Struct, kw_only=True):

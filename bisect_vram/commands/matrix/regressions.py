@@ -14,6 +14,7 @@ from ...results.result import Change, Point, Result
 from ...search.work import shortfall
 from ...support import cache
 from ...support.sizes import format_size
+from .axes import matches
 from .baseline import age, order
 from .file import Accept
 
@@ -68,13 +69,16 @@ def _precedence(entry: Tracked) -> tuple[Any, ...]:
     return regression.state == "new", not regression.folder, not change.confirmed, rank(change)
 
 
-def carried(baseline: Result) -> list[Tracked]:
-    """What the baseline had not seen fixed. Tonight's file says anew which of it is accepted."""
+def carried(baseline: Result, in_place: bool) -> list[Tracked]:
+    """What the baseline had not seen fixed. Tonight's file says anew which of it is accepted.
+
+    With ``in_place``, what was new stays so.
+    """
     unfixed = [entry for entry in entries(baseline) if entry.regression.state != "fixed"]
     return [
         # Snapshots stay in the bisection's folder.
         Tracked(
-            replace(regression, state="open", reason=None),
+            replace(regression, state="new" if in_place and regression.state == "new" else "open", reason=None),
             replace(change, cause=change.cause and replace(change.cause, snapshots=[])),
         )
         for regression, change in unfixed
@@ -84,11 +88,11 @@ def carried(baseline: Result) -> list[Tracked]:
 def review(entry: Tracked, info: MatrixInfo, points: Sequence[Point], accepts: Iterable[Accept]) -> Tracked:
     regression, change = entry
     cell = _latest(entry, info)
-    if cell and cell.point is not None and _mended(entry, points[cell.point]):
+    if cell and cell.point is not None and not cell.blocks_the_gate and _mended(entry, points[cell.point]):
         where = f"fixed with {cell.versions}" if cell.picks else "fixed"
         return Tracked(replace(regression, state="fixed", reason=where), change)
     for accept in accepts:
-        if _covers(accept, change):
+        if covers(accept, change):
             return Tracked(replace(regression, state="accepted", reason=accept.reason), change)
     return entry
 
@@ -120,17 +124,21 @@ def _mended(entry: Tracked, point: Point) -> bool:
     return change.metric in point.metrics and point.metrics[change.metric] <= goal
 
 
-def _covers(accept: Accept, change: Change) -> bool:
-    version = accept.version.lower().removeprefix("v")
-    named = any(
-        label == version or (is_commit(label) and len(version) >= 7 and label.startswith(version))
-        for label in (change.after, *change.untested)
-    )
+def covers(accept: Accept, change: Change) -> bool:
     rise = change.after_bytes - change.before_bytes
     return (
-        named
-        and accept.package == change.package
-        and accept.repro in (None, change.repro, change.repro.partition(":")[0])
+        accept.package == change.package
+        and names(accept, change.repro, [change.after, *change.untested])
         and accept.metric in (None, change.metric)
         and (accept.up_to is None or (not change.lower_bound and rise <= accept.up_to))
     )
+
+
+def names(accept: Accept, repro: str, versions: Iterable[str]) -> bool:
+    """Whether it is for this repro, and for one of these versions of its package."""
+    start = accept.version.lower() if len(accept.version) >= 7 else None
+    named = any(
+        matches(accept.version, version) or (start and is_commit(version) and version.startswith(start))
+        for version in versions
+    )
+    return named and accept.repro in (None, repro, repro.partition(":")[0])

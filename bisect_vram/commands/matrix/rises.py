@@ -17,7 +17,7 @@ from ...investigate.culprits import Group, find_causes
 from ...investigate.evidence import Evidence
 from ...investigate.findings import settle
 from ...investigate.mixing import GOOD
-from ...investigate.mixtures import Mixtures
+from ...investigate.mixtures import Mixtures, force
 from ...investigate.range_runs import RangeRuns
 from ...investigate.releases import narrow, search_releases, whole_move
 from ...investigate.survey import is_standing_rise
@@ -28,6 +28,8 @@ from ...search import Step, differs
 from ...session.session import Session
 from ...session.trial import Trial
 from ...support.errors import Unresolvable
+from ...versions.packages import TORCH_COMPANIONS
+from .baseline import as_reference
 from .plan import GridPlan
 
 
@@ -38,6 +40,7 @@ class Rise:
     earlier: Reference
     bad: Runs
     metrics: list[str]  # those that rose
+    doubt: str | None = None  # why it could be neither confirmed nor dismissed
 
     def size(self, metric: str) -> int:
         return self.bad.point.figures.get(metric, 0) - self.earlier.metrics.get(metric, 0)
@@ -88,7 +91,7 @@ def _investigate(risen_cell: Rise) -> list[tuple[Change, Evidence]]:
     grid_plan, earlier, bad, metrics = risen_cell.grid_plan, risen_cell.earlier, risen_cell.bad, risen_cell.metrics
     assert bad.trial
     session = grid_plan.session
-    trial = Trial(grid_plan.workload, _rebuilt(session, earlier, bad.trial.lock), "the earlier environment")
+    trial = earlier_trial(grid_plan, earlier, bad.trial)
     where = f"{grid_plan.grid.repro} with {bad.trial.label} uses more {' and '.join(metrics)} than before, but"
     if trial.lock.key == bad.trial.lock.key:
         session.note(Note("no-regression", f"{where} no package differs: the repro or its settings changed."))
@@ -107,6 +110,7 @@ def _investigate(risen_cell: Rise) -> list[tuple[Change, Evidence]]:
             "its runs differ too much from each other to tell" if noisy else "not when both environments are run again"
         )
         session.note(Note("inconclusive" if noisy else "no-regression", f"{where} {why}."))
+        risen_cell.doubt = f"it seems to use more {' and '.join(metrics)} than before, but {why}" if noisy else None
         return []
 
     pins = {pin.package: pin for pin in grid_plan.pins(risen_cell.cell.picks)}
@@ -154,6 +158,20 @@ def _undivided(mixtures: Mixtures, rise: Step) -> Evidence:
     why = "No single release could be named." if rise.confirmed else "The earlier environment no longer runs."
     change.control = f"{why} The cause is among: {', '.join(mixtures.moves)}."
     return Evidence(changes=[change])
+
+
+def earlier_trial(grid_plan: GridPlan, earlier: Reference, tonight: Trial) -> Trial:
+    return Trial(grid_plan.workload, _rebuilt(grid_plan.session, earlier, tonight.lock), "the earlier environment")
+
+
+def with_tonights_axes(grid_plan: GridPlan, cell: Cell, earlier: Reference, tonight: Trial) -> Reference | None:
+    """Measure the earlier environment with the cell's own versions in it, if that is a third environment."""
+    before = _rebuilt(grid_plan.session, earlier, tonight.lock)
+    mixed = force(before, tonight.lock, {*cell.picks, *(TORCH_COMPANIONS if "torch" in cell.picks else ())})
+    if earlier.is_of(cell) or mixed.versions == tonight.lock.versions:
+        return None
+    [point] = grid_plan.session.measure([Trial(grid_plan.workload, mixed, "the earlier dependencies", control=True)])
+    return as_reference(grid_plan.grid, cell, point) if point.ran and not point.idle else None
 
 
 def _rebuilt(session: Session, earlier: Reference, tonight: Lock) -> Lock:

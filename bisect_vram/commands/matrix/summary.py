@@ -27,6 +27,7 @@ def conclude(result: Result, info: MatrixInfo, tracked: Sequence[Tracked], past:
     for before, after, axis in neighbours(info):
         a, b = info.cells[before], info.cells[after]
         grid = info.grids[b.grid]
+        b.unseen = b.unseen or _less_work(grid, a, b, result.points)
         for change in _changes(grid, axis, a, b, result.points):
             index = bisected.get((change.repro, grid.card, place(b.picks), *_boundary(change)), len(changes))
             if index == len(changes):
@@ -57,6 +58,16 @@ def directions(grid: Grid, a: Reading, b: Reading) -> dict[str, Direction]:
     metrics = ["peak"] if "oom" in (a.status, b.status) else grid.metrics
     answers = {metric: compare(a, b, metric, Threshold(*grid.threshold)) for metric in metrics}
     return {metric: answer for metric, answer in answers.items() if answer == "regression" or answer == "fix"}
+
+
+def _less_work(grid: Grid, a: Cell, b: Cell, points: Sequence[Point]) -> str | None:
+    """A cell with no past is held to the work of the cell before it."""
+    if a.point is None or b.point is None or b.compared_with:
+        return None
+    before, after = Reading.of([points[a.point]]), Reading.of([points[b.point]])
+    if (undone := after.short_of(before)) and "regression" not in directions(grid, before, after).values():
+        return f"it did less work than with {a.versions}: {undone}"
+    return None
 
 
 def _boundary(change: Change) -> tuple[str, ...]:

@@ -34,7 +34,8 @@ def sentence(view: ResultView) -> str:
         told = f"the survey finds {series(amounts)} in {compared}{largest}: in {where}, "
         told += verdict.tell(view, [first], subject=False)
     elif {scan.outcome for scan in deciding_scans(view.result)} == {"unchanged"}:
-        told = f"the survey finds no change in {compared} {_span(view)}"
+        told = f"the survey finds no change that reaches the threshold in {compared} {_span(view)}"
+        told += ", without trying every version between" * any(scan.not_looked_at for scan in view.scans)
     else:
         told = f"the survey gives no answer {_span(view)}, though {compared} showed no change"
     gaps = [f"{len(_unanswered(view)):,} gave no verdict"] if _unanswered(view) else []

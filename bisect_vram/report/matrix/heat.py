@@ -102,9 +102,9 @@ def _shade(
 ) -> Shade:
     point = matrix.point(cell)
     if point is None or not cell.ran:
-        detail = "newly broken" if cell.newly_broken else ""
+        detail = "newly broken" if cell.newly_broken else "not judged" if cell.blocks_the_gate else ""
         return Shade(_BLANK[cell.state], detail, style="bad" if detail else "", link=point.log if point else None)
-    details, link, flagged = [], None, False
+    details, link, flagged = ["not judged"] * bool(cell.unseen), None, cell.blocks_the_gate
     for before, change in steps:
         earlier = matrix.point(before)
         arrow = "▲" if change.direction == "regression" else "▼"

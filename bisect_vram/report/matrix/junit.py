@@ -45,6 +45,9 @@ def _cell(matrix: MatrixView, suite: Element, cell: Cell) -> None:
     case = _case(suite, cell.versions or grid.repro, point.seconds if point else 0)
     if point is None:
         _outcome(case, "skipped", "not run")
+    elif cell.unseen and not any(over.new for over in cell.over):
+        text = "newly broken: " * cell.newly_broken + matrix.why_unjudged(cell, _LONGEST_OUTPUT)
+        _outcome(case, "error" if cell.blocks_the_gate else "skipped", text, point.log_tail)
     elif cell.state == "unresolved":
         _outcome(case, "skipped", f"cannot resolve: {point.reason or ''}")
     elif cell.state == "absent":

@@ -40,6 +40,7 @@ def page(matrix: MatrixView) -> Page:
     sections = [
         *(Section(f"{state.capitalize()} regressions", _regressions(matrix, state)) for state in STATES),
         Section("Over budget", _budgets(matrix)),
+        Section("Cells that could not be judged", _unjudged(matrix)),
         Section("Newly broken", _failures(matrix, broken)),
         Section("Differences between neighbours", _differences(matrix)),
         Section("Heat maps", _maps(matrix)),
@@ -139,6 +140,17 @@ def _budgets(matrix: MatrixView) -> list[Block]:
     return [Bullets(items)] if items else []
 
 
+def _unjudged(matrix: MatrixView) -> list[Block]:
+    """Cells with one reason are told once, and the accepted ones last."""
+    alike: dict[str, list[str]] = {}
+    for cell in sorted(matrix.cells, key=lambda cell: not cell.blocks_the_gate):
+        if cell.unseen:
+            alike.setdefault(matrix.why_unjudged(cell), []).append(matrix.name(cell))
+    items: list[Text] = [[Span(series(names, 4), "strong"), f": {reason}"] for reason, names in alike.items()]
+    hint = "The night does not pass until each is judged, or an `[[accept]]` in the matrix file names its version."
+    return [Bullets(items), *[Paragraph(why.prose(hint))] * bool(matrix.unjudged())] if items else []
+
+
 def _failures(matrix: MatrixView, cells: list[Cell]) -> list[Block]:
     """Cells that fail for one reason are told once."""
     alike: dict[str, list[Cell]] = {}
@@ -162,7 +174,7 @@ def _failures(matrix: MatrixView, cells: list[Cell]) -> list[Block]:
 
 
 def _unresolved(matrix: MatrixView) -> list[Block]:
-    cells = matrix.having("unresolved")
+    cells = [cell for cell in matrix.having("unresolved") if not cell.unseen]
     title = f"{count(len(cells), 'combination')} that cannot be installed, which is no failure"
     return [Section(title, _failures(matrix, cells), folded=True)] if cells else []
 

@@ -20,9 +20,13 @@ def summary(matrix: MatrixView, out: Path | None) -> tuple[list[Table], list[lis
     """Tables, then paragraphs that end with the verdict."""
     tables = [drawn.as_table(details=False) for drawn in heat.maps(matrix)[:_MOST_MAPS]]
     problems: list[Text] = []
-    for cell in sorted(matrix.cells, key=lambda cell: not (cell.newly_broken or cell.over)):
+    for cell in sorted(matrix.cells, key=lambda cell: not (cell.blocks_the_gate or cell.newly_broken or cell.over)):
         problems += [[Span("Over budget:", "bad"), f" {matrix.name(cell)}: {text}"] for text in matrix.overruns(cell)]
-        if cell.state in ("failed", "timeout") and (point := matrix.point(cell)):
+        if cell.unseen:
+            title = "Newly broken:" if cell.newly_broken else "Not judged:"
+            heading = Span(title, "bad" if cell.blocks_the_gate else "strong")
+            problems.append([heading, f" {matrix.name(cell)}: {matrix.why_unjudged(cell, 240)}"])
+        elif cell.state in ("failed", "timeout") and (point := matrix.point(cell)):
             heading = Span("Newly broken:", "bad") if cell.newly_broken else Span("Failed:", "strong")
             problems.append([heading, f" {matrix.name(cell)}: {one_line(point.reason or '', 200)}"])
     if len(problems) > _MOST_LINES:

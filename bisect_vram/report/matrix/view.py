@@ -40,6 +40,14 @@ class MatrixView:
     def newly_broken(self) -> list[Cell]:
         return [cell for cell in self.cells if cell.newly_broken]
 
+    def unjudged(self) -> list[Cell]:
+        """Those that keep the night from passing."""
+        return [cell for cell in self.cells if cell.blocks_the_gate]
+
+    def why_unjudged(self, cell: Cell, most: int = 600) -> str:
+        accepted = f" (accepted: {cell.accepted})" if cell.accepted else ""
+        return one_line(cell.unseen or "", most) + accepted
+
     def name(self, cell: Cell) -> str:
         grid = self.info.grids[cell.grid]
         name = short(grid.repro) + (f" with {cell.versions}" if cell.picks else "")
@@ -70,7 +78,7 @@ class MatrixView:
         return f"{count(len(steps), 'difference')} in the {cells}{told}"
 
     def sentence(self) -> str:
-        info, ran = self.info, self.having("ok", "oom")
+        info, ran, unjudged = self.info, self.having("ok", "oom"), self.unjudged()
         name = f"the matrix {short(info.name)}"
         if self.is_shard:
             name = f"shard {info.shards[0]}/{info.shard_count} of {name}"
@@ -78,6 +86,10 @@ class MatrixView:
             card = f" on {new[0].card}" if len(self.cards) > 1 else ""
             example = f"{', the largest' if len(new) > 1 else ''}{card}: {self.tell(new[0])}"
             clauses = [f"{name} has {count(len(new), 'new regression')}{example}"]
+        elif unjudged:
+            first = f"{self.name(unjudged[0])} could not be judged ({self.why_unjudged(unjudged[0], 240).rstrip('.')})"
+            others = f", nor could {count(len(unjudged) - 1, 'other cell')}" * (len(unjudged) > 1)
+            clauses = [f"{name} does not pass, since {first}{others}"]
         elif info.exit_code == Exit.NO_ANSWER or not ran:
             missing = len(self.having("pending"))
             why = f"{missing:,} of {count(len(self.cells), 'cell')} never ran" if missing else "no cell gave figures"
@@ -91,12 +103,15 @@ class MatrixView:
             else:
                 clauses = [f"{name}, which has no baseline, shows {self._differences(cells)}"]
         broken = len(self.newly_broken())
+        excused = sum(bool(cell.unseen and cell.accepted) for cell in self.cells)
         tallies = [
             (len(self.regressions("open")), "regression", "{is} still open"),
             (len(self.regressions("fixed")), "regression", "{is} fixed"),
             (sum(bool(cell.over) for cell in self.cells), "cell", "{is} over budget"),
             (broken, "cell", "{is} newly broken"),
             (len(self.having("failed", "timeout")) - broken, "other cell" if broken else "cell", "failed"),
+            (len(unjudged) if new else 0, "cell", "could not be judged"),
+            (excused, "cell", "{is} accepted without being judged"),
             (len(self.having("oom")), "cell", "ran out of memory"),
             (len(self.having("pending")) if new else 0, "cell", "never ran"),
         ]

@@ -23,7 +23,7 @@ from ..render import markdown
 from ..render.chart_cache import remembered
 from ..render.document import Page
 from .files import Publisher, logs, with_source
-from .ownership import OutputFolder, is_within
+from .ownership import OutputFolder, is_within, locked
 
 _NUMBERS = re.compile(rb"\[\n +(-?\d[\d.e+-]*),\n +(\d+),\n +(\d+)\n +\]")
 
@@ -45,35 +45,42 @@ def write(
     ``redact_source`` also removes upstream source lines, snapshots and every local absolute path.
     """
     out = Path(out)
-    publisher = Publisher(result, redact_source)
-    published = publisher.result()
     try:
-        folder = OutputFolder(out)
-        copied = {
-            name: path
-            for name in logs(result) + ([] if redact_source else with_source(result))
-            if is_within(name) and (path := _source(name, sources or {}, folder))
-        }
-        # A bisection's folder that is rebuilt by itself keeps its issue.md.
-        issue = issue or (out.absolute().parent.name == "bisections" and folder.ours(ISSUE) is not None)
-        names = [RESULT, HTML, MARKDOWN, *[JUNIT] * bool(result.matrix), *[ISSUE] * issue, *copied]
-        folder.check(names)
-        bisections = [regression.folder for regression in result.matrix.regressions] if result.matrix else []
-        folder.keep_only(names, bisections)
-        if redact_source or not _holds(out, published):
-            folder.write(RESULT, _encode(published))
-        for name, path in copied.items():
-            if (data := publisher.file(name, path)) is None:
-                names.remove(name)
-            else:
-                folder.write(name, data)
-        _write_pages(published, folder, issue)
-        folder.keep_only(names, bisections)
+        with locked(out):
+            return _fill(OutputFolder(out), result, sources or {}, redact_source, issue)
     except OSError as error:
         raise TransientError(
             f"cannot write the report to {out}: {error.strerror or error}",
             "Free some space or choose another --out, then repeat the command: the measurements are cached.",
         ) from None
+
+
+def _fill(
+    folder: OutputFolder, result: Result, sources: Mapping[str, Path], redact_source: bool, issue: bool
+) -> Result:
+    out = folder.path
+    copied = {
+        name: path
+        for name in logs(result) + ([] if redact_source else with_source(result))
+        if is_within(name) and (path := _source(name, sources, folder))
+    }
+    publisher = Publisher(result, redact_source, copied)
+    published = publisher.result()
+    # A bisection's folder that is rebuilt by itself keeps its issue.md.
+    issue = issue or (out.absolute().parent.name == "bisections" and folder.ours(ISSUE) is not None)
+    names = [RESULT, HTML, MARKDOWN, *[JUNIT] * bool(result.matrix), *[ISSUE] * issue, *copied]
+    folder.check(names)
+    bisections = [regression.folder for regression in result.matrix.regressions] if result.matrix else []
+    folder.keep_only(names, bisections)
+    if redact_source or not _holds(out, published):
+        folder.write(RESULT, _encode(published))
+    for name, path in copied.items():
+        if (data := publisher.file(name, path)) is None:
+            names.remove(name)
+        else:
+            folder.write(name, data)
+    _write_pages(published, folder, issue)
+    folder.keep_only(names, bisections)
     return published
 
 

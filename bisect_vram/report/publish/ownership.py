@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import fcntl
 import hashlib
 import os
 import re
-from collections.abc import Collection, Iterable
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 from ...results.saved import RESULT, load
@@ -26,6 +28,23 @@ _SIGNATURES = {
     HTML: rb"Made by bisect-vram",
     JUNIT: rb'<testsuites name="bisect-vram matrix',
 }
+_held: ContextVar[tuple[Path, ...]] = ContextVar("held", default=())
+
+
+@contextmanager
+def locked(out: Path) -> Iterator[None]:
+    """Commands that share an output folder take turns, so that it never holds a part of each one's reports."""
+    with ExitStack() as stack:
+        # Writing says so if the folder cannot be made, and some network disks have no locks.
+        with suppress(OSError):
+            out.mkdir(parents=True, exist_ok=True)
+            if out.resolve() not in _held.get():
+                descriptor = os.open(out, os.O_RDONLY)
+                stack.callback(os.close, descriptor)
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+                stack.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)  # A child process may hold the descriptor too.
+                stack.callback(_held.reset, _held.set((*_held.get(), out.resolve())))
+        yield
 
 
 def check(out: Path, *, matrix: bool = False) -> None:
@@ -33,11 +52,14 @@ def check(out: Path, *, matrix: bool = False) -> None:
     nearest = next(folder for folder in (out.absolute(), *out.absolute().parents) if os.path.lexists(folder))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(f"--out {out}: {nearest} is not a folder that can be written to.")
-    folder = OutputFolder(out)
-    folder.check([RESULT, HTML, MARKDOWN, *[JUNIT] * matrix], ["logs", "snapshots", *[_BISECTIONS] * matrix])
-    for bisection in folder.bisections() if matrix else ():
-        folder.check([], [bisection])
-        OutputFolder(out / bisection).check([RESULT, HTML, MARKDOWN, ISSUE], ["logs", "snapshots"])
+    if nearest != out.absolute():
+        return
+    with locked(out):
+        folder = OutputFolder(out)
+        folder.check([RESULT, HTML, MARKDOWN, *[JUNIT] * matrix], ["logs", "snapshots", *[_BISECTIONS] * matrix])
+        for bisection in folder.bisections() if matrix else ():
+            folder.check([], [bisection])
+            OutputFolder(out / bisection).check([RESULT, HTML, MARKDOWN, ISSUE], ["logs", "snapshots"])
 
 
 class OutputFolder:

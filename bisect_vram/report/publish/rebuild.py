@@ -9,17 +9,18 @@ from ...results.result import Result
 from ...results.saved import RESULT, load
 from .files import inside, logs, with_source
 from .folder import write
-from .ownership import OutputFolder, is_within
+from .ownership import OutputFolder, is_within, locked
 
 
 def rebuild(result: Result, homes: Sequence[Path], out: Path, redact_source: bool, *, issue: bool = False) -> Result:
     """Write ``result`` to ``out``, with the logs, snapshots and bisections found in the folders ``homes``."""
-    for folder in {regression.folder for regression in result.matrix.regressions} if result.matrix else ():
-        saved = next((path for home in homes if folder and (path := inside(home, f"{folder}/{RESULT}"))), None)
-        if saved and folder and is_within(folder) and not (bisection := load(saved)).matrix:
-            OutputFolder(out).check([], [folder])
-            rebuild(bisection, [saved.parent], out / folder, redact_source, issue=True)
-    others = [home for home in homes if home.resolve() != out.resolve()]
-    names = logs(result) + with_source(result)
-    sources = {name: path for home in reversed(others) for name in names if (path := inside(home, name))}
-    return write(result, out, redact_source=redact_source, sources=sources, issue=issue)
+    with locked(out):
+        for folder in {regression.folder for regression in result.matrix.regressions} if result.matrix else ():
+            saved = next((path for home in homes if folder and (path := inside(home, f"{folder}/{RESULT}"))), None)
+            if saved and folder and is_within(folder) and not (bisection := load(saved)).matrix:
+                OutputFolder(out).check([], [folder])
+                rebuild(bisection, [saved.parent], out / folder, redact_source, issue=True)
+        others = [home for home in homes if home.resolve() != out.resolve()]
+        names = logs(result) + with_source(result)
+        sources = {name: path for home in reversed(others) for name in names if (path := inside(home, name))}
+        return write(result, out, redact_source=redact_source, sources=sources, issue=issue)

@@ -60,11 +60,10 @@ def test_a_first_night_finds_the_rises_that_stand_and_the_second_nothing_new(sur
     first, out = night(surveyed, text)
     assert_two_findings(surveyed, first)
     assert len(repeated(surveyed)) == 4 and first.matrix.exit_code == 1
-    quiet = [
-        job.lock.versions["core"] for job in surveyed.jobs if job.workload.name[7:] in ("level", "lower", "undone")
-    ]
-    assert sorted(quiet) == ["1.0"] * 3 + ["1.12"] * 3
+    level = [job.lock.versions["core"] for job in surveyed.jobs if job.workload.name == "survey:level"]
+    assert sorted(level) == ["1.0", "1.12", "1.3", "1.6", "1.9"]
     page = (out / "report.md").read_text()
+    assert "Of the 13 versions of core from 1.0 to 1.12, at least 5 were tried" in page
     assert page.index("+300.0 MiB") < page.index("+100.0 MiB") < page.index("New regressions", page.index("Findings"))
 
     second, _ = night(surveyed, text, out)
@@ -103,6 +102,12 @@ def test_against_a_baseline_only_the_largest_of_a_finding_is_blamed(surveyed):
         "1.5",
         "1.12",
     }
+
+
+def test_a_survey_finds_a_rise_behind_a_larger_fall(surveyed, monkeypatch):
+    monkeypatch.setitem(STEPS, "lower", {1: -90, 2: 60})
+    result, _ = night(surveyed, 'versions.core = "latest"\nsince.core = "1.0"')
+    assert ("new", "core", "1.1", "1.2") in states(result)
 
 
 def test_an_earlier_release_gets_the_packages_of_its_day(world):

@@ -53,7 +53,7 @@ def test_one_folder_serves_as_baseline_and_output_night_after_night(world):
     world.write(LATEST)
     world.publish("core", "1.0")
     _, out = world.night()
-    for release, state in (("1.1", "new"), (None, "open"), ("1.2", "fixed"), (None, None)):
+    for release, state in (("1.1", "new"), (None, "new"), ("1.2", "fixed"), (None, None)):
         world.publish("core", *filter(None, [release]))
         result, _ = world.night(out, {"out": out})
         assert [each.state for each in result.matrix.regressions] == [state] * bool(state)
@@ -263,5 +263,5 @@ def test_a_release_that_does_less_work_fixes_nothing(world):
     for version in ("1.0", "1.1", "1.2", "1.3"):
         world.publish("core", version)
         result, out = world.night(out)
-        seen.append(([state for state, *_ in states(result)], [note.kind for note in result.notes].count("less-work")))
-    assert seen == [([], 0), (["new"], 0), (["open"], 1), (["fixed"], 0)]
+        seen.append(([state for state, *_ in states(result)], result.matrix.exit_code))
+    assert seen == [([], 0), (["new"], 1), (["open"], 125), (["fixed"], 0)]
