@@ -48,7 +48,18 @@ class Guest(NamedTuple):
     """A module of this package, whose ``start(settings)`` is called in every Python process of a run."""
 
     name: Literal[
-        "bytecode", "reads", "pin_cards", "cap", "values", "standins", "hub", "min_version", "probe", "recorder"
+        "bytecode",
+        "reads",
+        "pin_cards",
+        "cap",
+        "values",
+        "standins",
+        "hub",
+        "trackers",
+        "buckets",
+        "min_version",
+        "probe",
+        "recorder",
     ]
     settings: (
         BytecodeSettings
@@ -123,7 +134,7 @@ class StandInSettings(TypedDict):
 
 class HubSettings(TypedDict):
     cache: str | None  # for hollow weights; without it weights are real, and only network failures are noted
-    read_only: bool  # nothing on the Hub may be changed
+    commits: dict[str, str]  # what branches stand for, by the names of ``HUB_COMMITS_FILE``
     lasting: list[str]  # a download into one of these folders outlives the run, so it must not be hollow
     downloads: str | None  # the one of them that is a Hub cache, to which real downloads go
 

@@ -53,9 +53,9 @@ def bytecode_guest() -> Guest:
     return Guest("bytecode", BytecodeSettings(cache=str(cache.area("bytecode"))))
 
 
-def hub_guest(hollow: bool, read_only: bool, lasting: Sequence[str], downloads: str | None = None) -> Guest:
+def hub_guest(hollow: bool, commits: dict[str, str], lasting: Sequence[str], downloads: str | None = None) -> Guest:
     folder = str(cache.area("hub")) if hollow else None
-    return Guest("hub", HubSettings(cache=folder, read_only=read_only, lasting=list(lasting), downloads=downloads))
+    return Guest("hub", HubSettings(cache=folder, commits=commits, lasting=list(lasting), downloads=downloads))
 
 
 class Launch:
@@ -147,8 +147,7 @@ class Launch:
             own["PYTHONNOUSERSITE"] = "1"
         merged = variables.inherited(self.environment.executable)
         merged = variables.own_libraries_first(merged, self.environment.site_packages)
-        if job.virtual:
-            merged = uploads.kept_local(merged)
+        merged = uploads.kept_local(merged, job.cloud_credentials)
         loopback = _LOOPBACK_VARIABLES if workload.processes > 1 else {}
         for layer in (loopback, self.declared, job.variables, self.isolation.variables(), self.lease.variables, own):
             merged = variables.overlay(merged, layer)
@@ -174,6 +173,7 @@ class Launch:
             *self.isolation.guests(),
             *(guest for guest in of_device if job.value_layer or guest.name != "values"),
             self._hub_guest(),
+            *uploads.guests(self.declared, job.cloud_credentials),
             Guest("min_version", None),
             Guest("probe", probe),
             *([job.recorder] if job.recorder else []),
@@ -186,7 +186,7 @@ class Launch:
     def _hub_guest(self) -> Guest:
         kept = [*self.kept, *(each.folder for each in self.downloads)] if self.isolation.means.guards_all else ["/"]
         hub = next((each.folder for each in self.downloads if each.names == lasting.HUB_NAMES), None)
-        return hub_guest(self.job.hollow_hub, self.job.virtual, kept, hub)
+        return hub_guest(self.job.hollow_hub, self.job.hub_commits, kept, hub)
 
     def _modules(self) -> dict[str, str]:
         """Packages whose module has their name, so that it is plain whether the script imported them."""
