@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ..guest.protocol import MADE_UP_VALUE
+from ..guest.protocol import MADE_UP_VALUE, STEERED_THE_SCRIPT, VALUES_OFF
 from ..results.result import BEARING, Change, Note, Point, Result
 from ..support.text import some
 
@@ -12,11 +12,16 @@ _PLACE = re.compile(r"(.+?):\d+")
 
 
 def bearing(result: Result) -> Note | None:
-    """They may where they set a shape, steered the user's own script or the cause's file, or steered one side alone."""
+    """A warning, where they set a shape, steered the user's own code or the cause's file, or steered one side alone.
+
+    Otherwise nothing is said: not every use of such a value can be seen.
+    """
     points = [point for point in result.points if point.ran and point.used_device]
     answered = not result.scans or any(scan.outcome in ("changed", "unchanged") for scan in result.scans)
     if result.device.kind != "virtual" or not (points and answered):
         return None
+    if any(note.kind == VALUES_OFF for point in points for note in point.notes):
+        return Note(BEARING, "Made-up values may bear on this: no value on the card was computed or followed.")
     compared = [[point for point in points if _is_side(point, change)] for change in result.changes] or [points]
     causes = [cause for cause in (result.cause, *(change.cause for change in result.changes)) if cause]
     blamed = {cause.sites[0].file for cause in causes if cause.sites and not cause.holders and result.changes}
@@ -25,18 +30,11 @@ def bearing(result: Result) -> Note | None:
         steered = [_steered(point) for point in sides]
         for file, message in (item for side in steered for item in side.items()):
             one_sided = bool(result.changes) and not all(file in side for side in steered)
-            if one_sided or "shape" in message or file in blamed or "/" not in file:
+            if one_sided or _weighs(message) or file in blamed:
                 telling.append(message.partition(": ")[0])
-    if telling:
-        message = (
-            f"Made-up values may bear on this: they steered the run at {some(telling, 2)}. A card would settle it."
-        )
-    elif any(map(_steered, points)):
-        message = (
-            "Made-up values are unlikely to bear on this: they set no shape, and reached only libraries' branches."
-        )
-    else:
-        message = "Made-up values do not bear on this: none reached a branch or set a shape."
+    if not telling:
+        return None
+    message = f"Made-up values may bear on this: they steered the run at {some(telling, 2)}. A card would settle it."
     return Note(BEARING, message)
 
 
@@ -45,8 +43,10 @@ def _is_side(point: Point, change: Change) -> bool:
 
 
 def _steered(point: Point) -> dict[str, str]:
-    """One message for each file, since line numbers shift between versions. One about a shape wins."""
-    messages = sorted(
-        (note.message for note in point.notes if note.kind == MADE_UP_VALUE), key=lambda text: "shape" in text
-    )
+    """One message for each file, since line numbers shift between versions. One that weighs wins."""
+    messages = sorted((note.message for note in point.notes if note.kind == MADE_UP_VALUE), key=_weighs)
     return {(match[1] if (match := _PLACE.match(message)) else "/"): message for message in messages}
+
+
+def _weighs(message: str) -> bool:
+    return "shape" in message or message.endswith(STEERED_THE_SCRIPT) or "/" not in message.partition(": ")[0]

@@ -6,6 +6,7 @@ autograd may reuse. Every allocation overwrites the entry for its address, so en
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import math
 from typing import Any, NamedTuple
@@ -17,6 +18,9 @@ from .hollow import extent, is_dense
 
 _SWEEP_EVERY = 128 << 20
 
+_writes_by_extensions = ctypes.c_uint64.in_dll(ctypes.CDLL(None), "virtual_gpu_writes_by_extensions")
+"""Counted in ``csrc/extensions.c``. Which blocks an extension's kernel wrote is unknown, so it may have been any."""
+
 
 class Blank(int):
     """The size of a block that no operator has written yet."""
@@ -25,14 +29,19 @@ class Blank(int):
 class Content:
     """The bytes of one block, never changed once made: ``data``, or a result of ``step``, or with neither, zeros."""
 
-    __slots__ = ("data", "index", "made_up", "size", "step")
+    __slots__ = ("_made_up", "_writes_before", "data", "index", "size", "step")
 
     def __init__(self, size: int, made_up: bool, data: Any = None, step: Any = None, index: int = 0) -> None:
         self.size = size
-        self.made_up = made_up
+        self._made_up = made_up
+        self._writes_before = _writes_by_extensions.value
         self.data = data
         self.step = step
         self.index = index
+
+    @property
+    def made_up(self) -> bool:
+        return self._made_up or self._writes_before != _writes_by_extensions.value
 
     @property
     def is_zero(self) -> bool:

@@ -6,13 +6,16 @@ import linecache
 import os
 import re
 import sys
+import traceback
 from types import FrameType
 from typing import NamedTuple
 
 import torch
 
 from ..output import note
-from ..protocol import MADE_UP_VALUE
+from ..probe.places import own_name
+from ..protocol import MADE_UP_VALUE, STEERED_THE_SCRIPT
+from .following import follow
 
 _HERE = os.path.dirname(__file__) + os.sep
 _TORCH = os.path.dirname(torch.__file__) + os.sep
@@ -74,10 +77,29 @@ def shaped(operator: str) -> None:
 def read(discrete: bool, what: str = "reached control flow") -> None:
     """A made-up value has reached Python. Reading a float, as to log a loss, is routine unless the line branches."""
     place = _place()
-    if place.nested or place.printing or _LOGGING.search(place.source):
+    if place.nested or place.printing:
         return
-    if discrete or _BRANCH.match(place.source):
-        note(MADE_UP_VALUE, f"{place}: a made-up value {what}")
+    if not _LOGGING.search(place.source) and (discrete or _BRANCH.match(place.source)):
+        note(MADE_UP_VALUE, f"{place}: a made-up value {STEERED_THE_SCRIPT if own_name(place.file) else what}")
+    _follow_into_the_script()
+
+
+def read_in_bulk() -> None:
+    """A large made-up tensor has gone to the host. When a library does that, it is saving or offloading."""
+    if own_name(_place().file):
+        _follow_into_the_script()
+
+
+def _follow_into_the_script() -> None:
+    """From the innermost of the user's lines, and then from its callers for as long as the value is returned."""
+    for frame, line in traceback.walk_stack(sys._getframe()):
+        file = frame.f_code.co_filename
+        if own_name(file):
+            course = follow(file, line)
+            if course.decides_at:
+                note(MADE_UP_VALUE, f"{own_name(file)}:{course.decides_at}: a made-up value {STEERED_THE_SCRIPT}")
+            if not course.returned:
+                break
 
 
 def over_budget(resource: str) -> None:

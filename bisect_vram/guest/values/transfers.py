@@ -155,7 +155,9 @@ def _download(target: Any, source: Any) -> None:
             hollow.clear(target)
         else:
             target.copy_(values)
-    if made_up and not is_weight:
+    if made_up and is_weight:
+        notes.read_in_bulk()
+    elif made_up:
         notes.read(discrete and source.dtype not in _BYTES, "was copied to the host, where it may steer control flow")
 
 
