@@ -12,6 +12,7 @@ from ..devices.base import Device
 from ..envs.build import build
 from ..envs.lock import Environment
 from ..envs.patched import patched_copy
+from ..guest.protocol import VALUES_OFF
 from ..results.result import Measurement, Note
 from ..support import cache
 from ..support.errors import Unresolvable
@@ -172,6 +173,8 @@ def _measurement(launch: Launch, code: int, watch: Watch) -> Measurement:
     measurement.host_ram = watch.host_ram
     said = records.read_notes(launch.out)
     measurement.notes += [*(Note(line.kind, line.message) for line in said[:_MOST_NOTES]), *launch.lease.notes()]
+    if launch.job.virtual and not launch.job.value_layer:
+        measurement.notes.append(Note(VALUES_OFF, "BISECT_VRAM_VALUES=off: every value on the card is made up."))
     if not all(line.cacheable for line in said) or (measurement.status == "oom" and launch.lease.shared):
         measurement.cacheable = False
     if measurement.ran:
