@@ -10,8 +10,9 @@ from typing import Literal
 import msgspec
 
 from ..guest.protocol import NOTES_FILE, PROBE_FILE, STOPPED_FILE, UNFINISHED_FILE, WORKER_FILE, NoteLine
+from ..results.metrics import AT_END
 from ..results.result import Mark, Measurement, Note, Status
-from ..results.work import Function, Statement, Survived, Work
+from ..results.work import Function, Statement, Survived, Swallowed, Work
 from ..support.sizes import MIB
 from . import journal
 
@@ -50,6 +51,10 @@ class _Record(msgspec.Struct):
     missing_module: str | None = None
     workspace: int = 0
     tests: list[str] = []
+    timing: list[str] = []
+    swallowed: list[Swallowed] = []
+    allocated: int = 0
+    stopped: bool = False
     began: float = 0.0
     ended: float = 0.0
     refusal: str | None = None  # of a Python that is not the environment's: why its failure is no result
@@ -115,6 +120,10 @@ def _work(records: list[_Record], errors: list[Survived]) -> Work:
         optimizer_state=max(record.optimizer_state for record in records),
         unseeded=sorted({place for record in records for place in record.unseeded}),
         seeds=f"{zlib.crc32(repr(seeds).encode()):08x}" if seeds else "",
+        timing=sorted({place for record in records for place in record.timing}),
+        swallowed=sorted({error for record in records for error in record.swallowed}, key=repr),
+        allocated=sum(record.allocated for record in records),
+        stopped=any(record.stopped for record in records),
     )
 
 
@@ -192,6 +201,9 @@ def _add_figures(measurement: Measurement, records: list[_Record]) -> None:
         for metric in _END_METRICS:
             measurement.metrics.pop(metric, None)
         measurement.absent |= {"residual": early, "uncollected": early}
+        if not any(mark[0] == "end" for record in records for mark in record.marks):  # The script may have such a mark.
+            measurement.metrics.pop(AT_END, None)
+            measurement.absent[AT_END] = early
     worst = max(records, key=lambda record: record.metrics["peak"])
     measurement.timeline = worst.timeline
     measurement.marks = [Mark(*mark) for mark in worst.marks]
