@@ -20,7 +20,7 @@ from ..support.processes import in_parallel, supervise
 from ..support.progress import Progress
 from ..versions.git import Repository
 from ..workloads import fixtures
-from . import checkouts, reads, records, stacks
+from . import buckets, checkouts, hub_commits, reads, records, stacks
 from .compile_ahead import compiling_imports
 from .forks import ForkServers, Starter, Unsuitable
 from .isolation import mechanisms
@@ -137,6 +137,9 @@ def _run(launch: Launch, began: int, folder: Path, watch: Watch, fork: Starter |
     for name, log in zip(("log", "stdout", "stderr"), (watch.log, *watch.streams), strict=True):
         (folder / f"{name}.txt").write_text(log.text(), encoding="utf-8")
     launch.isolation.report(measurement)
+    measurement.hub_commits = hub_commits.read(launch.out)
+    if not launch.job.cloud_credentials:
+        buckets.name_the_flag(measurement)
     _keep_inputs(launch, began, folder / reads.FILE_NAME, watch.progress)
     if launch.job.recorder:
         launch.out.rename(folder / "recording")

@@ -50,6 +50,7 @@ class _Record(msgspec.Struct):
     failed_in: Literal["import", "library", "script"] | None = None
     missing_module: str | None = None
     workspace: int = 0
+    paged: int = 0
     tests: list[str] = []
     timing: list[str] = []
     swallowed: list[Swallowed] = []
@@ -208,6 +209,7 @@ def _add_figures(measurement: Measurement, records: list[_Record]) -> None:
     measurement.timeline = worst.timeline
     measurement.marks = [Mark(*mark) for mark in worst.marks]
     measurement.workspace = max(record.workspace for record in records)
+    measurement.paged = max(record.paged for record in records)
     if len(records) > 1:
         measurement.ranks = [record.metrics for record in records]
 

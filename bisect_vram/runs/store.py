@@ -14,7 +14,7 @@ from ..results.result import Measurement
 from ..support import cache
 from ..support.shipped import PACKAGE
 from ..versions import contents
-from . import reads
+from . import hub_commits, reads
 from .job import Job
 
 _ENTRY = "measurement.json"
@@ -55,7 +55,7 @@ def key_of(job: Job, device_fingerprint: str) -> str:
         fixtures,
         (job.lock.key, contents.key_of(job.lock.packages)) if job.lock else job.environment,
         job.upstream and job.upstream.commit,
-        (job.variables, job.cards, job.repeat, job.sample, job.hollow_hub, job.value_layer),
+        (job.variables, job.cards, job.repeat, job.sample, job.hollow_hub, job.value_layer, job.cloud_credentials),
         job.recorder,
         job.stand_ins,
         device_fingerprint,
@@ -63,10 +63,10 @@ def key_of(job: Job, device_fingerprint: str) -> str:
     )
 
 
-def _saved(folder: Path) -> Measurement | None:
+def _saved(folder: Path, job: Job) -> Measurement | None:
     measurement = cache.load(folder / _ENTRY, Measurement)
     read = cache.load(folder / reads.FILE_NAME, reads.Inputs)
-    if measurement is None or read is None or not read.unchanged():
+    if measurement is None or read is None or not read.unchanged() or not hub_commits.are_current(measurement, job):
         return None
     cache.touch(folder)
     return measurement
@@ -85,10 +85,10 @@ def holds(key: str) -> bool:
 def obtain(key: str, job: Job, run: Callable[[Path], Measurement], fresh: bool) -> tuple[Measurement, Path, bool]:
     """The measurement, the folder with its logs, and whether it came from the cache."""
     folder, fresh = cache.area("measurements") / key, fresh or bool(job.writable)
-    if not fresh and (saved := _saved(folder)):
+    if not fresh and (saved := _saved(folder, job)):
         return saved, folder, True
     with cache.locked(folder):
-        if not fresh and (saved := _saved(folder)):  # Another harness has just made it.
+        if not fresh and (saved := _saved(folder, job)):  # Another harness has just made it.
             return saved, folder, True
         partial = folder.with_suffix(".partial")
         shutil.rmtree(partial, ignore_errors=True)

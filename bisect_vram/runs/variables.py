@@ -29,15 +29,6 @@ _DEFAULTS = {
     "PYTHONFAULTHANDLER": "1",
     "PYTHONDONTWRITEBYTECODE": "1",
     "MPLBACKEND": "Agg",
-    # Experiment trackers. In these modes a script can still call them, and nothing is sent.
-    "WANDB_MODE": "disabled",
-    "COMET_START_ONLINE": "0",
-    "COMET_AUTO_LOG_DISABLE": "1",
-    "NEPTUNE_MODE": "debug",
-    "CLEARML_OFFLINE_MODE": "1",
-    "SWANLAB_MODE": "disabled",
-    "DVC_STUDIO_OFFLINE": "true",
-    "CODECARBON_SAVE_TO_API": "false",
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "UNSLOTH_DISABLE_STATISTICS": "1",
 }

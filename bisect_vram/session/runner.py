@@ -7,6 +7,7 @@ import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -16,7 +17,7 @@ from ..envs.lock import Environment, Lock, Source
 from ..guest.protocol import Guest, RecorderSettings
 from ..results.options import Options
 from ..results.result import Counts, Measurement, Point
-from ..runs import store, variables
+from ..runs import hub_commits, store, variables
 from ..runs.executor import Executor
 from ..runs.job import Job
 from ..runs.local import environment_of, tree_of
@@ -104,6 +105,8 @@ class Runner:
             repeat=trial.workload.repeat,
             virtual=virtual,
             hollow_hub=virtual and "hub" not in options.real_weights,
+            hub_commits=options.hub_commits,
+            cloud_credentials=options.cloud_credentials,
             value_layer=virtual and os.environ.get("BISECT_VRAM_VALUES") != "off",
             sample=trial.sample,
             timeout=options.timeout,
@@ -116,9 +119,7 @@ class Runner:
         key, progress = store.key_of(job, self._executor.device.fingerprint), self._progress
         with self._running.setdefault(key, threading.Lock()):
             if key not in self._done:
-                measurement, folder, cached = store.obtain(
-                    key, job, lambda folder: self._executor.execute(job, folder, progress), self._options.fresh
-                )
+                measurement, folder, cached = store.obtain(key, job, partial(self._execute, job), self._options.fresh)
                 if job.workload.project:
                     measurement = outcomes.interpreted(measurement, job.workload.project)
                 with self._counting:
@@ -131,6 +132,9 @@ class Runner:
                 if not job.recorder:
                     progress.say(f"{job.title}: {self._summary(job, measurement)}{' (cached)' if cached else ''}")
         return self._done[key]
+
+    def _execute(self, job: Job, folder: Path) -> Measurement:
+        return hub_commits.held(job, folder, lambda job: self._executor.execute(job, folder, self._progress))
 
     def _summary(self, job: Job, measurement: Measurement) -> str:
         if measurement.status != "ok":
