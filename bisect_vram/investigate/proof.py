@@ -19,7 +19,7 @@ from ..search.comparison import seems
 from ..search.minimise import minimise
 from ..session.session import Session
 from ..session.trial import Trial
-from ..support import cache
+from ..support import cache, secrets
 from ..support.errors import Error
 from ..support.sizes import format_size
 from ..versions.packages import SRC_LAYOUT
@@ -204,6 +204,9 @@ def _proof(laying: _Laying, laid: Chosen) -> Proof:
         text.FileChange(_in_checkout(session, laying.base.trial, file), overlay.base.data(file), data)
         for file, data in files.items()
     ]
+    for each in changes:  # The line that shows a value to be a secret may lie outside the patch.
+        secrets.remember_source(each.old or b"")
+        secrets.remember_source(each.new)
     verb = "lowers" if laying.lowers else "raises"
     heading = f"{verb.capitalize()} {metric} by {format_size(moved)} ({moved:,} bytes) on {session.device}.\n\n"
     whose = "" if change.attribution in ("alone", "package") else "the environment of "

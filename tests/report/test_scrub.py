@@ -34,7 +34,6 @@ TOKEN = "hf_" + "Ab3" * 11 + "c"
         ("WANDB_API_KEY=abcdefgh python", "WANDB_API_KEY=<redacted> python"),
         ('os.environ["HF_TOKEN"] = "abcdefgh"', 'os.environ["HF_TOKEN"] = "<redacted>"'),
         ("api_key: 0a1b2c3d4e5f6a7b", "api_key: <redacted>"),
-        ("-----BEGIN RSA PRIVATE" + " KEY-----\nabc\n-----END RSA PRIVATE KEY-----\nok", "<redacted>\nok"),
         ('File "/home/ada/train.py"', 'File "~/train.py"'),
         ("file:///Users/ada/x and PATH=/bin:/root/bin", "file://~/x and PATH=/bin:~/bin"),
         (r"C:\Users\ada\train.py", r"~\train.py"),

@@ -27,6 +27,8 @@ def sentence(change: Change, proof: Proof, device: str) -> list[str | Span]:
     text: list[str | Span] = [Span("Proved: ", "strong"), said, Span(source, "quiet"), "."]
     if not proof.smallest:
         text.append(" The budget of runs ended the search for a smaller patch.")
+    if proof.withheld:
+        text.append(f" The patch is withheld: {one_line(proof.withheld, 200)}.")
     return [*text, " ", code(proof.patch, proof.patch)] if proof.patch else text
 
 

@@ -6,14 +6,16 @@ import gc
 import hashlib
 import io
 import pickle
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache as memoize
+from itertools import chain
 from pathlib import Path
+from textwrap import dedent
 from typing import Any, NoReturn
 
 import msgspec
 
-from ...results.cause import Cause
+from ...results.cause import Cause, Hunk, Proof
 from ...results.result import Mark, Note, Result
 from ...support import secrets
 from ...support.scrub import Scrubber
@@ -35,14 +37,17 @@ _REDACTED = Note("redacted", "Upstream source lines, snapshots and local paths w
 
 
 class Publisher:
+    """A secret that is found in the result or in any of its ``files`` is removed from them all."""
+
     def __init__(self, result: Result, redact_source: bool, files: Mapping[str, Path] = {}) -> None:
-        self._result, self._redact = result, redact_source
+        self._result, self._redact, self._files = result, redact_source, files
         secrets.remember([*result.command, *(repro.command for repro in result.repros)])
-        self._scrubber = scrubber_for(result)
+        texts = chain(_texts(result), (_read(path) for name, path in files.items() if not name.endswith(".pickle")))
+        self._scrubber = scrubber_for(result, {secret for text in texts for secret in secrets.found_in(text)})
         self._string = memoize(self._text)
 
     def _text(self, text: str) -> str:
-        text = self._scrubber(text)
+        text = self._scrubber.clean(text)
         return without_paths(without_source(text)) if self._redact else text
 
     def result(self) -> Result:
@@ -50,11 +55,14 @@ class Publisher:
         result = self._result
         copy: Result = _map_strings(result, self._string)
         copy.command = self._scrubber.command(_map_strings(result.command, str))
+        for proof, published in zip(_proofs(result), _proofs(copy), strict=True):
+            if proof.patch and (reason := self._why_withheld(proof)):
+                published.patch, published.withheld = None, self._text(reason)
         if self._redact:
             copy.command = [without_path(word) for word in copy.command]
             for cause in causes(copy):
                 cause.snapshots = []
-                for hunk in [*cause.hunks, *(cause.proof.hunks if cause.proof else [])]:
+                for hunk in _hunks(cause):
                     hunk.lines = []
                 if cause.proof:
                     cause.proof.patch = None
@@ -62,15 +70,23 @@ class Publisher:
                 copy.notes.append(_REDACTED)
         return copy
 
+    def _why_withheld(self, proof: Proof) -> str | None:
+        """With the secret taken out, the patch would not apply, or would write "<redacted>" into the code."""
+        for hunk in proof.hunks:
+            if self._scrubber.holds_a_secret("\n".join(hunk.lines)):
+                return f"it would carry a secret from {hunk.file}"
+        path = self._files.get(proof.patch or "")
+        return "it would carry a secret" if path and self._scrubber.holds_a_secret(_read(path)) else None
+
     def file(self, name: str, path: Path) -> bytes | None:
-        """One of the files that the result names. A patch must still apply, so it loses only known secrets."""
+        """One of the files that the result names, or ``None`` if it is to be left out."""
         if name.endswith(".patch"):
-            text = self._scrubber.without_secrets(path.read_bytes().decode(errors="surrogateescape"))
-            return text.encode(errors="surrogateescape")
+            withheld = any(proof.patch == name and self._why_withheld(proof) for proof in _proofs(self._result))
+            return None if withheld else path.read_bytes()
         return self.snapshot(path) if name.endswith(".pickle") else self.log(path)
 
     def log(self, path: Path) -> bytes:
-        return self._text(_read_log(path).decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        return self._text(_read(path)).encode(errors="surrogateescape")
 
     def snapshot(self, path: Path) -> bytes | None:
         """``None`` for a damaged one: unread, it may hold secrets."""
@@ -85,12 +101,37 @@ class Publisher:
             snapshot = _PlainUnpickler(io.BytesIO(data)).load()
         except Exception:  # Damaged pickles raise nearly anything.
             return None
-        return pickle.dumps(snapshot, protocol=4) if _scrub_in_place(snapshot, self._string) else data
+        return pickle.dumps(snapshot, protocol=4) if _scrub_in_place(snapshot, memoize(self._scrubber)) else data
 
 
-def scrubber_for(result: Result) -> Scrubber:
+def scrubber_for(result: Result, found: Iterable[secrets.Secret] = ()) -> Scrubber:
     """A scrubber that leaves the result's packages, versions, labels and metrics as they are, in prose too."""
-    return Scrubber({name for name in _names(result) if "://" not in name})
+    return Scrubber({name for name in _names(result) if "://" not in name}, found)
+
+
+def _texts(result: Result) -> Iterator[str]:
+    """All that a result says, in pieces that can be searched for secrets. A repeated command gives the same pieces."""
+    strings: set[str] = set()
+
+    def collect(string: str) -> str:
+        strings.add(string)
+        return string
+
+    _map_strings(msgspec.structs.replace(result, created=""), collect)
+    scripts = {repro.source for repro in result.repros}
+    yield from (string for string in strings if "\n" in string or string in scripts)
+    yield "\n\0\n".join(sorted(string for string in strings if "\n" not in string))
+    for hunk in (hunk for cause in causes(result) for hunk in _hunks(cause)):
+        for other_side in "+-":
+            yield dedent("\n".join(line[1:] for line in hunk.lines if line[:1] != other_side))
+
+
+def _hunks(cause: Cause) -> list[Hunk]:
+    return [*cause.hunks, *(cause.proof.hunks if cause.proof else [])]
+
+
+def _proofs(result: Result) -> list[Proof]:
+    return [cause.proof for cause in causes(result) if cause.proof]
 
 
 def _names(value: Any, naming: bool = False) -> Iterator[str]:
@@ -105,6 +146,10 @@ def _names(value: Any, naming: bool = False) -> Iterator[str]:
     elif isinstance(value, (list, tuple)):
         for item in value:
             yield from _names(item, naming)
+
+
+def _read(path: Path) -> str:
+    return _read_log(path).decode(errors="surrogateescape")
 
 
 def _read_log(path: Path) -> bytes:
@@ -138,7 +183,7 @@ def logs(result: Result) -> list[str]:
 
 def with_source(result: Result) -> list[str]:
     """The snapshots and patches that a result names, which ``--redact-source`` leaves out."""
-    patches = {cause.proof.patch or "" for cause in causes(result) if cause.proof}
+    patches = {proof.patch or "" for proof in _proofs(result)}
     snapshots = {name for cause in causes(result) for name in cause.snapshots if name.endswith(".pickle")}
     return sorted(snapshots | {name for name in patches if name.endswith(".patch") and "/" not in name})
 
