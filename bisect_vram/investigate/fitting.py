@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -21,6 +21,8 @@ from ..versions.candidate import Candidate
 from ..workloads.workload import Workload
 from .confirm import Runs, untested
 from .range_runs import RangeRuns
+
+_CLEARLY_MORE = 1.02
 
 
 @dataclass
@@ -82,7 +84,7 @@ class Fitting:
         neighbour = next((search for search in map(self._state, self._versions) if search.settled), None)
         self._versions.insert(0, version)
         cell = {self._vary.package: version.label} if self._vary.package else {}
-        while (value := self._state(version, neighbour).next_value()) is not None:
+        for value in self._values(version, neighbour):
             workload, name = self._load(value), self._vary.name
             label = f"{short(version.label)} with {name} {value}" if self._vary.package else f"{name} {value}"
             if version.trial:
@@ -94,12 +96,25 @@ class Fitting:
             if point.status == "unresolved":
                 return
 
+    def _values(self, version: Version, neighbour: Largest | None) -> Iterator[int]:
+        """Each is run before the next is asked for. The first version with an answer has its curve checked."""
+
+        def search() -> Iterator[int]:
+            while (value := self._state(version, neighbour).next_value()) is not None:
+                yield value
+
+        yield from search()
+        if neighbour is None and (found := self._state(version)).settled:
+            yield from found.checks()
+            yield from search()
+
     def _state(self, version: Version, neighbour: Largest | None = None) -> Largest:
         points = self._judged(version)
         # What a process takes beside the allocator's memory is its context.
         contexts = [point.metrics.get("process", 0) - point.metrics.get("reserved", 0) for point in points.values()]
         room = self._session.device.capacity - max([0, *contexts])
-        return Largest(self._vary.values, room, {value: _attempt(point) for value, point in points.items()}, neighbour)
+        tried = {value: _attempt(point) for value, point in points.items()}
+        return Largest(self._vary.values, room, tried, neighbour).above_gaps()
 
     def _judged(self, version: Version) -> dict[int, Point]:
         """A run that fits only because it left its work undone counts as one that failed."""
@@ -124,10 +139,22 @@ class Fitting:
             fit.largest, fit.peak = search.floor, best.metrics.get("peak", 0)
             taken = max(best.metrics.get(metric, 0) for metric in ("process", "reserved"))
             fit.spare = max(0, self._session.device.capacity - taken)
-            level = [value for value, run in search.tried.items() if run.outcome == "fits" and run.peak >= fit.peak]
-            if fit.outcome == "all" and level[0] < search.floor:
-                fit.reason = f"the peak is no higher than at {level[0]}, so the script may ignore or cap {name}"
+            fit.reason = _doubt(fit, {value: run for value, run in points.items() if value < search.floor}, name)
         return fit
+
+
+def _doubt(fit: Fit, smaller: Mapping[int, Point], name: str) -> str | None:
+    """What the runs of smaller values say against the thought that all of those fit too."""
+    attempts, peak = {value: _attempt(point) for value, point in smaller.items()}, fit.peak or 0
+    if too_large := [value for value, attempt in attempts.items() if attempt.outcome == "too-large"]:
+        return f"not every smaller {name} fits: {too_large[-1]} runs out of memory"
+    peaks = {value: attempt.peak for value, attempt in attempts.items() if attempt.outcome == "fits"}
+    if higher := [value for value in peaks if peaks[value] > peak * _CLEARLY_MORE]:
+        return f"a smaller {name} that was not run may not fit, since {higher[-1]} takes more than {fit.largest}"
+    level = [value for value in peaks if peaks[value] >= peak]
+    if level and fit.outcome == "all":
+        return f"the peak is no higher than at {level[0]}, so the script may ignore or cap {name}"
+    return None
 
 
 def _attempt(point: Point) -> Attempt:

@@ -21,6 +21,7 @@ class Vary(Struct, kw_only=True, frozen=True):
 class Fit(Struct, kw_only=True):
     label: str  # the version, or the repro's name where there is one environment
     #: ``limit``: the next value up ran out of memory. ``all``: the last value fits. ``none``: the first does not.
+    #: None of them speaks of values that were not run.
     #: ``no-answer``: runs failed for another reason.
     outcome: Literal["limit", "all", "none", "no-answer"]
     largest: int | None = None  # None if nothing fits, or there is no answer

@@ -1,7 +1,7 @@
 """The largest value that fits a card: which value to run next, and what the runs show.
 
-Memory is taken to grow with the value. The peaks only suggest where to look: an answer rests on the value that fitted
-and on the next one, which did not.
+The search takes memory to grow with the value, and a few more runs then check that. The peaks only suggest where to
+look: an answer rests on the value that fitted and on the next one, which did not.
 """
 
 from __future__ import annotations
@@ -35,6 +35,24 @@ class Largest:
     room: int
     tried: Mapping[int, Attempt] = field(default_factory=dict)
     neighbour: Largest | None = None
+
+    def above_gaps(self) -> Largest:
+        """Where a value fits though a smaller one does not, the search starts afresh from it."""
+        fitting = self._peaks("fits")
+        gaps = [value for value in self._peaks("too-large") if value < max(fitting, default=value)]
+        if not gaps:
+            return self
+        start = min(value for value in fitting if value > gaps[-1])
+        tried = {value: attempt for value, attempt in self.tried.items() if value >= start}
+        return Largest(range(start, self.values.stop), self.room, tried)
+
+    def checks(self) -> list[int]:
+        """Values that test a settled answer: half and three quarters of the way up to it, and twice the next value."""
+        start, span = self.values.start, self.floor - self.values.start
+        below = [start + span // 2, start + span * 3 // 4] if span > 0 else []
+        unlike_any = [value for value in below if all(abs(value - other) > span // 16 for other in self.tried)]
+        above = [min(2 * self.ceiling, self.values[-1])] if max(self.tried) < 2 * self.ceiling else []
+        return sorted({*unlike_any, *above} - self.tried.keys())
 
     @property
     def ceiling(self) -> int:

@@ -58,8 +58,8 @@ def test_each_version_gets_its_answer_which_was_run_with_the_next_value(stated, 
     assert [ran["1.0", 24], ran["1.0", 25], ran["1.2", 16], ran["1.2", 17]] == ["ok", "oom", "ok", "oom"]
     assert (code, result.fits[0].runs, result.fits[0].spare) == (0, 2, 12 * MIB)
     assert sentence(result) == (
-        "On a virtual rtx4090, core 1.0 and 1.1 fit batch 24, 1.2 fits 16, and 1.3 does not fit even batch 1; "
-        "there is no answer for 1.4."
+        "On a virtual rtx4090, core 1.0 and 1.1 fit batch 24, 1.2 fits 16, and 1.3 does not fit batch 1 "
+        "(the lowest asked for); there is no answer for 1.4."
     )
     assert "1.0,1.1,1.2,1.3,1.4" in result.command and result.command[-1] == "--batch={batch}"
     html, markdown = (Path(f"out/report.{kind}").read_text() for kind in ("html", "md"))
@@ -71,7 +71,16 @@ def test_each_version_gets_its_answer_which_was_run_with_the_next_value(stated, 
 @pytest.mark.parametrize(
     ("values", "peak", "largest", "words"),
     [
-        ("1..8", lambda n: 100 + 10 * n, 8, "repro fits every n up to 8 with 820.0 MiB to spare."),
+        ("1..8", lambda n: 100 + 10 * n, 8, "repro fits n 8 (the highest asked for) with 820.0 MiB to spare."),
+        (
+            "1..64",
+            lambda n: 0.7 * n * n + 1 if n <= 48 else 6 * n,
+            64,
+            "not every smaller n fits: 48 runs out of memory",
+        ),
+        ("1..64", lambda n: 0.4 * n * n + 1 if n <= 48 else 6 * n, 64, "may not fit, since 48 takes more than 64"),
+        ("1..512", lambda n: 100 + 30 * n if n <= 48 else 5 * n, 200, "201 runs out of memory; not every smaller n"),
+        ("1..8", lambda n: 2000 if n == 1 else 200 * n, 5, "not every smaller n fits: 1 runs out of memory"),
         ("1..512", lambda n: 100 + 10 * min(n, 4), 512, "the script may ignore or cap n"),
         ("1..512", lambda n: 95 + 10 * n + 0 / (n > 1), 90, "fits n 90 with 5.0 MiB to spare, and 91 runs out"),
         ("3..6", lambda n: 100 * n / (n < 5), None, "n 4 fits, but n 5 could not be measured: division by zero"),

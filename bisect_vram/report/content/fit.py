@@ -32,17 +32,18 @@ def clauses(result: Result, vary: Vary) -> list[str]:
         told.append(f"the report has {count(len(groups) - len(shown), 'more answer')}")
     if failed := [short(fit.label) for fit in result.fits if fit.outcome == "no-answer"]:
         told.append(f"there is no answer for {series(failed, 3)}")
-    return told + [fit.reason for fit in answered if fit.reason][:1]
+    doubts = [f"on {short(fit.label)}, " * bool(vary.package) + fit.reason for fit in answered if fit.reason]
+    return told + doubts[-1:]
 
 
 def _answer(group: list[Fit], vary: Vary, named: bool) -> str:
     first, last, one = group[0], group[-1], len(group) == 1
     who = short(first.label) + ("" if one else f" {'and' if len(group) == 2 else 'to'} {short(last.label)}")
     if first.outcome == "none":
-        return f"{who} {'does' if one else 'do'} not fit even {vary.name} {vary.low}"
+        return f"{who} {'does' if one else 'do'} not fit {vary.name} {vary.low} (the lowest asked for)"
     value = f"{vary.name} {first.largest}" if named else str(first.largest)
     if first.outcome == "all":
-        value = f"every {vary.name} up to {vary.high}"
+        value += " (the highest asked for)"
     return f"{who} {'fits' if one else 'fit'} {value}"
 
 
@@ -77,7 +78,7 @@ def tiles(result: Result, vary: Vary) -> list[Tile]:
         Tile(
             f"Largest {vary.name}" + (f" on {short(fit.label)}" if vary.package else ""),
             _largest(fit),
-            f"of {vary.low} to {vary.high}",
+            f"of {count(fit.runs, 'value')} run, within {vary.low} to {vary.high}",
         )
         for fit in ([last] if first.largest == last.largest else [first, last])
     ]
@@ -103,7 +104,8 @@ def answers_table(result: Result, vary: Vary) -> Table:
         for fit in result.fits
     ]
     columns = [short(vary.package or "Repro"), f"Largest {vary.name}", "Peak", "To spare", "Runs"]
-    return Table(f"{vary.name} from {vary.low} to {vary.high}, on {result.device}", columns, rows, range(1, 5))
+    caption = f"Of the values of {vary.name} that were run, within {vary.low} to {vary.high}, on {result.device}"
+    return Table(caption, columns, rows, range(1, 5))
 
 
 def runs_table(result: Result) -> Table:
