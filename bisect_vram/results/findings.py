@@ -65,14 +65,14 @@ def deciding_scans(result: Result) -> list[Scan]:
     """The scans on which the exit code rests.
 
     An absent scenario is never among them. Nor are a few that already fail on the first version, for a reason of
-    their own: a run that may have been disturbed excuses nothing.
+    their own: a run that was disturbed excuses nothing.
     """
     scans = [scan for scan in result.scans if scan.outcome != "absent"]
     tried = {(point.repro, point.label): point for point in result.points}
 
     def excused(scan: Scan) -> bool:
         ends = [point for end in (0, -1) if (point := tried.get((scan.repro, scan.candidates[end])))]
-        failed_before = ends and not ends[0].ran and all(point.cacheable for point in ends)
+        failed_before = ends and not ends[0].ran and not any(point.disturbed for point in ends)
         return is_scenario(scan.repro) and scan.outcome == "no-answer" and bool(failed_before)
 
     kept = [scan for scan in scans if not (scan.candidates and excused(scan))]

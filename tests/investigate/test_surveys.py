@@ -78,6 +78,32 @@ def test_scenarios_that_rise_together_make_one_issue_once(options, tmp_path):
     assert again.exit_code == 0 and [each.state for each in again.regressions] == ["open"]
 
 
+LAZY = """\
+level = small = 100
+def __getattr__(name):
+    if name == "large":
+        import core_models
+    if name == "late":
+        try:
+            import a_package_that_it_needs
+        except ImportError as error:
+            raise AttributeError(name) from error
+    raise AttributeError(name)
+"""
+
+
+def test_a_dropped_name_is_absent_but_a_failure_behind_a_lazy_import_is_not(options, stated, tmp_path):
+    stated.add("core", "1.4", {"core.py": LAZY, "core_models.py": "import json\njson.script"})
+    for name, version, baseline in (("one", "1.3", None), ("two", "1.4", tmp_path / "one")):
+        (tmp_path / "m.toml").write_text(f'repros = ["survey"]\nversions.core = "{version}"\n')
+        result = run_matrix(tmp_path / "m.toml", baseline=baseline, options=replace(options, out=tmp_path / name))
+    assert [point.status for point in result.points] == ["ok", "ok", "failed", "failed", "absent"]
+    assert "has no attribute 'script'" in result.points[2].reason
+    assert "a_package_that_it_needs" in result.points[3].reason
+    assert exit_code(result) == 125
+    assert [cell.blocks_the_gate for cell in result.matrix.cells] == [False, False, True, True, False]
+
+
 def test_a_checkout_is_compared_in_every_scenario(options, tmp_path):
     repo = project(tmp_path / "work", files={"src/core/__init__.py": "level = small = large = late = 100"})
     write(repo, {"src/core/__init__.py": "level = late = newest = 100; small = 150; large = 300"})

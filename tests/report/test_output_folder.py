@@ -4,6 +4,8 @@ import json
 import pickle
 import shlex
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -133,6 +135,41 @@ def test_an_interrupted_write_leaves_no_secret_and_no_obstacle(monkeypatch):
         assert not [name for name, data in contents("out").items() if b"s3cret" in data]
         report.write(leak(), "out")
         assert not Path("out/snapshots/a.pickle").exists()
+
+
+def test_two_commands_that_share_a_folder_take_turns(monkeypatch):
+    """The first is held in the middle of its writing, until the second has reached the lock or finished."""
+    halfway, second_is_there = threading.Event(), threading.Event()
+    real_write, real_lock = ownership.write_atomically, ownership.fcntl.flock
+
+    def held(path, data):
+        real_write(path, data)
+        if path.name == "report.md" and not halfway.is_set():
+            halfway.set()
+            assert second_is_there.wait(120)
+
+    def lock(*words):
+        if halfway.is_set():
+            second_is_there.set()
+        real_lock(*words)
+
+    def second():
+        try:
+            assert halfway.wait(120)
+            return cli.main(["report", "leak", "--out=out"])
+        finally:
+            second_is_there.set()
+
+    save(leak(), Path("leak"))
+    save(everything(), Path("everything"))
+    assert cli.main(["report", "leak", "--out=alone"]) == 0
+    monkeypatch.setattr(ownership, "write_atomically", held)
+    monkeypatch.setattr(ownership.fcntl, "flock", lock)
+    with ThreadPoolExecutor() as pool:
+        later = pool.submit(second)
+        report.write(report.load("everything"), "out")
+        assert later.result() == 0
+    assert contents("out") == contents("alone")
 
 
 def test_a_clean_snapshot_is_read_once_until_a_secret_is_added(monkeypatch):

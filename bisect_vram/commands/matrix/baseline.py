@@ -10,6 +10,7 @@ from packaging.version import Version
 
 from ...results.matrix import Cell, Grid, Pick, Reference
 from ...results.result import Point, Result
+from ...search import Reading
 
 Picks = Mapping[str, Pick]
 Place = tuple[tuple[str, str], ...]
@@ -60,6 +61,10 @@ def as_reference(grid: Grid, cell: Cell, point: Point) -> Reference:
         packages=point.packages,
         work=point.work,
     )
+
+
+def reading_of(old: Reference) -> Reading:
+    return Reading("oom" if old.state == "oom" else "ok", (old.metrics,), work=old.work)
 
 
 def references(baseline: Result, in_place: bool) -> list[Reference]:

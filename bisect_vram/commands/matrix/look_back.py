@@ -92,6 +92,8 @@ def _doubt(one: Stretch, evidence: Evidence) -> str | None:
     tonight = next(point for point in evidence.points if point.label == scan.candidates[-1])
     if not tonight.ran:  # It did less work than an earlier version, or failed when it was run again.
         return tonight.reason
+    if disturbed := [point for point in evidence.points if point.disturbed]:
+        return f"the run of {one.package} {short(disturbed[0].label)} was disturbed: {disturbed[0].reason}"
     if scan.outcome == "inconclusive":
         return scan.reason
     if one.first_night and not one.trial.workload.project and sum(point.ran for point in evidence.points) < 2:

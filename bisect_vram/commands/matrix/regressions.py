@@ -11,7 +11,7 @@ from ...results.findings import finding_of, is_scenario, rank
 from ...results.labels import is_commit, short
 from ...results.matrix import Cell, MatrixInfo, Regression
 from ...results.result import Change, Point, Result
-from ...search.work import shortfall
+from ...search import Reading
 from ...support import cache
 from ...support.sizes import format_size
 from .axes import matches
@@ -116,7 +116,7 @@ def _latest(entry: Tracked, info: MatrixInfo) -> Cell | None:
 
 def _mended(entry: Tracked, point: Point) -> bool:
     regression, change = entry
-    if point.work and regression.work and shortfall(point.work, regression.work):
+    if Reading.of([point]).short_of(Reading("ok", ({change.metric: regression.bytes},), work=regression.work)):
         return False
     if point.status != "ok" or change.lower_bound:
         return point.status == "ok"

@@ -16,7 +16,7 @@ from ...search import Reading
 from ...session.trial import Trial
 from ...support.errors import TransientError
 from . import unseen
-from .baseline import Ancestors, as_reference, closeness, precedes, references
+from .baseline import Ancestors, as_reference, closeness, precedes, reading_of, references
 from .file import Accept
 from .look_back import Stretch, look_back
 from .measuring import CellRuns
@@ -106,7 +106,7 @@ class MatrixRun:
 
     def _moved(self, index: int, earlier: Reference, direction: Direction) -> list[str]:
         """The metrics that have."""
-        before = Reading("oom" if earlier.state == "oom" else "ok", (earlier.metrics,))
+        before = replace(reading_of(earlier), work=None)
         moves = directions(self.plan.grid_plan_of(index).grid, before, Reading.of([self.runs[index].point]))
         return [metric for metric in moves if moves[metric] == direction]
 
@@ -247,7 +247,7 @@ def _noting_faults(cells: Sequence[Cell]) -> Iterator[None]:
         yield
     except TransientError as error:
         for cell in cells:
-            cell.unseen = f"it could not be compared with earlier versions: {error}"
+            cell.unseen, cell.accepted = f"it could not be compared with earlier versions: {error}", None
 
 
 def _over(grid_plan: GridPlan, point: Point, earlier: Reference | None) -> Iterator[Budget]:

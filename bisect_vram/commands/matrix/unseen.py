@@ -6,9 +6,11 @@ from collections.abc import Iterable, Sequence
 
 from ...results.matrix import Cell, Reference
 from ...results.result import Note
-from ...search.work import lost_to_errors, shortfall
-from ...support.errors import TransientError, Unsuited
+from ...search import Reading
+from ...search.work import lost_to_errors
+from ...support.errors import Unsuited
 from ...support.uv import Conflict
+from .baseline import reading_of
 from .file import Accept
 from .measuring import Run
 from .plan import GridPlan
@@ -18,7 +20,7 @@ from .rises import earlier_trial
 
 def cannot_exist(run: Run) -> bool:
     """Its requirements conflict, or the card cannot run them. That is a fact about the versions, and no accident."""
-    return isinstance(run.error, Conflict | Unsuited) and not isinstance(run.error, TransientError)
+    return isinstance(run.error, Conflict | Unsuited) and not run.point.disturbed
 
 
 def failure(grid_plan: GridPlan, cell: Cell, run: Run, earlier: Reference | None) -> str | None:
@@ -31,8 +33,7 @@ def failure(grid_plan: GridPlan, cell: Cell, run: Run, earlier: Reference | None
         return f"it {what}, and ran {_when(earlier, cell)}: {point.reason}"
     if cannot_exist(run):
         return None
-    maybe_an_accident = point.status == "unresolved" or not point.cacheable
-    if maybe_an_accident or grid_plan.budgets or grid_plan.since_for(cell):
+    if point.status == "unresolved" or point.disturbed or grid_plan.budgets or grid_plan.since_for(cell):
         return f"it {what}: {point.reason}"
     return None
 
@@ -45,22 +46,22 @@ def unchecked_budget(grid_plan: GridPlan, run: Run) -> str | None:
 def less_work(grid_plan: GridPlan, cell: Cell, run: Run, earlier: Reference) -> str | None:
     """The earlier environment is run again before a release is held to account, since the repro may have changed."""
     session, point = grid_plan.session, run.point
-    if point.status != "ok" or not run.trial or not (undone := _undone(grid_plan, run, earlier)):
+    if point.status != "ok" or not run.trial or not (undone := _undone(grid_plan, run, reading_of(earlier))):
         return None
     [again] = session.measure([earlier_trial(grid_plan, earlier, run.trial)])
-    tonight = Reference(repro=earlier.repro, card=earlier.card, metrics=again.metrics, work=again.work)
     swallowed = point.work and earlier.work and lost_to_errors(point.work, earlier.work)
-    if again.ran and not swallowed and not _undone(grid_plan, run, tonight):
+    if again.ran and not swallowed and not _undone(grid_plan, run, Reading.of([again])):
         what = f"{grid_plan.grid.repro} does less work than in the baseline ({undone})"
         session.note(Note("less-work", f"{what}, with the earlier packages too: the repro or its settings changed."))
         return None
     return f"it did less work than {_when(earlier, cell)}: {undone}"
 
 
-def _undone(grid_plan: GridPlan, run: Run, earlier: Reference) -> str | None:
-    lost = [f"it gave no {metric}" for metric in grid_plan.judged(earlier.metrics) if metric not in run.point.metrics]
-    undone = shortfall(run.point.work, earlier.work) if run.point.work and earlier.work else None
-    return undone or next(iter(lost), None)
+def _undone(grid_plan: GridPlan, run: Run, earlier: Reading) -> str | None:
+    lost = [
+        f"it gave no {metric}" for metric in grid_plan.judged(earlier.samples[0]) if metric not in run.point.metrics
+    ]
+    return Reading.of([run.point]).short_of(earlier) or next(iter(lost), None)
 
 
 def _when(earlier: Reference, cell: Cell) -> str:
@@ -73,8 +74,9 @@ def waiver(
     """The reason of the ``[[accept]]`` that lets this cell go unjudged.
 
     One that was written for a ``known`` regression does not excuse all that later goes wrong beside that version.
+    A disturbed run says nothing about the version, so nothing excuses it.
     """
-    for accept in accepts:
+    for accept in () if run.point.disturbed else accepts:
         pick = cell.picks.get(accept.package)
         versions = [pick.label, pick.name] if pick else [run.point.packages.get(accept.package, "")]
         only_for_a_rise = accept.metric is not None or accept.up_to is not None

@@ -21,7 +21,7 @@ def unmasked(error: BaseException) -> BaseException:
             getattr(sys.modules[error.name], asked[1])
     except Exception as hidden:
         for link in (hidden.__cause__ or hidden.__context__, hidden):
-            if asked and link and _is_fault(link, package=asked[2]):
+            if asked and link and link is not error and _is_fault(link, package=asked[2]):
                 return link
     return error
 

@@ -6,6 +6,7 @@ from ...results.matrix import Cell, MatrixInfo, Regression
 from ...results.result import Change, Point, Result
 from ...support.errors import Exit
 from ...support.sizes import format_size
+from ..content import paging
 from ..content.verdict import tell
 from ..content.view import ResultView, weight
 from ..render.words import count, one_line, series, short, with_article
@@ -118,5 +119,6 @@ class MatrixView:
         rest = [
             f"{count(n, noun)} {verb.replace('{is}', 'is' if n == 1 else 'are')}" for n, noun, verb in tallies if n > 0
         ]
+        rest = [series(rest, 7), *paging.clauses(self.result)]
         cards = series([with_article(card) for card in self.cards], 4)
-        return one_line(f"On {cards}, {'; '.join([*clauses, *filter(None, [series(rest, 7)])])}.")
+        return one_line(f"On {cards}, {'; '.join([*clauses, *filter(None, rest)])}.")

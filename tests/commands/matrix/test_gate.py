@@ -136,6 +136,19 @@ def test_a_bad_download_is_no_pass_and_the_next_night_finds_the_rise(monday, mon
     assert night("wed", "tue") == 1
 
 
+@pytest.mark.parametrize("version", ["1.0", "1.1", "1.2"])
+def test_a_disturbed_run_is_no_pass(world, monkeypatch, version):
+    def execute(_, job, *rest):
+        if job.lock.versions["core"] == version:
+            return Measurement(status="failed", reason="it was killed", disturbed=True, cacheable=False)
+        return world.execute(job, *rest)
+
+    monkeypatch.setattr(LocalExecutor, "execute", execute)
+    world.publish("core", "1.0", "1.1", "1.2")
+    world.write(f'versions.core = ["1.0", "1.2"]\nsince.core = "1.0"\n{ACCEPT}version = "{version}"')
+    assert night("out") == 125 and "it was killed" in errors("out")[0]
+
+
 def test_a_rise_too_noisy_to_confirm_is_no_pass(monday, monkeypatch):
     def execute(_, job, *rest):
         monday.peak = by_core({"1.1": 100 if job.sample % 2 else 200})
