@@ -10,7 +10,7 @@ from bisect_vram.commands.matrix.flow import run_matrix
 from bisect_vram.envs.build import existing
 from bisect_vram.results.cause import Cause, Site
 from bisect_vram.results.findings import findings
-from bisect_vram.results.result import Change
+from bisect_vram.results.result import Change, DeviceInfo, Point, Result, Scan
 from bisect_vram.session.repros import load_repro
 from bisect_vram.session.session import Session
 from bisect_vram.session.trial import Trial
@@ -62,6 +62,9 @@ def test_only_scenarios_that_moved_are_searched_and_absence_fails_nothing(option
     quiet = bisect_vram.run("core", "1.2..1.3", "survey", options=replace(options, out=None))
     assert exit_code(quiet) == 0 and not quiet.changes
 
+    level = bisect_vram.run("core", "1.1..1.3", ["survey:level", "survey:late"], options=options)
+    assert exit_code(level) == 0 and "without trying every version between" in (options.out / "report.md").read_text()
+
 
 def test_scenarios_that_rise_together_make_one_issue_once(options, tmp_path):
     def night(name, version, baseline=None):
@@ -110,6 +113,23 @@ def test_a_checkout_is_compared_in_every_scenario(options, tmp_path):
     result = bisect_vram.compare(repro="survey", repo=repo.path, options=options)
     assert [scan.outcome for scan in result.scans] == ["unchanged", "changed", "changed", "unchanged", "absent"]
     assert exit_code(result) == 1 and "finds 1 rise in 4 scenarios" in (options.out / "report.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("outcome", "first", "code"),
+    [
+        ("no-answer", {"status": "failed"}, 0),
+        ("no-answer", {"status": "failed", "disturbed": True}, 125),
+        ("inconclusive", {"status": "ok"}, 125),
+    ],
+)
+def test_a_survey_excuses_only_a_scenario_that_was_broken_already(outcome, first, code):
+    def scan(name, outcome):
+        return Scan(repro=f"survey:{name}", package="core", metrics=["peak"], candidates=["1", "2"], outcome=outcome)
+
+    scans = [scan("odd", outcome), *(scan(number, "unchanged") for number in range(10))]
+    points = [Point(repro="survey:odd", label="1", **first), Point(repro="survey:odd", label="2", status="ok")]
+    assert exit_code(Result(device=DeviceInfo(kind="virtual", name="a100"), scans=scans, points=points)) == code
 
 
 def test_a_finding_is_one_boundary_and_one_cause():

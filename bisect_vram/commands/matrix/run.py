@@ -129,9 +129,11 @@ class MatrixRun:
     def _last_that_ran(self, index: int) -> Reference | None:
         """What shows that a cell without figures should have some."""
         cell, run = self.plan.cells[index], self.runs[index]
-        if cell.state == "absent":
-            return None
         old = self._ancestors[cell.grid].ran(cell.picks)
+        if cell.state == "absent":  # Only a new version, on an axis or of its own project, can have dropped it.
+            project = self.plan.grid_plan_of(index).workload.project or ""
+            same = old and old.is_of(cell) and old.packages.get(project) == run.point.packages.get(project)
+            return old if same else None
         if not unseen.cannot_exist(run):
             return old or self._first_judged(self._older(index))
         # A new combination may well conflict. That is a loss only where it leaves the repro with no cell at all.

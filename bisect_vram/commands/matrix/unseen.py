@@ -26,12 +26,10 @@ def cannot_exist(run: Run) -> bool:
 def failure(grid_plan: GridPlan, cell: Cell, run: Run, earlier: Reference | None) -> str | None:
     """For a cell without figures. One that never ran, and of which nothing was asked, is only listed as failed."""
     point = run.point
-    if point.status == "absent":
-        return None
     what = "cannot be installed" if point.status == "unresolved" else "fails"
     if earlier:
         return f"it {what}, and ran {_when(earlier, cell)}: {point.reason}"
-    if cannot_exist(run):
+    if point.status == "absent" or cannot_exist(run):
         return None
     if point.status == "unresolved" or point.disturbed or grid_plan.budgets or grid_plan.since_for(cell):
         return f"it {what}: {point.reason}"

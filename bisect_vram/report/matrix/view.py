@@ -94,7 +94,7 @@ class MatrixView:
         elif info.exit_code == Exit.NO_ANSWER or not ran:
             missing = len(self.having("pending"))
             why = f"{missing:,} of {count(len(self.cells), 'cell')} never ran" if missing else "no cell gave figures"
-            clauses = [f"{name} gives no answer, since {why}"]
+            clauses = [f"{name} {'gives no answer' if info.exit_code else 'has nothing to compare'}, since {why}"]
         else:
             cells = f"{count(len(ran), 'cell')} that ran"
             if info.baseline is not None or self.looked_back:

@@ -5,6 +5,7 @@ import threading
 import pytest
 from support.matrix import states
 
+from bisect_vram.results.result import Measurement
 from bisect_vram.runs.executor import LocalExecutor
 from bisect_vram.support.errors import InputError
 from bisect_vram.workloads import survey
@@ -108,6 +109,20 @@ def test_a_survey_finds_a_rise_behind_a_larger_fall(surveyed, monkeypatch):
     monkeypatch.setitem(STEPS, "lower", {1: -90, 2: 60})
     result, _ = night(surveyed, 'versions.core = "latest"\nsince.core = "1.0"')
     assert ("new", "core", "1.1", "1.2") in states(result)
+
+
+def test_a_scenario_is_not_absent_for_want_of_another_package(surveyed, monkeypatch):
+    _, out = night(surveyed, 'versions.core = "latest"')
+    execute = LocalExecutor.execute
+
+    def lacking(executor, job, *rest):
+        reason = "ImportError: cannot import name 'Tokenizer' from 'other' (/v/other.py) (at a.py:4)"
+        wanted = job.workload.name == "survey:level"
+        return Measurement(status="failed", reason=reason) if wanted else execute(executor, job, *rest)
+
+    monkeypatch.setattr(LocalExecutor, "execute", lacking)
+    result, _ = surveyed.night(out, {"fresh": True, "jobs": 1})
+    assert result.matrix.exit_code == 125 and "other has no Tokenizer" in result.matrix.cells[0].unseen
 
 
 def test_an_earlier_release_gets_the_packages_of_its_day(world):
