@@ -2,31 +2,25 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import msgspec
 import pytest
-import uv
-from support import other_user
 from support.bench import PATIENCE
 from support.caches import SHARED, sharing_bytecode
 from support.devices import Recorded
 from support.hub import LocalHub, safetensors
+from support.isolation import EVERY, KERNEL, USERS
 
 import bisect_vram
 from bisect_vram.runs.isolation import mechanisms
 from bisect_vram.support import cache
 from bisect_vram.support.errors import Error, InputError
-from bisect_vram.support.shipped import PACKAGE
 
 SCRIPTS = Path(__file__).parent / "scripts"
-KERNEL = ["overlay", "landlock"]
-EVERY = [*KERNEL, "redirect"]
-#: Root has the overlays of another kind of namespace. The other mechanisms are the same for all users.
-USERS = [("overlay", "same"), *((name, "other") for name in EVERY)]
 #: Overwrites its argument with no help from the C library that a preloaded one could stand in for.
 STATIC = '#include <stdio.h>\nint main(int n, char **w) { return fopen(w[1], "w") ? 0 : (perror(w[1]), 1); }'
 
@@ -36,10 +30,16 @@ RAW_RENAME = """
 #include <unistd.h>
 long save(void) {
     write(open("partial", O_WRONLY | O_CREAT | O_EXCL, 0600), "new", 3);
+#ifdef __x86_64__
     long result = 264; /* renameat */
     register const char *target __asm__("r10") = "model";
     __asm__ volatile("syscall" : "+a"(result) : "D"(AT_FDCWD), "S"("partial"), "d"(AT_FDCWD), "r"(target)
                      : "rcx", "r11");
+#else
+    register long result __asm__("x0") = AT_FDCWD, folder __asm__("x2") = AT_FDCWD, call __asm__("x8") = 38;
+    register const char *source __asm__("x1") = "partial", *target __asm__("x3") = "model";
+    __asm__ volatile("svc 0" : "+r"(result) : "r"(source), "r"(folder), "r"(target), "r"(call));
+#endif
     return result;
 }
 """
@@ -57,47 +57,6 @@ def fill(folder, names, text="the user's"):
     for name in names:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
-
-
-@pytest.fixture
-def use(bench, monkeypatch):
-    """Chooses how runs are guarded, and gives a function that measures ``train.py`` from the command line."""
-
-    def choose(mechanism, user="same", compiler=True, reachable=()):
-        if mechanism in KERNEL and (reason := mechanisms.obstacle(mechanism)):
-            pytest.skip(f"no {mechanism} here: {reason}")
-        monkeypatch.setenv(mechanisms.VARIABLE, mechanism)
-        (bench.folder / "home").mkdir(exist_ok=True)
-        monkeypatch.setenv("HOME", str(bench.folder / "home"))
-        for name in ("HF_HOME", "XDG_CACHE_HOME"):
-            monkeypatch.delenv(name, raising=False)
-        if not compiler:
-            shutil.rmtree(bench.cache / "v1/virtual" / bench.watcher.name)
-            monkeypatch.setenv("CC", "false")
-        prefix = []
-        if user == "other" and os.geteuid() == 0:
-            if mechanisms.obstacle("overlay"):
-                pytest.skip("root can make no mount namespace here")
-            folders = [bench.folder, PACKAGE.parent, sys.prefix, sys.base_prefix, *reachable]
-            folders += [Path(msgspec.__file__).parents[1], Path(uv.find_uv_bin()).parent]
-            prefix = [sys.executable, other_user.__file__, *folders, "--"]
-
-        def measure(*words, args=()):
-            if prefix:
-                owned = [bench.folder, os.environ["BISECT_VRAM_CACHE"]]
-                subprocess.run(["chown", "-hR", "--from=0", f"{other_user.USER}:{other_user.USER}", *owned], check=True)
-            flags = [] if "--env" in words else [f"--python={sys.executable}"]
-            flags += ["--device=virtual", "--no-explain", "--json", f"--out={bench.folder / 'report'}"]
-            command = [*prefix, sys.executable, "-m", "bisect_vram", "measure", "train.py", *flags, *words, "--", *args]
-            done = subprocess.run(command, capture_output=True, text=True)
-            assert done.stdout, done.stderr
-            [point] = json.loads(done.stdout)["points"]
-            log = (bench.folder / "report" / point["log"]).read_text()
-            return point | {"printed": log.splitlines(), "said": done.stderr}
-
-        return measure
-
-    return choose
 
 
 @pytest.mark.parametrize(("mechanism", "user"), USERS)
@@ -196,18 +155,49 @@ def test_the_kernel_stops_a_program_that_loads_no_library(bench, use, mechanism)
     assert (bench.measure().status, len(bench.tally)) == (point.status, 2)  # What it read is not known.
 
 
-@pytest.mark.parametrize("mechanism", EVERY)
-def test_a_library_may_rename_its_temporary_file_with_a_raw_call(bench, use, mechanism):
-    use(mechanism)
+def in_gvisor(bench):
+    words = ["runsc", "--network=none", "--ignore-cgroups", f"--root={bench.folder / 'gvisor'}"]
+    words += ["do", "--force-overlay=false", f"--cwd={bench.project}"]
+    if not shutil.which("runsc") or subprocess.run([*words, "true"], capture_output=True).returncode:
+        pytest.skip("gVisor's runsc is not installed, or cannot start here")
+    return words
+
+
+@pytest.mark.parametrize("mechanism", [*EVERY, "gVisor"])
+def test_a_library_may_append_and_rename_its_temporary_file_with_a_raw_call(bench, use, mechanism):
+    measure = use("redirect", within=in_gvisor(bench)) if mechanism == "gVisor" else use(mechanism)
     subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", "saver.so"], input=RAW_RENAME.encode(), check=True)
     fill(bench.project, ["model"])
-    bench.write("""
-import ctypes
+    bench.script.write_text("""
+import ctypes, os
+open("model", "a").write(" own")
+assert open("model").read() == "the user's own"
 assert ctypes.CDLL("./saver.so").save() == 0
 assert (open("model").read(), os.path.exists("partial")) == ("new", False)
 """)
+    point = measure("--env", sys.executable)
+    assert (point["status"], Path("model").read_text()) == ("ok", "the user's"), point["reason"]
+
+
+def test_workers_share_semaphores_and_memory_on_an_old_c_library(bench, use, monkeypatch):
+    """``multiprocessing`` hands these to the workers that it spawns."""
+    if not (root := os.environ.get("BISECT_VRAM_TEST_OLD_GLIBC")):
+        pytest.skip("BISECT_VRAM_TEST_OLD_GLIBC does not name the sysroot of a glibc before 2.34")
+    compiler = ["cc", f"--sysroot={root}", f"-B{root}/usr/lib64", f"-L{root}/usr/lib64", f"-L{root}/lib64"]
+    loading = f"-Wl,--dynamic-linker={root}/lib64/ld-linux-x86-64.so.2,-rpath={root}/lib64,--disable-new-dtags"
+    subprocess.run([*compiler, SCRIPTS / "spawns.c", loading, "-pthread", "-lrt", "-o", "spawns"], check=True)
+    use("redirect", compiler=False)
+    monkeypatch.setenv("CC", shlex.join(compiler))  # Our library is built for that C library too.
+    bench.write(f"import subprocess\nsubprocess.run(['./spawns', '/{bench.token}'], check=True)")
     point = bench.measure()
-    assert (point.status, Path("model").read_text()) == ("ok", "the user's"), point.reason
+    assert (point.status, point.discarded) == ("ok", []), point.log_tail
+    assert not list(Path("/dev/shm").glob(f"*{bench.token}"))
+
+
+@pytest.mark.skipif(os.environ.get("CI") != "true", reason="only CI must have a kernel that can guard files")
+def test_ci_does_not_skip_every_test_of_the_kernels_guards():
+    obstacles = {mechanism: mechanisms.obstacle(mechanism) for mechanism in KERNEL}
+    assert not all(obstacles.values()), obstacles
 
 
 @pytest.mark.parametrize("mechanism", EVERY)

@@ -21,10 +21,13 @@ _OPEN_TREE, _MOVE_MOUNT, _MOUNT_SETATTR, _NEW_RULESET, _ADD_RULE, _RESTRICT_SELF
 _HERE, _RECURSIVE = -100, 0x8000  # AT_FDCWD, AT_RECURSIVE
 _NEW_MOUNTS, _NEW_USERS = 0x20000, 0x10000000
 _ALL_PRIVATE = 0x4000 | 1 << 18  # MS_REC | MS_PRIVATE
+_BIND = 0x1000
 _NO_NEW_PRIVILEGES = 38
 
-#: Sockets cannot be reached through an overlay, and those of the system's services are in /run.
-_NEVER_OVERLAID = ("/proc", "/sys", "/dev", "/run")
+#: These are the kernel's and the drivers', so a run gets them as they are.
+_LEFT_ALONE = ("/proc", "/sys", "/dev")
+#: /run has the sockets of the system's services, which may be made while a run goes on.
+_NEVER_OVERLAID = (*_LEFT_ALONE, "/run")
 #: Another kind of mount may hang or be slow, so it gets an overlay only if the run is known to work in it.
 _LOCAL_KINDS = {"ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "tmpfs", "overlay"}
 _SHARED_MEMORY = "/dev/shm"
@@ -40,7 +43,7 @@ def enter(plan_file: str) -> None:
     if plan["mechanism"] == "overlay":
         _enter_overlays(plan)
     elif plan["mechanism"] == "landlock":
-        _enter_landlock(plan["writable"])
+        _enter_landlock(plan["writable"], _special_files(plan["places"]))
     os.chdir(plan["cwd"])  # A folder that was entered before would be the real one, beneath its overlay.
 
 
@@ -55,16 +58,23 @@ def _call(function: Any, *args: int | str | bytes | None) -> int:
     return result
 
 
-def _enter_landlock(writable: list[str]) -> None:
+def _enter_landlock(writable: list[str], special: list[str]) -> None:
     version = _call(_libc.syscall, _NEW_RULESET, None, 0, 1)
     on_files = _WRITE_FILE | _TRUNCATE * (version >= 3)
     on_folders = on_files | _REMOVE_AND_MAKE | _MOVE * (version >= 2)
     ruleset = _call(_libc.syscall, _NEW_RULESET, struct.pack("=Q", on_folders), 8, 0)
-    for path in ("/dev", "/proc", *writable):
+
+    def allow(path: str) -> None:
         place = os.open(path, os.O_PATH)
         rule = struct.pack("=Qi", on_folders if os.path.isdir(path) else on_files, place)
         _call(_libc.syscall, _ADD_RULE, ruleset, 1, rule, 0)
         os.close(place)
+
+    for path in writable:
+        allow(path)
+    for path in (*_LEFT_ALONE, *special):
+        with suppress(OSError):  # It may not be there.
+            allow(path)
     _call(_libc.prctl, _NO_NEW_PRIVILEGES, 1, 0, 0, 0)
     _call(_libc.syscall, _RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
@@ -74,6 +84,8 @@ def _enter_overlays(plan: IsolationPlan) -> None:
     """Every mount becomes read-only. Overlays then go over all that can have one, and the writable places on top."""
     user, group = os.geteuid(), os.getegid()
     folders = _folders_to_overlay(plan["places"], (user, group) if user else None)
+    special = {*_special_files(plan["places"]), *_sockets_in_use()}
+    left_writable = [path for path in filter(os.path.exists, _LEFT_ALONE) if not os.statvfs(path).f_flag & os.ST_RDONLY]
     # Root takes no user namespace, in which it could no longer read the files of other users.
     _call(_libc.unshare, _NEW_MOUNTS | (_NEW_USERS if user else 0))
     if user:
@@ -97,8 +109,10 @@ def _enter_overlays(plan: IsolationPlan) -> None:
         _call(_libc.mount, "tmpfs", "memory", "tmpfs", 0, None)
         _overlay(_SHARED_MEMORY, lowers[_SHARED_MEMORY], "memory/layer")
 
+    _uncover(special, lowers)
+
     _call(_libc.syscall, _MOUNT_SETATTR, _HERE, "/", _RECURSIVE, struct.pack("=4Q", 1, 0, 0, 0), 32)
-    for folder in (*overlaid, "/proc", _SHARED_MEMORY):
+    for folder in (*overlaid, *left_writable, _SHARED_MEMORY):
         with suppress(OSError):
             _call(_libc.syscall, _MOUNT_SETATTR, _HERE, folder, 0, struct.pack("=4Q", 0, 1, 0, 0), 32)
     for path in sorted(writable):
@@ -107,6 +121,30 @@ def _enter_overlays(plan: IsolationPlan) -> None:
         os.close(descriptor)
     if user:  # The namespace gave this process every capability, and a forked run never execs to lose them.
         _call(_libc.capset, struct.pack("=Ii", 0x20080522, 0), bytes(24))
+
+
+def _special_files(places: list[str]) -> list[str]:
+    """The pipes, sockets and devices that lie directly in those folders, or in /tmp."""
+    found = []
+    for folder in {"/tmp", *places}:
+        with suppress(OSError), os.scandir(folder) as entries:
+            found += [each.path for each in entries if not (each.is_symlink() or each.is_file() or each.is_dir())]
+    return found
+
+
+def _sockets_in_use() -> list[str]:
+    with suppress(OSError), open("/proc/net/unix", "rb") as file:
+        return [os.fsdecode(line[line.index(b" /") + 1 : -1]) for line in file if b" /" in line]
+    return []
+
+
+def _uncover(paths: set[str], lowers: dict[str, int]) -> None:
+    """A pipe, socket or device leads nowhere through an overlay, so the real one goes on top."""
+    for path in paths:
+        folder = next((folder for folder in lowers if _any_within([path], folder)), None)
+        if folder:
+            with suppress(OSError):  # Its owner may remove it at any moment.
+                _call(_libc.mount, f"/proc/self/fd/{lowers[folder]}{path[len(folder) :]}", path, None, _BIND, None)
 
 
 def _overlay(folder: str, lower: int, layer: str) -> bool:

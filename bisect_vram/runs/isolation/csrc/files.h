@@ -54,6 +54,7 @@ enum entry {
 extern struct rules *rules; /* null in a process that is no part of a run */
 extern char files_folder[PATH_MAX], shadow_root[PATH_MAX];
 extern struct timespec run_began;
+extern __thread bool standing_aside; /* while it is set, this thread's calls go straight to the kernel */
 bool attached(void);
 bool has_prefix(enum prefix kind, const char *name);
 uint64_t hash_of(const char *text);
@@ -86,9 +87,9 @@ int list_actual(const char *path, struct listing *listing);
 int list_merged(const struct place *place, struct listing *listing);
 
 /* shadow.c: changes to that view */
-/* MAKE is for a file that must be new, CREATE for a folder, a link or the target of a move, ALTER for attributes. */
+/* MAKE is for a file that must be new, CREATE for any other new name or the target of a move, ALTER for attributes. */
 enum intent { WRITE, REPLACE, MAKE, CREATE, ALTER, REMOVE };
-enum route { THROUGH, TRY, SHADOW }; /* TRY: an overlay may take it */
+enum route { THROUGH, TRY, SHADOW, SKIP }; /* TRY: an overlay may take it. SKIP: it succeeds, and nothing changes */
 enum route route_of(const struct place *place, enum intent intent);
 bool refused(void);
 int prepare(struct place *place, enum intent intent);

@@ -8,6 +8,7 @@
 struct rules *rules;
 char files_folder[PATH_MAX], shadow_root[PATH_MAX];
 struct timespec run_began;
+__thread bool standing_aside;
 static bool tried;
 static uint64_t *noted; /* hashes of this process's entries */
 static unsigned entries;
@@ -46,7 +47,7 @@ EXPORT void bisect_vram_attach(void) {
 /* Other libraries' constructors may run before ours. */
 bool attached(void) {
     if (!tried) bisect_vram_attach();
-    return rules;
+    return rules && !standing_aside;
 }
 
 /* A prefix that ends in a slash stands for that path and all beneath it. */

@@ -2,7 +2,7 @@
  * system call, which would not find it in the shadow tree. So once a library has made such a file, the kernel is
  * asked to hand us the renames and removals that come straight from that library's code. */
 #include "files.h"
-#ifdef __x86_64__
+#if defined __x86_64__ || defined __aarch64__
 #include <link.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -11,7 +11,8 @@
 #include <sys/prctl.h>
 
 #define MOST_LIBRARIES 16
-#define ALL_THREADS_AT_FULL_SPEED 5 /* SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_SPEC_ALLOW */
+#define ALL_THREADS 1 /* SECCOMP_FILTER_FLAG_TSYNC */
+#define FULL_SPEED 4  /* SECCOMP_FILTER_FLAG_SPEC_ALLOW */
 #define LOAD(field, offset) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field) + offset)
 #define JUMP(test, value, yes, no) BPF_JUMP(BPF_JMP | test | BPF_K, (uint32_t)(value), yes, no)
 
@@ -19,16 +20,25 @@ struct code {
     uintptr_t start, end;
 };
 
+/* The registers of a system call's arguments and result. */
+#ifdef __x86_64__
+#define REGISTERS gregs
+enum { FIRST = REG_RDI, SECOND = REG_RSI, THIRD = REG_RDX, FOURTH = REG_R10, FIFTH = REG_R8, RESULT = REG_RAX };
+#else
+#define REGISTERS regs
+enum { FIRST, SECOND, THIRD, FOURTH, FIFTH, RESULT = FIRST };
+#endif
+
 static void make_call(int number, siginfo_t *signal, void *context) {
-    greg_t *words = ((ucontext_t *)context)->uc_mcontext.gregs;
-    int saved = errno, folder = words[REG_RDI], result;
-    const char *path = (const char *)words[REG_RSI];
-    if (signal->si_syscall == SYS_unlinkat) result = our_unlinkat(folder, path, words[REG_RDX]);
+    __auto_type words = ((ucontext_t *)context)->uc_mcontext.REGISTERS;
+    int saved = errno, folder = words[FIRST], result;
+    const char *path = (const char *)words[SECOND];
+    if (signal->si_syscall == SYS_unlinkat) result = our_unlinkat(folder, path, words[THIRD]);
     else {
-        unsigned flags = signal->si_syscall == SYS_renameat2 ? words[REG_R8] : 0;
-        result = our_renameat2(folder, path, words[REG_RDX], (const char *)words[REG_R10], flags);
+        unsigned flags = signal->si_syscall == SYS_renameat2 ? words[FIFTH] : 0;
+        result = our_renameat2(folder, path, words[THIRD], (const char *)words[FOURTH], flags);
     }
-    words[REG_RAX] = result ? -errno : 0;
+    words[RESULT] = result ? -errno : 0;
     errno = saved;
 }
 
@@ -62,7 +72,8 @@ static void trap(uintptr_t first, uintptr_t last) {
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
     struct sock_fprog program = {sizeof steps / sizeof *steps, steps};
-    syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, ALL_THREADS_AT_FULL_SPEED, &program);
+    if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, ALL_THREADS | FULL_SPEED, &program))
+        syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, ALL_THREADS, &program); /* gVisor knows no other flag. */
 }
 
 void catch_raw_calls(void *caller) {

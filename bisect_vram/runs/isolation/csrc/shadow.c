@@ -27,12 +27,23 @@ static bool is_part_of_a_download(const struct place *place, enum intent intent)
     return changed.tv_sec != run_began.tv_sec ? changed.tv_sec > run_began.tv_sec : changed.tv_nsec > run_began.tv_nsec;
 }
 
+static bool starts_with(const char *text, const char *start) { return !strncmp(text, start, strlen(start)); }
+
+/* /dev is the drivers', which make their nodes there and set their modes. Files and removals are still discarded. */
+static enum route route_in_dev(const struct place *place, enum intent intent) {
+    bool file = place->real ? S_ISREG(place->status.st_mode) : intent != CREATE;
+    return file || intent == REMOVE ? SHADOW : THROUGH;
+}
+
 enum route route_of(const struct place *place, enum intent intent) {
-    if (!place->reachable || (place->shadow && !place->real)) return SHADOW;
-    mode_t mode = place->real ? place->status.st_mode : S_IFREG;
-    if (!S_ISREG(mode) && !S_ISDIR(mode) && !S_ISLNK(mode) && intent <= REPLACE) return THROUGH; /* a device or pipe */
-    if (place->shadow) return SHADOW;
+    if (!place->reachable || place->shadow) return SHADOW;
     if (has_prefix(WRITABLE, place->name)) return THROUGH;
+    if (starts_with(place->name, "/dev/") && !starts_with(place->name, "/dev/shm/")) return route_in_dev(place, intent);
+    mode_t mode = place->real ? place->status.st_mode : S_IFREG;
+    if (!S_ISREG(mode) && !S_ISDIR(mode) && !S_ISLNK(mode)) { /* A copy of a device, pipe or socket leads nowhere. */
+        if (intent == WRITE || intent == REPLACE) return THROUGH;
+        if (intent == ALTER) return SKIP;
+    }
     if (has_prefix(DOWNLOADS, place->name)) return is_part_of_a_download(place, intent) ? THROUGH : SHADOW;
     return rules->redirect_all ? SHADOW : TRY;
 }
@@ -75,17 +86,21 @@ static int hide(const struct place *place) {
     return syscall(SYS_close, file);
 }
 
-/* Holes stay holes. */
-static int copy_bytes(int from, int to, off_t size) {
-    for (off_t at = 0, end; (at = lseek(from, at, SEEK_DATA)) >= 0;) {
-        if ((end = lseek(from, at, SEEK_HOLE)) < 0 || lseek(to, at, SEEK_SET) < 0) return -1;
-        while (at < end)
-            if (sendfile(to, from, &at, end - at) <= 0) return -1;
-    }
-    return errno == ENXIO ? ftruncate(to, size) : -1;
+static int copy_range(int from, int to, off_t at, off_t end) {
+    if (end < 0 || lseek(to, at, SEEK_SET) < 0) return -1;
+    while (at < end)
+        if (sendfile(to, from, &at, end - at) <= 0) return -1;
+    return 0;
 }
 
-/* One file, link or pipe, or a folder without its content. */
+/* Holes stay holes, where the kernel can say where they are. gVisor cannot. */
+static int copy_bytes(int from, int to, off_t size) {
+    for (off_t at, end = 0; (at = lseek(from, end, SEEK_DATA)) >= 0;)
+        if (copy_range(from, to, at, end = lseek(from, at, SEEK_HOLE))) return -1;
+    return errno == ENXIO ? ftruncate(to, size) : copy_range(from, to, 0, size);
+}
+
+/* One file or link, a folder without its content, or a pipe or the like that is being moved. */
 static int copy_one(const char *from, const char *to, const struct stat *status, bool content) {
     if (S_ISDIR(status->st_mode))
         return syscall(SYS_mkdirat, AT_FDCWD, to, status->st_mode | S_IRWXU) && errno != EEXIST ? -1 : 0;
@@ -94,7 +109,7 @@ static int copy_one(const char *from, const char *to, const struct stat *status,
         if (syscall(SYS_readlinkat, AT_FDCWD, from, target, sizeof target - 1) < 0) return -1;
         return syscall(SYS_symlinkat, target, AT_FDCWD, to);
     }
-    if (!S_ISREG(status->st_mode)) return syscall(SYS_mknodat, AT_FDCWD, to, status->st_mode, 0);
+    if (!S_ISREG(status->st_mode)) return syscall(SYS_mknodat, AT_FDCWD, to, status->st_mode, status->st_rdev);
     int source = content ? syscall(SYS_openat, AT_FDCWD, from, O_RDONLY | O_CLOEXEC) : -1;
     if (content && source < 0) return -1;
     int copy = syscall(SYS_openat, AT_FDCWD, to, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);

@@ -111,7 +111,7 @@ again:
 /* Notes a read, and gives the path to hand to the kernel. For what is not there, that is one which fails alike. */
 const char *for_reading(enum entry kind, int folder, const char *path, bool follow, struct place *place) {
     note_path(kind, folder, path);
-    if (!rules || !rules->shadowed || !path || !*path) return path;
+    if (!attached() || !rules->shadowed || !path || !*path) return path;
     if (locate(folder, path, follow, place)) return errno == ENOTDIR ? "/dev/null/" : errno == EACCES ? path : "";
     return EXISTS(place) ? place->actual : "";
 }

@@ -15,7 +15,7 @@
         else if (!locate(folder, path, follow, &place)) { \
             enum route route = route_of(&place, intent); \
             path = place.actual; \
-            if (route != SHADOW) result = (call); \
+            if (route != SHADOW) result = route == SKIP ? 0 : (call); \
             if (route == SHADOW || (route == TRY && result == -1 && refused())) \
                 result = prepare(&place, intent) ? -1 : (call); \
         } \
@@ -51,7 +51,7 @@ static int open_at(int folder, const char *path, int flags, mode_t mode) {
 
 static int open_for(void *caller, const char *path, int flags, mode_t mode) {
     int file = open_at(AT_FDCWD, path, flags, mode);
-    if (file >= 0 && intent_of(flags) == MAKE && rules && rules->shadowed) catch_raw_calls(caller);
+    if (file >= 0 && intent_of(flags) == MAKE && attached() && rules->shadowed) catch_raw_calls(caller);
     return file;
 }
 
@@ -111,13 +111,18 @@ STAND_IN(int, mkdirat, int folder, const char *path, mode_t mode) {
     return CHANGING(CREATE, false, syscall(SYS_mkdirat, folder, path, mode));
 }
 STAND_IN(int, mknodat, int folder, const char *path, mode_t mode, dev_t device) {
-    return CHANGING(MAKE, false, syscall(SYS_mknodat, folder, path, mode, device));
+    return CHANGING(S_ISREG(mode) || !(mode & S_IFMT) ? MAKE : CREATE, false, syscall(SYS_mknodat, folder, path, mode, device));
 }
 STAND_IN(int, symlinkat, const char *target, int folder, const char *path) {
     return CHANGING(CREATE, false, syscall(SYS_symlinkat, target, folder, path));
 }
 STAND_IN(int, mkdir, const char *path, mode_t mode) { return our_mkdirat(AT_FDCWD, path, mode); }
 STAND_IN(int, mknod, const char *path, mode_t mode, dev_t device) { return our_mknodat(AT_FDCWD, path, mode, device); }
+/* Programs built for a C library before 2.33 call these two. */
+STAND_IN(int, __xmknod, int version, const char *path, mode_t mode, dev_t *device) { return our_mknod(path, mode, *device); }
+STAND_IN(int, __xmknodat, int version, int folder, const char *path, mode_t mode, dev_t *device) {
+    return our_mknodat(folder, path, mode, *device);
+}
 STAND_IN(int, mkfifoat, int folder, const char *path, mode_t mode) { return our_mknodat(folder, path, mode | S_IFIFO, 0); }
 STAND_IN(int, mkfifo, const char *path, mode_t mode) { return our_mkfifoat(AT_FDCWD, path, mode); }
 STAND_IN(int, symlink, const char *target, const char *path) { return our_symlinkat(target, AT_FDCWD, path); }
@@ -147,6 +152,29 @@ static int make_unique(char *pattern, int suffix, int flags) {
 TEMPORARY_FILES()
 TEMPORARY_FILES(64)
 STAND_IN(char *, mkdtemp, char *pattern) { return make_unique(pattern, 0, -1) ? NULL : pattern; }
+
+/* Named semaphores and shared memory. Before 2.34, the C library makes them partly through our stand-ins and partly
+ * not, so another process would not find them. They are left wholly to the kernel, as they are since. */
+
+#define UNWATCHED(library, name, ...) \
+    ({ \
+        static __typeof__(&our_##name) original; \
+        if (!original) original = dlsym(dlopen(library, RTLD_LAZY), #name); \
+        standing_aside = true; \
+        __auto_type result = original(__VA_ARGS__); \
+        standing_aside = false; \
+        result; \
+    })
+STAND_IN(void *, sem_open, const char *name, int flags, ...) {
+    va_list rest;
+    va_start(rest, flags);
+    unsigned mode = flags & O_CREAT ? va_arg(rest, unsigned) : 0, value = flags & O_CREAT ? va_arg(rest, unsigned) : 0;
+    va_end(rest);
+    return UNWATCHED("libpthread.so.0", sem_open, name, flags, mode, value);
+}
+STAND_IN(int, sem_unlink, const char *name) { return UNWATCHED("libpthread.so.0", sem_unlink, name); }
+STAND_IN(int, shm_open, const char *name, int flags, mode_t mode) { return UNWATCHED("librt.so.1", shm_open, name, flags, mode); }
+STAND_IN(int, shm_unlink, const char *name) { return UNWATCHED("librt.so.1", shm_unlink, name); }
 
 /* Removing, renaming and linking */
 

@@ -1,0 +1,1 @@
+from support.isolation import use  # noqa: F401
