@@ -15,14 +15,17 @@ from msgspec import Struct
 from ... import devices
 from ...devices.base import Device
 from ...envs.lock import Environment
-from ...runs.isolation import mechanisms
+from ...results.options import Options
+from ...runs.isolation import card, mechanisms
 from ...runs.variables import overlay, own_libraries_first
+from ...session.session import Session
 from ...support import cache, uv
 from ...support.errors import Error, Unresolvable
 from ...support.progress import Progress
 from ...support.sizes import GIB, MIB, format_size
 from ...support.tools import ToolError, run_tool
 from ...versions import index
+from .compare import measure_workload
 
 Status = Literal["ok", "warning", "unavailable"]
 
@@ -99,22 +102,36 @@ def _virtual(environment: Environment | None, progress: Progress) -> tuple[Statu
 def _physical(environment: Environment | None, progress: Progress) -> tuple[Status, str]:
     device = devices.choose("cuda", None, progress)
 
+    from ...devices.physical.caps import default_capacity
     from ...devices.physical.survey import survey
     from ...devices.physical.usage import other_users
 
     info, cards = device.info, survey().cards
-    names = ", ".join(f"cuda:{number} {card.name} ({format_size(card.memory)})" for number, card in enumerate(cards))
+    names = ", ".join(f"cuda:{number} {each.name} ({format_size(each.memory)})" for number, each in enumerate(cards))
     sentences = [f"{names}; driver {info.driver or 'unknown'}."]
     usable = [release for release in _TORCH_RELEASES if _has_build(device, release)]
+    with device.lease([], 1, progress) as lease:
+        means = card.means_for(device, lease, progress)
+        if failure := card.why_cuda_fails(means if means.guards_all else None, lease):
+            raise Error(f"{sentences[0]} CUDA does not start on it: {failure}.")
+    sentences += filter(None, [means.detour, means.detour and means.warning])
+    if default_capacity(cards[0]):
+        sentences.append(f"Runs are capped at {format_size(info.capacity)}, since it would not refuse more.")
     if environment:
-        _run_on(device, environment, _USE_TORCH, progress)
+        _measure_on_the_card(environment, progress)
         sentences.append(f"It runs torch {environment.packages.get('torch')}.")
     elif usable:
         sentences.append(f"torch {usable[0]} to {usable[-1]} have builds for it.")
     else:
         raise Error(f"{sentences[0]} No build of torch 2 runs on it.", "Update the driver, or use --device virtual.")
     busy = list(dict.fromkeys(filter(None, map(other_users, cards))))
-    return "warning" if busy else "ok", " ".join([*sentences, *busy])
+    return "warning" if busy or means.detour else "ok", " ".join([*sentences, *busy])
+
+
+def _measure_on_the_card(environment: Environment, progress: Progress) -> None:
+    point = measure_workload(Session(Options(device="cuda"), progress), "context", environment)
+    if point.status != "ok":
+        raise Error(f"A first run failed: {point.reason}")
 
 
 def _has_build(device: Device, release: str) -> bool:

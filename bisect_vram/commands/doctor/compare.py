@@ -60,11 +60,13 @@ def measure_card(
     session = Session(options, progress)
     used = environment or session.resolve(load_repro(str(_WORKLOADS / "context.py"), options))
     # NVML does not count multiprocessors, so the first workload does.
-    points = {"context": _measure(session, "context", used)}
+    points = {"context": measure_workload(session, "context", used)}
     log = session.logs.get(points["context"].log or "")
     if not (count := re.search(r"multiprocessors: (\d+)", log.read_text(errors="replace") if log else "")):
         raise Error(f"torch cannot use the {session.device}: {points['context'].reason}", "See `bisect-vram doctor`.")
-    points |= {name: _measure(session, name, used) for name in workload_names() if name in set(names) - {"context"}}
+    points |= {
+        name: measure_workload(session, name, used) for name in workload_names() if name in set(names) - {"context"}
+    }
     figures = CardFigures(
         card=session.device,
         multiprocessors=int(count[1]),
@@ -99,7 +101,7 @@ def compare(
             comparison.failures.append(f"{name} is no longer the workload that the card ran")
             continue
         environment = environment or twin.resolve(load_repro(str(_WORKLOADS / f"{name}.py"), options))
-        point = _measure(twin, name, environment)
+        point = measure_workload(twin, name, environment)
         if point.status != "ok":
             comparison.failures.append(_failure(twin, point))
             continue
@@ -118,7 +120,7 @@ def twin_of(card: CardFigures) -> str:
     return next(named, f"sm_{card.card.capability.replace('.', '')}x{card.multiprocessors}")
 
 
-def _measure(session: Session, name: str, environment: Environment | Lock) -> Point:
+def measure_workload(session: Session, name: str, environment: Environment | Lock) -> Point:
     workload = load_repro(str(_WORKLOADS / f"{name}.py"), session.options)
     return session.measure([Trial(workload, environment, name)])[0]
 

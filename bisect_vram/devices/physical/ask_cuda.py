@@ -1,4 +1,4 @@
-"""A script that prints the cards as the CUDA driver lists them. It creates no context."""
+"""A script that prints the cards as the CUDA driver lists them. With ``--make-context`` it also uses the first."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import uuid
 from typing import Any
 
 _CAPABILITY_ATTRIBUTES = (75, 76)
+_INTEGRATED_ATTRIBUTE = 18
 
 
 def main() -> None:
@@ -19,8 +20,8 @@ def main() -> None:
             sys.exit(f"{function} failed with {status}")
         return answer
 
-    if driver.cuInit(0):
-        sys.exit("CUDA did not start")
+    if status := driver.cuInit(0):
+        sys.exit(f"cuInit failed with {status}")
     cards = []
     for index in range(ask("cuDeviceGetCount", ctypes.c_int()).value):
         device = ask("cuDeviceGet", ctypes.c_int(), index).value
@@ -31,7 +32,10 @@ def main() -> None:
                 ask("cuDeviceGetAttribute", ctypes.c_int(), n, device).value for n in _CAPABILITY_ATTRIBUTES
             ],
             "memory": ask("cuDeviceTotalMem_v2", ctypes.c_size_t(), device).value,
+            "integrated": ask("cuDeviceGetAttribute", ctypes.c_int(), _INTEGRATED_ATTRIBUTE, device).value == 1,
         }
+        if index == 0 and "--make-context" in sys.argv:
+            ask("cuDevicePrimaryCtxRetain", ctypes.c_void_p(), device)
         cards.append(card)
     print(json.dumps({"cards": cards, "cuda": ask("cuDriverGetVersion", ctypes.c_int()).value}))
 

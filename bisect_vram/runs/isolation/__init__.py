@@ -17,6 +17,7 @@ from .mechanisms import Means
 
 #: NCCL and CUDA share memory through such files, which must stay in memory.
 _SHARED_MEMORY = ("/dev/shm/nccl-", "/dev/shm/cuda")
+_MPS_PIPES = "/tmp/nvidia-mps"  # where CUDA meets the server through which processes share a card
 _REFUSAL = re.compile(
     r"Read-only file system|Permission denied|Invalid cross-device link|Value too large for|cannot be opened"
 )
@@ -89,7 +90,7 @@ class Isolation:
             cwd=str(cwd),
             layers=str(folder / "layers"),
             writable=_real([*writable, *(cache.folder for cache in downloads)]),
-            places=_real([str(cwd), *places]),
+            places=_real([str(cwd), *places, os.environ.get("CUDA_MPS_PIPE_DIRECTORY") or _MPS_PIPES]),
         )
         self.plan.write_text(json.dumps(plan))
 
@@ -110,6 +111,7 @@ class Isolation:
         paths = discarded.paths(self.folder)
         measurement.discarded = paths[: discarded.MOST]
         measurement.notes += [discarded.note(paths)] if paths else []
+        measurement.notes += [Note("isolation", self.means.detour)] if self.means.detour else []
         measurement.notes += [Note("unguarded", self.means.warning)] if self.means.warning else []
         said = (
             measurement.reason if measurement.failed_in == "import" else f"{measurement.reason} {measurement.log_tail}"

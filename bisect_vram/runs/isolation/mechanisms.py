@@ -8,6 +8,7 @@ import os
 import platform
 import sys
 import threading
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import get_args
@@ -32,6 +33,7 @@ _finding = threading.Lock()
 class Means(Struct, frozen=True):
     mechanism: Mechanism
     library: Path | None  # None on a machine that has no compiler and can fetch none
+    detour: str = ""  # says why a better mechanism was passed over, if one hid the card
 
     @property
     def guards_all(self) -> bool:
@@ -46,15 +48,19 @@ class Means(Struct, frozen=True):
         return f"Neither overlays nor Landlock guard this run, so a write by {missed} can change your files."
 
 
+def wanted() -> str:
+    name = os.environ.get(VARIABLE) or "auto"
+    if name not in ("auto", *get_args(Mechanism)):
+        raise InputError(f"{VARIABLE} must be auto, {', '.join(get_args(Mechanism))}, not {name!r}.")
+    return name
+
+
 def available(progress: Progress) -> Means:
     """The best that works, or the one that the user names."""
-    wanted = os.environ.get(VARIABLE) or "auto"
-    if wanted not in ("auto", *get_args(Mechanism)):
-        raise InputError(f"{VARIABLE} must be auto, {', '.join(get_args(Mechanism))}, not {wanted!r}.")
-    key = wanted, cache.root()
+    key = wanted(), cache.root()
     with _finding:
         if key not in _found:
-            _found[key] = Means(_choose(wanted), library(progress))
+            _found[key] = Means(next(_working()), library(progress))
             if warning := _found[key].warning:
                 progress.warn(warning)
         elif (built := _found[key].library) and not _is_intact(built.parent):
@@ -62,16 +68,22 @@ def available(progress: Progress) -> Means:
         return _found[key]
 
 
-def _choose(wanted: str) -> Mechanism:
+def others(mechanism: Mechanism) -> Iterator[Mechanism]:
+    """Those that may be used in its place, best first."""
+    return (other for other in _working() if other != mechanism)
+
+
+def _working() -> Iterator[Mechanism]:
     order: list[Mechanism] = ["landlock", "overlay"] if _mounts_on_demand() else ["overlay", "landlock"]
     for mechanism in order:
-        if wanted in ("auto", mechanism):
+        if wanted() in ("auto", mechanism):
             reason = obstacle(mechanism)
             if reason is None:
-                return mechanism
-            if wanted == mechanism:
-                raise Error(f"{VARIABLE}={wanted} does not work here: {reason}.", "Unset it to use what does.")
-    return "redirect"
+                yield mechanism
+            elif wanted() == mechanism:
+                raise Error(f"{VARIABLE}={mechanism} does not work here: {reason}.", "Unset it to use what does.")
+    if wanted() in ("auto", "redirect"):
+        yield "redirect"
 
 
 def _mounts_on_demand() -> bool:
