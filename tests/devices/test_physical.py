@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import threading
+from types import SimpleNamespace
 
 import pynvml
 import pytest
@@ -12,8 +13,9 @@ from support.devices import Recorded, virtual
 from support.nvml import Driver, compile_nvml
 
 from bisect_vram import devices
-from bisect_vram.devices.physical import locks, survey
+from bisect_vram.devices.physical import caps, locks, survey
 from bisect_vram.devices.physical.builds import Builds
+from bisect_vram.devices.physical.cards import Card, Machine
 from bisect_vram.guest import pin_cards
 from bisect_vram.support.errors import Error, InputError, Unresolvable
 from bisect_vram.support.sizes import GIB, MIB
@@ -116,10 +118,44 @@ def test_a_mig_instance_is_a_card(driver):
         assert (taken.variables["CUDA_VISIBLE_DEVICES"], taken.process_peak()) == ("MIG-2", GIB)
 
 
+def cap_of(taken):
+    return dict(taken.guests).get("cap")
+
+
+def test_capacity_is_what_cuda_can_use(driver):
+    driver.add("GPU-a", total=81920 * MIB, reserved=870 * MIB)
+    assert devices.choose("cuda", None, Recorded()).info.capacity == 81050 * MIB
+    with pytest.raises(InputError, match="more than the 79"):
+        lease(capacity=80 * GIB)
+
+
+def test_under_wsl_a_run_is_capped_at_what_windows_leaves(driver, monkeypatch):
+    card = driver.add("GPU-a", used=700 * MIB)
+    with lease() as taken:
+        assert cap_of(taken) is None
+    monkeypatch.setattr(caps, "WSL_DEVICE", os.devnull)
+    for used in (700 * MIB, 3 * GIB):
+        card.used = used
+        with lease() as taken:
+            assert cap_of(taken) == {"capacity": 24 * GIB, "limit": 24 * GIB - used - 512 * MIB}
+            assert taken.shared == (used > GIB)
+
+
+@pytest.mark.parametrize("capacity", [None, 128 * GIB])
+def test_a_run_never_gets_more_of_the_hosts_memory_than_is_free(driver, monkeypatch, capacity):
+    driver.add("GPU-a", "GB10", total=0)
+    spark = Machine([Card("GPU-a", "GB10", (12, 1), 128 * GIB, integrated=True)])
+    monkeypatch.setattr(survey, "_ask_cuda", lambda *_: spark)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=40 * GIB))
+    with lease(capacity=capacity) as taken:
+        assert cap_of(taken) == {"capacity": capacity or 96 * GIB, "limit": 39 * GIB}
+        assert taken.shared and "39.0" in taken.notes()[0].message
+
+
 def test_capacity_caps_the_allocator(driver):
     driver.add("GPU-a")
     with lease(capacity=16 * GIB) as taken:
-        assert taken.memory_limit == 16 * GIB - 200 * MIB
+        assert cap_of(taken) == {"capacity": 16 * GIB, "limit": 16 * GIB - 200 * MIB}
     with pytest.raises(InputError, match="more than the 24"):
         lease(capacity=25 * GIB)
 
@@ -146,6 +182,17 @@ def test_what_nvml_charges_to_a_run(driver, listed, peak, shared):
         assert peak in taken.process_peak() if isinstance(peak, str) else taken.process_peak() == peak
         assert [note.kind for note in taken.notes()] == ["shared-card"] * shared
         assert taken.shared == shared
+
+
+@pytest.mark.parametrize("outlasts", [False, True])
+def test_in_a_container_the_runs_own_processes_are_not_taken_for_strangers(driver, outlasts):
+    card = driver.add("GPU-a")
+    with lease() as taken:
+        for on_the_host, ours in (([901], [1]), ([902], [2]), ([902, 903, 904], [2, 3, 4])):
+            card.run(dict.fromkeys(on_the_host, GIB))
+            taken.poll(ours)
+        card.run({904: GIB} if outlasts else {})
+        assert [note.kind for note in taken.notes()] == ["shared-card"] * outlasts
 
 
 def test_a_card_that_shares_the_hosts_memory(driver):

@@ -17,7 +17,7 @@ def compile_nvml(folder):
 class Card(ctypes.Structure):
     _fields_ = [
         *((name, ctypes.c_char * 48) for name in ("uuid", "name")),
-        *((name, ctypes.c_int64) for name in ("total", "used", "parent", "lost", "count")),
+        *((name, ctypes.c_int64) for name in ("total", "reserved", "used", "parent", "lost", "count")),
         *((name, ctypes.c_int64 * 4) for name in ("pids", "bytes")),
     ]
 

@@ -6,8 +6,8 @@ enum { OK, NOT_SUPPORTED = 3, NOT_FOUND = 6, INSUFFICIENT_SIZE = 7, FUNCTION_NOT
 
 typedef struct {
     char uuid[48], name[48];
-    int64_t total, used; /* no total: memory is shared with the host */
-    int64_t parent;      /* for a MIG instance: its board's number, from 1 */
+    int64_t total, reserved, used; /* no total: memory is shared with the host */
+    int64_t parent;                /* for a MIG instance: its board's number, from 1 */
     int64_t lost, count, pids[4], bytes[4];
 } Card;
 
@@ -64,6 +64,13 @@ int nvmlDeviceGetMigDeviceHandleByIndex(Card *card, unsigned index, Card **insta
 
 int nvmlDeviceGetMemoryInfo(Card *card, uint64_t *memory) {
     memory[0] = card->total, memory[1] = card->total - card->used, memory[2] = card->used;
+    return card->total ? OK : NOT_SUPPORTED;
+}
+
+int nvmlDeviceGetMemoryInfo_v2(Card *card, uint64_t *memory) {
+    if (strcmp(driver, "510") < 0) return FUNCTION_NOT_FOUND;
+    memory[1] = card->total, memory[2] = card->reserved, memory[4] = card->used;
+    memory[3] = card->total - card->reserved - card->used;
     return card->total ? OK : NOT_SUPPORTED;
 }
 

@@ -9,7 +9,8 @@ class Card(Struct, frozen=True):
     uuid: str  # what both CUDA and NVML know it by; their indices need not agree
     name: str
     capability: tuple[int, int]
-    memory: int  # 0 when nothing can say
+    memory: int  # what CUDA can use; 0 when nothing can say
+    integrated: bool = False  # its memory is the host's
 
 
 class Machine(Struct, frozen=True):

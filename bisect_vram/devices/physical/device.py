@@ -9,14 +9,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from ...guest.protocol import Guest, PinSettings
+from ...guest.protocol import CapSettings, Guest, PinSettings
 from ...results.result import DeviceInfo
 from ...support import cache
 from ...support.errors import Error, InputError
 from ...support.progress import Progress
-from ...support.sizes import format_size
+from ...support.sizes import MIB, format_size
 from ..base import Lease, context_allowance
-from . import locks, survey
+from . import caps, locks, survey
 from .builds import Builds
 from .cards import Card, Machine
 from .usage import CardUsage, other_users
@@ -26,14 +26,26 @@ _NO_LINKS = {"NCCL_P2P_DISABLE": "1", "NCCL_IB_DISABLE": "1"}
 
 
 class PhysicalLease(CardUsage):
-    def __init__(self, cards: Sequence[Card], numbers: Mapping[str, int], memory_limit: int | None) -> None:
+    def __init__(self, cards: Sequence[Card], numbers: Mapping[str, int], capacity: int | None) -> None:
         super().__init__(cards)
         uuids = [card.uuid for card in cards]
         # DeepSpeed, vLLM and inductor read the variable as integers. A MIG instance has only its UUID.
         names = [str(numbers[uuid]) for uuid in uuids] if numbers.keys() >= set(uuids) else uuids
         self.variables = {"CUDA_VISIBLE_DEVICES": ",".join(names), "CUDA_DEVICE_ORDER": survey.BY_BUS}
         self.guests = [Guest("pin_cards", PinSettings(cards=names, uuids=uuids, order=survey.BY_BUS))]
-        self.memory_limit = memory_limit
+        self.memory_limit: int | None = None
+        if capacity:
+            self.guests.append(Guest("cap", CapSettings(capacity=capacity, limit=self._limit(capacity))))
+
+    def _limit(self, capacity: int) -> int:
+        """What PyTorch may reserve: the capacity less a context, and never more than is safe at this moment."""
+        whole = capacity - context_allowance(capacity)
+        rooms = [room for room in map(caps.room_now, self.cards) if room is not None]
+        limit = max(MIB, min([whole, *rooms]))
+        if limit < whole and self.cards[0].integrated:
+            room = f"{format_size(limit)} of its {format_size(capacity)}"
+            self.found_busy = f"Other processes use the host's memory, which leaves the {self.cards[0].name} {room}."
+        return limit
 
 
 class PhysicalDevice:
@@ -52,20 +64,20 @@ class PhysicalDevice:
         alike = [card for card in machine.cards if (card.name, card.memory) == (first.name, first.memory)]
         self._cards = alike if index is None else [first]
         self._machine, self._memory = machine, first.memory
-        self._memory_limit = capacity - context_allowance(capacity) if capacity else None
+        self._cap = capacity or caps.default_capacity(first)
         self._warned = False
         self.builds = Builds(machine.cuda, first.capability, platform.machine())
         self.info = DeviceInfo(
             kind="physical",
             name=first.name,
-            capacity=capacity or first.memory,
+            capacity=self._cap or first.memory,
             capability="{}.{}".format(*first.capability),
             driver=machine.driver,
         )
 
     @property
     def fingerprint(self) -> str:
-        return cache.digest(self.info, self._memory, self._memory_limit)
+        return cache.digest(self.info, self._memory, self._cap)
 
     @functools.cached_property
     def _idle(self) -> list[Card]:
@@ -91,7 +103,7 @@ class PhysicalDevice:
                 "--device virtual has as many as a run needs; --device cuda uses every card like the first.",
             )
         with locks.reserve(self._idle if len(self._idle) >= cards else self._cards, cards, progress) as reserved:
-            lease = PhysicalLease(reserved, self._numbers, self._memory_limit)
+            lease = PhysicalLease(reserved, self._numbers, self._cap)
             if len(boards := self._machine.boards) > 1 and any("RTX 40" in name for name in boards):
                 lease.variables |= {name: os.environ.get(name, value) for name, value in _NO_LINKS.items()}
             if lease.found_busy and not self._warned:

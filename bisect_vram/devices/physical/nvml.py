@@ -63,19 +63,24 @@ def _instances(board: Any) -> list[Any]:
 
 def _describe(handle: Any, capability: tuple[int, int]) -> Card:
     try:
-        memory = pynvml.nvmlDeviceGetMemoryInfo(handle).total
+        memory = _memory_info(handle)
+        usable = memory.total - getattr(memory, "reserved", 0)
     except pynvml.NVMLError:  # Jetson and GB10 share the host's memory.
-        memory = 0
-    return Card(pynvml.nvmlDeviceGetUUID(handle), pynvml.nvmlDeviceGetName(handle), capability, memory)
+        usable = 0
+    return Card(pynvml.nvmlDeviceGetUUID(handle), pynvml.nvmlDeviceGetName(handle), capability, usable)
+
+
+def _memory_info(handle: Any) -> Any:
+    """The second version, which drivers have since 510, gives apart what the driver reserves for itself."""
+    try:
+        return pynvml.nvmlDeviceGetMemoryInfo(handle, version=pynvml.nvmlMemory_v2)
+    except pynvml.NVMLError:
+        return pynvml.nvmlDeviceGetMemoryInfo(handle)
 
 
 def used_memory(card: Card) -> int:
     with _asking():
-        handle = pynvml.nvmlDeviceGetHandleByUUID(card.uuid)
-        try:  # The first version counts the driver's own reserve as used.
-            return int(pynvml.nvmlDeviceGetMemoryInfo(handle, version=pynvml.nvmlMemory_v2).used)
-        except pynvml.NVMLError:
-            return int(pynvml.nvmlDeviceGetMemoryInfo(handle).used)
+        return int(_memory_info(pynvml.nvmlDeviceGetHandleByUUID(card.uuid)).used)
 
 
 def processes(card: Card) -> dict[int, int | None]:

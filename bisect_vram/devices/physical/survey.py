@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import platform
 import sys
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from .cards import Card, Machine
 
 NVML, CUDA = "libnvidia-ml.so.1", "libcuda.so.1"
 BY_BUS = "PCI_BUS_ID"
+ASK_CUDA = Path(__file__).with_name("ask_cuda.py")
 
 
 def survey() -> Machine:
@@ -31,10 +33,11 @@ def survey() -> Machine:
     everything = [card for board in boards for card in board]
     cards = everything if visible is None else _select(boards, visible)
     mixed = len({card.name for card in everything}) > 1 and os.environ.get("CUDA_DEVICE_ORDER") != BY_BUS
-    if cards and (mixed or not all(card.memory for card in cards)) and (answer := _ask_cuda()):
-        known = {card.uuid: card for card in everything if card.memory}
-        if not any(card.uuid.startswith("MIG-") for card in everything):  # CUDA lists one MIG instance at most.
-            cards = [known.get(card.uuid, card) for card in answer.cards]
+    # Only CUDA says whether a card's memory is the host's, as it may be on ARM.
+    unsure = mixed or platform.machine() == "aarch64" or not all(card.memory for card in cards)
+    sliced = any(card.uuid.startswith("MIG-") for card in everything)  # CUDA lists one MIG instance at most.
+    if cards and unsure and not sliced and (answer := _ask_cuda()):
+        cards = answer.cards
     hidden = f"CUDA_VISIBLE_DEVICES={visible!r} hides every card" if everything else "the NVIDIA driver lists no card"
     return Machine(cards, cuda, driver, "" if cards else hidden, [card.name for card in everything])
 
@@ -74,8 +77,7 @@ def _ask_cuda(variables: dict[str, str] | None = None) -> Machine | None:
     if not _is_installed(CUDA):
         return None
     try:
-        script = Path(__file__).with_name("ask_cuda.py")
-        answer = run_tool([sys.executable, "-I", "-S", script], env=variables, timeout=60)
+        answer = run_tool([sys.executable, "-I", "-S", ASK_CUDA], env=variables, timeout=60)
         machine = msgspec.json.decode(answer, type=Machine)
     except (ToolError, msgspec.DecodeError):
         return None

@@ -30,24 +30,32 @@ class CardUsage:
     """What NVML shows of one run on its cards."""
 
     def __init__(self, cards: Sequence[Card]) -> None:
-        self._cards = cards
+        self.cards = cards
         self.found_busy = next(filter(None, map(other_users, cards)), None)
         self._peaks: dict[int, int | None] = {}
         self._ours: set[int] = set()
         self._failure = ""
-        self.poll(())
-        self._earlier = set(self._peaks)
+        self._most_strangers = self._most_ours = 0  # at one time
+        self._earlier = self._listed()
 
     def poll(self, pids: Collection[int]) -> None:
         self._ours.update(pids)
-        for card in self._cards:
+        self._most_ours = max(self._most_ours, len(pids))
+        self._most_strangers = max(self._most_strangers, len(self._listed() - self._ours - self._earlier))
+
+    def _listed(self) -> set[int]:
+        """The processes that are on the cards now. What each holds goes into its peak."""
+        found: set[int] = set()
+        for card in self.cards:
             try:
                 listed = nvml.processes(card)
             except nvml.NoAnswer as error:
                 self._failure = str(error)
                 continue
+            found.update(listed)
             for pid, used in listed.items():
                 self._peaks[pid] = self._peaks.get(pid) if used is None else max(used, self._peaks.get(pid) or 0)
+        return found
 
     def process_peak(self) -> int | str:
         # In a container, a host's process id may happen to equal one of ours.
@@ -64,9 +72,16 @@ class CardUsage:
 
     @property
     def shared(self) -> bool:
-        # In a container NVML lists our processes under other ids, so one newcomer for each card is taken to be ours.
-        ours_in_disguise = 0 if self._peaks.keys() & self._ours else len(self._cards)
-        return bool(self.found_busy) or len(self._newcomers()) > ours_in_disguise
+        """Asked once the run has ended.
+
+        In a container NVML lists our processes under the host's ids, so an unknown id proves nothing. Another program
+        shows by outlasting the run, or by making more processes on the card than the run had.
+        """
+        if self.found_busy or self._listed() - self._ours:
+            return True
+        if self._peaks.keys() & self._ours:
+            return bool(self._newcomers())
+        return self._most_strangers > max(self._most_ours, len(self.cards))
 
     def notes(self) -> list[Note]:
         if not self.shared:

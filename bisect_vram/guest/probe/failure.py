@@ -11,7 +11,16 @@ from typing import Any, Iterator
 from .lazy_imports import unmasked
 from .patching import hide_our_frames
 
-_DEVICE_OOM = re.compile(r"CUDA out of memory|CUDA error: out of memory|CUBLAS_STATUS_ALLOC_FAILED")
+#: PyTorch's own allocator says this, and counts each time that it does.
+_COUNTED_OOM = "CUDA out of memory"
+_OTHER_OOMS = re.compile(
+    r"(CUDA (driver )?error|\[CUDA\]|Cuda failure( 2)?):? '?out of memory"  # the runtime, the driver, Triton, NCCL
+    r"|cudaErrorMemoryAllocation|CUDA_ERROR_OUT_OF_MEMORY"
+    r"|CU[A-Z]+_(STATUS_)?ALLOC_FAILED|CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED"
+    r"|^Allocation on device\b"  # backend:cudaMallocAsync
+    # To word its message the allocator asks NVML who uses the card, which Jetson and MIG do not answer.
+    r"|NVML_SUCCESS == .{1,200} INTERNAL ASSERT FAILED at .{1,200}CUDACachingAllocator\.cpp"
+)
 _NETWORK_TYPES = re.compile(r"Connect|Timeout|HTTP|SSL|URLError|gaierror|Offline|LocalEntryNotFound|Network")
 _FOLDERS = re.compile(r"(?<![\w:/.])/(?:[^\s/'\"]+/)+")
 _OOM_DETAILS = re.compile(r"(Tried to allocate [\d.]+ \w+).*")
@@ -46,7 +55,12 @@ def is_network(error: BaseException) -> bool:
 
 def ran_out(error: BaseException) -> bool:
     """Whether the device did, by the error's own words: a script may raise the type to test its handler."""
-    return bool(_DEVICE_OOM.search(_message(error)))
+    return _COUNTED_OOM in _message(error) or ran_out_uncounted(error)
+
+
+def ran_out_uncounted(error: BaseException) -> bool:
+    """Whether it did so in a way that PyTorch's count of failed allocations leaves out."""
+    return bool(_OTHER_OOMS.search(_message(error)))
 
 
 def _message(error: BaseException) -> str:
