@@ -1,19 +1,40 @@
 """The cards that the virtual GPU can be."""
 
+import platform
+import re
 from pathlib import Path
 
 import pytest
 from support.devices import virtual
 
 from bisect_vram.devices.virtual.cards import CARDS, find_card
+from bisect_vram.support.errors import Error
 from bisect_vram.support.sizes import GIB, MIB
+
+MANUAL = (Path(__file__).parents[2] / "docs/virtual-gpu.md").read_text()
 
 
 def test_the_manual_lists_each_card_as_it_is():
-    manual = (Path(__file__).parents[2] / "docs/virtual-gpu.md").read_text()
     for name, card in CARDS.items():
-        assert f"| `{name}` | sm_{card.architecture} | {card.memory / GIB:.2f} | {card.processors} |" in manual
-        assert f"| {card.processors} | {card.memory_clock} | {card.bus_width} | {card.context() // MIB} |" in manual
+        assert f"| `{name}` | sm_{card.architecture} | {card.memory / GIB:.2f} | {card.processors} |" in MANUAL
+        assert f"| {card.processors} | {card.memory_clock} | {card.bus_width} | {card.context() // MIB} |" in MANUAL
+
+
+def test_each_card_has_a_source_for_its_memory():
+    rows = re.findall(r"^\| `([\w-]+)` \| sm_.*\| \[.+\]\(https://.+\) \|$", MANUAL, re.MULTILINE)
+    assert rows == list(CARDS)
+
+
+def test_a_torch_that_a_real_card_cannot_run_gives_no_figures(bench):
+    assert "torch 2.4.0 has kernels for a real b200" in bench.measure(device="virtual:b200").reason
+    assert bench.measure(device="virtual:sm_100").status == "ok"
+
+
+def test_on_arm_it_says_at_once_that_it_cannot_run(bench, monkeypatch):
+    monkeypatch.setattr(platform, "machine", lambda: "aarch64")
+    with pytest.raises(Error, match="needs x86-64, and on aarch64"):
+        bench.measure()
+    assert not list(bench.cache.glob("v1/envs/*"))
 
 
 def test_a_new_card_does_not_change_those_named_by_architecture():
@@ -36,7 +57,7 @@ def test_the_context_is_that_of_the_real_card_and_a_fifth_for_kernels(card, publ
     ("card", "capacity", "context", "bus"),
     [
         ("sm_89x76", 16 * GIB, 286, [10501000, 384]),
-        ("t4", None, 120, [5001000, 256]),
+        ("t4", None, 135, [5001000, 256]),
         ("h100", None, 624, [2619000, 5120]),
         ("h100", 40 * GIB, 315, [2619000, 5120]),
     ],

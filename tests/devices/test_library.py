@@ -40,6 +40,17 @@ def test_processes_share_a_card_until_one_is_killed():
         assert machine.lease.process_peak() == 116 * MIB
 
 
+def test_managed_memory_takes_room_but_is_charged_to_no_process():
+    with virtual(capacity=GIB) as machine:
+        assert machine.run(BY_HAND, "paging") == [408, [116]]
+        assert machine.lease.process_peak() == 116 * MIB
+
+
+def test_there_are_addresses_for_expandable_segments_on_every_stream():
+    with virtual() as machine:
+        assert machine.run(BY_HAND, "segments") == 128
+
+
 def test_collectives_move_and_reduce_data():
     with virtual(cards=2) as machine:
         assert machine.run(BY_HAND, "collectives") == {

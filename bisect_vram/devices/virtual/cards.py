@@ -15,7 +15,7 @@ _PAGE = 2 * MIB
 class CardModel(NamedTuple):
     title: str
     architecture: int  # 86 for sm_86
-    memory: int  # what CUDA reports, which is less than the box says
+    memory: int  # what CUDA can use, which is less than the box or NVML says
     processors: int
     memory_clock: int  # MHz
     bus_width: int  # bits
@@ -38,8 +38,11 @@ class CardModel(NamedTuple):
         The line goes through the three cards of docs/virtual-gpu.md. Kernels that are loaded on first use add a fifth;
         before CUDA 11.7 all of them were loaded at once.
         """
+        lazy = not cuda or cuda >= 11070
+        if lazy and (self.architecture, self.processors) in _MEASURED_CONTEXTS:
+            return _MEASURED_CONTEXTS[self.architecture, self.processors]
         bare = 26 * MIB + 1920 * self.processors * self.threads_per_processor
-        kernels = 800 * MIB if cuda and cuda < 11070 else bare // 5
+        kernels = bare // 5 if lazy else 800 * MIB
         return (bare + kernels) // _PAGE * _PAGE
 
     def runs_build(self, cuda: int) -> bool:
@@ -48,20 +51,22 @@ class CardModel(NamedTuple):
 
 
 CARDS = {
-    "t4": CardModel("Tesla T4", 75, 15104 * MIB, 40, 5001, 256),
-    "rtx3060": CardModel("NVIDIA GeForce RTX 3060", 86, 12011 * MIB, 28, 7501, 192),
-    "rtx3090": CardModel("NVIDIA GeForce RTX 3090", 86, 24260 * MIB, 82, 9751, 384),
-    "rtx4090": CardModel("NVIDIA GeForce RTX 4090", 89, 24217 * MIB, 128, 10501, 384),
+    "t4": CardModel("Tesla T4", 75, 14909 * MIB, 40, 5001, 256),
+    "rtx3060": CardModel("NVIDIA GeForce RTX 3060", 86, 12032 * MIB, 28, 7501, 192),
+    "rtx3090": CardModel("NVIDIA GeForce RTX 3090", 86, 24156 * MIB, 82, 9751, 384),
+    "rtx4090": CardModel("NVIDIA GeForce RTX 4090", 89, 24084 * MIB, 128, 10501, 384),
     "rtx5090": CardModel("NVIDIA GeForce RTX 5090", 120, 32117 * MIB, 170, 14001, 512),
     "a10": CardModel("NVIDIA A10", 86, 22516 * MIB, 72, 6251, 384),
-    "l4": CardModel("NVIDIA L4", 89, 22491 * MIB, 58, 6251, 192),
-    "l40s": CardModel("NVIDIA L40S", 89, 45596 * MIB, 142, 9001, 384),
-    "a100-40gb": CardModel("NVIDIA A100-SXM4-40GB", 80, 40339 * MIB, 108, 1215, 5120),
-    "a100": CardModel("NVIDIA A100-SXM4-80GB", 80, 81050 * MIB, 108, 1593, 5120),
+    "l4": CardModel("NVIDIA L4", 89, 22559 * MIB, 58, 6251, 192),
+    "l40s": CardModel("NVIDIA L40S", 89, 45486 * MIB, 142, 9001, 384),
+    "a100-40gb": CardModel("NVIDIA A100-SXM4-40GB", 80, 40448 * MIB, 108, 1215, 5120),
+    "a100": CardModel("NVIDIA A100-SXM4-80GB", 80, 81152 * MIB, 108, 1593, 5120),
     "h100": CardModel("NVIDIA H100 80GB HBM3", 90, 81008 * MIB, 132, 2619, 5120),
-    "h200": CardModel("NVIDIA H200", 90, 143156 * MIB, 132, 3201, 6016),
-    "b200": CardModel("NVIDIA B200", 100, 182642 * MIB, 148, 3996, 7680),
+    "h200": CardModel("NVIDIA H200", 90, 143165 * MIB, 132, 3201, 6016),
+    "b200": CardModel("NVIDIA B200", 100, 182630 * MIB, 148, 3996, 7680),
 }
+#: By architecture and multiprocessors: contexts that were published with their kernels loaded. This one is a T4's.
+_MEASURED_CONTEXTS = {(75, 40): 135 * MIB}
 # Whose multiprocessors and memory bus a card named by its architecture has. Saved figures depend on it, so it is fixed.
 _LIKE = {75: "t4", 86: "rtx3090", 89: "rtx4090", 90: "h100"}
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import platform
 import sys
 import tempfile
 from collections.abc import Collection, Iterator
@@ -9,24 +10,30 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.version import Version
+
 from ...guest.protocol import Guest, StandInSettings
 from ...results.result import DeviceInfo, Note
 from ...support import cache
-from ...support.errors import Error, InputError
+from ...support.errors import Error, InputError, NoBuild
 from ...support.progress import Progress
 from ...support.sizes import GIB, MIB
 from ..base import Lease, context_allowance
 from . import library, symbols
-from .cards import CardModel, find_card
+from .cards import CARDS, CardModel, find_card
 
 MOST_CARDS = 16
 _LEAST_ADDRESS_SPACE = 256 * GIB
+_FIRST_FOR_BLACKWELL = Version("2.7.dev0")
 
 
 def obstacle() -> tuple[str, str] | None:
     """What keeps the virtual GPU from running on this Linux machine, and what to do about it."""
     import resource
 
+    if platform.machine() != "x86_64":
+        why = f"it needs x86-64, and on {platform.machine()} most releases of torch are built without CUDA"
+        return why, "Use --device cuda, or an x86-64 machine."
     if sys.maxsize < 2**32:
         return "this Python is 32-bit", "Use a 64-bit system."
     if 0 <= resource.getrlimit(resource.RLIMIT_AS)[0] < _LEAST_ADDRESS_SPACE:
@@ -102,6 +109,9 @@ class VirtualDevice:
         return cache.digest(self.info)
 
     def torch_backend(self, torch_version: str) -> str | None:
+        """A card that is named by its architecture is a thought experiment, and takes any torch."""
+        if self.info.name in CARDS and self._card.architecture >= 100 and Version(torch_version) < _FIRST_FOR_BLACKWELL:
+            raise NoBuild(f"no build of torch {torch_version} has kernels for a real {self.info.name}")
         return None
 
     @contextmanager

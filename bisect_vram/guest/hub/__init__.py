@@ -26,7 +26,7 @@ _READERS = {
 
 
 def start(settings: HubSettings) -> None:
-    commits = Commits(settings.get("commits", {}))
+    commits = Commits(settings["commits"])
 
     def patch(module: ModuleType) -> None:
         from .downloads import Downloads

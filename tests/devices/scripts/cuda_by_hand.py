@@ -37,6 +37,20 @@ def limits():
     return {**seen, "paged": free_mib(), "paging makes room": bool(allocate(500))}
 
 
+def paging():
+    allocate(100), allocate(500, "cudaMallocManaged")
+    return [free_mib(), listed()]
+
+
+def segments():
+    """As PyTorch reserves them on an 80 GiB card, for both its pools on each of its 64 streams."""
+    starts = [ctypes.c_void_p() for _ in range(128)]
+    for start in starts:
+        cuda.cuMemAddressReserve(ctypes.byref(start), ctypes.c_size_t(90 << 30))
+        ctypes.memset(start, 1, 1)
+    return len({start.value for start in starts})
+
+
 def devices():
     count = ctypes.c_int()
     cuda.cudaGetDeviceCount(ctypes.byref(count))
@@ -49,14 +63,15 @@ def hold():
     sys.stdin.read()
 
 
-def sharing():
+def listed():
     import pynvml
 
-    def listed():
-        card = pynvml.nvmlDeviceGetHandleByIndex(0)
-        return sorted(process.usedGpuMemory // MIB for process in pynvml.nvmlDeviceGetComputeRunningProcesses(card))
-
     pynvml.nvmlInit()
+    card = pynvml.nvmlDeviceGetHandleByIndex(0)
+    return sorted(process.usedGpuMemory // MIB for process in pynvml.nvmlDeviceGetComputeRunningProcesses(card))
+
+
+def sharing():
     with subprocess.Popen([sys.executable, __file__, "hold"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
         other.stdout.readline()
         together = [free_mib(), listed()]

@@ -1,4 +1,5 @@
-/* Address ranges. Each card has its own huge, untouched mapping, and pinned host memory has one more.
+/* Address ranges. Each card has its own huge, untouched mapping. Pinned host memory has one more, and so do
+ * expandable segments, each of which reserves more addresses than its card has memory, for every stream that it uses.
  *
  * Ranges are handed out first-fit from the top down, like the driver's. PyTorch breaks ties between free blocks by
  * address, so ascending addresses would move its figures by several MiB.
@@ -6,7 +7,8 @@
 #include "vgpu.h"
 #include <sys/mman.h>
 
-#define LARGEST_ARENA ((size_t)1 << 42)
+#define CARD_ARENA ((size_t)1 << 42)
+#define SEGMENTS_ARENA ((size_t)3 << 44) /* with 16 cards and pinned memory, 116 of a process's 128 TiB */
 #define SMALLEST_ARENA ((size_t)1 << 33)
 
 typedef struct {
@@ -15,11 +17,12 @@ typedef struct {
     size_t count, room;
 } Arena;
 
-static Arena arenas[MAX_CARDS + 1];
+enum { PINNED = MAX_CARDS, SEGMENTS, ARENAS };
+static Arena arenas[ARENAS];
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
 static void map_arena(Arena *arena) {
-    for (size_t size = LARGEST_ARENA; size >= SMALLEST_ARENA; size /= 2) {
+    for (size_t size = arena == &arenas[SEGMENTS] ? SEGMENTS_ARENA : CARD_ARENA; size >= SMALLEST_ARENA; size /= 2) {
         char *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
         if (start == MAP_FAILED) continue;
         madvise(start, size, MADV_NOHUGEPAGE);
@@ -34,7 +37,7 @@ static void map_arena(Arena *arena) {
 /* Never fails: running out of addresses is our limit, and must not pass for the card running out of memory. */
 void *claim_range(int card, size_t requested, Kind kind) {
     size_t size = round_up(requested, GRANULE), index = 0;
-    Arena *arena = &arenas[kind == PINNED_MEMORY ? MAX_CARDS : card];
+    Arena *arena = &arenas[kind == PINNED_MEMORY ? PINNED : kind == ADDRESSES_ONLY ? SEGMENTS : card];
     pthread_mutex_lock(&mutex);
     if (!arena->top) map_arena(arena);
 
@@ -54,7 +57,7 @@ void *claim_range(int card, size_t requested, Kind kind) {
 }
 
 static Range *locate(const char *address, Arena **owner) {
-    for (Arena *arena = arenas; arena <= &arenas[MAX_CARDS]; arena++) {
+    for (Arena *arena = arenas; arena < &arenas[ARENAS]; arena++) {
         if (address < arena->bottom || address >= arena->top) continue;
         size_t low = 0, high = arena->count;
         while (low < high) {
