@@ -2,11 +2,13 @@
 
 import os
 import signal
+import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 import pytest
+import uv
 from support.bench import answers, wait_for
 from support.versions import GitRepo, pyproject, wheel
 
@@ -103,7 +105,8 @@ while "wait" in sys.argv and not flag("go"):
         add_worker("second", cards=2)
         assert run_number(3)[1].startswith(str(bench.folder / "second"))
         (bench.signals / "go").touch()
-        assert (pending.result()[0].status, answers(bench), executor.slots) == ("ok", 1, 1)
+        assert (pending.result()[0].status, answers(bench)) == ("ok", 1)
+        wait_for(lambda: executor.slots == 1, "Ray's health checks to find that the node has gone")
         assert not list(bench.cache.glob("v1/envs/*/venv"))
 
         # The driver's cache knows what the run read, and serves local runs too.
@@ -153,7 +156,10 @@ if tiny.__version__ == "1.0":
     time.sleep(600)
 """)
     (bench.project / "grid.toml").write_text('repros = ["train.py"]\n[versions]\ntiny = ["1.0", "1.1"]\n')
-    process = bench.start("matrix", "grid.toml", "--executor=ray")
+    # Under `uv run`, Ray by default sends the current folder as the project, and refuses one that lies above it.
+    (bench.folder / "pyproject.toml").write_text(pyproject("above"))
+    under_uv = [uv.find_uv_bin(), "run", "--no-sync", f"--python={sys.executable}", f"--project={bench.folder}"]
+    process = bench.start("matrix", "grid.toml", "--executor=ray", prefix=under_uv)
     wait_for(lambda: (bench.signals / "stalled").exists() or process.poll() is not None, "a run on Ray")
     process.send_signal(signal.SIGINT)
     code, _, errors = bench.finish(process)

@@ -99,11 +99,11 @@ class RayExecutor(Executor):
         if find_spec("ray") is None:
             raise InputError("--executor ray needs Ray.", "Install bisect-vram with its `ray` extra.")
         address = os.environ.get("RAY_ADDRESS") or "auto"
+        # Under `uv run`, Ray would upload the current folder to the cluster, and start its workers through uv there.
+        _set(stack, {"RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"})
         if not (_is_connected() or cluster.is_configured()):
             self._progress.say("RAY_ADDRESS is not set and no cluster is running here, so a private one is started.")
-            private = cluster.private_variables()
-            stack.callback(_restore, {name: os.environ.get(name) for name in private})
-            os.environ.update(private)
+            _set(stack, cluster.private_variables())
             address = stack.enter_context(cluster.head())
         import ray
 
@@ -195,6 +195,12 @@ class _ClusterCard:
 
 def _is_connected() -> bool:
     return "ray" in sys.modules and bool(sys.modules["ray"].is_initialized())
+
+
+def _set(stack: ExitStack, variables: dict[str, str]) -> None:
+    """Until the stack closes. Ray reads them when it is imported."""
+    stack.callback(_restore, {name: os.environ.get(name) for name in variables})
+    os.environ.update(variables)
 
 
 def _restore(variables: dict[str, str | None]) -> None:
