@@ -5,6 +5,7 @@ Each file here is named after the top-level module that it is for, and is of one
 - With a ``__version__``, it is that whole package. It appears only in a run that asks for the package, and only if the
   real one is not installed. Its ``SUBMODULES`` lists the modules below it, each of which gets all its names.
   Its ``LACKING`` lists names that libraries import whether or not they use them, and that fail only when called.
+  Its ``EARLIER`` has the names that differ in a release which a run may ask for, as in ``flash-attn==2.6.3``.
 - Without one, it alters the installed package. Its ``patch()`` is called just before that is first imported.
 """
 
@@ -26,9 +27,10 @@ def start(settings: StandInSettings) -> None:
     versions = {name.replace("-", "_"): version for name, version in stand_in_versions().items()}
     modules = {name[:-3] for name in os.listdir(STAND_INS_FOLDER) if re.fullmatch(r"[a-z]\w*\.py", name)}
     sys.meta_path.insert(0, _Patcher(modules - set(versions)))
-    for module, version in versions.items():
-        if module.replace("_", "-") in settings["asked"] and not importlib.machinery.PathFinder.find_spec(module):
-            sys.meta_path.append(_Package(module, version))
+    for line in settings["asked"]:
+        module, _, earlier = line.replace("-", "_").partition("==")
+        if module in versions and not importlib.machinery.PathFinder.find_spec(module):
+            sys.meta_path.append(_Package(module, earlier or versions[module]))
 
 
 def _own(module: str) -> Any:
@@ -69,11 +71,12 @@ class _Package:
         names = vars(_own(self._module))
         vars(module).update({name: value for name, value in names.items() if not name.startswith("_")})
         vars(module).update({name: self._lacking(name) for name in names.get("LACKING", ())})
+        vars(module).update(names.get("EARLIER", {}).get(self._version, {}))
         vars(module).update(__version__=self._version, __file__=names["__file__"])
-        message = (
-            f"{self._name} is a stand-in, which allocates as its release {self._version} does and computes nothing."
+        follows = names["__version__"]
+        note(
+            STAND_IN, f"{self._name} is a stand-in, which allocates as its release {follows} does and computes nothing."
         )
-        note(STAND_IN, message)
 
     def _lacking(self, name: str) -> type:
         """A class, since some are subclassed."""

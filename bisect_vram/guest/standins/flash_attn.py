@@ -314,6 +314,13 @@ def unpad_input(hidden_states, attention_mask, unused_mask=None):
     return *_unpadded(hidden_states, kept, lengths), used
 
 
+def _unpad_input_with_four_results(hidden_states, attention_mask):
+    return _unpadded(hidden_states, attention_mask, attention_mask.sum(-1, dtype=torch.int32))
+
+
+EARLIER = {"2.6.3": {"unpad_input": _unpad_input_with_four_results}}
+
+
 def unpad_input_for_concatenated_sequences(hidden_states, attention_mask_in_length):
     lengths = attention_mask_in_length
     kept = torch.arange(lengths.shape[-1], device=lengths.device) < lengths.sum(-1, keepdim=True)
