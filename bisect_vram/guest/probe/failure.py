@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import os
 import re
 import traceback
@@ -24,10 +23,12 @@ _OTHER_OOMS = re.compile(
 _NETWORK_TYPES = re.compile(r"Connect|Timeout|HTTP|SSL|URLError|gaierror|Offline|LocalEntryNotFound|Network")
 _FOLDERS = re.compile(r"(?<![\w:/.])/(?:[^\s/'\"]+/)+")
 _OOM_DETAILS = re.compile(r"(Tried to allocate [\d.]+ \w+).*")
-_TRANSIENT_TEXT = re.compile(
-    r"No space left|quota exceeded|can't allocate memory|Cannot allocate memory|ddress already in use|bad_alloc"
-    r"|busy or unavailable|couldn't connect|file write failed|unexpected pos|File too large"
-)
+#: Errors that the same code raises again when it is given the same files.
+_OF_THE_CODE = (
+    ImportError, SyntaxError, NameError, AttributeError, TypeError, ValueError, LookupError, ArithmeticError,
+    AssertionError, NotImplementedError, StopIteration, FileNotFoundError, FileExistsError, IsADirectoryError,
+    NotADirectoryError,
+)  # fmt: skip
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:
@@ -42,11 +43,12 @@ def _is_oom(error: BaseException) -> bool:
     return type(error).__name__ == "OutOfMemoryError" or ran_out(error)
 
 
-def _is_transient(error: BaseException) -> bool:
-    """Whether the machine or the network is at fault, and the same run might work next time."""
-    if isinstance(error, OSError) and error.errno not in (None, errno.ENOENT, errno.EISDIR, errno.ENOTDIR):
-        return True
-    return isinstance(error, MemoryError) or is_network(error) or bool(_TRANSIENT_TEXT.search(_message(error)))
+def will_repeat(error: BaseException) -> bool:
+    """Whether it is known to come from the code, and not from the machine or the network."""
+    # Loading a compiled module also fails for want of RAM.
+    native = any(isinstance(link, ImportError) and str(link.path).endswith(".so") for link in _chain(error))
+    known = all(isinstance(link, _OF_THE_CODE) or _is_oom(link) for link in _chain(error))
+    return known and not native and not is_network(error)
 
 
 def is_network(error: BaseException) -> bool:
@@ -105,7 +107,7 @@ def describe(error: BaseException) -> dict[str, Any]:
     return {
         "status": "oom" if oom else "failed",
         "reason": reason,
-        "transient": not oom and any(map(_is_transient, chain)),
+        "transient": not oom and not will_repeat(error),
         "failed_in": (
             None
             if oom

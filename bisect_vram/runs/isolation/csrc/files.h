@@ -100,5 +100,8 @@ int rename_in_shadow(struct place *from, struct place *to, unsigned flags);
 EXPORT int our_renameat2(int, const char *, int, const char *, unsigned) __asm__("renameat2");
 EXPORT int our_unlinkat(int, const char *, int) __asm__("unlinkat");
 
+/* outside.c */
+void note_found(const char *name);
+
 /* raw_calls.c */
 void catch_raw_calls(void *caller);

@@ -97,7 +97,10 @@ void note(enum entry kind, const char *name) {
 void note_path(enum entry kind, int folder, const char *path) {
     char name[PATH_MAX];
     int saved = errno;
-    if (attached() && path && *path && !absolute(folder, path, name) && !has_prefix(NOT_INPUT, name)) note(kind, name);
+    if (attached() && path && *path && !absolute(folder, path, name) && !has_prefix(NOT_INPUT, name)) {
+        note(kind, name);
+        note_found(name);
+    }
     errno = saved;
 }
 
