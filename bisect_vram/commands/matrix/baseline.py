@@ -84,8 +84,8 @@ def references(baseline: Result, in_place: bool) -> list[Reference]:
 
 
 def same_device(grid: Grid, other: Grid | Reference) -> bool:
-    """A physical card's capacity shifts a little with its driver; a virtual one's is a setting."""
-    return grid.card == other.card and abs(grid.capacity - other.capacity) <= grid.capacity // 100
+    """A card's capacity shifts a little with its driver, and a virtual one's follows the published figures."""
+    return grid.card == other.card and abs(grid.capacity - other.capacity) <= grid.capacity // 50
 
 
 class Ancestors:
