@@ -98,6 +98,7 @@ class Entry:
     UNSEEN_VARIABLES = "h"  # a program has copied them all, and may read any
     VARIABLES_WATCHED = "w"  # cancels one ``UNSEEN_VARIABLES``
     UNKNOWN = "?"  # something was read that cannot be named
+    FOUND = "o"  # ``SIZE@TIME PATH`` of a file from before the run, as it was when it was read
     SETTING = "u"  # a ``VARIABLE`` that the user's own code read
     CONNECTED, LISTENED = "c", "b"  # a TCP port, a space and the socket's inode
     CONNECTED_TO_HUB = "m"  # the inode of a ``CONNECTED`` socket whose answers are followed by their commits
