@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from msgspec.structs import replace
 
 from .. import __version__, devices, versions
+from ..envs import stand_ins
 from ..envs.lock import Lock, Source
 from ..envs.resolve import Resolver
 from ..guest.protocol import RecorderSettings
@@ -110,7 +111,9 @@ class Session:
                 self.note(note)
         resolver = self._resolver.preferring(preferred or {}, python)
         lock = resolver.resolve(workload, pins, as_of=as_of, hold=hold, extra=extra, at=at)
-        for note in workload.notes if set(workload.unmet) - {*lock.versions, *lock.stand_ins} else []:
+        for note in (
+            workload.notes if set(workload.unmet) - {*lock.versions, *stand_ins.packages(lock.stand_ins)} else []
+        ):
             self.note(note)
         return lock
 
