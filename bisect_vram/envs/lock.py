@@ -17,6 +17,7 @@ class Source(Struct, kw_only=True, frozen=True):
     repo: str  # ends in ``#subdirectory=FOLDER`` for a project below the repository's top
     commit: str
     part_of: str = ""  # the package under test, if this is another project of its repository and moves with it
+    lacking: tuple[str, ...] = ()  # the commit's submodules that the clone does not have, as ``PATH@COMMIT``
 
 
 class Lock(Struct, kw_only=True, frozen=True):
@@ -44,7 +45,9 @@ class Lock(Struct, kw_only=True, frozen=True):
     @property
     def key(self) -> str:
         """Equal for equal content, however it was arrived at."""
-        commits = sorted((each.package, each.commit, *each.repo.split("#subdirectory=")[1:]) for each in self.sources)
+        commits = sorted(
+            (each.package, each.commit, *each.repo.split("#subdirectory=")[1:], *each.lacking) for each in self.sources
+        )
         edits = [*sorted(self.claims.items()), *sorted(self.patched.items())]
         return digest(self.python, self.packages, commits, self.torch_backend, self.interpreter, *edits)
 
