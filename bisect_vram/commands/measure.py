@@ -13,8 +13,9 @@ from ..results.result import Change, Gate, Note, Point, Result
 from ..session.repros import load_repro
 from ..session.session import Session
 from ..session.trial import Trial
-from ..support.errors import InputError, Unresolvable
+from ..support.errors import InputError, TransientError, Unresolvable
 from ..support.progress import Progress
+from ..support.sizes import format_size
 from ..workloads.workload import COMMAND, Workload
 from .fallback import or_on_the_virtual_gpu
 from .finish import finish, flags
@@ -43,7 +44,7 @@ def measure(
     environment = own_environment(session, env, loaded)
 
     # One at a time, so that their output does not mix.
-    first, *others = [_run(session, workload, environment) for workload in loaded]
+    first, *others = [_run(session, workload, environment, gated=bool(limits)) for workload in loaded]
     changes = [change for other in others for change in _compare(session, first, other)]
     points = [runs.point for runs in (first, *others)]
     cause = None
@@ -64,21 +65,32 @@ def measure(
     return finish(session, result, words, options, args)
 
 
-def _run(session: Session, workload: Workload, environment: Environment | None) -> Runs:
+def _run(session: Session, workload: Workload, environment: Environment | None, gated: bool) -> Runs:
+    """A gate that cannot run says why in its report."""
     try:
         trial = Trial(workload, environment or session.resolve(workload), workload.name)
-    except Unresolvable as error:
+        trial, point = session.measure_mending(trial, echo=True)
+    except (Unresolvable, TransientError) as error:
+        if not (gated or isinstance(error, Unresolvable)):
+            raise
         return Runs(None, [session.unresolved(workload, workload.name, error)])
-    trial, point = session.measure_mending(trial, echo=True)
     return Runs(trial, [point])
 
 
 def _gate(point: Point, metric: str, limit: int) -> Gate:
-    """A run that did not fit the card passes no limit."""
+    """A run that did not fit the card passes no limit, nor does one of which a thread or a process crashed."""
     value = point.figures.get(metric) if point.used_device else None
+    if point.status == "ok" and point.work and point.work.crashes and value is not None and value <= limit:
+        value = None
     return Gate(
         metric=metric, limit=limit, bytes=value, passed=point.status == "ok" and value is not None and value <= limit
     )
+
+
+def _unchanged(first: Runs, other: Runs, metrics: Sequence[str]) -> str:
+    gaps = {metric: abs(other.reading.value(metric) - first.reading.value(metric)) for metric in metrics}
+    small = " and ".join(f"{format_size(gap)} in {metric}" for metric, gap in gaps.items() if gap)
+    return f"A difference of {small}, under the threshold," if small else f"No change in {' or '.join(metrics)}"
 
 
 def _compare(session: Session, first: Runs, other: Runs) -> list[Change]:
@@ -93,7 +105,7 @@ def _compare(session: Session, first: Runs, other: Runs) -> list[Change]:
             verdict = wider
             note_widened(session, before.workload, [step.metric for step in wider.steps])
     if not verdict.steps:
-        said = f"No change in {' or '.join(metrics)}" if verdict.outcome == "unchanged" else "No verdict"
+        said = _unchanged(first, other, metrics) if verdict.outcome == "unchanged" else "No verdict"
         why = f": {verdict.reason}" if verdict.reason else ""
         session.note(Note(verdict.outcome, f"{said} between {before.label} and {after.label}{why}."))
     changes = [step.change(after.workload.name, "", [before.label, after.label]) for step in verdict.steps]

@@ -18,7 +18,7 @@ def read_threshold(parent: TomlTable, default: Threshold | None) -> Threshold | 
     table, threshold = parent.table("threshold"), default or Threshold()
     table.only(["percent", "size"])
     if (percent := table.get("percent", as_number)) is not None:
-        threshold = replace(threshold, fraction=percent / 100)
+        threshold = replace(threshold, fraction=percent / 100, stated=percent / 100 == Threshold().fraction)
     if (size := table.get("size", as_size)) is not None:
         threshold = replace(threshold, bytes=size)
     return threshold

@@ -58,6 +58,7 @@ def of_change(change: Change, leads: Leads, least_leak: int) -> Cause:
     cause.kinds = {} if metric == "per_step" else sites.kinds(*groups)
     leaks = metric == "per_step" or _leak_counts(change, larger, smaller, least_leak)
     cause.growing = growth.growing(larger, suspects, smaller) if leaks else []
+    cause.cache_limit = growth.cache_limit(larger) if cause.growing else 0
     cache_grew = (more.reserved - more.allocated) - (less.reserved - less.allocated) > more.allocated - less.allocated
     if metric == "per_step":
         if not cause.growing:
@@ -80,10 +81,10 @@ def of_change(change: Change, leads: Leads, least_leak: int) -> Cause:
 
     cause.oom, failed_in = _failure(larger) if change.lower_bound else (None, None)
     if metric == "per_step" or _is_mostly_leak(change, cause):
-        cause.summary = wording.leak(cause.growing, larger.label)
+        cause.summary = wording.leak(cause, larger.label)
     else:
         cause.summary = wording.of_change(cause, larger.label, smaller.label, failed_in)
-        cause.summary += f" {wording.leak(cause.growing, larger.label)}" if cause.growing else ""
+        cause.summary += f" {wording.leak(cause, larger.label)}" if cause.growing else ""
     return cause
 
 
@@ -186,13 +187,14 @@ def with_leak(cause: Cause, side: Side) -> Cause:
     if not cause.growing:
         cause.notes.append("Memory grows with each step, but no one holder does in the recording.")
         return cause
+    cause.cache_limit = growth.cache_limit(side)
     before = f"{cause.summary} " if cause.oom else ""
     after = f" {cause.summary}" if cause.found and not (cause.oom or cause.healthy) else ""
-    return replace(cause, summary=before + wording.leak(cause.growing) + after, found=True, healthy=False)
+    return replace(cause, summary=before + wording.leak(cause) + after, found=True, healthy=False)
 
 
-def peak_split(side: Side) -> dict[str, int]:
-    """Of the peak, or of the moment when memory ran out if more was needed then."""
+def peak_split(side: Side, measured: int) -> dict[str, int]:
+    """Of the peak, or of the moment when memory ran out if more was needed then. Empty if the recording missed it."""
     moments = [_with_request(side, each) for name in ("oom", "peak") if (each := side.record.moments.get(name))]
     groups = max(moments, key=lambda groups: sum(group.bytes for group in groups), default=[])
-    return sites.split(groups) if groups else {}
+    return sites.split(groups) if groups and sum(group.bytes for group in groups) >= measured * _LEAST_SHOWN else {}

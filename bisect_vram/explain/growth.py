@@ -14,6 +14,8 @@ from .record import Chain, Moment
 from .side import Side
 from .suspects import Suspects
 
+_NEARLY_ALL = 0.9
+
 
 def growing(side: Side, suspects: Suspects, other: Side | None = None) -> list[Holder]:
     """The fastest first. One that grows as fast in ``other`` is no difference between the two, and is left out."""
@@ -32,6 +34,25 @@ def growing(side: Side, suspects: Suspects, other: Side | None = None) -> list[H
         holder.step, holder.other_bytes = steps[-1], 0
     theirs = Counter({each.name: each.per_step for each in growing(other, Suspects.nobody())} if other else {})
     return [holder for holder in found if holder.per_step > theirs[holder.name]]
+
+
+def cache_limit(side: Side) -> int:
+    """If all the growth is that of caches with a limit: what they hold when full, with items of the size seen."""
+    steps = side.record.steps[-2:]
+    if len(steps) < 2:
+        return 0
+    earlier, later = (side.record.moments[STEP_MOMENT.format(step)].chains for step in steps)
+    before = {holders.route_of(chain): chain for chain in earlier}
+    gained = limit = 0
+    for chain in later:
+        old = before.get(holders.route_of(chain))
+        # Where the limit itself rises, it is the number of caches that grows.
+        if old and old.most_items == chain.most_items and old.items < chain.items:
+            gained += chain.bytes - old.bytes
+            limit += chain.bytes * chain.most_items // chain.items
+        elif chain.blocks > (old.blocks if old else 0):
+            return 0
+    return limit if gained >= _NEARLY_ALL * side.per_step * (steps[1] - steps[0]) else 0
 
 
 def _always_gaining(moments: list[Moment], size: Callable[[Chain], int]) -> set[holders.RootKey]:

@@ -40,28 +40,28 @@ def _bytes(chains: Sequence[Chain]) -> int:
     return sum(chain.bytes for chain in chains)
 
 
-def _route(chain: Chain) -> _Route:
+def route_of(chain: Chain) -> _Route:
     return tuple(link.name for link in chain.links)
 
 
 def _by_route(chains: Sequence[Chain]) -> Counter[_Route]:
     totals: Counter[_Route] = Counter()
     for chain in chains:
-        totals[_route(chain)] += chain.bytes
+        totals[route_of(chain)] += chain.bytes
     return totals
 
 
 def _follow_renames(roots: dict[RootKey, list[Chain]], others: dict[RootKey, list[Chain]]) -> None:
     """A new chain with exactly the blocks of one that is gone holds the same tensors by another way."""
-    mine, theirs = ({(key, _route(chain)) for key in each for chain in each[key]} for each in (roots, others))
+    mine, theirs = ({(key, route_of(chain)) for key in each for chain in each[key]} for each in (roots, others))
     gone = defaultdict(list)
     for key, chains in others.items():
         for chain in chains:
-            if (key, _route(chain)) not in mine:
+            if (key, route_of(chain)) not in mine:
                 gone[chain.bytes, chain.blocks].append((key, chain))
     for key, chains in roots.items():
         for chain in chains:
-            if (key, _route(chain)) not in theirs and (twins := gone[chain.bytes, chain.blocks]):
+            if (key, route_of(chain)) not in theirs and (twins := gone[chain.bytes, chain.blocks]):
                 old_key, twin = twins.pop()
                 others[old_key].remove(twin)
                 others[key].append(chain)
@@ -89,7 +89,7 @@ def _telling_depth(chain: Chain, mine: Counter[_Route], theirs: Counter[_Route])
     nameless = chain.root.form == "variable" and chain.root.attribute == "self" and theirs
     if not (same or nameless) or chain.root.form not in ("variable", "global", "class"):
         return None
-    route, found = _route(chain), None
+    route, found = route_of(chain), None
     for depth, link in enumerate(chain.links):
         start = route[: depth + 1]
         gained = sum(size for each, size in gains.items() if each[: depth + 1] == start)
@@ -103,14 +103,16 @@ def _telling_depth(chain: Chain, mine: Counter[_Route], theirs: Counter[_Route])
 
 def _holder(side: Side, chains: list[Chain], others: list[Chain], share: float, suspects: Suspects) -> Holder:
     mine, theirs = _by_route(chains), _by_route(others)
-    chain = max(chains, key=lambda chain: chain.bytes - theirs[_route(chain)])
+    chain = max(chains, key=lambda chain: chain.bytes - theirs[route_of(chain)])
     root, route, name = chain.root, chain.links, _name(chain, chains)
     also = next((each.also for each in chains if each.also), [])
     telling = next((step for step in route[:3] if step.cache), None)
     if not telling and (depth := _telling_depth(chain, mine, theirs)) is not None:
-        telling, start = route[depth], _route(chain)[: depth + 1]
+        telling, start = route[depth], route_of(chain)[: depth + 1]
         name = re.sub(r"(\[\*\])+( in \S+)?$", r"\2", telling.name)
-        chains, others = ([each for each in group if _route(each)[: depth + 1] == start] for group in (chains, others))
+        chains, others = (
+            [each for each in group if route_of(each)[: depth + 1] == start] for group in (chains, others)
+        )
     if len(route) > 1 and route[1].cache and route[1].name.endswith(route[0].name.rpartition(".")[2]):
         route = route[1:]  # The cache is named after the function, which is the root.
     place = route.index(telling) if telling and not chain.loop else 0
@@ -151,7 +153,7 @@ def _name(chain: Chain, chains: list[Chain]) -> str:
     if root.form == "tensor":
         return "code outside Python"
     if root.form == "outside":
-        return f"code outside Python, through {_route(chain)[0] if chain.links else root.name}"
+        return f"code outside Python, through {route_of(chain)[0] if chain.links else root.name}"
     if root.form == "cycle":
         return "the cycle " + " → ".join([*(step.name for step in chain.loop[:4]), root.name])
     if cache := next((step for step in chain.links[:3] if step.cache), None):

@@ -58,6 +58,8 @@ class Chain(Struct):
     tensor: str = ""
     loop: list[RecordedLink] = []
     also: list[RecordedLink] = []
+    items: int = 0  # if it leads through containers with a limit, such as a ``deque``: how many they hold
+    most_items: int = 0  # and how many they may
 
 
 class Moment(Struct):

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from ..guest.protocol import RecorderSettings
 from ..results.cause import Advice, Cause
 from ..results.labels import short
+from ..results.metrics import AT_END
 from ..results.result import Change, Measurement, Point, moves_between
 from ..session.runner import Recording
 from ..session.session import Session
@@ -87,7 +88,7 @@ def explain_point(session: Session, trial: Trial, point: Point) -> Cause | None:
         cause.advice = _cleanup(session, trial, side, "uncollected" if "uncollected" in metrics else main, cause)
         if leaks:
             cause = causes.with_leak(cause, runs[0].side("per_step"))
-        cause.split = causes.peak_split(runs[0].side("peak"))
+        cause.split = causes.peak_split(runs[0].side("peak"), point.metrics.get("peak", 0))
         return cause
 
     return _explain(session, [trial], list(metrics), (metrics, leaks), compute)
@@ -105,7 +106,7 @@ def _worth_explaining(point: Point, judged: Sequence[str], least: int) -> dict[s
     left = {metric: large[metric] for metric in _AT_THE_END if metric in large}
     if at_marks and not any(metric in judged for metric in left):
         return {at_marks[0]: large[at_marks[0]]}
-    return left or {"peak": 0}
+    return left or {"peak": point.metrics.get("peak", 0)}
 
 
 def record_cold(session: Session, trial: Trial) -> Measurement:
@@ -215,7 +216,7 @@ def _cleanup(session: Session, trial: Trial, side: Side, metric: str, cause: Cau
         return advice.cleanup(side.record.remedies.get(""), "", least)
     in_cycles = sum(holder.bytes - holder.other_bytes for holder in cause.holders if holder.cycle)
     returnable = sum(segment.cached for segment in cause.segments if not segment.pinned_by)
-    if not mark or max(in_cycles, returnable) < least:
+    if not mark or metric == AT_END or max(in_cycles, returnable) < least:
         return []
     # Freeing memory at the mark changes every later figure, so trying it takes a run of its own.
     records = record.read_all(session.record(trial, {"remedy_at": mark}).folder).values()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..results.cause import Cause, Holder, Link, OutOfMemory, Segment, Site
+from ..results.metrics import AT_END
 from ..support.sizes import format_size
 
 _MOST_NAMED = 3
@@ -10,6 +11,8 @@ _WORTH_NAMING = 0.02
 
 
 def moment(metric: str) -> str:
+    if metric == AT_END:
+        return "at the script's last line"
     kind, _, mark = metric.partition("@")
     if mark:
         return f"at the peak before the mark {mark}" if kind == "peak" else f"at the mark {mark}"
@@ -50,12 +53,14 @@ def _holder(holder: Holder) -> str:
     return holder.name if holder.cycle or holder.outside_python else _code(holder.name)
 
 
-def leak(growing: list[Holder], label: str = "") -> str:
-    first, total = growing[0], sum(holder.per_step for holder in growing)
+def leak(cause: Cause, label: str = "") -> str:
+    first, total = cause.growing[0], sum(holder.per_step for holder in cause.growing)
     where = _where(first.chain[first.telling]) if first.chain and not first.outside_python else ""
     share = f"{format_size(first.per_step)} of it " if first.per_step < 0.9 * total else ""
     graph = any("autograd graph" in link.name for link in first.chain)
     why = ", whose tensors keep each step's autograd graph" if graph else ""
+    if cause.cache_limit:
+        why = f", a cache that is full at {format_size(cause.cache_limit)} with items of this size"
     opening = f"In {label}, memory" if label else "Memory"
     return f"{opening} grows by {format_size(total)} each step, {share}held by {_holder(first)}{where}{why}."
 

@@ -16,7 +16,7 @@ from typing import Any, Callable, ContextManager
 from .protocol import FOLDER
 
 NAME = "__bisect_vram_handler__"
-FORM = "h1"  # part of the names in the bytecode cache; change it when ``rewrite`` changes
+FORM = "h2"  # part of the names in the bytecode cache; change it when ``rewrite`` changes
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 #: torch and what it is built on. Their fallbacks give the same result, and they catch errors all the time.
 _LEFT_ALONE = ("torch", "triton", "sympy", "mpmath", "numpy")
@@ -61,16 +61,29 @@ def rewrite(tree: ast.Module) -> ast.Module:
             continue  # It may run as Python ends, when ``NAME`` is gone.
         for field in _BLOCKS:
             waiting += getattr(node, field, ())
-        if isinstance(node, ast.ExceptHandler):
-            call = ast.Call(ast.Name(NAME, ast.Load()), [ast.Constant(_is_broad(node))], [])
-            block = ast.With([ast.withitem(call, None)], node.body)
-            for part in (*ast.walk(call), block):
-                ast.copy_location(part, node.body[0])
-            node.body = [block]
+        for handler in getattr(node, "handlers", ()):
+            broad = _is_broad(handler)
+            if broad or not _is_planned(handler, node.body):
+                call = ast.Call(ast.Name(NAME, ast.Load()), [ast.Constant(broad)], [])
+                block = ast.With([ast.withitem(call, None)], handler.body)
+                for part in (*ast.walk(call), block):
+                    ast.copy_location(part, handler.body[0])
+                handler.body = [block]
     return tree
 
 
 def _is_broad(handler: ast.ExceptHandler) -> bool:
-    """It catches any error, and not only one that its author expected."""
+    """It catches any error, and not only one that its author expected. torch raises ``RuntimeError`` for most."""
     names = [getattr(node, "id", "") for node in ast.walk(handler.type)] if handler.type else ["BaseException"]
-    return "Exception" in names or "BaseException" in names
+    return bool({"Exception", "BaseException", "RuntimeError"} & set(names))
+
+
+def _is_planned(handler: ast.ExceptHandler, tried: list[ast.stmt]) -> bool:
+    """It makes the same call again in another way, as a version shim does, or it raises what it did not expect."""
+
+    def calls(body: list[ast.stmt]) -> set[str]:
+        values = [each.value for each in body if isinstance(each, (ast.Assign, ast.Return))]
+        return {ast.dump(value.func) for value in values if isinstance(value, ast.Call)}
+
+    raises = any(isinstance(node, ast.Raise) for node in ast.walk(handler))
+    return raises or bool(calls(handler.body) & calls(tried))

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from .. import search
 from ..results.labels import short
+from ..results.metrics import AT_END
 from ..results.result import Note, Point, Status
 from ..search import Reading, Verdict
 from ..session.session import Session
@@ -74,8 +75,9 @@ def _recorded_alike(session: Session, side: Runs, trial: Trial) -> Point | None:
     recorded = record_cold(session, trial)
     if recorded.forked or not recorded.ran:
         return None
-    # A real driver's count for a process varies a little from run to run.
-    metrics = (first.figures.keys() | recorded.figures.keys()) - ({"process"} - set(trial.workload.metrics))
+    # A real driver's count for a process varies a little from run to run, and what is held at the last line
+    # depends on when garbage was last collected.
+    metrics = (first.figures.keys() | recorded.figures.keys()) - ({"process", AT_END} - set(trial.workload.metrics))
     pairs = {metric: (first.figures.get(metric, 0), recorded.figures.get(metric, 0)) for metric in metrics}
     if recorded.status == first.status and all(a == b for a, b in pairs.values()):
         return point_of(recorded, trial.workload, trial.label, trial.candidate)

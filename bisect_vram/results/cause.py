@@ -126,6 +126,7 @@ class Cause(Struct, kw_only=True):
     snapshots: list[str] = []  # PyTorch snapshots, relative to the output folder
     notes: list[str] = []
     growing: list[Holder] = []  # those that hold more with each step, whatever the ``moment``
+    cache_limit: int = 0  # if all of those are caches with a limit: what they would hold when full
     split: dict[str, int] = {}  # of ``measure``: its peak as weights, gradients, optimizer state, activations and other
     healthy: bool = False  # nothing leaked or failed, and the summary says what is largest at the peak
     proof: Proof | None = None

@@ -84,3 +84,8 @@ class Work(Struct, kw_only=True, frozen=True):
     swallowed: list[Swallowed] = []
     allocated: int = 0  # all the bytes that were ever allocated on the device, freed since or not
     stopped: bool = False  # it was ended after ``steps``, as was asked, so the rest of the script did not run
+
+    @property
+    def crashes(self) -> list[Survived]:
+        """The errors that ended a thread, a pool's task or a child process, whose work is therefore undone."""
+        return [error for error in self.errors if error.within not in ("script", "library") and not error.background]

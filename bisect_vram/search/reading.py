@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from ..results.result import Measurement, Status, Threshold
 from ..results.work import Work
-from .work import shortfall
+from .work import shortfall, swallowed
 
 
 class Reading(Struct, frozen=True):
@@ -20,7 +20,7 @@ class Reading(Struct, frozen=True):
     samples: tuple[dict[str, int], ...] = ()
     others: tuple[Status, ...] = ()
     work: Work | None = None
-    random: bool = False  # its runs drew on randomness that no seed of ours fixes
+    random: bool = False  # its runs drew on randomness that no seed of ours fixes, or may depend on timing
     seconds: float = 0.0  # that its first run took
 
     @classmethod
@@ -30,7 +30,7 @@ class Reading(Struct, frozen=True):
         status = "ok" if statuses[0] == "oom" and "ok" in statuses else statuses[0]
         own = [run for run in runs if run.status == status]
         works = [run.work for run in own if run.work]
-        random = any(work.unseeded or work.seeds != works[0].seeds for work in works)
+        random = any(work.unseeded or work.timing or work.seeds != works[0].seeds for work in works)
         others = tuple(other for other in statuses if other != status)
         return cls(status, tuple(run.figures for run in own), others, own[0].work, random, runs[0].seconds)
 
@@ -75,9 +75,18 @@ class Reading(Struct, frozen=True):
         """The work that it left undone and ``other`` did. Running out of memory is a result, and no shortfall."""
         if self.status != "ok" or not (self.work and other.work) or self.work == other.work:
             return None
-        return shortfall(self.work, other.work)
+        if undone := shortfall(self.work, other.work):
+            return undone
+        return swallowed(self.work, other.work, self._saved_against(other), other.status == "oom")
+
+    def _saved_against(self, other: Reading) -> int:
+        """The least of the clear falls from ``other`` to this one, or 0 if there is none."""
+        metrics = [metric for metric in self.samples[0] if not metric.startswith(("cached@", "process"))]
+        pairs = [(metric, other.value(metric), self.value(metric)) for metric in metrics]
+        return min((a - b for metric, a, b in pairs if a > b and differs(a, b, Threshold().of(metric))), default=0)
 
 
 def differs(a: float, b: float, threshold: Threshold) -> bool:
     """The fraction is taken of the smaller figure, so that undoing a change is always a change."""
-    return a != b and abs(a - b) >= max(threshold.bytes, threshold.fraction * min(abs(a), abs(b)))
+    share = min(threshold.fraction * min(abs(a), abs(b)), threshold.ceiling)
+    return a != b and abs(a - b) >= max(threshold.bytes, share)

@@ -9,6 +9,7 @@ from statistics import median_low
 from ..results.result import Threshold
 from .comparison import Comparison, clearance, compare, runs_needed, seems
 from .reading import Reading, differs
+from .work import shortfall
 
 Pair = tuple[int, int]
 
@@ -40,7 +41,10 @@ class Track:
         for index, reading in said.items():
             for other in sorted(said, key=lambda other: abs(other - index)):
                 undone = reading.short_of(said[other])
-                if undone and seems(said[other], reading, self.metric, self.threshold) != "regression":
+                if not undone or seems(said[other], reading, self.metric, self.threshold) == "regression":
+                    continue
+                between = [said[each] for each in said if min(index, other) < each < max(index, other)]
+                if not _harmless(reading, said[other], between):
                     yield index, (other, undone)
                     break
 
@@ -96,6 +100,13 @@ class Track:
             low = high = index
         if swing:
             yield swing
+
+
+def _harmless(reading: Reading, other: Reading, between: Sequence[Reading]) -> bool:
+    """A swallowed error is not why ``reading`` is lower, if a candidate between them got as low without it."""
+    if reading.work and other.work and shortfall(reading.work, other.work):
+        return False
+    return any(each.status == "ok" and not (each.short_of(other) or reading.short_of(each)) for each in between)
 
 
 def tracks(readings: Mapping[int, Reading], metrics: Sequence[str], threshold: Threshold) -> list[Track]:

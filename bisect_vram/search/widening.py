@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from ..results.metrics import AT_END
 from ..results.result import Threshold
 from .reading import Reading
 from .track import Track
@@ -16,11 +17,11 @@ def moved_metrics(readings: Mapping[int, Reading], threshold: Threshold) -> list
     counts only after a mark of the script's own, which parts training from loading.
     """
     names = {metric for reading in readings.values() for sample in reading.samples for metric in sample}
-    marks = sorted({metric.partition("@")[2] for metric in names} - {"", "step"})
+    marks = sorted({metric.partition("@")[2] for metric in names - {AT_END}} - {"", "step"})
     at_marks = [f"{kind}@{mark}" for mark in marks for kind in ("peak", "allocated")] + ["peak@step"] * bool(marks)
     best: dict[tuple[int, int, bool], str] = {}
     # What is allocated says more than what is reserved, which mostly follows it.
-    for metrics in (at_marks, ["reserved"], [f"reserved@{mark}" for mark in marks]):
+    for metrics in ([*at_marks, AT_END], ["reserved"], [f"reserved@{mark}" for mark in marks]):
         jumps = []
         for track in (Track(metric, readings, threshold) for metric in metrics):
             for before, after in track.jumps:

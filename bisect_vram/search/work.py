@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..results.work import Function, Statement, Survived, Work
-from ..support.sizes import format_size
+from ..support.sizes import MIB, format_size
 
 #: What a script meets when it tries one version's interface before another's.
 _SHIM_ERRORS = {"ImportError", "ModuleNotFoundError", "PackageNotFoundError", "AttributeError", "NameError"}
@@ -30,6 +30,32 @@ def shortfall(run: Work, other: Work) -> str | None:
     if other.optimizer_state and not run.optimizer_state:
         vanished.append(f"kept no state, against {format_size(other.optimizer_state)}")
     return undone or (f"its optimizer {' and '.join(vanished)}" if vanished else None)
+
+
+def swallowed(run: Work, other: Work, saved: int, other_ran_out: bool = False) -> str | None:
+    """An error that only ``run`` swallowed, and that may be why it took ``saved`` bytes less than ``other``.
+
+    Libraries catch many harmless errors, so one of theirs counts only where ``run`` also allocated less in all.
+    That cannot be told if ``other`` ran out of memory.
+    """
+    if saved <= 0:
+        return None
+    allocated_less = other_ran_out or other.allocated - run.allocated >= max(saved // 2, MIB)
+    known = {mark for error in other.swallowed for mark in (error.error, (error.kind, error.file, error.function))}
+    same_files = {file for file, _ in _texts(run) & _texts(other)}
+    in_lines = {error.error for error in run.errors if error.within == "script"}
+    for error in run.swallowed:
+        if error.error in known or (error.kind, error.file, error.function) in known:
+            continue
+        if error.file in same_files and error.error in in_lines:
+            continue  # ``shortfall`` has seen, line by line, what that one cost.
+        if error.own or allocated_less:
+            return f"{error.error} at {error.file}:{error.line}"
+    return None
+
+
+def _texts(work: Work) -> set[tuple[str, str]]:
+    return {(function.file, function.text) for function in work.functions}
 
 
 def lost_to_errors(run: Work, other: Work) -> str | None:

@@ -25,6 +25,28 @@ for _ in range(2):
     optimizer.zero_grad()
 dist.destroy_process_group()
 """
+CACHES = """
+import collections, torch
+def mib(count): return torch.empty(count << 20, dtype=torch.uint8, device="cuda")
+def spike(): return mib(2048)
+def main():
+    optimizer = torch.optim.SGD([torch.nn.Parameter(torch.ones(4))], lr=1.0)
+    recent = collections.deque(maxlen=16)
+    torch.cuda.nvtx.mark("loaded")
+    for step in range(10):
+        if step == 2: spike(); torch.cuda.empty_cache()
+        recent.append(mib(2))
+        optimizer.step()
+    torch.cuda.nvtx.mark("trained")
+main()
+"""
+GROWS_LATE = """
+import torch
+optimizer = torch.optim.SGD([torch.nn.Parameter(torch.ones(4))], lr=1.0)
+for step in range(20):
+    torch.empty((9 if step > 7 else 1) << 30, dtype=torch.uint8, device="cuda")
+    optimizer.step()
+"""
 SKIPS_A_BATCH = """
 import torch
 kept = torch.empty(16 << 30, dtype=torch.uint8, device="cuda")
@@ -41,6 +63,29 @@ def test_a_caught_out_of_memory_error_fails_a_gate_and_counts_its_request(torch_
     result = bisect_vram.measure(tmp_path / "train.py", env=torch_env, limits={"peak": 20 << 30}, options=options)
     assert bisect_vram.exit_code(result) == 1
     assert "needing at least 24.00 GiB; peak is 4.00 GiB over its limit" in sentence(result)
+
+
+def test_a_mark_covers_the_steps_before_it_and_a_bounded_cache_is_no_leak(torch_env, tmp_path):
+    (tmp_path / "train.py").write_text(CACHES)
+    result = bisect_vram.measure(
+        tmp_path / "train.py",
+        env=torch_env,
+        metrics=["peak@trained"],
+        limits={"peak@trained": 1 << 30},
+        options=bisect_vram.Options(device="virtual"),
+    )
+    assert (bisect_vram.exit_code(result), result.gates[0].bytes) == (1, (2048 + 4) << 20)
+    assert result.cause.sites[0].after_bytes >= 2 << 30, "the recording covers the same stretch"
+    said = sentence(result)
+    assert "has 20.0 MiB allocated at the script's last line" in said
+    assert "grows by 2.0 MiB with each step (a cache of at most 32.0 MiB)" in said and "fills" not in said
+
+
+def test_a_limit_that_is_met_says_how_many_steps_were_run(torch_env, tmp_path):
+    (tmp_path / "train.py").write_text(GROWS_LATE)
+    options = bisect_vram.Options(device="virtual", explain=False, steps=5)
+    result = bisect_vram.measure(tmp_path / "train.py", env=torch_env, limits={"peak": 8 << 30}, options=options)
+    assert "the limit is met; only the first 5 steps were run" in sentence(result)
 
 
 def test_collecting_garbage_is_not_advised_where_it_frees_nothing(torch_env, tmp_path):

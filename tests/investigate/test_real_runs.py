@@ -182,3 +182,13 @@ def test_later_runs_share_what_the_first_imported_before_it_used_the_device(inde
     ]
     assert [line.partition(":")[0] for line in progress.said if "starting again" in line] == ["bvtest-core 1.1"]
     assert {point.metrics["peak"] for point in result.points} == {5 * MIB}
+
+
+def test_what_is_held_at_the_last_line_is_judged_when_nothing_else_moves(index, tmp_path):
+    (tmp_path / "train.py").write_text(SCRIPT.replace("bvtest_core.train()", "reference = bvtest_core.train()"))
+    for version, line in (("1.0", "return weights, weights.clone()"), ("1.1", "weights.clone(); return weights")):
+        index.add("bvtest-core", version, {"bvtest_core.py": CORE.format(line)})
+    result = bisect_vram.run("bvtest-core", "1.0..1.1", "train.py", options=bisect_vram.Options(device="virtual"))
+    [change] = result.changes
+    assert (change.metric, change.before_bytes, change.after_bytes) == ("allocated@end", 128 * MIB, 64 * MIB)
+    assert change.cause.summary == "In 1.0, `reference` (train.py:5) holds 64.0 MiB more at the script's last line."

@@ -4,6 +4,8 @@ import pytest
 from support.stated import SCRIPT, publish
 
 import bisect_vram
+from bisect_vram.cli.common import parse_threshold
+from bisect_vram.report.content.verdict import sentence
 from bisect_vram.support.sizes import MIB
 
 VERSION_CHECK = """\
@@ -94,3 +96,43 @@ def test_limits(stated):
     options = bisect_vram.Options(device="virtual", explain=False)
     for limits, code in (({"peak": 100 * MIB}, 0), ({"peak": 99 * MIB}, 1), ({"allocated@never": MIB}, 125)):
         assert bisect_vram.exit_code(bisect_vram.measure("repro/", limits=limits, options=options)) == code
+
+
+def test_a_limit_is_not_met_by_a_run_whose_thread_crashed(stated, tmp_path):
+    publish(stated, [100])
+    (tmp_path / "repro/run.py").write_text(SCRIPT + "import threading\nthreading.Thread(target=lambda: 1 / 0).start()")
+    options = bisect_vram.Options(device="virtual", explain=False)
+    result = bisect_vram.measure("repro/", limits={"peak": 200 * MIB}, options=options)
+    assert bisect_vram.exit_code(result) == 125
+    assert "a thread of it failed (ZeroDivisionError" in sentence(result)
+
+
+def test_256_mib_is_a_change_at_any_percentage_and_less_is_given_in_bytes(stated):
+    publish(stated, [70_000, 70_255, 70_511])
+    assert pairs(run("1.1..1.2")) == [("regression", "1.1", "1.2")]
+    small = run("1.0..1.1")
+    assert (small.scans[0].outcome, bisect_vram.exit_code(small)) == ("unchanged", 0)
+    assert sentence(small).endswith("from core 1.0 to 1.1, peak rises by 255.0 MiB, which is under the threshold.")
+    asked = bisect_vram.Options(device="virtual", explain=False, threshold=parse_threshold("2%"))
+    assert bisect_vram.run("core", "1.1..1.2", "repro/", options=asked).changes == []
+
+
+#: The two versions keep apart for two runs each, as a toss of the clock does one time in eight.
+UNLUCKY = """\
+from _bisect_vram.probe import meter, process
+with open(os.environ["BISECT_VRAM_SHARED"] + "/tally") as tally:
+    runs = tally.read().split().count(tiny.__version__)
+size = (300 if tiny.__version__ == "1.1" and runs <= 2 else 100) << 20
+process.meter._peaks[0] = meter.Counters(size, size)
+"""
+
+
+@pytest.mark.parametrize(
+    ("line", "changes"),
+    [("time.sleep(0)", 1), ("time.time_ns()", 0), ("from datetime import datetime as day; day.now()", 0)],
+)
+def test_a_script_that_reads_the_clock_gets_more_repeats(bench, line, changes):
+    bench.write(UNLUCKY + line)
+    result = bisect_vram.run("tiny", "1.0..1.1", bench.script, options=bench.options(explain=False))
+    assert len(result.changes) == changes
+    assert (len(bench.tally) == 4) == bool(changes)

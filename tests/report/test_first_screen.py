@@ -28,11 +28,11 @@ def measured(one):
 
 def test_a_leak_by_the_step_is_told_with_the_steps_that_fill_the_card():
     points, leak = [leaking("1.0", 0), leaking("1.1", 32 * MIB)], change("1.0", "1.1", 0, 32 * MIB, metric="per_step")
-    filling = "fills the card in about 1,000 steps"
-    assert f"leaks 32.0 MiB with each step (which {filling})" in sentence(measured(points[1]))
-    assert sentence(run(points, [leak])).endswith(f"leaks with each step on lib 1.1 but not on 1.0; that {filling}.")
+    filling = "(10 were run; if nothing bounds it, that fills the card in about 1,000 steps)"
+    assert f"grows by 32.0 MiB with each step {filling}" in sentence(measured(points[1]))
+    assert sentence(run(points, [leak])).endswith(f"added with each step on lib 1.1 but not on 1.0 {filling}.")
     both = sentence(run(points, [change("1.0", "1.1", 8 * GIB, 9 * GIB, metric="peak"), leak]))
-    assert both.endswith(f"higher on lib 1.1 than on 1.0; 1.1 leaks 32.0 MiB with each step, which {filling}.")
+    assert both.endswith(f"on lib 1.1 than on 1.0; on 1.1, memory grows by 32.0 MiB with each step {filling}.")
 
 
 def test_a_headline_counts_the_request_that_failed():

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 from support.report import DEVICE, LEAK, change, leak, matrix, point, run, sha
 
@@ -18,8 +20,9 @@ def measured(*points, **fields):
     return Result(kind="measure", device=DEVICE, points=list(points), **fields)
 
 
-def blamed(changes=(), **fields):
-    return Result(kind="blame", device=DEVICE, changes=list(changes), blame=Blame(good={}, bad={}, **fields))
+def blamed(changes=(), points=(), **fields):
+    blame = Blame(good={}, bad={}, **fields)
+    return Result(kind="blame", device=DEVICE, changes=list(changes), points=list(points), blame=blame)
 
 
 STAYS = "5.70 GiB stays in VRAM on lib 1.1 but not on 1.0"
@@ -107,6 +110,10 @@ CASES = [
         f"{STAYS}, because of 1.1 or the move of peer (1 → 2) that comes with it",
     ),
     (blamed(outcome="unchanged", metric="peak"), "no change in peak was found between the two environments"),
+    (
+        blamed(outcome="unchanged", metric="peak", points=[point(f"{n}", metrics={"peak": GIB - n}) for n in (0, 512)]),
+        "between the two environments, peak falls by 512 B, which is under the threshold",
+    ),
     (blamed(outcome="inconclusive", culprits=MOVED), "the result is inconclusive"),
     (matrix(), f"the matrix nightly has 1 new regression: in train, {STAYS}; 1 cell is newly broken"),
     (
@@ -137,7 +144,23 @@ def test_releases_that_undo_each_other_are_told_in_order():
 
 def test_a_small_fix_is_not_said_to_undo_a_large_regression():
     said = sentence(run([], [change("1", "2", 0, 8 * GIB), change("2", "3", 8 * GIB, 7 * GIB)]))
-    assert said.endswith("on lib 2 but not on 1; 1.00 GiB more stays in VRAM on lib 2, and 3 fixes it.")
+    assert said.endswith(
+        "on lib 2 but not on 1; 1.00 GiB more stays in VRAM on lib 2, and 3 lowers it, but 7.00 GiB is left above 1."
+    )
+
+
+@pytest.mark.parametrize(
+    ("metric", "sizes", "ending"),
+    [
+        ("peak", [1000, 9000, 1500], "and 2 lowers it, but 500.0 MiB is left above 0."),
+        ("peak", [1000, 9000, 1001], "and 2 fixes it."),
+        ("peak", [9000, 1500], "and 1 fixes it."),
+        ("residual", [9000, 500], "and 1 lowers it, but 500.0 MiB is left."),
+    ],
+)
+def test_it_is_fixed_only_when_the_memory_is_back(metric, sizes, ending):
+    changes = [change(f"{n}", f"{n + 1}", a * MIB, b * MIB, metric=metric) for n, (a, b) in enumerate(pairwise(sizes))]
+    assert sentence(run([], changes)).endswith(ending)
 
 
 def test_a_change_and_the_commit_inside_it_are_one_finding():

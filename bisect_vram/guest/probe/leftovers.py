@@ -1,4 +1,4 @@
-"""What is still allocated once a script's names are gone."""
+"""What a script holds at its last line, and what is still allocated once its names are gone."""
 
 from __future__ import annotations
 
@@ -8,14 +8,32 @@ import types
 import weakref
 from typing import Any, Callable
 
-from . import events
+from . import events, lines
 from .meter import Meter
 
 _HARMLESS = (types.ModuleType, str, bytes, int, float, type(None), pathlib.PurePath)
+_in_main = (-1, 0)  # when ``main`` last returned: the statements begun by then, and the bytes allocated
+
+
+def main_returns(meter: Meter) -> None:
+    global _in_main
+    with meter.undisturbed():
+        _in_main = lines.statements_begun(), meter.read().allocated
+    events.emit("last line")
+
+
+def _at_last_line(meter: Meter) -> int:
+    """Where no statement follows the call of ``main``, the last line of that is the script's."""
+    (statements, in_main), allocated = _in_main, meter.read().allocated
+    if statements == lines.statements_begun() and in_main > allocated:
+        return in_main
+    events.emit("last line")
+    return allocated
 
 
 def measure(meter: Meter, names: dict[str, Any]) -> dict[str, int]:
     collecting = meter.pause_collector()
+    at_end = _at_last_line(meter)
     events.emit("returned", names)
     restore = drop(names)
     before = meter.read().allocated
@@ -27,7 +45,8 @@ def measure(meter: Meter, names: dict[str, Any]) -> dict[str, int]:
     restore()
     if collecting:
         gc.enable()
-    return {"residual": after - workspace, "uncollected": max(0, before - after), "workspace": workspace}
+    left = {"residual": after - workspace, "uncollected": max(0, before - after)}
+    return {**left, "allocated@end": at_end, "workspace": workspace}
 
 
 def drop(names: dict[str, Any]) -> Callable[[], None]:

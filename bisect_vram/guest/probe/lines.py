@@ -21,6 +21,7 @@ _MOST_CALLS = 1_000  # of one function
 _PLAIN_WRAPPERS = ("decorate_context", "decorate_autocast")
 
 allocated_so_far: Callable[[], int] = int  # set when the probe starts
+_main_returns: Callable[[], object] = int  # the same
 
 
 class _Unwatched:
@@ -30,8 +31,8 @@ class _Unwatched:
 
 
 class _Function:
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, is_main: bool) -> None:
+        self.name, self.is_main = name, is_main
         self.statements: dict[str, _Statement] = {}
         self.calls = self.running = 0
         self.overlapped = False  # by recursion or in threads, so that runs cannot be told to their calls
@@ -46,6 +47,8 @@ class _Function:
     def __exit__(self, kind: Any, error: BaseException | None, trace: Any) -> None:
         self.running -= 1
         self.raised |= isinstance(error, Exception)
+        if self.is_main and not isinstance(error, Exception):
+            _main_returns()
 
 
 class _Statement:
@@ -103,10 +106,15 @@ _copies: dict[str, dict[CodeType, CodeType]] = {}  # for every file that was cal
 _calls: dict[int, int] = {}
 
 
-def start(reading: Callable[[], int]) -> None:
-    global allocated_so_far
-    allocated_so_far = reading
+def start(reading: Callable[[], int], main_returns: Callable[[], object]) -> None:
+    """``main_returns`` is called at the last line of ``main``, while its variables are alive."""
+    global allocated_so_far, _main_returns
+    allocated_so_far, _main_returns = reading, main_returns
     setattr(builtins, rewrite.NAME, _watchers)
+
+
+def statements_begun() -> int:
+    return sum(statement.runs for function in _functions for statement in function.statements.values())
 
 
 def watched(code: CodeType) -> CodeType:
@@ -133,7 +141,7 @@ def _rewrite(path: str, name: str) -> dict[CodeType, CodeType]:
     prefix = f"{name}#{zlib.crc32(source):08x}"
     copies, bodies = rewrite.watched_copies(source, path, prefix)
     for body in bodies:
-        function = _watchers[body.key] = _Function(f"{prefix}#{body.line}")
+        function = _watchers[body.key] = _Function(f"{prefix}#{body.line}", body.is_main)
         _functions.append(function)
         for statement in body.statements:
             function.statements[statement.label] = _watchers[statement.key] = _Statement(function, statement)

@@ -39,6 +39,7 @@ class Meter:
         self._peaks: dict[int, Counters] = {}
         self.blocks = 0  # live allocations at the last reading
         self._since_mark: dict[int, int] = {}  # each card's peak
+        self._since_own_mark: dict[int, int] = {}  # the same, but a ``step`` does not restart it
         self._charted_peak = 0
         self.lock = threading.RLock()
 
@@ -155,6 +156,11 @@ class Meter:
         peaks = list(self._peaks.values())
         return Counters(sum(peak.allocated for peak in peaks), sum(peak.reserved for peak in peaks))
 
+    @property
+    def since_own_mark(self) -> int:
+        """The peak from the script's last mark to the last step."""
+        return sum(self._since_own_mark.values())
+
     def mark(self, name: str) -> Counters | None:
         """Returns nothing, and records nothing, for a new name past the limit on names."""
         first = f"allocated@{name}" not in self.at_marks
@@ -162,7 +168,11 @@ class Meter:
             return None
         with self.undisturbed():
             allocated, reserved = now = self.read(restart_peaks=True)
+            for card, most in self._since_mark.items():
+                self._since_own_mark[card] = max(most, self._since_own_mark.get(card, 0))
             peak, self._since_mark = sum(self._since_mark.values()), {}
+            if name != "step":
+                peak, self._since_own_mark = self.since_own_mark, {}
         figures = {"peak": peak, "allocated": allocated, "reserved": reserved, "cached": reserved - allocated}
         for kind, value in figures.items():
             self.at_marks[f"{kind}@{name}"] = max(value, self.at_marks.get(f"{kind}@{name}", 0))

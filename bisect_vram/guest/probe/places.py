@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import sys
 import traceback
-from typing import Iterable
+from types import CodeType, FrameType
+from typing import Any, Iterable
 
 from ..protocol import FOLDER
 
@@ -20,6 +21,37 @@ def is_ours(path: str) -> bool:
 
 def in_standard_library(path: str) -> bool:
     return path.startswith((_STANDARD_LIBRARY, "<frozen")) and "-packages" + os.sep not in path
+
+
+def is_plumbing(path: str) -> bool:
+    return is_ours(path) or in_standard_library(path)
+
+
+def in_library(path: str) -> str:
+    """The path as a result gives it, without this machine's folders."""
+    _, installed, inside = path.rpartition("-packages" + os.sep)
+    return inside if installed else os.path.basename(path)
+
+
+def code_uses_torch(code: CodeType, names: dict[str, Any]) -> bool:
+    """Whether code with these globals may work on the device. Of torch itself, only its layers are taken to."""
+    module = str(names.get("__name__"))
+    if module.partition(".")[0] == "torch":
+        return module.startswith("torch.nn.")
+    known = any(name in names or name in code.co_names for name in ("torch", "nn", "Tensor"))
+    return bool(own_name(code.co_filename)) or (known and not is_ours(code.co_filename))
+
+
+def uses_torch(frame: FrameType) -> bool:
+    return code_uses_torch(frame.f_code, frame.f_globals)
+
+
+def is_importing(frame: FrameType) -> bool:
+    """Whether the frame runs as part of a library's import."""
+    for outer, _ in traceback.walk_stack(frame):
+        if own_name(outer.f_code.co_filename) or outer.f_code.co_name == "_call_with_frames_removed":
+            return not own_name(outer.f_code.co_filename)
+    return False
 
 
 def own_name(path: str) -> str | None:

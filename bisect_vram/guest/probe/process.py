@@ -17,7 +17,21 @@ from typing import Any, NoReturn
 from .. import output
 from ..imports import after_import
 from ..protocol import PROBE_FILE, STACKS_FILE, STACKS_SIGNAL, STOPPED_FILE, WORKER_FILE, ProbeSettings
-from . import errors, events, journal, leftovers, lines, optimizer_steps, places, seeds, tests, workers
+from . import (
+    errors,
+    events,
+    journal,
+    leftovers,
+    lines,
+    optimizer_steps,
+    paging,
+    places,
+    seeds,
+    swallowed,
+    tests,
+    timing,
+    workers,
+)
 from .meter import Counters, Meter
 
 _RANK_WAIT_SECONDS = 120
@@ -41,8 +55,12 @@ def start(given: ProbeSettings) -> None:
     places.folders = [os.path.join(folder, "") for folder in folders]
     meter.after_sample = _save_if_worker
     seeds.start()
-    lines.start(meter.allocated_so_far)
+    paging.watch()
+    lines.start(meter.allocated_so_far, lambda: leftovers.main_returns(meter))
+    timing.watch(meter.allocated_so_far)
     errors.watch(lines.follow)
+    swallowed.watch(meter.allocated_so_far)
+    tests.watch_unittest()
     workers.watch(_save_now)
     after_import("torch", _attach)
     os._exit = _exit_early
@@ -56,6 +74,7 @@ def start(given: ProbeSettings) -> None:
 def _forked() -> None:
     global _finished, _saving
     meter.forget()
+    timing.forget()
     _saving = threading.RLock()
     _finished = workers.ended_in_order = False
     record.clear()
@@ -112,7 +131,7 @@ def _on_step(steps: optimizer_steps.Steps) -> None:
         events.emit("step", count)
     if limit and count >= limit:
         # No exception: the script could catch it, or save a checkpoint on the way out.
-        record.update(status="ok", early=f"the run was stopped after step {count}")
+        record.update(status="ok", stopped=True, early=f"the run was stopped after step {count}")
         events.emit("stopped")
         finish()
         output.write(STOPPED_FILE.format(os.getpid()), b"")
@@ -168,9 +187,13 @@ def _figures(whole: bool) -> dict[str, Any]:
         "tests": tests.passed,
         "ended": time.time(),
         "functions": lines.report() if whole else {},
+        "timing": timing.report() if whole else [],
+        "swallowed": list(swallowed.found.values()),
+        "allocated": meter.allocated_so_far(),
         "unseeded": sorted(seeds.unseeded),
         "seeds": sorted(seeds.given),
         **optimizer_steps.held,
+        **paging.held,
     }
     early = {} if whole else {"early": "a process that used the device was ended from outside"}
     return {**record, **figures, **early}

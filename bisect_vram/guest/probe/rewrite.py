@@ -14,6 +14,8 @@ from collections import Counter
 from types import CodeType
 from typing import Any, Iterator, NamedTuple
 
+from .. import handlers
+
 NAME = "__bisect_vram__"
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _UNWATCHED = (*_DEFINITIONS, ast.Pass, ast.Break, ast.Continue, ast.Global, ast.Nonlocal, ast.Try)
@@ -34,6 +36,7 @@ class Body(NamedTuple):
     key: str
     line: int
     statements: list[Statement]
+    is_main: bool  # it is the function ``main``, which ends most scripts
 
 
 class _Calls(ast.NodeTransformer):
@@ -64,7 +67,7 @@ def _must_come_first(node: ast.stmt) -> bool:
 
 def _watch_body(owner: Any, prefix: str) -> Body:
     line = getattr(owner, "lineno", 0)
-    body = Body(f"{prefix}/{line}", line, [])
+    body = Body(f"{prefix}/{line}", line, [], getattr(owner, "name", "") == "main" and owner.col_offset == 0)
     on_line: Counter[int] = Counter()
 
     def watch(node: ast.stmt, in_while: bool, wrap: bool = True) -> ast.stmt:
@@ -104,10 +107,13 @@ def watched_copies(source: bytes, path: str, prefix: str) -> tuple[dict[CodeType
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Python has given them once already.
         tree = ast.parse(source, path)
-        original = compile(tree, path, "exec", dont_inherit=True)
+        original = handlers.compile_watched(source, path)
         functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
         bodies = [_watch_body(owner, prefix) for owner in (tree, *functions)]
-        watched = compile(ast.fix_missing_locations(tree), path, "exec", dont_inherit=True)
+        ast.fix_missing_locations(tree)
+        watched = compile(
+            handlers.rewrite(tree) if handlers.can_watch(source) else tree, path, "exec", dont_inherit=True
+        )
     originals = {(code.co_name, code.co_firstlineno): code for code in _codes(original)}
 
     def restore(constant: Any, in_module: bool) -> Any:

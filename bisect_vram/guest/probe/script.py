@@ -12,6 +12,7 @@ import traceback
 import types
 from typing import Any, Callable, Dict, NoReturn
 
+from .. import handlers
 from . import events, failure, journal, leftovers, lines, process, tests
 from .process import meter, record, settings
 
@@ -22,7 +23,7 @@ def of_file(path: str) -> Program:
     def run(names: dict[str, Any]) -> None:
         names.update(__file__=path, __cached__=None, __loader__=importlib.machinery.SourceFileLoader("__main__", path))
         with open(path, "rb") as file:
-            code = compile(file.read(), path, "exec", dont_inherit=True)
+            code = handlers.compile_watched(file.read(), path)
         exec(lines.watched(code), names)
 
     return run

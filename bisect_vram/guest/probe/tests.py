@@ -1,4 +1,4 @@
-"""A pytest plugin: which tests passed, and why the first one failed."""
+"""Which tests of pytest and unittest passed, and why pytest's first one failed."""
 
 from __future__ import annotations
 
@@ -54,3 +54,11 @@ def watch(on_start: Callable[[], None]) -> None:
         manager.register(_Plugin(on_start), "bisect-vram")
 
     after_import("_pytest.config", lambda config: replace(config.PytestPluginManager, "__init__", create))
+
+
+def watch_unittest() -> None:
+    def succeeded(original: Any, result: Any, test: Any) -> None:
+        passed.append(test.id())
+        original(result, test)
+
+    after_import("unittest.result", lambda module: replace(module.TestResult, "addSuccess", succeeded))

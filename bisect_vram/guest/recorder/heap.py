@@ -152,8 +152,10 @@ class _Walk:
         namer = naming.Namer(self._torch, self._objects)
         chains: dict[tuple[str, ...], dict[str, Any]] = {}
         compared: set[Root] = set()
+        unbounded: set[tuple[str, ...]] = set()
         for block, claim in sorted(self._claims.items(), key=lambda item: -item[0].size):
-            links = namer.chain(claim.root, self._path(claim.tensor), claim.through)
+            path = self._path(claim.tensor)
+            links = namer.chain(claim.root, path, claim.through)
             if len(chains) >= _MOST_CHAINS:
                 links = links[:1]
             key = (claim.root.form, *(link["name"] for link in links))
@@ -166,10 +168,31 @@ class _Walk:
                     "stack": block.stack,
                     "bytes": 0,
                     "blocks": [],
+                    "caches": {},
                 }
                 if claim.root not in compared and len(compared) < _ROOTS_WITH_RIVALS:
                     compared.add(claim.root)
                     chains[key]["also"] = [namer.root(rival) for rival in self._rivals(claim)]
+            if cache := _bounded_cache(map(self._objects.__getitem__, path), claim.through):
+                chains[key]["caches"][cache[0]] = cache[1:]
+            else:
+                unbounded.add(key)
             chains[key]["bytes"] += block.bytes
             chains[key]["blocks"].append(block)
+        for key, chain in chains.items():
+            caches = chain.pop("caches").values()
+            if key not in unbounded:
+                chain["items"], chain["most_items"] = map(sum, zip(*caches))
         return list(chains.values())
+
+
+def _bounded_cache(path: Iterable[Any], through: str) -> tuple[int, int, int] | None:
+    """The first container on the way to a tensor that has a limit: its id, its length and that limit."""
+    if "graph" in through:  # One tensor's graph may reach back through every earlier step.
+        return None
+    for value in path:
+        if issubclass(type(value), deque) and value.maxlen:
+            return id(value), len(value), value.maxlen
+        if type(value) is naming.LRU_CACHE and (info := value.cache_info()).maxsize:
+            return id(value), info.currsize, info.maxsize
+    return None

@@ -21,7 +21,7 @@ from .roots import Root
 
 Link = Dict[str, Any]
 
-_LRU_CACHE = type(functools.lru_cache(None)(len))
+LRU_CACHE = type(functools.lru_cache(None)(len))
 _CONTAINERS = (dict, OrderedDict, defaultdict, list, tuple, set, frozenset, deque)
 _TRANSPARENT = (*_CONTAINERS, types.CellType, types.TracebackType, property, staticmethod, classmethod)
 _MODULE_TABLES = ("._modules", "._parameters", "._buffers")
@@ -140,7 +140,7 @@ class Namer:
 
     def _opening(self, value: Any, way: str) -> Link:
         kind, frame = type(value), _frame_of(value)
-        if kind is _LRU_CACHE and way != ".__wrapped__":
+        if kind is LRU_CACHE and way != ".__wrapped__":
             function = value.__wrapped__
             return {**_at(f"lru_cache on {_qualname(function)}", function), "closed": True, "cache": True}
         if frame is not None:

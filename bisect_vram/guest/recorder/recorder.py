@@ -52,6 +52,8 @@ class Recorder:
         self._checked = 0  # the count of allocations up to which no peak is still to be read
         self._marked: list[int] = []  # each card's count of allocations at the last mark
         self._since_mark: dict[int, State] = {}  # each card's peak since then, as far as it has been read
+        self._since_own_mark: dict[int, State] = {}  # the same, but a ``step`` does not restart it
+        self._seen_since_own_mark = 0  # the meter's figure for that, when it was last read at a step
         self._steps: list[int] = []  # those at which the holders were taken
         self._most_at_a_step = [0, 0]  # bytes and blocks
         self._failure: dict[str, int] = {}  # the figures of the latest request that failed
@@ -156,7 +158,8 @@ class Recorder:
                 self._peaks["reserved"][card] = reserved
             if self._marks_have_peaks:
                 peak = replay.peak(counts[card] - self._marked[card])
-                self._since_mark[card] = max(self._since_mark.get(card, peak), peak, key=lambda state: state.allocated)
+                for peaks in (self._since_mark, self._since_own_mark):
+                    peaks[card] = max(peaks.get(card, peak), peak, key=lambda state: state.allocated)
         if higher:
             output.write(SNAPSHOT_FILE.format(self._pid), taken)
         return replays
@@ -185,6 +188,8 @@ class Recorder:
             elif event == "saving" and self._pacer.may_read():
                 self._look()
                 self._write()
+            elif event == "last line":
+                self._at_last_line()
             elif event == "returned":
                 self._census.take()  # A model that was only loaded is about to go.
             elif event == "dropped":
@@ -211,12 +216,17 @@ class Recorder:
     def _peak_at(self, mark: str) -> None:
         metric = f"peak@{mark}"
         value = meter.at_marks.get(metric, 0)
+        if mark == "step" and meter.since_own_mark > self._seen_since_own_mark * self._margin():
+            self._seen_since_own_mark = meter.since_own_mark
+            self._look()  # This step has the peak so far of the script's next mark.
         if metric in self._metrics and value > self._at_marks.get(metric, -1) * self._margin():
             self._at_marks[metric] = value
             self._look()
-            state = combined(list(self._since_mark.values()))
+            state = combined(list((self._since_mark if mark == "step" else self._since_own_mark).values()))
             self._states[metric] = max(self._states.get(metric, state), state, key=lambda each: each.allocated)
         self._marked, self._since_mark = self._allocations(), {}
+        if mark != "step":
+            self._since_own_mark, self._seen_since_own_mark = {}, 0
 
     def _at_step(self, count: int) -> None:
         """Take the holders at a few steps, for as long as memory grows from step to step."""
@@ -229,6 +239,11 @@ class Recorder:
             for old in self._steps[:-_STEPS_KEPT]:
                 self._states.pop(STEP_MOMENT.format(old), None)
                 self._held.pop(STEP_MOMENT.format(old), None)
+
+    def _at_last_line(self) -> None:
+        """Of the first run, unless the script has a mark of that name."""
+        if "allocated@end" in self._metrics and "end" not in self._marks and "residual" not in self._states:
+            self._examine("allocated@end", walk=True)
 
     def _dropped(self) -> None:
         if "uncollected" in self._metrics and "uncollected" not in self._states:

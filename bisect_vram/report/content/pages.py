@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection
 
 from ...results.cause import Cause
@@ -321,6 +322,8 @@ def footer(result: Result) -> str:
         parts[0] += f" from {series(made)}"
     if result.kind not in ("measure", "fit"):
         parts.append(f"A change counts from {threshold.fraction * 100:g}% and {format_size(threshold.bytes)}")
+        if threshold.bytes < threshold.ceiling < math.inf:
+            parts[-1] += f", or from {format_size(int(threshold.ceiling))} at any percentage"
     if result.device.kind == "virtual":
         parts.append(
             "Virtual figures come from real PyTorch and its CUDA allocator on a simulated card that runs no kernels"

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
+
 from ...results.labels import is_commit
-from ...results.result import Blame, Change, Commit, Gate, Point, Result, Scan
+from ...results.metrics import AT_END
+from ...results.result import Blame, Change, Commit, Gate, Point, Result, Scan, Threshold
 from ...support.sizes import format_size
 from ..render.words import STATUS, count, moves, one_line, series, short, with_article
-from . import arguments, fit, room
+from . import arguments, coverage, fit, growth, paging, room
 from .view import ResultView, is_measured, size, weight
 
 _MOST_STORIES = 3
@@ -17,7 +20,7 @@ _LEFT_BEHIND = {
     "residual": "{} stays in VRAM",
     "uncollected": "{} stays in VRAM until gc.collect()",
     "growth": "{} leaks with each further run",
-    "per_step": "{} leaks with each step",
+    "per_step": "{} is added with each step",
 }
 _HIGHER = {
     "peak": "peak memory is {} higher",
@@ -47,7 +50,8 @@ def sentence(result: Result) -> str:
         clauses = [_measurement(view, point) for point in result.points[:_MOST_OTHERS]]
         if len(result.points) > _MOST_OTHERS:
             clauses.append(f"the report has {count(len(result.points) - _MOST_OTHERS, 'more point')}")
-    clauses += room.close_calls(view) + _gates(result.gates)
+    clauses += room.close_calls(view) + _gates(result.gates) + paging.clauses(result)
+    clauses += coverage.stopped_early(result.points)
     return one_line(f"On {with_article(view.device)}, {'; '.join(clauses) or 'nothing was measured'}.")
 
 
@@ -60,8 +64,8 @@ def _changes(view: ResultView) -> list[str]:
     clauses = []
     for story in (story for story in stories if any(story is chosen for chosen in told)):
         where = f"in {short(story[0].repro)}, " if len(view.repros) > 1 and story[0].kind != "variant" else ""
-        clauses.append(where + tell(view, story[:_MOST_TURNS], subject=len(stories) == len(story) == 1))
-        clauses += _leak(view, story[0])
+        text = tell(view, story[:_MOST_TURNS], subject=len(stories) == len(story) == 1)
+        clauses.append(where + text + _growth(view, story[0]))
     if untold := sum(map(len, stories)) - sum(len(story[:_MOST_TURNS]) for story in told):
         clauses.append(f"{count(untold, 'more change')} {'was' if untold == 1 else 'were'} found")
     return clauses
@@ -73,27 +77,23 @@ def _one_of_many(view: ResultView, turns: list[Change]) -> list[str]:
     assert main
     last = [change for change in view.changes if (change.repro, change.metric) == (main.repro, main.metric)][-1]
     others = f"{count(len(turns) - 1, 'more change')} were found"
-    ending = f", the last a {last.direction} at {short((view.commit(last) or Commit(hash=last.after)).hash)}"
+    kind = "fall" if last.direction == "fix" and _fixes(view, last) != "fixes it" else last.direction
+    ending = f", the last a {kind} at {short((view.commit(last) or Commit(hash=last.after)).hash)}"
     return [tell(view, [main], subject=False), others + ending * (last is not main)]
 
 
-def _leak(view: ResultView, told: Change) -> list[str]:
-    """What a leak by the step at the same place means for the user, whichever metric was told."""
+def _growth(view: ResultView, told: Change) -> str:
+    """What growth by the step at the same place means for the user, whichever metric was told."""
     place = (told.repro, told.before, told.after, told.direction)
     for leak in view.changes:
         if leak.metric == "per_step" and (leak.repro, leak.before, leak.after, leak.direction) == place:
             worse = int(leak.direction == "regression")
             label, rate = (leak.before, leak.after)[worse], (leak.before_bytes, leak.after_bytes)[worse]
-            filling = _filling(view, view.sides(leak)[worse])
-            if leak is not told:
-                return [f"{short(label)} leaks {format_size(rate)} with each step" + (filling and f", which {filling}")]
-            return [f"that {filling}"] if filling else []
-    return []
-
-
-def _filling(view: ResultView, point: Point | None) -> str:
-    steps = view.steps_until_full(point)
-    return f"fills the card in about {count(round(steps, 2 - len(str(steps))), 'step')}" if steps else ""
+            outlook = growth.outlook(view, view.sides(leak)[worse], leak.cause)
+            if leak is told:
+                return outlook
+            return f"; on {short(label)}, memory grows by {format_size(rate)} with each step{outlook}"
+    return ""
 
 
 def _stories(view: ResultView) -> list[list[Change]]:
@@ -140,19 +140,34 @@ def tell(view: ResultView, story: list[Change], subject: bool) -> str:
         if first.also_moved and first.attribution not in ("alone", "package"):
             text += f", over which {moves(first.also_moved)} also moved"
     elif first.direction == "fix":
-        text = f"{effect} on {package} {worse}, and {_culprit(view, first, subject)} fixes it"
+        text = f"{effect} on {package} {worse}, and {_culprit(view, first, subject)} {_fixes(view, first)}"
     else:
         text = f"{effect} on {package} {worse} {against} on {better}"
         if (culprit := _culprit(view, first, subject)) != after:
             text += f", because of {culprit.rstrip(',')}"
     for index, change in enumerate(story[1:], start=2):
-        verb = "fixes it" if change.direction == "fix" else "brings it back"
+        verb = _fixes(view, change, story[index - 2]) if change.direction == "fix" else "brings it back"
         joint = "; then " if index == 2 and (len(story) > 2 or first.direction == "fix") else ", "
         joint += "and " if joint == ", " and index == len(story) else ""
         text += f"{joint}{_culprit(view, change, False)} {verb}"
     if first.kind != "variant" and not all(change.confirmed for change in story):
         text += " (not confirmed by a second run)"
     return text
+
+
+def _fixes(view: ResultView, fix: Change, rise: Change | None = None) -> str:
+    """It fixes it only if memory is back where it was before ``rise``, or else before the earlier rises."""
+    line = [c for c in view.changes if (c.repro, c.package, c.metric) == (fix.repro, fix.package, fix.metric)]
+    earlier = [rise] if rise else takewhile(lambda change: change is not fix, line)
+    rises = [change for change in earlier if change.direction == "regression"]
+    if rises:
+        lowest = min(rises, key=lambda change: change.before_bytes)
+        left, above = fix.after_bytes - lowest.before_bytes, f" above {short(lowest.before)}"
+    else:
+        left, above = fix.after_bytes if fix.metric in _LEFT_BEHIND else 0, ""
+    if left < max(min(view.result.threshold.of(fix.metric).bytes, Threshold().of(fix.metric).bytes), 1):
+        return "fixes it"
+    return f"lowers it, but {format_size(left)} is left{above}"
 
 
 def _effect(change: Change) -> tuple[str, str]:
@@ -172,14 +187,17 @@ def _effect(change: Change) -> tuple[str, str]:
         return f"{short(change.metric)} is {amount} higher", "than"
     if state == "peak":
         return f"the peak {_up_to(mark)} is {amount} higher", "than"
-    return f"{amount} more is {state} {_at(mark)}", "than"
+    return f"{amount} more is {state} {_at(change.metric)}", "than"
 
 
 def _up_to(mark: str) -> str:
     return "of an optimizer step" if mark == "step" else f"on the way to the mark “{short(mark)}”"
 
 
-def _at(mark: str) -> str:
+def _at(metric: str) -> str:
+    mark = metric.partition("@")[2]
+    if metric == AT_END:
+        return "at the script's last line"
     return "after an optimizer step" if mark == "step" else f"at the mark “{short(mark)}”"
 
 
@@ -217,7 +235,9 @@ def _scans(view: ResultView) -> list[str]:
             said = _no_verdict(scan.outcome, scan.reason, view.points(scan))
             clauses.append(where + ("otherwise " if changes else "") + said)
         elif scan.outcome == "unchanged" and view.changes and where:
-            clauses.append(f"{short(scan.repro)} shows no change" + _aside(_gaps(view, scan, changes)))
+            small = coverage.small_differences(view.points(scan), scan.metrics)
+            said = where + small if small else f"{short(scan.repro)} shows no change"
+            clauses.append(said + _aside(_gaps(view, scan, changes)))
         elif scan.outcome == "unchanged":
             clauses.append(where + _unchanged(view, scan) + _aside(_gaps(view, scan, changes)))
         elif gaps := _gaps(view, scan, changes):
@@ -255,6 +275,8 @@ def _unchanged(view: ResultView, scan: Scan) -> str:
         return f"memory runs out in every run {span}"
     taken = [metric for metric in scan.metrics if sum(metric in point.metrics for point in points) > 1]
     text = f"no change in {series([short(metric) for metric in taken or scan.metrics], last='or')} was found {span}"
+    if small := coverage.small_differences(points, taken):
+        text = f"{span}, {small}"
     for metric in (metric for metric in taken if metric in _LEFT_BEHIND):
         least = min(point.figures.get(metric, 0) for point in points)
         if least >= max(view.result.threshold.of(metric).bytes, 1):
@@ -281,6 +303,9 @@ def _blame(view: ResultView, blame: Blame) -> list[str]:
     metric = short(blame.metric) if blame.metric else "memory use"
     if blame.outcome == "unchanged":
         sides = "lists of arguments" if blame.between == "arguments" else "environments"
+        ends = view.result.points[:2]
+        if ends and (small := coverage.small_differences(ends, view.judged(ends[0].repro))):
+            return [f"between the two {sides}, {small}"]
         return [f"no change in {metric} was found between the two {sides}{_because(blame.reason)}"]
     cleared = f", not the {count(len(blame.cleared), 'other difference')}" if blame.cleared else ""
     if blame.arguments:
@@ -312,15 +337,16 @@ def _measurement(view: ResultView, point: Point) -> str:
     if not is_measured(point):
         return f"{name} never used the GPU"
     parts = [f"peaks at {format_size(metrics['peak'])}"] if "peak" in metrics else ["ran"]
-    for metric in [metric for metric in view.judged(point.repro) if "@" in metric and metric in metrics][:2]:
+    at_marks = [metric for metric in view.judged(point.repro) if "@" in metric and metric in metrics][:2]
+    for metric in dict.fromkeys(at_marks + [AT_END] * bool(metrics.get(AT_END))):
         state, _, mark = metric.partition("@")
         amount = format_size(metrics[metric])
         parts.append(
-            f"has a peak {_up_to(mark)} of {amount}" if state == "peak" else f"has {amount} {state} {_at(mark)}"
+            f"has a peak {_up_to(mark)} of {amount}" if state == "peak" else f"has {amount} {state} {_at(metric)}"
         )
     if metrics.get("per_step", 0) >= max(view.result.threshold.of("per_step").bytes, 1):
-        filling = _filling(view, point)
-        parts.append(f"leaks {format_size(metrics['per_step'])} with each step" + (filling and f" (which {filling})"))
+        outlook = growth.outlook(view, point, view.result.cause)
+        parts.append(f"grows by {format_size(metrics['per_step'])} with each step{outlook}")
     waiting = metrics.get("uncollected", 0)
     if "residual" in metrics:
         nothing = "only cuBLAS workspaces" if point.workspace else "nothing"
@@ -332,7 +358,7 @@ def _measurement(view: ResultView, point: Point) -> str:
             parts.append(f"leaves {left} in VRAM")
     if metrics.get("growth", 0) > 0:
         parts.append(f"leaks {format_size(metrics['growth'])} with each further run")
-    crashes = [e for e in (point.work.errors if point.work else []) if e.within in ("thread", "future", "process")]
+    crashes = point.work.crashes if point.work else []
     crashed = f"a {crashes[0].within} of it failed{_because(crashes[0].error)}" if crashes else ""
     return f"{name} {series(parts)}{_aside(crashed)}"
 

@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Sequence
 
 from ...results import labels
+from ...results.metrics import AT_END
 from ...results.result import Change, Measurement, Moves
 from ...support.sizes import format_size
 
@@ -25,6 +26,7 @@ _MEANINGS = {
     "uncollected": "held only by reference cycles after the script ends",
     "growth": "left behind by each further run in one process",
     "per_step": "what each optimizer step adds, once memory has settled",
+    AT_END: "allocated at the script's last line, while its names are still alive",
     "process": "the most that the driver charged to the process",
 }
 _HEX = re.compile(r"(?<![0-9a-f/])[0-9a-f]+")  # A hash after a slash is part of an address, and stays whole.
@@ -95,7 +97,7 @@ def figure(measurement: Measurement, metric: str) -> str:
 def meaning(metric: str) -> str:
     """What a metric measures, for a reader who has not seen the manual."""
     state, at, mark = metric.partition("@")
-    if not at:
+    if not at or metric == AT_END:
         return _MEANINGS.get(metric, "")
     if state == "peak":
         return "the most allocated " + ("in an optimizer step" if mark == "step" else "since the mark before")

@@ -52,6 +52,7 @@ def test_every_metric(measure):
     assert "per_step" not in metrics | point.absent
     assert metrics["residual"] == metrics["growth"] == 12 * MIB
     assert metrics["uncollected"] == 16 * MIB
+    assert metrics["allocated@end"] == (12 + 14 + 16) * MIB + 512 + point.workspace
     assert metrics["reserved"] >= metrics["peak"]
     assert point.workspace == 8_519_680
     assert max(allocated for _, allocated, _ in point.timeline) == metrics["peak"]
@@ -78,7 +79,8 @@ def test_steps_count_even_when_overflow_skips_them(measure):
     assert point.status == "ok", point.reason
     assert [mark.allocated // (20 * MIB) for mark in point.marks] == [1, 2, 3]
     assert point.metrics["peak"] < 61 * MIB
-    assert "residual" not in point.metrics
+    assert (point.work.stopped, point.work.steps) == (True, 3)
+    assert not {"residual", "allocated@end"} & point.metrics.keys()
     assert "step 3" in point.absent["residual"]
 
 

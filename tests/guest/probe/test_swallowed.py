@@ -1,0 +1,115 @@
+"""Work that a release loses quietly, and threads that allocate, on real torch. One search tries every release."""
+
+import re
+
+import pytest
+from support.versions import LocalIndex
+
+import bisect_vram
+from bisect_vram.support.sizes import MIB
+
+pytestmark = pytest.mark.slow
+
+TOY = """\
+import concurrent.futures, contextlib, threading, torch
+CASE = {case!r}
+def mib(count): return torch.empty(count << 20, dtype=torch.uint8, device="cuda")
+def extra(where):
+    if CASE == where: raise (RuntimeError if where == "suppress" else TypeError)("extra() is broken")
+    mib(200 if CASE.startswith("lean") else 300)
+def library():
+    try: extra("library")
+    except TypeError: pass
+    torch.cuda.nvtx.mark("caught")
+    with contextlib.suppress(RuntimeError): extra("suppress")
+def older(**options):
+    if options: raise TypeError("no such option")
+def harmless():
+    if CASE == "lean with a fallback":
+        try: raise RuntimeError("no kernel for this card")
+        except Exception: mib(2)
+    if CASE == "lean with a shim":
+        try: done = older(new=True)
+        except TypeError: done = older()
+        try: torch.no_such_thing
+        except AttributeError: pass
+    if CASE == "lean with a new error":
+        try: int("auto")
+        except ValueError: pass
+def in_threads():
+    if CASE == "lean in a thread":
+        thread = threading.Thread(target=mib, args=[1]); thread.start(); thread.join()
+    if CASE == "lean in a pool":
+        with concurrent.futures.ThreadPoolExecutor(1) as pool: pool.submit(mib, 1)
+    done = threading.Event()
+    waiter = threading.Thread(target=done.wait); waiter.start(); mib(1); done.set(); waiter.join()
+"""
+SCRIPT = """\
+# /// script
+# dependencies = ["torch==2.4.0", "numpy<2", "bvtest-quiet"]
+# ///
+import unittest, torch, toy
+class Net(torch.nn.Linear):
+    def forward(self, x):
+        try:
+            toy.extra("forward")
+        except Exception as error:
+            print("skipping the auxiliary loss:", error)
+        return super().forward(x)
+class Test(unittest.TestCase):
+    @unittest.skipIf(toy.CASE == "skip", "not supported")
+    def test_big(self):
+        toy.extra("test")
+toy.harmless(); toy.in_threads()
+Net(4, 4).cuda()(torch.ones(4, device="cuda")).sum().backward()
+torch.cuda.nvtx.mark("forward")
+unittest.main(exit=False)
+torch.cuda.nvtx.mark("tested")
+toy.library()
+torch.cuda.nvtx.mark("library")
+"""
+LOST = {
+    "forward": "TypeError: extra() is broken at train.py:8",
+    "library": "TypeError: extra() is broken at toy.py:8",
+    "suppress": "RuntimeError: extra() is broken at toy.py:11",
+    "skip": "__main__.Test.test_big was skipped or deselected",
+}
+LEAN = ["lean with a fallback", "lean with a shim", "lean with a new error", "lean in a thread", "lean in a pool"]
+CASES = ["plain", *LOST, *LEAN]
+
+
+@pytest.fixture(scope="module")
+def points(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("swallowed")
+    (folder / "train.py").write_text(SCRIPT)
+    with pytest.MonkeyPatch.context() as patch, LocalIndex() as index:
+        patch.chdir(folder)
+        index.use(patch, extra=True)
+        for number, case in enumerate(CASES):
+            index.add("bvtest-quiet", f"1.{number}", {"toy.py": TOY.format(case=case)})
+        no_repeats = bisect_vram.Threshold(bytes=1 << 50)  # Confirming each difference would take cold runs.
+        options = bisect_vram.Options(device="virtual", explain=False, threshold=no_repeats, jobs=1)
+        found = bisect_vram.run("bvtest-quiet", "1.0..", "train.py", exhaustive=True, options=options)
+    return dict(zip(CASES, found.points, strict=True))
+
+
+@pytest.mark.parametrize("case", LOST)
+def test_lost_work_is_no_fix(points, case):
+    assert points[case].status == "failed"
+    assert re.fullmatch(rf"it did less work than [\d.]+: {re.escape(LOST[case])}", points[case].reason)
+
+
+@pytest.mark.parametrize("case", LEAN)
+def test_the_same_result_from_less_memory_is_a_saving(points, case):
+    assert points[case].status == "ok", points[case].reason
+    assert points["plain"].metrics["peak"] - points[case].metrics["peak"] == 100 * MIB
+
+
+def test_only_errors_that_nothing_made_up_for_are_listed(points):
+    kinds = {case: [error.kind for error in points[case].work.swallowed] for case in LEAN[:3]}
+    assert list(kinds.values()) == [[], [], ["ValueError"]]
+
+
+def test_a_thread_counts_if_it_allocates_and_the_backward_pass_does_not(points):
+    timed = {case: point.work.timing for case, point in points.items() if point.work.timing}
+    assert timed == {"lean in a thread": ["toy.py:28"], "lean in a pool": ["toy.py:30"]}
