@@ -21,10 +21,10 @@ def survived(within: str, error: BaseException, place: str | None = None, needed
     if text not in told and len(told) < _MOST_ERRORS:
         told.add(text)
         place = places.of_error(error) or place
-        network = failure.is_network(error)
-        background = network and within in ("thread", "future") and not place
+        transient = not failure.will_repeat(error)
+        background = failure.is_network(error) and within in ("thread", "future") and not place
         details = {"place": place, "out_of_memory": out_of_memory, "background": background}
-        journal.add("error", error={"within": within, "error": text, **details}, needed=needed, network=network)
+        journal.add("error", error={"within": within, "error": text, **details}, needed=needed, transient=transient)
 
 
 def watch(follow: Callable[[Any], Any]) -> None:

@@ -261,6 +261,7 @@ def _exit_early(status: int) -> NoReturn:
 
 
 def leave(status: int) -> NoReturn:
+    journal.add("ended")
     for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
         with suppress(Exception):
             stream.flush()  # type: ignore[union-attr]

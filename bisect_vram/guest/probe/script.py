@@ -100,7 +100,6 @@ def _fail(error: BaseException) -> None:
         traceback.print_exception(type(error), error, error.__traceback__)
     elif record["status"] == "failed" and not tests.failed:
         record["reason"] = f"the script exited with {error.code!r}"
-        record["transient"] = True  # Its own handler hid the cause, which may have been the network.
         if not isinstance(error.code, int):
             print(error.code, file=sys.stderr)
     if record["status"] == "oom":
