@@ -24,15 +24,16 @@ def unknown(reason: str) -> Cause:
 class Leads:
     """Where to look for the changed lines. ``of_change`` fills in the suspects.
 
-    ``differing`` are the packages of which the two sides have different versions.
+    ``differing`` are the packages of which the two sides have different versions. ``own`` is the package that
+    changed, with the other projects of its repository.
     """
 
-    def __init__(self, change: Change, before: Side, after: Side, differing: set[str]) -> None:
+    def __init__(self, change: Change, before: Side, after: Side, differing: set[str], own: set[str]) -> None:
         self.sides = before, after
         folders, loose = before.top_levels(differing) | after.top_levels(differing), before.loose | after.loose
         self.suspects = Suspects(lambda file: top_level(file) in folders or file in loose)
-        blamed = {change.package} if change.attribution in ("alone", "package") else differing
-        blamed = differing - {change.package} if change.attribution == "others" else blamed
+        blamed = own if change.attribution in ("alone", "package") else differing
+        blamed = differing - own if change.attribution == "others" else blamed
         #: The folders and modules of the packages that are to blame, and the files in them that either side ran.
         self.blamed = before.top_levels(blamed) | after.top_levels(blamed)
         self.tested = loose | {file for side in self.sides for file in side.files if top_level(file) in self.blamed}

@@ -42,7 +42,7 @@ def explain_change(session: Session, change: Change, before: Trial, after: Trial
         if "torch" in differing and (change.package == "torch") != (change.attribution == "others"):
             for side, trial in zip(sides, trials, strict=True):
                 side.returned = operators.read(session.record(trial, {"operators": True}).folder)
-        leads = Leads(change, sides[0], sides[1], differing)
+        leads = Leads(change, sides[0], sides[1], differing, _own(change, trials))
         cause = causes.of_change(change, leads, _least_leak(session))
         if cause.found:
             causes.add_suspect_lines(cause, change, leads)
@@ -65,9 +65,14 @@ def leads_of(session: Session, change: Change, before: Trial, after: Trial) -> L
             sides.append(_Run(trial, recording).side(change.metric))
         except _NoRecording:
             sides.append(_side(trial, recording, record.Record({}, [], [])))
-    leads = Leads(change, sides[0], sides[1], _differing(change, trials))
+    leads = Leads(change, sides[0], sides[1], _differing(change, trials), _own(change, trials))
     causes.of_change(change, leads, _least_leak(session))
     return leads
+
+
+def _own(change: Change, trials: list[Trial]) -> set[str]:
+    sources = [source for trial in trials if trial.workload.per_commit for source in trial.lock.sources]
+    return {change.package, *(source.package for source in sources if source.part_of == change.package)}
 
 
 def _differing(change: Change, trials: list[Trial]) -> set[str]:

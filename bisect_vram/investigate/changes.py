@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from .. import search
 from ..results.labels import short
-from ..results.result import Change, Note, Scan
+from ..results.result import Change, Note, Scan, moves_between
 from ..search import Step
 from ..search.accounting import accounting_for
 from ..versions.candidate import Candidate
@@ -76,7 +76,10 @@ def judged(line: RangeRuns, metrics: Sequence[str]) -> tuple[Evidence, list[Step
     ran = [point for point in found.points if point.ran]
     if ran and not any(point.used_device for point in ran):
         searched.outcome, searched.reason = "no-device", "the script never put anything on the device"
-    unused = not line.workload.moves_with_package and all(searched.package in point.not_imported for point in ran)
+    # A commit that brings its own environment is also tested through its dependencies and its other projects.
+    brought = moves_between(ran[0].packages, ran[-1].packages) if ran and line.workload.per_commit else {}
+    tested = {searched.package, *brought}
+    unused = not line.workload.moves_with_package and all(tested <= set(point.not_imported) for point in ran)
     if searched.outcome == "unchanged" and unused:
         searched.outcome, searched.reason = "no-answer", f"the script never imported {searched.package}"
     return found, verdict.steps
