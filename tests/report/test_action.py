@@ -1,9 +1,15 @@
-"""The action and the workflow: linted, and with the action's own shell steps run."""
+"""The action and the workflow: linted, and with the action's own steps run."""
 
+import os
+import re
 import shutil
 import subprocess
+import sys
+import zipfile
+from pathlib import Path
 
 import pytest
+import uv
 import yaml
 from support.action import ACTION, ROOT, Runner
 from support.report import MockGitHub, matrix, save
@@ -26,9 +32,10 @@ def test_actionlint(tmp_path):
 
 
 def test_merging_carries_the_baseline_opens_the_issue_and_fails(tmp_path):
+    runner = Runner(tmp_path, merge="true", token="mock-token", **{"open-issues": "true"})
+    assert runner.step("check") == 0
     for number in (1, 2):
         save(matrix(shard=number), tmp_path / f".bisect-vram/nightly/shards/shard-{number}")
-    runner = Runner(tmp_path, merge="true", token="mock-token", **{"open-issues": "true"})
     runner.values["steps.upload.outputs.artifact-url"] = "https://example.com/artifact"
     with MockGitHub() as github:
         runner.variables = github.variables
@@ -49,7 +56,7 @@ def test_a_night_with_a_lost_shard_is_no_baseline(tmp_path, shard, code):
 
 def test_inputs_reach_the_command_as_words(tmp_path):
     save(matrix(state=None), tmp_path / ".bisect-vram/nightly/baseline")
-    program = 'printf "%s\\n" "$@" > words; mkdir report; touch report/result.json; exit 1'
+    program = 'printf "%s\\n" "$@" > words; mkdir bisect-vram/report; touch bisect-vram/report/result.json; exit 1'
     runner = Runner(tmp_path, program, matrix="-$(touch x) a.toml", shard="2/4", arguments="--with\na >= 1; b\n")
     assert [runner.step(name) for name in ("run", "verdict")] == [0, 0]
     assert (tmp_path / "words").read_text().splitlines() == [
@@ -58,21 +65,58 @@ def test_inputs_reach_the_command_as_words(tmp_path):
     ]
 
 
+def test_a_re_run_is_compared_with_the_baseline_of_its_first_attempt(tmp_path):
+    """Against its own first result, the regression would be "still open", and the re-run would pass."""
+    save(matrix(state=None), tmp_path / "night")
+    program = (
+        "cat .bisect-vram/*/baseline/run; cp -r night/. bisect-vram/report; echo night $RUN > bisect-vram/report/run"
+    )
+    runner = Runner(tmp_path, program)
+    for run, attempt, compared_with in [(1, 1, []), (1, 2, []), (2, 1, ["1"]), (2, 2, ["1"]), (3, 1, ["2"])]:
+        runner.values |= {"github.run_id": str(run), "github.run_attempt": str(attempt)}
+        runner.log, runner.variables = "", {"RUN": str(run)}
+        for name in ("check", "Restore the baseline", "Keep that baseline for a re-run", "run", "Save the baseline"):
+            assert not runner.step(name)
+        assert re.findall(r"night (\d)", runner.log) == compared_with
+
+
 @pytest.mark.parametrize(
-    ("mode", "label"), [("matrix", "bisect-vram.a"), ("pull-request", "bisect-vram.a.pull-request")]
+    ("inputs", "label"),
+    [
+        ({"shard": "1/2"}, "bisect-vram.a.shard-1-of-2"),
+        ({"mode": "pull-request"}, "bisect-vram.a.pull-request"),
+        ({"mode": "pull-request", "merge": "true"}, None),
+        ({"mode": "night"}, None),
+        ({"name": "../a"}, None),
+    ],
 )
-def test_only_our_own_steps_get_our_python(tmp_path, mode, label):
-    [setup] = (step for step in ACTION["runs"]["steps"] if step.get("id") == "python")
-    assert setup["with"]["update-environment"] is False
-    runner = Runner(tmp_path, mode=mode, name="a")
-    # One program stands in for Python, pip and the installed tool.
-    for name in ("my python/bin/python", "bisect-vram/bin/pip", "bisect-vram/bin/bisect-vram"):
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text('#!/bin/sh\necho "$LD_LIBRARY_PATH"\n')
-        (tmp_path / name).chmod(0o755)
-    runner.values["steps.python.outputs.python-path"] = str(tmp_path / "my python/bin/python")
-    runner.variables = {"LD_LIBRARY_PATH": "/theirs", "GITHUB_EVENT_NAME": "pull_request"}
-    assert [runner.step(name) for name in ("check", "install")] == [0, 0]
-    assert runner.values["steps.install.outputs.label"] == label
-    later = subprocess.run([tmp_path / "bisect-vram/run"], env={}, capture_output=True, text=True)
-    assert later.stdout == f"{tmp_path}/my python/lib:/theirs\n"
+def test_inputs_are_checked_and_name_the_artifact(tmp_path, inputs, label):
+    runner = Runner(tmp_path, **{"name": "a"} | inputs)
+    runner.variables = {"GITHUB_EVENT_NAME": "pull_request"}
+    assert (runner.step("check"), runner.values["steps.check.outputs.label"]) == ((0, label) if label else (2, ""))
+    assert ("::error::" in runner.log) == (label is None)
+
+
+def test_uv_supplies_python_and_does_not_look_in_the_checkout(tmp_path):
+    """actions/setup-python has builds for Ubuntu alone."""
+    [setup] = (step for step in ACTION["runs"]["steps"] if "/setup-" in step.get("uses", ""))
+    assert setup["uses"].startswith("astral-sh/setup-uv@") and setup["env"]["UV_NO_MODIFY_PATH"]
+    assert setup["with"]["working-directory"] == "${{ runner.temp }}"
+
+    (tmp_path / "temp").mkdir()
+    runner = Runner(tmp_path / "work", **{"python-version": f"3.{sys.version_info.minor}"})
+    (runner.folder / "uv.toml").write_text("a fork's settings, which uv could not read")
+    runner.values["steps.uv.outputs.uv-path"] = uv.find_uv_bin()
+    # A wheel stands in for the Action's folder, so that nothing is downloaded.
+    with zipfile.ZipFile(wheel := tmp_path / "tool-1-py3-none-any.whl", "w") as archive:
+        for name, text in (
+            ("METADATA", "Metadata-Version: 2.1\nName: tool\nVersion: 1"),
+            ("WHEEL", "Wheel-Version: 1.0"),
+            ("RECORD", ""),
+        ):
+            archive.writestr(f"tool-1.dist-info/{name}", text)
+        archive.writestr("tool.py", "")
+    runner.variables = {"GITHUB_ACTION_PATH": str(wheel), "RUNNER_TEMP": str(tmp_path / "temp"), "UV_OFFLINE": "1"}
+    runner.variables["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    assert runner.step("install") == 0
+    subprocess.run([tmp_path / "temp/bisect-vram/bin/python", "-c", "import tool"], env={}, check=True)

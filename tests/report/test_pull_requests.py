@@ -1,6 +1,11 @@
 """The action's pull-request mode, on a clone as actions/checkout makes it, and the comment that it keeps."""
 
+import base64
+import os
 import re
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from support.action import Runner
@@ -73,7 +78,8 @@ def test_a_regression_fails_the_check_with_a_summary_and_a_comment(stated, tmp_p
 
 
 def test_a_fork_gets_its_verdict_and_no_token(tmp_path):
-    program = f'cd {tmp_path}; env > given; echo "$@" > words; mkdir report; touch report/result.json; exit 1'
+    program = f'cd {tmp_path}; env > given; echo "$@" > words; '
+    program += "mkdir bisect-vram/report; touch bisect-vram/report/result.json; exit 1"
     runner, _, start = pull_request(tmp_path, fork=True, merged=False, program=program, comment="true")
     runner.variables |= {"GITHUB_TOKEN": "secret", "GH_TOKEN": "secret", "ACTIONS_RUNTIME_TOKEN": "secret"}
     runner.variables |= {"MINE": f"ghs_{'secret' * 6}", "GITHUB_ENV": "secret", "KEPT": "yes"}
@@ -96,6 +102,45 @@ def test_a_fork_is_not_run_beside_saved_credentials(tmp_path, fork):
         work.git("config", "--unset", "http.http://127.0.0.1/.extraheader")
         (tmp_path / "git-credentials-1.config").touch()
         assert runner.step("sides") == 2
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give the checkout to another user")
+def test_in_a_container_job_the_checkout_is_another_users(stated, tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    runner, work, _ = pull_request(tmp_path, repro=f"{tmp_path}/repro", arguments="--no-explain")
+    subprocess.run(["chown", "-R", "1001", work.path], check=True)
+    assert subprocess.run(["git", "status"], cwd=work.path, capture_output=True).returncode == 128
+    assert [runner.step(name) for name in STEPS] == [0, 0, 0, None, 1]
+
+    # A step of the user's own may run the command line in that checkout. Outside the job, git's refusal stands.
+    words = ["compare", "HEAD", "--repo=work", f"--repro={tmp_path}/repro", "--device=virtual", "--no-explain"]
+    (work.path / "src/core/b.py").write_text("B = 90")
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(tmp_path / "elsewhere"))
+    assert main(words) == 2
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(work.path))
+    assert main(words) == 1
+    assert not (tmp_path / "gitconfig").exists()
+
+
+@pytest.mark.parametrize("own", [True, False])
+def test_the_base_is_fetched_with_the_token_only_from_the_jobs_own_server(tmp_path, own):
+    logins = set()
+
+    class Server(BaseHTTPRequestHandler):
+        def do_GET(self):
+            logins.add(self.headers["Authorization"])
+            self.send_error(503)
+
+    runner, work, _ = pull_request(tmp_path)
+    with HTTPServer(("127.0.0.1", 0), Server) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        site = f"http://127.0.0.1:{server.server_port}"
+        work.git("remote", "set-url", "origin", f"{site}/o/r")
+        runner.variables |= {"GITHUB_SERVER_URL": site if own else "https://example.com", "no_proxy": "127.0.0.1"}
+        assert runner.step("sides") == 125 and "::error::The base of the pull request cannot be found" in runner.log
+        server.shutdown()
+    assert logins == {f"basic {base64.b64encode(b'x-access-token:mock-token').decode()}" if own else None}
 
 
 def test_other_events_and_other_checkouts_are_refused(tmp_path):
