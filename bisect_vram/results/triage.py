@@ -6,6 +6,37 @@ from typing import Literal
 
 from msgspec import Struct
 
+from ..support.sizes import format_size
+
+#: In what a rise that was seen differs from the one that was reported.
+Mismatch = Literal["symptom", "size", "versions"]
+
+
+class Symptom(Struct, kw_only=True, frozen=True):
+    """The trouble as the issue describes it. With nothing set, any rise in memory may be it."""
+
+    out_of_memory: bool = False
+    leak: bool = False  # memory grows, or is not freed
+    not_memory: bool = False  # such as a slow run or a wrong result
+    bytes: int | None = None  # of the rise
+    per_step: int | None = None  # bytes of a leak
+    times: float | None = None  # 2 for "twice the memory"
+    large: bool = False  # "much more"
+    since: list[str] = []  # versions that it is said to have begun with
+
+    def __str__(self) -> str:
+        said = ["running out of memory"] if self.out_of_memory else []
+        if self.leak:
+            size = self.per_step or self.bytes
+            said.append("a leak" + (f" of about {format_size(size)}" if size else "") + " a step" * bool(self.per_step))
+        elif self.bytes:
+            said.append(f"about {format_size(self.bytes)} more memory")
+        elif self.times:
+            said.append(f"about {self.times:g} times the memory")
+        elif self.large:
+            said.append("much more memory")
+        return " and ".join(said) or ("a trouble other than memory" if self.not_memory else "more memory")
+
 
 class Latest(Struct, kw_only=True):
     """The package's newest release, set against the reporter's bad version."""
@@ -31,3 +62,6 @@ class Triage(Struct, kw_only=True):
     outcome: Literal["reproduced", "not-reproduced", "no-better-release", "no-answer"] = "no-answer"
     change: int | None = None  # the index in ``changes`` of the one that the reporter met
     latest: Latest | None = None
+    symptom: Symptom = Symptom()
+    instead: int | None = None  # the index in ``changes`` of a rise that is not the one that the reporter described
+    mismatch: Mismatch | None = None  # why it is not

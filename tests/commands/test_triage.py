@@ -1,12 +1,9 @@
 """Real environments and runs, from an index on loopback whose peft states its own peak."""
 
-import json
 import os
 import pty
 import sys
-import threading
 from datetime import timedelta
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from support.stated import SCRIPT
@@ -102,6 +99,31 @@ def test_the_reply_claims_only_what_was_seen(world, tmp_path, sizes, title, code
     assert f"**{title}.**" in reply and bisect_vram.exit_code(result) == code
 
 
+@pytest.mark.parametrize(
+    ("sizes", "text", "mismatch", "said"),
+    [
+        ((100, 100, 110), "Out of memory on peft 0.3.0, fine on 0.1.0.", "symptom", "running out of memory"),
+        ((100, 100, 200), "peft 0.3.0 leaks memory, and 0.1.0 is fine.", "symptom", "a leak"),
+        ((100, 100, 110), f"{RANGE}Memory went from 10 GB to 14 GB.", "size", "about 4.00 GiB more memory"),
+        ((100, 200, 200), "More memory since peft 0.3.0.", "versions", "more memory"),
+        ((100, 100, 190), f"{RANGE}It takes twice the memory.", None, None),
+        ((100, 100, 200), "More memory since peft 0.3.0.", None, None),
+    ],
+)
+def test_only_what_the_reporter_described_is_reproduced(world, tmp_path, sizes, text, mismatch, said):
+    world(*sizes)
+    result, reply = triage(tmp_path, f"{text}\n{CODE}")
+    assert (result.triage.outcome == "reproduced", result.triage.mismatch) == (not mismatch, mismatch)
+    assert ("**Reproduced.**" in reply) == (not mismatch) and " goes from 100.0 MiB" in reply
+    assert not mismatch or (f"**Not reproduced.** You reported {said}." in reply and "What did it" not in reply)
+
+
+def test_a_rise_that_only_undoes_a_fall_is_not_the_reporters(world, tmp_path):
+    world(200, 100, 200)
+    result, reply = triage(tmp_path, RANGE + CODE)
+    assert result.triage.outcome == "not-reproduced" and "peft 0.1.0 does no better" in reply
+
+
 def test_the_script_gets_no_token_and_nothing_that_it_only_names(world, stated, tmp_path, monkeypatch):
     world(100, 200)
     (tmp_path / "hf").mkdir()
@@ -160,37 +182,6 @@ def test_an_unfamiliar_package_needs_an_import_and_a_version_and_is_pointed_out(
     (tmp_path / "issue.md").write_text("Works on my-lib 1.0, fails on my-lib 1.2\n```py\nimport my_lib\n```")
     plan = make_plan("issue.md", Options(), [], [])
     assert plan.claims.bad == {"my-lib": "1.2"} and "my-lib (NOT well known)" in plan.shown()
-
-
-def test_an_address_gives_the_title_the_body_and_the_reporters_comments(stated, monkeypatch):
-    reporter, tokens = {"login": "reporter"}, []
-    pages = {
-        "/repos/org/peft/issues/7": {"title": "OOM since v0.3.0", "body": None, "user": reporter, "comments": 2},
-        "/repos/org/peft/issues/7/comments?per_page=100": [
-            {"user": {"login": "other"}, "body": "```python\nimport os\nos.getcwd()\n```"},
-            {"user": reporter, "body": CODE.replace("\n", "\r\n")},
-        ],
-    }
-
-    class GitHub(BaseHTTPRequestHandler):
-        def do_GET(self):
-            tokens.append(self.headers["Authorization"])
-            self.send_response(200 if self.path in pages else 404)
-            self.end_headers()
-            self.wfile.write(json.dumps(pages.get(self.path)).encode())
-
-    with HTTPServer(("127.0.0.1", 0), GitHub) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        site = f"http://127.0.0.1:{server.server_port}"
-        monkeypatch.setenv("GITHUB_API_URL", site)
-        monkeypatch.setenv("GITHUB_TOKEN", "made-up-value")
-        plan = make_plan(f"{site}/org/peft/issues/7#top", Options(), [], [])
-        for path, message in [("issues/8", "gave 404"), ("wiki", "not the address of a GitHub issue")]:
-            with pytest.raises(InputError, match=message):
-                make_plan(f"{site}/org/peft/{path}", Options(), [], [])
-        server.shutdown()
-    assert (plan.script.text, plan.claims.bad) == ("import peft\nprint(peft.__name__)\n", {"peft": "0.3.0"})
-    assert tokens == ["Bearer made-up-value"] * 3
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,7 @@ def triage(
 
     claims, workload = plan.claims, plan.workload
     session = Session(with_repo_for(plan.options, next(iter(claims.bad or claims.good))), progress)
-    told = Triage(source=source, card=plan.card.name if plan.card else None)
+    told = Triage(source=source, card=plan.card.name if plan.card else None, symptom=plan.symptom)
     blame, found = search(session, workload, claims, told, commits)
     later = answer(session, told, blame, found)
     found[-1].changes += later.changes

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
+from typing import NamedTuple
 
 from packaging.version import Version
 
@@ -16,13 +17,21 @@ from ...investigate.confirm import Runs, confirm
 from ...investigate.evidence import Evidence
 from ...investigate.range_runs import RangeRuns
 from ...results.result import Blame, Change, Note
-from ...results.triage import Latest, Triage
+from ...results.triage import Latest, Mismatch, Triage
 from ...search import compare
 from ...session.session import Session
 from ...session.trial import Trial
 from ...support.errors import Error, Unresolvable
 from ...versions.candidate import Candidate
 from ...versions.packages import SUSPECTS
+from .matching import mismatch
+
+
+class _Rise(NamedTuple):
+    position: int  # among the result's changes
+    change: Change
+    good: Runs
+    mismatch: Mismatch | None
 
 
 def answer(session: Session, told: Triage, blame: Blame | None, found: list[Evidence]) -> Evidence:
@@ -30,32 +39,44 @@ def answer(session: Session, told: Triage, blame: Blame | None, found: list[Evid
     bad = _runs(found[0], "bad" if blame else next(iter(told.bad.values())))
     if bad is None or bad.trial is None or not bad.reading.ran:
         return Evidence()
-    changes = [(change, evidence) for evidence in found for change in evidence.changes]
-    met = []
-    for index, (change, evidence) in enumerate(changes):
-        better = _runs(found[0], "good") if blame else _runs(evidence, _better_label(change))
-        if better is None or change.within or not _leads_to_trouble(change, told):
-            continue
-        if _goes(session, better, bad, change.metric) == "regression":  # Otherwise it was undone on the way.
-            met.append((bool(change.lower_bound), abs(change.after_bytes - change.before_bytes), -index, better))
     package, metric, good = next(iter(told.bad)), bad.trial.workload.metrics[0], None
-    if met:
-        *_, position, good = max(met, key=lambda each: each[:3])
-        told.outcome, told.change = "reproduced", -position
-        package, metric = changes[-position][0].package, changes[-position][0].metric
+    stated = _runs(found[0], "good" if blame else told.good.get(package, ""))
+    rises = list(_rises(session, told, found, stated, bad))
+    if met := max((rise for rise in rises if not rise.mismatch), key=_weight, default=None):
+        told.outcome, told.change = "reproduced", met.position
+        package, metric, good = met.change.package, met.change.metric, met.good
+    elif rises:
+        other = max(rises, key=_weight)
+        told.outcome, told.instead, told.mismatch = "not-reproduced", other.position, other.mismatch
     elif (blame or found[0].scans[0]).outcome in ("changed", "unchanged"):
-        stated = _runs(found[0], "good" if blame else told.good.get(package, ""))
         if not told.good:
             told.outcome = "no-better-release"
         elif stated and _goes(session, stated, bad, metric) in ("same", "fix"):
             told.outcome = "not-reproduced"
-    if package not in bad.trial.lock.packages or (told.good and not met):
+    if package not in bad.trial.lock.packages or ((told.good or rises) and not met):
         return Evidence()
     try:
         return _check_latest(session, told, package, metric, good, bad)
     except Error as error:  # What was found so far must not be lost.
         session.note(Note("triage", f"The latest release of {package} could not be checked: {error}"))
         return Evidence()
+
+
+def _rises(session: Session, told: Triage, found: list[Evidence], stated: Runs | None, bad: Runs) -> Iterator[_Rise]:
+    """The changes that leave the bad version worse than the ``stated`` good one, or than an older release."""
+    changes = [(change, evidence) for evidence in found for change in evidence.changes]
+    for position, (change, evidence) in enumerate(changes):
+        good = stated if stated and stated.reading.ran else _runs(evidence, _better_label(change))
+        if good is None or change.within or not _leads_to_trouble(change, told):
+            continue
+        if _goes(session, good, bad, change.metric) == "regression":  # Otherwise it was undone on the way.
+            searched_back_from = None if told.good else told.bad.get(change.package)
+            why_not = mismatch(told.symptom, change, good.reading, bad.reading, searched_back_from)
+            yield _Rise(position, change, good, why_not)
+
+
+def _weight(rise: _Rise) -> tuple[bool, int]:
+    return bool(rise.change.lower_bound), abs(rise.change.after_bytes - rise.change.before_bytes)
 
 
 def _runs(evidence: Evidence, label: str) -> Runs | None:

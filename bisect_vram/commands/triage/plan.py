@@ -10,8 +10,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 from packaging.utils import canonicalize_name
 
-from ...envfiles.issue import Claims, Script, names, read_claims, read_script, split
+from ...envfiles.issue import Claims, Script, names, read_claims, read_script, read_symptom, split
 from ...results.options import Options
+from ...results.triage import Symptom
 from ...session.repros import load_repro
 from ...support.errors import InputError
 from ...support.sizes import format_size
@@ -31,6 +32,7 @@ class Plan(Struct, frozen=True):
     script: Script
     workload: Workload
     claims: Claims
+    symptom: Symptom
     card: Card | None
     options: Options  # with the reporter's card
     files: list[str]  # the user's own, which the script names
@@ -51,6 +53,7 @@ class Plan(Struct, frozen=True):
             capacity = f" with {format_size(self.options.capacity)}" if self.options.capacity else ""
             card += f"; run on {self.options.device}{capacity}"
         facts = {
+            "Symptom": str(self.symptom),
             "Good": _listed(claims.good) or "not stated, so older releases are searched",
             "Bad": _listed(claims.bad) or "not stated, so the latest release is taken",
             "Held": ", ".join(filter(None, [claims.python and f"Python {claims.python}", _listed(claims.held)])),
@@ -63,15 +66,18 @@ class Plan(Struct, frozen=True):
 
 def make_plan(source: str, options: Options, args: Sequence[str], metrics: Sequence[str]) -> Plan:
     """Nothing is installed or run. Raises ``InputError`` with everything that the issue lacks."""
-    text, home = read_issue(source)
-    parts = split(text)
-    script = read_script(parts, text)
+    texts, home = read_issue(source)
+    posts = [split(text) for text in texts]  # What a linked comment leaves out is taken from the issue.
+    scripts = [read_script(parts, text) for parts, text in zip(posts, texts, strict=True)]
+    script = next((each for each in scripts if each.text), scripts[0])
     path = cached_copy(script.text, "issue")
     tree = parse(script.text)
     needs = infer(tree, path.parent)
     unfamiliar = {str(canonicalize_name(module)): module for module in sorted(needs.unknown) if module[0].isalpha()}
     imported = [DISTRIBUTIONS[module] for module in names.imported_modules(tree) if module in DISTRIBUTIONS]
-    claims = read_claims(parts, list(dict.fromkeys([*imported, *sorted(needs.on_request), *unfamiliar])), home)
+    used = list(dict.fromkeys([*imported, *sorted(needs.on_request), *unfamiliar]))
+    claimed = [read_claims(parts, used, home) for parts in posts]
+    claims = next((each for each in claimed if each.good or each.bad), claimed[0])
 
     stated = {*claims.good, *claims.bad, *claims.held}
     # An unfamiliar package must be both imported and given a version: otherwise it is likelier the reporter's own file.
@@ -105,8 +111,10 @@ def make_plan(source: str, options: Options, args: Sequence[str], metrics: Seque
         data_folders=[str(Path.cwd())] if files or args else [],  # Otherwise it has no business in the user's folder.
         untrusted=True,
     )
-    card = read_card(text)
-    return Plan(script, workload, claims, card, on_card(options, card), files)
+    card = next(filter(None, map(read_card, texts)), None)
+    symptoms = [read_symptom(parts, script.text) for parts in posts]
+    symptom = next((each for each in symptoms if replace(each, since=[]) != Symptom()), symptoms[0])
+    return Plan(script, workload, claims, symptom, card, on_card(options, card), files)
 
 
 def _listed(versions: Mapping[str, str]) -> str:

@@ -2,68 +2,75 @@
 
 from __future__ import annotations
 
-import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-import requests
-
-from ...support.errors import InputError, TransientError
+from ...support.errors import InputError
+from ...support.github import PUBLIC_API, Api, Refused, own_api
 from ...support.sizes import KIB, format_size
 from ...support.text import read_text
 
 _LARGEST = 512 * KIB
-_SECONDS = 60
-_ISSUE = re.compile(r"https?://([^/]+)/(\w[\w-]*/(?!\.+/)([\w.-]+))/(?:issues|pull)/(\d+)/?(?:[?#].*)?", re.ASCII)
+#: An issue's or a pull request's page, or its address in the API.
+_ADDRESS = re.compile(
+    r"(?P<site>https?://[\w.:-]+)(?:(?:/api/v3)?/repos)?/(?P<repository>\w[\w-]*/(?!\.+/)(?P<name>[\w.-]+))"
+    r"/(?:issues|pulls?)/(?P<number>\d+)/?(?:\?[^#]*)?(?:#(?:issuecomment-(?P<comment>\d+)$)?(?P<place>.*))?",
+    re.ASCII,
+)
 
 
-def read_issue(source: str) -> tuple[str, str | None]:
-    """The text, and the name of the repository that it was filed in."""
+class Issue(NamedTuple):
+    #: What the reporter wrote. Before it comes the comment that the address leads to, if there is one.
+    texts: list[str]
+    home: str | None = None  # the package in whose tracker it is
+
+
+def read_issue(source: str) -> Issue:
     if not re.match(r"https?://", source):
-        return read_text(Path(source).expanduser(), _LARGEST), None
-    api = (os.environ.get("GITHUB_API_URL") or "https://api.github.com").rstrip("/")
-    match = _ISSUE.fullmatch(source)
-    if not match or match[1].lower().removeprefix("www.") not in ("github.com", urlsplit(api).netloc):
-        hint = "Give https://github.com/OWNER/NAME/issues/N or a file. For GitHub Enterprise, set GITHUB_API_URL."
+        return Issue([read_text(Path(source).expanduser(), _LARGEST)])
+    address = _ADDRESS.fullmatch(source)
+    if not address or re.match(r"discussion_r|pullrequestreview-|r\d", address["place"] or ""):
+        hint = "Give https://HOST/OWNER/NAME/issues/N, a link to one of its comments, or a file."
         raise InputError(f"{source} is not the address of a GitHub issue.", hint)
-    address = f"{api}/repos/{match[2]}/issues/{match[4]}"
-    issue = _get(address, dict)
-    texts = [f"# {issue.get('title') or ''}\n\n#", issue.get("body")]  # The empty heading ends the title's section.
-    if issue.get("comments"):  # Reporters often add the script when asked. Other people's comments are not their case.
-        comments = [each for each in _get(f"{address}/comments?per_page=100", list) if isinstance(each, dict)]
-        texts += [f"#\n\n{each.get('body') or ''}" for each in comments if _author(each) == _author(issue)]
-    text = "\n\n".join(str(each or "") for each in texts).replace("\r\n", "\n").replace("\r", "\n")
-    if len(text) > _LARGEST:
+    server = _api_of(address["site"].lower())
+    named = "" if server == own_api() else f", which is sent only if GITHUB_API_URL is {server}"
+    if_refused = f"Check the address. A private repository needs a valid GITHUB_TOKEN{named}."
+    api = Api(server, if_refused, "You can also save the issue's text in a file, and give that.", follow_moves=True)
+    path = f"repos/{address['repository']}/issues/{address['number']}"
+    try:
+        issue, _ = api.request("GET", path, dict)
+        comments = list(api.items(f"{path}/comments")) if issue.get("comments") else []
+    except Refused as error:
+        raise InputError(str(error), if_refused) from None
+
+    posts = [f"# {issue.get('title') or ''}\n\n#", _body(issue)]  # The empty heading ends the title's section.
+    # Reporters often add the script when asked. Other people's comments are not their case.
+    posts += [f"#\n\n{_body(each)}" for each in comments if _author(each) == _author(issue)]
+    linked = [_body(each) for each in comments if str(each.get("id")) == address["comment"]]
+    if address["comment"] and not linked:
+        raise InputError(f"{source} leads to a comment that the issue does not have.", "It may have been deleted.")
+    texts = [*linked, "\n\n".join(posts)]
+    if max(map(len, texts)) > _LARGEST:
         raise InputError(f"{source} is larger than the limit of {format_size(_LARGEST)}")
-    return text, match[3].lower().replace("_", "-").replace("pytorch", "torch")
+    return Issue(texts, address["name"].lower().replace("_", "-").replace("pytorch", "torch"))
+
+
+def _api_of(site: str) -> str:
+    """An Enterprise server has its API at HOST/api/v3, and GitHub's own hosts have theirs at api.HOST."""
+    own = urlsplit(own_api().lower())
+    host, own_host = (each.removeprefix("www.").removeprefix("api.") for each in (urlsplit(site).netloc, own.netloc))
+    if host == own_host:
+        return own_api()
+    if host == "github.com":  # Unless it names an Enterprise server, GITHUB_API_URL is a way to github.com's API.
+        return PUBLIC_API if own.path.endswith("/api/v3") or own_host.endswith(".ghe.com") else own_api()
+    return f"https://api.{host}" if host.endswith(".ghe.com") else f"{site}/api/v3"
+
+
+def _body(post: dict[str, Any]) -> str:
+    return str(post.get("body") or "").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _author(post: dict[str, Any]) -> object:
     return user.get("login") if isinstance(user := post.get("user"), dict) else None
-
-
-def _get(address: str, expected: type) -> Any:
-    token = (os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN") or "").strip()
-    if not re.fullmatch(r"[!-~]*", token):
-        raise InputError("GITHUB_TOKEN holds characters that no token has.")
-
-    def sign(request: requests.PreparedRequest) -> requests.PreparedRequest:
-        request.headers.update({"Authorization": f"Bearer {token}"} if token else {})
-        return request
-
-    try:
-        # A moved issue redirects, and requests drops the token if that leads to another host.
-        response = requests.get(address, headers={"Accept": "application/vnd.github+json"}, auth=sign, timeout=_SECONDS)
-        if response.status_code in (401, 404, 410):
-            hint = "Check the address. A private repository needs a valid GITHUB_TOKEN."
-            raise InputError(f"GET {address} gave {response.status_code}.", hint)
-        response.raise_for_status()
-        answer = response.json()
-    except requests.RequestException as error:
-        hint = "GITHUB_TOKEN lifts GitHub's rate limit. Or save the issue's text in a file, and give that."
-        raise TransientError(f"GET {address} failed: {str(error)[:300]}", hint) from None
-    if not isinstance(answer, expected):
-        raise TransientError(f"GET {address} gave an answer that is not GitHub's.")
-    return answer

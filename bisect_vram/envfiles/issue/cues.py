@@ -14,9 +14,9 @@ _TROUBLE = (
     r"|problems?|issues?|happen\w*|occur\w*|appear\w*|persist\w*|reproduc(?:es?|ed|ible)|affected|introduced"
     r"|increas\w+|grow\w*|doubl\w+|spik\w+|jump\w*|higher|more|worse|twice|too much"
 )
-_NOT = r"(?:\b(?:no|not|never|without|cannot|stop(?:s|ped)?)\b|n't)(?: (?!and\b|but\b)[a-z]+){0,3}? "
+NOT = r"(?:\b(?:no|not|never|without|cannot|stop(?:s|ped)?)\b|n't)(?: (?!and\b|but\b)[a-z]+){0,3}? "
 _CUE = re.compile(
-    rf"(?P<not>{_NOT})?\b(?:(?P<good>{_FINE}|(?:{_CURE})(?: (?:the|this|my|that)(?: \w+)? (?:{_TROUBLE}))?"
+    rf"(?P<not>{NOT})?\b(?:(?P<good>{_FINE}|(?:{_CURE})(?: (?:the|this|my|that)(?: \w+)? (?:{_TROUBLE}))?"
     rf"|(?:{_TROUBLE})(?: \w+)? (?:{_CURE})|less|lower)"
     rf"|(?P<bad>(?:{_TROUBLE})(?: (?:{_TROUBLE}))*))\b|(?P<tick>[✅✔✓])|(?P<cross>[❌✗✘])"
 )
@@ -79,7 +79,7 @@ def side_of(sentence: str, place: int, first: int) -> Side | None:
         cured = _only(before) == "good" and re.search(r"\b(?:by|after|once|when)\b", before)
         arrival: Side = _only(sentence[place:end]) or _only(sentence[end:]) or ("good" if cured else "bad")
         if _GOING_BACK.search(before):
-            arrival = "bad" if re.search(rf"{_NOT}(?:{_CURE}|{_FINE})|\bstill\b", sentence[place:]) else "good"
+            arrival = "bad" if re.search(rf"{NOT}(?:{_CURE}|{_FINE})|\bstill\b", sentence[place:]) else "good"
         if not clause.startswith("compared") and not re.search(r"\bup to\b", before):
             return arrival if _TO.search(before) else _other(arrival)
     near_start, near_end = _around(_PAUSE, clause, place - start)

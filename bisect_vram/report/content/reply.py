@@ -11,6 +11,12 @@ from ..render.document import Span, Text, code
 from ..render.words import figure, one_line, series, short, with_article
 from .view import ResultView, is_measured
 
+_MISMATCHES = {
+    "symptom": "showed something else",
+    "size": "showed a change of another size",
+    "versions": "showed a change that came before the version that you name",
+}
+
 
 def lines(view: ResultView, told: Triage) -> list[Text]:
     change = None if told.change is None else view.result.changes[told.change]
@@ -34,13 +40,11 @@ def _seen(view: ResultView, told: Triage, change: Change | None) -> Text:
         device += f" (you reported {one_line(told.card, 60)})"
     ran = f"Your script was run on {device}"
     if change:
-        sides = [("before", change.before, change.before_bytes), ("after", change.after, change.after_bytes)]
-        old, new = (
-            f"{'out of memory' if change.lower_bound == side else format_size(size)} on {short(label)}"
-            for side, label, size in sides
-        )
-        went = f" goes from {old} to {new} of {short(change.package)}."
-        return [Span("Reproduced. ", "strong"), f"{ran}, where ", code(change.metric), went]
+        return [Span("Reproduced. ", "strong"), f"{ran}, where ", *_went(change)]
+    if told.instead is not None:
+        other = _went(view.result.changes[told.instead])
+        differs = _MISMATCHES[told.mismatch or "symptom"]
+        return [Span("Not reproduced. ", "strong"), f"You reported {told.symptom}. {ran}, and {differs}: ", *other]
     label = "bad" if view.result.blame else next(iter(told.bad.values()), "")
     point = next((point for point in view.result.points if point.label == label), None)
     bad = _versions(told.bad)
@@ -53,6 +57,15 @@ def _seen(view: ResultView, told: Triage, change: Change | None) -> Text:
         "no-better-release": ("No regression found. ", ", and no older release that was tried does better"),
     }.get(told.outcome, ("No verdict. ", ", but that could not be compared with another version"))
     return [Span(title, "strong"), f"{ran}. With {bad} it {seen}{rest}."]
+
+
+def _went(change: Change) -> list[str | Span]:
+    sides = [("before", change.before, change.before_bytes), ("after", change.after, change.after_bytes)]
+    old, new = (
+        f"{'out of memory' if change.lower_bound == side else format_size(size)} on {short(label)}"
+        for side, label, size in sides
+    )
+    return [code(change.metric), f" goes from {old} to {new} of {short(change.package)}."]
 
 
 def _culprit(view: ResultView, change: Change) -> str:
@@ -104,6 +117,8 @@ def _advice(told: Triage, change: Change | None) -> list[str | Span]:
         if not pins:
             return [f"remove {short(change.package)}."]
         return ["upgrade, with " if side else "for now, go back with ", code(f"pip install {' '.join(pins)}"), "."]
+    if told.mismatch in ("symptom", "size"):
+        return ["please check that the script shows it as posted, and add your card and ", code("pip freeze"), "."]
     if told.outcome == "no-answer":
         return ["please check that the script runs as posted, and add the output of ", code("pip freeze"), "."]
     return ["please add the output of ", code("pip freeze"), " from a setup that works and from one that does not."]

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from ...results.matrix import Regression
 from ...results.result import Result
 from ...support.errors import InputError
+from ...support.github import Api, Refused, own_api, own_token
 from ..content import survey
 from ..content.pages import page as result_page
 from ..filenames import ISSUE
@@ -21,7 +22,6 @@ from ..render import markdown
 from ..render.document import Page, Section, address, is_web
 from ..render.words import one_line
 from .files import inside, scrubber_for
-from .github_api import Api, Refused
 
 _REPOSITORY = r"\w[\w-]*/(?!\.+(?:$|#))[\w.-]+"
 _LONGEST_URL = 1000
@@ -33,7 +33,7 @@ class Tracker:
     def __init__(self, repository: str, report_url: str | None) -> None:
         if not re.fullmatch(_REPOSITORY, repository, re.ASCII):
             raise InputError(f"--open-issues {repository!r} is not a repository.", "Write it like OWNER/NAME.")
-        self._link, self._api = _link(report_url), Api("--open-issues", "issues")
+        self._link, self._api = _link(report_url), _api("--open-issues", "issues")
         self._path = f"repos/{repository}/issues"
 
     def open_issues(self, matrix: MatrixView, out: Path) -> Iterator[str]:
@@ -72,7 +72,7 @@ class Comment:
         match = re.fullmatch(rf"({_REPOSITORY})#(\d+)", pull_request, re.ASCII)
         if not match:
             raise InputError(f"--comment {pull_request!r} is not a pull request.", "Write it like OWNER/NAME#123.")
-        self._link, self._api = _link(report_url), Api("--comment", "pull-requests")
+        self._link, self._api = _link(report_url), _api("--comment", "pull-requests")
         self._issues, self._number = f"repos/{match[1]}/issues", match[2]
         self._marker = f"<!-- bisect-vram:comment:{name.encode(errors='replace')[:100].hex()} -->\n"
 
@@ -99,6 +99,17 @@ class Comment:
             return bool(author.get("login") == self._api.request("GET", "user", dict)[0].get("login"))
         except Refused:  # A job's token is no user's.
             return author.get("type") == "Bot"
+
+
+def _api(flag: str, permission: str) -> Api:
+    """``flag`` is what needs the token, and ``permission`` what the token must be allowed to write."""
+    if not own_token():
+        raise InputError(f"{flag} needs a token.", f"Set GITHUB_TOKEN to one that may write {permission}.")
+    return Api(
+        own_api(),
+        f"Check the repository's name, that it takes {permission}, and that the token has `{permission}: write`.",
+        "The reports are written. Repeat the command: nothing will be posted twice.",
+    )
 
 
 def _link(report_url: str | None) -> str | None:
