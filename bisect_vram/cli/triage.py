@@ -27,11 +27,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     from ..commands.triage import triage
 
-    ask = _ask if sys.stdin and sys.stdin.isatty() else None
-    result = triage(args.issue, yes=args.yes, ask=ask, commits=args.commits, **common.shared_arguments(args))
+    result = triage(args.issue, yes=args.yes, ask=_ask, commits=args.commits, **common.shared_arguments(args))
     return common.deliver(result, args)
 
 
 def _ask(shown: str) -> bool:
-    print(f"{shown}\nInstall these and run this script, with your rights? [y/N] ", end="", file=sys.stderr, flush=True)
+    """Not shown as progress, which hides secrets: a stranger could keep code in a string named ``password``."""
+    print(shown, file=sys.stderr)
+    if not (sys.stdin and sys.stdin.isatty()):
+        return False
+    print("Install these and run this script, with your rights? [y/N] ", end="", file=sys.stderr, flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -152,14 +152,17 @@ assert os.environ["HOME"] != {os.environ["HOME"]!r} and os.environ["ORDINARY"] =
 @pytest.mark.parametrize("typed", [None, "\n", "y\n"])
 def test_it_shows_the_script_and_asks_first(world, stated, tmp_path, monkeypatch, capsys, typed):
     world(100, 200, 200)
-    (tmp_path / "issue.md").write_text(f"{RANGE}```python\nimport peft  # \x1b[8m[bold]\u202e\n```")
+    (tmp_path / "issue.md").write_text(
+        f"{RANGE}```python\nimport peft  # \x1b[8m[bold]\u202e\npassword = 'exit(3)'\n```"
+    )
     keyboard, terminal = pty.openpty()
     with open(keyboard, "w") as keys, open(terminal) as stdin:
         if typed:
             print(typed, end="", file=keys, flush=True)
             monkeypatch.setattr(sys, "stdin", stdin)
         code = cli.main(["triage", "issue.md", "--device=virtual", "--no-explain"])
-    assert "import peft  # \\x1b[8m[bold]\\u202e" in capsys.readouterr().err
+    assert "import peft  # \\x1b[8m[bold]\\u202e\n   2 | password = 'exit(3)'" in capsys.readouterr().err
+    assert code or "exit(3)" not in (tmp_path / "bisect-vram-report/report.md").read_text()
     assert (code, bool(stated.requests)) == ((0, True) if typed == "y\n" else (2, False))
 
 
