@@ -114,7 +114,7 @@ def test_only_what_the_reporter_described_is_reproduced(world, tmp_path, sizes, 
     world(*sizes)
     result, reply = triage(tmp_path, f"{text}\n{CODE}")
     assert (result.triage.outcome == "reproduced", result.triage.mismatch) == (not mismatch, mismatch)
-    assert ("**Reproduced.**" in reply) == (not mismatch) and " goes from 100.0 MiB" in reply
+    assert ("**Reproduced.**" in reply) == (not mismatch) and "`peak` goes from 150.0 MiB" in reply
     assert not mismatch or (f"**Not reproduced.** You reported {said}." in reply and "What did it" not in reply)
 
 
