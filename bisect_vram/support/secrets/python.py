@@ -29,8 +29,8 @@ def in_python(text: str) -> Iterator[Secret]:
         return
     given: dict[str, list[ast.expr]] = defaultdict(list)
     for node in nodes:
-        for name, value in _bindings(node):
-            given[name.lstrip("-").replace("-", "_")].append(value)
+        for name, expression in _bindings(node):
+            given[name.lstrip("-").replace("-", "_")].append(expression)
     for name in filter(may_mark, list(given)):
         for string, is_whole in _strings(given[name], given):
             value = _text(string)
