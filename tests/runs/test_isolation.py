@@ -175,7 +175,7 @@ assert open("model").read() == "the user's own"
 assert ctypes.CDLL("./saver.so").save() == 0
 assert (open("model").read(), os.path.exists("partial")) == ("new", False)
 """)
-    point = measure("--env", sys.executable)
+    point = measure("--env", sys.executable, f"--timeout={PATIENCE}")
     assert (point["status"], Path("model").read_text()) == ("ok", "the user's"), point["reason"]
 
 
@@ -188,7 +188,7 @@ def test_workers_share_semaphores_and_memory_on_an_old_c_library(bench, use, mon
     subprocess.run([*compiler, SCRIPTS / "spawns.c", loading, "-pthread", "-lrt", "-o", "spawns"], check=True)
     use("redirect", compiler=False)
     monkeypatch.setenv("CC", shlex.join(compiler))  # Our library is built for that C library too.
-    bench.write(f"import subprocess\nsubprocess.run(['./spawns', '/{bench.token}'], check=True)")
+    bench.write(f"import subprocess\nsubprocess.run(['./spawns', '/{bench.token}'], env={{}}, check=True)")
     point = bench.measure()
     assert (point.status, point.discarded) == ("ok", []), point.log_tail
     assert not list(Path("/dev/shm").glob(f"*{bench.token}"))

@@ -93,11 +93,13 @@ static int copy_range(int from, int to, off_t at, off_t end) {
     return 0;
 }
 
-/* Holes stay holes, where the kernel can say where they are. gVisor cannot. */
+/* Holes stay holes, if the kernel can say where they are. gVisor finds data even at the end of a file. */
 static int copy_bytes(int from, int to, off_t size) {
-    for (off_t at, end = 0; (at = lseek(from, end, SEEK_DATA)) >= 0;)
-        if (copy_range(from, to, at, end = lseek(from, at, SEEK_HOLE))) return -1;
-    return errno == ENXIO ? ftruncate(to, size) : copy_range(from, to, 0, size);
+    for (off_t at, end = 0; end < size;) {
+        if ((at = lseek(from, end, SEEK_DATA)) < 0) return errno == ENXIO ? ftruncate(to, size) : copy_range(from, to, end, size);
+        if (copy_range(from, to, at, end = lseek(from, at, SEEK_HOLE)) || end <= at) return -1;
+    }
+    return 0;
 }
 
 /* One file or link, a folder without its content, or a pipe or the like that is being moved. */
