@@ -15,7 +15,9 @@ from ..session.session import Session
 from ..support.errors import InputError
 from ..support.progress import Progress
 from ..versions import ranges
+from ..versions.candidate import Candidate
 from ..versions.packages import normalize
+from ..workloads.workload import Workload
 from .fallback import or_on_the_virtual_gpu
 from .finish import finish, flags, repro_flags
 from .start import Repro, canonical_for, check_out, names_of, with_repo_for
@@ -43,14 +45,27 @@ def run(
     loaded = load_repros(repros, package, options, args, metrics)
     backwards = not ranges.parse(versions_range).names[0]
     candidates = functools.cache(lambda paths: session.candidates(package, versions_range, paths))
-    lines = [RangeRuns(session, workload, candidates(tuple(workload.paths_in(package)))) for workload in loaded]
+    lines = [_line(session, workload, candidates(tuple(workload.paths_in(package)))) for workload in loaded]
     found = bisect_each(lines, exhaustive=exhaustive, commits=commits, backwards=backwards)
+    for line, evidence in zip(lines, found, strict=True):
+        if line.workload.per_commit:
+            from ..investigate.per_commit import conclude
+
+            conclude(line, evidence)
     result = session.result("run", loaded, **result_parts(*found))
     if ranges.parse(versions_range).moving and not backwards:  # A later day must search the same candidates.
         labels = result.scans[0].candidates
         versions_range = f"{labels[0]}..{labels[-1]}" if ranges.parse(versions_range).span else ",".join(labels)
     words = ["run", "--package", package, versions_range, *repro_flags(names), *flags("--metric", metrics)]
     return finish(session, result, words + ["--all"] * exhaustive + ["--commits"] * commits, options, args)
+
+
+def _line(session: Session, workload: Workload, candidates: list[Candidate]) -> RangeRuns:
+    if candidates[0].commit:
+        from ..investigate.per_commit import checkout_for, planned  # A range of releases needs none of this.
+
+        workload = planned(session, workload, candidates, checkout_for(workload, candidates[-1]))
+    return RangeRuns(session, workload, candidates)
 
 
 def _canonical_for(package: str, versions_range: str, session: Session) -> list[str]:

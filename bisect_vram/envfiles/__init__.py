@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..support import text
@@ -11,15 +12,16 @@ from .stated import Gatherer, Stated
 __all__ = ["Stated", "read_environment", "read_text"]
 
 
-def read_environment(path: Path | str, *, local: bool = False) -> Stated:
+def read_environment(path: Path | str, *, local: bool = False, folders: Sequence[Path] = (Path(),)) -> Stated:
     """The form is told from the content. A version that is not one release goes to ``Stated.unclear``.
 
     With ``local``, the file says what to install here, so the projects and wheels that it names on this disk count.
+    They are looked for beside the file, and then in ``folders``.
     """
     from . import installed, lines, locks  # Their patterns are slow to compile, and most commands read no such file.
 
     path = Path(path).expanduser()
-    gatherer = Gatherer(path, local)
+    gatherer = Gatherer(path, local, folders)
     if prefix := installed.prefix_of(path):
         installed.read(prefix, gatherer)
     else:

@@ -110,6 +110,11 @@ class _Reader:
             included = self.path.parent / value
             if included.resolve() not in (*self.including, self.path.resolve()):
                 _Reader(self.into, included, (*self.including, self.path.resolve())).read(read_text(included))
+        elif flag in ("-c", "--constraint") and "://" not in value:
+            included, limits = self.path.parent / value, Gatherer(self.path.parent / value)
+            if included.resolve() not in (*self.including, self.path.resolve()):
+                _Reader(limits, included, (*self.including, self.path.resolve())).read(read_text(included))
+            self.into.constraints += limits.as_constraints()
         elif flag in ("-e", "--editable"):
             self._location(value if "://" in value else f"./{value.removeprefix('./')}")
         else:

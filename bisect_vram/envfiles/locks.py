@@ -6,6 +6,7 @@ import json
 import re
 import sys
 from typing import Any
+from urllib.parse import parse_qs
 
 from packaging.markers import Marker
 from packaging.requirements import Requirement
@@ -43,7 +44,7 @@ def _toml(table: dict[str, Any], into: Gatherer) -> None:
         for line in table["project"].get("dependencies", []):
             into.requirement(Requirement(line))
         return
-    into.described = True
+    into.described = into.is_lock = True
     packages = table.get("package") or table.get("packages", [])
     into.python = _python(table.get("requires-python", ""), packages, into)
     for package in packages:
@@ -77,19 +78,42 @@ def _locked(package: dict[str, Any], into: Gatherer) -> None:
         into.requirement(Requirement(f"{name} @ {vcs['type']}+{vcs['url']}@{vcs['commit-id']}"))
     elif "git" in source:
         url, _, commit = source["git"].partition("#")
-        into.requirement(Requirement(f"{name} @ git+{url.partition('?')[0]}@{commit}"))
+        url, _, query = url.partition("?")
+        folder = "".join(f"#subdirectory={each}" for each in parse_qs(query).get("subdirectory", []))
+        into.requirement(Requirement(f"{name} @ git+{url}@{commit}{folder}"))
+    elif "git" in package:  # as PDM writes it
+        into.requirement(Requirement(f"{name} @ git+{package['git']}@{package['revision']}"))
     elif source.get("type") == "git":
         into.requirement(Requirement(f"{name} @ git+{source['url']}@{source['resolved_reference']}"))
+    elif (path := _path(package)) and into.take_local(path, into.path.parent, name):
+        pass
+    elif url := source.get("type", "url") == "url" and (source.get("url") or package.get("archive", {}).get("url")):
+        into.requirement(Requirement(f"{name} @ {url}"))
     elif "directory" in package or source.keys() & {"editable", "virtual", "directory"} or "version" not in package:
         into.local(name, "a folder")
     else:
         into.version(name, package["version"], pinned=True)
 
 
+def _path(package: dict[str, Any]) -> str | None:
+    """Of a project or a wheel on this disk, as uv, Poetry, PDM or pylock.toml gives it."""
+    source = package.get("source", {})
+    places = [source.get(key) for key in ("editable", "virtual", "directory", "path")]
+    places += [source["url"]] if source.get("type") in ("directory", "file") else []
+    places += [table.get("path") for table in (package, package.get("directory", {}), package.get("archive", {}))]
+    return next(filter(None, places), None)
+
+
 def _json(document: Any, into: Gatherer) -> None:
     into.described = True
     if isinstance(document, dict) and "_meta" in document:
         into.version("python", document["_meta"].get("requires", {}).get("python_version", ""))
+        into.is_lock = True
+        for name, entry in document["default"].items():
+            if "git" in entry:
+                into.requirement(Requirement(f"{name} @ git+{entry['git'].removeprefix('git+')}@{entry['ref']}"))
+            elif path := entry.get("path") or entry.get("file"):
+                into.take_local(path, into.path.parent, name)
         document = {name: entry["version"] for name, entry in document["default"].items() if "version" in entry}
     elif isinstance(document, dict) and "installed" in document:
         into.version("python", document.get("environment", {}).get("python_version", ""))

@@ -6,7 +6,7 @@ import os
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -46,9 +46,11 @@ class Stated(Struct, kw_only=True, frozen=True):
     python: str | None = None  # such as "3.11"
     packages: dict[str, str] = {}  # normalised name to exact version
     requirements: list[str] = []  # PEP 508 lines that are not exact pins
+    constraints: list[str] = []  # from ``-c`` files: they hold for a package that something else asks for
     local: list[str] = []  # projects and wheels on this disk: a path with any extras, or ``NAME @ file:...``
     unclear: dict[str, str] = {}  # packages with no single release, each with a sentence that says why
     inventory: bool = False  # it lists what happened to be installed, not what the script needs
+    is_lock: bool = False  # a tool wrote it for a project, so the local projects in it are to be installed
     notes: list[Note] = []
 
     def require_published(self, names: Iterable[str]) -> None:
@@ -67,11 +69,17 @@ class Stated(Struct, kw_only=True, frozen=True):
             raise InputError("\n".join(problems), "State one release, as in transformers==4.46.1.")
 
 
+class NoVersions(InputError):
+    """A file names no package."""
+
+
 class Gatherer:
     """Readers report each mention; ``finish`` settles repeats and conflicts."""
 
-    def __init__(self, path: Path, takes_local: bool = False) -> None:
-        self.path, self._takes_local = path, takes_local
+    def __init__(self, path: Path, takes_local: bool = False, folders: Sequence[Path] = ()) -> None:
+        self.path, self._takes_local, self._folders = path, takes_local, folders
+        self.constraints: list[str] = []
+        self.is_lock = False
         self._local: list[str] = []
         self.where = str(path)  # Readers keep this at the line being read.
         self.python: str | None = None
@@ -147,10 +155,12 @@ class Gatherer:
             self.skip("Local packages are left out", name)
 
     def take_local(self, place: str, beside: Path, name: str = "") -> bool:
-        """Keep a path or a ``file:`` URL if a project or a wheel is there, beside the file or the current folder."""
+        """Keep a path or a ``file:`` URL if a project or a wheel is there, beside the file or in one of the folders."""
         place, bracket, extras = place.partition("[")
         named = local_path(place) or Path(os.path.expanduser(place))
-        for path in (beside / named, named) if self._takes_local and "://" not in str(named) else ():
+        # A lock that was copied away from its project must not take the current folder's for it.
+        folders = [beside, *(folder for folder in self._folders if folder.is_absolute() or not self.is_lock)]
+        for path in (folder / named for folder in folders if self._takes_local and "://" not in str(named)):
             if is_project(path) or (path.is_file() and release_of(path.name)):
                 path = path.resolve()
                 self._local.append(f"{name} @ {path.as_uri()}" if name else f"{path}{bracket}{extras}")
@@ -189,6 +199,11 @@ class Gatherer:
             self._pythons.add(minor[1])
             self.python = minor[1]
 
+    def as_constraints(self) -> list[str]:
+        pins = [f"{name}=={version}" for name, versions in self._exact.items() for version in versions]
+        ranges = [f"{line.name}{line.specifier}" for line in self._requirements if line.specifier]
+        return [*self.constraints, *pins, *ranges]
+
     def finish(self) -> Stated:
         for name, version in self._from_conda.items():  # pip installs over conda, so its version is the one imported.
             self._exact.setdefault(name, {version: self.where})
@@ -211,12 +226,13 @@ class Gatherer:
         if len(self._pythons) > 1:
             self.python = None
             self.skip("Several Pythons are named, so none is used", " and ".join(sorted(self._pythons)))
-        if not (packages or lines or unclear or self._local) and (self.described or self._skipped):
-            raise InputError(
+        is_empty = not (packages or lines or unclear or self._local or self.constraints)
+        if is_empty and (self.described or self._skipped):
+            raise NoVersions(
                 f"{self.path} states no package versions",
                 "Give the output of `pip freeze`, a requirements or lock file, or the path of a virtual environment.",
             )
-        if not (packages or lines or unclear or self._local):
+        if is_empty:
             self.skip("It adds nothing", "no package is named")
 
         names = {*packages, *unclear, *(each.name for each in lines)}
@@ -228,7 +244,9 @@ class Gatherer:
             python=self.python,
             packages=dict(sorted(packages.items())),
             requirements=sorted(set(map(str, lines))),
+            constraints=self.constraints,
             local=self._local,
+            is_lock=self.is_lock,
             unclear=unclear,
             inventory=dump and not short_and_safe,
             notes=notes + [Note("unclear-version", sentence) for sentence in unclear.values()],

@@ -17,7 +17,7 @@ def start_of_today() -> datetime:
     return datetime.now(timezone.utc).replace(hour=0, minute=0, second=0, microsecond=0)
 
 
-def _releases(package: str, refresh: bool = False) -> list[Candidate]:
+def releases_of(package: str, refresh: bool = False) -> list[Candidate]:
     try:
         return versions.releases(package, refresh=refresh)
     except InputError:
@@ -27,7 +27,7 @@ def _releases(package: str, refresh: bool = False) -> list[Candidate]:
 def index_has_dates(stated: list[str]) -> bool:
     names = [name_of(line) for line in map(Requirement, stated) if not line.url]
     try:
-        return not names or any(release.date for release in _releases(names[0]))
+        return not names or any(release.date for release in releases_of(names[0]))
     except TransientError:
         return False  # uv may have all it needs in its cache.
 
@@ -40,7 +40,9 @@ def releases_meeting(requirement: Requirement) -> list[Candidate]:
         labels = set(requirement.specifier.filter(release.label for release in releases))
         return [release for release in releases if release.label in labels]
 
-    return among(_releases(name)) or among(freshness.once(("releases", name), lambda: _releases(name, refresh=True)))
+    return among(releases_of(name)) or among(
+        freshness.once(("releases", name), lambda: releases_of(name, refresh=True))
+    )
 
 
 def first_release(requirement: Requirement) -> datetime | None:

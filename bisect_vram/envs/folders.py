@@ -28,23 +28,18 @@ def folder_of(url: str | None) -> Path | None:
     return path / parse_qs(urlsplit(url or "").fragment).get("subdirectory", [""])[0]
 
 
-def working_tree(
-    folder: Path, package: str | None = None, progress: Progress | None = None, out: Path | None = None
-) -> Candidate:
-    """The folder as it stands, as a commit. ``package`` defaults to the name in its packaging.
-
-    ``out`` is where reports go: were it part of the snapshot, each command would change what the next one measures.
-    """
+def working_tree(folder: Path, package: str | None = None, progress: Progress | None = None) -> Candidate:
+    """The folder as it stands, as a commit. ``package`` defaults to the name in its packaging."""
     from ..versions.git import Repository
     from ..versions.git.snapshots import snapshot
 
     folder = folder.expanduser().resolve()
     if package:
-        return snapshot(package, folder, progress, [out])
+        return snapshot(package, folder, progress)
     if not is_project(folder):
         raise InputError(f"{folder} is not a Python project: it has no pyproject.toml, setup.py or setup.cfg.")
     guess = name_from_folder(folder)
-    found = snapshot(guess, folder, progress, [out])
+    found = snapshot(guess, folder, progress)
     if guess in GIT_ONLY:
         return found
     try:

@@ -20,7 +20,7 @@ from . import pythons, torches
 from .dates import first_release
 from .lock import Lock
 from .request import exact_version, instant, layered, name_of, parse_date
-from .solver import ANY_DATE, Problem, solve_holding, solve_keeping
+from .solver import ANY_DATE, Problem, solve, solve_holding, solve_keeping
 
 _MOST_DATED = 25  # requirements whose release dates are looked up
 _ABOUT_PYTHON = re.compile(r"Python[ ><=]|ABI tag|implementation tag")
@@ -49,6 +49,8 @@ class Request(Struct, kw_only=True, frozen=True):
     preferred: dict[str, str]
     hold: Lock | None
     reuse_torch: bool
+    constraints: list[str] = []
+    lowest: list[str] = []  # ranges of which the oldest release is wanted
 
 
 def lock_for(request: Request, device: TorchTarget) -> Lock:
@@ -60,7 +62,7 @@ def lock_for(request: Request, device: TorchTarget) -> Lock:
     failures: list[Unresolvable] = []
     for python, interpreter in [request.python] if request.python else [(version, None) for version in fitting]:
         try:
-            lock = _choose_torch(request, device, python, date)
+            lock = _choose_torch(_at_lower_bounds(request, python), device, python, date)
             if interpreter is None:
                 pythons.find(python)
             return replace(lock, interpreter=interpreter)
@@ -71,6 +73,18 @@ def lock_for(request: Request, device: TorchTarget) -> Lock:
             if not _ABOUT_PYTHON.search(str(error)):
                 break
     raise failures[0] if failures else Unresolvable(f"no Python suits {' and '.join(request.requires_python)}")
+
+
+def _at_lower_bounds(request: Request, python: str) -> Request:
+    """Each of ``lowest`` is held at its oldest release that has a wheel, and that the pinned packages accept."""
+    if not request.lowest:
+        return request
+    names = [name_of(Requirement(line)) for line in request.lowest]
+    pins = [line for line in request.requirements if pinned_names([line])]
+    lines = [*request.lowest, *pins, *([f"torch>={OLDEST_TORCH}"] if "torch" in names else [])]
+    found = solve(Problem(requirements=lines, python=python, as_of=None, provided=request.provided, lowest=names))
+    bounds = [f"{name}=={found[name].partition('+')[0]}" for name in names if name in found]
+    return replace(request, constraints=[*request.constraints, *bounds], stated=[*request.stated, *bounds])
 
 
 def _choose_torch(request: Request, device: TorchTarget, python: str, date: datetime | None) -> Lock:
@@ -151,12 +165,14 @@ def _solve_on(request: Request, backend_of: torches.BackendOf, python: str) -> L
         python=python,
         as_of=request.as_of,
         later=hold.later if hold else dict.fromkeys(request.preferred, ANY_DATE),
+        constraints=request.constraints,
         provided=request.provided,
         torch_backend=hold.torch_backend if hold and "torch" not in pinned else None,
     )
     problem = _admit_newer(problem, stated)
-    held = hold.packages if hold else request.preferred
-    spare = [name for name in held if hold and not is_part_of_torch(name) and name not in request.provided]
+    held = request.preferred | (hold.packages if hold else {})
+    spare = [name for name in (hold.packages if hold else ()) if not is_part_of_torch(name)]
+    spare = [name for name in spare if name not in request.provided]
     solved, packages = solve_keeping(problem, held, pinned, spare)
     while (torch := packages.get("torch", "")).endswith("+cpu"):
         problem = replace(problem, constraints=[*problem.constraints, f"torch!={torch}"])
@@ -178,7 +194,7 @@ def _solve_on(request: Request, backend_of: torches.BackendOf, python: str) -> L
             asking = replace(problem, requirements=[*problem.requirements, f"bitsandbytes=={needed}"])
             packages = solve_holding(asking, packages, free=["bitsandbytes"])
             notes.append(Note("kernels", f"bitsandbytes is {needed}, not {lacking}."))
-    notes += _notes_on_moves(request.preferred, packages, pinned)
+    notes += [] if hold else _notes_on_moves(request.preferred, packages, pinned)
     return Lock(
         python=python,
         packages=dict(sorted(packages.items())),

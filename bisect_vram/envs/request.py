@@ -20,6 +20,7 @@ from ..support.errors import InputError
 from ..support.index_settings import local_path
 from ..versions.packages import GIT_ONLY, SUSPECTS, release_of
 from .folders import working_tree
+from .lock import Source
 
 _REVISION = re.compile(r"([A-Za-z0-9][\w.-]*)\s*@\s*([^\s:]+)")
 #: After ``NAME @``, ``a/b`` is a branch, so a path there starts with a dot, a slash or a tilde, or ends in a slash.
@@ -41,6 +42,13 @@ class Wishes(Struct, kw_only=True, frozen=True):
     notes: list[Note] = []
     files: list[Stated] = []
     overridden: list[str] = []  # named by ``--with``
+    constraints: list[str] = []  # they hold for a package that something else asks for
+    # Of a commit that brings its own environment:
+    own_files: list[Stated] = []
+    locked: dict[str, str] = {}  # the versions in those files
+    parts: list[Source] = []  # the other projects of its repository that it needs
+    lowest: list[str] = []  # ranges of which it gets the oldest release
+    admitted: list[str] = []  # releases that it may have, whatever the date
 
 
 def parse_requirement(text: str) -> Requirement:
@@ -65,7 +73,7 @@ def _wheel(path: Path) -> Requirement:
         raise InputError(f"The wheel {path} cannot be used: {error}") from None
 
 
-def _with_place_as_url(text: str, out: Path | None) -> str:
+def _with_place_as_url(text: str) -> str:
     """``./DIR``, ``DIR/[extra]``, ``NAME @ ./DIR`` and an archive's path as ``NAME @ file:...``; others as they are."""
     match = _PLACE.fullmatch(text)
     if not match or (text.endswith(".whl") and not match["name"] and "://" not in text):
@@ -78,7 +86,7 @@ def _with_place_as_url(text: str, out: Path | None) -> str:
     release = release_of(path.name) if path.is_file() else None
     if path.is_file() and not (match["name"] or release):
         raise InputError(f"{path} is not a wheel or a source archive.", "For a list of requirements, use -r.")
-    name = match["name"] or (release[0] if release else working_tree(path, out=out).package)
+    name = match["name"] or (release[0] if release else working_tree(path).package)
     return f"{name}{match['extras'] or ''} @ {path.as_uri()}"
 
 
@@ -114,7 +122,7 @@ def read_wishes(options: Options) -> Wishes:
     files = []
     for path in options.requirement_files:
         stated = read_environment(path, local=True)
-        local = [_with_place_as_url(text, options.out) for text in stated.local]
+        local = [_with_place_as_url(text) for text in stated.local]
         python = stated.python or python
         notes += stated.notes
         files.append(stated)
@@ -122,12 +130,13 @@ def read_wishes(options: Options) -> Wishes:
             preferred |= stated.packages
             preferred |= {name_of(line): line.url for line in map(parse_requirement, stated.requirements) if line.url}
             on_hand |= {name_of(line): str(line) for line in map(parse_requirement, local)}
+            listed = layered(listed, local if stated.is_lock else [])
         else:
             pins = [f"{name}=={version}" for name, version in stated.packages.items()]
             listed = layered(listed, stated.requirements, pins, local)
     listed = layered([on_hand[name] for name in SUSPECTS if name in on_hand], listed)
     given, revisions = [], {}
-    for text in (_with_place_as_url(text.strip(), options.out) for text in options.with_):
+    for text in (_with_place_as_url(text.strip()) for text in options.with_):
         if match := _REVISION.fullmatch(text):
             revisions[str(canonicalize_name(match[1]))] = match[2]
         else:
@@ -151,6 +160,7 @@ def read_wishes(options: Options) -> Wishes:
         python=python,
         notes=notes,
         files=files,
+        constraints=[line for stated in files for line in stated.constraints],
         overridden=[*revisions, *(name_of(parse_requirement(text)) for text in given)],
     )
 

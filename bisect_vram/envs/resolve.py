@@ -20,7 +20,7 @@ from ..support import cache, freshness, uv
 from ..support.progress import Progress
 from ..versions import contents
 from ..versions.candidate import Candidate
-from ..versions.git import Repository
+from ..versions.git import Repository, trees
 from ..versions.packages import DATING, GIT_ONLY, is_part_of_torch
 from ..workloads.workload import Workload
 from . import pythons, stand_ins
@@ -28,9 +28,9 @@ from .dates import first_release, index_has_dates, releases_meeting, start_of_to
 from .folders import folder_of, working_tree
 from .lock import Lock, Source
 from .locking import Request, TorchTarget, lock_for, pinned_names
-from .request import exact_version, instant, layered, name_of, parse_date, read_wishes
+from .request import Wishes, exact_version, instant, layered, name_of, parse_date, read_wishes
 
-_RULES = 6  # in the cache key: raise it when a change here or in ``locking`` gives a request another answer
+_RULES = 7  # in the cache key: raise it when a change here or in ``locking`` gives a request another answer
 
 
 class _Resolution(Struct):
@@ -40,9 +40,15 @@ class _Resolution(Struct):
 
 
 def differences(old: Lock, new: Lock, but: Sequence[str] = ()) -> Moves:
-    """torch's own libraries are left out where torch differs, since they only follow it."""
+    """torch's own libraries are left out where torch differs, since they only follow it. So are a project's parts."""
+    but = [*but, *(source.package for source in (*old.sources, *new.sources) if source.part_of)]
     moves = moves_between(old.versions | {"python": old.python}, new.versions | {"python": new.python})
     return {n: move for n, move in moves.items() if n not in but and not ("torch" in moves and is_part_of_torch(n))}
+
+
+def _source(commit: Candidate) -> Source:
+    lacking = trees.lacking(Repository.open(commit.package, commit.repo).store, commit.label)
+    return Source(package=commit.package, repo=commit.repo or "", commit=commit.label, lacking=lacking)
 
 
 class Resolver:
@@ -53,11 +59,15 @@ class Resolver:
         self.python = pythons.parse(options.python) if options.python else None
         self.as_of = parse_date(options.as_of) if options.as_of else None
         self._advised: set[str] = set()
+        self._preferences = Wishes()  # those of ``preferring``
 
     def preferring(self, preferred: Mapping[str, str], python: str | None) -> Resolver:
         """A resolver that also keeps these versions, and this Python, wherever they fit."""
-        other, wishes = copy.copy(self), self.wishes
-        other.wishes = replace(wishes, preferred={**wishes.preferred, **preferred}, python=python or wishes.python)
+        other = copy.copy(self)
+        other.wishes, other._preferences = (
+            replace(wishes, preferred={**wishes.preferred, **preferred}, python=python or wishes.python)
+            for wishes in (self.wishes, self._preferences)
+        )
         return other
 
     def resolve(
@@ -75,6 +85,31 @@ class Resolver:
 
         ``--as-of`` replaces the date ``as_of``. A remedy's date, ``at``, replaces both.
         """
+        package = workload.per_commit.package if workload.per_commit else None
+        commit = next((pin for pin in pins if pin.package == package and pin.commit), None)
+        if commit is None:
+            return self._resolve(workload, pins, as_of, hold, extra, reuse_torch, at)
+        from .commits import own_environment
+
+        repro, wishes, still_held = own_environment.wanted(workload, commit, hold, self.options)
+        own = copy.copy(self)
+        own.wishes = wishes
+        own = own.preferring(self._preferences.preferred, self._preferences.python)
+        if hold and hold.as_of and not (still_held or at):
+            at = parse_date(hold.as_of)
+        lock = own._resolve(repro, pins, as_of, still_held, extra, reuse_torch, at)
+        return own_environment.checked(lock, wishes, hold, differences(hold or lock, lock, [p.package for p in pins]))
+
+    def _resolve(
+        self,
+        workload: Workload,
+        pins: Sequence[Candidate],
+        as_of: datetime | None,
+        hold: Lock | None,
+        extra: Sequence[str],
+        reuse_torch: bool,
+        at: datetime | None,
+    ) -> Lock:
         subjects = [pin.package for pin in pins]
         listed = [name for name in workload.unmet if name in self.wishes.preferred]
         asked = {*workload.unmet, *(name_of(Requirement(line)) for line in workload.requirements)}
@@ -92,7 +127,8 @@ class Resolver:
         chosen = [*pins, *named]
         chosen += self._folders(stated, but=[candidate.package for candidate in chosen])
         chosen += self._upstream_default(workload, chosen, hold, date)
-        sources = [Source(package=c.package, repo=c.repo or "", commit=c.label) for c in chosen if c.commit]
+        sources = [_source(candidate) for candidate in chosen if candidate.commit]
+        sources += [part for part in self.wishes.parts if all(part.package != each.package for each in chosen)]
         replaced = self._stand_ins(workload, stated, chosen, hold)
         request = self._request(workload, stated, chosen, sources, replaced, date, hold, reuse_torch)
         title = ", ".join(f"{pin.package} {short(pin.label)}" for pin in pins) or workload.name
@@ -102,6 +138,8 @@ class Resolver:
             self._check_files([name_of(Requirement(line)) for line in request.requirements], subjects, published=True)
             raise
         notes = [*lock.notes, *stand_ins.notes_on_versions(stated, replaced)]
+        held = hold.stand_ins if hold else []
+        replaced = stand_ins.with_releases(replaced, stated, self.wishes.preferred, held, date)
         lock = replace(lock, stand_ins=replaced, notes=list(dict.fromkeys(notes)))
         listed_version_moved = any(note.kind == "moved" for note in lock.notes) and hold is None
         self._check_files(lock.versions, subjects, published=listed_version_moved)
@@ -122,7 +160,7 @@ class Resolver:
     def _folders(self, stated: list[str], but: list[str]) -> list[Candidate]:
         """Each is read once, so that an edit made while a search runs cannot pass for a change between versions."""
         return [
-            freshness.once((name, folder), partial(working_tree, folder, name, self.progress, self.options.out))
+            freshness.once((name, folder), partial(working_tree, folder, name, self.progress))
             for name, folder in {name_of(line): folder_of(line.url) for line in map(Requirement, stated)}.items()
             if folder and name not in but
         ]
@@ -195,7 +233,7 @@ class Resolver:
             extras = {canonicalize_name(extra) for line in lines for extra in line.extras}
             more = [line for key in groups if canonicalize_name(key) in extras for line in groups[key]]
             declared += [*metadata.requires, *more]
-            if any(candidate.folder for candidate in chosen if candidate.package == source.package):
+            if any(candidate.folder for candidate in chosen if candidate.package in (source.package, source.part_of)):
                 edited += [*metadata.requires, *more]
             specifiers.append(metadata.requires_python)
         provided = sorted([*replaced, *(source.package for source in sources)])
@@ -205,6 +243,12 @@ class Resolver:
         pinned = pinned_names(stated)
         wanted = {*stated, *(line for line in declared if name_of(Requirement(line)) not in pinned)}
         stated += [line for line in edited if line in wanted]
+
+        def unpinned(lines: list[str]) -> list[str]:
+            return [line for line in lines if name_of(Requirement(line)) not in {*pinned, *provided}]
+
+        constraints = unpinned(self.wishes.constraints)
+        stated += [*constraints, *unpinned(self.wishes.admitted)]
         upstream = [workload.upstream.package] if workload.upstream else []
         wanted.update(upstream)
         return Request(
@@ -215,9 +259,11 @@ class Resolver:
             as_of=instant(date) if date else None,
             python=self.python,
             wanted_python=hold.python if hold else self.wishes.python,
-            preferred={} if hold else self.wishes.preferred,
+            preferred=self.wishes.locked if hold else self.wishes.preferred,
             hold=hold and replace(hold, sources=[], moved={}),
             reuse_torch=reuse_torch,
+            constraints=constraints,
+            lowest=[] if hold else unpinned(self.wishes.lowest),
         )
 
     def _answer(self, request: Request, title: str) -> Lock:

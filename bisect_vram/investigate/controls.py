@@ -18,6 +18,7 @@ from ..session.session import Session
 from ..support.text import some
 from ..versions.packages import SUSPECTS, WELL_KNOWN
 from .confirm import Runs
+from .dependencies import blame_dependencies
 from .mixtures import force
 
 _MOST_NARROWING_RUNS = 8
@@ -126,6 +127,9 @@ def attribute(session: Session, change: Change, earlier: Runs, later: Runs) -> l
     controls = _Controls(session, change, earlier, later)
     if not controls.moves:
         return []
+    plan = controls.trials[1].workload.per_commit
+    if plan and plan.package == change.package and (points := blame_dependencies(session, change, earlier, later)):
+        return points
     package, before, after = change.package, short(change.before), short(change.after)
 
     def name_others(donor: int) -> str:

@@ -25,16 +25,21 @@ def force(old: Lock, new: Lock, chosen: Collection[str]) -> Lock:
     What only ``new`` has comes along, since the chosen packages may import it. ``python`` may be chosen too.
     """
 
+    owners = {source.package: source.part_of for source in (*old.sources, *new.sources) if source.part_of}
+
     def side(name: str) -> Lock:
+        if name in owners:
+            return side(owners[name])
         if is_part_of_torch(name) and old.versions.get("torch") != new.versions.get("torch"):
             return side("torch")
         return new if name in chosen or name not in (*old.versions, "python") else old
 
     names = sorted({*old.versions, *new.versions})
+    in_order = dict.fromkeys(source.package for source in (*new.sources, *old.sources))
     return replace(
         new,
         packages={name: side(name).packages[name] for name in names if name in side(name).packages},
-        sources=[source for name in names for source in side(name).sources if source.package == name],
+        sources=[source for name in in_order for source in side(name).sources if source.package == name],
         torch_backend=side("torch").torch_backend,
         python=side("python").python,
         interpreter=side("python").interpreter,

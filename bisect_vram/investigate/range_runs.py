@@ -13,7 +13,7 @@ from ..envs.lock import Lock
 from ..search import Reading
 from ..session.session import Session
 from ..session.trial import Trial
-from ..support.errors import Unresolvable
+from ..support.errors import Error, TransientError, Unresolvable
 from ..support.processes import in_parallel
 from ..versions.candidate import Candidate
 from ..versions.packages import TORCH_COMPANIONS
@@ -45,6 +45,9 @@ class RangeRuns:
         self.hold, self._as_of, self._dated = hold, as_of, dated
         self.runs: dict[int, Runs] = {}
         self._resolved: dict[int, Trial] = {}
+        # A search cannot go around a download that failed. A comparison has only its two sides, and reports it.
+        compared = all(each.name for each in candidates)
+        self._no_environment = (Unresolvable, TransientError) if compared else (Unresolvable,)
 
     def over(self, candidates: Sequence[Candidate], hold: Lock | None = None) -> RangeRuns:
         """Another range of the same repro, in the same surroundings."""
@@ -73,10 +76,10 @@ class RangeRuns:
             candidate = self.candidates[index]
             try:
                 self.hold = self.session.resolve(self.workload, [candidate, *self.pins], as_of=self._as_of or date)
-            except Unresolvable as error:
+            except self._no_environment as error:
                 self._unresolved(index, error)
                 continue
-            self._resolved[index] = Trial(self.workload, self.hold, candidate.title, candidate)
+            self._resolved[index] = self._trial_of(candidate, self.hold)
             others = [other for other in reversed(coming) if other != index and other not in self.runs]
             beside = [partial(self._run_early, other) for other in others[: self._workers(coming) - 1]]
             work = [partial(self._run_one, index), *(beside or [partial(self._prepare, others, index)])]
@@ -91,7 +94,7 @@ class RangeRuns:
 
     def _run_early(self, index: int) -> None:
         """In the hope that the held packages work. The session remembers the run until it is asked for again."""
-        with suppress(Unresolvable):
+        with suppress(*self._no_environment):
             self.session.measure([self._trial(index)])
 
     def _prepare(self, indices: list[int], running: int) -> None:
@@ -99,7 +102,7 @@ class RangeRuns:
         for index in indices:
             if running in self.runs:
                 return
-            with suppress(Unresolvable):
+            with suppress(*self._no_environment):
                 self.session.prepare(self._trial(index))
 
     def _trial(self, index: int) -> Trial:
@@ -117,18 +120,26 @@ class RangeRuns:
                 lock = self.session.resolve(self.workload, pins, at=day, preferred=kept)
             else:
                 lock = self.session.resolve(self.workload, pins, hold=self.hold)
-            self._resolved[index] = Trial(self.workload, lock, candidate.title, candidate)
+            self._resolved[index] = self._trial_of(candidate, lock)
         return self._resolved[index]
+
+    def _trial_of(self, candidate: Candidate, lock: Lock) -> Trial:
+        workload, plan = self.workload, self.workload.per_commit
+        if plan and candidate.package == plan.package:
+            from ..envs.commits.side import side_of
+
+            workload = side_of(workload, candidate, self.session.options).repro
+        return Trial(workload, lock, candidate.title, candidate)
 
     def _run_one(self, index: int) -> None:
         if index in self.runs:
             return run_again(self.session, [self.runs[index]], for_a_cause=True)
         try:
             trial, point = self.session.measure_mending(self._trial(index), [self.candidates[index], *self.pins])
-        except Unresolvable as error:
+        except self._no_environment as error:
             return self._unresolved(index, error)
         self.runs[index] = Runs(trial, [point])
 
-    def _unresolved(self, index: int, error: Unresolvable) -> None:
+    def _unresolved(self, index: int, error: Error) -> None:
         candidate = self.candidates[index]
         self.runs[index] = Runs(None, [self.session.unresolved(self.workload, candidate.title, error, candidate)])

@@ -41,6 +41,7 @@ def load_repro(
         hint = "Name the launcher in the command. --cards gives it more cards than its words ask for."
         raise InputError("A command starts its own processes, so --processes and --launcher do not go with it.", hint)
     secrets.remember([*workload.launcher_args, *workload.args, *workload.user_args], workload.env)
+    secrets.remember_files([] if workload.shipped else workload.scripts, [*workload.args, *workload.user_args])
     given = {
         "processes": options.processes,
         "launcher": options.launcher,

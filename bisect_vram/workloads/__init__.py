@@ -46,6 +46,8 @@ def load(
             workload = load_command(line, args, Path.cwd(), os.path.basename(path) + colons + test)
         else:
             workload = load_script(reference, list(args))
+        if (line or reference.endswith(".ipynb")) and os.path.isfile(file := os.path.expanduser(reference)):
+            workload = replace(workload, defined_in=os.path.realpath(file))
     else:
         folder, variant = found
         variants = repro_file.read(folder)
@@ -53,6 +55,8 @@ def load(
             hint = suggest(variant, filter(None, variants), "variants")
             raise InputError(f"{folder.name} has no variant {variant!r}", hint)
         workload = replace(variants[variant], user_args=list(args))
+        if not workload.shipped:
+            workload = replace(workload, defined_in=str(folder / repro_file.FILE_NAME))
     for name, source in (real_weights or {}).items():
         if name != "hub":
             workload = _with_real(workload, name, source)

@@ -46,19 +46,27 @@ class InCheckout(Struct, kw_only=True, frozen=True):
     package: str
     folder: str  # the checkout's top
     copy: str = ""  # what stands in for it, once a run has been moved there
+    borrowed: list[str] = []  # the files of the repro itself that the commit lacks
+    borrowed_files: dict[str, tuple[str, bool]] = {}  # those that another commit lends, as entries of its tree
+    untracked: list[str] = []  # files and folders whose untracked content is lent, like ignored data
+    ignoring: str = ""  # names the rules by which git ignores files, since they say what is lent
 
 
 class PerCommit(Struct, kw_only=True, frozen=True):
     """Each commit of the package under test brings its own environment. Paths are relative to the repository's top."""
 
     package: str
+    repro: Workload | None = None  # as it was loaded, from the working tree
     newest: str = ""  # the commit that lends the repro to those that lack it
     top: str = ""  # of the user's checkout, if there is one
-    install: list[str] = []  # requirements and lock files; of two that disagree, the later wins
-    versions: list[str] = []  # those of them that only give versions, for packages that something else asks for
-    folders: list[str] = []  # projects to install beside the package, each with any ``[extras]``
-    lowest: list[str] = []  # dependencies whose lower bound moves, so each commit gets the oldest release it allows
-    settings: dict[str, list[str]] = {}  # by commit: the ``with`` of its ``[tool.bisect-vram]``
+    given_files: dict[str, str] = {}  # the ``-r`` files that are in the repository, by the path that was typed
+    with_: dict[str, list[str]] = {}  # for commits whose ``[tool.bisect-vram]`` differs: all of ``--with``
+    # What differs between the commits:
+    changed_files: list[str] = []  # requirements and lock files
+    optional: list[str] = []  # requirements of extras and dependency groups, as ``GROUP: LINE``
+    moved: list[str] = []  # packages
+    lowest: list[str] = []  # those of them that get the oldest release which each commit allows
+    latest: list[str] = []  # those that get the newest, even if it is later than the environment's date
 
 
 class Workload(Struct, kw_only=True, frozen=True):
@@ -69,6 +77,7 @@ class Workload(Struct, kw_only=True, frozen=True):
     module: str | None = None  # run as ``python -m``, in place of a script
     command: str | None = None  # a line for the shell, in place of a script; the arguments are added to its end
     command_scripts: list[str] = []  # the Python files that it names, relative to ``folder``
+    defined_in: str = ""  # absolute, for a repro of the user's: its repro file, notebook or shell script
     upstream: Upstream | None = None
     checkout: InCheckout | None = None
     per_commit: PerCommit | None = None
@@ -106,6 +115,16 @@ class Workload(Struct, kw_only=True, frozen=True):
         """The Python files that it starts from."""
         names = filter(None, [self.script, *self.command_scripts])
         return [Path(os.path.normpath(os.path.join(self.folder, name))) for name in names]
+
+    @property
+    def programs(self) -> list[Path]:
+        """The shell scripts and the modules that it names, and that lie where it starts."""
+        line = f"-m {self.module}" if self.module else self.command or ""
+        names = re.findall(r"[\w./-]+\.sh\b", line)
+        for module in re.findall(r"(?<!\S)-m\s+([\w.]+)", line):
+            names += [module.replace(".", "/") + end for end in (".py", "/__main__.py")]
+        paths = (Path(os.path.normpath(Path(start, name))) for start in self.data_folders[:1] for name in names)
+        return [path for path in paths if path.is_file()]
 
     @property
     def moves_with_package(self) -> bool:

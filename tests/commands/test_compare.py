@@ -37,7 +37,7 @@ def peaks(result):
 
 
 def sides(repo, base=None, head=None, default=None):
-    return choose_sides(Checkout(str(repo)), base, head, default, None, None)
+    return choose_sides(Checkout(str(repo)), base, head, default, None)
 
 
 def named(found):
@@ -96,29 +96,15 @@ def test_each_way_that_the_new_side_can_end_has_its_exit_code(stated, tmp_path):
         assert reason in result.points[1].reason
 
 
-def test_a_repro_folder_in_the_checkout_is_the_same_for_both_sides(stated, tmp_path):
+def test_a_repro_folder_in_the_checkout_is_each_sides_own(stated, tmp_path):
     files = {f"bench/{path.name}": path.read_text() for path in (tmp_path / "repro").iterdir()}
+    files["bench/run.py"] = SCRIPT.replace("import core", "import core, sys\ncore.MIB += sum(map(int, sys.argv[1:]))")
     repo = project(tmp_path / "work", files=files)
-    write(repo, {"bench/run.py": SCRIPT.replace("import core", "import core\ncore.MIB *= 2")})
+    write(repo, {"bench/run.py": files["bench/run.py"].replace("+=", "*= 1 +")})
+    write(repo, {"bench/repro.toml": files["bench/repro.toml"] + 'args = ["1"]\n'})
     result = compare(repro=repo.path / "bench", repo=repo.path)
-    assert (exit_code(result), list(peaks(result).values())) == (0, [200, 200])
-    assert "main ran with the working tree's bench/run.py." in str(result.notes)
-
-
-def test_dependencies_are_equal_unless_the_two_cannot_share_them(stated, tmp_path):
-    for version, size in (("1", 0), ("2", 50)):
-        stated.add("dep", version, {"dep.py": f"MIB = {size}"}, date=GitRepo(tmp_path / "clock").now)
-    files = {CORE: "import dep\nMIB = 100 + dep.MIB\n", "pyproject.toml": pyproject("core", requires=["dep"])}
-    repo = project(tmp_path / "work", files=files)
-    repo.branch("old")
-    pinned = repo.commit("Pin", {"pyproject.toml": pyproject("core", requires=["dep==1"])})
-    repo.branch("new")
-    repo.commit("Upgrade", {"pyproject.toml": pyproject("core", requires=["dep==2"])})
-    assert peaks(compare("main", "old", "repro/", repo=repo.path)) == {"main": 100, "old": 100}
-    result = compare(pinned[:8], "new", "repro/", repo=repo.path)
-    [change] = result.changes
-    assert (change.before, change.attribution, change.also_moved) == (pinned, "others", {"dep": ("1", "2")})
-    assert exit_code(result) == 1
+    assert (exit_code(result), list(peaks(result).values())) == (1, [100, 200])
+    assert "The repro itself, bench/repro.toml, bench/run.py, differs" in str(result.notes).replace(" and ", ", ")
 
 
 def test_the_checkout_does_not_shadow_the_base(index, tmp_path, monkeypatch):

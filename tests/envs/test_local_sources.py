@@ -94,10 +94,9 @@ def test_a_folder_is_measured_as_it_stands_and_left_alone(stated, tmp_path):
     assert measured("./my clone") == (200, False)
     assert state(repo.path) == before
     (repo.path / "core/ignored.log").write_text("x")
-    (repo.path / "out").mkdir()
-    (repo.path / "out/notes.txt").write_text("x")
     (tmp_path / "requirements.txt").write_text("-e './my clone'\n")
-    assert measured(requirement_files=[tmp_path / "requirements.txt"], out=repo.path / "out") == (200, True)
+    for _ in ("before our report lies in the package", "after"):
+        assert measured(requirement_files=[tmp_path / "requirements.txt"], out=repo.path / "core") == (200, True)
     (repo.path / "core/new.py").write_text("from dep import MIB")
     assert measured("my clone/[more]") == (300, False)
 

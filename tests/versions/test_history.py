@@ -104,11 +104,9 @@ def test_bad_ranges(repo, text, words):
 
 
 def test_bad_repositories(repo, tmp_path):
-    (repo.path / "inner").mkdir(exist_ok=True)
     for place, words in [
         (tmp_path / "absent", "no repository at"),
         (tmp_path, "cannot be read as a git repository"),
-        (repo.path / "inner", "inside a git repository"),
         ("--upload-pack=touch x", "no repository at"),
         ("ext::sh -c x", "no repository at"),
         ("ssh://-oProxyCommand=x/y", "not a git URL"),

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
+from ...investigate import per_commit
 from ...investigate.evidence import result_parts
 from ...investigate.range_runs import RangeRuns
 from ...investigate.survey import bisect_each
@@ -14,13 +16,14 @@ from ...results.options import Options
 from ...results.result import Comparison, Result
 from ...session.session import Session
 from ...support.progress import Progress
+from ...versions.git import Repository
 from ...versions.git.checkout import Checkout
 from ..fallback import or_on_the_virtual_gpu
 from ..finish import finish, flags, repro_flags
 from ..start import Repro, check_out, names_of, with_repo_for
 from . import repros
-from .settings import read_settings
-from .sides import choose_sides
+from .settings import Settings, settings_for, with_at
+from .sides import Sides, choose_sides, project_folder
 
 
 @or_on_the_virtual_gpu
@@ -44,20 +47,43 @@ def compare(
     given = replace(given, repo=os.fspath(repo)) if repo else given
     check_out(given)
     checkout = Checkout(given.repo or ".")
-    settings = read_settings(checkout.top)
+    project = project_folder(checkout.top, Path(given.repo or ".").expanduser().resolve(), names)
+    settings = settings_for(checkout.top / project, checkout.top)
     options = settings.applied_to(given)
-    sides = choose_sides(checkout, base, head, settings.base, progress, options.out)
+    sides = choose_sides(checkout, base, head, settings.base, progress, project)
     loaded = repros.load(names, settings, sides, options, args, metrics)
     session = Session(with_repo_for(options, sides.package), progress)
     for note in sides.notes:
         session.note(note)
 
-    found = bisect_each([RangeRuns(session, each, [sides.base, sides.head], as_of=sides.as_of) for each in loaded])
-    for workload, evidence in zip(loaded, found, strict=True):
-        repros.check_what_ran(session, workload, sides, evidence)
+    both = [sides.base, sides.head]
+    with_ = _own_with(settings, sides, given)
+    lines = [
+        RangeRuns(session, per_commit.planned(session, each, both, sides.top, with_), both, as_of=sides.as_of)
+        for each in loaded
+    ]
+    found = bisect_each(lines)
+    for line, evidence in zip(lines, found, strict=True):
+        per_commit.conclude(line, evidence)
         for change in evidence.changes:
             change.commit = sides.only_commit
     comparison = Comparison(base=sides.base.title, head=sides.head.title)
     result = session.result("run", loaded, comparison=comparison, **result_parts(*found))
+    if project != "." and not given.repo:  # Another folder of the checkout would mean another project.
+        given = replace(given, repo=os.path.relpath(checkout.top / project))
     words = ["compare", *sides.words, *repro_flags(names), *flags("--metric", metrics)]
     return finish(session, result, words, given, args)
+
+
+def _own_with(settings: Settings, sides: Sides, given: Options) -> dict[str, list[str]]:
+    """A version that ``[tool.bisect-vram]`` pins lies in the repository too, so each side has its own."""
+    if not settings.place:
+        return {}
+    repository = Repository.open(sides.package, sides.head.repo)
+    file = os.path.relpath(settings.folder / "pyproject.toml", sides.top)
+    found = {side.label: with_at(repository, side.label, file) for side in (sides.base, sides.head)}
+    return {
+        commit: replace(settings, with_=lines).applied_to(given).with_
+        for commit, lines in found.items()
+        if lines is not None and lines != settings.with_
+    }

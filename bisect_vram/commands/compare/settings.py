@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -11,7 +12,8 @@ from ...results.metrics import check_metric
 from ...results.options import Options
 from ...results.result import Threshold
 from ...support.errors import InputError
-from ...support.toml import TomlTable
+from ...support.toml import TomlTable, parse_toml
+from ...versions.git import Repository, trees
 from ...versions.packages import check_requirement
 from ...workloads.workload import COMMAND
 from ..finish import package_of
@@ -22,6 +24,7 @@ _KEYS = ("repro", "repros", "command", "args", "metrics", "with", "threshold", "
 
 
 class Settings(Struct, kw_only=True, frozen=True):
+    folder: Path = Path()  # of the pyproject.toml
     place: str = ""  # of the table, for messages
     repros: list[str] = []
     args: list[str] = []
@@ -51,6 +54,7 @@ def read_settings(top: Path) -> Settings:
     table.only(_KEYS)
     commands = [COMMAND + line for line in table.each("command", _text)]
     return Settings(
+        folder=top,
         place=table.place(),
         repros=[*table.each("repro", _text), *table.each("repros", _text), *commands],
         args=table.convert(list[str], "args") if "args" in table.values else [],
@@ -59,6 +63,22 @@ def read_settings(top: Path) -> Settings:
         threshold=read_threshold(table, None),
         base=table.get("base", _text),
     )
+
+
+def settings_for(project: Path, top: Path) -> Settings:
+    """The nearest table, from the project's folder up to the checkout's top."""
+    folders = [folder for folder in (project, *project.parents) if folder.is_relative_to(top)]
+    found = (read_settings(folder) for folder in folders)
+    return next((each for each in found if each != Settings(folder=each.folder, place=each.place)), Settings())
+
+
+def with_at(repository: Repository, commit: str, file: str) -> list[str] | None:
+    """``with`` as a commit has it in ``file``. None if it has no table there, and so borrows the working tree's."""
+    tree = repository.files(commit)
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        lines = parse_toml(trees.text(repository.store, tree, file))["tool"][_NAME].get("with", [])
+        return [check_requirement(_text(line)) for line in ([lines] if isinstance(lines, str) else lines)]
+    return None
 
 
 def _text(value: object) -> str:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -11,18 +13,22 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ... import workloads
+from ...envs.commits.projects import PACKAGING_FILES
 from ...envs.folders import name_from_folder, name_in
 from ...results.labels import short
 from ...results.result import Commit, Note
 from ...support.errors import InputError, Unresolvable
 from ...support.progress import Progress
 from ...versions.candidate import Candidate
-from ...versions.git import Repository
+from ...versions.git import Repository, trees
 from ...versions.git.checkout import Checkout
 from ...versions.git.snapshots import snapshot
-from ...versions.packages import GIT_ONLY
+from ...versions.git.store import SUBDIRECTORY, ask_in
+from ...versions.packages import GIT_ONLY, is_project
+from ...workloads.workload import COMMAND
 
 _WORKING_TREE = "working tree"
+_PACKAGING = re.compile(rb"\[(project|build-system|metadata|tool\.(poetry|uv\.workspace))[].]|\bsetup\(")
 
 
 class Sides(Struct, kw_only=True, frozen=True):
@@ -39,15 +45,44 @@ class Sides(Struct, kw_only=True, frozen=True):
         return self.head.package
 
 
+def project_folder(top: Path, start: Path, repros: Sequence[str]) -> str:
+    """The project that the command is about, as a folder of the checkout.
+
+    It is the nearest at or above ``start``, else the nearest above a repro, else the only one that the checkout has.
+    """
+    for place in (start, *(Path(name.partition(":")[0]).resolve() for name in repros if not name.startswith(COMMAND))):
+        for folder in (place, *place.parents):
+            if folder.is_relative_to(top) and _is_packaged(folder):
+                return os.path.relpath(folder, top)
+    if start != top and (start / "requirements.txt").is_file():  # a project of scripts
+        return os.path.relpath(start, top)
+    files = ask_in(top, "ls-files", "-z", "--", *(f"*/{name}" for name in PACKAGING_FILES)).split("\0")
+    folders = {os.path.dirname(name) for name in files if name and _is_packaged((top / name).parent)}
+    has_own = is_project(top) or (top / "requirements.txt").is_file()
+    return folders.pop() if len(folders) == 1 and not has_own and not any(top.glob("*.py")) else "."
+
+
+def _is_packaged(folder: Path) -> bool:
+    """Not by a file that only holds the settings of a linter."""
+    for name in PACKAGING_FILES:
+        with suppress(OSError):
+            if _PACKAGING.search((folder / name).read_bytes()):
+                return True
+    return False
+
+
 def choose_sides(
     checkout: Checkout,
     base: str | None,
     head: str | None,
     default_branch: str | None,
     progress: Progress | None,
-    out: Path | None,
+    project: str = ".",
 ) -> Sides:
-    """``base`` may be ``A..B``, or ``A...B`` for the merge base, with B left out or given as ``head``."""
+    """``base`` may be ``A..B``, or ``A...B`` for the merge base, with B left out or given as ``head``.
+
+    ``project`` is the project's folder in the checkout.
+    """
     base, dots, end = re.split(r"(\.{2,3}|$)", base or "", maxsplit=1)
     if end and head:
         raise InputError(f"{base}{dots}{end} names both sides, so {head} is one too many.")
@@ -62,10 +97,10 @@ def choose_sides(
         branch, old = checkout.fork_point(tip)
 
     # Even two commits are read through the snapshot's repository: in a partial clone, git would fetch into the user's.
-    tree = snapshot(name_from_folder(checkout.top), checkout.top, progress, [out])
+    tree = snapshot(name_from_folder(checkout.top / project), checkout.top, progress)
     new = tip if head else tree.label
-    repository = Repository.open(tree.package, tree.repo)
-    repository = Repository(_package(checkout.top, repository, [new, old]), repository.store)
+    repository = Repository.open(tree.package, tree.repo if project == "." else f"{tree.repo}{SUBDIRECTORY}{project}")
+    repository = Repository(_package(checkout.top / project, repository, [new, old]), repository.store)
 
     def side(commit: str, name: str) -> Candidate:
         found = repository.candidate(commit)
@@ -86,7 +121,8 @@ def choose_sides(
     if from_fork and old != checkout.resolve(branch):
         message = f"{before.name} stands for its merge base with {short(after.title)}, commit {short(old)}."
         notes.append(Note("merge-base", message))
-    if repository.files(old) == repository.files(new):
+    contents = [(repository.files(commit), trees.lacking(repository.store, commit)) for commit in (old, new)]
+    if contents[0] == contents[1]:
         notes.append(Note("same-files", f"{short(after.title)} has the same files as {short(before.title)}."))
     return Sides(
         top=checkout.top,

@@ -24,21 +24,28 @@ def refuse_cuda_build(package: str, tree: trees.Tree, compiled: bool) -> None:
         raise Unresolvable(f"Commits of {package} are not built: it has compiled CUDA or vendored parts.", _HINT)
 
 
-def wheel(store: Store, package: str, commit: str, version: str, python: Path | None, compiled: bool) -> Path:
-    """The cached wheel. ``version`` is for back ends that would ask git; ``python`` matters only if ``compiled``."""
+def wheel(
+    store: Store, package: str, commit: str, project: str, version: str, python: Path | None, compiled: bool
+) -> Path:
+    """The cached wheel of the project in a commit's folder ``project``.
+
+    ``version`` is for back ends that would ask git. ``python`` matters only if it is ``compiled``.
+    """
     interpreter = (python if python and compiled else Path(sys.executable)).resolve()
 
     def build(folder: Path) -> None:
         source = folder / "source"
         trees.copy(store, trees.read(store, commit), source)
         pretend = {"SETUPTOOLS_SCM_PRETEND_VERSION": version, "PDM_BUILD_SCM_VERSION": version}
-        _uv(package, ["build", "--wheel", "--no-sources", "--python", interpreter, "-o", folder, source], pretend)
+        words: list[str | Path] = ["build", "--wheel", "--no-sources", "--python", interpreter, "-o", folder]
+        _uv(package, [*words, source / project], pretend)
         shutil.rmtree(source)
 
     def intact(folder: Path) -> bool:
         return any(zipfile.is_zipfile(path) for path in folder.glob("*.whl"))
 
-    folder = cache.build_once(cache.area("sources") / f"wheel-{cache.digest(commit, interpreter)}", build, intact)
+    key = cache.digest(commit, project, trees.lacking(store, commit), interpreter)
+    folder = cache.build_once(cache.area("sources") / f"wheel-{key}", build, intact)
     return next(folder.glob("*.whl"))
 
 

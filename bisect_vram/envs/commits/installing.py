@@ -11,7 +11,7 @@ from pathlib import Path
 from ...versions.git import trees
 from ...versions.git.repository import Repository
 from ..lock import Source
-from . import building
+from . import building, projects
 from .metadata import Metadata, installed_files, read_metadata
 
 
@@ -20,11 +20,11 @@ def install(source: Source, site_packages: Path, python: Path) -> None:
     repository = Repository.open(source.package, source.repo)
     tree, metadata = repository.files(source.commit), read_metadata(repository, source.commit)
     if metadata.needs_build:
-        store = repository.store
-        wheel = building.wheel(store, source.package, source.commit, metadata.version, python, metadata.compiled)
+        project = repository.store, source.package, source.commit, metadata.folder
+        wheel = building.wheel(*project, metadata.version, python, metadata.compiled)
         building.install_wheel(source.package, wheel, site_packages, python)
     else:
-        files = installed_files(tree, metadata.import_roots)
+        files = installed_files(projects.below(tree, metadata.folder), metadata.import_roots)
         trees.link(repository.store, files, site_packages)
         _write_dist_info(metadata, list(files), site_packages)
     _write_programs(source.package, site_packages, python)

@@ -22,7 +22,7 @@ from ...versions.git.repository import Repository, Revision
 from ...versions.git.store import Store
 from ...versions.index import parse_version
 from ...versions.packages import GIT_ONLY, REPOSITORIES
-from . import building, declared
+from . import building, declared, projects
 
 #: The files that packaging usually reads, with enough of the others to show where the packages are.
 _PACKAGING = re.compile(
@@ -38,16 +38,19 @@ class Metadata(Struct, kw_only=True, frozen=True):
     extras: dict[str, list[str]] = {}
     requires_python: str | None = None
     entry_points: dict[str, list[str]] = {}
-    import_roots: dict[str, str] = {}  # name in site-packages to path in the commit; empty if it needs a build
+    import_roots: dict[str, str] = {}  # name in site-packages to path in the project; empty if it needs a build
     needs_build: bool = False
     compiled: bool = False
     only_scripts: bool = False  # there is nothing to install but its dependencies
+    folder: str = "."  # of the project, in the commit
 
 
 def read_metadata(repository: Repository, revision: Revision, check_name: bool = True) -> Metadata:
     """Raises ``Unresolvable`` for a commit whose packaging is broken."""
     store, package, commit = repository.store, repository.package, repository.resolve(revision)
-    entry = cache.area("sources") / f"metadata-{cache.digest(package, commit)}"
+    entry = (
+        cache.area("sources") / f"metadata-{cache.digest(package, commit, store.place, trees.lacking(store, commit))}"
+    )
     found = cache.load(entry, Metadata)
     if found is None:
         found = _read(store, package, commit)
@@ -68,15 +71,18 @@ def installed_files(tree: trees.Tree, import_roots: dict[str, str]) -> trees.Tre
 
 def _read(store: Store, package: str, commit: str) -> Metadata:
     tree = trees.read(store, commit)
+    folder = projects.folder_in(store, tree, package)
+    tree = projects.below(tree, folder)
     packaging_files = {name: entry for name, entry in tree.items() if _PACKAGING.fullmatch(name)}
     found = _declared(store, package, packaging_files, tree) or _declared(store, package, tree, tree)
     files = installed_files(tree, found.import_roots) if found and not found.needs_build else {}
     if not (found and (files or found.only_scripts)):
         compiled = found is not None and found.compiled
         building.refuse_cuda_build(package, tree, compiled)
-        wheel = building.wheel(store, package, commit, _nearest_version(store, commit), None, compiled)
+        wheel = building.wheel(store, package, commit, folder, _nearest_version(store, commit), None, compiled)
         found = _from_wheel(wheel)
-    return found if parse_version(found.version) else replace(found, version=_nearest_version(store, commit))
+    version = found.version if parse_version(found.version) else _nearest_version(store, commit)
+    return replace(found, version=version, folder=folder)
 
 
 def _declared(store: Store, package: str, files: trees.Tree, tree: trees.Tree) -> Metadata | None:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,21 +19,20 @@ from ...support.sizes import MIB, format_size
 from ...support.text import some
 from ...support.tools import ToolError
 from ..candidate import Candidate
+from . import clones
 from .repository import Repository
-from .store import ask_in, git
+from .store import BORROWS_FROM, ask_in, git, git_folder_of
+from .trees import SUBMODULE
 
 _LARGEST_NEW_FILE = 100 * MIB
 #: Left behind by Python and by builds, whether or not the project ignores them.
 _LITTER = [f"--exclude={pattern}" for pattern in ("__pycache__/", "*.egg-info/", "/build/", "/dist/")]
-#: A folder with one of these is a virtual environment, or holds our reports.
-_MARKERS = ("/pyvenv.cfg", "/.bisect-vram-files")
+_REPORT_FILES = ".bisect-vram-files"  # in an output folder: the checksum and name of each file that we wrote there
 _NEW_FILES = ("ls-files", "-z", "--others", "--exclude-standard", *_LITTER)
 
 
-def snapshot(
-    package: str, folder: Path, progress: Progress | None = None, leave_out: Sequence[Path | None] = ()
-) -> Candidate:
-    """The folder's tracked and new files, without ignored ones or the new ones under ``leave_out``.
+def snapshot(package: str, folder: Path, progress: Progress | None = None) -> Candidate:
+    """The folder's tracked and new files, without ignored ones or our reports.
 
     The same content gives the same commit. For the top of a clone that is HEAD, or a child of HEAD with its date,
     and the candidate's ``repo`` also has the clone's history, branches and tags.
@@ -53,7 +53,7 @@ def snapshot(
     try:
         with cache.locked(ours):
             _borrow_history(ours, folder, head)
-            files = _files(ours, folder, [path.resolve() for path in leave_out if path], progress)
+            files = _files(ours, folder, progress)
             commit = _commit(ours, folder, files, head)
     except ToolError as error:
         raise InputError(f"The folder {folder} cannot be read: {error.output.strip()}") from None
@@ -67,8 +67,11 @@ def _borrow_history(ours: Path, folder: Path, head: str) -> None:
     places, refs = [ours / "snapshots"], ""
     (ours / "shallow").unlink(missing_ok=True)
     if head:
-        theirs = folder / ask_in(folder, "rev-parse", "--git-common-dir")
-        places.append(theirs / "objects")
+        own, _ = git_folder_of(str(folder))
+        theirs = clones.common_folder(own)
+        places += [theirs / "objects", *clones.other_objects(own, folder)]
+        with suppress(FileExistsError):
+            (ours / BORROWS_FROM).symlink_to(folder)
         refs = ask_in(folder, "for-each-ref", "--format=%(objectname) %(refname)")
         cache.write_atomically(ours / "HEAD", f"{head}\n".encode())
         with suppress(FileNotFoundError):
@@ -77,16 +80,61 @@ def _borrow_history(ours: Path, folder: Path, head: str) -> None:
     cache.write_atomically(ours / "packed-refs", os.fsencode(refs and f"{refs}\n"))
 
 
-def _files(ours: Path, folder: Path, leave_out: list[Path], progress: Progress) -> set[str]:
+def _files(ours: Path, folder: Path, progress: Progress) -> set[str]:
     listed = dict(_listed(ours, folder))
-    marked = [(folder / name).parent for name in listed if name.endswith(_MARKERS)]
-    unwanted = tuple(f"{path}/" for path in (*leave_out, *marked, cache.top().resolve()) if folder in path.parents)
     new = {name for name, tracked in listed.items() if not tracked}
-    skipped = {name for name in new if f"{folder}/{name}".startswith(unwanted)}
-    if large := {name for name in new - skipped if (folder / name).lstat().st_size > _LARGEST_NEW_FILE}:
+    environments = [(folder / name).parent for name in listed if name.endswith("/pyvenv.cfg")]
+    unwanted = tuple(f"{path}/" for path in (*environments, cache.top().resolve()) if folder in path.parents)
+    skipped = {name for name in new if f"{folder}/{name}".startswith(unwanted)} | (new & _reports(folder, new))
+    if large := {name for name in new - skipped if _is_large(folder / name)}:
         limit = format_size(_LARGEST_NEW_FILE)
         progress.warn(f"Untracked files above {limit} are left out of {folder}: {some(sorted(large))}.")
     return listed.keys() - skipped - large
+
+
+def _reports(folder: Path, names: set[str]) -> set[str]:
+    """Were they part of the snapshot, each command would change what the next one measures."""
+    found = {name for name in names if os.path.basename(name).startswith(".bisect-vram")}
+    for listing in [name for name in found if os.path.basename(name) == _REPORT_FILES]:
+        written = re.findall(r"(?m)^[0-9a-f]{64}  (.+)$", os.fsdecode((folder / listing).read_bytes()))
+        found.update(os.path.join(os.path.dirname(listing), name) for name in written)
+    return found
+
+
+def _is_large(path: Path) -> bool:
+    return path.lstat().st_size > _LARGEST_NEW_FILE
+
+
+def outside_git(top: Path) -> tuple[list[str], list[str]]:
+    """What no commit or snapshot has (ignored paths, large new files, empty folders), and the other new files."""
+
+    def listed(*words: str) -> list[str]:
+        return [name.rstrip("/") for name in ask_in(top, *_NEW_FILES, *words).split("\0") if name]
+
+    data, new = listed("--ignored", "--directory"), list[str]()
+    for name in listed():
+        (data if _is_large(top / name) else new).append(name)
+    filled = {str(folder) for name in new for folder in (Path(name), *Path(name).parents)}
+    data += [name for name in listed("--directory") if name not in filled]
+    for _, mode, _, name in _index(top):
+        if mode == SUBMODULE and (top / name / ".git").exists():
+            for found, inner in zip((data, new), outside_git(top / name), strict=True):
+                found += [f"{name}/{each}" for each in inner]
+    return data, new
+
+
+def _index(folder: Path) -> list[tuple[str, str, str, str]]:
+    """Of each tracked path: git's letter for its state, its mode, its object and its name."""
+    return re.findall(r"(\S) (\d+) (\w+) \d\t([^\0]+)\0", ask_in(folder, "ls-files", "-z", "-t", "--stage"))
+
+
+def _not_checked_out(folder: Path) -> Iterator[tuple[str, str, str]]:
+    """Submodules that were not initialised, and what a sparse checkout leaves out. They were not deleted."""
+    for state, mode, blob, name in _index(folder):
+        if mode == SUBMODULE and (folder / name / ".git").exists():
+            yield from ((kind, inner, f"{name}/{file}") for kind, inner, file in _not_checked_out(folder / name))
+        elif (mode == SUBMODULE and (folder / name).is_dir()) or (state == "S" and not (folder / name).exists()):
+            yield mode, blob, name
 
 
 def _listed(ours: Path, folder: Path) -> Iterator[tuple[str, bool]]:
@@ -122,7 +170,10 @@ def _commit(ours: Path, folder: Path, files: set[str], head: str) -> str:
     forgotten = set(write("ls-files", "-z").split("\0")) - known - {""}
     for flag, names in (("--force-remove", forgotten), ("--add", files)):
         write("update-index", flag, "-z", "--stdin", stdin="".join(f"{name}\0" for name in sorted(names)))
-    tree = write("write-tree")
+    absent = "".join(f"{mode} {blob}\t{name}\0" for mode, blob, name in _not_checked_out(folder))
+    if absent:
+        write("update-index", "-z", "--index-info", stdin=absent)
+    tree = write("write-tree", "--missing-ok")
     cache.store(ours / "last-read", began)
     their_tree, _, date = ask_in(folder, "log", "-1", "--no-show-signature", "--format=%T %ct", head).partition(" ")
     if head and tree == their_tree:

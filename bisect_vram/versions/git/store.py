@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import posixpath
 import re
 import time
 from collections.abc import Mapping, Sequence
@@ -15,7 +16,10 @@ from ...support.errors import InputError, TransientError
 from ...support.index_settings import local_path, redact
 from ...support.progress import Progress
 from ...support.tools import ToolError, run_tool
+from . import clones
 
+SUBDIRECTORY = "#subdirectory="  # after a repository's path or URL, as pip has it: the project's folder there
+BORROWS_FROM = "borrows-from"  # in a repository of ours: a link to the user's clone whose history it reads
 #: git sets these for hooks and for ``git bisect run``; they would point us at the caller's repository.
 _INHERITED = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|NAMESPACE|PREFIX|\w+_PATHSPECS)")
 _REMOTE = re.compile(r"(https?|ssh|git)://(?!-)[^\s/]+/\S*|\w[\w.-]*@\w[\w.-]*:(?!-)\S+")
@@ -26,6 +30,8 @@ _NOT_THERE = re.compile(
     r"|Permission denied|error: 40[13]"
 )
 _ATTEMPTS = 2
+_OFFLINE = {"GIT_ALLOW_PROTOCOL": ""}  # In a partial clone, git would fetch whatever object it misses.
+_NO_UPKEEP = ("-c", "gc.auto=0", "-c", "maintenance.auto=false")
 
 
 def git(*words: str | Path, stdin: bytes = b"", variables: Mapping[str, str] = {}) -> bytes:
@@ -54,7 +60,7 @@ def _trust_in_the_workspace(words: Sequence[str | Path]) -> list[str]:
 def ask_in(folder: Path, *words: str) -> str:
     """git's answer in a user's folder, or "" if it fails."""
     with suppress(ToolError):
-        return os.fsdecode(git("-C", folder, "-c", "core.fsmonitor=", *words)).removesuffix("\n")
+        return os.fsdecode(git("-C", folder, "-c", "core.fsmonitor=", *words, variables=_OFFLINE)).removesuffix("\n")
     return ""
 
 
@@ -64,6 +70,7 @@ class Store:
     def __init__(self, place: str, progress: Progress) -> None:
         self._progress = progress
         self._fetched = False
+        place, _, self._stated_folder = place.partition(SUBDIRECTORY)
         self._url = place.removeprefix("git+")
         self.remote = bool(_REMOTE.fullmatch(self._url))
         if not place or not place.isprintable():
@@ -71,13 +78,31 @@ class Store:
         if not self.remote and "://" in self._url and not self._url.startswith("file://"):
             raise InputError(f"{redact(place)} is not a git URL.", "Use https, ssh, git or a local path.")
         if self.remote:
-            #: Safe to save and to show.
-            self.place = redact(self._url) if self._url.startswith("http") else self._url
+            self._root = redact(self._url) if self._url.startswith("http") else self._url
         else:
-            self.place = os.path.abspath(local_path(self._url) or os.path.expanduser(place))
+            self._root = os.path.abspath(local_path(self._url) or os.path.expanduser(place))
+        #: Safe to save and to show.
+        self.place = self.place_of(self._stated_folder) if self._stated_folder else self._root
+
+    def place_of(self, folder: str) -> str:
+        """The same repository, for the project in another of its folders."""
+        return f"{self._root}{SUBDIRECTORY}{folder}"
+
+    @property
+    def project_folder(self) -> str:
+        """The folder that ``place`` names within the repository, which is "." for its top."""
+        return posixpath.normpath(self._stated_folder or (self._clone_here[1] if self._local else "."))
+
+    @property
+    def top(self) -> Path | None:
+        """Of a local clone's working tree."""
+        if not self._local:
+            return None
+        folder, prefix = Path(self._local).resolve(), self._clone_here[1]
+        return [folder, *folder.parents][prefix.count("/")]
 
     def run(self, *words: str, stdin: bytes = b"") -> bytes:
-        return git("--git-dir", self._folder, *words, stdin=stdin)
+        return git("--git-dir", self._folder, *_NO_UPKEEP, *words, stdin=stdin, variables=self._object_folders)
 
     def text(self, *words: str, stdin: bytes = b"") -> str:
         return self.run(*words, stdin=stdin).decode(errors="replace").rstrip("\n")
@@ -110,10 +135,71 @@ class Store:
             with cache.locked(folder), suppress(ToolError):
                 self.run("fetch", "--quiet", "--", self._url, f"+{name}:refs/{target.removeprefix('refs/')}")
 
+    def fetch_submodule(self, name: str, url: str, commit: str) -> None:
+        """Into our cache. For a local clone, only one that its user has initialised. If that fails, it stays absent."""
+        if self._lender:
+            return self._lender.fetch_submodule(name, url, commit)
+        if self._local:
+            url = self.ask("config", f"submodule.{name}.url") or ""
+        elif url.startswith(("./", "../")):  # relative to the repository's own URL
+            host, path = re.findall(r"(\w+://[^/]+/|[^:]+:)(.*)", self._url)[0]
+            url = host + posixpath.normpath(posixpath.join(path, url))
+        if not (url if self._local else _REMOTE.fullmatch(url)):
+            return
+        into = clones.fetched_submodules(self._folder) if self._local else self._folder
+        # Not every server hands out a commit by its hash.
+        for wanted in (f"{commit}:refs/submodules/{commit}", f"+refs/heads/*:refs/submodules/{cache.digest(url)}/*"):
+            with cache.locked(into), self._progress.task(f"Fetching {redact(url)}"), suppress(ToolError):
+                git("--git-dir", into, *_NO_UPKEEP, "fetch", "--quiet", "--no-tags", "--", url, wanted)
+                return
+
+    def fetch_files_of(self, commit: str) -> None:
+        """What a partial clone lacks of a commit. It comes in one request, and goes to our cache."""
+        if self._lender:
+            return self._lender.fetch_files_of(commit)
+        if not (self._local and clones.fetched_objects(self._folder)):
+            return
+        for _ in ("folders", "files"):  # A clone without trees learns of the files only in the second round.
+            listed = self.ask("rev-list", "--objects", "--no-walk", "--missing=print", commit) or ""
+            missing = "".join(f"{line[1:]}\n" for line in listed.split("\n") if line.startswith("?"))
+            if not missing:
+                return
+            remotes = re.findall(r"(?m)^remote\.(.+)\.promisor=true$", self.text("config", "--list"))
+            remote = next(iter(remotes), None) or self.ask("config", "extensions.partialClone") or "origin"
+            words = ["-c", "fetch.negotiationAlgorithm=noop", "fetch", "--quiet", "--no-tags", "--no-write-fetch-head"]
+            words += ["--recurse-submodules=no", "--filter=blob:none", "--stdin", "--", remote]
+            try:
+                with self._progress.task(f"Fetching the files of {commit[:10]}"):
+                    self.run(*words, stdin=missing.encode())
+            except ToolError as error:
+                message = f"{self._root} is a partial clone, and the files of {commit[:10]} cannot be fetched"
+                raise TransientError(f"{message}: {reason_of(error)}.", "Use a full clone.") from None
+
+    @cached_property
+    def _lender(self) -> Store | None:
+        link = self._folder / BORROWS_FROM
+        return Store(str(link.resolve()), self._progress) if link.exists() else None
+
+    @cached_property
+    def _object_folders(self) -> dict[str, str]:
+        """Variables with which git also reads a local clone's submodules, and writes nothing into a partial one."""
+        if not self.top:
+            return {}
+        others, fetched = clones.other_objects(self._folder, self.top), clones.fetched_objects(self._folder)
+        others += [clones.common_folder(self._folder) / "objects"] if fetched else []
+        quoted = ":".join('"{}"'.format(re.sub(r'["\\]', r"\\\g<0>", str(path))) for path in others)
+        return {"GIT_ALTERNATE_OBJECT_DIRECTORIES": quoted} | (
+            {"GIT_OBJECT_DIRECTORY": str(fetched)} if fetched else {}
+        )
+
+    @cached_property
+    def _clone_here(self) -> tuple[Path, str]:
+        return git_folder_of(self._local or "")
+
     @cached_property
     def _local(self) -> str | None:
         if not self.remote:
-            return self.place
+            return self._root
         # git's own settings may send a URL to a mirror on this disk.
         actual = git("ls-remote", "--get-url", "--", self._url).decode().strip()
         return actual if actual.startswith("/") else str(local_path(actual) or "") or None
@@ -121,8 +207,8 @@ class Store:
     @cached_property
     def _folder(self) -> Path:
         if self._local:
-            return _git_folder(self._local)
-        name = cache.digest(self.place.rstrip("/").removesuffix(".git"))
+            return self._clone_here[0]
+        name = cache.digest(self._root.rstrip("/").removesuffix(".git"))
         return cache.build_once(cache.area("git") / name, self._clone, _looks_whole)
 
     def _clone(self, folder: Path) -> None:
@@ -162,8 +248,9 @@ def _looks_whole(folder: Path) -> bool:
     return True
 
 
-def _git_folder(path: str) -> Path:
-    hint = "Give --repo the top folder of a clone, or a URL."
+def git_folder_of(path: str) -> tuple[Path, str]:
+    """The git folder of the clone that ``path`` is in, and the way from its top to ``path``, which ends in "/"."""
+    hint = "Give --repo a clone's folder, or a URL."
     if not os.path.isdir(path):
         raise InputError(f"There is no repository at {path}.", hint)
     try:
@@ -172,9 +259,7 @@ def _git_folder(path: str) -> Path:
         )
     except ToolError as error:
         raise InputError(f"{path} cannot be read as a git repository: {reason_of(error)}.", hint) from None
-    if prefix.strip():
-        raise InputError(f"{path} is a folder inside a git repository, not its top.", hint)
-    return Path(folder)
+    return Path(folder), prefix.removesuffix("\n")
 
 
 def reason_of(error: ToolError) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import posixpath
+import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
@@ -13,11 +14,15 @@ from typing import NamedTuple
 
 from ...support import cache
 from ...support.errors import InputError, Unresolvable
+from ...support.text import decode
+from ...support.tools import ToolError
 from .store import Store
 
 LFS_POINTER = b"version https://git-lfs"  # how a file begins that stands for one kept outside git
 _LINK = "120000"
 _EXECUTABLE = "100755"
+SUBMODULE = "160000"
+_LACKING = "lacking"  # in place of a mode: a submodule whose commit is not at hand
 _BATCH = 500  # blobs held in memory at once
 _LINK_DEPTH = 4
 
@@ -32,12 +37,11 @@ Tree = dict[str, Entry]
 
 
 def read(store: Store, commit: str) -> Tree:
+    """With the files of its submodules, apart from those that are ``lacking``."""
     tree: Tree = {}
     links: dict[str, str] = {}
-    for row in filter(None, os.fsdecode(store.run("ls-tree", "-r", "-z", "--full-tree", commit)).split("\0")):
-        details, _, path = row.partition("\t")
-        mode, kind, blob = details.split()
-        if kind != "blob" or not {"", ".", "..", ".git"}.isdisjoint(path.split("/")):
+    for mode, blob, path in _rows(store, commit):
+        if mode in (SUBMODULE, _LACKING):
             continue
         if mode == _LINK:
             links[path] = blob
@@ -57,6 +61,64 @@ def read(store: Store, commit: str) -> Tree:
                 if not path.startswith(target + "/"):
                     tree |= {path + name[len(target) :]: entry for name, entry in found.items()}
     return tree
+
+
+def outward_links(store: Store, commit: str, tree: Tree) -> dict[str, str]:
+    """The commit's symbolic links that lead to none of its files, as one to a data set does, with their targets."""
+    links = {path: blob for mode, blob, path in _rows(store, commit) if mode == _LINK and not under(tree, [path])}
+    texts = dict(contents(store, links.values()))
+    return {path: os.fsdecode(texts[blob]) for path, blob in links.items() if blob in texts}
+
+
+def lacking(store: Store, commit: str) -> tuple[str, ...]:
+    """The submodules whose files are not at hand, each as ``PATH@COMMIT``."""
+    whole = cache.area("git") / f"whole-{cache.digest(store.place, commit)}"
+    if whole.exists():
+        return ()
+    rows = _rows(store, commit)
+    if not any(mode in (SUBMODULE, _LACKING) for mode, _, _ in rows):
+        whole.touch()
+    return tuple(f"{path}@{name}" for mode, name, path in rows if mode == _LACKING)
+
+
+def submodules(store: Store, commit: str) -> list[str]:
+    """The commits of those that are at hand."""
+    return [name for mode, name, _ in _rows(store, commit) if mode == SUBMODULE]
+
+
+def _rows(store: Store, commit: str) -> list[tuple[str, str, str]]:
+    """The mode, object and path of each file and submodule, at any depth."""
+    store.fetch_files_of(commit)
+    rows = []
+    for row in filter(None, os.fsdecode(store.run("ls-tree", "-r", "-z", "--full-tree", commit)).split("\0")):
+        details, _, path = row.partition("\t")
+        mode, _, name = details.split()
+        if {"", ".", "..", ".git"}.isdisjoint(path.split("/")):
+            rows.append((mode, name, path))
+    # A project with CUDA sources is not built, and its submodules may take gigabytes.
+    may_fetch = not any(path.endswith(".cu") for _, _, path in rows)
+    for index, (mode, name, path) in enumerate(list(rows)):
+        if mode == SUBMODULE:
+            if may_fetch and store.ask("cat-file", "-e", name) is None:
+                store.fetch_submodule(*_name_and_url(store, commit, path), name)
+            try:
+                rows += [(kind, inner, f"{path}/{file}") for kind, inner, file in _rows(store, name)]
+            except ToolError:
+                rows[index] = (_LACKING, name, path)
+    return rows
+
+
+def _name_and_url(store: Store, commit: str, submodule: str) -> tuple[str, str]:
+    settings = store.ask("config", "--blob", f"{commit}:.gitmodules", "--list") or ""
+    name = "".join(re.findall(rf"(?m)^submodule\.(.+)\.path={re.escape(submodule)}$", settings)[:1])
+    return name, "".join(re.findall(rf"(?m)^submodule\.{re.escape(name)}\.url=(.+)$", settings)[:1])
+
+
+def text(store: Store, tree: Tree, name: str) -> str:
+    """A file that the answer depends on, so a copy that lacks it will not do."""
+    for _, data in contents(store, [tree[name].blob]):
+        return decode(data, Path(name))
+    raise Unresolvable(f"{store.place} is a partial copy that lacks {name}.", "Pass a full clone as --repo.")
 
 
 def cleaned(paths: Sequence[str]) -> list[str]:

@@ -1,0 +1,46 @@
+"""Which release stands for a range such as ``peft>=0.12``, when a change moves that range.
+
+If the change lets a newer release in, or shuts one out, each side gets the newest that it allows. If both allow the
+same newest release, an installer would give both that one and show nothing. Each side then gets its lower bound.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+
+from ...support import freshness
+from ..dates import releases_of
+from .side import Side
+
+
+def split(sides: Sequence[Side], names: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Of the packages that moved: those that get their oldest allowed release, and those that get their newest."""
+    lowest, newest = [], []
+    for name in names:
+        ranges = [allowed(side, name) for side in sides]
+        if None in ranges or len(set(ranges)) == 1:
+            continue
+        floors = [{spec.version for spec in each or () if spec.operator in (">=", ">", "~=")} for each in ranges]
+        if len({newest_in(name, each) for each in ranges if each is not None}) > 1:
+            newest.append(name)
+        elif all(floors) and any(each != floors[0] for each in floors):
+            lowest.append(name)
+    return lowest, newest
+
+
+def allowed(side: Side, name: str) -> SpecifierSet | None:
+    """None if the side pins or locks the package, so that nothing is left to choose."""
+    lines = [Requirement(line) for line in side.says.get(name, [])]
+    parts = [part.package for part in side.wishes.parts]
+    if side.versions_of(name) or any(line.url for line in lines) or name in (*side.held, *parts):
+        return None
+    return SpecifierSet(",".join(str(line.specifier) for line in lines))
+
+
+def newest_in(name: str, specifier: SpecifierSet) -> str | None:
+    """The index is asked anew: the release that a change lets in is often days old."""
+    releases = freshness.once(("releases", name), lambda: releases_of(name, refresh=True))
+    return next(reversed(list(specifier.filter(each.label for each in releases if not each.yanked))), None)

@@ -1,0 +1,91 @@
+"""A commit's requirements and lock files: which there are, and what they say."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ...envfiles import Stated, read_environment
+from ...envfiles.stated import NoVersions
+from ...support.errors import InputError
+from ...versions.git import trees
+from ...versions.git.store import Store
+from .projects import PACKAGING_FILES
+
+#: These list every extra and platform, so the project's own requirements say which of their packages to install.
+PROJECT_LOCKS = ("pdm.lock", "poetry.lock", "uv.lock")
+#: What an installer takes by default. Where two give a package different versions, the later wins.
+_USUAL = ("requirements.txt", "Pipfile.lock", "pylock.toml", *PROJECT_LOCKS)
+_OTHERS = re.compile(
+    r"[^/]*(requirements|constraints)[^/]*\.(txt|in|lock)|requirements/[^/]+\.(txt|in)|pylock\.[^/]+\.toml"
+    r"|environment\.ya?ml"
+)
+_INCLUDE = re.compile(r"""(?m)^[\s-]*(?:-r|-c|--requirement|--constraint)[ \t=]*["']?([^#\n"']+)""")
+_ARCHIVES = (".whl", ".tar.gz", ".zip")
+
+
+def find(tree: trees.Tree, folders: Iterable[str]) -> tuple[list[str], list[str]]:
+    """The usual files in these folders and above them, and the other files there that list packages.
+
+    Each list goes from the top down, so that the nearest file wins.
+    """
+    above = sorted({str(each) for folder in folders for each in (Path(folder), *Path(folder).parents)}, key=len)
+    prefixes = ["" if folder == "." else f"{folder}/" for folder in sorted(above, key=lambda folder: folder != ".")]
+    usual = [prefix + name for prefix in prefixes for name in _USUAL if prefix + name in tree]
+    others = [
+        name
+        for prefix in prefixes
+        for name in tree
+        if name.startswith(prefix) and _OTHERS.fullmatch(name[len(prefix) :]) and name not in usual
+    ]
+    return usual, others
+
+
+def is_listing(name: str) -> bool:
+    file = posixpath.basename(name)
+    return file in _USUAL or bool(_OTHERS.fullmatch(file))
+
+
+def with_includes(store: Store, tree: trees.Tree, name: str) -> trees.Tree:
+    """A file with those that it includes, and the wheels that any of them names."""
+    found, waiting = {}, [name]
+    archives = [each for each in tree if each.endswith(_ARCHIVES)]
+    while waiting:
+        if (file := waiting.pop()) in tree and file not in found:
+            found[file], text = tree[file], trees.text(store, tree, file)
+            beside = posixpath.dirname(file)
+            waiting += [posixpath.normpath(posixpath.join(beside, each.strip())) for each in _INCLUDE.findall(text)]
+            found |= {each: tree[each] for each in archives if posixpath.basename(each) in text}
+    return found
+
+
+def read(store: Store, tree: trees.Tree, name: str, project: str, top: Path, title: str) -> Stated:
+    """Local paths in the answer are as they would be in a checkout at ``top``. Messages call the commit ``title``."""
+    packaging = {file: entry for file, entry in tree.items() if posixpath.basename(file) in PACKAGING_FILES}
+    copy = trees.extract(store, packaging | with_includes(store, tree, name)).resolve()
+    beside = posixpath.dirname(name)
+
+    def named(text: str) -> str:
+        return text.replace(f"{copy}/", f"{title}:")
+
+    def in_checkout(lines: Sequence[str]) -> list[str]:
+        return [line.replace(copy.as_uri(), top.as_uri()).replace(str(copy), str(top)) for line in lines]
+
+    try:
+        # A path that leads out of the repository is found only from the user's checkout.
+        stated = read_environment(copy / name, local=True, folders=[copy / project, top / beside, top / project])
+    except NoVersions:
+        stated = Stated(source=name)
+    except InputError as error:
+        raise InputError(named(str(error)), error.hint) from None
+    return replace(
+        stated,
+        source=f"{title}:{name}",
+        local=in_checkout(stated.local),
+        unclear={package: named(why) for package, why in stated.unclear.items()},
+        notes=[replace(note, message=named(note.message)) for note in stated.notes],
+    )

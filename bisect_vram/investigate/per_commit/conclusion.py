@@ -1,0 +1,152 @@
+"""After the runs: name the release behind a dependency's move, and withdraw a pass that did not see the change."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ...envs import stand_ins
+from ...envs.commits.side import Side, files_of, side_of
+from ...results.labels import short
+from ...results.result import Change, Note
+from ...runs.checkouts import within
+from ...session.trial import Trial
+from ...support.errors import Error
+from ...support.text import some
+from ...versions.git import Repository, trees
+from ...versions.index import parse_version
+from ..changes import find_changes
+from ..evidence import Evidence
+from ..mixtures import force
+from ..range_runs import RangeRuns
+
+
+def conclude(line: RangeRuns, found: Evidence) -> None:
+    for change in found.changes:
+        _name_the_release(line, found, change)
+    if not line.workload.project:  # A scenario is ours, and reads nothing of the checkout.
+        _note_what_is_missing(line, found)
+    trials = [runs.trial for _, runs in sorted(line.runs.items()) if runs.trial]
+    doubts = [doubt for pair in pairwise(trials) for doubt in _versions_not_run(line, *pair)]
+    if line.workload.per_commit and line.workload.per_commit.top and not line.workload.project:
+        doubts += _files_not_run(line, trials)
+    for reason in dict.fromkeys(doubts):
+        if any(change.direction == "regression" for change in found.changes):
+            line.session.note(Note("working-tree", f"{reason}."))
+        elif found.scans[0].outcome in ("changed", "unchanged"):
+            found.changes.clear()
+            found.scans[0].outcome, found.scans[0].reason = "no-answer", reason
+
+
+def _name_the_release(line: RangeRuns, found: Evidence, change: Change) -> None:
+    """Where one dependency is to blame and the commit skips some of its releases, search those."""
+    if change.attribution not in ("others", "together") or len(change.also_moved) != 1:
+        return
+    [(package, move)] = change.also_moved.items()
+    versions = [parse_version(version or "") for version in move]
+    if package == "python" or not (versions[0] and versions[1]):
+        return
+    session, before, after = line.session, found.trials[change.before], found.trials[change.after]
+    base = before if change.attribution == "others" else after
+    assert base.candidate
+    try:
+        releases = session.candidates(package, "..".join(map(str, sorted(filter(None, versions)))))
+        if len(releases) < 3:
+            return
+        hold = force(base.lock, after.lock, [package])
+        hold = replace(hold, as_of=base.lock.as_of)
+        inner = find_changes(RangeRuns(session, base.workload, releases, hold, [base.candidate]), [change.metric])
+    except Error as error:  # The package is to blame even so.
+        session.note(Note("not-narrowed", f"The releases of {package} between the two could not be searched: {error}"))
+        return
+    labelled = [replace(point, label=f"{short(base.label)} with {package} {point.label}") for point in inner.points]
+    found.absorb(Evidence(controls=labelled))
+    steps = [f"between {each.before} and {each.after}" for each in inner.changes if each.kind == "step"]
+    if steps:
+        change.control = f"{change.control} Among the releases of {package}, the change comes {some(steps)}."
+
+
+def _side(line: RangeRuns, trial: Trial) -> Side:
+    assert trial.candidate
+    return side_of(line.workload, trial.candidate, line.session.options)
+
+
+def _versions_not_run(line: RangeRuns, before: Trial, after: Trial) -> Iterator[str]:
+    """A version that the change moves must have been installed on each side as that side states it."""
+    sides = [_side(line, trial) for trial in (before, after)]
+    replaced = [stand_ins.packages(trial.lock.stand_ins) for trial in (before, after)]
+    pythons = [side.wishes.python for side in sides]
+    same_python = before.lock.python == after.lock.python and not line.session.options.python
+    if all(pythons) and pythons[0] != pythons[1] and same_python:
+        yield f"the change moves Python from {pythons[0]} to {pythons[1]}, but only {after.lock.python} could be had"
+    held, unused = [], []
+    for name in sorted(sides[0].differs_from(sides[1])):
+        stated = [side.versions_of(name) for side in sides]
+        installed = [trial.lock.packages.get(name, "").partition("+")[0] for trial in (before, after)]
+        if all(name in each for each in replaced):
+            yield f"the change moves {name}, for which the virtual GPU has one stand-in for every version"
+        elif all(name in side.held for side in sides) and installed[0] == installed[1]:
+            held.append(name)
+        elif name not in (*before.lock.versions, *after.lock.versions, *replaced[0], *replaced[1]):
+            unused.append(name)
+        elif all(stated) and stated[0] != stated[1] and all(installed):
+            wanted = [set(map(parse_version, versions)) for versions in stated]
+            if installed[0] == installed[1] or any(
+                parse_version(got) not in want for got, want in zip(installed, wanted, strict=True)
+            ):
+                move = " to ".join(some(sorted(versions)) for versions in stated)
+                yield f"the change moves {name} from {move}, but {' and '.join(installed)} had to be installed"
+    for names, why in ((held, "--with or -r holds them"), (unused, "the repro does not install them")):
+        if names:
+            line.session.note(Note("environment", f"These differ between the commits, but {why}: {some(names)}."))
+
+
+def _files_not_run(line: RangeRuns, trials: list[Trial]) -> Iterator[str]:
+    """Say where the repro is not the same at each commit. Yield where one read the working tree's files."""
+    session, plan, newest = line.session, line.workload.per_commit, line.candidates[-1]
+    assert plan
+    top, repository = Path(plan.top), Repository.open(newest.package, newest.repo)
+    files = {trial.label: files_of(repository, trial.candidate.label) for trial in trials if trial.candidate}
+    scripts = within(top, [*line.workload.scripts, *filter(None, [line.workload.defined_in])])
+    changed = [name for name in scripts if len({tree[name] for tree in files.values() if name in tree}) > 1]
+    if changed and line.workload.checkout:
+        message = f"The repro itself, {some(changed)}, differs between the sides, and each ran its own."
+        session.note(Note("repro-changed", message))
+    for trial in trials:
+        own, name = files[trial.label], short(trial.label)
+        lent = trial.workload.checkout.borrowed if trial.workload.checkout else []
+        read = within(top, session.files_read(trial))
+        differing = [file for file in read if any(tree.get(file) != own.get(file) for tree in files.values())]
+        unlike = [file for file in differing if file in own and not trees.holds(top / file, own[file].blob)]
+        contents = dict(trees.contents(repository.store, (own[file].blob for file in unlike)))
+        in_lfs = [file for file in unlike if contents.get(own[file].blob, b"").startswith(trees.LFS_POINTER)]
+        added = [file for file in differing if file not in own and (top / file).is_file() and file not in lent]
+        if borrowed := sorted({*in_lfs, *(file for file in lent if any(file in tree for tree in files.values()))}):
+            lender = "the working tree" if newest.folder or in_lfs else short(newest.title)
+            session.note(Note("working-tree", f"{name} ran with {lender}'s {some(borrowed)}."))
+        if mixed := sorted({*unlike, *added} - set(in_lfs)):
+            yield f"{name} read the working tree's {some(mixed)} in place of its own, through a fixed path"
+
+
+def _note_what_is_missing(line: RangeRuns, found: Evidence) -> None:
+    """A run that fails for want of a file which the user can see needs to be told why it was not there."""
+    for runs in line.runs.values():
+        trial, point = runs.trial, runs.point
+        if not (trial and trial.candidate and trial.workload.checkout and point.status == "failed"):
+            continue
+        top = Path(trial.workload.checkout.folder)
+        own = files_of(Repository.open(trial.candidate.package, trial.candidate.repo), trial.candidate.label)
+        words = re.findall(r"'([^'\n\0]{1,200})'", point.reason or "")
+        paths = [
+            Path(start, word + end) for start in trial.workload.data_folders for word in words for end in ("", ".py")
+        ]
+        if absent := [name for name in within(top, filter(os.path.isfile, paths)) if name not in own]:
+            message = (
+                f"{short(trial.label)} has no {some(absent)}. To lend a data file to every commit, have git ignore it."
+            )
+            line.session.note(Note("working-tree", message))
