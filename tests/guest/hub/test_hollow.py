@@ -8,26 +8,16 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from support.hub import LocalHub, safetensors
+from support.hub import LocalHub, client, safetensors
 
 from bisect_vram.runs import launch, records, uploads
-from bisect_vram.support import cache, index_settings, uv
+from bisect_vram.support import cache
 
 WEIGHT, IDS = b"\1" * (4 << 20), bytes(range(64))
 TENSORS = {"weight": ("F32", [1024, 1024], WEIGHT), "position_ids": ("I64", [8], IDS)}
 REAL = safetensors(TENSORS)
 HOLLOW = REAL.replace(WEIGHT, bytes(len(WEIGHT)))
 GET = "print(hf_hub_download('org/model', 'model.safetensors'))"
-
-
-def client(requirement):
-    def build(folder):
-        uv.run("venv", "--no-project", "--python=3.11", folder / "venv")
-        uv.run("pip", "install", f"--python={folder / 'venv'}", *index_settings.settings().uv_args(), requirement)
-
-    folder = cache.root() / "test-environments" / cache.digest(requirement)
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    return cache.build_once(folder, build) / "venv"
 
 
 class Runner:
@@ -91,6 +81,14 @@ def test_what_the_user_has_downloaded_is_used_offline_and_left_alone(run):
     file, config = run(f"{GET}\nprint(hf_hub_download('org/model', 'config.json'))", HF_HUB_OFFLINE="1")
     assert (file.read_bytes(), config.read_bytes(), run.hub.requests) == (HOLLOW, b"{}", [])
     assert (theirs / "model.safetensors").read_bytes() == REAL
+
+
+def test_offline_a_branch_follows_what_the_user_has_downloaded_since(run):
+    read = "print(open(hf_hub_download('org/model', 'config.json')).read())"
+    for text in ("first", "second"):
+        run.hub.push("org/model", {"config.json": text.encode()})
+        run(read, hollow=False)
+        assert run(read, HF_HUB_OFFLINE="1")[0].name == text
 
 
 def test_a_folder_that_outlives_the_run_gets_real_weights(run):
@@ -187,6 +185,7 @@ assert git("-C clone push {run.hub.url}/org/model HEAD", {shutil.which("git")!r}
 
 @pytest.mark.parametrize("run", RELEASES[1::2], indirect=True)
 def test_ranges_go_to_the_storage_and_wait_out_a_rate_limit(run):
+    run.hub.xet = True
     run.hub.refusals = [(429, {"RateLimit": '"resolvers";r=0;t=200'})]
     [waited, file] = run(f"import time; time.sleep = print\n{GET}")
     assert (waited.name, file.read_bytes()) == ("201", HOLLOW)
