@@ -76,9 +76,11 @@ def _without_a_server(module: str, original: Any, args: tuple[Any, ...], kwargs:
 
 
 def _with_a_local_store(module: str, original: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    registry, address, *rest = args
-    if re.match(r"databricks|uc:|arn:|(?!file:|sqlite)[\w+-]+://", str(address)):
+    def local(address: Any) -> Any:
+        if not isinstance(address, str) or not re.match(r"databricks|uc:|arn:|(?!file:|sqlite)[\w+-]+://", address):
+            return address
         _tell(module)
         os.environ["MLFLOW_ALLOW_FILE_STORE"] = "true"  # The other local store needs SQLAlchemy.
-        address = f"file://{os.environ.get('TMPDIR', '/tmp')}/mlruns"
-    return original(registry, address, *rest, **kwargs)
+        return f"file://{os.environ.get('TMPDIR', '/tmp')}/mlruns"
+
+    return original(*map(local, args), **{name: local(value) for name, value in kwargs.items()})

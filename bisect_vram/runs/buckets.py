@@ -30,7 +30,7 @@ _SWITCHES = {
 }  # fmt: skip
 _WANT_OF_THEM = re.compile(
     r"--cloud-credentials|(No|Partial|Default)Credentials?(Error|Providers)|Unable to locate credentials"
-    r"|AccessDenied|ACCESS_DENIED|InvalidAccessKeyId|Anonymous caller|AWS_(SECRET_)?ACCESS_KEY"
+    r"|\(AccessDenied\)|ACCESS_DENIED|InvalidAccessKeyId|Anonymous caller|AWS_(SECRET_)?ACCESS_KEY"
     r"|ProfileNotFound|active account selected"
 )
 _HINT = "Your S3 and GCS credentials were withheld; --cloud-credentials lets runs use them, to write as well as to read"
@@ -44,7 +44,8 @@ def withheld(variables: Mapping[str, str]) -> dict[str, str]:
 
 def name_the_flag(measurement: Measurement) -> None:
     """For a run that failed for want of what was withheld."""
-    if measurement.status == "failed" and _WANT_OF_THEM.search(f"{measurement.reason} {measurement.log_tail}"):
+    output = "" if measurement.failed_in == "import" else measurement.log_tail  # A child program complains there.
+    if measurement.status == "failed" and _WANT_OF_THEM.search(f"{measurement.reason} {output}"):
         # The hint leads, in the same sentence, because a verdict quotes only the start of a reason.
         measurement.reason = f"{_HINT}: {measurement.reason}"
         measurement.failed_in, measurement.cacheable = None, False  # No other environment would cure it.

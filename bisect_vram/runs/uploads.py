@@ -17,6 +17,8 @@ from . import buckets
 #: The values with which a tracker sends nothing, though a script can still call it. Any other becomes the first.
 _LOCAL_MODES = {
     "WANDB_MODE": ("disabled", "offline", "dryrun"),
+    "WANDB_ERROR_REPORTING": ("false",),
+    "MLFLOW_DISABLE_TELEMETRY": ("true",),
     "SWANLAB_MODE": ("disabled", "offline", "local"),
     "NEPTUNE_MODE": ("debug", "offline", "read-only"),
     "COMET_START_ONLINE": ("0",),

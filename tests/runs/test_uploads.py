@@ -1,29 +1,137 @@
-"""A virtual run, from the command down: what it makes stays on this machine."""
+"""From the command down, with the real clients: what a run makes stays on this machine. Every server is on loopback."""
+
+import json
+import re
+import subprocess
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 
 import pytest
-from support.hub import LocalHub
+from support.bench import COMMAND
+from support.devices import virtual
+from support.hub import client
 
 import bisect_vram
+from bisect_vram.report.content.verdict import sentence
 
-SCRIPT = """
-import os, subprocess, sys, torch
-assert "MLFLOW_TRACKING_URI" not in os.environ and os.environ["SWANLAB_MODE"] == "local"
-assert (os.environ["WANDB_MODE"], os.environ["NEPTUNE_MODE"]) == ("disabled", "debug")
-subprocess.run(["git", "--version"], check=True)
-subprocess.run(["git", "push", os.environ["HF_ENDPOINT"] + "/org/model"], check=True)
+CLIENTS = ("boto3", "gcsfs", "google-cloud-storage", "huggingface_hub", "mlflow-skinny", "wandb")
+KEYS = "[default]\naws_access_key_id = from-a-file\naws_secret_access_key = invented\n"
+UPLOADS = """
+import os, subprocess, sys
+url = os.environ["HF_ENDPOINT"]
+
+import huggingface_hub
+huggingface_hub.upload_file(path_or_fileobj=b"weights", path_in_repo="a.bin", repo_id="org/model", token="x")
 subprocess.run([sys.executable, "-c", "import huggingface_hub as h; h.delete_repo('org/model', token='x')"], check=True)
-torch.ones(1, device="cuda")
+subprocess.run(["git", "--version"], check=True)
+subprocess.run(["git", "push", url + "/org/model"], check=True)
+
+assert "MLFLOW_TRACKING_URI" not in os.environ
+assert (os.environ["WANDB_MODE"], os.environ["SWANLAB_MODE"]) == ("disabled", "local")
+import mlflow, wandb
+wandb.init(project="p", mode="online").log({"loss": 1})
+mlflow.set_tracking_uri(url)
+with mlflow.start_run():
+    mlflow.log_metric("loss", 1)
+mlflow.MlflowClient(url).create_registered_model("best")
+
+import boto3, gcsfs, google.auth, google.cloud.storage, google.oauth2.credentials
+def fails(function, *args, **kwargs):
+    try:
+        function(*args, **kwargs)
+    except Exception as error:
+        assert "--cloud-credentials" in str(error), repr(error)
+    else:
+        raise AssertionError(function)
+
+assert boto3.Session().get_credentials() is None
+fails(google.auth.default)
+assert gcsfs.GCSFileSystem(endpoint_url=url).credentials.method == "anon"
+
+# The script's own keys.
+s3 = boto3.client("s3", aws_access_key_id="own", aws_secret_access_key="invented")
+s3.get_object(Bucket="bucket", Key="data")
+fails(s3.put_object, Bucket="bucket", Key="model", Body=b"weights")
+own = google.oauth2.credentials.Credentials("invented")
+gcs = google.cloud.storage.Client("project", own, client_options={"api_endpoint": url})
+fails(gcs.bucket("bucket").blob("model").upload_from_string, "weights")
+fails(gcsfs.GCSFileSystem(token=own, endpoint_url=url).call, "DELETE", "b/bucket/o/model")
 """
 
 
-@pytest.mark.slow
-def test_nothing_is_sent_with_real_weights_either(tmp_path, hf_env, monkeypatch):
-    hub = LocalHub()
-    for name, value in {"HF_ENDPOINT": hub.url, "MLFLOW_TRACKING_URI": hub.url, "SWANLAB_MODE": "local"}.items():
+class _Recorder(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requests.append(f"{self.command} {self.path}")
+        self.send_response(200 if self.path.startswith("/bucket/") else 404)
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+
+    do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_CONNECT = do_GET
+
+    def log_message(self, *args):
+        pass
+
+
+@pytest.fixture
+def clients():
+    return client(*CLIENTS)
+
+
+@pytest.fixture
+def requests(clients, tmp_path, monkeypatch):
+    """What reached the one server that plays every service, metadata included. As the proxy, it gets all else too."""
+    server = ThreadingHTTPServer(("127.0.0.1", 0), _Recorder)
+    server.requests, host = [], f"127.0.0.1:{server.server_port}"
+    Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    login = {"type": "authorized_user", "client_id": "a", "client_secret": "invented", "refresh_token": "invented"}
+    files = {".aws/credentials": KEYS, ".aws/config": KEYS, ".boto": KEYS.replace("default", "Credentials")}
+    for name, text in (files | {".config/gcloud/application_default_credentials.json": json.dumps(login)}).items():
+        (tmp_path / "home" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "home" / name).write_text(text)
+    services = "HF_ENDPOINT MLFLOW_TRACKING_URI WANDB_BASE_URL AWS_ENDPOINT_URL AWS_EC2_METADATA_SERVICE_ENDPOINT"
+    variables = {
+        **dict.fromkeys([*services.split(), "http_proxy", "https_proxy"], f"http://{host}"),
+        **dict.fromkeys(["GCE_METADATA_HOST", "GCE_METADATA_ROOT", "GCE_METADATA_IP"], host),
+        "AWS_CONTAINER_CREDENTIALS_FULL_URI": f"http://{host}/container",
+        **{"AWS_ACCESS_KEY_ID": "from-a-variable", "AWS_SECRET_ACCESS_KEY": "invented"},
+        **{"WANDB_MODE": "online", "WANDB_API_KEY": "0" * 40, "SWANLAB_MODE": "local"},
+        **{"no_proxy": "127.0.0.1", "HOME": str(tmp_path / "home")},
+    }
+    for name, value in variables.items():
         monkeypatch.setenv(name, value)
-    (tmp_path / "train.py").write_text(SCRIPT)
-    options = bisect_vram.Options(device="virtual", real_weights={"hub": "hub"}, explain=False)
-    [point] = bisect_vram.measure(tmp_path / "train.py", env=hf_env, options=options).points
-    hub.close()
-    assert point.status == "ok", point.log_tail
-    assert not hub.requests and sum(note.kind == "hub-upload" for note in point.notes) == 2
+    monkeypatch.chdir(tmp_path)
+    yield server.requests
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.mark.slow
+def test_nothing_is_uploaded_from_a_physical_card(tmp_path, clients, requests):
+    """The card is the virtual GPU's, which NVML takes for a real one."""
+    (tmp_path / "train.py").write_text(UPLOADS)
+    with virtual() as machine:
+        variables = {name: value for name, value in machine.variables.items() if name != "LD_PRELOAD"}
+        words = ["measure", "train.py", f"--env={clients}", "--device=cuda", "--no-explain", "--json"]
+        done = subprocess.run([*COMMAND, *words], env=variables, capture_output=True, text=True)
+    assert done.stdout, done.stderr
+    result = json.loads(done.stdout)
+    [point] = result["points"]
+    assert (result["device"]["kind"], point["status"]) == ("physical", "ok"), point["log_tail"]
+    assert "GET /bucket/data" in requests and all(re.match("GET /(bucket|storage)/", each) for each in requests)
+    assert {"hub-upload", "tracker"} <= {note["kind"] for note in point["notes"]}
+
+
+def test_a_run_that_needs_credentials_names_the_flag_that_gives_them(tmp_path, clients, requests):
+    (tmp_path / "train.py").write_text(
+        "import boto3\ns3 = boto3.client('s3')\n"
+        "s3.get_object(Bucket='bucket', Key='data')\ns3.put_object(Bucket='bucket', Key='model', Body=b'')\n"
+    )
+
+    def measure(**options):
+        options = bisect_vram.Options(device="virtual", explain=False, **options)
+        return bisect_vram.measure("train.py", env=clients, options=options)
+
+    assert "--cloud-credentials" in sentence(measure()) and not requests
+    allowed = measure(cloud_credentials=True)
+    assert allowed.points[0].status == "ok" and "--cloud-credentials" in allowed.command
+    assert requests == ["GET /bucket/data", "PUT /bucket/model"]
