@@ -9,6 +9,7 @@ from msgspec import Struct
 from ...envs.commits.metadata import read_metadata
 from ...envs.lock import Source
 from ...support import cache
+from ...versions.git import trees
 from ...versions.git.repository import Repository
 from ...versions.git.store import git
 
@@ -25,7 +26,8 @@ def pack(source: Source) -> PackedCommit | None:
     store = repository.store
     if store.remote:
         return None
-    objects = store.run("rev-list", "--objects", "--no-walk", "--missing=allow-any", source.commit)
+    commits = [source.commit, *trees.submodules(store, source.commit)]
+    objects = store.run("rev-list", "--objects", "--no-walk", "--missing=allow-any", *commits)
     data = store.run("pack-objects", "--quiet", "--stdout", stdin=objects)
     return PackedCommit(source.commit, read_metadata(repository, source.commit).version, data)
 
