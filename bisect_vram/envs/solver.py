@@ -16,6 +16,7 @@ from ..support import cache, freshness, index_settings, uv
 from ..support.errors import Error
 from ..versions.contents import offer_key
 from ..versions.packages import DATING, is_part_of_torch
+from .compiling import compile_whole
 from .request import exact_version, name_of
 
 ANY_DATE = "false"  # what --exclude-newer-package takes for no limit
@@ -86,7 +87,7 @@ def solve(
                 if fixed and isinstance(error, uv.Conflict):
                     raise
             (folder / "output.txt").write_text(preferences, encoding="utf-8")
-        packages = _read(uv.run("pip", "compile", *(uv.refreshing() if refresh else []), *words))
+        packages = _read(compile_whole(*(uv.refreshing() if refresh else []), *words))
         _answered.add(choices(packages))
         return packages
 

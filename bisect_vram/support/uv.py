@@ -13,10 +13,11 @@ from .errors import Error, TransientError, Unresolvable
 from .index_settings import redact, settings
 from .tools import ToolError, run_tool
 
-_TRANSIENT = re.compile(
-    r"Failed to (fetch|download(?! and build)|write|persist|create|copy|extract)|error sending request|timed out"
-    r"|HTTP status|No space left|quota exceeded|File too large|[Nn]etwork (connectivity|was disabled)|dns error"
-    r"|Hash mismatch|could not be queried"
+#: The failures that are known to lie in what was asked for. Any other may be the network's or the machine's.
+_OF_THE_REQUEST = re.compile(
+    r"No solution found|The build backend returned an error|Failed to parse|Couldn't parse|Distribution not found"
+    r"|is not compatible with|is incompatible with|does not match (given name|the)|conflicting URLs"
+    r"|does not appear to be a Python project|The wheel is invalid"
 )
 #: uv's variables that say how to reach an index. The rest could change what is resolved or where it goes.
 _KEPT_VARIABLES = re.compile(
@@ -28,6 +29,10 @@ _ACTIVE_ENVIRONMENT = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "CONDA_PREFIX"
 
 class Conflict(Unresolvable):
     """The resolver proved that the requirements cannot hold together."""
+
+
+class Lacking(Conflict):
+    """The conflict rests on a package that no index has today."""
 
 
 def variables() -> dict[str, str]:
@@ -94,13 +99,19 @@ def run(
         raise _failure(error) from None
 
 
+def unfinished(why: str) -> TransientError:
+    return TransientError(f"uv could not finish: {why}", "Check the network and free disk; the same command resumes.")
+
+
 def _failure(error: ToolError) -> Error:
-    lines = (line for line in redact(error.output).splitlines() if not line.startswith(("warning:", "Using ")))
-    whole = (
-        " ".join(" ".join(line.strip(" ×╰─▶│├") for line in lines).split()) or f"uv ended with status {error.status}"
-    )
+    said = redact(error.output)
+    start = re.search(r"(?m)^\s*(error:|×)", said)  # Its log and its warnings come first.
+    lines = said[start.start() :].splitlines() if start else said.splitlines()[-5:]
+    whole = " ".join(" ".join(line.strip(" ×╰─▶│├") for line in lines).split())
     message = whole if len(whole) <= 2000 else f"{whole[:1000]} [...] {whole[-1000:]}"
-    if (error.status or 0) > 128 or _TRANSIENT.search(whole):
-        hint = "Check the network and free disk; the same command resumes."
-        return TransientError(f"uv could not finish: {message}", hint)
-    return (Conflict if "No solution found" in whole else Unresolvable)(message.removeprefix("error: "))
+    if (error.status or 0) > 128 or not _OF_THE_REQUEST.search(whole):
+        return unfinished(message or f"it ended with status {error.status}")
+    message = message.removeprefix("error: ")
+    if "No solution found" not in whole:
+        return Unresolvable(message)
+    return (Lacking if "was not found in" in whole else Conflict)(message)

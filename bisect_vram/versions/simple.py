@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import io
+import re
 import warnings
 import zipfile
 from contextlib import suppress
@@ -88,12 +89,18 @@ def list_files(url: str, settings: IndexSettings) -> list[File]:
     response = _get(url, settings)
     if response is None:
         return []
-    if "json" not in response.headers.get("content-type", ""):
-        return _links(response.content, response.url)
-    try:
-        return [File.from_json_data(file, base_url=response.url) for file in response.json()["files"]]
-    except (ValueError, LookupError, TypeError):
-        raise TransientError(f"The index at {redact(url)} did not answer with a list of files.", _HINT) from None
+    if "json" in response.headers.get("content-type", ""):
+        with suppress(ValueError, LookupError, TypeError):
+            return [File.from_json_data(file, base_url=response.url) for file in response.json()["files"]]
+    elif _is_whole_listing(response.content.lower(), files := _links(response.content, response.url)):
+        return files
+    raise TransientError(f"The index at {redact(url)} did not answer with a list of files.", _HINT)
+
+
+def _is_whole_listing(page: bytes, files: list[File]) -> bool:
+    """A maintenance or login page comes with status 200 too. An index's own page for no files has such a title."""
+    lists_files = any(release_of(file.filename) for file in files) or re.search(rb"links for|index of|listing", page)
+    return bool(lists_files) and (b"<html" not in page or b"</html>" in page)
 
 
 def _list_folder(path: Path) -> list[File]:
