@@ -19,7 +19,7 @@ from . import integrity, patched, pythons
 from .lock import Environment, Lock
 from .solver import pin
 
-_LAYOUT = 1  # raise it when an environment's folder changes form: older releases may share the cache
+_LAYOUT = 2  # raise it when an environment's folder changes form: older releases may share the cache
 _INVENTORY = "inventory.json"
 _checked: dict[Path, list[tuple[str, int]]] = {}
 _DESCRIBE = """
@@ -42,28 +42,29 @@ def build(lock: Lock, progress: Progress, title: str = "") -> Environment:
         with progress.task(f"Building the environment{title and ' for ' + title}") as show:
             uv.run("venv", "--no-project", f"--python={lock.interpreter or pythons.find(lock.python)}", folder / "venv")
             _install(lock, folder, executable, show)
-            files = integrity.sizes(site_packages)
+            files = integrity.stamps(site_packages)
             if damaged := integrity.damaged(site_packages, files):
                 progress.warn(f"Files of {', '.join(sorted(damaged))} were changed in uv's cache; fetching them again.")
                 uv.run("cache", "clean", "--force", "--", *damaged)  # `uv run` holds the cache's lock while we run.
                 uv.run("pip", "uninstall", f"--python={executable}", "--", *damaged)
                 _install(lock, folder, executable, show)
+                integrity.damaged(site_packages, integrity.stamps(site_packages), just_fetched=damaged)
             for source in lock.sources:
                 from .commits.installing import install
 
                 install(source, site_packages, executable)
             _claim_versions(site_packages, lock.claims)
             patched.lay_over(site_packages, lock.patched)
-            files = integrity.sizes(site_packages) if damaged or lock.sources or lock.claims or lock.patched else files
+            files = integrity.stamps(site_packages) if damaged or lock.sources or lock.claims or lock.patched else files
             cache.store(folder / _INVENTORY, cache.digest(files))
 
     def intact(_: Path) -> bool:
-        """Every file's size is checked once in a process; after that, only the top of site-packages."""
+        """Every file's stamp is checked once in a process; after that, only the top of site-packages."""
         if not (executable.exists() and (folder / "venv" / "pyvenv.cfg").is_file()):
             return False
         if _checked.get(folder) == integrity.top_level(site_packages):
             return True
-        return cache.load(folder / _INVENTORY, str) == cache.digest(integrity.sizes(site_packages))
+        return cache.load(folder / _INVENTORY, str) == cache.digest(integrity.stamps(site_packages))
 
     cache.build_once(folder, fill, intact)
     _checked[folder] = integrity.top_level(site_packages)
@@ -79,8 +80,11 @@ def _install(lock: Lock, folder: Path, executable: Path, show: Callable[[str], N
         words += (f"--python={executable}", *index_settings.settings().uv_args(), f"--requirements={requirements}")
         if lock.torch_backend:
             words += (f"--torch-backend={lock.torch_backend}",)
-        if packages:
-            uv.run("pip", "install", "--no-deps", "--link-mode=hardlink", *words, on_line=show)
+        try:
+            if packages:
+                uv.run("pip", "install", "--no-deps", "--link-mode=hardlink", *words, on_line=show)
+        except uv.Conflict as error:  # The index offered these very versions when the lock was made.
+            raise uv.unfinished(str(error)) from None
 
     # Two builds at once would each fetch and keep a torch.
     with cache.locked(cache.area("envs") / cache.digest("downloads")):

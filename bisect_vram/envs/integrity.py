@@ -2,14 +2,28 @@
 
 from __future__ import annotations
 
+import base64
 import csv
+import hashlib
+import math
 import os
+import re
+from collections import Counter
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from ..support import cache
+from ..support.sizes import MIB
+
+Stamps = dict[str, tuple[int, int]]  # each file's size and time
 _UNUSED_FOLDERS = ("__pycache__", "include")  # torch's headers are half of its files
+_NOT_CHECKED = re.compile(
+    rf"^\.\./|(^|/)({'|'.join(_UNUSED_FOLDERS)})/|/$|\.dist-info/(INSTALLER|REQUESTED|direct_url\.json|uv_\w+\.json)$"
+)
+_LARGEST_ALWAYS_HASHED = 4 * MIB
 
 
 def top_level(site_packages: Path) -> list[tuple[str, int]]:
@@ -19,8 +33,8 @@ def top_level(site_packages: Path) -> list[tuple[str, int]]:
     return []
 
 
-def sizes(site_packages: Path) -> dict[str, int]:
-    """Each file's size, which shows a library that a script has patched or a clean-up has thinned."""
+def stamps(site_packages: Path) -> Stamps:
+    """They show a library that a script has patched or a clean-up has thinned."""
     found, folders = {}, [""]
     with suppress(OSError):
         while folders:
@@ -28,21 +42,53 @@ def sizes(site_packages: Path) -> dict[str, int]:
             with os.scandir(f"{site_packages}/{folder}") as listing:
                 for entry in listing:
                     if not entry.is_dir(follow_symlinks=False):
-                        found[folder + entry.name] = entry.stat(follow_symlinks=False).st_size
+                        status = entry.stat(follow_symlinks=False)
+                        found[folder + entry.name] = status.st_size, status.st_mtime_ns
                     elif entry.name not in _UNUSED_FOLDERS:
                         folders.append(f"{folder}{entry.name}/")
     return found
 
 
-def damaged(site_packages: Path, actual: dict[str, int]) -> set[str]:
-    """Packages with a source file of a size that no wheel lists. An edit through a hard link reaches uv's cache."""
-    suspects, sound = {}, set()
-    for record in site_packages.glob("*.dist-info/RECORD"):
+def damaged(site_packages: Path, actual: Stamps, just_fetched: Collection[str] = ()) -> set[str]:
+    """Packages with a file that is not as their wheel lists it. An edit through a hard link reaches uv's cache.
+
+    A package is checked again only when a stamp changes. One that was ``just_fetched`` is as its publisher made it.
+    """
+    records = {record: _rows(record) for record in site_packages.glob("*.dist-info/RECORD")}
+    owners = Counter(row[0] for rows in records.values() for row in rows)
+    found = set()
+    for record, listed in records.items():
         package = canonicalize_name(record.parent.name.partition("-")[0])
-        for row in csv.reader(record.read_text(encoding="utf-8", errors="replace").splitlines()):
-            if len(row) == 3 and row[0].endswith(".py") and row[0] in actual and row[2].isdigit():
-                if actual[row[0]] == int(row[2]):
-                    sound.add(row[0])
-                else:
-                    suspects[row[0]] = package
-    return {package for path, package in suspects.items() if path not in sound}
+        rows = [row for row in listed if owners[row[0]] == 1]  # Of a file that two wheels have, either may be there.
+        entry = cache.area("index") / f"whole-{cache.digest(rows)}"
+        known, state = cache.load(entry, str), cache.digest([actual.get(row[0]) for row in rows])
+        if known == state:
+            continue
+        # The gigabytes of CUDA's libraries go by their sizes, until something has changed.
+        largest = _LARGEST_ALWAYS_HASHED if known is None else math.inf
+        if package in just_fetched or all(_is_as_listed(site_packages, actual, largest, *row) for row in rows):
+            cache.store(entry, state)
+        else:
+            found.add(package)
+    return found
+
+
+def _rows(record: Path) -> list[list[str]]:
+    """The path, hash and size of each file that came from the wheel into site-packages."""
+    return [
+        row
+        for row in csv.reader(record.read_text(encoding="utf-8", errors="replace").splitlines())
+        if len(row) == 3 and row[2].isdigit() and not _NOT_CHECKED.search(row[0])
+    ]
+
+
+def _is_as_listed(folder: Path, actual: Stamps, largest: float, path: str, listed: str, size: str) -> bool:
+    if actual.get(os.path.normpath(path), (None,))[0] != int(size):
+        return False
+    if int(size) > largest or not listed.startswith("sha256="):
+        return True
+    checksum = hashlib.sha256()
+    with (folder / path).open("rb") as file:
+        while block := file.read(MIB):
+            checksum.update(block)
+    return listed.removeprefix("sha256=").rstrip("=") == base64.urlsafe_b64encode(checksum.digest()).decode()[:-1]
