@@ -28,6 +28,7 @@ class Job(Struct, kw_only=True, frozen=True):
     sample: int = 0
     timeout: float = 1800.0
     may_fork: bool = False  # one of many like it, so torch may be imported ahead
+    cold: bool = False  # the user has turned forking off
     writable: list[str] = []  # absolute paths where its writes last, so it is never cached
     out: str = ""  # our output folder, whose appearing is no change to what the script lists
     echo: bool = False  # pass the script's output through

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import os
 import shutil
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -18,6 +20,7 @@ from . import hub_commits, reads
 from .job import Job
 
 _ENTRY = "measurement.json"
+_LONGEST_COMMAND_SECONDS = 2 * 86_400
 _MEASURING_CODE = ("guest", "runs", "devices", "workloads")
 #: Fields of a workload that change no figure, blanked so that they stay out of the key.
 _NO_BEARING = dict.fromkeys(
@@ -55,7 +58,8 @@ def key_of(job: Job, device_fingerprint: str) -> str:
         fixtures,
         (job.lock.key, contents.key_of(job.lock.packages)) if job.lock else job.environment,
         job.upstream and job.upstream.commit,
-        (job.variables, job.cards, job.repeat, job.sample, job.hollow_hub, job.value_layer, job.cloud_credentials),
+        (job.variables, job.cards, job.repeat, job.sample, job.hollow_hub, job.value_layer),
+        (job.cloud_credentials, job.cold),
         job.recorder,
         job.stand_ins,
         device_fingerprint,
@@ -63,13 +67,24 @@ def key_of(job: Job, device_fingerprint: str) -> str:
     )
 
 
-def _saved(folder: Path, job: Job) -> Measurement | None:
+def _pointer(key: str) -> Path:
+    """A file that names the folder of the key's last whole run."""
+    return cache.area("measurements") / f"{key}.kept"
+
+
+def _saved(key: str, job: Job) -> tuple[Measurement, Path, bool] | None:
+    name = cache.load(_pointer(key), str)
+    if name is None:
+        return None
+    folder = _pointer(key).with_name(name)
     measurement = cache.load(folder / _ENTRY, Measurement)
     read = cache.load(folder / reads.FILE_NAME, reads.Inputs)
-    if measurement is None or read is None or not read.unchanged() or not hub_commits.are_current(measurement, job):
+    if measurement is None or read is None or (measurement.forked and not job.may_fork):
+        return None
+    if not read.unchanged() or not hub_commits.are_current(measurement, job):
         return None
     cache.touch(folder)
-    return measurement
+    return measurement, folder, True
 
 
 def files_read(folder: Path) -> list[Path]:
@@ -79,30 +94,42 @@ def files_read(folder: Path) -> list[Path]:
 
 
 def holds(key: str) -> bool:
-    return (cache.area("measurements") / key / _ENTRY).exists()
+    return _pointer(key).exists()
 
 
 def obtain(key: str, job: Job, run: Callable[[Path], Measurement], fresh: bool) -> tuple[Measurement, Path, bool]:
-    """The measurement, the folder with its logs, and whether it came from the cache."""
-    folder, fresh = cache.area("measurements") / key, fresh or bool(job.writable)
-    if not fresh and (saved := _saved(folder, job)):
-        return saved, folder, True
-    with cache.locked(folder):
-        if not fresh and (saved := _saved(folder, job)):  # Another harness has just made it.
-            return saved, folder, True
-        partial = folder.with_suffix(".partial")
+    """The measurement, the folder with its logs, and whether it came from the cache.
+
+    Each run has a folder of its own, since another command may still need the logs of the last one with this key.
+    """
+    fresh = fresh or bool(job.writable)
+    if not fresh and (saved := _saved(key, job)):
+        return saved
+    partial = _pointer(key).with_suffix(".partial")
+    with cache.locked(partial.with_suffix("")):
+        if not fresh and (saved := _saved(key, job)):  # Another harness has just made it.
+            return saved
         shutil.rmtree(partial, ignore_errors=True)
         partial.mkdir()
         try:
             measurement = run(partial)
             # People edit the packages of their own environments, and no version number shows it.
             known = job.environment is None and not job.writable and (partial / reads.FILE_NAME).exists()
-            if measurement.cacheable and known:
+            keep = measurement.cacheable and known
+            folder = partial.with_name(f"{key}-{os.urandom(12).hex()}{'' if keep else '.passing'}")
+            if keep:
                 cache.store(partial / _ENTRY, measurement)
-            elif (folder / _ENTRY).exists():  # A transient failure does not replace a cached answer.
-                folder = folder.with_suffix(".passing")
-            shutil.rmtree(folder, ignore_errors=True)
             partial.rename(folder)
         finally:
             shutil.rmtree(partial, ignore_errors=True)
+        if keep:
+            cache.store(_pointer(key), folder.name)
+        _remove_earlier(key)
     return measurement, folder, False
+
+
+def _remove_earlier(key: str) -> None:
+    kept = cache.load(_pointer(key), str)
+    for folder in cache.area("measurements").glob(f"{key}-*"):
+        if folder.name != kept and time.time() - folder.stat().st_mtime > _LONGEST_COMMAND_SECONDS:
+            shutil.rmtree(folder, ignore_errors=True)

@@ -94,6 +94,7 @@ class Runner:
     def _job(self, trial: Trial) -> Job:
         environment, options = trial.environment, self._options
         virtual = self._executor.device.info.kind == "virtual"
+        cold = virtual and bool(os.environ.get("BISECT_VRAM_COLD"))
         return Job(
             workload=trial.workload,
             lock=environment if isinstance(environment, Lock) else None,
@@ -112,7 +113,8 @@ class Runner:
             timeout=options.timeout,
             writable=[os.path.abspath(os.path.expanduser(path)) for path in options.writable],
             out=os.path.realpath(options.out) if options.out else "",
-            may_fork=virtual and _may_fork(trial),
+            may_fork=virtual and not cold and _may_fork(trial),
+            cold=cold,
         )
 
     def _obtain(self, job: Job, counter: str) -> tuple[Measurement, Path]:
@@ -149,5 +151,4 @@ def _may_fork(trial: Trial) -> bool:
     plain = trial.workload.launcher == "python" and trial.workload.processes == 1 and not trial.workload.command
     under_test = trial.candidate.package if trial.candidate else None
     one_of_many = under_test not in (None, "torch") or bool(trial.workload.shared_imports)
-    cold = trial.sample != 0 or bool(os.environ.get("BISECT_VRAM_COLD"))
-    return plain and one_of_many and "torch" in trial.environment.packages and not cold
+    return plain and one_of_many and "torch" in trial.environment.packages and trial.sample == 0

@@ -16,7 +16,7 @@ from msgspec import Struct
 from .. import cache
 from . import lock
 
-_HASHED = r"\.?([\w.-]+-)?[0-9a-f]{24}(\.lock|\.passing|(\.\d+\.\d+)?\.partial)?"
+_HASHED = r"\.?([\w.-]+-)?[0-9a-f]{24}(\.lock|\.kept|\.passing|(\.\d+\.\d+)?\.partial)?"
 _OTHER_NAMES = {
     "bytecode": r"[0-9a-f]{8}-\d",
     "hub": r"models--.+|\.locks",
@@ -127,7 +127,7 @@ def _measure(chosen: dict[str, list[Path]]) -> list[Usage]:
 
 
 def _count(paths: Iterable[Path]) -> int:
-    return sum(not path.name.endswith((".lock", ".locks")) for path in paths)
+    return sum(not path.name.endswith((".lock", ".locks", ".kept")) for path in paths)
 
 
 def _remove(path: Path) -> None:
