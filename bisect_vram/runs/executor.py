@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -11,6 +10,7 @@ from typing import Protocol
 
 from ..devices.base import Device
 from ..results.result import Measurement
+from ..support import limits
 from ..support.progress import Progress
 from ..support.sizes import GIB
 from . import local
@@ -44,7 +44,7 @@ class Executor(Protocol):
 
 
 def _runs_in_ram() -> int:
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // _RAM_PER_RUN
+    return limits.total_ram() // _RAM_PER_RUN
 
 
 class LocalExecutor:
@@ -67,7 +67,7 @@ class LocalExecutor:
 
     @property
     def slots(self) -> int:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        cores = limits.cores()
         return max(1, min(cores, _runs_in_ram(), self.device.slots or cores))
 
     def takes_at_once(self, processes: int) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,12 +12,11 @@ import psutil
 
 from ..devices.base import Lease
 from ..support.progress import Progress
-from ..support.sizes import MIB, format_size, parse_size
 from . import stacks
 from .job import Job
 from .logs import BoundedLog
+from .ram import RamGuard
 
-_RAM_LEFT_TO_THE_HOST = 300 * MIB
 _TREE_REFRESH_SECONDS = 1.0
 
 
@@ -30,9 +28,7 @@ class Watch:
         self.timed_out = False
         self.stacks = ""  # where it stood when it timed out
         self.starved: str | None = None
-        self.host_ram = 0  # the most that one process held
-        limit = os.environ.get("BISECT_VRAM_MAX_RAM")
-        self._ram_limit = parse_size(limit) if limit else None
+        self.ram = RamGuard()
         self._decoders = [codecs.getincrementaldecoder("utf-8")("replace") for _ in self.streams]
         self._tree: list[psutil.Process] = []
         self._tree_time = 0.0
@@ -51,12 +47,7 @@ class Watch:
             self._tree_time = now
             self.show(self.log.last_line())
         self.lease.poll([process.pid for process in self._tree])
-        held = [_own_memory(process) for process in self._tree]
-        self.host_ram = max([self.host_ram, *held])
-        if self._ram_limit and sum(held) > self._ram_limit:
-            self.starved = f"stopped at {format_size(sum(held))} of host RAM, past BISECT_VRAM_MAX_RAM"
-        elif sum(held) > _RAM_LEFT_TO_THE_HOST > psutil.virtual_memory().available:
-            self.starved = f"stopped at {format_size(sum(held))} of host RAM, as the machine had no more"
+        self.starved = self.ram.check(self._tree)
         self.timed_out = now - self.began > self.job.timeout
         if self.timed_out and not self.stacks:
             self._refresh(root)
@@ -70,12 +61,3 @@ class Watch:
         for process in self._tree:  # Should the kernel have to choose, it takes the script and not us.
             with suppress(OSError):
                 Path(f"/proc/{process.pid}/oom_score_adj").write_text("1000")
-
-
-def _own_memory(process: psutil.Process) -> int:
-    """Without mapped files, which the kernel can drop."""
-    try:
-        memory = process.memory_info()
-    except psutil.Error:
-        return 0
-    return int(memory.rss - getattr(memory, "shared", 0))
