@@ -18,6 +18,7 @@ def compiling_imports(environment: Environment, scripts: Sequence[Path]) -> Iter
     """Nothing waits for it, and it ends with the block."""
     with scratch_folder() as (folder, _):
         given = variables.inherited(environment.executable) | guest_variables([bytecode_guest()], folder / "out")
-        command = [environment.executable, COMPILER, environment.site_packages[0], *scripts]
+        # It is not isolated, so it must run none of the environment's code. -S keeps even ``.pth`` files from running.
+        command = [environment.executable, "-S", COMPILER, environment.site_packages[0], *scripts]
         with supervised(command, env=given, cwd=folder, quiet=True):
             yield

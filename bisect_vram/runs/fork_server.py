@@ -5,16 +5,19 @@ from __future__ import annotations
 import copy
 import json
 import os
+import shutil
 import socket
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from ..envs.lock import Environment
-from ..guest.protocol import FILES_VARIABLE, FORK_STAGES, Destination, Guest, ServerRequest
+from ..guest.protocol import FILES_VARIABLE, FORK_STAGES, Destination, Guest, IsolationPlan, ServerRequest
+from ..support import cache
 from ..support.processes import check_cancelled, pump, supervised
+from .fork_packages import Installed, alike
 from .isolation import Journal
 from .launch import FORK_SERVER, Launch, bytecode_guest, guest_variables
 from .scratch import scratch_folder
@@ -22,66 +25,76 @@ from .scratch import scratch_folder
 _START_SECONDS = 600
 
 
-def modules_in(folder: Path, names: Iterable[str]) -> dict[str, object]:
-    """Those of the top-level modules that the folder has, each with its identity."""
-    listed = {path.name.partition(".")[0] for path in folder.glob("*")}
-    return {name: found for name in listed.intersection(names) if (found := _identity(folder, name))}
+def _installed(launch: Launch) -> Installed:
+    return Installed(launch.environment.site_packages[0], launch.job.lock)
 
 
-def _identity(folder: Path, name: str) -> object:
-    """Files of one wheel are hard links to each other, so the same inode means the same package."""
-    for path in (folder / name / "__init__.py", folder / f"{name}.py", *folder.glob(f"{name}.*.so"), folder / name):
-        with suppress(OSError):
-            inode = path.stat().st_ino
-            return inode if path.is_file() else "namespace"
-    return None
-
-
-def _path_files(folder: Path) -> dict[str, bytes]:
-    return {path.name: path.read_bytes() for path in folder.glob("*.pth")}
+def _writable(launch: Launch) -> list[str]:
+    """Where the kernel lets a server write. Landlock cannot be widened, so this holds all that its runs need."""
+    paths = [cache.top(), "/dev/shm", *launch.kept, *(each.folder for each in launch.downloads)]
+    return [os.path.realpath(path) for path in paths if os.path.exists(path)]
 
 
 class Server:
+    """Its imports are isolated as a run is. What they read and write counts as read and written by each of its runs."""
+
     def __init__(self, launch: Launch, variables: dict[str, str], stages: int) -> None:
         environment = launch.environment
-        self.site_packages, self.variables, self.stages = environment.site_packages[0], variables, stages
-        self.interpreter = environment.executable.resolve()
+        self.installed, self.variables, self.stages = _installed(launch), variables, stages
+        self.interpreter, self.writable = environment.executable.resolve(), _writable(launch)
         self.libraries = ""  # the ``import`` statement that it ran after the stages
         self.parent: Server | None = None  # that it was forked from, and does not outlast
         self.loaded: list[str] = []  # top-level modules that the stages imported
         self.sought: list[str] = []  # and those that they looked for
-        with self._connect() as theirs:
-            folder, temporary = self._stack.enter_context(scratch_folder())
-            # What its imports read, and those of the servers forked from it, counts as read by each of their runs.
-            self.journal = Journal(folder / "files", launch.not_inputs)
+        with self._connect(launch) as theirs:
+            folder, temporary = self._scratch
             own = guest_variables([bytecode_guest(), Guest("reads", self.journal.settings)], folder / "out")
             own |= {FILES_VARIABLE: str(self.journal.folder), "TMPDIR": str(temporary)}  # torch writes there
-            command = [str(environment.executable), str(FORK_SERVER), str(theirs.fileno()), *FORK_STAGES[:stages]]
+            plan, mechanism = folder / "plan.json", launch.isolation.means.mechanism
+            rules = IsolationPlan(mechanism=mechanism, cwd=os.getcwd(), layers="", writable=self.writable, places=[])
+            plan.write_text(json.dumps(rules))
+            command = [environment.executable, FORK_SERVER, str(theirs.fileno()), plan, *FORK_STAGES[:stages]]
             self._stack.enter_context(supervised(command, env=variables | own, pass_fds=[theirs.fileno()], quiet=True))
 
-    def _connect(self) -> socket.socket:
+    def _connect(self, launch: Launch) -> socket.socket:
         """Make all that a server does not share with its parent. Returns the process's end of the channel."""
         self._stack, self._starting = ExitStack(), threading.Lock()
         self._ready: bool | None = None
         self._alike: dict[Path, bool] = {}  # by site-packages: whether it holds the same modules as were loaded
+        self._scratch = self._stack.enter_context(scratch_folder())
+        lasting = [*(cache.area(name) for name in ("scratch", "bytecode", "virtual")), *launch.kept]
+        real = [os.path.realpath(path) for path in lasting]
+        self.journal = Journal(self._scratch.folder / "files", launch.not_inputs, real, redirect_all=True)
         self._channel, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._stack.enter_context(self._channel)
         return theirs
 
     def destination(self, environment: Environment) -> Destination:
-        folders = str(self.site_packages), str(environment.site_packages[0])
+        folders = str(self.installed.folder), str(environment.site_packages[0])
         return Destination(executable=str(environment.executable), site_packages=folders)
 
-    def extended(self, environment: Environment, stages: int, libraries: str = "") -> Server:
+    def extended(self, launch: Launch, stages: int, libraries: str = "") -> Server:
         """A fork of this server that imports further stages, or libraries, in an environment that it suits."""
-        more = list(FORK_STAGES[self.stages : stages])
-        request = ServerRequest(stages=more, libraries=libraries, destination=self.destination(environment))
         server = copy.copy(self)
-        server.parent, server.stages, server.libraries = self, stages, libraries
-        server.site_packages = environment.site_packages[0]
-        with server._connect() as theirs, suppress(ConnectionError):  # If this one has died, that is never ready.
+        server.parent, server.stages, server.libraries, server.installed = self, stages, libraries, _installed(launch)
+        with server._connect(launch) as theirs, suppress(ConnectionError):  # If this one has died, that is never ready.
+            self.pass_on(server.journal)
+            request = ServerRequest(
+                stages=list(FORK_STAGES[self.stages : stages]),
+                libraries=libraries,
+                reads=server.journal.settings,
+                destination=self.destination(launch.environment),
+            )
             socket.send_fds(self._channel, [json.dumps(request).encode()], [theirs.fileno()])
         return server
+
+    def pass_on(self, journal: Journal) -> None:
+        """Start a fork's journal and its view of the files where the imports left off."""
+        journal.file.write_bytes(self.journal.file.read_bytes())
+        for name in ("shadow", "gone"):
+            shutil.copytree(self.journal.folder / name, journal.folder / name, symlinks=True, dirs_exist_ok=True)
+        with (journal.folder / "rules").open("r+b") as rules:
+            rules.write((self.journal.folder / "rules").read_bytes()[:2])  # ``shadowed`` and ``lost``
 
     def comes_up(self) -> bool:
         """Wait for its imports. False if they fail."""
@@ -98,19 +111,15 @@ class Server:
             self._ready = bool(self._ready)
             return self._ready
 
-    def suits(self, environment: Environment, variables: dict[str, str], stages: int) -> bool:
+    def suits(self, launch: Launch, variables: dict[str, str], stages: int) -> bool:
         """Whether it has imported those stages and no libraries, as they would be imported there."""
-        wanted = True, variables, stages, environment.executable.resolve(), ""
+        wanted = True, variables, stages, launch.environment.executable.resolve(), ""
         if (self._ready, self.variables, self.stages, self.interpreter, self.libraries) != wanted:
             return False
-        ours, theirs = self.site_packages, environment.site_packages[0]
-        if theirs not in self._alike:
-            self._alike[theirs] = ours == theirs or (
-                _path_files(ours) == _path_files(theirs)
-                and modules_in(ours, self.loaded) == modules_in(theirs, self.loaded)
-                and modules_in(ours, self.sought).keys() == modules_in(theirs, self.sought).keys()
-            )
-        return self._alike[theirs]
+        ours, theirs = self.installed, _installed(launch)
+        if theirs.folder not in self._alike:
+            self._alike[theirs.folder] = ours.folder == theirs.folder or alike(ours, theirs, self.loaded, self.sought)
+        return self._alike[theirs.folder] and set(_writable(launch)) <= set(self.writable)
 
     def run(self, request: Path, on_output: Callable[[bytes, bool], None], on_tick: Callable[[int], bool]) -> int:
         (lifeline, held), (out, out_end), (err, err_end), (status, status_end) = (os.pipe() for _ in range(4))

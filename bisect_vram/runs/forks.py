@@ -18,7 +18,8 @@ from pathlib import Path
 from ..guest.protocol import FORK_STAGES, ForkRequest
 from ..results.result import Measurement
 from ..support import cache
-from .fork_server import Server, modules_in
+from .fork_packages import modules_in
+from .fork_server import Server
 from .launch import Launch
 
 _WITH_LIBRARIES = len(FORK_STAGES) + 1  # a further stage, for a repro that has ``shared_imports``
@@ -51,13 +52,15 @@ class ForkServers:
         """What runs it as ``supervise`` would, and may raise ``Unsuitable``; None if no server suits it."""
         workload = launch.job.workload
         self._ceilings.setdefault(workload.name, _WITH_LIBRARIES if workload.shared_imports else len(FORK_STAGES))
+        if not launch.isolation.means.library:  # Nothing else can take the writes of a server's imports.
+            self._ceilings[workload.name] = 0
         with ExitStack() as using:
             server = self._with_torch(launch, _shared(launch.variables()), using)
             if server and self._ceilings[workload.name] == _WITH_LIBRARIES:
                 server = self._with_libraries(launch, server, using)
             # A scenario is alone in its folder. A sibling of another script could take a module's place.
             names = (*server.loaded, *server.sought) if server and not server.libraries else ()
-            if set(modules_in(Path(launch.import_path), names).values()) - {"namespace"}:
+            if modules_in(Path(launch.import_path), set(names), namespaces=False):
                 self._ceilings[workload.name], server = 0, None
             yield partial(self._run, server, launch) if server else None
 
@@ -69,10 +72,11 @@ class ForkServers:
             "variables": launch.variables(),
             "destination": server.destination(environment),
             "isolation": str(launch.isolation.plan),
+            "out": str(launch.out),
             "refused": str(scratch / _REFUSED),
             "reached": str(scratch / _REACHED),
         }
-        launch.isolation.journal.file.write_bytes(server.journal.file.read_bytes())
+        server.pass_on(launch.isolation.journal)
         (scratch / "fork.json").write_text(json.dumps(request))
         try:
             code = server.run(scratch / "fork.json", on_output, on_tick)
@@ -100,10 +104,10 @@ class ForkServers:
             self._true_failures.add(_kind_of(cold))
 
     def _with_torch(self, launch: Launch, variables: dict[str, str], using: ExitStack) -> Server | None:
-        workload, environment = launch.job.workload, launch.environment
+        workload = launch.job.workload
 
         def suiting(stages: int) -> Server | None:
-            return self._take(using, lambda server: server.suits(environment, variables, stages))
+            return self._take(using, lambda server: server.suits(launch, variables, stages))
 
         # A run that finds too much imported has to start again.
         most = len(FORK_STAGES) if workload.shared_imports else self._reached.get(workload.name, 1)
@@ -114,7 +118,7 @@ class ForkServers:
                 if server := suiting(stages):
                     return server
                 lesser = suiting(1)
-                start = partial(lesser.extended, environment) if lesser else partial(Server, launch, variables)
+                start = partial(lesser.extended, launch) if lesser else partial(Server, launch, variables)
                 server = self._take(using, lambda _: False, partial(start, stages))
                 if server is None or server.comes_up():
                     return server
@@ -127,8 +131,8 @@ class ForkServers:
         wanted = torch, environment.site_packages[0], libraries
         server = self._take(
             using,
-            lambda server: (server.parent, server.site_packages, server.libraries) == wanted,
-            partial(torch.extended, environment, torch.stages, libraries),
+            lambda server: (server.parent, server.installed.folder, server.libraries) == wanted,
+            partial(torch.extended, launch, torch.stages, libraries),
         )
         return server if server and server.comes_up() else torch
 

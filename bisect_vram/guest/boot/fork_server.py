@@ -1,4 +1,4 @@
-"""``serve_forks.py CHANNEL MODULE...``: import the modules, then fork a run for each request.
+"""``serve_forks.py CHANNEL PLAN MODULE...``: import the modules under that isolation, then fork a run for each request.
 
 A ``ServerRequest``, which comes with a new channel, forks a second server instead.
 """
@@ -10,13 +10,16 @@ import ctypes
 import importlib
 import json
 import os
+import re
 import signal
 import site
 import socket
 import sys
+from typing import Callable
 
-from ..protocol import Destination, ForkRequest, ServerRequest
-from . import isolate, start_guests, supervisor
+from .. import reads
+from ..protocol import FILES_VARIABLE, Destination, ForkRequest, ServerRequest
+from . import isolate, read_only, start_guests, supervisor
 from .handover import Preloaded
 from .libraries import Libraries
 
@@ -29,15 +32,26 @@ def _next_request(channel: socket.socket) -> tuple[bytes, list[int]]:
     return message, list(descriptors)
 
 
-def _become(request: ForkRequest) -> None:
+def _attach() -> None:
+    """Have the preloaded library read its variable again."""
+    ctypes.CDLL(None).bisect_vram_attach()
+
+
+def _become(request: ForkRequest, leave: Callable[[], None]) -> None:
     """Take on the environment, variables and folder that a cold start would have had."""
-    attach = getattr(ctypes.CDLL(None), "bisect_vram_attach", lambda: None)
     os.environ.clear()
-    attach()  # With no variables the preloaded library stands aside, as it must while the mounts change under it.
+    _attach()  # With no variables the preloaded library stands aside, as it must while the mounts change under it.
+    leave()
     isolate.enter(request["isolation"])
     os.environ.update(request["variables"])
-    attach()
+    _attach()
     _move_to(request["destination"])
+
+
+def _loaded(preloaded: Preloaded) -> set[str]:
+    """Top-level names in site-packages. torch loads NVIDIA's libraries without importing their packages."""
+    with open("/proc/self/maps", errors="replace") as file:
+        return preloaded.loaded | set(re.findall(r"/site-packages/(\w+)", file.read()))
 
 
 def _move_to(destination: Destination) -> None:
@@ -54,9 +68,11 @@ def _move_to(destination: Destination) -> None:
         importlib.reload(sys.modules["sysconfig"])
 
 
-def _serve(channel: socket.socket, preloaded: Preloaded, libraries: Libraries | None) -> tuple[str, Libraries | None]:
-    """Returns only in a child that is to run a script, with the path of its request."""
-    channel.send(json.dumps([sorted(preloaded.loaded), sorted(preloaded.sought - preloaded.loaded)]).encode())
+def _serve(
+    channel: socket.socket, preloaded: Preloaded, libraries: Libraries | None
+) -> tuple[ForkRequest, Libraries | None]:
+    """Returns only in a child that is to run a script."""
+    channel.send(json.dumps([sorted(_loaded(preloaded)), sorted(preloaded.sought - preloaded.loaded)]).encode())
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while True:
         message, descriptors = _next_request(channel)
@@ -70,33 +86,37 @@ def _serve(channel: socket.socket, preloaded: Preloaded, libraries: Libraries | 
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     if len(descriptors) == 1:
         more: ServerRequest = json.loads(message)
+        os.environ[FILES_VARIABLE] = os.path.dirname(more["reads"]["journal"])
+        _attach()
+        reads.start(more["reads"])
         _move_to(more["destination"])
         preloaded.add(more["stages"])
         libraries = Libraries(more["libraries"]) if more["libraries"] else None
         return _serve(socket.socket(fileno=descriptors[0]), preloaded, libraries)
     lifeline, stdout, stderr, status = descriptors
+    with open(message, encoding="utf-8") as file:
+        request: ForkRequest = json.load(file)
     os.write(status, b"%d\n" % os.getpid())
     supervisor.adopt_orphans()
     child = os.fork()
     if child:
-        os.write(status, b"%d" % supervisor.guard(lifeline, child))
+        os.write(status, b"%d" % supervisor.guard(lifeline, child, request["out"]))
         os._exit(0)
     os.setpgid(0, 0)
     os.dup2(stdout, 1)
     os.dup2(stderr, 2)
     for descriptor in descriptors:
         os.close(descriptor)
-    return os.fsdecode(message), libraries
+    return request, libraries
 
 
 def main() -> None:
     channel = socket.socket(fileno=int(sys.argv[1]))
     entry_folder = sys.path.pop(0)
-    preloaded = Preloaded(sys.argv[2:])
-    path, libraries = _serve(channel, preloaded, None)
-    with open(path, encoding="utf-8") as file:
-        request = json.load(file)
-    _become(request)
+    leave = read_only.enter(sys.argv[2])
+    preloaded = Preloaded(sys.argv[3:])
+    request, libraries = _serve(channel, preloaded, None)
+    _become(request, leave)
     preloaded.hide(request["refused"], request["reached"])
     sys.path.insert(0, entry_folder)  # The script's folder takes this place.
     start_guests()

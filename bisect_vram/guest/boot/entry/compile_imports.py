@@ -3,4 +3,5 @@
 import importlib
 
 if __name__ == "__main__":
+    importlib.import_module("sitecustomize")
     importlib.import_module("_bisect_vram.boot.compile_ahead").main()

@@ -1,0 +1,62 @@
+"""Whether the modules that a fork server has imported are those of another environment too."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from pathlib import Path
+
+from msgspec import Struct
+
+from ..envs.lock import Lock
+from ..versions import contents
+
+
+class Installed(Struct, frozen=True):
+    folder: Path  # site-packages
+    lock: Lock | None  # None for the user's own environment
+
+
+def modules_in(folder: Path, names: Collection[str], *, namespaces: bool = True) -> set[str]:
+    """Those of the top-level modules that the folder has. A folder without ``__init__.py`` is a namespace."""
+    return {
+        name
+        for path in folder.glob("*")
+        if (name := path.name.partition(".")[0]) in names
+        if path.suffix in (".py", ".so") or (path.is_dir() if namespaces else (path / "__init__.py").exists())
+    }
+
+
+def alike(ours: Installed, theirs: Installed, loaded: Collection[str], sought: Collection[str]) -> bool:
+    """The ``loaded`` modules must come from equal entries of the two locks. The ``sought`` must be in both or none."""
+    if ours.lock is None or theirs.lock is None:
+        return False
+    differing = {name for name, _ in _entries(ours.lock).items() ^ _entries(theirs.lock).items()}
+    files = {path for path, _ in ours.lock.patched.items() ^ theirs.lock.patched.items()}
+    for side, lock in ((ours, ours.lock), (theirs, theirs.lock)):
+        for name in differing & lock.versions.keys():
+            if not (own := _files_of(name, side.folder)):
+                return False
+            files |= own
+    return (
+        not {path.partition("/")[0].partition(".")[0] for path in files}.intersection(loaded)
+        and _path_files(ours.folder) == _path_files(theirs.folder)
+        and modules_in(ours.folder, sought) == modules_in(theirs.folder, sought)
+    )
+
+
+def _entries(lock: Lock) -> dict[str, tuple[object, ...]]:
+    digests, sources = contents.digests(lock.packages), {source.package: source for source in lock.sources}
+    return {
+        name: (version, digests.get(name), sources.get(name), lock.claims.get(name))
+        for name, version in lock.versions.items()
+    }
+
+
+def _files_of(package: str, folder: Path) -> set[str]:
+    from importlib.metadata import distributions
+
+    return {str(file) for found in distributions(name=package, path=[str(folder)]) for file in found.files or ()}
+
+
+def _path_files(folder: Path) -> dict[str, bytes]:
+    return {path.name: path.read_bytes() for path in folder.glob("*.pth")}

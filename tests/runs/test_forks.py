@@ -1,0 +1,69 @@
+"""A forked run measures its own environment's code, and leaves no more trace than a cold one."""
+
+import pytest
+from support.stated import SCRIPT
+from support.versions import GitRepo, pyproject
+
+import bisect_vram
+from bisect_vram.runs.isolation import mechanisms
+from bisect_vram.support.sizes import MIB
+
+TORCH = """
+import types
+_C = types.SimpleNamespace(_cuda_isInBadFork=lambda: False)
+cuda = types.SimpleNamespace(_lazy_call=lambda call: None)
+"""
+
+
+def with_torch(bench, more="", files=None, **options):
+    """Options with a torch that runs ``more`` as it is imported."""
+    torch = {"torch/__init__.py": TORCH + more, "torch/_dynamo.py": ""}
+    bench.index.add("torch", "2.4.1", torch | (files or {}))
+    return bench.options(jobs=1, with_=["torch==2.4.1"], explain=False, **options)
+
+
+def test_two_commits_of_a_package_that_torch_imports_are_told_apart(bench):
+    """They have the same ``__init__.py``, and so the same inode of it."""
+    repo = GitRepo(bench.folder / "core")
+    files = {"pyproject.toml": pyproject("core"), "core/__init__.py": "from .sizes import MIB"}
+    good = repo.commit("good", files | {"core/sizes.py": "MIB = 100"})
+    bad = repo.commit("bad", {"core/sizes.py": "MIB = 900"})
+    bench.write(SCRIPT)
+    options = with_torch(bench, "import core", repo=str(repo))
+    result = bisect_vram.run("core", f"{good}..{bad}", bench.script, options=options)
+    assert [(point.metrics["peak"], point.forked) for point in result.points] == [(100 * MIB, True), (900 * MIB, True)]
+
+
+def test_a_forked_figure_never_answers_for_a_cold_one(bench, monkeypatch):
+    options = with_torch(bench)
+    monkeypatch.delenv("BISECT_VRAM_COLD", raising=False)
+    first = bisect_vram.run("tiny", "1.0..1.1", bench.script, options=options)
+    assert [point.forked for point in first.points] == [True, True]
+    alone = bench.measure(with_=["torch==2.4.1", "tiny==1.1"], as_of=first.as_of)
+    assert (alone.packages, alone.forked) == (first.points[1].packages, False)
+    monkeypatch.setenv("BISECT_VRAM_COLD", "1")
+    cold = bisect_vram.run("tiny", "1.0..1.1", bench.script, options=options)
+    assert ([point.forked for point in cold.points], cold.counts.cached) == ([False, False], 0)
+    assert cold.command[:3] == ["env", "BISECT_VRAM_COLD=1", "bisect-vram"]
+
+
+@pytest.mark.parametrize("mechanism", ["overlay", "landlock", "redirect"])
+def test_what_imports_write_is_seen_by_the_run_and_discarded(bench, monkeypatch, mechanism):
+    if mechanism != "redirect" and (why := mechanisms.obstacle(mechanism)):
+        pytest.skip(why)
+    monkeypatch.setenv(mechanisms.VARIABLE, mechanism)
+    names = ["by-import", "by-pth", *["by-native-code"] * (mechanism != "redirect")]
+    files = [bench.project / name for name in names]
+    for file in files:
+        file.write_text("mine")
+    # A child with no variables has no preloaded library, so only the kernel can stop it.
+    native = f"import ctypes, os; os.environ.clear(); ctypes.CDLL(None).system(b'echo lost > {files[-1]}')"
+    more = f"with open({str(files[0])!r}, 'w') as file: file.write('imported')\n"
+    if mechanism != "redirect":
+        more += f"import subprocess, sys; subprocess.run([sys.executable, '-c', {native!r}])"
+    options = with_torch(bench, more, {"start.pth": f"import os; open({str(files[1])!r}, 'w').close()"})
+    bench.write("assert open('by-import').read() == 'imported'")
+    result = bisect_vram.run("tiny", "1.0..1.1", bench.script, options=options)
+    assert [(point.reason, point.forked) for point in result.points] == [(None, True)] * 2
+    assert [file.read_text() for file in files] == ["mine"] * len(files)
+    assert str(files[0]) in result.points[0].discarded
