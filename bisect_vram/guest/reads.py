@@ -1,5 +1,5 @@
 """Adds to a run's journal what the preloaded library cannot see: the variables that Python code reads, which are
-copied once at start-up, and which folders are listed only to find modules.
+copied once at start-up, which folders are listed only to find modules, and which connections are the Hub's.
 """
 
 from __future__ import annotations
@@ -26,6 +26,7 @@ _USES_ONLY = {
     "/subprocess.py": "PATH",
     "/torch/_dynamo/debug_utils.py": "TORCH*",
 }
+_HUB_CODE = ("/huggingface_hub/", os.path.join(protocol.FOLDER, "hub", ""))
 _sifting: set[object] = set()  # the functions in those modules that do so; what the others read counts
 _journal = ""
 _not_inputs: tuple[str, ...] = ()
@@ -61,7 +62,7 @@ def _note(kind: str, name: str) -> None:
 
 
 def _note_variable(kind: str, name: Any = "") -> None:
-    if isinstance(name, (str, bytes)) and (kind, name) not in _noted:
+    if isinstance(name, (str, bytes)) and (Entry.SETTING if kind == Entry.VARIABLE else kind, name) not in _noted:
         frame = sys._getframe(2)
         while frame.f_back and frame.f_code.co_filename in (*_MAPPING_CODE, __file__):
             frame = frame.f_back
@@ -72,6 +73,8 @@ def _note_variable(kind: str, name: Any = "") -> None:
             _note(Entry.VARIABLES_LIKE, known[0])
         elif not reader.startswith(protocol.FOLDER):
             _note(kind, os.fsdecode(name))
+            if kind == Entry.VARIABLE and not reader.startswith(_not_inputs):
+                _note(Entry.SETTING, os.fsdecode(name))
 
 
 class _Copy(dict):  # type: ignore[type-arg]
@@ -118,6 +121,13 @@ def _absolute(path: str) -> str:
     return path
 
 
+def _asked_by_the_hub() -> bool:
+    frame: Any = sys._getframe()
+    while frame and not any(folder in frame.f_code.co_filename for folder in _HUB_CODE):
+        frame = frame.f_back
+    return frame is not None
+
+
 def _watch_imports() -> None:
     """Python lists the script's folder to find modules. What counts is the names that it looks for there."""
     find_spec = FileFinder.find_spec
@@ -133,6 +143,8 @@ def _watch_imports() -> None:
     def audit(event: str, args: tuple[Any, ...]) -> None:
         if event == "os.listdir" and isinstance(args[0], str) and "importlib" in sys._getframe(1).f_code.co_filename:
             _write(Entry.LISTED_FOR_IMPORTS, _absolute(args[0]))
+        elif event == "socket.connect" and _asked_by_the_hub():
+            _write(Entry.CONNECTED_TO_HUB, str(os.fstat(args[0].fileno()).st_ino))
 
     FileFinder.find_spec = noting_find_spec  # type: ignore[method-assign, assignment]
     sys.addaudithook(audit)

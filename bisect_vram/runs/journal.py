@@ -16,11 +16,12 @@ _MOST_ERRORS = 12
 
 
 class Entry(msgspec.Struct):
-    event: Literal["started", "signalled", "died", "error", "fatal"]
+    event: Literal["started", "ended", "replaced", "signalled", "died", "left", "error", "fatal"]
     pid: int
     error: Survived | None = None
     needed: int = 0  # of an error that is out of memory
-    network: bool = False  # of an error: a connection failed or timed out
+    transient: bool = False  # of an error: it is not known to come from the code
+    program: str = ""  # of a process that was left running
     code: int = 0  # of a process that died; a signal is negative
     place: str | None = None  # where its parent was waiting
     texts: list[str] = []  # the error that ended the script, and those that led to it
@@ -35,9 +36,9 @@ def read(folder: Path) -> list[Entry]:
     return entries
 
 
-def network_failed(entries: list[Entry]) -> bool:
-    """Whether the run may go differently once the network is back. A library's own threads do none of its work."""
-    return any(entry.network and entry.error and not entry.error.background for entry in entries)
+def may_go_otherwise(entries: list[Entry]) -> bool:
+    """Whether it went on after an error that may not come again. A library's own threads do none of its work."""
+    return any(entry.transient and entry.error and not entry.error.background for entry in entries)
 
 
 def how_it_ended(code: int) -> str:

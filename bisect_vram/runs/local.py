@@ -12,7 +12,7 @@ from ..devices.base import Device
 from ..envs.build import build
 from ..envs.lock import Environment
 from ..envs.patched import patched_copy
-from ..guest.protocol import VALUES_OFF
+from ..guest.protocol import VALUES_OFF, Entry
 from ..results.result import Measurement, Note
 from ..support import cache
 from ..support.errors import Unresolvable
@@ -20,10 +20,10 @@ from ..support.processes import in_parallel, supervise
 from ..support.progress import Progress
 from ..versions.git import Repository
 from ..workloads import fixtures
-from . import buckets, checkouts, hub_commits, reads, records, stacks
+from . import buckets, checkouts, fates, hub_commits, reads, records, stacks, variables
 from .compile_ahead import compiling_imports
 from .forks import ForkServers, Starter, Unsuitable
-from .isolation import mechanisms
+from .isolation import card, mechanisms
 from .job import Job
 from .launch import Launch
 from .scratch import scratch_folder
@@ -100,7 +100,7 @@ def _forked_or_cold(
                 name: fixtures.materialize(fixture, scratch.folder / "fixtures" / name, progress)
                 for name, fixture in workload.fixtures.items()
             }
-            means = mechanisms.available(progress)
+            means = card.means_for(device, lease, progress)
             began, launch = time.time_ns(), Launch(job, environment, lease, script, scratch, places, means)
             with (
                 servers.starter(launch) if servers else nullcontext() as starter,
@@ -130,9 +130,11 @@ def _run(launch: Launch, began: int, folder: Path, watch: Watch, fork: Starter |
     if fork:
         code = fork(watch.output, watch.tick)
     else:
-        command, variables, plan = launch.command(), launch.variables(), launch.isolation.plan
-        code = supervise(command, env=variables, isolation=plan, on_output=watch.output, on_tick=watch.tick)
-    measurement = _measurement(launch, code, watch)
+        command, given, plan = launch.command(), launch.variables(), launch.isolation.plan
+        code = supervise(command, env=given, isolation=plan, out=launch.out, on_output=watch.output, on_tick=watch.tick)
+    entries = launch.isolation.journal.entries() or []
+    measurement = _measurement(launch, code, watch, entries)
+    measurement.variables = variables.settings_among(name for kind, name in entries if kind == Entry.SETTING)
     measurement.forked = fork is not None
     for name, log in zip(("log", "stdout", "stderr"), (watch.log, *watch.streams), strict=True):
         (folder / f"{name}.txt").write_text(log.text(), encoding="utf-8")
@@ -140,40 +142,42 @@ def _run(launch: Launch, began: int, folder: Path, watch: Watch, fork: Starter |
     measurement.hub_commits = hub_commits.read(launch.out)
     if not launch.job.cloud_credentials:
         buckets.name_the_flag(measurement)
-    _keep_inputs(launch, began, folder / reads.FILE_NAME, watch.progress)
+    _keep_inputs(launch, entries, began, folder / reads.FILE_NAME, watch.progress)
     if launch.job.recorder:
         launch.out.rename(folder / "recording")
     return measurement
 
 
-def _keep_inputs(launch: Launch, began: int, file: Path, progress: Progress) -> None:
+def _keep_inputs(launch: Launch, entries: list[tuple[str, str]], began: int, file: Path, progress: Progress) -> None:
     """A measurement without that file is not reused."""
     file.unlink(missing_ok=True)
     journal, job = launch.isolation.journal, launch.job
     if launch.isolation.means.library and job.environment is None and not job.writable:
-        entries, growing = journal.entries(), [each.folder for each in launch.downloads]
+        growing = [each.folder for each in launch.downloads]
         if entries and job.workload.checkout:
             entries = list(checkouts.read_in_checkout(entries, job.workload.checkout))
         inputs = reads.gather(entries, journal.not_inputs, growing, job.out, began) if entries else None
         if inputs:
             cache.store(file, inputs)
         else:
-            progress.say(f"{job.title}: not all that it read can be known, so it is not cached.")
+            progress.say(
+                f"{job.title}: not all that it read, from files or from servers, can be known, so it is not cached."
+            )
 
 
-def _measurement(launch: Launch, code: int, watch: Watch) -> Measurement:
+def _measurement(launch: Launch, code: int, watch: Watch, entries: list[tuple[str, str]]) -> Measurement:
     if watch.timed_out:
         line = stacks.script_line(watch.stacks, launch.import_path)
         reason = f"still running after {launch.job.timeout:g} seconds" + (f" (at {line})" if line else "")
         measurement = records.transient("timeout", reason)
     elif watch.starved:
-        measurement = records.transient("failed", watch.starved)
+        measurement = records.transient("failed", watch.starved, disturbed=True)
     else:
         workload = launch.job.workload
         last_line = watch.streams[1].last_line() if workload.command else None
-        measurement = records.read(launch.out, workload.processes, code, last_line)
+        measurement = records.read(launch.out, workload.processes, code, last_line, fates.seen_natively(entries))
     measurement.seconds = round(time.monotonic() - watch.began, 2)
-    measurement.host_ram = watch.host_ram
+    measurement.host_ram = watch.ram.most
     said = records.read_notes(launch.out)
     measurement.notes += [*(Note(line.kind, line.message) for line in said[:_MOST_NOTES]), *launch.lease.notes()]
     if launch.job.virtual and not launch.job.value_layer:

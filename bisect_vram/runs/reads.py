@@ -112,16 +112,26 @@ def gather(
     reads = [Entry.CONTENT + path for path in contents] + [Entry.LISTING + path for path in listings]
     reads += [Entry.STATUS + path for path in paths(Entry.STATUS) if path not in contents]
     unseen = any(map(_is_static, named.get(Entry.PROGRAM, ()))) or any(map(_is_stream, contents))
+    unseen = unseen or _asked_a_server(named)
     if unseen or Entry.UNKNOWN in named or len(reads) > _MOST_PATHS or not all(map(_is_text, reads)):
         return None
 
     given = _given_variables()
     inputs = Inputs({}, {name: _variable_state(name, given) for name in _variables_read(named)}, out, lasting.shared())
     growing = tuple(os.path.join(folder, "") for folder in downloads)
+    found = (text.split(" ", 1) for text in named.get(Entry.FOUND, ()))
+    replaced = {str(Path(path)) for state, path in found if inputs.state_of(Entry.STATUS + path) != state}
     for read in sorted(reads):
-        edited = not f"{read[1:]}/".startswith(growing) and _changed_since(read, since_ns)
+        edited = not f"{read[1:]}/".startswith(growing) and (read[1:] in replaced or _changed_since(read, since_ns))
         inputs.paths[read] = "edited during the run" if edited else inputs.state_of(read)
     return inputs
+
+
+def _asked_a_server(named: Mapping[str, Counter[str]]) -> bool:
+    """One that is neither the run's own nor the Hub. It may answer otherwise tomorrow."""
+    own_ports = {text.split()[0] for text in named.get(Entry.LISTENED, ())}
+    connections = (text.split() for text in named.get(Entry.CONNECTED, ()))
+    return any(port not in own_ports and it not in named.get(Entry.CONNECTED_TO_HUB, ()) for port, it in connections)
 
 
 def _variables_read(named: Mapping[str, Counter[str]]) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import zlib
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -14,7 +15,7 @@ from ..results.metrics import AT_END
 from ..results.result import Mark, Measurement, Note, Status
 from ..results.work import Function, Statement, Survived, Swallowed, Work
 from ..support.sizes import MIB
-from . import journal
+from . import fates, journal
 
 _NOT_CACHED = Note("transient", "This may not happen again, so it is not cached.")
 _SEEDED = Note("seeded", "Python's, numpy's and torch's generators start from the same seeds in every run.")
@@ -27,6 +28,7 @@ _CAUGHT = {
 }
 _MOST_ERROR_NOTES = 3
 _IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
+_OF_LAUNCHERS = ("ChildFailedError", "CalledProcessError", "ProcessExitedException")
 _END_METRICS = ("residual", "uncollected", "growth")
 
 
@@ -46,9 +48,10 @@ class _Record(msgspec.Struct):
     status: Status | None = None
     reason: str | None = None
     early: str | None = None
-    transient: bool = False
+    transient: bool = True  # of a failure: it is not known to come from the code
     failed_in: Literal["import", "library", "script"] | None = None
     missing_module: str | None = None
+    pid: int = 0
     workspace: int = 0
     paged: int = 0
     tests: list[str] = []
@@ -62,18 +65,26 @@ class _Record(msgspec.Struct):
     refused: bool = False  # it went on to import torch
 
 
-def transient(status: Status, reason: str) -> Measurement:
+def transient(status: Status, reason: str, disturbed: bool = False) -> Measurement:
     """An outcome that says more about the machine or the network than about the script."""
-    return Measurement(status=status, reason=reason, cacheable=False, notes=[_NOT_CACHED])
+    return Measurement(status=status, reason=reason, cacheable=False, disturbed=disturbed, notes=[_NOT_CACHED])
 
 
-def read(folder: Path, processes: int, exit_code: int, last_line: str | None = None) -> Measurement:
-    """``last_line`` is given for a command, and is the last that it wrote to standard error."""
+def read(
+    folder: Path, processes: int, exit_code: int, last_line: str | None = None, signals: Sequence[journal.Entry] = ()
+) -> Measurement:
+    """``last_line`` is given for a command, and is the last that it wrote to standard error.
+
+    ``signals`` are those that the preloaded library saw.
+    """
     records = []
     paths = [path for name in (PROBE_FILE, WORKER_FILE) for path in folder.glob(name.format("*"))]
     for path in sorted(paths, key=lambda path: path.stat().st_mtime_ns):
-        with suppress(msgspec.DecodeError):
+        try:
             records.append(msgspec.json.decode(path.read_bytes(), type=_Record))
+        except msgspec.DecodeError:
+            return transient("failed", "the figures of one of its processes could not be read", disturbed=True)
+        records[-1].pid = int(path.stem.rpartition("-")[2])
     scripts = [record for record in records if record.script]
     users = sorted((record for record in records if record.metrics["peak"]), key=lambda record: record.rank)
     entries = journal.read(folder)
@@ -97,11 +108,30 @@ def read(folder: Path, processes: int, exit_code: int, last_line: str | None = N
             kind = "caught-oom" if error.out_of_memory else "survived"
             measurement.notes.append(Note(kind, f"The run went on after an error. {_told(error)}."))
         measurement.notes.append(_SEEDED)
-        if journal.network_failed(entries):
+        if journal.may_go_otherwise(entries):
             measurement.cacheable = False
             measurement.notes.append(_NOT_CACHED)
     measurement.used_device = bool(users) or measurement.status == "oom"
-    return measurement
+    entries += signals
+    measured = {record.pid for record in records if record.script}
+    loss = fates.killed(entries, measured)
+    if loss is None and measurement.status == "ok":
+        loss = fates.unfinished(entries, measured, stopped=any(folder.glob(STOPPED_FILE.format("*"))))
+    return _after_loss(measurement, loss) if loss else measurement
+
+
+def _after_loss(measurement: Measurement, loss: fates.Loss) -> Measurement:
+    """Out of memory stands, since more work would not have fitted either. No other figure does."""
+    if measurement.status == "oom":
+        measurement.cacheable = False
+        return measurement
+    failure = transient("failed", loss.reason, loss.disturbed)
+    # A rank's error may be the cause of another's crash, or its effect. A launcher's error only repeats them.
+    if measurement.failed_in and not (measurement.reason or "").startswith(_OF_LAUNCHERS):
+        failure.reason = f"{loss.reason}; {measurement.reason}"
+    failure.work, failure.used_device = measurement.work, measurement.used_device
+    failure.notes += [note for note in measurement.notes if note.kind == "survived"]
+    return failure
 
 
 def _told(error: Survived) -> str:
@@ -164,8 +194,15 @@ def _outcome(scripts: list[_Record], processes: int, exit_code: int) -> Measurem
                 )
     if len(scripts) >= processes:
         return Measurement(status="ok")
-    how = journal.how_it_ended(128 - exit_code if 128 < exit_code < 160 else exit_code)
-    return transient("failed", f"the process {how} before it could be measured")
+    return _ended_with(exit_code, "the process", " before it could be measured")
+
+
+def _ended_with(exit_code: int, who: str, more: str) -> Measurement:
+    """The supervisor, like a shell, gives 128 + N for signal N."""
+    if 128 < exit_code < 160:
+        loss = fates.of_signal(128 - exit_code, who)
+        return transient("failed", loss.reason + more, loss.disturbed)
+    return transient("failed", f"{who} {journal.how_it_ended(exit_code)}{more}")
 
 
 def _command_outcome(
@@ -185,11 +222,11 @@ def _command_outcome(
     if failed:
         return _outcome(failed, processes, exit_code)
     if exit_code:
-        said = f": {last_line[:300]}" if last_line else ""
-        return transient("failed", f"the command {journal.how_it_ended(exit_code)}{said}")
+        return _ended_with(exit_code, "the command", f": {last_line[:300]}" if last_line else "")
     owing = (path.name.rpartition("-")[2] for path in folder.glob(UNFINISHED_FILE.format("*")))
     if not all((folder / PROBE_FILE.format(pid)).exists() for pid in owing):
-        return transient("failed", "a process of the command used the device, and was ended before it was measured")
+        reason = "a process of the command used the device, and was ended before it was measured"
+        return transient("failed", reason, disturbed=True)
     return Measurement(status="ok") if records else transient("failed", "the command ran no Python that was measured")
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 #: These steer torch or a library, so they are part of what a measurement is.
@@ -20,6 +20,8 @@ _DROPPED = re.compile(
     r"|TORCHELASTIC_|CUDA_VISIBLE_DEVICES$|MPLBACKEND$"
 )
 _ALLOCATOR = re.compile(r"ALLOC_CONF|WORKSPACE|MEMORY_CACHING")
+_OURS = ("BISECT_VRAM_COLD", "BISECT_VRAM_VALUES")
+_SETTING = re.compile(r"(?i)-?\d{1,7}(\.\d+)?(e-?\d+)?|true|false|yes|no|on|off|none|(b?float|bf|fp|nf|int)\d+")
 #: The loader reads these before any code of ours can see it do so.
 OF_THE_LOADER = ("LD_PRELOAD", "LD_LIBRARY_PATH")
 _SEARCH_PATHS = (*OF_THE_LOADER, "PATH")
@@ -44,6 +46,18 @@ def steering(virtual: bool = False) -> dict[str, str]:
 
 def allocator_settings() -> dict[str, str]:
     return {name: value for name, value in steering().items() if _ALLOCATOR.search(name)}
+
+
+def to_repeat() -> dict[str, str]:
+    """The user's variables that can change a figure, apart from this machine's paths and its image's versions."""
+    given = steering() | {name: os.environ[name] for name in _OURS if os.environ.get(name)}
+    return {name: value for name, value in given.items() if "/" not in value and not name.endswith("_VERSION")}
+
+
+def settings_among(names: Iterable[str]) -> dict[str, str]:
+    """Those of the user's variables that hold a number, a switch or a dtype. Any other text could be a secret."""
+    given = {name: os.environ.get(name, "") for name in sorted(names) if not _DROPPED.match(name)}
+    return {name: value for name, value in given.items() if _SETTING.fullmatch(value)}
 
 
 def inherited(executable: Path) -> dict[str, str]:

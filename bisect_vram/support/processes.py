@@ -71,15 +71,17 @@ def supervised(
     pass_fds: Sequence[int] = (),
     quiet: bool = False,
     isolation: Path | None = None,
+    out: Path | None = None,
 ) -> Iterator[subprocess.Popen[bytes]]:
     """A command with no input. When the block ends, so have all its processes.
 
-    ``isolation`` is a file with a plan for ``guest/boot/isolate.py``.
+    ``isolation`` is a file with a plan for ``guest/boot/isolate.py``. ``out`` is where a measured run's guests write.
     """
     check_cancelled()
     lifeline, held = os.pipe()
     own = {name: os.environ[name] for name in ("PATH", "LD_LIBRARY_PATH") if name in os.environ}
     own |= {"ISOLATION": str(isolation)} if isolation else {}
+    own |= {"OUT": str(out)} if out else {}
     output = subprocess.DEVNULL if quiet else subprocess.PIPE
     with open(held, "wb") as hold:
         with open(lifeline, "rb"):
@@ -164,13 +166,14 @@ def supervise(
     on_output: Callable[[bytes, bool], None],
     on_tick: Callable[[int], bool] = lambda pid: True,
     isolation: Path | None = None,
+    out: Path | None = None,
 ) -> int:
     """Run a command with no input and return its exit status, 128 + N for signal N.
 
     ``on_output`` gets each piece of output, and whether it is from standard error. ``on_tick`` is called ten times a
     second with the root of the process tree; the tree is killed when it returns false.
     """
-    with supervised(command, env=env, cwd=cwd, isolation=isolation) as process:
+    with supervised(command, env=env, cwd=cwd, isolation=isolation, out=out) as process:
         assert process.stdout and process.stderr
         pump(process.pid, process.stdout, process.stderr, on_output, on_tick)
     return process.returncode

@@ -52,6 +52,7 @@ def test_os_exit(bench):
 
 @pytest.mark.parametrize(("ending", "status"), [("", "ok"), ("os.abort()", "failed")])
 def test_children_and_daemons_end_with_the_run(bench, ending, status):
+    """Neither is a Python by then, so neither could have been measured."""
     bench.write(f"""
 import signal, subprocess
 subprocess.Popen(["sleep", "600"], start_new_session=True)
@@ -61,7 +62,7 @@ if os.fork() == 0:
         os._exit(0)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     raise_flag("daemon")
-    time.sleep(600)
+    os.execvp("sleep", ["sleep", "600"])
 while not flag("daemon"):
     time.sleep(0.01)
 {ending}

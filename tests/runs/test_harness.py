@@ -16,10 +16,11 @@ ALL_OK = ["ok"] * 3
 STALL = """
 if tiny.__version__ == "1.1" and not flag("go"):
     import subprocess
-    subprocess.Popen(["sleep", "600"], start_new_session=True)
+    child = subprocess.Popen(["sleep", "600"], start_new_session=True)
     raise_flag("stalled")
     while not flag("go"):
         time.sleep(0.02)
+    child.kill()
 """
 
 

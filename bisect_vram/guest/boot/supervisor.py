@@ -1,8 +1,8 @@
 """``supervisor.py FD COMMAND...``: run a command, and leave none of its descendants behind.
 
 They are ended when the command exits, or when the pipe ``FD`` closes, as it does if the harness dies in any way.
-If ``$ISOLATION`` names a plan, the command runs under it. This file runs on its own, with the standard library
-only, on Python 3.8+.
+If ``$ISOLATION`` names a plan, the command runs under it. If ``$OUT`` names the folder of a measured run, what that
+leaves running gets a while to finish. This file runs on its own, with the standard library only, on Python 3.8+.
 """
 
 from __future__ import annotations
@@ -15,14 +15,16 @@ import sys
 import time
 
 _PR_SET_CHILD_SUBREAPER = 36
+_GRACE_SECONDS = 10  # Helpers such as the resource tracker of multiprocessing end soon after the script does.
+_JOURNAL_FILE, _STOPPED = "journal.jsonl", "stopped-"  # as in protocol.py
 
 
-def _children() -> list[int]:
+def _children(parent: int) -> list[int]:
     found = []
     for name in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else []):
         try:
             with open(f"/proc/{name}/stat", "rb") as file:
-                if int(file.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                if int(file.read().rpartition(b")")[2].split()[1]) == parent:
                     found.append(int(name))
         except (OSError, IndexError):
             continue
@@ -45,7 +47,7 @@ def _end_descendants(group: int) -> None:
                 continue
         except ChildProcessError:
             return
-        for pid in _children():
+        for pid in _children(os.getpid()):
             _kill(pid)
         time.sleep(0.005)
 
@@ -65,7 +67,39 @@ def adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def guard(lifeline: int, child: int) -> int:
+def _tell(out: str, event: str, pid: int, **details: object) -> None:
+    import json
+
+    with open(os.path.join(out, _JOURNAL_FILE), "a", encoding="utf-8") as file:
+        file.write(json.dumps({"event": event, "pid": pid, **details}) + "\n")
+
+
+def _tell_left(out: str, parent: int) -> None:
+    for pid in _children(parent):
+        try:  # noqa: SIM105
+            _tell(out, "left", pid, program=ascii(os.path.basename(os.readlink(f"/proc/{pid}/exe")))[1:-1])
+        except OSError:  # It has just ended. If it was a Python that did not say so, the harness misses it.
+            pass
+        _tell_left(out, pid)
+
+
+def _wait_for_orphans(out: str, lifeline: int) -> None:
+    """Tell the run's journal how each ended, or that it did not."""
+    stopped = any(name.startswith(_STOPPED) for name in os.listdir(out))
+    deadline = time.monotonic() + (0 if stopped else _GRACE_SECONDS)
+    while True:
+        try:
+            pid, status = os.waitpid(-1, os.WNOHANG)
+        except ChildProcessError:
+            return
+        if pid:
+            code = os.WEXITSTATUS(status) if os.WIFEXITED(status) else -os.WTERMSIG(status)
+            _tell(out, "died" if code else "ended", pid, code=code)
+        elif time.monotonic() >= deadline or select.select([lifeline], [], [], 0.01)[0]:
+            return _tell_left(out, os.getpid())
+
+
+def guard(lifeline: int, child: int, out: str | None = None) -> int:
     """Wait for a child that leads a process group. Returns its exit status, 128 + N for signal N."""
     woken, wake = os.pipe()
     os.set_blocking(wake, False)
@@ -76,6 +110,8 @@ def guard(lifeline: int, child: int) -> int:
         while True:
             pid, status = os.waitpid(child, os.WNOHANG)
             if pid:
+                if out and not status:
+                    _wait_for_orphans(out, lifeline)
                 return os.WEXITSTATUS(status) if os.WIFEXITED(status) else 128 + os.WTERMSIG(status)
             if lifeline in select.select([lifeline, woken], [], [])[0]:
                 return 128 + signal.SIGKILL
@@ -104,10 +140,11 @@ def main(lifeline: int, command: list[str]) -> int:
         print(f"cannot guard the files: {error}", file=sys.stderr)
         return 126
     try:
-        return guard(lifeline, os.posix_spawnp(command[0], command, variables, setpgroup=0, setsigdef=restored))
+        child = os.posix_spawnp(command[0], command, variables, setpgroup=0, setsigdef=restored)
     except OSError as error:
         print(f"cannot run {command[0]}: {error.strerror}", file=sys.stderr)
         return 127
+    return guard(lifeline, child, os.environ.get("OUT"))
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
 """The processes that a script starts: how they end, and their figures when they are killed.
 
-A worker saves its figures whenever they rise. Whoever signals it first waits for it to save once more.
+A worker saves its figures whenever they rise. Whoever signals it first waits for it to save once more. Each end goes
+into the journal, since a run counts only if all its processes are accounted for.
 """
 
 from __future__ import annotations
 
+import atexit
 import os
 import signal
 import sys
@@ -22,6 +24,7 @@ _PATIENCE_SECONDS = 10  # A worker that is being recorded has a snapshot to take
 _HARMLESS_SIGNALS = (0, signal.SIGCONT, signal.SIGCHLD, signal.SIGWINCH)
 
 ended_in_order = True  # so far as is known
+_parent = 0
 
 
 def _saved_file(pid: int | str) -> str:
@@ -55,11 +58,18 @@ def ask_to_save(pids: list[int] | None = None) -> None:
                 time.sleep(0.005)
 
 
+def _note_parent() -> None:
+    global _parent
+    _parent = os.getppid()
+
+
 def watch(save: Callable[[], None]) -> None:
     def kill(original: Any, pid: int, number: int) -> None:
         if number not in _HARMLESS_SIGNALS:
             if pid == os.getpid():
                 save()
+                if os.getppid() != _parent:  # Helpers such as inductor's end themselves so, once the script has gone.
+                    journal.add("ended")
             else:
                 ask_to_save([pid])
                 journal.add("signalled", pid)
@@ -86,6 +96,16 @@ def watch(save: Callable[[], None]) -> None:
         _crashed(error)
         original(kind, error, error.__traceback__)
 
+    def execute(original: Any, *args: Any, **kwargs: Any) -> None:
+        save()
+        journal.add("replaced")
+        original(*args, **kwargs)
+
+    _note_parent()
+    os.register_at_fork(after_in_child=_note_parent)
+    atexit.register(journal.add, "ended")
+    replace(os, "execv", execute)
+    replace(os, "execve", execute)
     replace(os, "kill", kill)
     replace(os, "killpg", kill_group)
     replace(os, "waitpid", waitpid)
@@ -95,7 +115,9 @@ def watch(save: Callable[[], None]) -> None:
 
 
 def _reaped(pid: int, status: int) -> None:
-    if pid and status and not os.WIFSTOPPED(status) and not os.WIFCONTINUED(status):
+    if pid and not status:
+        journal.add("ended", pid)
+    elif pid and not os.WIFSTOPPED(status) and not os.WIFCONTINUED(status):
         code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
         journal.add("died", pid, code=code, place=places.here())
 
