@@ -9,6 +9,9 @@ from msgspec import Struct
 from ..results.result import Moves, Note
 from ..support.cache import digest
 
+#: Names the releases of torch to choose among, in place of those that are downloaded already.
+TORCHES_VARIABLE = "BISECT_VRAM_TORCHES"
+
 
 class Source(Struct, kw_only=True, frozen=True):
     """A package taken from a commit."""
