@@ -95,9 +95,9 @@ class ForkServers:
         return self._ceilings.get(repro) != 0
 
     def may_have_caused(self, failure: Measurement) -> bool:
-        """Not an import that failed, nor a failure that a cold start has already been seen to repeat."""
+        """Not a kill, an import that failed, or a failure that a cold start has already been seen to repeat."""
         of_an_import = (failure.reason or "").startswith(("ImportError", "ModuleNotFoundError", "SyntaxError"))
-        return not of_an_import and _kind_of(failure) not in self._true_failures
+        return not (failure.disturbed or of_an_import) and _kind_of(failure) not in self._true_failures
 
     def learn(self, forked: Measurement, cold: Measurement) -> None:
         if cold.status == "failed" and cold.failed_in and _kind_of(cold) == _kind_of(forked):
