@@ -27,7 +27,7 @@ class Lease(Protocol):
 
     @property
     def shared(self) -> bool:
-        """Whether another program used the card, and so may be why the run ran out of memory."""
+        """Whether other programs took so much of the card that running out of memory says nothing of the run."""
 
     def poll(self, pids: Collection[int]) -> None:
         """Called several times a second with the processes of the run."""

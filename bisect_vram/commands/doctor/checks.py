@@ -102,7 +102,7 @@ def _virtual(environment: Environment | None, progress: Progress) -> tuple[Statu
 def _physical(environment: Environment | None, progress: Progress) -> tuple[Status, str]:
     device = devices.choose("cuda", None, progress)
 
-    from ...devices.physical.caps import default_capacity
+    from ...devices.physical.caps import is_needed
     from ...devices.physical.survey import survey
     from ...devices.physical.usage import other_users
 
@@ -115,7 +115,7 @@ def _physical(environment: Environment | None, progress: Progress) -> tuple[Stat
         if failure := card.why_cuda_fails(means if means.guards_all else None, lease):
             raise Error(f"{sentences[0]} CUDA does not start on it: {failure}.")
     sentences += filter(None, [means.detour, means.detour and means.warning])
-    if default_capacity(cards[0]):
+    if is_needed(cards[0]):
         sentences.append(f"Runs are capped at {format_size(info.capacity)}, since it would not refuse more.")
     if environment:
         _measure_on_the_card(environment, progress)

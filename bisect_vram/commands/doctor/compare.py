@@ -80,8 +80,9 @@ def measure_card(
     if checks := [name for name in planted.NAMES if name in names]:
         built = build(used, progress) if isinstance(used, Lock) else used
         figures.checks = planted.run_checks(checks, built, options, progress)
-    failures = [_failure(session, point) for point in points.values() if point.status != "ok"]
-    return figures, used, failures + [f"{name}: {said}" for name, said in figures.checks.items() if said != "ok"]
+    figures.failures = [_failure(session, point) for point in points.values() if point.status != "ok"]
+    failed_checks = [f"{name}: {said}" for name, said in figures.checks.items() if said != "ok"]
+    return figures, used, figures.failures + failed_checks
 
 
 def compare(

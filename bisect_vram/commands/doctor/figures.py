@@ -28,6 +28,7 @@ class CardFigures(Struct, kw_only=True):
     torch: str
     workloads: dict[str, Measured]
     checks: dict[str, str] = {}  # "ok", or what went wrong
+    failures: list[str] = []  # of the workloads that gave no figures
 
 
 def save(figures: CardFigures, folder: Path) -> Path:

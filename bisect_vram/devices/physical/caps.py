@@ -14,25 +14,28 @@ from . import nvml
 from .cards import Card
 
 WSL_DEVICE = "/dev/dxg"
-_CONTEXT = 512 * MIB  # generous, since a run that leaves its context too little would spill
-_KEPT_FOR_THE_HOST = GIB
+CONTEXT = 512 * MIB  # generous, since a run that leaves its context too little would spill
+_FOR_THE_HOST, _ALWAYS_LEFT_FREE = 4 * GIB, GIB
+
+
+def is_needed(card: Card) -> bool:
+    return card.integrated or os.path.exists(WSL_DEVICE)
 
 
 def default_capacity(card: Card) -> int | None:
-    """``None`` for a card that needs no cap. It is the same every day, since it is part of what a run is."""
-    if card.integrated:
-        return card.memory * 3 // 4 // MIB * MIB
-    return card.memory if os.path.exists(WSL_DEVICE) else None
+    """It is the same every day, since it is part of what a run is."""
+    if not card.integrated:
+        return card.memory if is_needed(card) else None
+    kept = min(max(card.memory // 4, _FOR_THE_HOST), card.memory // 2)
+    return (card.memory - kept) // MIB * MIB
 
 
-def room_now(card: Card) -> int | None:
-    """What PyTorch can safely reserve at this moment, on a card that would not refuse more."""
+def free_now(card: Card) -> int:
+    """What other processes leave of the card."""
     if card.integrated:
         import psutil  # It is slow to import, and a cached command runs nothing.
 
-        return int(psutil.virtual_memory().available) - _KEPT_FOR_THE_HOST
-    if not os.path.exists(WSL_DEVICE):
-        return None
+        return max(0, int(psutil.virtual_memory().available) - _ALWAYS_LEFT_FREE)
     with suppress(nvml.NoAnswer):
-        return card.memory - nvml.used_memory(card) - _CONTEXT
-    return card.memory - _CONTEXT
+        return card.memory - nvml.used_memory(card)
+    return card.memory

@@ -14,7 +14,7 @@ from ...results.result import DeviceInfo
 from ...support import cache
 from ...support.errors import Error, InputError
 from ...support.progress import Progress
-from ...support.sizes import MIB, format_size
+from ...support.sizes import GIB, MIB, format_size
 from ..base import Lease, context_allowance
 from . import caps, locks, survey
 from .builds import Builds
@@ -23,6 +23,7 @@ from .usage import CardUsage, other_users
 
 #: GeForce cards have neither link. On a machine with several RTX 40s, accelerate raises unless it is told so.
 _NO_LINKS = {"NCCL_P2P_DISABLE": "1", "NCCL_IB_DISABLE": "1"}
+_DESKTOP = 2 * GIB
 
 
 class PhysicalLease(CardUsage):
@@ -34,18 +35,23 @@ class PhysicalLease(CardUsage):
         self.variables = {"CUDA_VISIBLE_DEVICES": ",".join(names), "CUDA_DEVICE_ORDER": survey.BY_BUS}
         self.guests = [Guest("pin_cards", PinSettings(cards=names, uuids=uuids, order=survey.BY_BUS))]
         self.memory_limit: int | None = None
+        self._capacity = capacity or cards[0].memory
+        self._free = min(map(caps.free_now, cards))
         if capacity:
             self.guests.append(Guest("cap", CapSettings(capacity=capacity, limit=self._limit(capacity))))
+        if cards[0].integrated and self._free < self._capacity:
+            left = f"{format_size(self._free)} of its {format_size(self._capacity)}"
+            self.found_busy = f"Other processes use the host's memory, which leaves the {cards[0].name} {left}."
 
     def _limit(self, capacity: int) -> int:
-        """What PyTorch may reserve: the capacity less a context, and never more than is safe at this moment."""
+        """What PyTorch may reserve: the capacity less a context, and no more than is safe at this moment."""
         whole = capacity - context_allowance(capacity)
-        rooms = [room for room in map(caps.room_now, self.cards) if room is not None]
-        limit = max(MIB, min([whole, *rooms]))
-        if limit < whole and self.cards[0].integrated:
-            room = f"{format_size(limit)} of its {format_size(capacity)}"
-            self.found_busy = f"Other processes use the host's memory, which leaves the {self.cards[0].name} {room}."
-        return limit
+        return max(MIB, min(whole, self._free - caps.CONTEXT)) if caps.is_needed(self.cards[0]) else whole
+
+    @property
+    def shared(self) -> bool:
+        """A desktop's share does not count: it is part of the machine."""
+        return self._capacity - self._free > max(_DESKTOP, self._capacity // 10) or self.was_joined()
 
 
 class PhysicalDevice:

@@ -70,24 +70,23 @@ class CardUsage:
             return "NVML lists processes under ids from outside this container"
         return self._failure or "NVML never listed the process; it may be in a container, or too brief"
 
-    @property
-    def shared(self) -> bool:
-        """Asked once the run has ended.
+    def was_joined(self) -> bool:
+        """Whether another program began to use the cards during the run, which has ended.
 
         In a container NVML lists our processes under the host's ids, so an unknown id proves nothing. Another program
         shows by outlasting the run, or by making more processes on the card than the run had.
         """
-        if self.found_busy or self._listed() - self._ours:
+        if self._listed() - self._ours - self._earlier:
             return True
         if self._peaks.keys() & self._ours:
             return bool(self._newcomers())
         return self._most_strangers > max(self._most_ours, len(self.cards))
 
     def notes(self) -> list[Note]:
-        if not self.shared:
+        if not (self.found_busy or self.was_joined()):
             return []
         sharing = self.found_busy or "Another process began to use the card during the run."
-        return [Note("shared-card", f"{sharing} Allocated bytes hold, but running out of memory may be their doing.")]
+        return [Note("shared-card", f"{sharing} Allocated bytes hold, but the run had less room.")]
 
     def _newcomers(self) -> set[int]:
         return self._peaks.keys() - self._ours - self._earlier
