@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 
 from ..results.findings import deciding_scans
 from ..results.options import Options
-from ..results.result import Result
+from ..results.result import Note, Result
 from ..session.session import Session
 from ..support.errors import Exit
 from ..versions.index import parse_version
@@ -58,6 +58,9 @@ def package_of(requirement: str) -> str:
 def finish(session: Session, result: Result, words: Sequence[str], options: Options, args: Sequence[str]) -> Result:
     if exit_code(result) == Exit.NO_ANSWER:
         blame_the_card(session, result)
+    used = {each.name for point in result.points for each in point.hub_commits}
+    for name in sorted(options.hub_commits.keys() - used):
+        result.notes.append(Note("hub-commit", f"--hub-commit names {name}, which no run asked the Hub for."))
     result.command = repeating(words, options, result, args)
     result.notes += filter(None, [bearing(result)])
     return save(result, session.logs, options)

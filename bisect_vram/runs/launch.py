@@ -88,6 +88,7 @@ class Launch:
             *environment.site_packages,
             library,
             *cache_without_copies(job),
+            *(Path(each.folder, ".locks") for each in self.downloads),  # Another run may touch one at any time.
             shipped.PACKAGE,
             shipped.folder("repros"),
             *shared,
