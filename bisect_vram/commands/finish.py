@@ -18,6 +18,7 @@ from ..versions.index import parse_version
 from ..workloads.workload import COMMAND
 from .bearing import bearing
 from .fallback import blame_the_card
+from .repeat import with_variables
 
 
 def flags(flag: str, values: Sequence[str]) -> list[str]:
@@ -48,7 +49,7 @@ def repeating(words: Sequence[str], options: Options, result: Result, args: Sequ
             python=options.python or python,
             with_=[*others, f"torch=={torch.public}"] if torch else options.with_,
         )
-    return ["bisect-vram", *words, *options.flags(), *(["--", *args] if args else [])]
+    return with_variables(["bisect-vram", *words, *options.flags(), *(["--", *args] if args else [])], result)
 
 
 def package_of(requirement: str) -> str:
