@@ -186,7 +186,7 @@ def test_later_runs_share_what_the_first_imported_before_it_used_the_device(inde
 
 def test_what_is_held_at_the_last_line_is_judged_when_nothing_else_moves(index, tmp_path):
     (tmp_path / "train.py").write_text(SCRIPT.replace("bvtest_core.train()", "reference = bvtest_core.train()"))
-    for version, line in (("1.0", "return weights, weights.clone()"), ("1.1", "weights.clone(); return weights")):
+    for version, line in (("1.0", "return [weights, weights.clone()]"), ("1.1", "weights.clone(); return [weights]")):
         index.add("bvtest-core", version, {"bvtest_core.py": CORE.format(line)})
     result = bisect_vram.run("bvtest-core", "1.0..1.1", "train.py", options=bisect_vram.Options(device="virtual"))
     [change] = result.changes

@@ -120,7 +120,7 @@ def test_256_mib_is_a_change_at_any_percentage_and_less_is_given_in_bytes(stated
 #: The two versions keep apart for two runs each, as a toss of the clock does one time in eight.
 UNLUCKY = """\
 from _bisect_vram.probe import meter, process
-with open(os.environ["BISECT_VRAM_SHARED"] + "/tally") as tally:
+with open({tally!r}) as tally:
     runs = tally.read().split().count(tiny.__version__)
 size = (300 if tiny.__version__ == "1.1" and runs <= 2 else 100) << 20
 process.meter._peaks[0] = meter.Counters(size, size)
@@ -132,7 +132,14 @@ process.meter._peaks[0] = meter.Counters(size, size)
     [("time.sleep(0)", 1), ("time.time_ns()", 0), ("from datetime import datetime as day; day.now()", 0)],
 )
 def test_a_script_that_reads_the_clock_gets_more_repeats(bench, line, changes):
-    bench.write(UNLUCKY + line)
+    bench.write(UNLUCKY.format(tally=str(bench.signals / "tally")) + line)
     result = bisect_vram.run("tiny", "1.0..1.1", bench.script, options=bench.options(explain=False))
-    assert len(result.changes) == changes
+    assert len(result.changes) == changes, sentence(result)
     assert (len(bench.tally) == 4) == bool(changes)
+
+
+def test_a_measurement_names_an_error_that_the_script_swallowed(stated, tmp_path):
+    publish(stated, [100])
+    (tmp_path / "repro/run.py").write_text(SCRIPT + "try: core.train()\nexcept Exception: pass")
+    said = sentence(bisect_vram.measure("repro/", options=bisect_vram.Options(device="virtual", explain=False)))
+    assert "though it swallowed an error at run.py:5 (AttributeError: " in said

@@ -7,6 +7,7 @@ from itertools import takewhile
 from ...results.labels import is_commit
 from ...results.metrics import AT_END
 from ...results.result import Blame, Change, Commit, Gate, Point, Result, Scan, Threshold
+from ...results.work import Work
 from ...support.sizes import format_size
 from ..render.words import STATUS, count, moves, one_line, series, short, with_article
 from . import arguments, coverage, fit, growth, paging, room
@@ -358,9 +359,15 @@ def _measurement(view: ResultView, point: Point) -> str:
             parts.append(f"leaves {left} in VRAM")
     if metrics.get("growth", 0) > 0:
         parts.append(f"leaks {format_size(metrics['growth'])} with each further run")
-    crashes = point.work.crashes if point.work else []
-    crashed = f"a {crashes[0].within} of it failed{_because(crashes[0].error)}" if crashes else ""
-    return f"{name} {series(parts)}{_aside(crashed)}"
+    return f"{name} {series(parts)}{_aside(_mishap(point.work or Work()))}"
+
+
+def _mishap(work: Work) -> str:
+    """An error that may have left a part of the script unmeasured."""
+    if work.crashes:
+        return f"a {work.crashes[0].within} of it failed{_because(work.crashes[0].error)}"
+    own = next((error for error in work.swallowed if error.own), None)
+    return f"it swallowed an error at {short(own.file)}:{own.line}{_because(own.error)}" if own else ""
 
 
 def _gates(gates: list[Gate]) -> list[str]:

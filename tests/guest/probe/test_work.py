@@ -121,7 +121,9 @@ def points(tmp_path_factory):
 
 
 def verdict(points, case):
-    return compare(Reading.of([points["plain"]]), Reading.of([points[case]]), "peak", bisect_vram.Threshold())
+    """The script allocates in threads, so a verdict takes five runs a side."""
+    before, after = (Reading.of([points[name]] * 5) for name in ("plain", case))
+    return compare(before, after, "peak", bisect_vram.Threshold())
 
 
 @pytest.mark.parametrize("case", LESS)
