@@ -64,13 +64,12 @@ def watch(follow: Callable[[Any], Any]) -> None:
 
 def watch_device(torch: Any, needed: Callable[[str], int]) -> None:
     """Python builds the exception only when it gets that far, which cuDNN's own retries never do."""
-    kind = getattr(torch.cuda, "OutOfMemoryError", None)
 
     def created(original: Any, error: BaseException, *args: Any) -> None:
         original(error, *args)
         size = needed(str(error))
-        if size:
+        if size or failure.ran_out_uncounted(error):
             survived("library", error, places.here(), size)
 
-    if kind is not None:
+    for kind in filter(None, [getattr(torch.cuda, "OutOfMemoryError", None), getattr(torch, "AcceleratorError", None)]):
         replace(kind, "__init__", created)

@@ -43,7 +43,7 @@ class Meter:
         self._charted_peak = 0
         self.lock = threading.RLock()
 
-    def attach(self, torch: Any, memory_limit: int | None) -> None:
+    def attach(self, torch: Any) -> None:
         self.torch = torch
         self._counters = PeakCounters(torch, lambda: self.lock, self.read)
         # Before 2.1, the allocator holds its lock while it takes the GIL for an observer or for its history. A reading
@@ -51,20 +51,15 @@ class Meter:
         self._may_observe = not hasattr(torch._C, "_cuda_recordMemoryHistory")
         if not self._may_observe:
             replace(torch._C, "_cuda_recordMemoryHistory", self._stop_sampling)
-        torch.cuda._lazy_call(lambda: self._device_ready(memory_limit))
+        torch.cuda._lazy_call(self._device_ready)
 
     def _stop_sampling(self, record_history: Any, *args: Any) -> Any:
         with self.lock:
             self._may_sample = False
         return record_history(*args)
 
-    def _device_ready(self, memory_limit: int | None) -> None:
+    def _device_ready(self) -> None:
         cards = self.torch._C._cuda_getDeviceCount()
-        if memory_limit:
-            for card in range(cards):
-                total = self.torch.cuda.get_device_properties(card).total_memory
-                with self.torch.cuda.device(card):  # Some releases leave the card current, and "cuda" would mean it.
-                    self.torch.cuda.set_per_process_memory_fraction(min(1.0, memory_limit / total), card)
         self.timeline.add(time.monotonic() - self.began, 0, 0)
         self.cards = cards
         if self._may_observe and hasattr(self.torch._C, "_cuda_attach_out_of_memory_observer"):

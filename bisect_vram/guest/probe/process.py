@@ -99,7 +99,7 @@ def runs_script() -> bool:
 
 
 def _attach(torch: Any) -> None:
-    meter.attach(torch, settings["memory_limit"])
+    meter.attach(torch)
     errors.watch_device(torch, meter.needed)
     optimizer_steps.watch(torch, _on_step)
     nvtx_mark = torch.cuda.nvtx.mark
