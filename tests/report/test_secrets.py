@@ -45,7 +45,7 @@ def core(stated):
 
 
 def test_a_scripts_secrets_go_from_its_source_and_from_the_log_that_prints_them_bare(core, capfd):
-    Path("settings.py").write_text(f"COMET_API_KEY = {key('module')!r}\n")
+    Path("settings.py").write_text(f"# coding: latin-1\nCOMET_API_KEY = 'é{key('module')}'\n", "latin-1")
     Path("run.yaml").write_text("logging:\n  db_password: swordfish\n")
     Path("train.py").write_text(f"""\
 import argparse, dataclasses, os, settings

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from importlib.util import decode_source
 from pathlib import Path
 from urllib.parse import quote
 
@@ -55,7 +56,8 @@ def remember_files(scripts: Iterable[Path], words: Sequence[str]) -> None:
 
 
 def remember_source(data: bytes) -> None:
-    _given.update(found_in(data.decode("utf-8-sig", "replace")))
+    with suppress(SyntaxError, UnicodeError):  # Python could not read it either.
+        _given.update(found_in(decode_source(data)))
 
 
 def known(found: Iterable[Secret] = ()) -> set[Secret]:
