@@ -11,10 +11,9 @@ import functools
 import math
 from typing import Any, NamedTuple
 
-import torch
-
 from . import budget, notes
 from .hollow import extent, is_dense
+from .unpatched import torch
 
 _SWEEP_EVERY = 128 << 20
 

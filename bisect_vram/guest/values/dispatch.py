@@ -11,7 +11,7 @@ import traceback
 import warnings
 from typing import Any, Callable, Dict, Iterator, NamedTuple, Sequence
 
-import torch
+from .unpatched import torch
 
 Args = Sequence[Any]
 Kwargs = Dict[str, Any]

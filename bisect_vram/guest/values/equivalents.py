@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
-import torch
+from .unpatched import torch
 
 
 def _convolution(a: dict[str, Any], transposed: bool = False) -> Any:

@@ -6,11 +6,10 @@ import ctypes
 import functools
 from typing import Any, Callable
 
-import torch
-
 from . import contents, invented, steps, transfers
 from .dispatch import Args, Kwargs, Operator, leaves
 from .hollow import extent, is_dense
+from .unpatched import torch
 
 # The largest messages that the virtual NCCL delivers (csrc/collectives.c).
 _MOST_FLOAT_BYTES = 1 << 20

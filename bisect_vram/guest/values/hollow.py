@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 import os
 import sys
 from types import FrameType
 from typing import Any
 
-import torch
+from torch.multiprocessing.reductions import StorageWeakRef
 
 from . import pages
 from .dispatch import Args, Kwargs, Operator
+from .unpatched import torch
 
 LARGE = 256 << 10
 """Bytes from which asking the kernel is cheaper than copying."""
 
+_FORGET_EVERY = 1024
 _INITIALISERS = ("reset_parameters", "_init_weights", "init_weights", "_initialize_weights")
 _INIT_MODULE = os.path.join("torch", "nn", "init.py")
 _init_bytes_left = 256 << 20
+
+_remembered = itertools.count(1)
+_cleared: dict[int, tuple[Any, bool | None]] = {}
+"""By host storage whose pages were given back: a weak reference to it, and whether its zeros are made up."""
 
 
 def extent(tensor: Any) -> int:
@@ -51,8 +58,10 @@ def is_zero(tensor: Any) -> bool:
 
 
 def is_hollow(tensor: Any) -> bool:
-    """Whether a zero tensor was never written, like a hole in a checkpoint, rather than filled with zeros."""
-    size = extent(tensor)
+    """Whether a zero tensor stands for other values, like a hole in a checkpoint, or was really filled with zeros."""
+    size, made_up = extent(tensor), is_made_up(tensor)
+    if made_up is not None:
+        return made_up
     return 2 * sum(end - start for start, end in pages.written(tensor.data_ptr(), size)) < size
 
 
@@ -63,11 +72,38 @@ def clear(tensor: Any) -> None:
         tensor.zero_()
 
 
+def remember(tensor: Any, made_up: bool | None) -> None:
+    """Zeros in a part of a storage do not make the rest of it true."""
+    storage = tensor.untyped_storage()
+    if made_up or extent(tensor) == storage.nbytes():
+        _cleared[storage._cdata] = StorageWeakRef(storage), made_up
+    if next(_remembered) % _FORGET_EVERY == 0:
+        for key, (reference, _) in list(_cleared.items()):
+            if reference.expired():
+                _cleared.pop(key, None)
+
+
+def is_made_up(tensor: Any) -> bool | None:
+    """Whether the zeros of a host tensor stand for made-up values. ``None`` if they are not of our making."""
+    return _cleared.get(tensor.untyped_storage()._cdata, (None, None))[1]
+
+
+def zero(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+    """As in ``zeros_like``, with which optimizers make their state."""
+    tensor, *value = args
+    if any(value) or not (is_large(tensor) and is_dense(tensor)):
+        return op.call(keys, args, kwargs)
+    clear(tensor)
+    remember(tensor, made_up=False)
+    return tensor
+
+
 def copy(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     target, source = args[:2]
     alike = isinstance(source, torch.Tensor) and source.shape == target.shape
     if alike and is_large(target) and is_dense(target) and is_zero(source):
         clear(target)
+        remember(target, is_made_up(source))
         return target
     return op.call(keys, args, kwargs)
 

@@ -5,11 +5,10 @@ from __future__ import annotations
 import re
 from typing import Any
 
-import torch
-
 from ..imports import after_import
-from . import foreign, hollow, operators, saving, scalars, transfers
+from . import foreign, hollow, offloaded, operators, saving, scalars, transfers
 from .dispatch import CPU, GPU, OTHER_GPU_LAYOUTS, Handler, has_kernel, hide_from_dynamo, intercept
+from .unpatched import torch
 
 # They write no values, or none in dense tensors.
 _UNTOUCHED = re.compile(
@@ -47,6 +46,8 @@ _ON_GPU_BY_OVERLOAD: dict[str, Handler] = {
 _ON_CPU: dict[str, Handler] = {
     "aten::copy_": hollow.copy,
     "aten::cat": hollow.concatenate,
+    "aten::zero_": hollow.zero,
+    "aten::fill_.Scalar": hollow.zero,
     "aten::uniform_": hollow.initialise,
     "aten::normal_": hollow.initialise,
 }
@@ -80,6 +81,10 @@ def _handlers(qualified: str, name: str) -> dict[int, Handler]:
     handlers[GPU] = _ON_GPU_BY_OVERLOAD.get(qualified) or _ON_GPU.get(name, operators.run)
     if qualified in _ON_CPU:
         handlers[CPU] = _ON_CPU[qualified]
+    elif offloaded.IN_LISTS.fullmatch(name):
+        handlers[CPU] = offloaded.step
+    elif offloaded.ELEMENTWISE.fullmatch(name):
+        handlers[CPU] = offloaded.elementwise
     return handlers
 
 

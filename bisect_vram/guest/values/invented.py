@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import torch
+from .unpatched import torch
 
 _VARIED = 1 << 20
 _GOLDEN = (math.sqrt(5) - 1) / 2

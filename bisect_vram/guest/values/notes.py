@@ -10,12 +10,11 @@ import traceback
 from types import FrameType
 from typing import NamedTuple
 
-import torch
-
 from ..output import note
 from ..probe.places import own_name
 from ..protocol import MADE_UP_VALUE, STEERED_THE_SCRIPT
 from .following import follow
+from .unpatched import torch
 
 _HERE = os.path.dirname(__file__) + os.sep
 _TORCH = os.path.dirname(torch.__file__) + os.sep

@@ -8,14 +8,13 @@ import threading
 import zlib
 from typing import Any, Callable
 
-import torch
-
 from . import budget, contents, costs, equivalents, invented, notes, steps
 from .contents import Blank, Content, View, blocks
 from .costs import Cost
 from .dispatch import Args, Kwargs, Operator, has_kernel, leaves
 from .hollow import extent
 from .steps import OperatorCall, Target, Written
+from .unpatched import torch
 
 _AT_ONCE = 1 << 16
 """Operators on tensors of up to this many elements are redone at once."""

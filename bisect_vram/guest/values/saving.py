@@ -11,9 +11,8 @@ import struct
 from types import ModuleType
 from typing import Any, BinaryIO, Iterator
 
-import torch
-
 from . import hollow
+from .unpatched import torch
 
 _ZEROS = bytes(hollow.LARGE)
 

@@ -7,9 +7,8 @@ from __future__ import annotations
 
 from typing import Any
 
-import torch
-
 from .dispatch import Args, Kwargs, Operator
+from .unpatched import torch
 
 
 def power(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:

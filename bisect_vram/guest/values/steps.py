@@ -9,12 +9,11 @@ import mmap
 from collections import Counter
 from typing import Any, Callable, Iterator, NamedTuple
 
-import torch
-
 from . import budget, contents, invented, notes
 from .contents import Content, View
 from .costs import Cost
 from .dispatch import leaves
+from .unpatched import torch
 
 _GUARDS_ARE_CONTEXTS = hasattr(torch._C._DisableAutocast, "__enter__")
 

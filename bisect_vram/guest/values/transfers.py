@@ -6,11 +6,10 @@ import math
 import threading
 from typing import Any
 
-import torch
-
-from . import budget, contents, costs, hollow, invented, notes, operators, steps
+from . import budget, contents, costs, hollow, invented, notes, offloaded, operators, steps
 from .contents import Content
 from .dispatch import Args, Kwargs, Operator
+from .unpatched import torch
 
 _ALWAYS_KEPT = 1 << 20
 _MOST_UPLOADED = 512 << 20
@@ -153,6 +152,8 @@ def _download(target: Any, source: Any) -> None:
             values, made_up = fetch_or_invent(source, decisive=discrete)
         if values is None:
             hollow.clear(target)
+            if made_up and is_weight:
+                offloaded.arrived(target)
         else:
             target.copy_(values)
     if made_up and is_weight:

@@ -5,6 +5,7 @@ import os
 import tempfile
 from pathlib import Path
 
+import numpy
 import torch
 from _bisect_vram.values import pages
 from checking import notes, ram_growth_under
@@ -108,3 +109,38 @@ def check_safetensors_still_refuses_shared_tensors():
         assert "share memory" in str(error)
     else:
         raise AssertionError("saved")
+
+
+def check_an_offloaded_optimizer_takes_no_ram_and_still_steps_true_parameters():
+    for options in {"fused": True}, {"foreach": False}:
+        on_the_card = torch.empty(1 << 23, device="cuda")
+        large, small = [nn.Parameter(on_the_card.cpu()) for _ in range(16)], nn.Parameter(torch.ones(4))
+        optimizer = torch.optim.AdamW([*large, small], lr=0.5, weight_decay=0, **options)
+        with ram_growth_under(60):  # of 2,048 for weights, gradients and state
+            for _ in range(2):
+                for parameter in large:
+                    parameter.grad = on_the_card.cpu()
+                small.grad = torch.ones(4)
+                optimizer.step()
+        assert small.abs().max() < 1e-5
+    with notes() as told:
+        bool(large[0].cuda()[:8].any())
+    assert len(told) == 1
+
+
+def check_true_values_on_the_host_are_still_computed():
+    arrived = torch.empty(1 << 20, device="cuda").sin().cpu()
+    arrived.numpy()[-1] = 2
+    zeros = torch.zeros(1 << 21)
+    assert (arrived + 1).sum() == (1 << 20) + 2 and (zeros + 1).min() == 1 and zeros.add_(2).max() == 2
+    assert (torch.empty(1 << 20, device="cuda").cpu().fill_(0) + 1).min() == 1
+    with notes() as told:
+        assert not torch.zeros(1 << 21).half().cuda().any()
+    assert told == []
+
+
+def check_made_up_logits_are_joined_for_free():
+    with ram_growth_under(60):
+        logits = torch.empty(2, 1 << 26, dtype=torch.bfloat16, device="cuda").sin().cpu().float().numpy()
+        assert numpy.concatenate((logits, logits), axis=0).shape == (4, 1 << 26)
+    assert numpy.concatenate((numpy.zeros(1 << 20), numpy.ones(1 << 20))).sum() == 1 << 20

@@ -1,6 +1,7 @@
 """True values, made-up ones, and what the user is told."""
 
 import copy
+import functools
 import io
 import sys
 import weakref
@@ -257,3 +258,16 @@ def check_other_devices_layouts_and_modes_still_work():
     assert torch.quantize_per_tensor(torch.ones(2), 0.5, 0, torch.quint8).dequantize().tolist() == [1, 1]
     with torch.inference_mode(), torch.device(GPU), torch.autocast("cuda"), torch.autocast("cpu"):
         assert (torch.full((2, 2), 1.001) @ torch.eye(2)).tolist() == [[1.0009765625] * 2] * 2
+
+
+def check_the_layer_does_not_use_what_the_script_patched():
+    """As ``deepspeed.zero.Init`` does, and a default type."""
+    real = {name: getattr(torch, name) for name in ("arange", "empty", "full", "ones", "tensor", "zeros")}
+    on_the_card = {name: functools.partial(function, device=GPU) for name, function in real.items()}
+    with mock.patch.multiple(torch, **on_the_card, equal=None, result_type=None):
+        torch.set_default_tensor_type(torch.cuda.FloatTensor)
+        try:
+            assert (2 ** torch.ones(3) + torch.zeros(3)).tolist() == [2, 2, 2]
+            assert 0 < unknown(4).mean().item() < 1 and unknown(4, 9).argmax(-1).max() < 9
+        finally:
+            torch.set_default_tensor_type(torch.FloatTensor)
