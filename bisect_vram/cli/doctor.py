@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from ..commands.doctor.compare import Comparison
     from ..envs.lock import Environment
 
+_RUN_SECONDS = 180  # Each workload takes seconds, so one that hangs should not cost a volunteer half an hour.
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -63,7 +65,7 @@ def _compare(args: argparse.Namespace, environment: Environment | None) -> int:
     from ..commands.doctor.compare import compare, measure_card
     from ..results.options import Options
 
-    options = Options(device=args.device.replace("auto", "cuda"), with_=args.with_, fresh=True)
+    options = Options(device=args.device.replace("auto", "cuda"), with_=args.with_, fresh=True, timeout=_RUN_SECONDS)
     progress = common.console_progress(args)
     card, used, failures = measure_card(args.compare, environment, options, progress)
     saved = None
