@@ -32,8 +32,8 @@ while True:
 """
 
 
-def trained(steps):
-    return Measurement(status="ok", metrics={"peak": MIB}, used_device=True, work=Work(steps=steps))
+def trained(steps, **more):
+    return Measurement(status="ok", metrics={"peak": MIB}, used_device=True, work=Work(steps=steps, **more))
 
 
 def fit(line):
@@ -81,6 +81,7 @@ def test_each_version_gets_its_answer_which_was_run_with_the_next_value(stated, 
         ("1..64", lambda n: 0.4 * n * n + 1 if n <= 48 else 6 * n, 64, "may not fit, since 48 takes more than 64"),
         ("1..512", lambda n: 100 + 30 * n if n <= 48 else 5 * n, 200, "201 runs out of memory; not every smaller n"),
         ("1..8", lambda n: 2000 if n == 1 else 200 * n, 5, "not every smaller n fits: 1 runs out of memory"),
+        ("3..4", lambda n: trained(5, stopped=True), 4, "only the first 5 steps were run"),
         ("1..512", lambda n: 100 + 10 * min(n, 4), 512, "the script may ignore or cap n"),
         ("1..512", lambda n: 95 + 10 * n + 0 / (n > 1), 90, "fits n 90 with 5.0 MiB to spare, and 91 runs out"),
         ("3..6", lambda n: 100 * n / (n < 5), None, "n 4 fits, but n 5 could not be measured: division by zero"),

@@ -6,7 +6,7 @@ from ...results.matrix import Cell, MatrixInfo, Regression
 from ...results.result import Change, Point, Result
 from ...support.errors import Exit
 from ...support.sizes import format_size
-from ..content import paging
+from ..content import coverage, paging
 from ..content.verdict import tell
 from ..content.view import ResultView, weight
 from ..render.words import count, one_line, series, short, with_article
@@ -119,6 +119,8 @@ class MatrixView:
         rest = [
             f"{count(n, noun)} {verb.replace('{is}', 'is' if n == 1 else 'are')}" for n, noun, verb in tallies if n > 0
         ]
-        rest = [series(rest, 7), *paging.clauses(self.result)]
+        stopped = [point for point in self.result.points if point.work and point.work.stopped]
+        cut_short = [f"in {count(len(stopped), 'cell')}, {clause}" for clause in coverage.stopped_early(stopped)]
+        rest = [series(rest, 7), *cut_short, *paging.clauses(self.result)]
         cards = series([with_article(card) for card in self.cards], 4)
         return one_line(f"On {cards}, {'; '.join([*clauses, *filter(None, rest)])}.")

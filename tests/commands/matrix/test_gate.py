@@ -85,6 +85,14 @@ def test_a_budget_that_could_not_be_checked_is_no_pass(monday):
     assert night("tue", "mon") == 125 and "it gave no peak@typo" in errors("tue")[0]
 
 
+def test_the_verdict_says_that_a_budget_was_kept_for_a_few_steps_only(monday, monkeypatch):
+    run = Measurement(status="ok", metrics={"peak": MIB}, used_device=True, work=Work(steps=5, stopped=True))
+    monkeypatch.setattr(LocalExecutor, "execute", lambda *_: run)
+    monday.write(BOTH + 'budgets.peak = "1GiB"')
+    assert night("out", None, "--steps=5") == 0
+    assert "in 2 cells, only the first 5 steps were run" in Path("out/report.md").read_text()
+
+
 def test_a_release_that_the_pins_rule_out_is_a_loss_only_when_no_cell_is_left(monday):
     monday.publish("core", "1.2", requires=["dep>=3"])
     monday.publish("dep", "2.0")
