@@ -132,7 +132,8 @@ class Catalog:
 
     def _on_index(self, package: str, refresh: bool) -> list[Candidate] | None:
         try:
-            return index.releases(package, refresh=refresh, progress=self._progress)
+            # An older list will not do for "latest": the night would pass without having seen the new release.
+            return index.public(index.fetch(package).builds) if refresh else index.releases(package)
         except index.UnknownPackage:
             if package not in self.repos:
                 raise

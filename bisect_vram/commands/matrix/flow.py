@@ -21,6 +21,7 @@ from ...support.errors import InputError
 from ...support.progress import Progress
 from ...support.sizes import format_size
 from ..finish import save
+from ..repeat import with_variables
 from ..start import check_out
 from . import file, output, plan, regressions
 from .baseline import same_device
@@ -91,7 +92,7 @@ def run_matrix(
 
         loaded = [grid_plan.workload for grid_plan in cells.grid_plans]
         result = _gather([session.result("matrix", loaded, points=points) for session in cells.sessions], cells.notes)
-        result.command = _command(os.fspath(matrix), baseline, shard, executor, bisect, options)
+        result.command = with_variables(_command(os.fspath(matrix), baseline, shard, executor, bisect, options), result)
         result = conclude(result, info, entries, earlier.matrix.history if earlier and earlier.matrix else [])
         return save(result, {name: log for session in cells.sessions for name, log in session.logs.items()}, options)
 

@@ -157,6 +157,11 @@ def test_a_disturbed_run_is_no_pass(world, monkeypatch, version):
     assert night("out") == 125 and "it was killed" in errors("out")[0]
 
 
+def test_a_night_does_not_pass_on_yesterdays_list_of_releases(monday):
+    monday.index.fault = lambda path: "garbage"
+    assert night("tue", "mon") == 125
+
+
 def test_a_rise_too_noisy_to_confirm_is_no_pass(monday, monkeypatch):
     def execute(_, job, *rest):
         monday.peak = by_core({"1.1": 100 if job.sample % 2 else 200})
