@@ -149,7 +149,6 @@ class ProbeSettings(TypedDict):
     repeat: int
     processes: int
     stop_after_steps: int | None
-    memory_limit: int | None
     modules: dict[str, str]  # module to package, to report the packages that the script never imported
 
 

@@ -165,7 +165,6 @@ class Launch:
             repeat=job.repeat,
             processes=workload.processes,
             stop_after_steps=workload.stop_after_steps,
-            memory_limit=self.lease.memory_limit,
             modules=self._modules(),
         )
         of_device = asking_for(job.stand_ins, self.lease.guests)
@@ -185,7 +184,7 @@ class Launch:
         return str(folder if (folder / "pyvenv.cfg").exists() else self.environment.executable.resolve().parents[1])
 
     def _hub_guest(self) -> Guest:
-        kept = [*self.kept, *(each.folder for each in self.downloads)] if self.isolation.means.guards_all else ["/"]
+        kept = [*self.kept, *(each.folder for each in self.downloads)]
         hub = next((each.folder for each in self.downloads if each.names == lasting.HUB_NAMES), None)
         return hub_guest(self.job.hollow_hub, self.job.hub_commits, kept, hub)
 
