@@ -16,7 +16,10 @@ from ..versions import index
 
 _PASSED_OVER = re.compile(r"WARN `?([\w.-]+==[^\s`]+)`? (.*)")
 #: What a release that arrived whole can be passed over for. A page in place of its metadata has no fields at all.
-_ITS_OWN_FAULT = re.compile(r"has invalid metadata: (?!Metadata field)|has inconsistent metadata|requires Python")
+_ITS_OWN_FAULT = re.compile(
+    r"has invalid metadata: (?!Metadata field)|has inconsistent metadata|requires Python"
+    r"|has an invalid package format: .*\.dist-info"
+)
 _SELECTED = re.compile(r"Selecting: ([\w.-]+)")
 _NONE_FITS = re.compile(r"No compatible version found for: ([\w.-]+)")
 

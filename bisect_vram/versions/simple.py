@@ -92,15 +92,17 @@ def list_files(url: str, settings: IndexSettings) -> list[File]:
     if "json" in response.headers.get("content-type", ""):
         with suppress(ValueError, LookupError, TypeError):
             return [File.from_json_data(file, base_url=response.url) for file in response.json()["files"]]
-    elif _is_whole_listing(response.content.lower(), files := _links(response.content, response.url)):
+    elif _is_whole_listing(response, files := _links(response.content, response.url)):
         return files
     raise TransientError(f"The index at {redact(url)} did not answer with a list of files.", _HINT)
 
 
-def _is_whole_listing(page: bytes, files: list[File]) -> bool:
+def _is_whole_listing(response: requests.Response, files: list[File]) -> bool:
     """A maintenance or login page comes with status 200 too. An index's own page for no files has such a title."""
+    page = response.content.lower()
     lists_files = any(release_of(file.filename) for file in files) or re.search(rb"links for|index of|listing", page)
-    return bool(lists_files) and (b"<html" not in page or b"</html>" in page)
+    has_length = "Content-Length" in response.headers or "Transfer-Encoding" in response.headers
+    return bool(lists_files) and (has_length or b"<html" not in page or b"</html>" in page)
 
 
 def _list_folder(path: Path) -> list[File]:

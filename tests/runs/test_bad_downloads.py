@@ -38,6 +38,10 @@ def test_a_page_in_place_of_a_download_is_no_answer_and_is_forgotten(bench, monk
         else:
             page = index.page
             patch.setattr(index, "page", lambda name: ("text/html", body) if name == part else page(name))
+            if part == "tiny":  # With no length stated, only the page itself shows that it was cut.
+                handler = index.server.RequestHandlerClass
+                send = handler.send_header
+                patch.setattr(handler, "send_header", lambda *it: it[1] == "Content-Length" or send(*it))
         bench.bisect() if part == "tiny" else bench.measure(with_=wanted)
     packages = bench.measure(with_=wanted).packages
     assert (packages["tiny"], packages["needed"]) == ("1.3", "1.1")
@@ -64,6 +68,9 @@ def test_a_matrix_gives_no_answer_for_a_bad_download_and_finds_the_rise_the_next
         stated.add("core", version, {"core.py": f"MIB = {size}"})
     assert night("mon") == 0
     stated.add("core", "1.2", {"core.py": "MIB = 300"})
+    with monkeypatch.context() as patch:
+        patch.setattr(stated, "fault", lambda path: "garbage")
+        assert night("down", "--baseline=mon") == 125, "Monday's list of releases lacks the newest"
     with monkeypatch.context() as patch:
         patch.setitem(stated.files, "core-1.2-py3-none-any.whl", PAGE)
         assert night("tue", "--baseline=mon") == 125
