@@ -50,8 +50,8 @@ def unfinished(entries: Sequence[Entry], measured: Collection[int], stopped: boo
         if entry.event == "left" and _MAY_RUN_PYTHON.fullmatch(entry.program):
             advice = "have the script wait for it, or end it"
             return Loss(f"it left a process running ({entry.program}), which could not be measured; {advice}", True)
-    signalled = {entry.pid for entry in entries if entry.event == "signalled"}
+    told = {*measured, *(entry.pid for entry in entries if entry.event in ("signalled", "left"))}
     last = {entry.pid: entry.event for entry in entries if entry.event not in ("error", "fatal")}
-    if {pid for pid, event in last.items() if event == "started"} - signalled - set(measured):
+    if {pid for pid, event in last.items() if event == "started"} - told:
         return Loss("a Python process of the run was ended before it was measured", True)
     return None

@@ -7,6 +7,7 @@ import threading
 import pytest
 from support.bench import answers, wait_for
 
+import bisect_vram
 from bisect_vram.support import limits
 from bisect_vram.support.sizes import GIB, MIB
 
@@ -96,6 +97,15 @@ def test_a_crash_is_named_by_its_signal(bench, line):
     code, result, _ = bench.finish(bench.start("measure", "--command", line, "--with=tiny==1.0"))
     [point] = result["points"]
     assert (code, "killed by SIGSEGV" in point["reason"], point["disturbed"]) == (125, True, False)
+
+
+@pytest.mark.slow
+def test_a_ranks_crash_is_named_by_its_signal(torch_env, tmp_path):
+    script = tmp_path / "train.py"
+    script.write_text("import ctypes, os, time\ntime.sleep(600) if os.environ['RANK'] == '0' else ctypes.string_at(0)")
+    options = bisect_vram.Options(device="virtual", processes=2, launcher="torchrun")
+    [point] = bisect_vram.measure(script, env=torch_env, options=options).points
+    assert point.reason == "a process of the run was killed by SIGSEGV"
 
 
 @pytest.mark.parametrize(

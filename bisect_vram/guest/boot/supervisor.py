@@ -83,10 +83,10 @@ def _tell_left(out: str, parent: int) -> None:
         _tell_left(out, pid)
 
 
-def _wait_for_orphans(out: str, lifeline: int) -> None:
+def _wait_for_orphans(out: str, lifeline: int, failed: bool) -> None:
     """Tell the run's journal how each ended, or that it did not."""
-    stopped = any(name.startswith(_STOPPED) for name in os.listdir(out))
-    deadline = time.monotonic() + (0 if stopped else _GRACE_SECONDS)
+    cut_short = failed or any(name.startswith(_STOPPED) for name in os.listdir(out))
+    deadline = time.monotonic() + (0 if cut_short else _GRACE_SECONDS)
     while True:
         try:
             pid, status = os.waitpid(-1, os.WNOHANG)
@@ -110,8 +110,8 @@ def guard(lifeline: int, child: int, out: str | None = None) -> int:
         while True:
             pid, status = os.waitpid(child, os.WNOHANG)
             if pid:
-                if out and not status:
-                    _wait_for_orphans(out, lifeline)
+                if out:
+                    _wait_for_orphans(out, lifeline, failed=status != 0)
                 return os.WEXITSTATUS(status) if os.WIFEXITED(status) else 128 + os.WTERMSIG(status)
             if lifeline in select.select([lifeline, woken], [], [])[0]:
                 return 128 + signal.SIGKILL
