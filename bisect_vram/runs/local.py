@@ -176,13 +176,17 @@ def _measurement(launch: Launch, code: int, watch: Watch, entries: list[tuple[st
         workload = launch.job.workload
         last_line = watch.streams[1].last_line() if workload.command else None
         measurement = records.read(launch.out, workload.processes, code, last_line, fates.seen_natively(entries))
+    if measurement.status == "oom" and launch.lease.shared:
+        reason = "ran out of memory while other processes held the card; free it, or give a --capacity that they leave"
+        measurement = records.transient("failed", reason, disturbed=True)
     measurement.seconds = round(time.monotonic() - watch.began, 2)
     measurement.host_ram = watch.ram.most
     said = records.read_notes(launch.out)
     measurement.notes += [*(Note(line.kind, line.message) for line in said[:_MOST_NOTES]), *launch.lease.notes()]
     if launch.job.virtual and not launch.job.value_layer:
         measurement.notes.append(Note(VALUES_OFF, "BISECT_VRAM_VALUES=off: every value on the card is made up."))
-    if not all(line.cacheable for line in said) or (measurement.status == "oom" and launch.lease.shared):
+    had_less_room = any(note.kind == "shared-card" for note in measurement.notes)
+    if not all(line.cacheable for line in said) or (measurement.status == "oom" and had_less_room):
         measurement.cacheable = False
     if measurement.ran:
         charged = launch.lease.process_peak()
