@@ -1,4 +1,5 @@
-/* What the journal needs to tell whether something outside the run had a say in it: a server, a kill or an edit. */
+/* What the journal needs to tell whether something outside the run had a say in it (a server, a kill or an edit),
+ * and whether all its processes were measured. */
 #include "files.h"
 #include <netinet/in.h>
 #include <signal.h>
@@ -6,7 +7,7 @@
 #include <sys/wait.h>
 
 /* Letters of guest/protocol.py's Entry. */
-enum { FOUND = 'o', CONNECTED = 'c', LISTENED = 'b', SIGNALLED = 'k', KILLED = 'x' };
+enum { FOUND = 'o', CONNECTED = 'c', LISTENED = 'b', SIGNALLED = 'k', KILLED = 'x', LOADED_TORCH = 'y' };
 
 static void note_pair(char letter, long first, long second) {
     char text[48];
@@ -23,6 +24,11 @@ void note_found(const char *name) {
     if (changed.tv_sec != run_began.tv_sec ? changed.tv_sec > run_began.tv_sec : changed.tv_nsec > run_began.tv_nsec) return;
     long long size = status.st_size, time = written.tv_sec * 1000000000LL + written.tv_nsec;
     if (snprintf(text, sizeof text, "%lld@%lld %s", size, time, name) < PATH_MAX) note((enum entry)FOUND, text);
+}
+
+/* Every `import torch` opens this library, even in a Python that was told to load nothing of ours. */
+void note_library(const char *path) {
+    if (strstr(path, "/libtorch_global_deps.so")) note_pair(LOADED_TORCH, getpid(), 0);
 }
 
 static void note_port(char letter, int socket, const struct sockaddr *address) {
