@@ -102,6 +102,7 @@ class Entry:
     SETTING = "u"  # a ``VARIABLE`` that the user's own code read
     CONNECTED, LISTENED = "c", "b"  # a TCP port, a space and the socket's inode
     CONNECTED_TO_HUB = "m"  # the inode of a ``CONNECTED`` socket whose answers are followed by their commits
+    LOADED_TORCH = "y"  # a process id, a space and 0
     SIGNALLED, KILLED = "k", "x"  # a process id, a space and a signal: the run sent it; the process died of it
 
 

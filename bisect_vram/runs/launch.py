@@ -141,8 +141,7 @@ class Launch:
     def variables(self) -> dict[str, str]:
         job, workload = self.job, self.job.workload
         own = guest_variables(self._guests(), self.out)
-        if workload.command:
-            own[protocol.BOOT_VARIABLE] = str(_BOOT)
+        own[protocol.BOOT_VARIABLE] = str(_BOOT)
         own["TMPDIR"] = str(self.temporary)
         if job.environment is None:
             own["PYTHONNOUSERSITE"] = "1"
