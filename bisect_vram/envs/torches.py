@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
@@ -14,6 +15,7 @@ from ..support import uv
 from ..support.errors import BuildOutOfReach, NoBuild, TransientError
 from ..versions import index
 from ..versions.packages import OLDEST_TORCH, TORCH_COMPANIONS, is_part_of_torch, moves_with_torch
+from .lock import TORCHES_VARIABLE
 from .request import instant
 from .solver import ANY_DATE, Problem, solve, solve_holding
 
@@ -33,6 +35,8 @@ BackendOf = Callable[[str], str | None]
 
 def on_disk(python: str, backend_of: BackendOf) -> set[str]:
     """The releases that are in uv's cache, in the build that the device needs."""
+    if named := os.environ.get(TORCHES_VARIABLE):  # A repeated command must choose as the first machine did.
+        return set(named.split(","))
     present = set()
     for wheel in uv.unpacked("torch", f"*-cp{python.replace('.', '')}-*"):
         version, _, build = wheel.partition("-")[0].partition("+")

@@ -68,7 +68,7 @@ class RayExecutor(Executor):
             try:
                 outcome = self._measure(bundle.pack(job), cards, workload.processes)
             except (WorkerLost, NoNode) as error:
-                return transient("failed", str(error))
+                return transient("failed", str(error), disturbed=True)
             except Unresolvable as error:
                 return transient("unresolved", str(error))
         for name, data in outcome.files.items():
