@@ -104,6 +104,7 @@ def test_a_real_download_lasts_though_the_library_would_share_its_blobs(tmp_path
     hub.repos["org/model"], hub.xet = model(100), True
     monkeypatch.setenv("HF_ENDPOINT", hub.url)
     monkeypatch.setenv("HF_HOME", str(tmp_path / "hf"))
+    monkeypatch.delenv("HF_HUB_DISABLE_XET", raising=False)
     (tmp_path / "load.py").write_text(f"""
 import huggingface_hub as hub, huggingface_hub.file_download
 data = {model(100)["model.safetensors"]!r}

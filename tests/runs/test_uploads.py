@@ -135,3 +135,27 @@ def test_a_run_that_needs_credentials_names_the_flag_that_gives_them(tmp_path, c
     allowed = measure(cloud_credentials=True)
     assert allowed.points[0].status == "ok" and "--cloud-credentials" in allowed.command
     assert requests == ["GET /bucket/data", "PUT /bucket/model"]
+
+
+def test_other_trackers_stay_local_unless_the_repro_asks_for_a_server(bench):
+    """These modules only keep the arguments that the real functions of those names take."""
+    for name in ("swanlab", "trackio"):
+        (bench.project / f"{name}.py").write_text("def init(**given): return given")
+    for name in ("neptune", "aim"):
+        (bench.project / f"{name}.py").write_text("class Run:\n def __init__(self, **given): self.given = given")
+    bench.write("""
+import aim, neptune, swanlab, trackio
+assert swanlab.init(mode="online") == {"mode": "disabled"}, "left as it is"
+assert neptune.Run(mode="async").given == {"mode": "debug"} and neptune.Run(mode="offline").given == {"mode": "offline"}
+assert trackio.init(project="p", space_id="org/space") == {"project": "p"}
+assert aim.Run(repo="aim://server").given == {} and aim.Run(repo="logs").given == {"repo": "logs"}
+assert os.environ["COMET_AUTO_LOG_DISABLE"] == os.environ["CLEARML_OFFLINE_MODE"] == "1"
+""")
+    bench.monkeypatch.setenv("CLEARML_OFFLINE_MODE", "0")
+    assert (point := bench.measure()).status == "ok", point.log_tail
+
+    (bench.project / "repro.toml").write_text(
+        'script = "train.py"\nrequirements = ["tiny"]\nenv.SWANLAB_MODE = "online"'
+    )
+    [point] = bisect_vram.measure(bench.project, options=bench.options(explain=False)).points
+    assert "left as it is" in point.reason

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from support.hub import LocalHub, client, safetensors
 
-from bisect_vram.runs import launch, records, uploads
+from bisect_vram.runs import hub_commits, launch, records, uploads
 from bisect_vram.support import cache
 
 WEIGHT, IDS = b"\1" * (4 << 20), bytes(range(64))
@@ -25,11 +25,11 @@ class Runner:
         self.folder, self.environment, self.hub = folder, environment, LocalHub()
         self.hub.repos["org/model"] = {"model.safetensors": REAL, "config.json": b"{}", "old.bin": b"pickle"}
 
-    def __call__(self, code, hollow=True, **more):
+    def __call__(self, code, hollow=True, commits=(), **more):
         """The lines that the code printed, or its error."""
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("BISECT_VRAM_CACHE", str(self.folder / "ours"))
-            guest = launch.hub_guest(hollow, {}, lasting=[str(self.folder / "kept")])
+            guest = launch.hub_guest(hollow, dict(commits), lasting=[str(self.folder / "kept")])
             self.scratch = cache.area("scratch")
         out = Path(tempfile.mkdtemp(dir=self.folder))
         variables = {
@@ -42,6 +42,7 @@ class Runner:
         command = [self.environment / "bin/python", "-c", code]
         done = subprocess.run(command, env=variables, cwd=self.scratch, capture_output=True, text=True)
         self.notes = {note.kind: note.message for note in records.read_notes(out)}
+        self.commits = {each.name: each.commit for each in hub_commits.read(out)}
         self.cacheable = all(note.cacheable for note in records.read_notes(out))
         return done.stderr if done.returncode else [Path(self.scratch, line) for line in done.stdout.splitlines()]
 
@@ -89,6 +90,27 @@ def test_offline_a_branch_follows_what_the_user_has_downloaded_since(run):
         run.hub.push("org/model", {"config.json": text.encode()})
         run(read, hollow=False)
         assert run(read, HF_HUB_OFFLINE="1")[0].name == text
+
+
+@pytest.mark.parametrize("run", ["huggingface_hub==0.13.4", "huggingface_hub>=1"], indirect=True)
+@pytest.mark.parametrize("hollow", [True, False])
+def test_every_way_of_asking_gets_the_commit_that_is_held_and_then_loads_offline(run, hollow):
+    held = {"org/model": run.hub.commit, "datasets/org/data": run.hub.commit}
+    run.hub.repos["org/data"] = {"rows.csv": b"old"}
+    run.hub.push("org/model", {"config.json": b"new", "added.txt": b""})
+    run.hub.repos["org/data"] = {"rows.csv": b"new"}
+    code = """
+import huggingface_hub as h
+assert "added.txt" not in h.list_repo_files("org/model")
+revision = h.resolve_revision("org/model") if hasattr(h, "resolve_revision") else h.model_info("org/model").sha
+print(hf_hub_download("org/model", "config.json", revision=revision))
+print(snapshot_download("org/model") + "/config.json")
+print(hf_hub_download("org/data", "rows.csv", repo_type="dataset", revision=h.dataset_info("org/data").sha))
+"""
+    assert [file.read_bytes() for file in run(code, hollow, held)] == [b"{}", b"{}", b"old"]
+    assert run.commits == held
+    [file] = run("print(hf_hub_download('org/model', 'config.json'))", hollow, HF_HUB_OFFLINE="1")
+    assert file.read_bytes() == b"{}" and run.commits == {"org/model": held["org/model"]}
 
 
 def test_a_folder_that_outlives_the_run_gets_real_weights(run):
