@@ -12,16 +12,19 @@ from .stated import Gatherer, Stated
 __all__ = ["Stated", "read_environment", "read_text"]
 
 
-def read_environment(path: Path | str, *, local: bool = False, folders: Sequence[Path] = (Path(),)) -> Stated:
+def read_environment(
+    path: Path | str, *, local: bool = False, folders: Sequence[Path] = (Path(),), python: str | None = None
+) -> Stated:
     """The form is told from the content. A version that is not one release goes to ``Stated.unclear``.
 
     With ``local``, the file says what to install here, so the projects and wheels that it names on this disk count.
-    They are looked for beside the file, and then in ``folders``.
+    They are looked for beside the file, and then in ``folders``. Markers are read for ``python``, if that is given.
     """
     from . import installed, lines, locks  # Their patterns are slow to compile, and most commands read no such file.
 
     path = Path(path).expanduser()
     gatherer = Gatherer(path, local, folders)
+    gatherer.python = python
     if prefix := installed.prefix_of(path):
         installed.read(prefix, gatherer)
     else:

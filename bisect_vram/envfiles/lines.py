@@ -102,6 +102,7 @@ class _Reader:
             self.unread.append(line)
 
     def _option(self, line: str) -> bool:
+        line = re.sub(r"^-([rc])(?=\S+\.\w+$)(?!=)", r"-\1 ", line)  # pip takes -rbase.txt
         option = re.fullmatch(r"(-[a-zA-Z]|--[a-z][a-z-]+)(?:[\s=]+(.*))?", line)
         if not option:
             return False

@@ -46,7 +46,7 @@ def _toml(table: dict[str, Any], into: Gatherer) -> None:
         return
     into.described = into.is_lock = True
     packages = table.get("package") or table.get("packages", [])
-    into.python = _python(table.get("requires-python", ""), packages, into)
+    into.python = into.python or _python(table.get("requires-python", ""), packages, into)
     for package in packages:
         markers = _markers(package)
         if not markers or any(into.applies(Marker(marker)) for marker in markers):
@@ -55,6 +55,8 @@ def _toml(table: dict[str, Any], into: Gatherer) -> None:
 
 def _markers(package: dict[str, Any]) -> list[str]:
     marker = package.get("marker") or package.get("markers")
+    if isinstance(marker, str) and re.search(r"\b(extras?|dependency_groups)\b", marker):
+        return []  # It has this version if it is installed at all.
     return [marker] if isinstance(marker, str) else list(package.get("resolution-markers", []))
 
 

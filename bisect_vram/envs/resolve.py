@@ -89,7 +89,7 @@ class Resolver:
         commit = next((pin for pin in pins if pin.package == package and pin.commit), None)
         if commit is None:
             return self._resolve(workload, pins, as_of, hold, extra, reuse_torch, at)
-        from .commits import own_environment
+        from .per_commit import own_environment
 
         repro, wishes, still_held = own_environment.wanted(workload, commit, hold, self.options)
         own = copy.copy(self)
@@ -263,7 +263,7 @@ class Resolver:
             hold=hold and replace(hold, sources=[], moved={}),
             reuse_torch=reuse_torch,
             constraints=constraints,
-            lowest=[] if hold else unpinned(self.wishes.lowest),
+            lowest=unpinned(self.wishes.lowest),
         )
 
     def _answer(self, request: Request, title: str) -> Lock:

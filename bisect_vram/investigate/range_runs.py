@@ -126,7 +126,7 @@ class RangeRuns:
     def _trial_of(self, candidate: Candidate, lock: Lock) -> Trial:
         workload, plan = self.workload, self.workload.per_commit
         if plan and candidate.package == plan.package:
-            from ..envs.commits.side import side_of
+            from ..envs.per_commit.side import side_of
 
             workload = side_of(workload, candidate, self.session.options).repro
         return Trial(workload, lock, candidate.title, candidate)

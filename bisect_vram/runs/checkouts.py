@@ -9,6 +9,7 @@ that ``../data`` is found.
 
 from __future__ import annotations
 
+import heapq
 import os
 import re
 import shutil
@@ -77,10 +78,11 @@ def copy_for(job: Job) -> Path:
     links |= {name: top / name for name in (*_lent(checkout, packages), *kept)}
     for name, pointer in (cache.load(folder / _IN_LFS, dict[str, str]) or {}).items():
         links[name] = _lfs_content(top, name, pointer)
+    copy = (folder / inner).resolve()
     with cache.locked(folder):
-        _link(folder / inner, links)
+        _link(copy, links)
         _link_neighbours(folder, top)
-    return (folder / inner).resolve()
+    return copy
 
 
 def within(top: Path, paths: Iterable[str | Path]) -> list[str]:
@@ -130,14 +132,17 @@ def _lent(checkout: InCheckout, packages: tuple[str, ...]) -> Iterator[str]:
 
 def _link(copy: Path, links: dict[str, Path]) -> None:
     """Make these the copy's only links. Where it has a folder of its own, what is in the target is linked."""
-    wanted, waiting = dict[Path, Path](), sorted((copy / name, target) for name, target in links.items())
-    for path, target in waiting:  # It grows meanwhile.
+    wanted, waiting = dict[Path, Path](), [(copy / name, target) for name, target in links.items()]
+    heapq.heapify(waiting)  # A folder comes before what is in it, so no link is ever made through another.
+    while waiting:
+        path, target = heapq.heappop(waiting)
         if not wanted.keys().isdisjoint(path.parents):
             continue
-        if path.is_symlink() or not path.exists():
+        if not path.exists() or os.path.realpath(path) != str(path):
             wanted[path] = target
         elif path.is_dir() and target.is_dir():
-            waiting += [(path / name, target / name) for name in os.listdir(target) if name != "__pycache__"]
+            for name in set(os.listdir(target)) - {"__pycache__"}:
+                heapq.heappush(waiting, (path / name, target / name))
     for folder, inner, files in os.walk(copy):
         for path in (Path(folder, name) for name in (*inner, *files)):
             if path.is_symlink() and path.readlink() != wanted.get(path):

@@ -63,7 +63,7 @@ class PerCommit(Struct, kw_only=True, frozen=True):
     with_: dict[str, list[str]] = {}  # for commits whose ``[tool.bisect-vram]`` differs: all of ``--with``
     # What differs between the commits:
     changed_files: list[str] = []  # requirements and lock files
-    optional: list[str] = []  # requirements of extras and dependency groups, as ``GROUP: LINE``
+    optional: list[str] = []  # requirements of extras and dependency groups, as ``GROUP: NAME``
     moved: list[str] = []  # packages
     lowest: list[str] = []  # those of them that get the oldest release which each commit allows
     latest: list[str] = []  # those that get the newest, even if it is later than the environment's date

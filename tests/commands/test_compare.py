@@ -119,7 +119,7 @@ def test_the_checkout_does_not_shadow_the_base(index, tmp_path, monkeypatch):
     line = f"PYTHONPATH={repo.path} python bench/run.py data/size ../beside && rm -r data core"
     result = compare(command=line)
     assert peaks(result) == {"main": 103, "main (working tree)": 203}
-    assert "main ran with the working tree's bench/run.py." in str(result.notes)
+    assert "main lacks bench/run.py, so it was lent the newest." in str(result.notes)
     assert everything_in(repo) == before
     write(repo, {"data/size": "4", "core/__init__.py": "MIB = 100\n"})
     assert set(peaks(compare(command=line)).values()) == {105}

@@ -69,19 +69,18 @@ def asking(*requires, more=""):
 
 FORMS = {
     "uv.lock": lambda version: {"uv.lock": uv_lock(dep=version)},
-    "poetry.lock": lambda version: {"poetry.lock": uv_lock({}, dep=version)},
+    "poetry.lock": lambda version: {"poetry.lock": uv_lock({}, dep=version) + "markers = \"extra == 'gpu'\"\n"},
     "pylock.toml": lambda version: {
         "pylock.toml": f'lock-version = "1.0"\n[[packages]]\nname = "dep"\nversion = "{version}"\n'
     },
     "Pipfile.lock": lambda version: {
         "Pipfile.lock": json.dumps({"_meta": {}, "default": {"dep": {"version": f"=={version}"}}})
     },
-    "an include": lambda version: {"requirements.txt": "-r deps/base.pip\n", "deps/base.pip": f"dep=={version}\n"},
+    "an include": lambda version: {"requirements.txt": "-rdeps/base.pip\n", "deps/base.pip": f"dep=={version}\n"},
     "a constraint": lambda version: {"requirements.txt": "-c pins.txt\nidle\n", "pins.txt": f"dep=={version}\n"},
     "another file": lambda version: {"uv.lock": uv_lock(dep="1.1"), "requirements/gpu.txt": f"dep=={version}\n"},
     "a lower bound": lambda version: asking(f"dep>={version}"),
     "an upper bound": lambda version: asking(f"dep<={version}"),
-    "an extra": lambda version: asking("dep", more=f'[project.optional-dependencies]\ngpu = ["dep>={version}"]\n'),
     "our settings": lambda version: asking("dep", more=f'[tool.bisect-vram]\nwith = ["dep=={version}"]\n'),
 }
 
@@ -130,6 +129,16 @@ def test_what_the_change_does_not_touch_stays_equal(tmp_path, index):
     repo.git("switch", "-q", "-C", "change")
     repo.commit("Lift the cap", asking("dep<3"))
     assert blamed(compare(repo)) == (1, "others", {"dep": ("1.3", "2.0")})
+
+
+def test_a_search_gives_each_commit_its_own_lower_bound(tmp_path):
+    repo = project(tmp_path / "work", files={CORE: USES_DEP})
+    extra = '[project.optional-dependencies]\ngpu = ["dep>={}"]\n'
+    commits = [
+        repo.commit(version, asking("dep", more=extra.format(version))) for version in ("1.0", "1.1", "1.2", "1.3")
+    ]
+    result = bisect_vram.run("core", f"{commits[0]}..{commits[-1]}", "repro/", options=options(repo=str(repo)))
+    assert (result.changes[0].after, blamed(result)[2]) == (commits[2], {"dep": ("1.1", "1.2")})
 
 
 def test_a_dependency_that_the_change_adds_is_absent_from_the_base(tmp_path):

@@ -13,7 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ... import workloads
-from ...envs.commits.projects import PACKAGING_FILES
+from ...envs.commits.projects import PACKAGING_FILES, names_by_folder
 from ...envs.folders import name_from_folder, name_in
 from ...results.labels import short
 from ...results.result import Commit, Note
@@ -146,6 +146,9 @@ def _package(top: Path, repository: Repository, commits: list[str]) -> str:
         if upstream and upstream.package in GIT_ONLY and script and (top / script).is_file():
             return upstream.package
     for commit in commits:
+        stated = names_by_folder(repository.store, repository.files(commit))
+        if name := stated.get(repository.store.project_folder):
+            return name
         with suppress(Unresolvable):  # That side's point will say why.
             return name_in(repository, commit)
     return repository.package

@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ...envs import stand_ins
-from ...envs.commits.side import Side, files_of, side_of
+from ...envs.per_commit.side import Side, files_of, side_of
 from ...results.labels import short
 from ...results.result import Change, Note
 from ...runs.checkouts import within
@@ -126,9 +126,8 @@ def _files_not_run(line: RangeRuns, trials: list[Trial]) -> Iterator[str]:
         contents = dict(trees.contents(repository.store, (own[file].blob for file in unlike)))
         in_lfs = [file for file in unlike if contents.get(own[file].blob, b"").startswith(trees.LFS_POINTER)]
         added = [file for file in differing if file not in own and (top / file).is_file() and file not in lent]
-        if borrowed := sorted({*in_lfs, *(file for file in lent if any(file in tree for tree in files.values()))}):
-            lender = "the working tree" if newest.folder or in_lfs else short(newest.title)
-            session.note(Note("working-tree", f"{name} ran with {lender}'s {some(borrowed)}."))
+        if borrowed := [file for file in lent if any(file in tree for tree in files.values())]:
+            session.note(Note("working-tree", f"{name} lacks {some(borrowed)}, so it was lent the newest."))
         if mixed := sorted({*unlike, *added} - set(in_lfs)):
             yield f"{name} read the working tree's {some(mixed)} in place of its own, through a fixed path"
 

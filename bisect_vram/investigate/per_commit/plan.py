@@ -10,9 +10,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ...envs.commits import bounds, listings
 from ...envs.commits.projects import folder_in
-from ...envs.commits.side import Side, files_of, side_of
+from ...envs.per_commit import bounds, listings
+from ...envs.per_commit.side import Side, files_of, side_of
 from ...results.result import Note
 from ...runs.checkouts import within
 from ...runs.reads import content_state
@@ -74,8 +74,9 @@ def planned(
                 found.append(side_of(replace(workload, per_commit=plan), commit, session.options))
         return found
 
-    optional = [set(side.optional) for side in sides()]
-    plan = replace(plan, optional=sorted({line for each in optional for line in each ^ optional[0]}))
+    optional = [side.optional for side in sides()]
+    keys = {key for each in optional for key in each if any(other.get(key) != each[key] for other in optional)}
+    plan = replace(plan, optional=sorted(keys))
     read = sides()
     moved = sorted({name for side in read for name in side.differs_from(read[0])})
     lowest, latest = bounds.split(read, moved)

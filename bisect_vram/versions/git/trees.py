@@ -9,10 +9,11 @@ import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from ...support import cache
+from ...support import cache, freshness
 from ...support.errors import InputError, Unresolvable
 from ...support.text import decode
 from ...support.tools import ToolError
@@ -100,7 +101,8 @@ def _rows(store: Store, commit: str) -> list[tuple[str, str, str]]:
     for index, (mode, name, path) in enumerate(list(rows)):
         if mode == SUBMODULE:
             if may_fetch and store.ask("cat-file", "-e", name) is None:
-                store.fetch_submodule(*_name_and_url(store, commit, path), name)
+                fetch = partial(store.fetch_submodule, *_name_and_url(store, commit, path), name)
+                freshness.once(("submodule", store.place, name), fetch)
             try:
                 rows += [(kind, inner, f"{path}/{file}") for kind, inner, file in _rows(store, name)]
             except ToolError:

@@ -26,11 +26,13 @@ from ...versions.candidate import Candidate
 from ...versions.git import Repository, trees
 from ...versions.packages import GIT_ONLY, is_project, release_of
 from ...workloads.workload import PerCommit, Workload
+from .. import pythons
+from ..commits import projects
+from ..commits.metadata import read_metadata
 from ..lock import Source
 from ..locking import pinned_names
 from ..request import Wishes, exact_version, layered, name_of, parse_requirement, read_wishes
-from . import listings, projects
-from .metadata import read_metadata
+from . import listings
 from .repros import repro_at
 
 #: The notes on a file that are worth repeating.
@@ -44,7 +46,7 @@ class Side(Struct, kw_only=True, frozen=True):
     wishes: Wishes  # the user's, laid over the commit's own
     #: By package: each requirement on it, and each version that a file gives it, as ``NAME==VERSION``.
     says: dict[str, list[str]]
-    optional: list[str]  # the requirements of its extras and dependency groups, each as ``GROUP: LINE``
+    optional: dict[str, list[str]]  # the requirements of its extras and dependency groups, by ``GROUP: NAME``
     held: list[str]  # packages whose version ``--with``, or a file outside the repository, sets for every commit
 
     def differs_from(self, other: Side) -> set[str]:
@@ -83,13 +85,14 @@ class _Reader:
         outside = [path for path in options.requirement_files if str(path) not in plan.given_files]
         self.with_ = plan.with_.get(commit, options.with_)
         self.user = read_wishes(replace(options, requirement_files=outside, with_=self.with_))
+        self.python = pythons.parse(options.python)[0] if options.python else self.user.python or self._python_file()
         self.says: dict[str, set[str]] = defaultdict(set)
         self.install: list[str] = []
         self.constraints: list[str] = []
         self.locked: dict[str, str] = {}  # versions and URLs
         self.on_hand: dict[str, str] = {}  # local projects and wheels, installed only if something asks for them
         self.files: list[Stated] = []
-        self.optional: list[str] = []
+        self.optional: dict[str, list[str]] = {}
         self.parts: dict[str, Source] = {}
 
     def read(self) -> Side:
@@ -100,9 +103,9 @@ class _Reader:
         given = list(filter(None, map(self._placed, self.user.requirements)))
         self.on_hand |= self.user.on_hand
         self._read_projects([*repro.requirements, *repro.unmet, *self.install, *given])
-        for entry in self.optional:
-            if entry in self.plan.optional:
-                self._take_optional(*entry.split(": ", 1))
+        for key in self.plan.optional:
+            for line in self.optional.get(key, []):
+                self._take_optional(key.partition(": ")[0], line)
         self._say(self.with_ if self.plan.with_ else [])
         # A repro's own pin would hide a move of that package.
         asked = {name_of(line) for line in map(Requirement, repro.requirements) if line.specifier}
@@ -116,7 +119,7 @@ class _Reader:
             constraints=[*self.constraints, *self.user.constraints],
             on_hand={},
             parts=list(self.parts.values()),
-            python=self.user.python or self._python(),
+            python=self.python or next(filter(None, (stated.python for stated in reversed(self.files))), None),
             notes=[note for stated in self.files for note in stated.notes if _LEFT_OUT.search(note.message)],
             own_files=self.files,
         )
@@ -138,17 +141,15 @@ class _Reader:
 
     def _read_files(self, repro: Workload) -> None:
         given = [name for name in self.plan.given_files.values() if name in self.tree]
-        starts = [
-            os.path.relpath(each, self.top) for each in (repro.folder, *repro.data_folders) if self._is_inside(each)
-        ]
-        starts = [] if repro.shipped else starts
+        places = () if repro.shipped else (repro.folder, *repro.data_folders)
+        starts = [os.path.relpath(each, self.top) for each in places if self._is_inside(each)]
         usual, others = listings.find(self.tree, [self.folder, *starts])
         if given or (self.plan.package in GIT_ONLY and repro.shipped):  # Its packaging is its requirements.txt.
             usual, others = given, []
         changed = self.plan.changed_files
         names = sorted([*usual, *(name for name in others if name in changed)], key=changed.__contains__)
         for name in names:
-            stated = listings.read(self.store, self.tree, name, self.folder, self.top, short(self.commit))
+            stated = listings.read(self.store, self.tree, name, self.folder, self.top, short(self.commit), self.python)
             # A canonical repro states all that it needs, so the project's files only say which versions.
             installs = name in given or (name in usual and not repro.shipped)
             self._take(stated, installs, posixpath.basename(name) in listings.PROJECT_LOCKS)
@@ -188,11 +189,11 @@ class _Reader:
         version = self.locked.get(name_of(line))
         return _pin(_with_extras(line), version) if version and exact_version(line) else text
 
-    def _python(self) -> str | None:
+    def _python_file(self) -> str | None:
         for name in (posixpath.normpath(f"{self.folder}/.python-version"), ".python-version"):
             if name in self.tree and (found := re.search(r"3\.\d+", trees.text(self.store, self.tree, name))):
                 return found[0]
-        return next(filter(None, (stated.python for stated in reversed(self.files))), None)
+        return None
 
     # Projects and wheels in the repository
 
@@ -202,6 +203,9 @@ class _Reader:
     def _names(self) -> dict[str, str]:
         question = "projects", self.store.place, self.commit
         return freshness.once(question, lambda: projects.names_by_folder(self.store, self.tree))
+
+    def _folder_of(self, package: str) -> str | None:
+        return next((folder for folder, name in self._names().items() if name == package), None)
 
     def _named(self, text: str) -> str:
         """``PATH[extras]`` as ``NAME[extras] @ file:...``."""
@@ -235,8 +239,7 @@ class _Reader:
             text = f"{_with_extras(line)} @ {wheel.as_uri()}"
             self._say([text])
             return text
-        moved_to = next((folder for folder, stated in self._names().items() if stated == name), None)
-        if folder := inner if self._has_project(self.tree, inner) else moved_to:
+        if folder := inner if self._has_project(self.tree, inner) else self._folder_of(name):
             self._add_part(name, folder)
             return _with_extras(line)
         return None if inner in self.newest or self._has_project(self.newest, inner) else text  # git ignores it.
@@ -261,7 +264,7 @@ class _Reader:
             if (name, *sorted(line.extras)) in seen:
                 continue
             seen.add((name, *sorted(line.extras)))
-            by_name = next((folder for folder, stated in self._names().items() if stated == name), None)
+            by_name = self._folder_of(name)
             if line.url and not re.match(r"(?!file)[\w+]+://", line.url) and by_name:  # such as {root:uri}/sub
                 self._add_part(name, by_name)
             elif name in self.on_hand and name not in (self.plan.package, *self.parts):
@@ -290,7 +293,9 @@ class _Reader:
         settings = self._read_sources(metadata.folder)
         groups = {**metadata.extras, **_table(settings, "dependency-groups")}
         groups["dev"] = [*groups.get("dev", []), *_table(settings, "tool", "uv").get("dev-dependencies", [])]
-        self.optional += [f"{group}: {each}" for group, lines in groups.items() for each in _applying(lines)]
+        for group, lines in groups.items():
+            for each in _applying(lines):
+                self.optional.setdefault(f"{group}: {name_of(each)}", []).append(str(each))
         return list(_applying([*metadata.requires, *chosen]))
 
     def _read_sources(self, folder: str) -> dict[str, Any]:
@@ -306,10 +311,10 @@ class _Reader:
             source = source[0] if isinstance(source, list) and source else source
             if not isinstance(source, dict):
                 raise InputError(f"{short(self.commit)}:{file}: the source of {key} is not a table")
-            member = next((each for each, stated in self._names().items() if stated == name), None)
-            if place := member if source.get("workspace") else "path" in source and f"{folder}/{source['path']}":
-                path = Path(source["path"] if os.path.isabs(source.get("path", "")) else self.top / place)
-                path = Path(os.path.normpath(path))
+            if source.get("workspace") and (member := self._folder_of(name)):
+                self.on_hand[name] = f"{name} @ {(self.top / member).as_uri()}"
+            elif "path" in source:
+                path = Path(os.path.normpath(self.top / folder / source["path"]))
                 if not (self._is_inside(path) or is_project(path) or path.is_file()):
                     raise InputError(f"{short(self.commit)}:{file} takes {key} from {path}, where there is no project")
                 self.on_hand[name] = f"{name} @ {path.as_uri()}"

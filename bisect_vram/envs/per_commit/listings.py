@@ -14,7 +14,7 @@ from ...envfiles.stated import NoVersions
 from ...support.errors import InputError
 from ...versions.git import trees
 from ...versions.git.store import Store
-from .projects import PACKAGING_FILES
+from ..commits.projects import PACKAGING_FILES
 
 #: These list every extra and platform, so the project's own requirements say which of their packages to install.
 PROJECT_LOCKS = ("pdm.lock", "poetry.lock", "uv.lock")
@@ -63,7 +63,7 @@ def with_includes(store: Store, tree: trees.Tree, name: str) -> trees.Tree:
     return found
 
 
-def read(store: Store, tree: trees.Tree, name: str, project: str, top: Path, title: str) -> Stated:
+def read(store: Store, tree: trees.Tree, name: str, project: str, top: Path, title: str, python: str | None) -> Stated:
     """Local paths in the answer are as they would be in a checkout at ``top``. Messages call the commit ``title``."""
     packaging = {file: entry for file, entry in tree.items() if posixpath.basename(file) in PACKAGING_FILES}
     copy = trees.extract(store, packaging | with_includes(store, tree, name)).resolve()
@@ -77,7 +77,8 @@ def read(store: Store, tree: trees.Tree, name: str, project: str, top: Path, tit
 
     try:
         # A path that leads out of the repository is found only from the user's checkout.
-        stated = read_environment(copy / name, local=True, folders=[copy / project, top / beside, top / project])
+        folders = [copy / project, top / beside, top / project]
+        stated = read_environment(copy / name, local=True, folders=folders, python=python)
     except NoVersions:
         stated = Stated(source=name)
     except InputError as error:

@@ -37,7 +37,12 @@ def allowed(side: Side, name: str) -> SpecifierSet | None:
     parts = [part.package for part in side.wishes.parts]
     if side.versions_of(name) or any(line.url for line in lines) or name in (*side.held, *parts):
         return None
-    return SpecifierSet(",".join(str(line.specifier) for line in lines))
+    return SpecifierSet(",".join(str(line.specifier) for line in lines if _applies(line, side)))
+
+
+def _applies(line: Requirement, side: Side) -> bool:
+    python = {"python_version": side.wishes.python} if side.wishes.python else {}
+    return line.marker is None or line.marker.evaluate(python)
 
 
 def newest_in(name: str, specifier: SpecifierSet) -> str | None:
