@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta, timezone
 from functools import partial
@@ -26,7 +27,7 @@ from ..workloads.workload import Workload
 from . import pythons, stand_ins
 from .dates import first_release, index_has_dates, releases_meeting, start_of_today
 from .folders import folder_of, working_tree
-from .lock import Lock, Source
+from .lock import TORCHES_VARIABLE, Lock, Source
 from .locking import Request, TorchTarget, lock_for, pinned_names
 from .request import Wishes, exact_version, instant, layered, name_of, parse_date, read_wishes
 
@@ -271,7 +272,8 @@ class Resolver:
         today = instant(start_of_today())
         settled = request.as_of is not None and request.as_of <= instant(datetime.now(timezone.utc))
         card = self.device.info.capability, self.device.info.driver
-        key = cache.digest(_RULES, request, contents.offer_key(), card, None if settled else today)
+        torches = os.environ.get(TORCHES_VARIABLE)
+        key = cache.digest(_RULES, request, contents.offer_key(), card, torches, None if settled else today)
         path = cache.area("resolutions") / key
         urls = {name_of(line): line.url for line in map(Requirement, request.requirements) if line.url}
 
@@ -284,7 +286,8 @@ class Resolver:
                     answer = _Resolution(lock=lock_for(request, self.device))
                 except uv.Conflict as conflict:
                     named = [line for line in map(Requirement, request.stated) if name_of(line) in str(conflict)]
-                    if not all(line.url or releases_meeting(line) for line in named):
+                    published = all(line.url or releases_meeting(line) for line in named)
+                    if not published or isinstance(conflict, uv.Lacking):
                         raise  # Not cached, since what the user asks for may yet be published.
                     answer = _Resolution(conflict=str(conflict))
             answer.contents = contents_of(answer)
