@@ -3,6 +3,7 @@
 Real git, uv and runs, with packages that state their figures: ``dep`` takes 0 MiB in 1.0 and 1.1, and 800 from 1.2.
 """
 
+import hashlib
 import json
 import shutil
 from datetime import timedelta
@@ -301,3 +302,19 @@ def test_a_report_in_the_package_hides_none_of_its_new_files(tmp_path, monkeypat
     assert [main([*words, f"--out={out}"]) for out in (".", tmp_path / "out")] == [1, 1]
     counts = bisect_vram.load(tmp_path / "out").counts
     assert counts.cached == counts.measurements
+
+
+def test_a_notebook_and_its_git_lfs_files_are_each_sides_own(tmp_path, monkeypatch):
+    def files(size, stored):
+        code = SCRIPT.replace("import core", f"import core\ncore.MIB = {size} + int(open('size').read())")
+        oid = hashlib.sha256(stored.encode()).hexdigest()
+        return {
+            "a.ipynb": json.dumps({"nbformat": 4, "cells": [{"cell_type": "code", "source": code}]}),
+            "size": f"version https://git-lfs.github.com/spec/v1\noid sha256:{oid}\nsize {len(stored)}\n",
+            f".git/lfs/objects/{oid[:2]}/{oid[2:4]}/{oid}": stored,
+        }
+
+    repo = changed(tmp_path / "work", files(100, "10"), files(200, "20"))
+    write(repo, {"size": "20"})
+    monkeypatch.chdir(repo.path)
+    assert peaks(compare(repo, "a.ipynb")) == [110, 220]
