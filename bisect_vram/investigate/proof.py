@@ -239,7 +239,7 @@ def _in_checkout(session: Session, trial: Trial, file: str) -> str:
             homes = [
                 path[: found.start()]
                 for path in listed
-                if (found := re.search(rf"(?<![^/]){re.escape(top)}(/|$)", path))
+                for found in re.finditer(rf"(?<![^/]){re.escape(top)}(?=/|$)", path)
             ]
             if homes:
                 return min(homes, key=lambda home: (home + file not in listed, len(home))) + file
