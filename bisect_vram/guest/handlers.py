@@ -16,11 +16,13 @@ from typing import Any, Callable, ContextManager
 from .protocol import FOLDER
 
 NAME = "__bisect_vram_handler__"
-FORM = "h2"  # part of the names in the bytecode cache; change it when ``rewrite`` changes
+FORM = "h3"  # part of the names in the bytecode cache; change it when ``rewrite`` changes
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 #: torch and what it is built on. Their fallbacks give the same result, and they catch errors all the time.
 _LEFT_ALONE = ("torch", "triton", "sympy", "mpmath", "numpy")
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
+_BROAD = {"Exception", "BaseException", "RuntimeError"}  # torch raises ``RuntimeError`` for nearly everything.
+_MISSES = {"AttributeError", "KeyError", "IndexError", "ImportError", "ModuleNotFoundError"}
 
 # The probe replaces these two.
 watcher: Callable[[bool], ContextManager[Any]] = nullcontext
@@ -62,8 +64,9 @@ def rewrite(tree: ast.Module) -> ast.Module:
         for field in _BLOCKS:
             waiting += getattr(node, field, ())
         for handler in getattr(node, "handlers", ()):
-            broad = _is_broad(handler)
-            if broad or not _is_planned(handler, node.body):
+            broad = bool(_names(handler) & _BROAD)
+            may_work = _contains(node.body, ast.Call, ast.BinOp, ast.AugAssign)  # Not only imports and lookups.
+            if may_work and (broad or not _is_planned(handler, node.body)):
                 call = ast.Call(ast.Name(NAME, ast.Load()), [ast.Constant(broad)], [])
                 block = ast.With([ast.withitem(call, None)], handler.body)
                 for part in (*ast.walk(call), block):
@@ -72,18 +75,26 @@ def rewrite(tree: ast.Module) -> ast.Module:
     return tree
 
 
-def _is_broad(handler: ast.ExceptHandler) -> bool:
-    """It catches any error, and not only one that its author expected. torch raises ``RuntimeError`` for most."""
-    names = [getattr(node, "id", "") for node in ast.walk(handler.type)] if handler.type else ["BaseException"]
-    return bool({"Exception", "BaseException", "RuntimeError"} & set(names))
+def _names(handler: ast.ExceptHandler) -> set[str]:
+    return {node.id for node in ast.walk(handler.type) if isinstance(node, ast.Name)} if handler.type else _BROAD
+
+
+def _contains(body: list[ast.stmt], *kinds: type) -> bool:
+    return any(isinstance(node, kinds) for statement in body for node in ast.walk(statement))
+
+
+def _calls(body: list[ast.stmt]) -> set[str]:
+    """The functions whose results are assigned or returned."""
+    values = [each.value for each in body if isinstance(each, (ast.Assign, ast.Return))]
+    return {ast.dump(value.func) for value in values if isinstance(value, ast.Call)}
 
 
 def _is_planned(handler: ast.ExceptHandler, tried: list[ast.stmt]) -> bool:
-    """It makes the same call again in another way, as a version shim does, or it raises what it did not expect."""
-
-    def calls(body: list[ast.stmt]) -> set[str]:
-        values = [each.value for each in body if isinstance(each, (ast.Assign, ast.Return))]
-        return {ast.dump(value.func) for value in values if isinstance(value, ast.Call)}
-
-    raises = any(isinstance(node, ast.Raise) for node in ast.walk(handler))
-    return raises or bool(calls(handler.body) & calls(tried))
+    """Whether a block that names its errors has another way to get the result."""
+    body = handler.body
+    return (
+        bool(_calls(body) & _calls(tried))  # It repeats the call, as a version shim does.
+        or bool(_calls(body) and _names(handler) <= _MISSES)  # It makes what was not there.
+        or _contains(body, ast.Raise)  # It raises what it did not expect.
+        or (isinstance(tried[-1], ast.Return) and not _contains(body, ast.Return))  # The other way follows.
+    )

@@ -32,7 +32,7 @@ class Swallowed(Struct, kw_only=True, frozen=True):
     file: str  # of that block
     line: int
     function: str
-    own: bool = False  # the block is in the user's files, and not in a library
+    own_catch_all: bool = False  # the block is in the user's files, and catches any error
 
     @property
     def kind(self) -> str:

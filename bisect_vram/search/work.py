@@ -35,8 +35,8 @@ def shortfall(run: Work, other: Work) -> str | None:
 def swallowed(run: Work, other: Work, saved: int, other_ran_out: bool = False) -> str | None:
     """An error that only ``run`` swallowed, and that may be why it took ``saved`` bytes less than ``other``.
 
-    Libraries catch many harmless errors, so one of theirs counts only where ``run`` also allocated less in all.
-    That cannot be told if ``other`` ran out of memory.
+    Most caught errors are harmless. Unless the user's catch-all took it, one counts only where ``run`` also allocated
+    less in all. That cannot be told if ``other`` ran out of memory.
     """
     if saved <= 0:
         return None
@@ -49,7 +49,7 @@ def swallowed(run: Work, other: Work, saved: int, other_ran_out: bool = False) -
             continue
         if error.file in same_files and error.error in in_lines:
             continue  # ``shortfall`` has seen, line by line, what that one cost.
-        if error.own or allocated_less:
+        if error.own_catch_all or allocated_less:
             return f"{error.error} at {error.file}:{error.line}"
     return None
 

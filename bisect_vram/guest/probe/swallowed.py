@@ -19,9 +19,6 @@ from . import failure, places
 _MOST_ERRORS = 30
 _MOST_LOOKS = 16  # at one block, for one type of error
 _FALLBACK_BYTES = 1 << 20  # A block that allocates this much does the work in another way.
-_NO_FAILURE = (ImportError, StopIteration, StopAsyncIteration)
-#: Code that catches one of these by name is asking whether something is there.
-_QUESTIONS = (AttributeError, LookupError, NotImplementedError, OSError)
 _UNWATCHED = contextlib.nullcontext()
 
 found: dict[tuple[CodeType, int, type], dict[str, Any]] = {}
@@ -54,7 +51,7 @@ def watch(allocated_so_far: Callable[[], int]) -> None:
 
 
 def _block(error: BaseException | None, broad: bool, allocated_so_far: Callable[[], int]) -> ContextManager[Any]:
-    if isinstance(error, _NO_FAILURE) or (isinstance(error, _QUESTIONS) and not broad):
+    if isinstance(error, (StopIteration, StopAsyncIteration)):
         return _UNWATCHED
     if not (isinstance(error, Exception) and error.__traceback__) or len(found) >= _MOST_ERRORS:
         return _UNWATCHED
@@ -65,19 +62,30 @@ def _block(error: BaseException | None, broad: bool, allocated_so_far: Callable[
         return _UNWATCHED
     path = frame.f_code.co_filename
     own = places.own_name(path)
-    where = {"file": own or places.in_library(path), "line": line, "function": frame.f_code.co_name, "own": bool(own)}
-    return _Block(key, {"error": failure.summary(error), **where}, allocated_so_far)
+    where = {"file": own or places.in_library(path), "line": line, "function": frame.f_code.co_name}
+    return _Block(
+        key, {"error": failure.summary(error), **where, "own_catch_all": bool(own) and broad}, allocated_so_far
+    )
 
 
 def _may_cost_work(error: Exception, catcher: FrameType) -> bool:
     if failure.is_network(error) or failure.ran_out(error):  # Each has its own rule.
         return False
     if places.own_name(catcher.f_code.co_filename):
-        return True
-    if isinstance(error, OSError):  # A library is finding out what the machine has.
+        return not (isinstance(error, ImportError) and catcher.f_code.co_name == "<module>")
+    if isinstance(error, (ImportError, OSError)):  # A library is finding out what the machine has.
         return False
     came_through = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    if isinstance(error, (AttributeError, LookupError)) and _only_asked(catcher, came_through[-1]):
+        return False
     return any(map(places.uses_torch, came_through)) and not places.is_importing(catcher)
+
+
+def _only_asked(catcher: FrameType, raiser: FrameType) -> bool:
+    """Outside a layer's call, a library's own lookup that fails is a question, and no broken function."""
+    code = raiser.f_code
+    lookup = raiser is catcher or code.co_name.startswith("__get") or not handlers.applies_to(code.co_filename)
+    return lookup and all(frame.f_code.co_name != "_call_impl" for frame, _ in traceback.walk_stack(catcher))
 
 
 class _Block:

@@ -366,7 +366,7 @@ def _mishap(work: Work) -> str:
     """An error that may have left a part of the script unmeasured."""
     if work.crashes:
         return f"a {work.crashes[0].within} of it failed{_because(work.crashes[0].error)}"
-    own = next((error for error in work.swallowed if error.own), None)
+    own = next((error for error in work.swallowed if error.own_catch_all), None)
     return f"it swallowed an error at {short(own.file)}:{own.line}{_because(own.error)}" if own else ""
 
 

@@ -15,11 +15,11 @@ import concurrent.futures, contextlib, threading, torch
 CASE = {case!r}
 def mib(count): return torch.empty(count << 20, dtype=torch.uint8, device="cuda")
 def extra(where):
-    if CASE == where: raise (RuntimeError if where == "suppress" else TypeError)("extra() is broken")
+    if CASE == where: raise dict(suppress=RuntimeError, library=AttributeError).get(where, TypeError)("it is broken")
     mib(200 if CASE.startswith("lean") else 300)
 def library():
     try: extra("library")
-    except TypeError: pass
+    except AttributeError: pass
     torch.cuda.nvtx.mark("caught")
     with contextlib.suppress(RuntimeError): extra("suppress")
 def older(**options):
@@ -31,7 +31,7 @@ def harmless():
     if CASE == "lean with a shim":
         try: done = older(new=True)
         except TypeError: done = older()
-        try: torch.no_such_thing
+        try: torch.nn.Module().get_submodule("absent")
         except AttributeError: pass
     if CASE == "lean with a new error":
         try: int("auto")
@@ -69,9 +69,9 @@ toy.library()
 torch.cuda.nvtx.mark("library")
 """
 LOST = {
-    "forward": "TypeError: extra() is broken at train.py:8",
-    "library": "TypeError: extra() is broken at toy.py:8",
-    "suppress": "RuntimeError: extra() is broken at toy.py:11",
+    "forward": "TypeError: it is broken at train.py:8",
+    "library": "AttributeError: it is broken at toy.py:8",
+    "suppress": "RuntimeError: it is broken at toy.py:11",
     "skip": "__main__.Test.test_big was skipped or deselected",
 }
 LEAN = ["lean with a fallback", "lean with a shim", "lean with a new error", "lean in a thread", "lean in a pool"]
