@@ -102,6 +102,7 @@ EXPORT int our_unlinkat(int, const char *, int) __asm__("unlinkat");
 
 /* outside.c */
 void note_found(const char *name);
+void note_library(const char *path);
 
 /* raw_calls.c */
 void catch_raw_calls(void *caller);

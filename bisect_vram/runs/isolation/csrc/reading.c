@@ -185,6 +185,7 @@ WALKS(64)
 static __attribute__((noinline)) const char *library_path(const char *path) {
     static __thread char kept[PATH_MAX];
     if (!path || !strchr(path, '/')) return path;
+    note_library(path);
     LOOK(CONTENT, AT_FDCWD, path, true);
     return actual == place.actual && place.shadow ? strcpy(kept, actual) : path;
 }
