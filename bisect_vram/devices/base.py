@@ -23,7 +23,6 @@ class Lease(Protocol):
 
     variables: dict[str, str]  # those that start a process on it; search paths go before the inherited ones
     guests: list[Guest]  # what the device needs started inside the process, before the probe
-    memory_limit: int | None  # bytes to which the probe caps PyTorch's allocator, where the device cannot shrink
 
     @property
     def shared(self) -> bool:

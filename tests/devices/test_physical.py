@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import pynvml
 import pytest
+from support.bench import answers
 from support.devices import Recorded, virtual
 from support.nvml import Driver, compile_nvml
 
@@ -148,7 +149,7 @@ def test_a_run_never_gets_more_of_the_hosts_memory_than_is_free(driver, monkeypa
     monkeypatch.setattr(survey, "_ask_cuda", lambda *_: spark)
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=40 * GIB))
     with lease(capacity=capacity) as taken:
-        assert cap_of(taken) == {"capacity": capacity or 96 * GIB, "limit": 39 * GIB}
+        assert cap_of(taken) == {"capacity": capacity or 96 * GIB, "limit": 39 * GIB - 512 * MIB}
         assert taken.shared and "39.0" in taken.notes()[0].message
 
 
@@ -206,6 +207,16 @@ def test_memory_in_use_warns_even_when_no_process_is_listed(driver):
     progress = Recorded()
     with lease(progress=progress) as taken:
         assert "6.00 GiB" in progress.warned[0] and taken.notes()[0].kind == "shared-card"
+
+
+@pytest.mark.parametrize(
+    ("used", "capacity", "status"), [(1536 * MIB, None, "oom"), (20 * GIB, None, "failed"), (20 * GIB, 3 * GIB, "oom")]
+)
+def test_running_out_on_a_card_that_others_fill_is_no_verdict(driver, bench, used, capacity, status):
+    driver.add("GPU-a", used=used)
+    bench.write("raise RuntimeError('CUDA out of memory.')")
+    point = bench.measure(device="cuda", capacity=capacity, explain=False)
+    assert (point.status, "other processes" in point.reason, answers(bench)) == (status, status == "failed", 0)
 
 
 def test_a_card_is_waited_for_until_its_holder_dies_whatever_its_tmpdir(driver, tmp_path):

@@ -34,7 +34,6 @@ class PhysicalLease(CardUsage):
         names = [str(numbers[uuid]) for uuid in uuids] if numbers.keys() >= set(uuids) else uuids
         self.variables = {"CUDA_VISIBLE_DEVICES": ",".join(names), "CUDA_DEVICE_ORDER": survey.BY_BUS}
         self.guests = [Guest("pin_cards", PinSettings(cards=names, uuids=uuids, order=survey.BY_BUS))]
-        self.memory_limit: int | None = None
         self._capacity = capacity or cards[0].memory
         self._free = min(map(caps.free_now, cards))
         if capacity:
