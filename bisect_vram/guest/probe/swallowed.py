@@ -46,7 +46,7 @@ def watch(allocated_so_far: Callable[[], int]) -> None:
         handlers.is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", bool)
 
     handlers.watcher = entered
-    contextlib.suppress.__exit__ = suppressed  # type: ignore[method-assign, assignment]
+    contextlib.suppress.__exit__ = suppressed  # type: ignore[method-assign]
     after_import("torch", learn_of_compiler)
 
 

@@ -3,9 +3,9 @@
 import re
 
 import pytest
+from support.releases import measure_each
 from support.versions import LocalIndex
 
-import bisect_vram
 from bisect_vram.support.sizes import MIB
 
 pytestmark = pytest.mark.slow
@@ -66,6 +66,10 @@ torch.cuda.nvtx.mark("forward")
 unittest.main(exit=False)
 torch.cuda.nvtx.mark("tested")
 toy.library()
+def guarded(x):
+    try: raise NotImplementedError("no kernel")
+    except Exception: return x + 1
+if toy.CASE == "lean and compiled": torch.compile(guarded, fullgraph=True, backend="eager")(torch.ones(4))
 torch.cuda.nvtx.mark("library")
 """
 LOST = {
@@ -75,6 +79,7 @@ LOST = {
     "skip": "__main__.Test.test_big was skipped or deselected",
 }
 LEAN = ["lean with a fallback", "lean with a shim", "lean with a new error", "lean in a thread", "lean in a pool"]
+LEAN.append("lean and compiled")  # A watched ``except`` block must break no graph.
 CASES = ["plain", *LOST, *LEAN]
 
 
@@ -85,12 +90,8 @@ def points(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch, LocalIndex() as index:
         patch.chdir(folder)
         index.use(patch, extra=True)
-        for number, case in enumerate(CASES):
-            index.add("bvtest-quiet", f"1.{number}", {"toy.py": TOY.format(case=case)})
-        no_repeats = bisect_vram.Threshold(bytes=1 << 50)  # Confirming each difference would take cold runs.
-        options = bisect_vram.Options(device="virtual", explain=False, threshold=no_repeats, jobs=1)
-        found = bisect_vram.run("bvtest-quiet", "1.0..", "train.py", exhaustive=True, options=options)
-    return dict(zip(CASES, found.points, strict=True))
+        found = measure_each(index, "bvtest-quiet", TOY, CASES)
+    return found
 
 
 @pytest.mark.parametrize("case", LOST)

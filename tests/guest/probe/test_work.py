@@ -1,6 +1,7 @@
 """What a run did, on real torch. Each release of one package goes wrong in its own way, and one search tries all."""
 
 import pytest
+from support.releases import measure_each
 from support.versions import LocalIndex
 
 import bisect_vram
@@ -108,16 +109,12 @@ def points(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch, LocalIndex() as index:
         patch.chdir(folder)
         index.use(patch, extra=True)
-        for number, case in enumerate(CASES):
-            index.add("bvtest-toy", f"1.{number}", {"toy.py": TOY.format(case=case)})
-        no_repeats = bisect_vram.Threshold(bytes=1 << 50)  # Confirming each difference would take cold runs.
-        options = bisect_vram.Options(device="virtual", explain=False, threshold=no_repeats, jobs=1)
-        found = bisect_vram.run("bvtest-toy", f"1.0..1.{len(CASES) - 1}", "train.py", exhaustive=True, options=options)
+        found = measure_each(index, "bvtest-toy", TOY, CASES)
         [cold] = bisect_vram.measure(
             "train.py",
             options=bisect_vram.Options(device="virtual", with_=["bvtest-toy==1.0"], fresh=True, explain=False),
         ).points
-    return dict(zip(CASES, found.points, strict=True)) | {"cold": cold}
+    return found | {"cold": cold}
 
 
 def verdict(points, case):
