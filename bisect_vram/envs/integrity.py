@@ -56,7 +56,7 @@ def damaged(site_packages: Path, actual: Stamps, just_fetched: Collection[str] =
     """
     records = {record: _rows(record) for record in site_packages.glob("*.dist-info/RECORD")}
     owners = Counter(row[0] for rows in records.values() for row in rows)
-    found = set()
+    found: set[str] = set()
     for record, listed in records.items():
         package = canonicalize_name(record.parent.name.partition("-")[0])
         rows = [row for row in listed if owners[row[0]] == 1]  # Of a file that two wheels have, either may be there.

@@ -19,6 +19,6 @@ def compiling_imports(environment: Environment, scripts: Sequence[Path]) -> Iter
     with scratch_folder() as (folder, _):
         given = variables.inherited(environment.executable) | guest_variables([bytecode_guest()], folder / "out")
         # It is not isolated, so it must run none of the environment's code. -S keeps even ``.pth`` files from running.
-        command = [environment.executable, "-S", COMPILER, environment.site_packages[0], *scripts]
+        command: list[str | Path] = [environment.executable, "-S", COMPILER, environment.site_packages[0], *scripts]
         with supervised(command, env=given, cwd=folder, quiet=True):
             yield

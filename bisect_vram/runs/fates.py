@@ -8,12 +8,13 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from ..guest.protocol import Entry as Letter
-from .journal import Entry, how_it_ended
+from .journal import Entry, Event, how_it_ended
 
 #: A program dies of these by its own fault. Any other signal is sent to it.
 _CRASHES = {signal.SIGSEGV, signal.SIGABRT, signal.SIGILL, signal.SIGFPE, signal.SIGTRAP}
 #: Only Python is measured, and a shell may be about to start one. Other programs, such as `nvidia-smi -l`, may stay.
 _MAY_RUN_PYTHON = re.compile(r"python.*|(ba|da|z|k)?sh|busybox")
+_EVENTS: dict[str, Event] = {Letter.SIGNALLED: "signalled", Letter.KILLED: "died", Letter.LOADED_TORCH: "torch"}
 
 
 class Loss(NamedTuple):
@@ -22,12 +23,12 @@ class Loss(NamedTuple):
 
 
 def seen_natively(journal: Sequence[tuple[str, str]]) -> list[Entry]:
-    """The signals in the preloaded library's journal."""
+    """What the preloaded library's journal says of processes."""
     entries = []
     for letter, text in journal:
-        if letter in (Letter.SIGNALLED, Letter.KILLED):
+        if letter in _EVENTS:
             pid, number = map(int, text.split())
-            entries.append(Entry("signalled" if letter == Letter.SIGNALLED else "died", pid, code=-number))
+            entries.append(Entry(_EVENTS[letter], pid, code=-number))
     return entries
 
 
@@ -50,8 +51,12 @@ def unfinished(entries: Sequence[Entry], measured: Collection[int], stopped: boo
         if entry.event == "left" and _MAY_RUN_PYTHON.fullmatch(entry.program):
             advice = "have the script wait for it, or end it"
             return Loss(f"it left a process running ({entry.program}), which could not be measured; {advice}", True)
+    probed = {entry.pid for entry in entries if entry.event == "started"}
+    if any(entry.event == "torch" and entry.pid not in probed for entry in entries):
+        how = "with -I, -E or -S, or without the run's variables"
+        return Loss(f"a Python that was started {how} imported torch, and could not be measured", False)
     told = {*measured, *(entry.pid for entry in entries if entry.event in ("signalled", "left"))}
-    last = {entry.pid: entry.event for entry in entries if entry.event not in ("error", "fatal")}
+    last = {entry.pid: entry.event for entry in entries if entry.event not in ("torch", "error", "fatal")}
     if {pid for pid, event in last.items() if event == "started"} - told:
         return Loss("a Python process of the run was ended before it was measured", True)
     return None

@@ -14,7 +14,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from ..envs.lock import Environment
-from ..guest.protocol import FILES_VARIABLE, FORK_STAGES, Destination, Guest, IsolationPlan, ServerRequest
+from ..guest.protocol import FILES_VARIABLE, FORK_STAGES, Destination, Entry, Guest, IsolationPlan, ServerRequest
 from ..support import cache
 from ..support.processes import check_cancelled, pump, supervised
 from .fork_packages import Installed, alike
@@ -31,7 +31,7 @@ def _installed(launch: Launch) -> Installed:
 
 def _writable(launch: Launch) -> list[str]:
     """Where the kernel lets a server write. Landlock cannot be widened, so this holds all that its runs need."""
-    paths = [cache.top(), "/dev/shm", *launch.kept, *(each.folder for each in launch.downloads)]
+    paths = [str(cache.top()), "/dev/shm", *launch.kept, *(each.folder for each in launch.downloads)]
     return [os.path.realpath(path) for path in paths if os.path.exists(path)]
 
 
@@ -53,7 +53,7 @@ class Server:
             plan, mechanism = folder / "plan.json", launch.isolation.means.mechanism
             rules = IsolationPlan(mechanism=mechanism, cwd=os.getcwd(), layers="", writable=self.writable, places=[])
             plan.write_text(json.dumps(rules))
-            command = [environment.executable, FORK_SERVER, str(theirs.fileno()), plan, *FORK_STAGES[:stages]]
+            command = [*map(str, (environment.executable, FORK_SERVER, theirs.fileno(), plan)), *FORK_STAGES[:stages]]
             self._stack.enter_context(supervised(command, env=variables | own, pass_fds=[theirs.fileno()], quiet=True))
 
     def _connect(self, launch: Launch) -> socket.socket:
@@ -62,7 +62,7 @@ class Server:
         self._ready: bool | None = None
         self._alike: dict[Path, bool] = {}  # by site-packages: whether it holds the same modules as were loaded
         self._scratch = self._stack.enter_context(scratch_folder())
-        lasting = [*(cache.area(name) for name in ("scratch", "bytecode", "virtual")), *launch.kept]
+        lasting = [*(str(cache.area(name)) for name in ("scratch", "bytecode", "virtual")), *launch.kept]
         real = [os.path.realpath(path) for path in lasting]
         self.journal = Journal(self._scratch.folder / "files", launch.not_inputs, real, redirect_all=True)
         self._channel, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
@@ -90,7 +90,8 @@ class Server:
 
     def pass_on(self, journal: Journal) -> None:
         """Start a fork's journal and its view of the files where the imports left off."""
-        journal.file.write_bytes(self.journal.file.read_bytes())
+        entries = self.journal.file.read_bytes().split(b"\0")
+        journal.file.write_bytes(b"\0".join(each for each in entries if each[:1] != Entry.LOADED_TORCH.encode()))
         for name in ("shadow", "gone"):
             shutil.copytree(self.journal.folder / name, journal.folder / name, symlinks=True, dirs_exist_ok=True)
         with (journal.folder / "rules").open("r+b") as rules:

@@ -13,10 +13,12 @@ from ..guest.protocol import JOURNAL_FILE
 from ..results.work import Survived
 
 _MOST_ERRORS = 12
+#: ``replaced``: it became another program. ``left``: it outlasted the script. ``torch``: it imported torch.
+Event = Literal["started", "ended", "replaced", "signalled", "died", "left", "torch", "error", "fatal"]
 
 
 class Entry(msgspec.Struct):
-    event: Literal["started", "ended", "replaced", "signalled", "died", "left", "error", "fatal"]
+    event: Event
     pid: int
     error: Survived | None = None
     needed: int = 0  # of an error that is out of memory

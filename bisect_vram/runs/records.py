@@ -71,11 +71,11 @@ def transient(status: Status, reason: str, disturbed: bool = False) -> Measureme
 
 
 def read(
-    folder: Path, processes: int, exit_code: int, last_line: str | None = None, signals: Sequence[journal.Entry] = ()
+    folder: Path, processes: int, exit_code: int, last_line: str | None = None, native: Sequence[journal.Entry] = ()
 ) -> Measurement:
     """``last_line`` is given for a command, and is the last that it wrote to standard error.
 
-    ``signals`` are those that the preloaded library saw.
+    ``native`` is what the preloaded library saw of the processes.
     """
     records = []
     paths = [path for name in (PROBE_FILE, WORKER_FILE) for path in folder.glob(name.format("*"))]
@@ -112,7 +112,7 @@ def read(
             measurement.cacheable = False
             measurement.notes.append(_NOT_CACHED)
     measurement.used_device = bool(users) or measurement.status == "oom"
-    entries += signals
+    entries += native
     measured = {record.pid for record in records if record.script}
     loss = fates.killed(entries, measured)
     if loss is None and measurement.status == "ok":

@@ -1,6 +1,7 @@
 """A run counts only if all its processes are accounted for, and is kept only if nothing outside had a say in it."""
 
 import os
+import shutil
 import signal
 import threading
 
@@ -69,6 +70,19 @@ def test_a_job_that_is_left_running_is_no_pass(bench, gate):
     assert (code, answers(bench)) == (125, 0)
     assert "left a process running (python" in result["points"][0]["reason"]
     assert not bench.survivors()
+
+
+@pytest.mark.parametrize(
+    ("start", "code"),
+    [("'worker.py'], env=os.environ | {'PYTHONPATH': 'src'}", 1), ("'-I', 'loads_torch.py']", 125)],
+    ids=["another PYTHONPATH", "isolated"],
+)
+def test_a_child_that_would_miss_the_probe_is_measured_or_is_no_pass(bench, gate, start, code):
+    shutil.copy(next(bench.watcher.glob("*.so")), bench.project / "libtorch_global_deps.so")  # Any library will do.
+    (bench.project / "loads_torch.py").write_text("import ctypes; ctypes.CDLL('./libtorch_global_deps.so')")
+    (bench.signals / "go").touch()
+    bench.write(PROLOGUE + f"subprocess.run([sys.executable, {start})")
+    assert bench.finish(gate())[0] == code
 
 
 def test_processes_that_the_run_itself_ends_do_not_disturb_it(bench):

@@ -1,11 +1,18 @@
 """A forked run measures its own environment's code, and leaves no more trace than a cold one."""
 
+import os
+import subprocess
+import sys
+
 import pytest
+from support import other_user
+from support.isolation import USERS
 from support.stated import SCRIPT
 from support.versions import GitRepo, pyproject
 
 import bisect_vram
 from bisect_vram.runs.isolation import mechanisms
+from bisect_vram.support.shipped import PACKAGE
 from bisect_vram.support.sizes import MIB
 
 TORCH = """
@@ -47,23 +54,27 @@ def test_a_forked_figure_never_answers_for_a_cold_one(bench, monkeypatch):
     assert cold.command[:3] == ["env", "BISECT_VRAM_COLD=1", "bisect-vram"]
 
 
-@pytest.mark.parametrize("mechanism", ["overlay", "landlock", "redirect"])
-def test_what_imports_write_is_seen_by_the_run_and_discarded(bench, monkeypatch, mechanism):
+@pytest.mark.parametrize(("mechanism", "user"), USERS)
+def test_what_imports_write_is_seen_by_the_run_and_discarded(bench, monkeypatch, mechanism, user):
     if mechanism != "redirect" and (why := mechanisms.obstacle(mechanism)):
         pytest.skip(why)
     monkeypatch.setenv(mechanisms.VARIABLE, mechanism)
-    names = ["by-import", "by-pth", *["by-native-code"] * (mechanism != "redirect")]
-    files = [bench.project / name for name in names]
+    monkeypatch.setenv("HOME", str(bench.folder))
+    by_import, by_pth, past_our_library = files = [bench.project / name for name in ("one", "two", "three")]
     for file in files:
         file.write_text("mine")
-    # A child with no variables has no preloaded library, so only the kernel can stop it.
-    native = f"import ctypes, os; os.environ.clear(); ctypes.CDLL(None).system(b'echo lost > {files[-1]}')"
-    more = f"with open({str(files[0])!r}, 'w') as file: file.write('imported')\n"
+    more = f"with open({str(by_import)!r}, 'w') as file: file.write('imported')\n"
     if mechanism != "redirect":
-        more += f"import subprocess, sys; subprocess.run([sys.executable, '-c', {native!r}])"
-    options = with_torch(bench, more, {"start.pth": f"import os; open({str(files[1])!r}, 'w').close()"})
-    bench.write("assert open('by-import').read() == 'imported'")
-    result = bisect_vram.run("tiny", "1.0..1.1", bench.script, options=options)
-    assert [(point.reason, point.forked) for point in result.points] == [(None, True)] * 2
-    assert [file.read_text() for file in files] == ["mine"] * len(files)
-    assert str(files[0]) in result.points[0].discarded
+        more += f"import ctypes; ctypes.CDLL('libc.so.6').creat({bytes(past_our_library)!r}, 0o644)"
+    with_torch(bench, more, {"start.pth": f"import os; open({str(by_pth)!r}, 'w').close()"})
+    bench.write("assert open('one').read() == 'imported'")
+    prefix = []
+    if user == "other" and os.geteuid() == 0 and not mechanisms.obstacle("overlay"):
+        subprocess.run(["chown", "-hR", f"{other_user.USER}:{other_user.USER}", bench.folder], check=True)
+        prefix = [sys.executable, other_user.__file__, bench.folder, PACKAGE.parent, sys.prefix, sys.base_prefix, "--"]
+    words = ["run", "--package=tiny", "1.0..1.1", "--repro=train.py", "--with=torch==2.4.1", "--jobs=1"]
+    _, result, errors = bench.finish(bench.start(*words, prefix=prefix))
+    assert result, errors
+    assert [(point["reason"], point["forked"]) for point in result["points"]] == [(None, True)] * 2
+    assert [file.read_text() for file in files] == ["mine"] * 3
+    assert result["points"][0]["discarded"] == ["~/project/one", "~/project/two"]
