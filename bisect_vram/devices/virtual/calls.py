@@ -84,6 +84,11 @@ REPORT_SUCCESS: dict[str, tuple[int, int | None]] = {
     "cusolverDn[SDCZ]??mqr": (13, None),
 }
 
+#: Of the calls below, those that would write device memory. The value layer hears when an extension makes one.
+KERNELS = (
+    "cu*Launch*Kernel* cublas*[gG]emm* cublas?gemv* cublasLtMatmul cudnnBackendExecute cufftXtExec cusparseSpM[MV]"
+)
+
 #: These allocate nothing and return nothing that is looked at, so doing nothing changes no figure.
 SAFE_TO_IGNORE = {
     "loading and launching kernels": """

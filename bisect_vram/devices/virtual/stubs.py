@@ -16,13 +16,15 @@ def stub_source(functions: Iterable[str]) -> str:
     """One stub for each function that is not passed on. They are weak, so the real source wins where it has one."""
     safe = " ".join(calls.SAFE_TO_IGNORE.values()).split()
     is_safe, is_passed_on, must_answer = map(_matcher, (safe, calls.PASSED_ON.split(), calls.MUST_ANSWER.split()))
+    is_kernel = _matcher(calls.KERNELS.split())
     names = sorted({*functions, *filter(str.isidentifier, safe)})
     stubs = _workspace_stubs(names) | _factorisation_stubs(names)
     for name in names:
         if name in stubs or is_passed_on.match(name):
             continue
         status = _NOT_SUPPORTED.get(name[:4], _CUDA_NOT_SUPPORTED) if must_answer.match(name) else 0
-        stubs[name] = f"IGNORED({name})" if is_safe.match(name) else f"UNKNOWN({name}, {status})"
+        harmless = f"KERNEL({name})" if is_kernel.match(name) else f"IGNORED({name})"
+        stubs[name] = harmless if is_safe.match(name) else f"UNKNOWN({name}, {status})"
     return "\n".join(['#include "stubs.h"', *stubs.values(), ""])
 
 

@@ -66,21 +66,24 @@ API int cudaPointerGetAttributes(PointerAttributes *attributes, const void *poin
     return SUCCESS;
 }
 
+enum { DEVICE_TO_HOST = 2 };
+
 void copy_bytes(void *to, const void *from, size_t size) {
     if (size && size <= REAL_COPY_LIMIT) memmove(to, from, size);
 }
 
 API int cudaMemcpy(void *to, const void *from, size_t size, int direction) {
+    if (direction != DEVICE_TO_HOST) written_by(__builtin_return_address(0));
     copy_bytes(to, from, size);
     return SUCCESS;
 }
 
-API int cudaMemcpyAsync(void *to, const void *from, size_t size, int direction, void *stream) {
-    return cudaMemcpy(to, from, size, direction);
-}
+/* Its last argument, the stream, makes no difference. */
+API int cudaMemcpyAsync(void *to, const void *from, size_t size, int direction) __attribute__((alias("cudaMemcpy")));
 
 API int cudaMemcpyPeerAsync(void *to, int to_device, const void *from, int from_device, size_t size, void *stream) {
-    return cudaMemcpy(to, from, size, 0);
+    copy_bytes(to, from, size);
+    return SUCCESS;
 }
 
 API int cudaMemcpy2DAsync(char *to, size_t to_pitch, const char *from, size_t from_pitch, size_t width, size_t height) {
@@ -91,12 +94,13 @@ API int cudaMemcpy2DAsync(char *to, size_t to_pitch, const char *from, size_t fr
 
 API int cudaMemset(void *start, int value, size_t size) {
     Range range;
+    written_by(__builtin_return_address(0));
     if (size && size <= REAL_COPY_LIMIT) memset(start, value, size);
     else if (value == 0 && find_range(start, &range)) zero_lazily(start, size);
     return SUCCESS;
 }
 
-API int cudaMemsetAsync(void *start, int value, size_t size, void *stream) { return cudaMemset(start, value, size); }
+API int cudaMemsetAsync(void *start, int value, size_t size) __attribute__((alias("cudaMemset")));
 
 /* Another process cannot map this one's device memory. */
 API int cudaIpcGetMemHandle(void *handle, void *pointer) {

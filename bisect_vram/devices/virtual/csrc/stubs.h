@@ -4,6 +4,7 @@
 
 void note(const char *kind, const char *format, ...);
 void unknown_call(const char *name);
+void written_by(const void *caller);
 
 #if !defined(__clang__)
 #pragma GCC optimize("O0")
@@ -12,6 +13,11 @@ void unknown_call(const char *name);
 #define STUB __attribute__((weak, visibility("default")))
 
 static long ignore(void) { return 0; }
+
+static long launch(void) {
+    written_by(__builtin_return_address(0));
+    return 0;
+}
 
 static long report(bool *reported, const char *name, long status) {
     if (!*reported) unknown_call(name);
@@ -32,6 +38,7 @@ static long went_well(int *info, int count) {
 }
 
 #define IGNORED(name) STUB long name(void) __attribute__((alias("ignore")));
+#define KERNEL(name) STUB long name(void) __attribute__((alias("launch")));
 
 #define UNKNOWN(name, status)                    \
     STUB long name(void) {                       \

@@ -54,6 +54,9 @@ int current_card(void);  /* also creates the card's context */
 int fail(int error);     /* sets the thread's last error */
 void card_uuid(int card, unsigned char uuid[16]);
 
+/* extensions.c */
+void written_by(const void *caller); /* the code at this address writes device memory */
+
 /* properties.c */
 int cudaDeviceGetAttribute(int *value, int attribute, int device);
 
