@@ -47,6 +47,7 @@ def test_a_cluster_that_shares_no_files_and_loses_workers(bench, monkeypatch):
     (bench.project / "helper.py").write_text("VALUE = 1")
     (bench.project / "table.txt").write_text("rows")
     (bench.project / "large.bin").write_bytes(bytes(2 << 20))
+    os.mkfifo(bench.folder / "pipe")
     seen = bench.signals / "seen"
     bench.write(f"""
 import helper
@@ -56,6 +57,8 @@ with open(f"/proc/{{os.getppid()}}/stat") as supervisor, open({str(seen)!r}, "a"
     print(supervisor.read().split()[3], sys.prefix, __file__, helper.VALUE, cards, file=file)
 if "look" in sys.argv:
     os.listdir(".")
+if "pipe" in sys.argv:  # After this, not all that the run read can be known.
+    os.open({str(bench.folder / "pipe")!r}, os.O_RDONLY | os.O_NONBLOCK)
 while "wait" in sys.argv and not flag("go"):
     time.sleep(0.02)
 """)
@@ -143,6 +146,7 @@ while "wait" in sys.argv and not flag("go"):
             assert "no Ray node has as many" in measure(bench, on_cards, cards=3)[0].reason
             assert (on_cards.slots, measure(bench, on_cards, cards=2)[0].status) == (2, "ok")
             assert run_number(8)[1].startswith(str(bench.folder / "second"))
+            assert "large.bin was not sent" in measure(bench, on_cards, ["pipe"])[0].reason
     bench.assert_no_survivors()
 
 

@@ -41,6 +41,7 @@ class Bundle(Struct, frozen=True):
     files: dict[str, BundledFile | None]  # by absolute path; None is a folder
     wheels: dict[str, bytes]  # by package
     commits: dict[str, commits.PackedCommit]
+    left_behind: list[str]  # files and folders beside the script that were too large or too many to send
 
 
 def pack(job: Job) -> Bundle:
@@ -57,10 +58,11 @@ def pack(job: Job) -> Bundle:
     words = {piece for text in texts for piece in (*text.split("/"), *re.split(r"""[/=,:;'"\s]""", text))}
     ups = {up for text in texts for up in re.findall(r"(?:\.\./)+", text)}
     paths = dict.fromkeys(map(str, script))
+    left_behind: list[str] = []
     for folder in (workload.folder, *workload.data_folders):
-        paths |= dict.fromkeys((folder, *_contents(folder, words, _MOST_UNNAMED, job.out)))
+        paths |= dict.fromkeys((folder, *_contents(folder, words, _MOST_UNNAMED, job.out, left_behind)))
         for up in sorted(ups) if workload.data_folders else ():
-            paths |= dict.fromkeys(_contents(os.path.normpath(f"{folder}/{up}"), words, 0, job.out))
+            paths |= dict.fromkeys(_contents(os.path.normpath(f"{folder}/{up}"), words, 0, job.out, []))
     size = sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
     if size > MOST_BYTES:
         raise InputError(
@@ -74,6 +76,7 @@ def pack(job: Job) -> Bundle:
         files={path: _read(path) for path in paths},
         wheels={name: path.read_bytes() for name, path in local.items()},
         commits={commit.commit: commit for commit in packed if commit},
+        left_behind=left_behind,
     )
 
 
@@ -109,7 +112,7 @@ def unpack(bundle: Bundle, root: Path) -> Job:
     )
 
 
-def _contents(folder: str, words: set[str], most_unnamed: int, out: str) -> Iterator[str]:
+def _contents(folder: str, words: set[str], most_unnamed: int, out: str, left_behind: list[str]) -> Iterator[str]:
     queue = deque((entry, entry.name in words) for entry in _entries_of(folder))
     unnamed, visited = 0, {os.path.realpath(folder)}
     while queue:
@@ -121,14 +124,18 @@ def _contents(folder: str, words: set[str], most_unnamed: int, out: str) -> Iter
             yield entry.path  # It goes empty, so that a listing of its parent is the same.
         if not _is_data(entry):
             continue
-        if not named and (unnamed > most_unnamed or entry.name.startswith(".")):
+        if not named and entry.name.startswith("."):
             continue
-        if entry.is_dir() and (real := os.path.realpath(entry.path)) not in visited:
+        if not named and unnamed > most_unnamed:
+            left_behind.append(entry.path)
+        elif entry.is_dir() and (real := os.path.realpath(entry.path)) not in visited:
             visited.add(real)
             queue.extend((child, named) for child in _entries_of(entry.path))
             yield entry.path
         elif entry.is_file() and (named or entry.name.endswith(".py") or entry.stat().st_size <= _LARGEST_UNNAMED):
             yield entry.path
+        elif entry.is_file():
+            left_behind.append(entry.path)
 
 
 def _strings_in(sources: list[Path]) -> list[str]:

@@ -66,7 +66,8 @@ class RayExecutor(Executor):
         cards = max(job.cards, workload.processes, workload.devices)
         with progress.task(f"{'Recording' if job.recorder else 'Running'} {job.title} on Ray"):
             try:
-                outcome = self._measure(bundle.pack(job), cards, workload.processes)
+                packed = bundle.pack(job)
+                outcome = self._measure(packed, cards, workload.processes)
             except (WorkerLost, NoNode) as error:
                 return transient("failed", str(error), disturbed=True)
             except Unresolvable as error:
@@ -74,6 +75,9 @@ class RayExecutor(Executor):
         for name, data in outcome.files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(data)
+        if not outcome.read and packed.left_behind and outcome.measurement.ran:
+            unknown = f"{packed.left_behind[0]} was not sent to the Ray worker, and not all that the run read is known"
+            return transient("failed", unknown)
         if outcome.read:
             for path in outcome.sent:
                 if outcome.read.paths[path] != outcome.read.state_of(path):
