@@ -45,6 +45,20 @@ def test_its_versions_are_not_told_apart(index):
         resolve(pins=[versions.candidate("flash-attn", "2.5.8")])
 
 
+@pytest.mark.parametrize(
+    ("line", "as_of", "earlier"),
+    [
+        ("flash-attn==2.5.8", None, True),
+        ("flash-attn<2.7", None, True),
+        ("flash-attn==2.5.*", None, True),
+        ("flash-attn>=2", "2024-11-05", True),
+        ("flash-attn==2.7.4", "2024-11-05", False),
+    ],
+)
+def test_it_has_the_interface_of_the_release_that_would_be_installed(line, as_of, earlier):
+    assert resolve(with_=[line], as_of=as_of).stand_ins == ["flash-attn==2.6.3" if earlier else "flash-attn"]
+
+
 def test_a_card_gets_the_real_package_or_advice(index):
     progress = Recorded()
     assert resolve("physical", unmet=["flash-attn"], progress=progress).stand_ins == []

@@ -98,7 +98,7 @@ def test_a_commit_must_be_a_full_hash():
         Options(hub_commits={"org/model": "abc"})
 
 
-def test_a_real_download_lasts_though_the_library_would_share_its_blobs(tmp_path, monkeypatch):
+def test_a_real_download_lasts_and_is_not_copied_to_the_librarys_shared_blobs(tmp_path, monkeypatch):
     """Its own Xet client is replaced, since the Hub here has no Xet storage."""
     hub = LocalHub()
     hub.repos["org/model"], hub.xet = model(100), True
@@ -117,3 +117,4 @@ hub.hf_hub_download("org/model", "model.safetensors")
     assert point.status == "ok", point.log_tail
     [kept] = (tmp_path / "hf/hub").glob("*/snapshots/*/*")
     assert kept.read_bytes() == model(100)["model.safetensors"]
+    assert not [path for path in point.discarded if "blobs" in path]
