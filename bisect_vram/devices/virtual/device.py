@@ -51,7 +51,6 @@ class VirtualLease:
     folder: Path  # where the library keeps its ledger and its notes
     card: CardModel
     cuda: int | None  # the version that the environment's torch was built for
-    memory_limit: int | None = None
     shared: bool = False
 
     def poll(self, pids: Collection[int]) -> None:
