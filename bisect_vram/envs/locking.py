@@ -79,10 +79,18 @@ def _at_lower_bounds(request: Request, python: str) -> Request:
     """Each of ``lowest`` is held at its oldest release that has a wheel, and that the pinned packages accept."""
     if not request.lowest:
         return request
-    names = [name_of(Requirement(line)) for line in request.lowest]
+    needed = _solve_on(request, lambda _: None, python).packages
+    ranges = [line for line in request.lowest if name_of(Requirement(line)) in needed]
+    names = [name_of(Requirement(line)) for line in ranges]
+    if not names:
+        return request
     pins = [line for line in request.requirements if pinned_names([line])]
-    lines = [*request.lowest, *pins, *([f"torch>={OLDEST_TORCH}"] if "torch" in names else [])]
-    found = solve(Problem(requirements=lines, python=python, as_of=None, provided=request.provided, lowest=names))
+    lines = [*ranges, *pins, *([f"torch>={OLDEST_TORCH}"] if "torch" in names else [])]
+    problem = Problem(requirements=lines, python=python, as_of=None, provided=request.provided, lowest=names)
+    try:
+        found = solve(problem)
+    except uv.Conflict:  # Some packages, such as deepspeed, publish no wheels.
+        found = solve(replace(problem, lowest=[":none:"]))
     bounds = [f"{name}=={found[name].partition('+')[0]}" for name in names if name in found]
     return replace(request, constraints=[*request.constraints, *bounds], stated=[*request.stated, *bounds])
 

@@ -9,6 +9,7 @@ import shutil
 from datetime import timedelta
 
 import pytest
+from support.caches import use_private_cache
 from support.checkouts import everything_in, project, write
 from support.stated import SCRIPT
 from support.versions import START, GitRepo, pyproject, wheel
@@ -134,7 +135,7 @@ def test_what_the_change_does_not_touch_stays_equal(tmp_path, index):
 
 def test_a_search_gives_each_commit_its_own_lower_bound(tmp_path):
     repo = project(tmp_path / "work", files={CORE: USES_DEP})
-    extra = '[project.optional-dependencies]\ngpu = ["dep>={}"]\n'
+    extra = '[project.optional-dependencies]\ngpu = ["dep>={0}", "unpublished>={0}"]\n'
     commits = [
         repo.commit(version, asking("dep", more=extra.format(version))) for version in ("1.0", "1.1", "1.2", "1.3")
     ]
@@ -258,9 +259,9 @@ def test_a_submodule_is_each_sides_own_or_there_is_no_answer(tmp_path, monkeypat
 
 
 @pytest.mark.parametrize("without", ["blob:none", "tree:0"])
-def test_a_partial_clone_is_completed_in_our_cache(tmp_path, without):
-    before = {CORE: USES_DEP, **asking("dep"), "uv.lock": uv_lock(dep="1.1")}
-    origin = changed(tmp_path / "origin", before, {"uv.lock": uv_lock(dep="1.2"), CORE: USES_DEP + "# edited"})
+def test_a_partial_clone_is_completed_in_our_cache(tmp_path, monkeypatch, without):
+    code = "import pathlib\nMIB = 100 if pathlib.Path(__file__ + '.small').exists() else 900\n"
+    origin = changed(tmp_path / "origin", {CORE: code, f"{CORE}.small": "yes"}, {f"{CORE}.small": None})
     origin.git("config", "uploadpack.allowFilter", "true")
     for name in ("searched", "compared", "cut off"):
         origin.git("clone", "-q", f"--filter={without}", origin.path.as_uri(), f"../{name}")
@@ -269,6 +270,7 @@ def test_a_partial_clone_is_completed_in_our_cache(tmp_path, without):
     assert peaks(searched) == peaks(compare("compared")) == [100, 900]
     assert [everything_in(tmp_path / name) for name in ("searched", "compared")] == clones
     shutil.rmtree(origin.path)
+    use_private_cache(monkeypatch, tmp_path / "another cache")
     assert main(["compare", "main", "--repo=cut off", "--repro=repro/", "--device=virtual"]) == 125
 
 

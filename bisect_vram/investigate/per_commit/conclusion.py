@@ -11,6 +11,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ...envs import stand_ins
+from ...envs.commits.metadata import read_metadata
 from ...envs.per_commit.side import Side, files_of, side_of
 from ...results.labels import short
 from ...results.result import Change, Note
@@ -35,6 +36,7 @@ def conclude(line: RangeRuns, found: Evidence) -> None:
     doubts = [doubt for pair in pairwise(trials) for doubt in _versions_not_run(line, *pair)]
     if line.workload.per_commit and line.workload.per_commit.top and not line.workload.project:
         doubts += _files_not_run(line, trials)
+    doubts += _files_not_fetched(line, trials)
     for reason in dict.fromkeys(doubts):
         if any(change.direction == "regression" for change in found.changes):
             line.session.note(Note("working-tree", f"{reason}."))
@@ -130,6 +132,22 @@ def _files_not_run(line: RangeRuns, trials: list[Trial]) -> Iterator[str]:
             session.note(Note("working-tree", f"{name} lacks {some(borrowed)}, so it was lent the newest."))
         if mixed := sorted({*unlike, *added} - set(in_lfs)):
             yield f"{name} read the working tree's {some(mixed)} in place of its own, through a fixed path"
+
+
+def _files_not_fetched(line: RangeRuns, trials: list[Trial]) -> Iterator[str]:
+    """A partial clone that cannot reach its remote may lack a file that the change edits."""
+    repository = Repository.open(line.candidates[-1].package, line.candidates[-1].repo)
+    commits = [trial.candidate for trial in trials if trial.candidate]
+    for commit in commits:
+        if not (missing := repository.store.fetch_files_of(commit.label)):
+            continue
+        files, metadata = files_of(repository, commit.label), read_metadata(repository, commit.label)
+        if not line.workload.checkout:  # Only the package is run.
+            files = trees.under(files, [f"{metadata.folder}/{path}" for path in metadata.import_roots.values()])
+        absent = [name for name, entry in files.items() if entry.blob in missing]
+        others = [files_of(repository, other.label) for other in commits]
+        if edited := [name for name in absent if any(other.get(name) != files[name] for other in others)]:
+            yield f"the clone is partial, and {some(edited)} of {short(commit.title)} could not be fetched"
 
 
 def _note_what_is_missing(line: RangeRuns, found: Evidence) -> None:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from ...support import cache
+from ...support import cache, freshness
 from ...support.errors import InputError, TransientError
 from ...support.index_settings import local_path, redact
 from ...support.progress import Progress
@@ -153,27 +153,32 @@ class Store:
                 git("--git-dir", into, *_NO_UPKEEP, "fetch", "--quiet", "--no-tags", "--", url, wanted)
                 return
 
-    def fetch_files_of(self, commit: str) -> None:
-        """What a partial clone lacks of a commit. It comes in one request, and goes to our cache."""
+    def fetch_files_of(self, commit: str) -> set[str]:
+        """What a partial clone lacks of a commit, in one request and into our cache. Returns what it still lacks."""
         if self._lender:
             return self._lender.fetch_files_of(commit)
         if not (self._local and clones.fetched_objects(self._folder)):
-            return
+            return set()
+        return freshness.once(("files of", self._folder, commit), lambda: self._fetch_missing(commit))
+
+    def _fetch_missing(self, commit: str) -> set[str]:
+        remotes = re.findall(r"(?m)^remote\.(.+)\.promisor=true$", self.text("config", "--list"))
+        remote = next(iter(remotes), None) or self.ask("config", "extensions.partialClone") or "origin"
+        words = ["-c", "fetch.negotiationAlgorithm=noop", "fetch", "--quiet", "--no-tags", "--no-write-fetch-head"]
+        words += ["--recurse-submodules=no", "--filter=blob:none", "--stdin", "--", remote]
         for _ in ("folders", "files"):  # A clone without trees learns of the files only in the second round.
             listed = self.ask("rev-list", "--objects", "--no-walk", "--missing=print", commit) or ""
-            missing = "".join(f"{line[1:]}\n" for line in listed.split("\n") if line.startswith("?"))
-            if not missing:
-                return
-            remotes = re.findall(r"(?m)^remote\.(.+)\.promisor=true$", self.text("config", "--list"))
-            remote = next(iter(remotes), None) or self.ask("config", "extensions.partialClone") or "origin"
-            words = ["-c", "fetch.negotiationAlgorithm=noop", "fetch", "--quiet", "--no-tags", "--no-write-fetch-head"]
-            words += ["--recurse-submodules=no", "--filter=blob:none", "--stdin", "--", remote]
+            if not (missing := set(re.findall(r"(?m)^\?(\w+)", listed))):
+                break
             try:
                 with self._progress.task(f"Fetching the files of {commit[:10]}"):
-                    self.run(*words, stdin=missing.encode())
+                    self.run(*words, stdin="".join(f"{name}\n" for name in missing).encode())
             except ToolError as error:
+                if self.ask("ls-tree", "-r", commit) is not None:
+                    return missing  # A mirror may lack only large files, which few scripts read.
                 message = f"{self._root} is a partial clone, and the files of {commit[:10]} cannot be fetched"
                 raise TransientError(f"{message}: {reason_of(error)}.", "Use a full clone.") from None
+        return set()
 
     @cached_property
     def _lender(self) -> Store | None:
