@@ -81,6 +81,7 @@ FORMS = {
     "an include": lambda version: {"requirements.txt": "-rdeps/base.pip\n", "deps/base.pip": f"dep=={version}\n"},
     "a constraint": lambda version: {"requirements.txt": "-c pins.txt\nidle\n", "pins.txt": f"dep=={version}\n"},
     "another file": lambda version: {"uv.lock": uv_lock(dep="1.1"), "requirements/gpu.txt": f"dep=={version}\n"},
+    "a file elsewhere": lambda version: {"docker/requirements.txt": f"dep=={version}\n"},
     "a lower bound": lambda version: asking(f"dep>={version}"),
     "an upper bound": lambda version: asking(f"dep<={version}"),
     "our settings": lambda version: asking("dep", more=f'[tool.bisect-vram]\nwith = ["dep=={version}"]\n'),
@@ -272,6 +273,15 @@ def test_a_partial_clone_is_completed_in_our_cache(tmp_path, monkeypatch, withou
     shutil.rmtree(origin.path)
     use_private_cache(monkeypatch, tmp_path / "another cache")
     assert main(["compare", "main", "--repo=cut off", "--repro=repro/", "--device=virtual"]) == 125
+
+
+def test_a_changed_file_that_a_partial_clone_cannot_fetch_is_no_pass(tmp_path):
+    origin = changed(tmp_path / "origin", {"src/core/table.txt": "a" * 9000}, {"src/core/table.txt": "b" * 9000})
+    origin.git("config", "uploadpack.allowFilter", "true")
+    origin.git("clone", "-q", "--filter=blob:limit=5k", origin.path.as_uri(), "../clone")
+    shutil.rmtree(origin.path)
+    result = compare("clone")
+    assert exit_code(result) == 125 and "src/core/table.txt of main could not be fetched" in result.scans[0].reason
 
 
 def test_a_side_that_cannot_have_its_versions_is_no_pass(tmp_path, index):

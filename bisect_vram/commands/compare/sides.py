@@ -24,7 +24,7 @@ from ...versions.git import Repository, trees
 from ...versions.git.checkout import Checkout
 from ...versions.git.snapshots import snapshot
 from ...versions.git.store import SUBDIRECTORY, ask_in
-from ...versions.packages import GIT_ONLY, is_project
+from ...versions.packages import GIT_ONLY
 from ...workloads.workload import COMMAND
 
 _WORKING_TREE = "working tree"
@@ -58,8 +58,8 @@ def project_folder(top: Path, start: Path, repros: Sequence[str]) -> str:
         return os.path.relpath(start, top)
     files = ask_in(top, "ls-files", "-z", "--", *(f"*/{name}" for name in PACKAGING_FILES)).split("\0")
     folders = {os.path.dirname(name) for name in files if name and _is_packaged((top / name).parent)}
-    has_own = is_project(top) or (top / "requirements.txt").is_file()
-    return folders.pop() if len(folders) == 1 and not has_own and not any(top.glob("*.py")) else "."
+    has_scripts = (top / "requirements.txt").is_file() or any(top.glob("*.py"))
+    return folders.pop() if len(folders) == 1 and not has_scripts else "."
 
 
 def _is_packaged(folder: Path) -> bool:

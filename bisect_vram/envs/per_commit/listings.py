@@ -5,13 +5,16 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from ...envfiles import Stated, read_environment
 from ...envfiles.stated import NoVersions
-from ...support.errors import InputError
+from ...support import freshness
+from ...support.errors import Error, InputError
 from ...versions.git import trees
 from ...versions.git.store import Store
 from ..commits.projects import PACKAGING_FILES
@@ -46,21 +49,30 @@ def find(tree: trees.Tree, folders: Iterable[str]) -> tuple[list[str], list[str]
 
 
 def is_listing(name: str) -> bool:
-    file = posixpath.basename(name)
-    return file in _USUAL or bool(_OTHERS.fullmatch(file))
+    parts = name.split("/")
+    return parts[-1] in _USUAL or any(_OTHERS.fullmatch("/".join(parts[-count:])) for count in (1, 2))
 
 
 def with_includes(store: Store, tree: trees.Tree, name: str) -> trees.Tree:
     """A file with those that it includes, and the wheels that any of them names."""
     found, waiting = {}, [name]
-    archives = [each for each in tree if each.endswith(_ARCHIVES)]
     while waiting:
-        if (file := waiting.pop()) in tree and file not in found:
-            found[file], text = tree[file], trees.text(store, tree, file)
-            beside = posixpath.dirname(file)
-            waiting += [posixpath.normpath(posixpath.join(beside, each.strip())) for each in _INCLUDE.findall(text)]
-            found |= {each: tree[each] for each in archives if posixpath.basename(each) in text}
+        if (file := waiting.pop()) not in tree or file in found:
+            continue
+        found[file] = tree[file]
+        text = freshness.once(("text", tree[file].blob), partial(_text, store, tree, file))
+        beside = posixpath.dirname(file)
+        waiting += [posixpath.normpath(posixpath.join(beside, each.strip())) for each in _INCLUDE.findall(text)]
+        if any(ending in text for ending in _ARCHIVES):
+            found |= {each: tree[each] for each in tree if each.endswith(_ARCHIVES) and Path(each).name in text}
     return found
+
+
+def _text(store: Store, tree: trees.Tree, name: str) -> str:
+    """Empty for a file that cannot be read. Only if it is used is that an error."""
+    with suppress(Error):
+        return trees.text(store, tree, name)
+    return ""
 
 
 def read(store: Store, tree: trees.Tree, name: str, project: str, top: Path, title: str, python: str | None) -> Stated:

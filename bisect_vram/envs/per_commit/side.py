@@ -24,7 +24,8 @@ from ...support.index_settings import local_path
 from ...support.toml import parse_toml
 from ...versions.candidate import Candidate
 from ...versions.git import Repository, trees
-from ...versions.packages import GIT_ONLY, is_project, release_of
+from ...versions.git.store import SUBDIRECTORY
+from ...versions.packages import is_project, release_of
 from ...workloads.workload import PerCommit, Workload
 from .. import pythons
 from ..commits import projects
@@ -47,6 +48,7 @@ class Side(Struct, kw_only=True, frozen=True):
     #: By package: each requirement on it, and each version that a file gives it, as ``NAME==VERSION``.
     says: dict[str, list[str]]
     optional: dict[str, list[str]]  # the requirements of its extras and dependency groups, by ``GROUP: NAME``
+    files: list[str]  # the requirements and lock files that were read, with those that they include
     held: list[str]  # packages whose version ``--with``, or a file outside the repository, sets for every commit
 
     def differs_from(self, other: Side) -> set[str]:
@@ -91,7 +93,8 @@ class _Reader:
         self.constraints: list[str] = []
         self.locked: dict[str, str] = {}  # versions and URLs
         self.on_hand: dict[str, str] = {}  # local projects and wheels, installed only if something asks for them
-        self.files: list[Stated] = []
+        self.files: dict[str, Stated] = {}
+        self.has_usual_files = False
         self.optional: dict[str, list[str]] = {}
         self.parts: dict[str, Source] = {}
 
@@ -103,6 +106,7 @@ class _Reader:
         given = list(filter(None, map(self._placed, self.user.requirements)))
         self.on_hand |= self.user.on_hand
         self._read_projects([*repro.requirements, *repro.unmet, *self.install, *given])
+        self._read_files_elsewhere()
         for key in self.plan.optional:
             for line in self.optional.get(key, []):
                 self._take_optional(key.partition(": ")[0], line)
@@ -119,9 +123,9 @@ class _Reader:
             constraints=[*self.constraints, *self.user.constraints],
             on_hand={},
             parts=list(self.parts.values()),
-            python=self.python or next(filter(None, (stated.python for stated in reversed(self.files))), None),
-            notes=[note for stated in self.files for note in stated.notes if _LEFT_OUT.search(note.message)],
-            own_files=self.files,
+            python=self.python or next(filter(None, (stated.python for stated in reversed(self.files.values()))), None),
+            notes=[note for stated in self.files.values() for note in stated.notes if _LEFT_OUT.search(note.message)],
+            own_files=list(self.files.values()),
         )
         held = {name_of(line) for line in map(Requirement, given) if line.specifier or line.url}
         held |= {*self.user.preferred, *self.user.revisions}
@@ -130,6 +134,7 @@ class _Reader:
             wishes=wishes,
             says={name: sorted(lines) for name, lines in self.says.items() if name != self.plan.package},
             optional=self.optional,
+            files=[each for name in self.files for each in listings.with_includes(self.store, self.tree, name)],
             held=sorted(held),
         )
 
@@ -144,18 +149,27 @@ class _Reader:
         places = () if repro.shipped else (repro.folder, *repro.data_folders)
         starts = [os.path.relpath(each, self.top) for each in places if self._is_inside(each)]
         usual, others = listings.find(self.tree, [self.folder, *starts])
-        if given or (self.plan.package in GIT_ONLY and repro.shipped):  # Its packaging is its requirements.txt.
+        if given:
             usual, others = given, []
         changed = self.plan.changed_files
         names = sorted([*usual, *(name for name in others if name in changed)], key=changed.__contains__)
         for name in names:
-            stated = listings.read(self.store, self.tree, name, self.folder, self.top, short(self.commit), self.python)
             # A canonical repro states all that it needs, so the project's files only say which versions.
             installs = name in given or (name in usual and not repro.shipped)
-            self._take(stated, installs, posixpath.basename(name) in listings.PROJECT_LOCKS)
+            self._take(name, installs and posixpath.basename(name) not in listings.PROJECT_LOCKS)
+        self.has_usual_files = bool(usual)
 
-    def _take(self, stated: Stated, installs: bool, of_project: bool) -> None:
-        self.files.append(stated)
+    def _read_files_elsewhere(self) -> None:
+        """A changed file also gives versions if it is an installed project's, or if the project has no usual one."""
+        folders = {source.repo.partition(SUBDIRECTORY)[2] for source in self.parts.values()}
+        for name in self.plan.changed_files:
+            counts = posixpath.dirname(name) in folders or not (self.has_usual_files or _SAMPLES.search(name))
+            if counts and name in self.tree and name not in self.files:
+                self._take(name, installs=False)
+
+    def _take(self, file: str, installs: bool) -> None:
+        stated = listings.read(self.store, self.tree, file, self.folder, self.top, short(self.commit), self.python)
+        self.files[file] = stated
         pins = [_pin(*item) for item in stated.packages.items()]
         self._say([*pins, *stated.requirements, *stated.constraints])
         for name, why in stated.unclear.items():
@@ -167,7 +181,7 @@ class _Reader:
                 self.constraints.append(f"{line.name}{line.specifier}")
         local = [self._named(text) for text in stated.local]
         self.on_hand |= {name_of(Requirement(line)): line for line in local}
-        if not installs or of_project:
+        if not installs:
             return
         lines = [*stated.requirements, *pins, *stated.unclear]
         if stated.inventory:  # Of a whole environment: what the repro needs, and what the change moves.
@@ -178,7 +192,7 @@ class _Reader:
         """The change moved it, so it holds wherever the package is installed. uv installs ``dev`` by default."""
         self._say([line])
         requirement = Requirement(line)
-        if group == "dev" and any(stated.source.endswith("uv.lock") for stated in self.files):
+        if group == "dev" and any(name.endswith("uv.lock") for name in self.files):
             self.install.append(line)
         elif requirement.specifier:
             self.constraints.append(f"{requirement.name}{requirement.specifier}")

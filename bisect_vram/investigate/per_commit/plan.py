@@ -10,7 +10,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ...envs.commits.projects import folder_in
 from ...envs.per_commit import bounds, listings
 from ...envs.per_commit.side import Side, files_of, side_of
 from ...results.result import Note
@@ -59,13 +58,8 @@ def planned(
         top=str(top or ""),
         given_files=given,
         with_=dict(with_ or {}),
-        changed_files=_changed_files(repository, files, workload, top, list(given.values())),
+        changed_files=_changed_files(repository, files, list(given.values())),
     )
-
-    listed = {name for tree in files for name in tree if listings.is_listing(name)} - set(plan.changed_files)
-    if unread := sorted(name for name in listed if files[0].get(name) != files[-1].get(name)):
-        message = f"These changed, but lie beside neither the project nor the repro: {some(unread)}. -r installs one."
-        session.note(Note("environment", message))
 
     def sides() -> list[Side]:
         found = []
@@ -79,6 +73,9 @@ def planned(
     plan = replace(plan, optional=sorted(keys))
     read = sides()
     moved = sorted({name for side in read for name in side.differs_from(read[0])})
+    if unread := sorted(set(plan.changed_files).difference(*(side.files for side in read))):
+        message = f"These changed, but are not the project's or the repro's: {some(unread)}. To install one, use -r."
+        session.note(Note("environment", message))
     lowest, latest = bounds.split(read, moved)
     # A search is resolved at its newest commit's date. A comparison is at its base's, which may be too early.
     return replace(workload, per_commit=replace(plan, moved=moved, lowest=lowest, latest=latest if newest.name else []))
@@ -124,15 +121,11 @@ def _given_files(paths: Sequence[Path], top: Path, files: list[trees.Tree]) -> d
     }
 
 
-def _changed_files(
-    repository: Repository, files: list[trees.Tree], workload: Workload, top: Path | None, given: list[str]
-) -> list[str]:
-    starts = within(top, [workload.folder, *workload.data_folders]) if top else []
-    folders = [*starts, *{folder_in(repository.store, tree, repository.package) for tree in (files[0], files[-1])}]
-    names = {name for tree in files for found in (given, *listings.find(tree, folders)) for name in found}
-    changed = set()
-    for name in names:
-        versions = [listings.with_includes(repository.store, tree, name) for tree in files]
-        if any(each != versions[0] for each in versions):
-            changed |= {name, *(file for each in versions for file in each if each[file] != versions[0].get(file))}
-    return sorted(changed)
+def _changed_files(repository: Repository, files: list[trees.Tree], given: list[str]) -> list[str]:
+    """The requirements and lock files that differ between the commits, themselves or in what they include."""
+    names = {*given, *(name for tree in files for name in tree if listings.is_listing(name))}
+    return sorted(
+        name
+        for name in names
+        if len({cache.digest(listings.with_includes(repository.store, tree, name)) for tree in files}) > 1
+    )
