@@ -10,7 +10,7 @@ from ...results.result import Change, Result, Scan
 from ...support.sizes import format_size
 from ..render.document import Block, Bullets, Page, Paragraph, Section, Span, Table, Text, Tile, Tiles, code, spans
 from ..render.words import count, figure, one_line, series, short, step, with_article
-from . import notes, pages, tables, terminal, verdict, why
+from . import coverage, notes, pages, tables, terminal, verdict, why
 from .view import ResultView, is_measured
 
 _OPEN_FINDINGS = 3
@@ -40,7 +40,9 @@ def sentence(view: ResultView) -> str:
         told = f"the survey gives no answer {_span(view)}, though {compared} showed no change"
     gaps = [f"{len(_unanswered(view)):,} gave no verdict"] if _unanswered(view) else []
     gaps += [f"{outcomes['absent']:,} {'is' if outcomes['absent'] == 1 else 'are'} absent"] * bool(outcomes["absent"])
-    return one_line(f"On {with_article(view.device)}, {'; '.join([told, *filter(None, [series(gaps)])])}.")
+    cut = {point.repro for point in view.result.points if point.work and point.work.stopped}
+    stopped = [f"in {count(len(cut), 'scenario')}, {clause}" for clause in coverage.stopped_early(view.result.points)]
+    return one_line(f"On {with_article(view.device)}, {'; '.join([told, *filter(None, [series(gaps)]), *stopped])}.")
 
 
 def _span(view: ResultView) -> str:
