@@ -9,8 +9,6 @@ import sys
 from types import FrameType
 from typing import Any
 
-from torch.multiprocessing.reductions import StorageWeakRef
-
 from . import pages
 from .dispatch import Args, Kwargs, Operator
 from .unpatched import torch
@@ -76,7 +74,7 @@ def remember(tensor: Any, made_up: bool | None) -> None:
     """Zeros in a part of a storage do not make the rest of it true."""
     storage = tensor.untyped_storage()
     if made_up or extent(tensor) == storage.nbytes():
-        _cleared[storage._cdata] = StorageWeakRef(storage), made_up
+        _cleared[storage._cdata] = torch.multiprocessing.reductions.StorageWeakRef(storage), made_up
     if next(_remembered) % _FORGET_EVERY == 0:
         for key, (reference, _) in list(_cleared.items()):
             if reference.expired():

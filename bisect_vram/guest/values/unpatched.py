@@ -12,6 +12,13 @@ from typing import Any
 
 import torch as _changing
 
-torch: Any = SimpleNamespace(**vars(_changing))
+
+class _Copy(SimpleNamespace):
+    def __getattr__(self, name: str) -> Any:
+        """For what torch loads only when it is asked for."""
+        return getattr(_changing, name)
+
+
+torch: Any = _Copy(**vars(_changing))
 for _factory in ("arange", "empty", "ones", "tensor", "zeros"):
     setattr(torch, _factory, functools.partial(getattr(_changing, _factory), device="cpu"))
