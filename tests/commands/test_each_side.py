@@ -282,6 +282,8 @@ def test_a_changed_file_that_a_partial_clone_cannot_fetch_is_no_pass(tmp_path):
     shutil.rmtree(origin.path)
     result = compare("clone")
     assert exit_code(result) == 125 and "src/core/table.txt of main could not be fetched" in result.scans[0].reason
+    searched = bisect_vram.run("core", "origin/main..HEAD", "repro/", options=options(repo="clone"))
+    assert (exit_code(searched), peaks(searched)) == (125, [100, 100])
 
 
 def test_a_side_that_cannot_have_its_versions_is_no_pass(tmp_path, index):

@@ -159,7 +159,14 @@ class Store:
             return self._lender.fetch_files_of(commit)
         if not (self._local and clones.fetched_objects(self._folder)):
             return set()
-        return freshness.once(("files of", self._folder, commit), lambda: self._fetch_missing(commit))
+        missing = freshness.once(("files of", self._folder, commit), lambda: self._fetch_missing(commit))
+        self.unfetchable.update(missing)
+        return missing
+
+    @property
+    def unfetchable(self) -> set[str]:
+        """The objects that ``fetch_files_of`` has failed to get. git would stop if it were asked for one."""
+        return freshness.once(("unfetchable", self._root), set)
 
     def _fetch_missing(self, commit: str) -> set[str]:
         remotes = re.findall(r"(?m)^remote\.(.+)\.promisor=true$", self.text("config", "--list"))

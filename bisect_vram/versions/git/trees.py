@@ -147,7 +147,7 @@ def under(tree: Tree, paths: Sequence[str]) -> Tree:
 
 def contents(store: Store, blobs: Iterable[str]) -> Iterator[tuple[str, bytes]]:
     """Leaves out the blobs that a partial copy of the repository lacks."""
-    wanted = list(dict.fromkeys(blobs))
+    wanted = [blob for blob in dict.fromkeys(blobs) if blob not in store.unfetchable]
     for start in range(0, len(wanted), _BATCH):
         batch = wanted[start : start + _BATCH]
         output, at = store.run("cat-file", "--batch", stdin="\n".join([*batch, ""]).encode()), 0
