@@ -88,7 +88,7 @@ def test_a_fork_gets_its_verdict_and_no_token(tmp_path):
     assert "KEPT=yes" in given and not re.search("=(ghs_)?secret|mock-token", given)
     base, head = (tmp_path / "words").read_text().split()[1:3]
     copy = tmp_path / "bisect-vram/checkout/work"
-    found = choose_sides(Checkout(str(copy)), base, head, None, None, None)
+    found = choose_sides(Checkout(str(copy)), base, head, None, None)
     assert (found.base.name, found.base.label, found.head.name) == ("main", start, "stranger/main")
     assert "extraheader" not in (copy / ".git/config").read_text()
 
