@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ctypes
 import functools
+from pathlib import Path
 from typing import Any, Callable
 
+from .. import output
 from . import contents, invented, steps, transfers
 from .dispatch import Args, Kwargs, Operator, leaves
 from .hollow import extent, is_dense
@@ -24,7 +26,10 @@ def collective(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
         return op.call(keys, args, kwargs)  # it copies through the host, with ordinary operators
     sent = op.tensors([slot for slot in op.slots if not slot.name.startswith("output")], args, kwargs)
     received = op.tensors([slot for slot in op.slots if not slot.name.startswith("input")], args, kwargs)
-    doubtful = [_store(tensor) for tensor in sent if tensor.is_cuda]
+    for tensor in sent:
+        # A buffer that is only there to receive has no values, and says nothing about those that it will get.
+        if tensor.is_cuda and _store(tensor) and (op.name not in _RECEIVING or _has_values(tensor)):
+            _marker(op, tensor).touch()
     before = {contents.address_of(tensor): contents.blocks.get(contents.address_of(tensor), 0) for tensor in received}
     result = op.call(keys, args, kwargs)
     contents.blocks.update(before)  # PyTorch may have copied into them from buffers that only NCCL wrote
@@ -35,13 +40,19 @@ def collective(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
             continue
         if delayed or not _is_delivered(tensor):
             contents.forget(tensor)
-        elif op.name in _RECEIVING:
-            # Only the sender knows whether they were true. Ranks mostly run the same code, and send true sizes.
-            own = contents.content_of(tensor)
-            _load(tensor, own.made_up if own else not invented.is_discrete(tensor.dtype))
         else:
-            _load(tensor, any(doubtful))
+            _load(tensor, _marker(op, tensor).exists())
     return result
+
+
+def _has_values(tensor: Any) -> bool:
+    return type(contents.blocks.get(contents.address_of(tensor))) is not contents.Blank
+
+
+def _marker(op: Operator, tensor: Any) -> Path:
+    """A file that tells every rank that one of them has sent made-up values of this type in this way."""
+    way = "send" if op.name.startswith("recv") else op.name
+    return Path(output.folder, f"made-up-{way}-{tensor.dtype}")
 
 
 def _is_delivered(tensor: Any) -> bool:

@@ -4,6 +4,7 @@ import tempfile
 
 import torch
 import torch.distributed as dist
+from checking import notes
 
 
 def work(rank, file):
@@ -19,6 +20,14 @@ def work(rank, file):
     model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(2, 1).cuda())
     model(torch.full((1, 2), float(rank), device="cuda")).sum().backward()
     assert model.module.weight.grad.tolist() == [[0.5, 0.5]]
+
+    # Only rank 0 makes the length up, and rank 1 must know that.
+    made_up = (torch.empty(1, 1024, device="cuda").sum(-1) * 9).long()
+    length = torch.zeros(1, dtype=torch.long, device="cuda") if rank else made_up
+    dist.broadcast(length, 0)
+    with notes() as told:
+        length.item() if rank else None
+    assert told or not rank
     dist.destroy_process_group()
 
 
