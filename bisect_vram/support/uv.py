@@ -19,6 +19,7 @@ _OF_THE_REQUEST = re.compile(
     r"|is not compatible with|is incompatible with|does not match (given name|the)|conflicting URLs"
     r"|does not appear to be a Python project|The wheel is invalid"
 )
+_CHATTER = ("warning:", "Using ", "DEBUG ", "WARN ")
 #: uv's variables that say how to reach an index. The rest could change what is resolved or where it goes.
 _KEPT_VARIABLES = re.compile(
     r"UV_(DEFAULT_INDEX|INDEX|FIND_LINKS|INSECURE|KEYRING|OFFLINE|SYSTEM_CERTS|NATIVE_TLS|HTTP_|CONCURRENT_|CACHE_DIR"
@@ -104,9 +105,8 @@ def unfinished(why: str) -> TransientError:
 
 
 def _failure(error: ToolError) -> Error:
-    said = redact(error.output)
-    start = re.search(r"(?m)^\s*(error:|×)", said)  # Its log and its warnings come first.
-    lines = said[start.start() :].splitlines() if start else said.splitlines()[-5:]
+    said = re.sub(r"(?ms)^DEBUG .*?^(?=error:| *×)", "", redact(error.output))  # The resolver's log comes first.
+    lines = [line for line in said.splitlines() if not line.startswith(_CHATTER)]
     whole = " ".join(" ".join(line.strip(" ×╰─▶│├") for line in lines).split())
     message = whole if len(whole) <= 2000 else f"{whole[:1000]} [...] {whole[-1000:]}"
     if (error.status or 0) > 128 or not _OF_THE_REQUEST.search(whole):

@@ -50,6 +50,7 @@ def test_a_page_in_place_of_a_download_is_no_answer_and_is_forgotten(bench, monk
 def test_a_release_with_faulty_metadata_of_its_own_is_passed_over(bench):
     bench.index.add("tiny", "1.3", requires=["needed>=>1"])
     assert bench.measure(with_=["tiny"]).packages["tiny"] == "1.2"
+    assert bench.measure(with_=["tiny==1.3"]).reason.startswith("No solution found")
 
 
 def test_a_package_that_the_index_lacked_is_asked_for_again(bench):
