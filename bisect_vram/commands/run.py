@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
+from pathlib import Path
 
-from ..investigate.evidence import result_parts
+from ..investigate.evidence import Evidence, result_parts
 from ..investigate.range_runs import RangeRuns
 from ..investigate.survey import bisect_each
 from ..results.options import Options
@@ -52,6 +53,7 @@ def run(
             from ..investigate.per_commit import conclude
 
             conclude(line, evidence)
+        _refuse_if_hidden(line.workload, package, evidence)
     result = session.result("run", loaded, **result_parts(*found))
     if ranges.parse(versions_range).moving and not backwards:  # A later day must search the same candidates.
         labels = result.scans[0].candidates
@@ -66,6 +68,18 @@ def _line(session: Session, workload: Workload, candidates: list[Candidate]) -> 
 
         workload = planned(session, workload, candidates, checkout_for(workload, candidates[-1]))
     return RangeRuns(session, workload, candidates)
+
+
+def _refuse_if_hidden(workload: Workload, package: str, found: Evidence) -> None:
+    """If the repro imports a copy that lies beside it, every version ran the same code, and that is no answer."""
+    if workload.checkout or workload.upstream or found.scans[0].outcome != "unchanged":
+        return
+    module = package.replace("-", "_")
+    beside = any(Path(workload.folder, name).is_file() for name in (f"{module}.py", f"{module}/__init__.py"))
+    notes = [note for point in found.points for note in point.notes if note.kind == "shadowed"]
+    if (beside and not workload.command) or any(note.message.startswith(f"{package} ") for note in notes):
+        found.scans[0].outcome = "no-answer"
+        found.scans[0].reason = f"a copy of {module} beside the repro hides the installed versions"
 
 
 def _canonical_for(package: str, versions_range: str, session: Session) -> list[str]:

@@ -11,7 +11,7 @@ from datetime import timedelta
 import pytest
 from support.caches import use_private_cache
 from support.checkouts import everything_in, project, write
-from support.stated import SCRIPT
+from support.stated import SCRIPT, publish
 from support.versions import START, GitRepo, pyproject, wheel
 
 import bisect_vram
@@ -332,3 +332,11 @@ def test_a_notebook_and_its_git_lfs_files_are_each_sides_own(tmp_path, monkeypat
     write(repo, {"size": "20"})
     monkeypatch.chdir(repo.path)
     assert peaks(compare(repo, "a.ipynb")) == [110, 220]
+
+
+def test_a_copy_beside_the_repro_that_hides_every_release_is_no_answer(tmp_path, index):
+    publish(index, [100, 900])
+    write(tmp_path, {"repro/core.py": "MIB = 5"})
+    for repro in ("repro/", "--command python repro/run.py"):
+        result = bisect_vram.run("core", "1.0..1.1", repro, options=options())
+        assert exit_code(result) == 125 and "hides the installed versions" in result.scans[0].reason
