@@ -24,7 +24,7 @@ from msgspec.structs import replace
 
 import bisect_vram
 from bisect_vram import cli
-from bisect_vram.devices.physical import survey
+from bisect_vram.devices.physical import discovery
 from bisect_vram.devices.physical.device import PhysicalDevice
 from bisect_vram.devices.virtual import symbols
 from bisect_vram.devices.virtual.cards import CARDS
@@ -88,7 +88,7 @@ def furnish(machine: Machine, folder: Path) -> dict[str, str]:
 
 def plug_in(machine: Machine) -> None:
     """Fill in the driver, and have the virtual GPU do the work of each leased card, if the card could."""
-    card, driver = CARDS[machine.card], Driver(ctypes.CDLL(survey.NVML))
+    card, driver = CARDS[machine.card], Driver(ctypes.CDLL(discovery.NVML))
     driver.install(machine.driver, machine.cuda, card.architecture)
     numbers = {f"GPU-stand-in-{number}": number for number in range(machine.count)}
     for uuid in numbers:
@@ -104,7 +104,7 @@ def plug_in(machine: Machine) -> None:
             real.variables, real.guests = work.variables | real.variables, [*real.guests, *work.guests]
             yield real
 
-    survey.numbers_by_bus = lambda: numbers
+    discovery.numbers_by_bus = lambda: numbers
     PhysicalDevice.lease = working
     LocalExecutor.execute = lambda self, job, *rest: execute(self, replace(job, value_layer=True), *rest)
 

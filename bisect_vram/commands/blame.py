@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..envfiles import Stated, read_environment
+from ..experiment.experiment import Experiment
+from ..experiment.repros import load_repro
 from ..investigate.arguments import blame_arguments
 from ..investigate.blaming import blame_between
 from ..investigate.evidence import result_parts
 from ..results.options import Options
 from ..results.result import Note, Result
-from ..session.repros import load_repro
-from ..session.session import Session
 from ..support.errors import InputError
 from ..support.progress import Progress
 from ..support.text import some
@@ -52,8 +52,8 @@ def blame(
         if env:
             raise InputError("--env goes with --good-args and --bad-args, and not with two environments.")
         workload = load_repro(name, options, args, metrics)
-        session = Session(with_repo_for(options, package_of_repo(options, [workload])), progress)
-        result = find_culprits(session, Path(good), Path(bad), workload)
+        experiment = Experiment(with_repo_for(options, package_of_repo(options, [workload])), progress)
+        result = find_culprits(experiment, Path(good), Path(bad), workload)
         words = [os.fspath(good), os.fspath(bad)]
     elif good_args is not None and bad_args is not None and good is None and bad is None:
         lists = split(good_args, "--good-args"), split(bad_args, "--bad-args")
@@ -65,30 +65,32 @@ def blame(
             return load_repro(name, options, [*args, *own], metrics)
 
         workload = load(())
-        session = Session(with_repo_for(options, package_of_repo(options, [workload])), progress)
-        verdict, found = blame_arguments(session, arguments, load, own_environment(session, env, [workload]))
-        result = session.result("blame", [workload], **result_parts(found), blame=verdict)
+        experiment = Experiment(with_repo_for(options, package_of_repo(options, [workload])), progress)
+        verdict, found = blame_arguments(experiment, arguments, load, own_environment(experiment, env, [workload]))
+        result = experiment.result("blame", [workload], **result_parts(found), blame=verdict)
         words = [f"--good-args={shlex.join(lists[0])}", f"--bad-args={shlex.join(lists[1])}"]
         words += flags("--env", [os.fspath(env)] if env else [])
     else:
         hint = 'A list may be empty, as in --good-args="". To blame arguments in an environment, add -r FILE or --env.'
         raise InputError("Give either two environments, GOOD and BAD, or both --good-args and --bad-args.", hint)
-    return finish(session, result, ["blame", *words, *repro_flags([name]), *flags("--metric", metrics)], options, args)
+    return finish(
+        experiment, result, ["blame", *words, *repro_flags([name]), *flags("--metric", metrics)], options, args
+    )
 
 
-def find_culprits(session: Session, good: Path, bad: Path, workload: Workload) -> Result:
-    verdict, found = blame_between(session, _read(session, "Good", good), _read(session, "Bad", bad), workload)
-    return session.result("blame", [workload], **result_parts(*found), blame=verdict)
+def find_culprits(experiment: Experiment, good: Path, bad: Path, workload: Workload) -> Result:
+    verdict, found = blame_between(experiment, _read(experiment, "Good", good), _read(experiment, "Bad", bad), workload)
+    return experiment.result("blame", [workload], **result_parts(*found), blame=verdict)
 
 
-def _read(session: Session, title: str, path: Path) -> Stated:
+def _read(experiment: Experiment, title: str, path: Path) -> Stated:
     stated = read_environment(path)
     if not (stated.packages or stated.requirements or stated.unclear):
         raise InputError(f"{path} states no package versions", "Save `pip freeze` of that environment in it.")
     names = sorted(stated.packages, key=lambda name: (name not in SUSPECTS, name))
     python = [f"Python {stated.python}"] if stated.python else []
     understood = [*python, *(f"{name} {stated.packages[name]}" for name in names), *stated.requirements]
-    session.note(Note("environment", f"{title}, from {path}: {some(understood, 12) or 'no exact version'}."))
+    experiment.note(Note("environment", f"{title}, from {path}: {some(understood, 12) or 'no exact version'}."))
     for note in stated.notes:
-        session.note(note)
+        experiment.note(note)
     return stated

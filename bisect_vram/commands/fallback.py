@@ -9,10 +9,10 @@ from typing import Any, TypeVar, cast
 from msgspec.structs import replace
 
 from ..envs.torches import FOR_THE_CARD
+from ..experiment.experiment import Experiment
 from ..results.options import Options
 from ..results.result import Result
-from ..runs.isolation import lasting
-from ..session.session import Session
+from ..runs.isolation import kept_writes
 from ..support.errors import InputError, Unsuited
 
 Command = TypeVar("Command", bound=Callable[..., Result])
@@ -27,7 +27,7 @@ def _keeps_writes(options: Options) -> str:
     given = {
         "--writable": options.writable,
         "--cloud-credentials": options.cloud_credentials,
-        lasting.SHARED_VARIABLE: lasting.shared_paths(),
+        kept_writes.SHARED_VARIABLE: kept_writes.shared_paths(),
     }
     return next((setting for setting, value in given.items() if value), "")
 
@@ -41,12 +41,12 @@ def refuse_unasked_virtual(options: Options, why: str) -> None:
         )
 
 
-def blame_the_card(session: Session, result: Result) -> None:
+def raise_if_the_card_is_unsuited(experiment: Experiment, result: Result) -> None:
     """For a result with no answer: raises ``Unsuited`` if the virtual GPU may be used, and may do better."""
-    if not _is_automatic(session.options):
+    if not _is_automatic(experiment.options):
         return
-    if session.unsuited:
-        raise session.unsuited
+    if experiment.unsuited:
+        raise experiment.unsuited
     for point in result.points:
         for note in point.notes if point.failed_in in ("import", "library") else ():
             if note.kind == FOR_THE_CARD:
@@ -60,9 +60,9 @@ def or_on_the_virtual_gpu(command: Command) -> Command:
     def either(*args: Any, options: Options | None = None, **more: Any) -> Result:
         options = options or Options()
         if _is_automatic(options) and _keeps_writes(options):
-            from ..devices.physical.survey import survey
+            from ..devices.physical.discovery import discover
 
-            if not (machine := survey()).cards:
+            if not (machine := discover()).cards:
                 refuse_unasked_virtual(options, f"There is no card to use: {machine.problem}")
         try:
             return command(*args, options=options, **more)

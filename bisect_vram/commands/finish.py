@@ -9,15 +9,15 @@ from pathlib import Path
 from msgspec.structs import replace
 from packaging.utils import canonicalize_name
 
+from ..experiment.experiment import Experiment
 from ..results.findings import deciding_scans
 from ..results.options import Options
 from ..results.result import Note, Result
-from ..session.session import Session
 from ..support.errors import Exit
 from ..versions.index import parse_version
 from ..workloads.workload import COMMAND
-from .bearing import bearing
-from .fallback import blame_the_card
+from .fallback import raise_if_the_card_is_unsuited
+from .made_up_values import made_up_warning
 from .repeat import with_variables
 
 
@@ -56,15 +56,17 @@ def package_of(requirement: str) -> str:
     return canonicalize_name(re.split(r"[^\w.-]", requirement.strip())[0])
 
 
-def finish(session: Session, result: Result, words: Sequence[str], options: Options, args: Sequence[str]) -> Result:
+def finish(
+    experiment: Experiment, result: Result, words: Sequence[str], options: Options, args: Sequence[str]
+) -> Result:
     if exit_code(result) == Exit.NO_ANSWER:
-        blame_the_card(session, result)
+        raise_if_the_card_is_unsuited(experiment, result)
     used = {each.name for point in result.points for each in point.hub_commits}
     for name in sorted(options.hub_commits.keys() - used):
         result.notes.append(Note("hub-commit", f"--hub-commit names {name}, which no run asked the Hub for."))
     result.command = repeating(words, options, result, args)
-    result.notes += filter(None, [bearing(result)])
-    return save(result, session.logs, options)
+    result.notes += filter(None, [made_up_warning(result)])
+    return save(result, experiment.logs, options)
 
 
 def save(result: Result, sources: Mapping[str, Path], options: Options) -> Result:

@@ -9,12 +9,12 @@ from functools import cache
 
 from msgspec.structs import replace
 
+from ..experiment.experiment import Experiment
+from ..experiment.repros import load_repro
 from ..investigate.fitting import Fitting
 from ..results.fit import Vary
 from ..results.options import Options
 from ..results.result import Result
-from ..session.repros import load_repro
-from ..session.session import Session
 from ..support.errors import InputError
 from ..support.progress import Progress
 from ..versions import ranges
@@ -60,11 +60,11 @@ def fit(
         line = place.sub(str(value), name) if name.startswith(COMMAND) else name
         return replace(load_repro(line, options, [place.sub(str(value), word) for word in args]), name=template.name)
 
-    session = Session(with_repo_for(options, package or package_of_repo(options, [template])), progress)
-    fitting = Fitting(session, varied, load)
+    experiment = Experiment(with_repo_for(options, package or package_of_repo(options, [template])), progress)
+    fitting = Fitting(experiment, varied, load)
     words = ["fit", *repro_flags([name]), "--vary", f"{varied.name}={varied.low}..{varied.high}"]
     if package and versions_range:
-        candidates = session.candidates(package, versions_range, template.paths_in(package))
+        candidates = experiment.candidates(package, versions_range, template.paths_in(package))
         if len(candidates) > _MOST_VERSIONS:
             message = f"fit searches every version, {versions_range} has {len(candidates):,}, and the limit is"
             raise InputError(f"{message} {_MOST_VERSIONS}.", "Narrow the range, or list some as A,B,C.")
@@ -73,10 +73,10 @@ def fit(
             versions_range = ",".join(candidate.label for candidate in candidates)
         words += ["--package", package, versions_range]
     else:
-        fitting.search_environment(own_environment(session, env, [template]))
+        fitting.search_environment(own_environment(experiment, env, [template]))
         words += flags("--env", [os.fspath(env)] if env else [])
     found = {"points": fitting.points(), "fits": fitting.fits(), "as_of": fitting.as_of()}
-    return finish(session, session.result("fit", [template], vary=varied, **found), words, options, args)
+    return finish(experiment, experiment.result("fit", [template], vary=varied, **found), words, options, args)
 
 
 def _parse(text: str, package: str | None) -> Vary:

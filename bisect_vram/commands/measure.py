@@ -6,13 +6,13 @@ import os
 from collections.abc import Mapping, Sequence
 
 from ..envs.lock import Environment
+from ..experiment.experiment import Experiment
+from ..experiment.repros import load_repro
+from ..experiment.trial import Trial
 from ..investigate.cause import find_causes_of
 from ..investigate.confirm import Runs, confirm, note_widened, other_metrics
 from ..results.options import Options
 from ..results.result import Change, Gate, Note, Point, Result
-from ..session.repros import load_repro
-from ..session.session import Session
-from ..session.trial import Trial
 from ..support.errors import InputError, TransientError, Unresolvable
 from ..support.progress import Progress
 from ..support.sizes import format_size
@@ -40,21 +40,21 @@ def measure(
     if not names:
         raise InputError("There is nothing to measure.", "Name a script, or a repro from `bisect-vram repros`.")
     loaded = [load_repro(name, options, args, metrics, list(limits)) for name in names]
-    session = Session(with_repo_for(options, package_of_repo(options, loaded)), progress)
-    environment = own_environment(session, env, loaded)
+    experiment = Experiment(with_repo_for(options, package_of_repo(options, loaded)), progress)
+    environment = own_environment(experiment, env, loaded)
 
     # One at a time, so that their output does not mix.
-    first, *others = [_run(session, workload, environment, gated=bool(limits)) for workload in loaded]
-    changes = [change for other in others for change in _compare(session, first, other)]
+    first, *others = [_run(experiment, workload, environment, gated=bool(limits)) for workload in loaded]
+    changes = [change for other in others for change in _compare(experiment, first, other)]
     points = [runs.point for runs in (first, *others)]
     cause = None
     if options.explain and not others and first.trial and points[0].used_device:
         from ..explain import explain_point
 
-        cause = explain_point(session, first.trial, points[0])
+        cause = explain_point(experiment, first.trial, points[0])
     gates = [_gate(point, metric, limit) for point in points for metric, limit in limits.items()]
     as_of = next((runs.trial.lock.as_of for runs in (first, *others) if runs.trial and not env), None)
-    result = session.result("measure", loaded, points=points, changes=changes, gates=gates, cause=cause, as_of=as_of)
+    result = experiment.result("measure", loaded, points=points, changes=changes, gates=gates, cause=cause, as_of=as_of)
 
     words = [
         "measure",
@@ -62,18 +62,18 @@ def measure(
     ]
     words += flags("--env", [os.fspath(env)] if env else []) + flags("--metric", metrics)
     words += flags("--max", [f"{metric}={limit}" for metric, limit in limits.items()])
-    return finish(session, result, words, options, args)
+    return finish(experiment, result, words, options, args)
 
 
-def _run(session: Session, workload: Workload, environment: Environment | None, gated: bool) -> Runs:
+def _run(experiment: Experiment, workload: Workload, environment: Environment | None, gated: bool) -> Runs:
     """A gate that cannot run says why in its report."""
     try:
-        trial = Trial(workload, environment or session.resolve(workload), workload.name)
-        trial, point = session.measure_mending(trial, echo=True)
+        trial = Trial(workload, environment or experiment.resolve(workload), workload.name)
+        trial, point = experiment.measure_mending(trial, echo=True)
     except (Unresolvable, TransientError) as error:
         if not (gated or isinstance(error, Unresolvable)):
             raise
-        return Runs(None, [session.unresolved(workload, workload.name, error)])
+        return Runs(None, [experiment.unresolved(workload, workload.name, error)])
     return Runs(trial, [point])
 
 
@@ -93,23 +93,23 @@ def _unchanged(first: Runs, other: Runs, metrics: Sequence[str]) -> str:
     return f"A difference of {small}, under the threshold," if small else f"No change in {' or '.join(metrics)}"
 
 
-def _compare(session: Session, first: Runs, other: Runs) -> list[Change]:
+def _compare(experiment: Experiment, first: Runs, other: Runs) -> list[Change]:
     before, after = first.trial, other.trial
     if before is None or after is None:
         return []
     metrics = before.workload.metrics
-    verdict = confirm(session, first, other, metrics, for_a_cause=True)
+    verdict = confirm(experiment, first, other, metrics, for_a_cause=True)
     if verdict.outcome == "unchanged":
-        others = other_metrics(session, before.workload, {0: first.reading, 1: other.reading})
-        if others and (wider := confirm(session, first, other, others)).steps:
+        others = other_metrics(experiment, before.workload, {0: first.reading, 1: other.reading})
+        if others and (wider := confirm(experiment, first, other, others)).steps:
             verdict = wider
-            note_widened(session, before.workload, [step.metric for step in wider.steps])
+            note_widened(experiment, before.workload, [step.metric for step in wider.steps])
     if not verdict.steps:
         said = _unchanged(first, other, metrics) if verdict.outcome == "unchanged" else "No verdict"
         why = f": {verdict.reason}" if verdict.reason else ""
-        session.note(Note(verdict.outcome, f"{said} between {before.label} and {after.label}{why}."))
+        experiment.note(Note(verdict.outcome, f"{said} between {before.label} and {after.label}{why}."))
     changes = [step.change(after.workload.name, "", [before.label, after.label]) for step in verdict.steps]
     for change in changes:
         change.kind = "variant"
-    find_causes_of(session, [(change, before, after) for change in changes])
+    find_causes_of(experiment, [(change, before, after) for change in changes])
     return changes

@@ -6,13 +6,13 @@ import functools
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..experiment.experiment import Experiment
+from ..experiment.repros import load_repros
 from ..investigate.evidence import Evidence, result_parts
 from ..investigate.range_runs import RangeRuns
 from ..investigate.survey import bisect_each
 from ..results.options import Options
 from ..results.result import Result
-from ..session.repros import load_repros
-from ..session.session import Session
 from ..support.errors import InputError
 from ..support.progress import Progress
 from ..versions import ranges
@@ -41,33 +41,33 @@ def run(
     """Find where ``package`` changes memory use over ``A..B``, ``A..``, ``..B`` or ``A,B,C``."""
     options, package, names = options or Options(), normalize(package), names_of(repro, command)
     check_out(options)
-    session = Session(with_repo_for(options, package), progress)
-    repros = names or _canonical_for(package, versions_range, session)
+    experiment = Experiment(with_repo_for(options, package), progress)
+    repros = names or _canonical_for(package, versions_range, experiment)
     loaded = load_repros(repros, package, options, args, metrics)
     backwards = not ranges.parse(versions_range).names[0]
-    candidates = functools.cache(lambda paths: session.candidates(package, versions_range, paths))
-    lines = [_line(session, workload, candidates(tuple(workload.paths_in(package)))) for workload in loaded]
-    found = bisect_each(lines, exhaustive=exhaustive, commits=commits, backwards=backwards)
-    for line, evidence in zip(lines, found, strict=True):
-        if line.workload.per_commit:
+    candidates = functools.cache(lambda paths: experiment.candidates(package, versions_range, paths))
+    searched = [_range(experiment, workload, candidates(tuple(workload.paths_in(package)))) for workload in loaded]
+    found = bisect_each(searched, exhaustive=exhaustive, commits=commits, backwards=backwards)
+    for range_, evidence in zip(searched, found, strict=True):
+        if range_.workload.per_commit:
             from ..investigate.per_commit import conclude
 
-            conclude(line, evidence)
-        _refuse_if_hidden(line.workload, package, evidence)
-    result = session.result("run", loaded, **result_parts(*found))
+            conclude(range_, evidence)
+        _refuse_if_hidden(range_.workload, package, evidence)
+    result = experiment.result("run", loaded, **result_parts(*found))
     if ranges.parse(versions_range).moving and not backwards:  # A later day must search the same candidates.
         labels = result.scans[0].candidates
         versions_range = f"{labels[0]}..{labels[-1]}" if ranges.parse(versions_range).span else ",".join(labels)
     words = ["run", "--package", package, versions_range, *repro_flags(names), *flags("--metric", metrics)]
-    return finish(session, result, words + ["--all"] * exhaustive + ["--commits"] * commits, options, args)
+    return finish(experiment, result, words + ["--all"] * exhaustive + ["--commits"] * commits, options, args)
 
 
-def _line(session: Session, workload: Workload, candidates: list[Candidate]) -> RangeRuns:
+def _range(experiment: Experiment, workload: Workload, candidates: list[Candidate]) -> RangeRuns:
     if candidates[0].commit:
         from ..investigate.per_commit import checkout_for, planned  # A range of releases needs none of this.
 
-        workload = planned(session, workload, candidates, checkout_for(workload, candidates[-1]))
-    return RangeRuns(session, workload, candidates)
+        workload = planned(experiment, workload, candidates, checkout_for(workload, candidates[-1]))
+    return RangeRuns(experiment, workload, candidates)
 
 
 def _refuse_if_hidden(workload: Workload, package: str, found: Evidence) -> None:
@@ -82,9 +82,9 @@ def _refuse_if_hidden(workload: Workload, package: str, found: Evidence) -> None
         found.scans[0].reason = f"a copy of {module} beside the repro hides the installed versions"
 
 
-def _canonical_for(package: str, versions_range: str, session: Session) -> list[str]:
+def _canonical_for(package: str, versions_range: str, experiment: Experiment) -> list[str]:
     names = canonical_for(package)
     if not names:
-        session.candidates(package, versions_range)  # A mistyped package is the likelier fault, and this names it.
+        experiment.candidates(package, versions_range)  # A mistyped package is the likelier fault, and this names it.
         raise InputError(f"No canonical repro is meant for {package}.", "Pass your own with --repro script.py.")
     return names

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from .. import workloads
 from ..envs.lock import Environment
-from ..envs.request import read_wishes
+from ..envs.request import read_user_requirements
+from ..experiment.experiment import Experiment
 from ..results.options import Options
-from ..session.session import Session
 from ..support.errors import InputError
 from ..versions.packages import normalize
 from ..workloads.workload import COMMAND, Workload
@@ -46,19 +46,19 @@ def only_name(repro: Repro | None, command: str | None) -> str:
 
 
 def own_environment(
-    session: Session, env: str | os.PathLike[str] | None, loaded: Sequence[Workload]
+    experiment: Experiment, env: str | os.PathLike[str] | None, loaded: Sequence[Workload]
 ) -> Environment | None:
     """The environment that ``--env`` names, if it was given."""
     if not env:
         return None
-    options = session.options
-    if options.requirement_files or options.python or options.as_of or session.wishes.requirements:
+    options = experiment.options
+    if options.requirement_files or options.python or options.as_of or experiment.requested.requirements:
         raise InputError("--env is measured as it is, so --with, -r, --python and --as-of do not go with it.")
     from ..envs.build import existing
 
     environment = existing(Path(env))
     scripts = {workload.upstream.package for workload in loaded if workload.upstream} - environment.packages.keys()
-    if session.wishes.revisions.keys() - scripts:
+    if experiment.requested.revisions.keys() - scripts:
         hint = "Install that version in the environment, or leave --env out."
         raise InputError("--env is measured as it is, so --with does not go with it.", hint)
     return environment
@@ -75,7 +75,7 @@ def package_of_repo(options: Options, loaded: Sequence[Workload]) -> str | None:
     if not options.repo:
         return None
     upstream = {workload.upstream.package for workload in loaded if workload.upstream} - options.repos.keys()
-    from_git = upstream | (read_wishes(options).revisions.keys() - options.repos.keys())
+    from_git = upstream | (read_user_requirements(options).revisions.keys() - options.repos.keys())
     folder = re.sub(r"[-_.]+", "-", re.sub(r"(/?\.git)?/*$", "", options.repo).rpartition("/")[2]).lower()
     for packages in (from_git, from_git & {folder}, upstream):
         if len(packages) == 1:

@@ -30,9 +30,9 @@ def choose(spec: str, capacity: int | None, progress: Progress) -> Device:
     if not (auto or cuda):
         return _virtual(card or DEFAULT, capacity, "")
 
-    from .physical.survey import survey
+    from .physical.discovery import discover
 
-    machine = survey()
+    machine = discover()
     device: Device
     if machine.cards:
         from .physical.device import PhysicalDevice

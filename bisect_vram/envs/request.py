@@ -31,7 +31,7 @@ _PLACE = re.compile(
 )
 
 
-class Wishes(Struct, kw_only=True, frozen=True):
+class UserRequirements(Struct, kw_only=True, frozen=True):
     """What the user asked of every environment."""
 
     requirements: list[str] = []
@@ -113,7 +113,7 @@ def layered(*layers: Sequence[str]) -> list[str]:
     return sorted({str(requirement) for group in chosen.values() for requirement in group})
 
 
-def read_wishes(options: Options) -> Wishes:
+def read_user_requirements(options: Options) -> UserRequirements:
     listed: list[str] = []
     preferred: dict[str, str] = {}
     on_hand: dict[str, str] = {}
@@ -152,7 +152,7 @@ def read_wishes(options: Options) -> Wishes:
                 )
         else:
             requirements.append(str(requirement))
-    return Wishes(
+    return UserRequirements(
         requirements=requirements,
         revisions=revisions,
         preferred=preferred,

@@ -29,7 +29,7 @@ from .dates import first_release, index_has_dates, releases_meeting, start_of_to
 from .folders import folder_of, working_tree
 from .lock import TORCHES_VARIABLE, Lock, Source
 from .locking import Request, TorchTarget, lock_for, pinned_names
-from .request import Wishes, exact_version, instant, layered, name_of, parse_date, read_wishes
+from .request import UserRequirements, exact_version, instant, layered, name_of, parse_date, read_user_requirements
 
 _RULES = 7  # in the cache key: raise it when a change here or in ``locking`` gives a request another answer
 
@@ -56,18 +56,18 @@ class Resolver:
     def __init__(self, options: Options, device: TorchTarget, progress: Progress) -> None:
         self.options, self.device, self.progress = options, device, progress
         freshness.begin(options.fresh)
-        self.wishes = read_wishes(options)
+        self.requested = read_user_requirements(options)
         self.python = pythons.parse(options.python) if options.python else None
         self.as_of = parse_date(options.as_of) if options.as_of else None
         self._advised: set[str] = set()
-        self._preferences = Wishes()  # those of ``preferring``
+        self._preferences = UserRequirements()  # those of ``preferring``
 
     def preferring(self, preferred: Mapping[str, str], python: str | None) -> Resolver:
         """A resolver that also keeps these versions, and this Python, wherever they fit."""
         other = copy.copy(self)
-        other.wishes, other._preferences = (
-            replace(wishes, preferred={**wishes.preferred, **preferred}, python=python or wishes.python)
-            for wishes in (self.wishes, self._preferences)
+        other.requested, other._preferences = (
+            replace(requested, preferred={**requested.preferred, **preferred}, python=python or requested.python)
+            for requested in (self.requested, self._preferences)
         )
         return other
 
@@ -92,14 +92,16 @@ class Resolver:
             return self._resolve(workload, pins, as_of, hold, extra, reuse_torch, at)
         from .per_commit import own_environment
 
-        repro, wishes, still_held = own_environment.wanted(workload, commit, hold, self.options)
+        repro, requested, still_held = own_environment.wanted(workload, commit, hold, self.options)
         own = copy.copy(self)
-        own.wishes = wishes
+        own.requested = requested
         own = own.preferring(self._preferences.preferred, self._preferences.python)
         if hold and hold.as_of and not (still_held or at):
             at = parse_date(hold.as_of)
         lock = own._resolve(repro, pins, as_of, still_held, extra, reuse_torch, at)
-        return own_environment.checked(lock, wishes, hold, differences(hold or lock, lock, [p.package for p in pins]))
+        return own_environment.checked(
+            lock, requested, hold, differences(hold or lock, lock, [p.package for p in pins])
+        )
 
     def _resolve(
         self,
@@ -112,13 +114,13 @@ class Resolver:
         at: datetime | None,
     ) -> Lock:
         subjects = [pin.package for pin in pins]
-        listed = [name for name in workload.unmet if name in self.wishes.preferred]
+        listed = [name for name in workload.unmet if name in self.requested.preferred]
         asked = {*workload.unmet, *(name_of(Requirement(line)) for line in workload.requirements)}
-        listed += [line for name, line in self.wishes.on_hand.items() if name in asked]
-        stated = layered(workload.requirements, listed, extra, self.wishes.requirements)
+        listed += [line for name, line in self.requested.on_hand.items() if name in asked]
+        stated = layered(workload.requirements, listed, extra, self.requested.requirements)
         named = [
             versions.candidate(package, revision, repo=self.options.repos.get(package), progress=self.progress)
-            for package, revision in self.wishes.revisions.items()
+            for package, revision in self.requested.revisions.items()
             if package not in subjects
         ]
         if at or (as_of is None and hold and (hold.as_of or self.as_of is None)):
@@ -129,7 +131,7 @@ class Resolver:
         chosen += self._folders(stated, but=[candidate.package for candidate in chosen])
         chosen += self._upstream_default(workload, chosen, hold, date)
         sources = [_source(candidate) for candidate in chosen if candidate.commit]
-        sources += [part for part in self.wishes.parts if all(part.package != each.package for each in chosen)]
+        sources += [part for part in self.requested.parts if all(part.package != each.package for each in chosen)]
         replaced = self._stand_ins(workload, stated, chosen, hold)
         request = self._request(workload, stated, chosen, sources, replaced, date, hold, reuse_torch)
         title = ", ".join(f"{pin.package} {short(pin.label)}" for pin in pins) or workload.name
@@ -140,7 +142,7 @@ class Resolver:
             raise
         notes = [*lock.notes, *stand_ins.notes_on_versions(stated, replaced)]
         held = hold.stand_ins if hold else []
-        replaced = stand_ins.with_releases(replaced, stated, self.wishes.preferred, held, date)
+        replaced = stand_ins.with_releases(replaced, stated, self.requested.preferred, held, date)
         lock = replace(lock, stand_ins=replaced, notes=list(dict.fromkeys(notes)))
         listed_version_moved = any(note.kind == "moved" for note in lock.notes) and hold is None
         self._check_files(lock.versions, subjects, published=listed_version_moved)
@@ -168,8 +170,8 @@ class Resolver:
 
     def _check_files(self, needed: Iterable[str], subjects: list[str], published: bool) -> None:
         """A vague or invented version in a ``-r`` file is an error only where it would be used."""
-        names = set(needed) - {*subjects, *self.wishes.overridden}
-        for stated in self.wishes.files:
+        names = set(needed) - {*subjects, *self.requested.overridden}
+        for stated in self.requested.files:
             stated.require_clear(names)
             if published:
                 stated.require_published(names)
@@ -185,7 +187,7 @@ class Resolver:
         """The date to resolve at: that of the newest version under test, else of the newest pin or the repro."""
         dates = [given] if given else [pin.date for pin in pins]
         if not dates:
-            exact = {name: text for name, text in self.wishes.preferred.items() if "://" not in text} | {
+            exact = {name: text for name, text in self.requested.preferred.items() if "://" not in text} | {
                 name_of(line): version for line in map(Requirement, stated) if (version := exact_version(line))
             }
             dates = [candidate.date for candidate in named]
@@ -248,8 +250,8 @@ class Resolver:
         def unpinned(lines: list[str]) -> list[str]:
             return [line for line in lines if name_of(Requirement(line)) not in {*pinned, *provided}]
 
-        constraints = unpinned(self.wishes.constraints)
-        stated += [*constraints, *unpinned(self.wishes.admitted)]
+        constraints = unpinned(self.requested.constraints)
+        stated += [*constraints, *unpinned(self.requested.admitted)]
         upstream = [workload.upstream.package] if workload.upstream else []
         wanted.update(upstream)
         return Request(
@@ -259,12 +261,12 @@ class Resolver:
             requires_python=sorted({specifier for specifier in specifiers if specifier}),
             as_of=instant(date) if date else None,
             python=self.python,
-            wanted_python=hold.python if hold else self.wishes.python,
-            preferred=self.wishes.locked if hold else self.wishes.preferred,
+            wanted_python=hold.python if hold else self.requested.python,
+            preferred=self.requested.locked if hold else self.requested.preferred,
             hold=hold and replace(hold, sources=[], moved={}),
             reuse_torch=reuse_torch,
             constraints=constraints,
-            lowest=unpinned(self.wishes.lowest),
+            lowest=unpinned(self.requested.lowest),
         )
 
     def _answer(self, request: Request, title: str) -> Lock:

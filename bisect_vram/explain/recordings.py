@@ -1,4 +1,4 @@
-"""Asks the session for recording runs, and caches the cause found in them beside the recordings."""
+"""Asks the experiment for recording runs, and caches the cause found in them beside the recordings."""
 
 from __future__ import annotations
 
@@ -8,14 +8,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ..experiment.experiment import Experiment
+from ..experiment.runs import Recording
+from ..experiment.trial import Trial
 from ..guest.protocol import RecorderSettings
 from ..results.cause import Advice, Cause
 from ..results.labels import short
 from ..results.metrics import AT_END
 from ..results.result import Change, Measurement, Point, moves_between
-from ..session.runner import Recording
-from ..session.session import Session
-from ..session.trial import Trial
 from ..support import cache
 from ..support.errors import Error
 from ..support.processes import in_parallel
@@ -31,7 +31,7 @@ class _NoRecording(Exception):
     """The message completes "No cause is given, because"."""
 
 
-def explain_change(session: Session, change: Change, before: Trial, after: Trial) -> Cause:
+def explain_change(experiment: Experiment, change: Change, before: Trial, after: Trial) -> Cause:
     """Never raises for a recording that fails: the cause then says so."""
     trials = [before, after]
     larger = int(change.direction == "regression")
@@ -41,32 +41,32 @@ def explain_change(session: Session, change: Change, before: Trial, after: Trial
         differing = _differing(change, trials)
         if "torch" in differing and (change.package == "torch") != (change.attribution == "others"):
             for side, trial in zip(sides, trials, strict=True):
-                side.returned = operators.read(session.record(trial, {"operators": True}).folder)
+                side.returned = operators.read(experiment.record(trial, {"operators": True}).folder)
         leads = Leads(change, sides[0], sides[1], differing, _own(change, trials))
-        cause = causes.of_change(change, leads, _least_leak(session))
+        cause = causes.of_change(change, leads, _least_leak(experiment))
         if cause.found:
             causes.add_suspect_lines(cause, change, leads)
-        cause.advice = _cleanup(session, trials[larger], sides[larger], change.metric, cause)
+        cause.advice = _cleanup(experiment, trials[larger], sides[larger], change.metric, cause)
         return cause
 
     about = replace(change, cause=None, confirmed=False, untested=[], control=None, commit=None, within=None)
-    cause = _explain(session, trials, [change.metric], about, compute)
+    cause = _explain(experiment, trials, [change.metric], about, compute)
     better = trials[1 - larger].candidate
     if not (better and better.name):  # Nobody pins a branch of their own checkout.
         cause.advice.insert(0, advice.version(change, better))
     return cause
 
 
-def leads_of(session: Session, change: Change, before: Trial, after: Trial) -> Leads:
+def leads_of(experiment: Experiment, change: Change, before: Trial, after: Trial) -> Leads:
     """What the recordings of a change point to. If they failed, that is nothing."""
     trials, sides = [before, after], []
-    for trial, recording in zip(trials, _record(session, trials, [change.metric]), strict=True):
+    for trial, recording in zip(trials, _record(experiment, trials, [change.metric]), strict=True):
         try:
             sides.append(_Run(trial, recording).side(change.metric))
         except _NoRecording:
             sides.append(_side(trial, recording, record.Record({}, [], [])))
     leads = Leads(change, sides[0], sides[1], _differing(change, trials), _own(change, trials))
-    causes.of_change(change, leads, _least_leak(session))
+    causes.of_change(change, leads, _least_leak(experiment))
     return leads
 
 
@@ -79,28 +79,28 @@ def _differing(change: Change, trials: list[Trial]) -> set[str]:
     return {*moves_between(*(each.environment.versions for each in trials)), change.package} - {""}
 
 
-def explain_point(session: Session, trial: Trial, point: Point) -> Cause | None:
+def explain_point(experiment: Experiment, trial: Trial, point: Point) -> Cause | None:
     """What a run's peak is made of, and what holds its memory if it ran out, leaked or has it at a judged mark."""
     if not point.ran:
         return None
-    metrics = _worth_explaining(point, trial.workload.metrics, session.threshold.bytes)
+    metrics = _worth_explaining(point, trial.workload.metrics, experiment.threshold.bytes)
     main = max(metrics, key=metrics.__getitem__)
-    leaks = point.metrics.get("per_step", 0) >= _least_leak(session)
+    leaks = point.metrics.get("per_step", 0) >= _least_leak(experiment)
 
     def compute(runs: list[_Run]) -> Cause:
         side = runs[0].side(main)
         cause = causes.of_point(side, metrics)
-        cause.advice = _cleanup(session, trial, side, "uncollected" if "uncollected" in metrics else main, cause)
+        cause.advice = _cleanup(experiment, trial, side, "uncollected" if "uncollected" in metrics else main, cause)
         if leaks:
             cause = causes.with_leak(cause, runs[0].side("per_step"))
         cause.split = causes.peak_split(runs[0].side("peak"), point.metrics.get("peak", 0))
         return cause
 
-    return _explain(session, [trial], list(metrics), (metrics, leaks), compute)
+    return _explain(experiment, [trial], list(metrics), (metrics, leaks), compute)
 
 
-def _least_leak(session: Session) -> int:
-    return max(1, session.threshold.of("per_step").bytes)
+def _least_leak(experiment: Experiment) -> int:
+    return max(1, experiment.threshold.of("per_step").bytes)
 
 
 def _worth_explaining(point: Point, judged: Sequence[str], least: int) -> dict[str, int]:
@@ -114,9 +114,9 @@ def _worth_explaining(point: Point, judged: Sequence[str], least: int) -> dict[s
     return left or {"peak": point.metrics.get("peak", 0)}
 
 
-def record_cold(session: Session, trial: Trial) -> Measurement:
+def record_cold(experiment: Experiment, trial: Trial) -> Measurement:
     """Make now, from a cold start, the recording that would explain a change in one of the repro's own metrics."""
-    return session.record(trial, _settings(trial, []), cold=True).measurement
+    return experiment.record(trial, _settings(trial, []), cold=True).measurement
 
 
 def _settings(trial: Trial, metrics: list[str]) -> RecorderSettings:
@@ -125,19 +125,23 @@ def _settings(trial: Trial, metrics: list[str]) -> RecorderSettings:
     return RecorderSettings(metrics=sorted(metric for metric in wanted if "@" in metric or metric in _AT_THE_END))
 
 
-def _record(session: Session, trials: list[Trial], metrics: list[str]) -> list[Recording]:
-    workers = session.workers_for([trial.workload for trial in trials])
-    return in_parallel(lambda trial: session.record(trial, _settings(trials[0], metrics)), trials, workers)
+def _record(experiment: Experiment, trials: list[Trial], metrics: list[str]) -> list[Recording]:
+    workers = experiment.workers_for([trial.workload for trial in trials])
+    return in_parallel(lambda trial: experiment.record(trial, _settings(trials[0], metrics)), trials, workers)
 
 
 def _explain(
-    session: Session, trials: list[Trial], metrics: list[str], about: object, compute: Callable[[list[_Run]], Cause]
+    experiment: Experiment,
+    trials: list[Trial],
+    metrics: list[str],
+    about: object,
+    compute: Callable[[list[_Run]], Cause],
 ) -> Cause:
     try:
-        recordings = _record(session, trials, metrics)
+        recordings = _record(experiment, trials, metrics)
         made = [(path.name, path.stat().st_mtime_ns) for each in recordings for path in record.files(each.folder)]
         own_code = cache.digest_files(Path(__file__).parent)
-        key = cache.digest(own_code, about, made, [_label(trial) for trial in trials], session.threshold)
+        key = cache.digest(own_code, about, made, [_label(trial) for trial in trials], experiment.threshold)
         saved = recordings[-1].folder / f"cause-{key}"
         cause = cache.load(saved, Cause)
         if cause is None:
@@ -146,10 +150,10 @@ def _explain(
             problems = dict.fromkeys(text for run in runs for each in run.records.values() for text in each.problems)
             cause.notes += [f"Part of a recording failed ({problem})." for problem in problems]
             cache.store(saved, cause)
-        if session.options.redact_source:
+        if experiment.options.redact_source:
             cause.hunks = []
-        elif session.options.out is not None:
-            copies = (_name_snapshot(session, *pair) for pair in zip(trials, recordings, strict=True))
+        elif experiment.options.out is not None:
+            copies = (_name_snapshot(experiment, *pair) for pair in zip(trials, recordings, strict=True))
             cause.snapshots = list(filter(None, copies))
     except _NoRecording as error:
         reason = str(error)
@@ -203,20 +207,20 @@ class _Run:
         return side
 
 
-def _name_snapshot(session: Session, trial: Trial, recording: Recording) -> str | None:
+def _name_snapshot(experiment: Experiment, trial: Trial, recording: Recording) -> str | None:
     """Its name in the output folder. Like a log, it is copied there when the result is saved."""
     if not (recording.folder / _VIEWER).exists():
         return None
     title = "-".join(dict.fromkeys([trial.workload.name[-40:], _label(trial)[-40:]]))
     stem = re.sub(r"[^\w.-]+", "_", title, flags=re.ASCII).lstrip("._-")
     name = f"snapshots/{stem}-{recording.folder.parent.name[:6]}.pickle"
-    session.logs[name] = recording.folder / _VIEWER
+    experiment.logs[name] = recording.folder / _VIEWER
     return name
 
 
-def _cleanup(session: Session, trial: Trial, side: Side, metric: str, cause: Cause) -> list[Advice]:
+def _cleanup(experiment: Experiment, trial: Trial, side: Side, metric: str, cause: Cause) -> list[Advice]:
     """Advise ``gc.collect()`` and ``empty_cache()`` where a run has shown them to help."""
-    least, mark = max(1, session.threshold.bytes), metric.partition("@")[2]
+    least, mark = max(1, experiment.threshold.bytes), metric.partition("@")[2]
     if metric == "uncollected":
         return advice.cleanup(side.record.remedies.get(""), "", least)
     in_cycles = sum(holder.bytes - holder.other_bytes for holder in cause.holders if holder.cycle)
@@ -224,6 +228,6 @@ def _cleanup(session: Session, trial: Trial, side: Side, metric: str, cause: Cau
     if not mark or metric == AT_END or max(in_cycles, returnable) < least:
         return []
     # Freeing memory at the mark changes every later figure, so trying it takes a run of its own.
-    records = record.read_all(session.record(trial, {"remedy_at": mark}).folder).values()
+    records = record.read_all(experiment.record(trial, {"remedy_at": mark}).folder).values()
     remedies = [each.remedies[mark] for each in records if mark in each.remedies]
     return advice.cleanup(max(remedies, key=lambda remedy: remedy.returned, default=None), mark, least)

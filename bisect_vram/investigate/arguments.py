@@ -9,11 +9,11 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import asdict, replace
 
 from ..envs.lock import Environment
+from ..experiment.experiment import Experiment
+from ..experiment.trial import Trial
 from ..results.result import Blame, Change
 from ..search import Reading
 from ..search.work import lost_to_errors
-from ..session.session import Session
-from ..session.trial import Trial
 from ..support.errors import Unresolvable
 from ..support.scrub import Scrubber
 from ..support.text import some
@@ -24,7 +24,7 @@ from .cause import find_causes_of
 from .confirm import Runs
 from .culprits import Group
 from .evidence import Evidence
-from .mixing import GOOD, Changes, Mixing
+from .mixture_runs import GOOD, Changes, MixtureRuns
 
 #: Flags that seldom bear on memory. They are tried last, which saves runs and decides nothing.
 _UNLIKELY = re.compile(r"dir|path|output|name|log|save|seed|report|wandb|hub|project|warmup|decay|verbose")
@@ -43,13 +43,13 @@ class _Runs(Runs):
         return _Reading(**asdict(super().reading))
 
 
-class ArgumentMixtures(Mixing):
+class ArgumentMixtures(MixtureRuns):
     side = "argument list"
 
-    def __init__(self, session: Session, arguments: Arguments, load: Load, good: Runs, bad: Runs) -> None:
+    def __init__(self, experiment: Experiment, arguments: Arguments, load: Load, good: Runs, bad: Runs) -> None:
         assert good.trial
         self._arguments, self._load, self._environment = arguments, load, good.trial.environment
-        super().__init__(session, _shown(arguments), _Runs(good.trial, good.points), _Runs(bad.trial, bad.points))
+        super().__init__(experiment, _shown(arguments), _Runs(good.trial, good.points), _Runs(bad.trial, bad.points))
 
     def complete(self, chosen: Changes) -> Changes:
         """Only running a list shows whether the script takes it."""
@@ -72,18 +72,18 @@ def _shown(arguments: Arguments) -> dict[str, tuple[str | None, str | None]]:
 
 
 def blame_arguments(
-    session: Session, arguments: Arguments, load: Load, environment: Environment | None
+    experiment: Experiment, arguments: Arguments, load: Load, environment: Environment | None
 ) -> tuple[Blame, Evidence]:
     """``load`` gives the repro with a list of arguments. Without an ``environment``, one is resolved for both lists."""
-    ends = _ends(session, [load(arguments.mixture(chosen)) for chosen in (GOOD, arguments.differences)], environment)
+    ends = _ends(experiment, [load(arguments.mixture(chosen)) for chosen in (GOOD, arguments.differences)], environment)
     good, bad = ({name: text for name, move in _shown(arguments).items() if (text := move[side])} for side in (0, 1))
     verdict = Blame(good=good, bad=bad, between="arguments")
     points = [end.points[0] for end in ends]
     if not ends_ran(points, verdict, "environment" if len(ends) == 1 else ArgumentMixtures.side):
         return verdict, Evidence(points)
 
-    mixtures = ArgumentMixtures(session, arguments, load, *ends)
-    session.say(f"These differ: {some(mixtures.moves, 12)}.")
+    mixtures = ArgumentMixtures(experiment, arguments, load, *ends)
+    experiment.say(f"These differ: {some(mixtures.moves, 12)}.")
     groups = judge(mixtures, verdict)
     verdict.arguments, verdict.culprits = list(verdict.culprits), {}
     verdict.cleared = [name for name in verdict.cleared if name != ORDER]
@@ -91,7 +91,7 @@ def blame_arguments(
     return verdict, Evidence(mixtures.points(), changes, trials={} if environment else mixtures.trials())
 
 
-def _ends(session: Session, loaded: list[Workload], environment: Environment | None) -> list[Runs]:
+def _ends(experiment: Experiment, loaded: list[Workload], environment: Environment | None) -> list[Runs]:
     """Both lists, run in one environment. A flag such as ``--load_in_4bit`` may be what asks for a package."""
     needs = {
         name: list(dict.fromkeys(item for workload in loaded for item in getattr(workload, name)))
@@ -99,17 +99,17 @@ def _ends(session: Session, loaded: list[Workload], environment: Environment | N
     }
     both = replace(loaded[0], **needs)
     try:
-        shared = environment or session.resolve(both)
+        shared = environment or experiment.resolve(both)
     except Unresolvable as error:
-        return [Runs(None, [session.unresolved(both, "shared", error)])]
+        return [Runs(None, [experiment.unresolved(both, "shared", error)])]
     trials = [Trial(each, shared, label) for each, label in zip(loaded, ("good", "bad"), strict=True)]
-    points = session.measure(trials)
+    points = experiment.measure(trials)
     for side in (0, 1):
         if points[side].status == "failed":
-            mended, point = session.measure_mending(trials[side])
+            mended, point = experiment.measure_mending(trials[side])
             if point.ran:
                 trials = [replace(trial, environment=mended.environment) for trial in trials]
-                points = session.measure(trials)
+                points = experiment.measure(trials)
     return [Runs(trial, [point]) for trial, point in zip(trials, points, strict=True)]
 
 
@@ -123,5 +123,5 @@ def _change(mixtures: ArgumentMixtures, group: Group) -> Change:
     less, more = (side.reading.work for side in (sides if change.direction == "regression" else sides[::-1]))
     if less and more and less.steps < more.steps and not change.lower_bound:
         change.steps = less.steps, more.steps
-    find_causes_of(mixtures.session, [(change, before, after)])
+    find_causes_of(mixtures.experiment, [(change, before, after)])
     return change

@@ -10,20 +10,20 @@ from .range_runs import RangeRuns
 _MOST_FAILURES_IN_A_ROW = 2
 
 
-def reach_back(line: RangeRuns, metrics: Sequence[str]) -> int:
+def reach_back(range_: RangeRuns, metrics: Sequence[str]) -> int:
     """Step back from the newest candidate in doubling strides. Returns the index at which the range should start."""
-    last = len(line.candidates) - 1
-    line.run([last])
+    last = len(range_.candidates) - 1
+    range_.run([last])
     reference, failures, stride = last, 0, 1
     while True:
         index = max(0, last - stride)
-        if index not in line.runs:
-            line.run([index])
-        readings = line.readings()
+        if index not in range_.runs:
+            range_.run([index])
+        readings = range_.readings()
         if not readings[reference].ran:
             reference = index
         failures = 0 if readings[index].ran else failures + 1
-        threshold = line.session.threshold
+        threshold = range_.experiment.threshold
         verdicts = {
             compare(readings[index], readings[reference], metric, threshold)
             for metric in {*metrics, "peak"}

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from ..envfiles import Stated
+from ..experiment.experiment import Experiment
 from ..results.result import Blame, Note, Point
-from ..session.session import Session
 from ..support.text import some
 from ..workloads.workload import Workload
 from .confirm import note_widened, other_metrics
 from .culprits import Causes, Group, find_causes
 from .endpoints import Endpoints
 from .evidence import Evidence
-from .mixing import GOOD, Mixing
+from .mixture_runs import GOOD, MixtureRuns
 from .mixtures import Mixtures
 from .releases import narrow
 
@@ -25,21 +25,23 @@ _FAILURES = {
 }
 
 
-def blame_between(session: Session, good: Stated, bad: Stated, workload: Workload) -> tuple[Blame, list[Evidence]]:
+def blame_between(
+    experiment: Experiment, good: Stated, bad: Stated, workload: Workload
+) -> tuple[Blame, list[Evidence]]:
     """``good`` may be the older environment or the newer. The first evidence holds the two ends and their mixtures."""
-    ends = Endpoints(session, workload, good, bad)
+    ends = Endpoints(experiment, workload, good, bad)
     ends.establish()
     verdict = Blame(good=dict(ends.good.stated.packages), bad=dict(ends.bad.stated.packages))
     points = [end.point for end in (ends.good, ends.bad) if end.point]
     if not ends_ran(points, verdict, Mixtures.side):
         return verdict, [Evidence(points)]
 
-    mixtures = Mixtures(session, ends.good.runs(ends.workload), ends.bad.runs(ends.workload), ends.bad.pins)
+    mixtures = Mixtures(experiment, ends.good.runs(ends.workload), ends.bad.runs(ends.workload), ends.bad.pins)
     for side, stated in enumerate((verdict.good, verdict.bad)):
         stated.update({name: version for name, move in mixtures.moves.items() if (version := move[side])})
     if mixtures.moves:
         moves = (f"{name} {old or 'absent'} → {new or 'absent'}" for name, (old, new) in mixtures.moves.items())
-        session.say(f"From good to bad: {some(moves, 12)}.")
+        experiment.say(f"From good to bad: {some(moves, 12)}.")
     found = narrow(mixtures, judge(mixtures, verdict))
     return verdict, [Evidence(mixtures.points(), trials=mixtures.trials()), *found]
 
@@ -54,7 +56,7 @@ def ends_ran(points: list[Point], verdict: Blame, side: str) -> bool:
     return all(point.ran and not point.idle for point in points)
 
 
-def judge(mixtures: Mixing, verdict: Blame) -> list[Group]:
+def judge(mixtures: MixtureRuns, verdict: Blame) -> list[Group]:
     """Fill in the verdict, and return the confirmed causes."""
     metrics = list(mixtures.workload.metrics)
     if "peak" not in metrics and any(point.status == "oom" for point in mixtures.points()):
@@ -62,14 +64,14 @@ def judge(mixtures: Mixing, verdict: Blame) -> list[Group]:
     outcomes = {metric: mixtures.compare(GOOD, mixtures.bad, metric) for metric in metrics}
     if "same" in outcomes.values() and set(outcomes.values()) <= {"same", "unknown"}:
         ends = {side: mixtures.runs[chosen].reading for side, chosen in enumerate((GOOD, mixtures.bad))}
-        others = other_metrics(mixtures.session, mixtures.workload, ends)
+        others = other_metrics(mixtures.experiment, mixtures.workload, ends)
         wider = {metric: mixtures.compare(GOOD, mixtures.bad, metric) for metric in others}
         if wider := {metric: outcome for metric, outcome in wider.items() if outcome in ("regression", "fix")}:
-            note_widened(mixtures.session, mixtures.workload, list(wider))
+            note_widened(mixtures.experiment, mixtures.workload, list(wider))
             outcomes, metrics = {**wider}, list(wider)
     moved = [metric for metric in metrics if outcomes[metric] == "regression"]
     if not moved and (moved := [metric for metric in metrics if outcomes[metric] == "fix"]):
-        mixtures.session.note(
+        mixtures.experiment.note(
             Note("environment", f"The bad {mixtures.side} has the lower {moved[0]}. Are the two swapped?")
         )
     if not moved:
@@ -90,7 +92,7 @@ def judge(mixtures: Mixing, verdict: Blame) -> list[Group]:
     return groups
 
 
-def _explain_no_change(mixtures: Mixing, outcomes: Mapping[str, str], verdict: Blame) -> None:
+def _explain_no_change(mixtures: MixtureRuns, outcomes: Mapping[str, str], verdict: Blame) -> None:
     ends = mixtures.points()[:2]
     verdict.metric = next(iter(outcomes)) if len(outcomes) == 1 else None
     good, bad = (mixtures.runs[chosen].reading for chosen in (GOOD, mixtures.bad))
@@ -110,7 +112,7 @@ def _explain_no_change(mixtures: Mixing, outcomes: Mapping[str, str], verdict: B
         verdict.reason = "; ".join(f"{metric}: {absent.get(metric, 'no run gave it')}" for metric in outcomes)
 
 
-def _caveats(mixtures: Mixing, causes: list[Causes], groups: list[Group]) -> list[str]:
+def _caveats(mixtures: MixtureRuns, causes: list[Causes], groups: list[Group]) -> list[str]:
     def listed(names: frozenset[str]) -> str:
         return some(name for name in mixtures.moves if name in names)
 

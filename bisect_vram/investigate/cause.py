@@ -4,35 +4,35 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ..experiment.experiment import Experiment
+from ..experiment.trial import Trial
 from ..results.result import Change
-from ..session.session import Session
-from ..session.trial import Trial
 from ..support.errors import Error
 from ..support.processes import in_parallel
 
 
-def find_causes_of(session: Session, changes: Sequence[tuple[Change, Trial, Trial]]) -> None:
+def find_causes_of(experiment: Experiment, changes: Sequence[tuple[Change, Trial, Trial]]) -> None:
     """Each change comes with the trials before and after it, and gets its ``cause``."""
-    if not (session.options.explain and changes):
+    if not (experiment.options.explain and changes):
         return
     from ..explain import explain_change
 
     def explain(item: tuple[Change, Trial, Trial]) -> None:
-        item[0].cause = explain_change(session, *item)
+        item[0].cause = explain_change(experiment, *item)
 
-    in_parallel(explain, changes, session.workers_for([before.workload for _, before, _ in changes]) // 2)
+    in_parallel(explain, changes, experiment.workers_for([before.workload for _, before, _ in changes]) // 2)
     for change, before, after in changes:
-        if session.options.prove:
-            add_proof(session, change, before, after)
+        if experiment.options.prove:
+            add_proof(experiment, change, before, after)
 
 
-def add_proof(session: Session, change: Change, before: Trial, after: Trial) -> None:
+def add_proof(experiment: Experiment, change: Change, before: Trial, after: Trial) -> None:
     """The change's cause gets a proof, or the reason for having none."""
     from .proof import NotProved, prove
 
     assert change.cause
     try:
-        change.cause.proof = prove(session, change, before, after)
+        change.cause.proof = prove(experiment, change, before, after)
     except NotProved as reason:
         change.cause.not_proved = str(reason)
     except (Error, OSError) as error:

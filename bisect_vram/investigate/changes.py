@@ -18,16 +18,16 @@ from .range_runs import RangeRuns
 _MOST_MERGES = 4  # searched for one change that lies among untested commits
 
 
-def find_changes(line: RangeRuns, metrics: Sequence[str], exhaustive: bool = False) -> Evidence:
-    found, steps = _scan(line, metrics, exhaustive)
+def find_changes(range_: RangeRuns, metrics: Sequence[str], exhaustive: bool = False) -> Evidence:
+    found, steps = _scan(range_, metrics, exhaustive)
     [searched] = found.scans
     for step in steps:
         change = step.change(searched.repro, searched.package, searched.candidates)
-        span = line.candidates[step.before : step.after + 1]
-        if span[-1].parents and (inner := _place_among_commits(line, found, change, span)):
+        span = range_.candidates[step.before : step.after + 1]
+        if span[-1].parents and (inner := _place_among_commits(range_, found, change, span)):
             found.changes += inner
             continue
-        controls = attribute(line.session, change, line.runs[step.before], line.runs[step.after])
+        controls = attribute(range_.experiment, change, range_.runs[step.before], range_.runs[step.after])
         found.absorb(Evidence(controls=controls))
         found.changes.append(change)
     return found
@@ -43,25 +43,25 @@ def changes_within(outer: Change, commits: RangeRuns, found: Evidence) -> list[C
     return inner.changes
 
 
-def _scan(line: RangeRuns, metrics: Sequence[str], exhaustive: bool) -> tuple[Evidence, list[Step]]:
+def _scan(range_: RangeRuns, metrics: Sequence[str], exhaustive: bool) -> tuple[Evidence, list[Step]]:
     """The evidence has no changes yet: the caller finds out whose doing each step is."""
-    candidates, threshold = line.candidates, line.session.threshold
-    count, workers = len(candidates), line.session.workers_for([line.workload])
+    candidates, threshold = range_.candidates, range_.experiment.threshold
+    count, workers = len(candidates), range_.experiment.workers_for([range_.workload])
     likely = [index for index, candidate in enumerate(candidates) if candidate.likely]
     while indices := search.next_steps(
-        count, line.readings(), metrics, threshold, likely=likely, exhaustive=exhaustive, at_once=workers
+        count, range_.readings(), metrics, threshold, likely=likely, exhaustive=exhaustive, at_once=workers
     ):
-        line.run(indices)
-    return judged(line, metrics)
+        range_.run(indices)
+    return judged(range_, metrics)
 
 
-def judged(line: RangeRuns, metrics: Sequence[str]) -> tuple[Evidence, list[Step]]:
+def judged(range_: RangeRuns, metrics: Sequence[str]) -> tuple[Evidence, list[Step]]:
     """What the runs made so far show."""
-    candidates, threshold = line.candidates, line.session.threshold
+    candidates, threshold = range_.candidates, range_.experiment.threshold
     count, labels = len(candidates), [candidate.title for candidate in candidates]
-    verdict = search.judge(count, line.readings(), metrics, threshold, labels=[short(label) for label in labels])
+    verdict = search.judge(count, range_.readings(), metrics, threshold, labels=[short(label) for label in labels])
     searched = Scan(
-        repro=line.workload.name,
+        repro=range_.workload.name,
         package=candidates[0].package,
         metrics=list(metrics),
         candidates=labels,
@@ -69,37 +69,41 @@ def judged(line: RangeRuns, metrics: Sequence[str]) -> tuple[Evidence, list[Step
         not_looked_at=[labels[index] for index in verdict.not_looked_at],
         reason=verdict.reason,
     )
-    points = [untested(runs.point, verdict.short.get(index)) for index, runs in sorted(line.runs.items())]
-    trials = {runs.trial.label: runs.trial for runs in line.runs.values() if runs.trial}
+    points = [untested(runs.point, verdict.short.get(index)) for index, runs in sorted(range_.runs.items())]
+    trials = {runs.trial.label: runs.trial for runs in range_.runs.values() if runs.trial}
     found = Evidence(points, scans=[searched], trials=trials)
 
     ran = [point for point in found.points if point.ran]
     if ran and not any(point.used_device for point in ran):
         searched.outcome, searched.reason = "no-device", "the script never put anything on the device"
     # A commit that brings its own environment is also tested through its dependencies and its other projects.
-    brought = moves_between(ran[0].packages, ran[-1].packages) if ran and line.workload.per_commit else {}
+    brought = moves_between(ran[0].packages, ran[-1].packages) if ran and range_.workload.per_commit else {}
     tested = {searched.package, *brought}
-    unused = not line.workload.moves_with_package and all(tested <= set(point.not_imported) for point in ran)
+    unused = not range_.workload.moves_with_package and all(tested <= set(point.not_imported) for point in ran)
     if searched.outcome == "unchanged" and unused:
         searched.outcome, searched.reason = "no-answer", f"the script never imported {searched.package}"
     return found, verdict.steps
 
 
-def _place_among_commits(line: RangeRuns, found: Evidence, change: Change, span: list[Candidate]) -> list[Change]:
+def _place_among_commits(range_: RangeRuns, found: Evidence, change: Change, span: list[Candidate]) -> list[Change]:
     """Name a commit only against its own parent. Where a merge brought the change, return the changes on its side."""
     before, after = span[0], span[-1]
-    repository = line.session.repository(after.package, after.repo)
+    repository = range_.experiment.repository(after.package, after.repo)
     adjacent = before.label in after.parents
     if not adjacent and not repository.descends(before, after):
         message = f"{short(before.label)} is on a side branch: the {change.metric} change between it and "
-        line.session.note(Note("side-branch", f"{message}{short(after.label)} comes from that branch's own commits."))
+        range_.experiment.note(
+            Note("side-branch", f"{message}{short(after.label)} comes from that branch's own commits.")
+        )
         return []
     merges = [pair for pair in zip(span, span[1:], strict=False) if len(pair[1].parents) > 1]
     if change.kind == "drift" or len(merges) > _MOST_MERGES:
         merges = []
     # A merged branch lacks what the main line gained meanwhile, so its last commit is not compared with the merge.
-    sides = [chain[:-1] for pair in merges for chain in repository.sides(*pair, line.workload.paths_in(after.package))]
-    inner = [each for side in sides for each in changes_within(change, line.over(side), found)]
+    sides = [
+        chain[:-1] for pair in merges for chain in repository.sides(*pair, range_.workload.paths_in(after.package))
+    ]
+    inner = [each for side in sides for each in changes_within(change, range_.over(side), found)]
     if causes := accounting_for(change, [each for each in inner if not repository.already_has(before, each.after)]):
         return causes
     broken = {point.label for point in found.points if not point.ran}
@@ -109,5 +113,5 @@ def _place_among_commits(line: RangeRuns, found: Evidence, change: Change, span:
         change.commit = after.commit
         if sides:
             message = f"No one commit that the merge {short(after.label)} brings in explains the {change.metric} change"
-            line.session.note(Note("merge", f"{message}; it may take both sides together."))
+            range_.experiment.note(Note("merge", f"{message}; it may take both sides together."))
     return []

@@ -10,25 +10,25 @@ from .evidence import Evidence
 from .range_runs import RangeRuns
 
 
-def narrow_to_commit(line: RangeRuns, found: Evidence, change: Change) -> None:
+def narrow_to_commit(range_: RangeRuns, found: Evidence, change: Change) -> None:
     """Adds the changes among the commits to ``found``, or notes why there are none."""
-    session, package = line.session, change.package
+    experiment, package = range_.experiment, change.package
     pair = f"{package} {change.before} and {change.after}"
     if change.attribution == "others" or change.kind == "drift":
-        session.note(Note("no-commit", f"No single commit between {pair} is behind the {change.metric} change."))
+        experiment.note(Note("no-commit", f"No single commit between {pair} is behind the {change.metric} change."))
         return
     try:
-        repository = session.repository(package)
+        repository = experiment.repository(package)
         tags = repository.tag_of(change.before), repository.tag_of(change.after)
-        chain = repository.line(*tags, line.workload.paths_in(package))
+        chain = repository.line(*tags, range_.workload.paths_in(package))
     except InputError as error:
-        session.note(Note("no-commit", f"The commits between {pair} could not be searched: {error}"))
+        experiment.note(Note("no-commit", f"The commits between {pair} could not be searched: {error}"))
         return
-    causes = accounting_for(change, changes_within(change, line.over(chain, found.trials[change.after].lock), found))
+    causes = accounting_for(change, changes_within(change, range_.over(chain, found.trials[change.after].lock), found))
     for cause in causes:
         cause.within = change.before, change.after
     found.changes += causes
     if len(causes) == 1:
         change.commit = causes[0].commit
     elif not causes:
-        session.note(Note("no-commit", f"The {change.metric} change was not found in the commits between {pair}."))
+        experiment.note(Note("no-commit", f"The {change.metric} change was not found in the commits between {pair}."))

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from .. import search
+from ..experiment.experiment import Experiment
+from ..experiment.trial import Trial, point_of
 from ..results.labels import short
 from ..results.metrics import AT_END
 from ..results.result import Note, Point, Status
 from ..search import Reading, Verdict
-from ..session.session import Session
-from ..session.trial import Trial, point_of
 from ..support.processes import in_parallel
 from ..workloads.workload import Workload
 
@@ -50,7 +50,7 @@ def _counts_as(run: Point) -> Status:
     return "failed" if run.idle else run.status
 
 
-def run_again(session: Session, sides: Sequence[Runs], *, for_a_cause: bool = False) -> None:
+def run_again(experiment: Experiment, sides: Sequence[Runs], *, for_a_cause: bool = False) -> None:
     """One more run of each, side by side.
 
     ``for_a_cause`` says that a change between them would be explained. That takes a recording, which then serves as
@@ -58,21 +58,23 @@ def run_again(session: Session, sides: Sequence[Runs], *, for_a_cause: bool = Fa
     """
 
     def once_more(side: Runs, trial: Trial) -> None:
-        recorded = _recorded_alike(session, side, trial) if for_a_cause and len(side.points) == 1 else None
-        side.points += [recorded] if recorded else session.measure([replace(trial, sample=len(side.points))])
+        recorded = _recorded_alike(experiment, side, trial) if for_a_cause and len(side.points) == 1 else None
+        side.points += [recorded] if recorded else experiment.measure([replace(trial, sample=len(side.points))])
 
     runnable = [(side, side.trial) for side in sides if side.trial]
-    in_parallel(lambda pair: once_more(*pair), runnable, session.workers_for([trial.workload for _, trial in runnable]))
+    in_parallel(
+        lambda pair: once_more(*pair), runnable, experiment.workers_for([trial.workload for _, trial in runnable])
+    )
 
 
-def _recorded_alike(session: Session, side: Runs, trial: Trial) -> Point | None:
+def _recorded_alike(experiment: Experiment, side: Runs, trial: Trial) -> Point | None:
     """A recording from a cold start, if it gave the first run's figures to the byte."""
     [first] = side.points
-    if not (session.options.explain and first.ran) or side.reading.random:
+    if not (experiment.options.explain and first.ran) or side.reading.random:
         return None
     from ..explain import record_cold
 
-    recorded = record_cold(session, trial)
+    recorded = record_cold(experiment, trial)
     if recorded.forked or not recorded.ran:
         return None
     # A real driver's count for a process varies a little from run to run, and what is held at the last line
@@ -83,24 +85,24 @@ def _recorded_alike(session: Session, side: Runs, trial: Trial) -> Point | None:
         return point_of(recorded, trial.workload, trial.label, trial.candidate)
     # Were a run that disagrees simply dropped, a noisy repro would get a second chance to seem steady.
     judged = pairs.keys() & set(trial.workload.metrics)
-    apart = any(search.differs(*pairs[metric], session.threshold.of(metric)) for metric in judged)
+    apart = any(search.differs(*pairs[metric], experiment.threshold.of(metric)) for metric in judged)
     side.doubted = apart or recorded.status != first.status
     return None
 
 
 def confirm(
-    session: Session, before: Runs, after: Runs, metrics: Sequence[str], *, for_a_cause: bool = False
+    experiment: Experiment, before: Runs, after: Runs, metrics: Sequence[str], *, for_a_cause: bool = False
 ) -> Verdict:
     """A pair is a range of two candidates, so it gets the repeats and the verdict that a range would."""
     sides = (before, after)
-    run_again(session, [side for side in sides if not side.points])
+    run_again(experiment, [side for side in sides if not side.points])
     while True:
         readings = {index: side.reading for index, side in enumerate(sides)}
-        wanted = [sides[index] for index in search.next_steps(2, readings, metrics, session.threshold)]
+        wanted = [sides[index] for index in search.next_steps(2, readings, metrics, experiment.threshold)]
         if not any(side.trial for side in wanted):
             labels = [short(side.points[0].label) for side in sides]
-            return search.judge(2, readings, metrics, session.threshold, labels=labels)
-        run_again(session, wanted, for_a_cause=for_a_cause)
+            return search.judge(2, readings, metrics, experiment.threshold, labels=labels)
+        run_again(experiment, wanted, for_a_cause=for_a_cause)
 
 
 def untested(point: Point, shortfall: str | None) -> Point:
@@ -108,11 +110,11 @@ def untested(point: Point, shortfall: str | None) -> Point:
     return replace(point, status="failed", reason=f"it {shortfall}") if shortfall else point
 
 
-def other_metrics(session: Session, workload: Workload, readings: Mapping[int, Reading]) -> list[str]:
+def other_metrics(experiment: Experiment, workload: Workload, readings: Mapping[int, Reading]) -> list[str]:
     """What to judge next, once the default metrics have shown no change."""
-    return search.moved_metrics(readings, session.threshold) if workload.open_ended else []
+    return search.moved_metrics(readings, experiment.threshold) if workload.open_ended else []
 
 
-def note_widened(session: Session, workload: Workload, metrics: Sequence[str]) -> None:
+def note_widened(experiment: Experiment, workload: Workload, metrics: Sequence[str]) -> None:
     usual = f"The usual metrics of {workload.name} stayed within the threshold"
-    session.note(Note("widened", f"{usual}, but {' and '.join(metrics)} moved, so that was judged."))
+    experiment.note(Note("widened", f"{usual}, but {' and '.join(metrics)} moved, so that was judged."))

@@ -10,11 +10,11 @@ from packaging.utils import canonicalize_name
 from ..envs.lock import Lock
 from ..envs.mend import quotes, raised_in
 from ..envs.resolve import differences
+from ..experiment.experiment import Experiment
 from ..results.labels import short
 from ..results.result import Change, Note, Point, Threshold
 from ..search import Reading, differs
 from ..search.comparison import seems
-from ..session.session import Session
 from ..support.text import some
 from ..versions.packages import SUSPECTS, WELL_KNOWN
 from .confirm import Runs
@@ -56,9 +56,9 @@ def _maybe_imported(side: Runs) -> set[str]:
 class _Controls:
     """Runs of mixtures of the two sides of a change. Side 0 is the earlier."""
 
-    def __init__(self, session: Session, change: Change, earlier: Runs, later: Runs) -> None:
+    def __init__(self, experiment: Experiment, change: Change, earlier: Runs, later: Runs) -> None:
         assert earlier.trial and later.trial
-        self.session, self.change = session, change
+        self.experiment, self.change = experiment, change
         self.trials, self.readings = (earlier.trial, later.trial), (earlier.reading, later.reading)
         self.locks = old, new = earlier.trial.lock, later.trial.lock
         self.moves = differences(old, new, but=[change.package])
@@ -103,32 +103,32 @@ class _Controls:
 
     def _side_of(self, lock: Lock, donor: int, label: str) -> int | None:
         """The side that a mixture behaves like, or None if it does not run or is like neither."""
-        session, change, readings = self.session, self.change, self.readings
+        experiment, change, readings = self.experiment, self.change, self.readings
         trial = replace(self.trials[donor], environment=lock, label=label, control=True)
-        [point] = session.measure([trial])
+        [point] = experiment.measure([trial])
         while point.status == "failed" and (more := _objected_to(point, lock, self.locks, change.package)):
             claims = dict(sorted((lock.claims | more).items()))
             message = f"To pass a version check, {some(claims)} reported another version, and ran unchanged otherwise."
             lock = replace(lock, claims=claims, notes=[Note("control", message)])
-            session.say(f"{trial.title}: trying again past the check of the version of {some(sorted(more))}.")
-            [point] = session.measure([replace(trial, environment=lock)])
+            experiment.say(f"{trial.title}: trying again past the check of the version of {some(sorted(more))}.")
+            [point] = experiment.measure([replace(trial, environment=lock)])
         self.points.append(point)
         mixed = Runs(trial, [point]).reading
         for side, pair in enumerate(((mixed, readings[1]), (readings[0], mixed))):
-            if _alike(mixed, readings[side], change.metric, session.threshold) and (
-                seems(*pair, change.metric, session.threshold) == change.direction
+            if _alike(mixed, readings[side], change.metric, experiment.threshold) and (
+                seems(*pair, change.metric, experiment.threshold) == change.direction
             ):
                 return side
         return None
 
 
-def attribute(session: Session, change: Change, earlier: Runs, later: Runs) -> list[Point]:
+def attribute(experiment: Experiment, change: Change, earlier: Runs, later: Runs) -> list[Point]:
     """Fill in whose doing the change is, and which other packages may have a part. Returns the controls."""
-    controls = _Controls(session, change, earlier, later)
+    controls = _Controls(experiment, change, earlier, later)
     if not controls.moves:
         return []
     plan = controls.trials[1].workload.per_commit
-    if plan and plan.package == change.package and (points := blame_dependencies(session, change, earlier, later)):
+    if plan and plan.package == change.package and (points := blame_dependencies(experiment, change, earlier, later)):
         return points
     package, before, after = change.package, short(change.before), short(change.after)
 

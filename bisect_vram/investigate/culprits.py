@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ..search import Step
 from ..search.minimise import minimise
-from .mixing import GOOD, Changes, Mixing
+from .mixture_runs import GOOD, Changes, MixtureRuns
 
 _MOST_CAUSES = 4
 
@@ -32,7 +32,7 @@ class Causes:
     cleared: Changes = frozenset()
 
 
-def find_causes(mixtures: Mixing, metric: str, direction: str) -> Causes:
+def find_causes(mixtures: MixtureRuns, metric: str, direction: str) -> Causes:
     """Finds one smallest set after another, until the other differences do nothing, alone or on top of those sets."""
     causes, found = Causes(), GOOD
     base, top = GOOD, mixtures.bad
@@ -57,7 +57,7 @@ def find_causes(mixtures: Mixing, metric: str, direction: str) -> Causes:
     return causes
 
 
-def _smallest(mixtures: Mixing, metric: str, direction: str, base: Changes, top: Changes) -> Group:
+def _smallest(mixtures: MixtureRuns, metric: str, direction: str, base: Changes, top: Changes) -> Group:
     def test(chosen: Changes) -> bool | None:
         outcome = mixtures.compare(base, base | chosen, metric)
         return None if outcome in ("noisy", "unknown") else outcome == direction

@@ -5,23 +5,23 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from ..envs.lock import Lock
+from ..experiment.experiment import Experiment
 from ..results.labels import short
 from ..results.result import Change, Point
-from ..session.session import Session
 from ..support.sizes import format_size
 from ..support.text import some
 from ..versions.packages import TORCH_COMPANIONS
 from .confirm import Runs
 from .culprits import Group, find_causes
-from .mixing import GOOD, Changes
+from .mixture_runs import GOOD, Changes
 from .mixtures import Mixtures, force
 
 
 class _OfCommits(Mixtures):
     """Mixtures of two commits' environments, each with the repro of the commit whose code it has."""
 
-    def __init__(self, session: Session, change: Change, earlier: Runs, later: Runs) -> None:
-        super().__init__(session, earlier, later, {}, by_force=True)
+    def __init__(self, experiment: Experiment, change: Change, earlier: Runs, later: Runs) -> None:
+        super().__init__(experiment, earlier, later, {}, by_force=True)
         self._change = change
 
     def _mix(self, chosen: Changes) -> Lock | None:
@@ -43,9 +43,9 @@ class _OfCommits(Mixtures):
         return f"{short((change.before, change.after)[side])} with {', '.join(settings)}"
 
 
-def blame_dependencies(session: Session, change: Change, earlier: Runs, later: Runs) -> list[Point]:
+def blame_dependencies(experiment: Experiment, change: Change, earlier: Runs, later: Runs) -> list[Point]:
     """Fill in whose doing the change is. Returns the controls, or none if they gave no answer."""
-    mixtures = _OfCommits(session, change, earlier, later)
+    mixtures = _OfCommits(experiment, change, earlier, later)
     causes = find_causes(mixtures, change.metric, change.direction)
     groups = [group for group in causes.groups if group.step]
     if not groups or not all(group.needed or change.package not in group.changes for group in groups):

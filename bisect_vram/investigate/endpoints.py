@@ -15,9 +15,9 @@ from ..envfiles import Stated
 from ..envs.lock import Lock
 from ..envs.mend import torch_choices
 from ..envs.request import name_of, parse_date
+from ..experiment.experiment import Experiment
+from ..experiment.trial import Trial
 from ..results.result import Note, Point
-from ..session.session import Session
-from ..session.trial import Trial
 from ..support.errors import InputError, Unresolvable
 from ..support.text import some
 from ..versions.candidate import Candidate
@@ -57,11 +57,11 @@ class End:
 
 
 class Endpoints:
-    def __init__(self, session: Session, workload: Workload, good: Stated, bad: Stated) -> None:
-        self.session, self.good, self.bad = session, End("good", good), End("bad", bad)
-        wishes = session.wishes
-        fixed = (line for line in map(Requirement, wishes.requirements) if line.specifier or line.url)
-        self._overridden = {*map(name_of, fixed), *wishes.revisions}
+    def __init__(self, experiment: Experiment, workload: Workload, good: Stated, bad: Stated) -> None:
+        self.experiment, self.good, self.bad = experiment, End("good", good), End("bad", bad)
+        requested = experiment.requested
+        fixed = (line for line in map(Requirement, requested.requirements) if line.specifier or line.url)
+        self._overridden = {*map(name_of, fixed), *requested.revisions}
         self._python: str | None = None
         self.workload = _without_versions(workload, self.good.named | self.bad.named)
 
@@ -71,14 +71,14 @@ class Endpoints:
     def establish(self) -> None:
         """Resolve and measure both. An end that cannot be built is left with no lock and an ``unresolved`` point."""
         for note in self.workload.notes:
-            self.session.note(note)
+            self.experiment.note(note)
         for end in (self.good, self.bad):
             self._pin(end, self._wanted(end))
         self._resolve_both()
         built = [end for end in (self.good, self.bad) if end.lock]
         if len(built) < 2:
             return
-        points = self.session.measure([Trial(self.workload, end.lock, end.name) for end in built if end.lock])
+        points = self.experiment.measure([Trial(self.workload, end.lock, end.name) for end in built if end.lock])
         for end, point in zip(built, points, strict=True):
             end.point = point
             if point.status == "failed":
@@ -88,7 +88,9 @@ class Endpoints:
     def _wanted(self, end: End) -> set[str]:
         """The packages to install: the repro's, and those of a file that is not a dump of a whole environment."""
         workload, stated = self.workload, end.stated
-        names = {name_of(Requirement(line)) for line in (*workload.requirements, *self.session.wishes.requirements)}
+        names = {
+            name_of(Requirement(line)) for line in (*workload.requirements, *self.experiment.requested.requirements)
+        }
         names |= {workload.upstream.package} if workload.upstream else set()
         listed = {*end.named, *(name_of(Requirement(line)) for line in stated.requirements)}
         return names | (listed & set(workload.unmet) if stated.inventory else listed)
@@ -113,7 +115,7 @@ class Endpoints:
 
     def _look_up(self, end: End, name: str, version: str, repo: str | None = None) -> Candidate:
         try:
-            return self.session.candidate(name, version, repo)
+            return self.experiment.candidate(name, version, repo)
         except InputError as error:
             raise InputError(f"{end.stated.source}: {error}", error.hint) from None
 
@@ -127,14 +129,16 @@ class Endpoints:
                 try:
                     end.lock = self._resolve(end, shared, newer.date)
                 except Unresolvable as error:
-                    end.lock, end.point = None, self.session.unresolved(self.workload, end.name, error)
+                    end.lock, end.point = None, self.experiment.unresolved(self.workload, end.name, error)
                     return
                 shared, self._python = end.lock.packages, end.lock.python
             if older.lock and newer.lock and older.lock.python == newer.lock.python:
                 break
         if pythons and pythons != [self._python]:
             stated = " and ".join(pythons)
-            self.session.note(Note("environment", f"The files state Python {stated}; both were run on {self._python}."))
+            self.experiment.note(
+                Note("environment", f"The files state Python {stated}; both were run on {self._python}.")
+            )
 
     def _resolve(
         self,
@@ -155,7 +159,7 @@ class Endpoints:
             lines = [line for line in map(Requirement, end.stated.requirements) if name_of(line) in names]
             extra = [str(line) for line in lines if not (line.url and name_of(line) in end.pins)]
             extra += [f"{name}=={end.stated.packages[name]}" for name in exact]
-            return self.session.resolve(
+            return self.experiment.resolve(
                 self.workload,
                 list(end.pins.values()),
                 as_of=date,
@@ -195,12 +199,12 @@ class Endpoints:
                     lock = replace(lock, torch_reused=bool(kept) or lock.torch_reused)
                     break
             if lock.key != end.lock.key:
-                self.session.say(f"{end.name}: trying again with the packages of {at:%Y-%m-%d}.")
-        trial, point = self.session.measure_mending(Trial(self.workload, lock, end.name), list(end.pins.values()))
+                self.experiment.say(f"{end.name}: trying again with the packages of {at:%Y-%m-%d}.")
+        trial, point = self.experiment.measure_mending(Trial(self.workload, lock, end.name), list(end.pins.values()))
         if point.ran:
             if lock.key != end.lock.key:
                 message = f"The {end.name} versions fail beside newer dependencies, so they got those of their own day."
-                self.session.note(Note("mended", message))
+                self.experiment.note(Note("mended", message))
             end.lock, end.point = replace(trial.lock, moved={}), point
 
     def _note_gaps(self) -> None:
@@ -209,7 +213,7 @@ class Endpoints:
 
         def note(message: str, items: Iterable[str]) -> None:
             if listed := some(items):
-                self.session.note(Note("environment", f"{message}: {listed}."))
+                self.experiment.note(Note("environment", f"{message}: {listed}."))
 
         for end in (self.good, self.bad):
             assert end.lock is not None

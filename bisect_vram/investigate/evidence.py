@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from ..experiment.trial import Trial
 from ..results.result import Change, Point, Scan
-from ..session.trial import Trial
 
 
 class Evidence(Struct):

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from ..experiment.experiment import overlapping
 from ..results.findings import boundary_of, finding_of, rank
 from ..results.result import Change
 from ..search import Step
-from ..session.session import overlapping
 from ..support.processes import in_parallel
 from .changes import judged
 from .evidence import Evidence
@@ -26,7 +26,7 @@ Wanted = Callable[[RangeRuns, Step], bool]
 class _Lead:
     """A step of one scenario, and what became of it."""
 
-    line: RangeRuns
+    range_: RangeRuns
     step: Step
     change: Change
     found: Evidence = field(default_factory=Evidence)
@@ -34,15 +34,15 @@ class _Lead:
     def explain(self) -> None:
         from ..explain import explain_change
 
-        before, after = (self.line.runs[index].trial for index in (self.step.before, self.step.after))
+        before, after = (self.range_.runs[index].trial for index in (self.step.before, self.step.after))
         assert before and after
-        self.change.cause = explain_change(self.line.session, self.change, before, after)
+        self.change.cause = explain_change(self.range_.experiment, self.change, before, after)
 
-    def settle(self, commits: bool) -> None:
+    def confirm(self, commits: bool) -> None:
         """All that a range gets, for the stretch of this step: repeats, controls, a cause and a proof."""
         first, last = self.step.before, self.step.after
-        part = self.line.over(self.line.candidates[first : last + 1])
-        part.runs = {index - first: runs for index, runs in self.line.runs.items() if first <= index <= last}
+        part = self.range_.over(self.range_.candidates[first : last + 1])
+        part.runs = {index - first: runs for index, runs in self.range_.runs.items() if first <= index <= last}
         self.found = bisect(part, [self.step.metric], commits=commits)
         del self.found.scans[0]
 
@@ -53,40 +53,44 @@ class _Lead:
         self.found.changes.append(replace(self.change, **told))
 
 
-def settle(
-    lines: Sequence[RangeRuns], wanted: Wanted, *, commits: bool = False, settled: Sequence[Change] = ()
+def confirm_findings(
+    ranges: Sequence[RangeRuns], wanted: Wanted, *, commits: bool = False, settled: Sequence[Change] = ()
 ) -> list[Evidence]:
-    """The evidence of each line. The largest step of a finding is settled, unless one of ``settled`` stands for it."""
+    """The evidence of each range. The largest step of a finding is settled, unless one of ``settled`` stands for it."""
     leads = []
-    for line in lines:
-        evidence, steps = judged(line, line.workload.metrics)
+    for range_ in ranges:
+        evidence, steps = judged(range_, range_.workload.metrics)
         [scan] = evidence.scans
-        leads += [_Lead(line, s, s.change(scan.repro, scan.package, scan.candidates)) for s in steps if wanted(line, s)]
+        leads += [
+            _Lead(range_, s, s.change(scan.repro, scan.package, scan.candidates)) for s in steps if wanted(range_, s)
+        ]
     leads.sort(key=lambda lead: (lead.step.after, lead.step.before, rank(lead.change)))
-    turns = {line: threading.Lock() for line in lines}  # Two steps of one scenario may share a candidate's runs.
+    turns = {range_: threading.Lock() for range_ in ranges}  # Two steps of one scenario may share a candidate's runs.
 
-    def settle_boundary(boundary: Hashable) -> None:
+    def confirm_boundary(boundary: Hashable) -> None:
         here = [lead for lead in leads if boundary_of(lead.change) == boundary]
-        known, session = [change for change in settled if boundary_of(change) == boundary], here[0].line.session
-        if session.options.explain and len(here) + len(known) > 1:  # Only its cause tells which finding a step is of.
-            in_parallel(_Lead.explain, here, session.workers_for([lead.line.workload for lead in here]) // 2)
+        known, experiment = [change for change in settled if boundary_of(change) == boundary], here[0].range_.experiment
+        if (
+            experiment.options.explain and len(here) + len(known) > 1
+        ):  # Only its cause tells which finding a step is of.
+            in_parallel(_Lead.explain, here, experiment.workers_for([lead.range_.workload for lead in here]) // 2)
         leaders = [change for change in known if change.confirmed]
         for lead in here:
             if leader := next((each for each in leaders if _stands_for(each, lead.change)), None):
                 lead.follow(leader)
             else:
-                with turns[lead.line]:
-                    lead.settle(commits)
+                with turns[lead.range_]:
+                    lead.confirm(commits)
                 leaders += [change for change in lead.found.changes if change.confirmed]
 
     # The most crowded first, so that no core waits for it at the end.
     boundaries = [boundary for boundary, _ in Counter(boundary_of(lead.change) for lead in leads).most_common()]
-    in_parallel(settle_boundary, boundaries, overlapping(line.session for line in lines))
+    in_parallel(confirm_boundary, boundaries, overlapping(range_.experiment for range_ in ranges))
 
-    found = {line: judged(line, line.workload.metrics)[0] for line in lines}
+    found = {range_: judged(range_, range_.workload.metrics)[0] for range_ in ranges}
     for lead in leads:
-        found[lead.line].absorb(lead.found)
-        found[lead.line].changes += lead.found.changes
+        found[lead.range_].absorb(lead.found)
+        found[lead.range_].changes += lead.found.changes
     return list(found.values())
 
 

@@ -9,13 +9,13 @@ from functools import partial
 from msgspec.structs import replace
 
 from ..envs.lock import Environment, Lock
+from ..experiment.experiment import Experiment
+from ..experiment.trial import Trial
 from ..results.fit import Fit, Vary
 from ..results.labels import short
 from ..results.result import Point
 from ..search.largest import Attempt, Largest
 from ..search.work import lost_to_errors
-from ..session.session import Session
-from ..session.trial import Trial
 from ..support.errors import Unresolvable
 from ..versions.candidate import Candidate
 from ..workloads.workload import Workload
@@ -37,8 +37,8 @@ class Version:
 class Fitting:
     """``load`` gives the repro with a value filled in."""
 
-    def __init__(self, session: Session, vary: Vary, load: Callable[[int], Workload]) -> None:
-        self._session, self._vary, self._load = session, vary, load
+    def __init__(self, experiment: Experiment, vary: Vary, load: Callable[[int], Workload]) -> None:
+        self._experiment, self._vary, self._load = experiment, vary, load
         self._versions: list[Version] = []  # oldest first
         self._hold: Lock | None = None
 
@@ -47,10 +47,10 @@ class Fitting:
 
         def start(workload: Workload, label: str) -> Runs:
             try:
-                trial = Trial(workload, environment or self._session.resolve(workload), label)
+                trial = Trial(workload, environment or self._experiment.resolve(workload), label)
             except Unresolvable as error:
-                return Runs(None, [self._session.unresolved(workload, label, error)])
-            trial, point = self._session.measure_mending(trial)
+                return Runs(None, [self._experiment.unresolved(workload, label, error)])
+            trial, point = self._experiment.measure_mending(trial)
             return Runs(trial, [point])
 
         self._search(Version(self._load(self._vary.low).name), start)
@@ -59,12 +59,12 @@ class Fitting:
         """The newest goes first: it sets the environment that the others hold."""
 
         def start(candidate: Candidate, workload: Workload, label: str) -> Runs:
-            line = RangeRuns(self._session, workload, [candidate], self._hold)
-            line.run([0])
-            self._hold = line.hold
-            return line.runs[0]
+            range_ = RangeRuns(self._experiment, workload, [candidate], self._hold)
+            range_.run([0])
+            self._hold = range_.hold
+            return range_.runs[0]
 
-        with self._session.forking():
+        with self._experiment.forking():
             for candidate in reversed(candidates):
                 self._search(Version(candidate.label), partial(start, candidate))
 
@@ -88,7 +88,7 @@ class Fitting:
             workload, name = self._load(value), self._vary.name
             label = f"{short(version.label)} with {name} {value}" if self._vary.package else f"{name} {value}"
             if version.trial:
-                [point] = self._session.measure([replace(version.trial, workload=workload, label=label)])
+                [point] = self._experiment.measure([replace(version.trial, workload=workload, label=label)])
             else:
                 runs = start(workload, label)
                 version.trial, point = runs.trial, runs.points[0]
@@ -112,7 +112,7 @@ class Fitting:
         points = self._judged(version)
         # What a process takes beside the allocator's memory is its context.
         contexts = [point.metrics.get("process", 0) - point.metrics.get("reserved", 0) for point in points.values()]
-        room = self._session.device.capacity - max([0, *contexts])
+        room = self._experiment.device.capacity - max([0, *contexts])
         tried = {value: _attempt(point) for value, point in points.items()}
         return Largest(self._vary.values, room, tried, neighbour).above_gaps()
 
@@ -138,7 +138,7 @@ class Fitting:
         if best:
             fit.largest, fit.peak = search.floor, best.metrics.get("peak", 0)
             taken = max(best.metrics.get(metric, 0) for metric in ("process", "reserved"))
-            fit.spare = max(0, self._session.device.capacity - taken)
+            fit.spare = max(0, self._experiment.device.capacity - taken)
             fit.reason = _doubt(fit, {value: run for value, run in points.items() if value < search.floor}, name)
         return fit
 

@@ -8,15 +8,15 @@ from msgspec.structs import replace
 
 from ..envs.lock import Lock
 from ..envs.resolve import differences
+from ..experiment.experiment import Experiment
+from ..experiment.trial import Trial
 from ..results.labels import short
 from ..results.result import Moves
-from ..session.session import Session
-from ..session.trial import Trial
 from ..support.errors import Unresolvable
 from ..versions.candidate import Candidate
 from ..versions.packages import SUSPECTS, TORCH_COMPANIONS, WELL_KNOWN, is_part_of_torch
 from .confirm import Runs
-from .mixing import GOOD, Changes, Mixing
+from .mixture_runs import GOOD, Changes, MixtureRuns
 
 
 def force(old: Lock, new: Lock, chosen: Collection[str]) -> Lock:
@@ -48,7 +48,7 @@ def force(old: Lock, new: Lock, chosen: Collection[str]) -> Lock:
     )
 
 
-class Mixtures(Mixing):
+class Mixtures(MixtureRuns):
     """Mixtures go through the resolver, or are made ``by_force`` where the two ends cannot be resolved again.
 
     ``pins`` are the versions that the user named in the bad environment.
@@ -57,12 +57,12 @@ class Mixtures(Mixing):
     side = "environment"
 
     def __init__(
-        self, session: Session, good: Runs, bad: Runs, pins: Mapping[str, Candidate], by_force: bool = False
+        self, experiment: Experiment, good: Runs, bad: Runs, pins: Mapping[str, Candidate], by_force: bool = False
     ) -> None:
         assert good.trial and bad.trial
         self._good, self._bad, self._pins, self._by_force = good.trial.lock, bad.trial.lock, pins, by_force
         moves = self._moves(self._bad)
-        super().__init__(session, {name: moves[name] for name in sorted(moves, key=self._suspicion)}, good, bad)
+        super().__init__(experiment, {name: moves[name] for name in sorted(moves, key=self._suspicion)}, good, bad)
         self.locks = {self.bad: self._bad, GOOD: self._good}
 
     def candidate(self, package: str, side: int) -> Candidate:
@@ -72,7 +72,7 @@ class Mixtures(Mixing):
             return self._pins[package]
         for source in lock.sources:
             if source.package == package:
-                return self.session.candidate(package, source.commit, source.repo)
+                return self.experiment.candidate(package, source.commit, source.repo)
         return Candidate(package=package, label=lock.packages[package])
 
     def pins(self, chosen: Changes) -> list[Candidate]:
@@ -97,7 +97,7 @@ class Mixtures(Mixing):
             return force(self._good, self._bad, chosen | TORCH_COMPANIONS if "torch" in chosen else chosen)
         kept = {name: v for name, v in self._good.packages.items() if name not in chosen or self.moves[name][1]}
         try:
-            return self.session.resolve(self.workload, self.pins(chosen), hold=replace(self._good, packages=kept))
+            return self.experiment.resolve(self.workload, self.pins(chosen), hold=replace(self._good, packages=kept))
         except Unresolvable:
             return None
 

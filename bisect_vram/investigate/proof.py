@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from ..experiment.experiment import Experiment
+from ..experiment.trial import Trial
 from ..explain.patches import text
 from ..explain.patches.differences import Difference
 from ..explain.patches.overlay import Overlay
@@ -17,8 +19,6 @@ from ..results.cause import Proof
 from ..results.result import Change
 from ..search.comparison import seems
 from ..search.minimise import minimise
-from ..session.session import Session
-from ..session.trial import Trial
 from ..support import cache, secrets
 from ..support.errors import Error
 from ..support.sizes import format_size
@@ -54,10 +54,10 @@ class _Budget:
 
 
 @dataclass
-class _Laying:
+class _PatchRuns:
     """The runs of one direction: lines of the donor laid over the base."""
 
-    session: Session
+    experiment: Experiment
     change: Change
     overlay: Overlay
     base: Runs
@@ -67,7 +67,7 @@ class _Laying:
 
     @property
     def lowers(self) -> bool:
-        return seems(self.base.reading, self.donor.reading, self.change.metric, self.session.threshold) == "fix"
+        return seems(self.base.reading, self.donor.reading, self.change.metric, self.experiment.threshold) == "fix"
 
     def plan(self, laid: Chosen) -> Runs | None:
         """The runs of the base with these lines, of which there may be none yet. None if it is not to be run."""
@@ -81,7 +81,7 @@ class _Laying:
 
     def measure(self, laid: Chosen) -> Runs | None:
         if (runs := self.plan(laid)) and runs.trial and not runs.points:
-            runs.points += self.session.measure([runs.trial])
+            runs.points += self.experiment.measure([runs.trial])
         return runs
 
     def moved(self, runs: Runs) -> int:
@@ -94,7 +94,7 @@ class _Laying:
         if runs is None:
             return None
         change, mixed, base, donor = self.change, runs.reading, self.base.reading, self.donor.reading
-        seen = seems(base, mixed, change.metric, self.session.threshold)
+        seen = seems(base, mixed, change.metric, self.experiment.threshold)
         if not mixed.ran or (mixed.short_of(base) and mixed.short_of(donor)):
             return None
         if seen != ("fix" if self.lowers else "regression") or mixed.status != donor.status:
@@ -142,48 +142,48 @@ class _Laying:
         return [laid for laid, runs in self.runs.items() if some <= laid and runs.points and self.effect(runs)]
 
 
-def prove(session: Session, change: Change, before: Trial, after: Trial) -> Proof:
+def prove(experiment: Experiment, change: Change, before: Trial, after: Trial) -> Proof:
     """Raises ``NotProved``. Both directions are tried, since a hunk often runs, or acts alone, only one way."""
     if change.kind == "variant":
         raise NotProved("both sides run the same code, so there is no patch to find")
-    budget = _Budget(session.options.prove_runs)
+    budget = _Budget(experiment.options.prove_runs)
     if budget.most <= _TRACING_RUNS + _CONFIRMING_RUNS:
         raise NotProved(f"{budget.most} runs are too few to try a patch")
     ends = [
-        Runs(trial, [point]) for trial, point in zip((before, after), session.measure([before, after]), strict=True)
+        Runs(trial, [point]) for trial, point in zip((before, after), experiment.measure([before, after]), strict=True)
     ]
     for end, size in zip(ends, (change.before_bytes, change.after_bytes), strict=True):
         if end.reading.value(change.metric) != size:  # Its runs scatter, so they are all needed.
-            confirm(session, ends[0], ends[1], [change.metric])
-    forwards, backwards = overlays(session, change, before, after)
-    layings = [
-        _Laying(session, change, forwards, ends[0], ends[1], budget),
-        _Laying(session, change, backwards, ends[1], ends[0], budget),
+            confirm(experiment, ends[0], ends[1], [change.metric])
+    forwards, backwards = overlays(experiment, change, before, after)
+    directions = [
+        _PatchRuns(experiment, change, forwards, ends[0], ends[1], budget),
+        _PatchRuns(experiment, change, backwards, ends[1], ends[0], budget),
     ]
-    layings.sort(key=lambda laying: not laying.lowers)  # A patch that mends is worth more than one that breaks.
-    if not any(laying.overlay.functions for laying in layings):
+    directions.sort(key=lambda patches: not patches.lowers)  # A patch that mends is worth more than one that breaks.
+    if not any(patches.overlay.functions for patches in directions):
         raise NotProved("no Python line that differs was reached; the change may be in compiled code or data")
-    with session.forking():
-        for number, choices in enumerate(_rounds(layings)):
-            planned = [laying.plan(laying.overlay.needs.complete(chosen)) for laying, chosen in choices]
-            session.measure([runs.trial for runs in planned if runs and runs.trial])
-            for laying, chosen in sorted(choices, key=lambda pair: not _works_already(*pair)):
-                if working := laying.working_part(chosen, retries=_MOST_RETRIES * bool(number)):
-                    return _proof(laying, laying.smallest(working))
+    with experiment.forking():
+        for number, choices in enumerate(_rounds(directions)):
+            planned = [patches.plan(patches.overlay.needs.complete(chosen)) for patches, chosen in choices]
+            experiment.measure([runs.trial for runs in planned if runs and runs.trial])
+            for patches, chosen in sorted(choices, key=lambda pair: not _works_already(*pair)):
+                if working := patches.working_part(chosen, retries=_MOST_RETRIES * bool(number)):
+                    return _proof(patches, patches.smallest(working))
     if budget.ran_out:
         raise NotProved(f"the budget of {budget.most} runs was spent; --prove-runs raises it")
     raise NotProved(f"no changed lines moved {_LEAST_SHARE:.0%} of the change when laid over the other side")
 
 
-def _works_already(laying: _Laying, chosen: Chosen) -> bool:
-    return bool(laying.effect(laying.measure(laying.overlay.needs.complete(chosen))))
+def _works_already(patches: _PatchRuns, chosen: Chosen) -> bool:
+    return bool(patches.effect(patches.measure(patches.overlay.needs.complete(chosen))))
 
 
-def _rounds(layings: list[_Laying]) -> Iterator[list[tuple[_Laying, Chosen]]]:
-    ranked = [(laying, laying.overlay.functions) for laying in layings if laying.overlay.functions]
-    yield [(laying, frozenset(functions[0][:1])) for laying, functions in ranked]
+def _rounds(directions: list[_PatchRuns]) -> Iterator[list[tuple[_PatchRuns, Chosen]]]:
+    ranked = [(patches, patches.overlay.functions) for patches in directions if patches.overlay.functions]
+    yield [(patches, frozenset(functions[0][:1])) for patches, functions in ranked]
     for count, whole_files in _ROUNDS:
-        yield [(laying, _best(functions, count, whole_files)) for laying, functions in ranked]
+        yield [(patches, _best(functions, count, whole_files)) for patches, functions in ranked]
 
 
 def _best(functions: list[tuple[Difference, ...]], count: int | None, whole_files: bool) -> Chosen:
@@ -192,23 +192,23 @@ def _best(functions: list[tuple[Difference, ...]], count: int | None, whole_file
     return frozenset(best | {each for group in functions for each in group if each.file in files})
 
 
-def _proof(laying: _Laying, laid: Chosen) -> Proof:
-    session, change, overlay, budget = laying.session, laying.change, laying.overlay, laying.budget
-    runs, metric = laying.runs[laid], laying.change.metric
-    assert runs.trial and laying.base.trial
-    steps = confirm(session, laying.base, runs, [metric]).steps
-    if not (any(step.confirmed for step in steps) and laying.effect(runs)):
+def _proof(patches: _PatchRuns, laid: Chosen) -> Proof:
+    experiment, change, overlay, budget = patches.experiment, patches.change, patches.overlay, patches.budget
+    runs, metric = patches.runs[laid], patches.change.metric
+    assert runs.trial and patches.base.trial
+    steps = confirm(experiment, patches.base, runs, [metric]).steps
+    if not (any(step.confirmed for step in steps) and patches.effect(runs)):
         raise NotProved("the effect of the best patch did not hold when it was run again")
-    moved, files = laying.moved(runs), runs.trial.lock.patched
+    moved, files = patches.moved(runs), runs.trial.lock.patched
     changes = [
-        text.FileChange(_in_checkout(session, laying.base.trial, file), overlay.base.data(file), data)
+        text.FileChange(_in_checkout(experiment, patches.base.trial, file), overlay.base.data(file), data)
         for file, data in files.items()
     ]
     for each in changes:  # The line that shows a value to be a secret may lie outside the patch.
         secrets.remember_source(each.old or b"")
         secrets.remember_source(each.new)
-    verb = "lowers" if laying.lowers else "raises"
-    heading = f"{verb.capitalize()} {metric} by {format_size(moved)} ({moved:,} bytes) on {session.device}.\n\n"
+    verb = "lowers" if patches.lowers else "raises"
+    heading = f"{verb.capitalize()} {metric} by {format_size(moved)} ({moved:,} bytes) on {experiment.device}.\n\n"
     whose = "" if change.attribution in ("alone", "package") else "the environment of "
     heading += f"Apply to {whose}{change.package} {overlay.base.label}. The lines are those of {overlay.donor.label}."
     data, hunks = text.patch(heading, changes)
@@ -218,12 +218,12 @@ def _proof(laying: _Laying, laid: Chosen) -> Proof:
         )
     stem = re.sub(r"[^\w.-]+", "_", f"{change.package}-{overlay.base.label[:40]}-{metric[:40]}", flags=re.ASCII)
     name = f"{stem.lstrip('._-')}-{cache.digest(data)[:6]}.patch"
-    session.attach(name, data)
+    experiment.attach(name, data)
     return Proof(
         patch=name,
         hunks=hunks,
         moved_bytes=moved,
-        direction="fix" if laying.lowers else "regression",
+        direction="fix" if patches.lowers else "regression",
         applies_to=overlay.base.label,
         taken_from=overlay.donor.label,
         runs=budget.spent + len(runs.points) - 1,
@@ -231,11 +231,14 @@ def _proof(laying: _Laying, laid: Chosen) -> Proof:
     )
 
 
-def _in_checkout(session: Session, trial: Trial, file: str) -> str:
+def _in_checkout(experiment: Experiment, trial: Trial, file: str) -> str:
     """The path of an installed file in its project's repository, where the patch is to be applied."""
     for source in trial.lock.sources:
         with suppress(Error):
-            top, listed = file.partition("/")[0], session.repository(source.package, source.repo).files(source.commit)
+            top, listed = (
+                file.partition("/")[0],
+                experiment.repository(source.package, source.repo).files(source.commit),
+            )
             homes = [
                 path[: found.start()]
                 for path in listed

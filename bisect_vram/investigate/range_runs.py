@@ -10,9 +10,9 @@ from functools import partial
 from msgspec.structs import replace
 
 from ..envs.lock import Lock
+from ..experiment.experiment import Experiment
+from ..experiment.trial import Trial
 from ..search import Reading
-from ..session.session import Session
-from ..session.trial import Trial
 from ..support.errors import Error, TransientError, Unresolvable
 from ..support.processes import in_parallel
 from ..versions.candidate import Candidate
@@ -33,7 +33,7 @@ class RangeRuns:
 
     def __init__(
         self,
-        session: Session,
+        experiment: Experiment,
         workload: Workload,
         candidates: Sequence[Candidate],
         hold: Lock | None = None,
@@ -41,7 +41,7 @@ class RangeRuns:
         as_of: datetime | None = None,
         dated: bool = False,
     ) -> None:
-        self.session, self.workload, self.candidates, self.pins = session, workload, list(candidates), list(pins)
+        self.experiment, self.workload, self.candidates, self.pins = experiment, workload, list(candidates), list(pins)
         self.hold, self._as_of, self._dated = hold, as_of, dated
         self.runs: dict[int, Runs] = {}
         self._resolved: dict[int, Trial] = {}
@@ -52,7 +52,7 @@ class RangeRuns:
     def over(self, candidates: Sequence[Candidate], hold: Lock | None = None) -> RangeRuns:
         """Another range of the same repro, in the same surroundings."""
         return RangeRuns(
-            self.session, self.workload, candidates, hold or self.hold, self.pins, self._as_of, self._dated
+            self.experiment, self.workload, candidates, hold or self.hold, self.pins, self._as_of, self._dated
         )
 
     def run(self, indices: Sequence[int]) -> None:
@@ -67,7 +67,7 @@ class RangeRuns:
         return {index: runs.reading for index, runs in sorted(self.runs.items())}
 
     def _workers(self, indices: Sequence[int]) -> int:
-        return self.session.workers_for([self.workload], len(indices))
+        return self.experiment.workers_for([self.workload], len(indices))
 
     def _anchor(self, coming: list[int]) -> None:
         """The newest candidate that resolves sets the environment that the rest hold, once it is seen to work."""
@@ -75,7 +75,7 @@ class RangeRuns:
         for index in list(reversed(range(len(self.candidates))))[:_MOST_ANCHORS]:
             candidate = self.candidates[index]
             try:
-                self.hold = self.session.resolve(self.workload, [candidate, *self.pins], as_of=self._as_of or date)
+                self.hold = self.experiment.resolve(self.workload, [candidate, *self.pins], as_of=self._as_of or date)
             except self._no_environment as error:
                 self._unresolved(index, error)
                 continue
@@ -93,9 +93,9 @@ class RangeRuns:
             return
 
     def _run_early(self, index: int) -> None:
-        """In the hope that the held packages work. The session remembers the run until it is asked for again."""
+        """In the hope that the held packages work. The experiment remembers the run until it is asked for again."""
         with suppress(*self._no_environment):
-            self.session.measure([self._trial(index)])
+            self.experiment.measure([self._trial(index)])
 
     def _prepare(self, indices: list[int], running: int) -> None:
         """Build environments for as long as another candidate runs."""
@@ -103,7 +103,7 @@ class RangeRuns:
             if running in self.runs:
                 return
             with suppress(*self._no_environment):
-                self.session.prepare(self._trial(index))
+                self.experiment.prepare(self._trial(index))
 
     def _trial(self, index: int) -> Trial:
         if index not in self._resolved:
@@ -117,9 +117,9 @@ class RangeRuns:
             ):
                 kept = {name: held[name] for name in held.keys() & _BUILT_FOR_CUDA - {candidate.package}}
                 day = candidate.date + timedelta(seconds=1)
-                lock = self.session.resolve(self.workload, pins, at=day, preferred=kept)
+                lock = self.experiment.resolve(self.workload, pins, at=day, preferred=kept)
             else:
-                lock = self.session.resolve(self.workload, pins, hold=self.hold)
+                lock = self.experiment.resolve(self.workload, pins, hold=self.hold)
             self._resolved[index] = self._trial_of(candidate, lock)
         return self._resolved[index]
 
@@ -128,18 +128,18 @@ class RangeRuns:
         if plan and candidate.package == plan.package:
             from ..envs.per_commit.side import side_of
 
-            workload = side_of(workload, candidate, self.session.options).repro
+            workload = side_of(workload, candidate, self.experiment.options).repro
         return Trial(workload, lock, candidate.title, candidate)
 
     def _run_one(self, index: int) -> None:
         if index in self.runs:
-            return run_again(self.session, [self.runs[index]], for_a_cause=True)
+            return run_again(self.experiment, [self.runs[index]], for_a_cause=True)
         try:
-            trial, point = self.session.measure_mending(self._trial(index), [self.candidates[index], *self.pins])
+            trial, point = self.experiment.measure_mending(self._trial(index), [self.candidates[index], *self.pins])
         except self._no_environment as error:
             return self._unresolved(index, error)
         self.runs[index] = Runs(trial, [point])
 
     def _unresolved(self, index: int, error: Error) -> None:
         candidate = self.candidates[index]
-        self.runs[index] = Runs(None, [self.session.unresolved(self.workload, candidate.title, error, candidate)])
+        self.runs[index] = Runs(None, [self.experiment.unresolved(self.workload, candidate.title, error, candidate)])

@@ -14,37 +14,42 @@ from .range_runs import RangeRuns
 
 
 def bisect(
-    line: RangeRuns, metrics: Sequence[str], *, exhaustive: bool = False, commits: bool = False, backwards: bool = False
+    range_: RangeRuns,
+    metrics: Sequence[str],
+    *,
+    exhaustive: bool = False,
+    commits: bool = False,
+    backwards: bool = False,
 ) -> Evidence:
-    with line.session.forking():
+    with range_.experiment.forking():
         if backwards and not exhaustive:
-            start = reach_back(line, metrics)
-            line = line.over(line.candidates[start:])
-        found = find_changes(line, metrics, exhaustive)
+            start = reach_back(range_, metrics)
+            range_ = range_.over(range_.candidates[start:])
+        found = find_changes(range_, metrics, exhaustive)
         if found.scans[0].outcome == "unchanged":
-            found = _widened(line, metrics, exhaustive) or found
-        if commits and not line.candidates[0].commit:
+            found = _widened(range_, metrics, exhaustive) or found
+        if commits and not range_.candidates[0].commit:
             for change in list(found.changes):
-                narrow_to_commit(line, found, change)
-    _explain(line, found)
+                narrow_to_commit(range_, found, change)
+    _explain(range_, found)
     return found
 
 
-def _widened(line: RangeRuns, metrics: Sequence[str], exhaustive: bool) -> Evidence | None:
+def _widened(range_: RangeRuns, metrics: Sequence[str], exhaustive: bool) -> Evidence | None:
     """The search again with the other metrics that seem to have moved, if one really has."""
-    others = other_metrics(line.session, line.workload, line.readings())
-    if not others or not (found := find_changes(line, [*metrics, *others], exhaustive)).changes:
+    others = other_metrics(range_.experiment, range_.workload, range_.readings())
+    if not others or not (found := find_changes(range_, [*metrics, *others], exhaustive)).changes:
         return None
-    note_widened(line.session, line.workload, list(dict.fromkeys(change.metric for change in found.changes)))
+    note_widened(range_.experiment, range_.workload, list(dict.fromkeys(change.metric for change in found.changes)))
     return found
 
 
-def _explain(line: RangeRuns, found: Evidence) -> None:
+def _explain(range_: RangeRuns, found: Evidence) -> None:
     """A release pair that was narrowed shares the cause of its commit."""
     narrowed = {(change.within, change.metric): change for change in found.changes if change.within}
     outer = [(change, narrowed.get(((change.before, change.after), change.metric))) for change in found.changes]
     own = [change for change, inner in outer if not inner]
-    find_causes_of(line.session, [(each, found.trials[each.before], found.trials[each.after]) for each in own])
+    find_causes_of(range_.experiment, [(each, found.trials[each.before], found.trials[each.after]) for each in own])
     for change, inner in outer:
         if inner:
             change.cause = inner.cause

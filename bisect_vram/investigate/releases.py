@@ -8,7 +8,7 @@ from ..versions.candidate import Candidate
 from ..versions.index import parse_version
 from .culprits import Group
 from .evidence import Evidence
-from .mixing import Changes
+from .mixture_runs import Changes
 from .mixtures import Mixtures
 from .range_runs import RangeRuns
 from .ranges import bisect
@@ -37,11 +37,13 @@ def search_releases(mixtures: Mixtures, package: str, metrics: list[str], held: 
         return Evidence()
     try:
         pins = [pin for pin in mixtures.pins(pinned) if pin.package != package]
-        line = RangeRuns(mixtures.session, mixtures.workload, _between(mixtures, package), mixtures.locks[held], pins)
-        return bisect(line, metrics)
+        range_ = RangeRuns(
+            mixtures.experiment, mixtures.workload, _between(mixtures, package), mixtures.locks[held], pins
+        )
+        return bisect(range_, metrics)
     except Error as error:  # The package is to blame even so, and that answer must not be lost.
         message = f"The versions of {package} between the two could not be searched: {error}"
-        mixtures.session.note(Note("not-narrowed", message))
+        mixtures.experiment.note(Note("not-narrowed", message))
         return Evidence()
 
 
@@ -58,12 +60,12 @@ def whole_move(mixtures: Mixtures, package: str, group: Group) -> Change:
 
 def _between(mixtures: Mixtures, package: str) -> list[Candidate]:
     """The releases or commits from the older of its two versions to the newer."""
-    session, ends = mixtures.session, [mixtures.candidate(package, side) for side in (0, 1)]
+    experiment, ends = mixtures.experiment, [mixtures.candidate(package, side) for side in (0, 1)]
     repo = next((end.repo for end in ends if end.commit), None)
     labels = [end.label for end in ends]
     if repo:
-        ends = [end if end.date else session.candidate(package, end.label) for end in ends]
+        ends = [end if end.date else experiment.candidate(package, end.label) for end in ends]
         labels = [end.label for end in sorted(ends, key=lambda end: end.date.timestamp() if end.date else 0)]
     elif all(map(parse_version, labels)):
         labels = [str(version) for version in sorted(filter(None, map(parse_version, labels)))]
-    return session.candidates(package, "..".join(labels), mixtures.workload.paths_in(package), repo)
+    return experiment.candidates(package, "..".join(labels), mixtures.workload.paths_in(package), repo)

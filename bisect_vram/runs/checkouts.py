@@ -28,9 +28,9 @@ from ..versions.git import Repository, trees
 from ..versions.git.snapshots import outside_git
 from ..versions.git.store import ask_in
 from ..workloads.workload import InCheckout
-from .isolation import lasting
+from .inputs.reads import content_state
+from .isolation import kept_writes
 from .job import Job
-from .reads import content_state
 
 _IN_LFS = ".lfs.json"  # beside a copy: for each file that Git LFS keeps, the pointer that the commit has
 
@@ -46,7 +46,7 @@ def copy_for(job: Job) -> Path:
     tree = repository.files(source.commit)
     links = {name: (top / name).parent / to for name, to in trees.outward_links(store, source.commit, tree).items()}
     tree |= {name: trees.Entry(*entry) for name, entry in checkout.borrowed_files.items()}
-    if kept := within(top, lasting.chosen(job.writable, "--writable")):
+    if kept := within(top, kept_writes.chosen(job.writable, "--writable")):
         tree = {name: tree[name] for name in tree.keys() - trees.under(tree, kept).keys()}
     patched, inner = job.lock.patched, top.relative_to("/")
     code = {name: entry for name, entry in tree.items() if name.endswith(".py")}

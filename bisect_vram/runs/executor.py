@@ -14,7 +14,7 @@ from ..support import limits
 from ..support.progress import Progress
 from ..support.sizes import GIB
 from . import local
-from .forks import ForkServers
+from .fork.pool import ForkServers
 from .job import Job
 
 _RAM_PER_RUN = 3 * GIB

@@ -17,11 +17,12 @@ from ..guest.protocol import BytecodeSettings, Guest, HubSettings, ProbeSettings
 from ..support import cache, shipped
 from ..workloads import launchers
 from ..workloads.workload import fill
-from . import uploads, variables
+from . import uploads
 from .checkouts import cache_without_copies
 from .credentials import logged_out
-from .isolation import Isolation, lasting
-from .isolation.mechanisms import Means
+from .inputs import variables
+from .isolation import Isolation, kept_writes
+from .isolation.mechanisms import Protection
 from .job import Job
 from .scratch import Scratch
 
@@ -69,7 +70,7 @@ class Launch:
         script: Path | None,
         scratch: Scratch,
         places: dict[str, str],
-        means: Means,
+        protection: Protection,
     ) -> None:
         self.job, self.environment, self.lease, self.script = job, environment, lease, script
         self.scratch, self.temporary, self.out = scratch.folder, scratch.temporary, scratch.folder / "out"
@@ -80,9 +81,9 @@ class Launch:
         self.args = [*(fill(word, self.places) for word in workload.args), *workload.user_args]
         self.import_path = str(script.parent) if script and workload.upstream else workload.folder
         self.declared = {name: fill(value, self.places) for name, value in workload.env.items()}
-        self.downloads = lasting.downloads({**os.environ, **self.declared}, environment.packages, self.cwd)
-        shared = lasting.shared()
-        self.kept = [*lasting.chosen(job.writable, "--writable"), *shared]
+        self.downloads = kept_writes.downloads({**os.environ, **self.declared}, environment.packages, self.cwd)
+        shared = kept_writes.shared()
+        self.kept = [*kept_writes.chosen(job.writable, "--writable"), *shared]
         library = environment.executable.resolve().parents[1] / "lib" / environment.site_packages[0].parent.name
         folders = [
             *environment.site_packages,
@@ -94,20 +95,20 @@ class Launch:
             *shared,
         ]
         self.not_inputs = sorted({name for each in folders for name in (str(each), os.path.realpath(str(each)))})
-        self.isolation = self._isolation(means)
+        self.isolation = self._isolation(protection)
 
-    def _isolation(self, means: Means) -> Isolation:
+    def _isolation(self, protection: Protection) -> Isolation:
         ours = [self.scratch, cache.area("bytecode")]
         ours += [Path(self.lease.variables[name]) for name in _DEVICE_FOLDERS if name in self.lease.variables]
         for folder in ours:
             folder.mkdir(exist_ok=True)
         named = [os.path.join(self.cwd, word.rpartition("=")[2]) for word in self.args]
         return Isolation(
-            means,
+            protection,
             self.scratch / "files",
             self.cwd,
             writable=[*map(str, ours), *self.kept],
-            downloads=[*self.downloads, *([lasting.of_the_hub(cache.area("hub"))] if self.job.hollow_hub else [])],
+            downloads=[*self.downloads, *([kept_writes.of_the_hub(cache.area("hub"))] if self.job.hollow_hub else [])],
             places=[self.import_path, os.path.expanduser("~"), *filter(os.path.isdir, named)],
             not_inputs=[*self.not_inputs, str(self.temporary)],
         )
@@ -184,7 +185,7 @@ class Launch:
 
     def _hub_guest(self) -> Guest:
         kept = [*self.kept, *(each.folder for each in self.downloads)]
-        hub = next((each.folder for each in self.downloads if each.names == lasting.HUB_NAMES), None)
+        hub = next((each.folder for each in self.downloads if each.names == kept_writes.HUB_NAMES), None)
         return hub_guest(self.job.hollow_hub, self.job.hub_commits, kept, hub)
 
     def _modules(self) -> dict[str, str]:

@@ -20,9 +20,10 @@ from ..support.processes import in_parallel, supervise
 from ..support.progress import Progress
 from ..versions.git import Repository
 from ..workloads import fixtures
-from . import buckets, checkouts, fates, hub_commits, reads, records, stacks, variables
+from . import buckets, checkouts, fates, records, stacks
 from .compile_ahead import compiling_imports
-from .forks import ForkServers, Starter, Unsuitable
+from .fork.pool import ForkServers, Starter, Unsuitable
+from .inputs import hub_commits, reads, variables
 from .isolation import card, mechanisms
 from .job import Job
 from .launch import Launch
@@ -100,8 +101,8 @@ def _forked_or_cold(
                 name: fixtures.materialize(fixture, scratch.folder / "fixtures" / name, progress)
                 for name, fixture in workload.fixtures.items()
             }
-            means = card.means_for(device, lease, progress)
-            began, launch = time.time_ns(), Launch(job, environment, lease, script, scratch, places, means)
+            protection = card.protection_for(device, lease, progress)
+            began, launch = time.time_ns(), Launch(job, environment, lease, script, scratch, places, protection)
             with (
                 servers.starter(launch) if servers else nullcontext() as starter,
                 progress.task(f"{'Recording' if job.recorder else 'Running'} {job.title}") as show,
@@ -152,7 +153,7 @@ def _keep_inputs(launch: Launch, entries: list[tuple[str, str]], began: int, fil
     """A measurement without that file is not reused."""
     file.unlink(missing_ok=True)
     journal, job = launch.isolation.journal, launch.job
-    if launch.isolation.means.library and job.environment is None and not job.writable:
+    if launch.isolation.protection.library and job.environment is None and not job.writable:
         growing = [each.folder for each in launch.downloads]
         if entries and job.workload.checkout:
             entries = list(checkouts.read_in_checkout(entries, job.workload.checkout))

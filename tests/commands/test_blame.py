@@ -8,12 +8,12 @@ from support.versions import LocalIndex
 
 from bisect_vram import devices
 from bisect_vram.commands.blame import find_culprits
+from bisect_vram.experiment.experiment import Experiment
+from bisect_vram.experiment.repros import load_repro
 from bisect_vram.results.options import Options
 from bisect_vram.results.result import Measurement
 from bisect_vram.results.work import Work
 from bisect_vram.runs.executor import Executor
-from bisect_vram.session.repros import load_repro
-from bisect_vram.session.session import Session
 from bisect_vram.support.errors import InputError
 from bisect_vram.support.progress import Progress
 from bisect_vram.support.sizes import MIB
@@ -58,9 +58,9 @@ def ask(world, tmp_path):
     def ask(peak, good=OLD, bad=NEW):
         for name, text in {"good.txt": good, "bad.txt": bad, "train.py": SCRIPT}.items():
             (tmp_path / name).write_text(text)
-        session = Session(Options(device="virtual", explain=False), executor=Pretend(peak))
-        workload = load_repro(str(tmp_path / "train.py"), session.options)
-        return find_culprits(session, tmp_path / "good.txt", tmp_path / "bad.txt", workload)
+        experiment = Experiment(Options(device="virtual", explain=False), executor=Pretend(peak))
+        workload = load_repro(str(tmp_path / "train.py"), experiment.options)
+        return find_culprits(experiment, tmp_path / "good.txt", tmp_path / "bad.txt", workload)
 
     return ask
 

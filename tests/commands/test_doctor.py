@@ -13,7 +13,7 @@ from support.versions import LocalIndex
 from bisect_vram import cli
 from bisect_vram.commands.doctor import figures
 from bisect_vram.commands.doctor.compare import twin_of
-from bisect_vram.devices.physical import survey
+from bisect_vram.devices.physical import discovery
 from bisect_vram.results.result import DeviceInfo
 from bisect_vram.support.errors import InputError
 from bisect_vram.support.sizes import GIB, MIB
@@ -21,8 +21,8 @@ from bisect_vram.support.sizes import GIB, MIB
 
 @pytest.fixture
 def no_card(monkeypatch):
-    monkeypatch.setattr(survey, "NVML", "absent.so")
-    monkeypatch.setattr(survey, "CUDA", "absent.so")
+    monkeypatch.setattr(discovery, "NVML", "absent.so")
+    monkeypatch.setattr(discovery, "CUDA", "absent.so")
 
 
 def test_it_says_what_works(no_card, monkeypatch, capsys):

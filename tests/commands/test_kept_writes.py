@@ -6,7 +6,7 @@ import pytest
 from support.stated import SCRIPT, publish
 
 from bisect_vram import cli
-from bisect_vram.devices.physical import survey
+from bisect_vram.devices.physical import discovery
 from bisect_vram.devices.physical.cards import Card, Machine
 
 COMMANDS = {
@@ -29,13 +29,13 @@ def checkpoint(stated, monkeypatch, tmp_path):
     Path("matrix.toml").write_text('repros = ["./repro"]\n')
     Path("good.txt").write_text("core==1.0")
     Path("bad.txt").write_text("core==1.1")
-    monkeypatch.setattr(survey, "survey", lambda: Machine([], problem="no NVIDIA driver is installed"))
+    monkeypatch.setattr(discovery, "discover", lambda: Machine([], problem="no NVIDIA driver is installed"))
     return path
 
 
 def install_old_card(monkeypatch, tmp_path):
     card = Card(f"GPU-{tmp_path.name}", "Old", (3, 0), 4 << 30)
-    monkeypatch.setattr(survey, "survey", lambda: Machine([card], 11040, "470.256.02"))
+    monkeypatch.setattr(discovery, "discover", lambda: Machine([card], 11040, "470.256.02"))
 
 
 @pytest.mark.parametrize("setting", ["--writable", "BISECT_VRAM_SHARED"])

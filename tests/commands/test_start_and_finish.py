@@ -8,7 +8,7 @@ from support.versions import GitRepo, pyproject
 import bisect_vram
 from bisect_vram.cli import main
 from bisect_vram.commands.start import package_of_repo
-from bisect_vram.session.repros import load_repro
+from bisect_vram.experiment.repros import load_repro
 
 
 def test_a_bare_repo_is_one_packages_and_leaves_the_others_alone(bench):

@@ -2,8 +2,8 @@
 
 import pytest
 
+from bisect_vram.commands.triage.issue import read_script, read_symptom, split
 from bisect_vram.commands.triage.matching import mismatch
-from bisect_vram.envfiles.issue import read_script, read_symptom, split
 from bisect_vram.results.result import Change
 from bisect_vram.results.triage import Symptom
 from bisect_vram.search import Reading

@@ -10,10 +10,10 @@ from support.devices import virtual
 
 import bisect_vram
 from bisect_vram import Options
-from bisect_vram.devices.physical import caps, locks, survey
+from bisect_vram.devices.physical import caps, discovery, locks
 from bisect_vram.devices.physical.cards import Card, Machine
 from bisect_vram.guest.probe import failure
-from bisect_vram.runs import variables
+from bisect_vram.runs.inputs import variables
 from bisect_vram.support.compiler import compile_library
 from bisect_vram.support.progress import Progress
 from bisect_vram.support.sizes import GIB, MIB
@@ -69,7 +69,7 @@ def measure_on(torch_env, tmp_path, monkeypatch):
 
     def measure(script, integrated=False, libraries=""):
         card = Card("GPU-00", "Roomy", (8, 9), GIB, integrated)
-        monkeypatch.setattr(survey, "survey", lambda: Machine([card], 13000))
+        monkeypatch.setattr(discovery, "discover", lambda: Machine([card], 13000))
         monkeypatch.setattr(locks, "PREFIX", str(tmp_path))
         (tmp_path / "script.py").write_text(script)
         with virtual("rtx4090", environment=torch_env) as machine:

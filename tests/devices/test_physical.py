@@ -14,7 +14,7 @@ from support.devices import Recorded, virtual
 from support.nvml import Driver, compile_nvml
 
 from bisect_vram import devices
-from bisect_vram.devices.physical import caps, locks, survey
+from bisect_vram.devices.physical import caps, discovery, locks
 from bisect_vram.devices.physical.builds import Builds
 from bisect_vram.devices.physical.cards import Card, Machine
 from bisect_vram.guest import pin_cards
@@ -33,8 +33,8 @@ def stand_in(tmp_path_factory):
 @pytest.fixture
 def driver(stand_in, monkeypatch, tmp_path):
     library = ctypes.CDLL(str(stand_in))
-    monkeypatch.setattr(survey, "NVML", str(stand_in))
-    monkeypatch.setattr(survey, "CUDA", str(tmp_path / "absent.so"))
+    monkeypatch.setattr(discovery, "NVML", str(stand_in))
+    monkeypatch.setattr(discovery, "CUDA", str(tmp_path / "absent.so"))
     monkeypatch.setattr(pynvml, "nvmlLib", library)
     monkeypatch.setattr(pynvml, "_nvmlGetFunctionPointer_cache", {})
     monkeypatch.setattr(locks, "PREFIX", f"test-{os.getpid()}")
@@ -146,7 +146,7 @@ def test_under_wsl_a_run_is_capped_at_what_windows_leaves(driver, monkeypatch):
 def test_a_run_never_gets_more_of_the_hosts_memory_than_is_free(driver, monkeypatch, capacity):
     driver.add("GPU-a", "GB10", total=0)
     spark = Machine([Card("GPU-a", "GB10", (12, 1), 128 * GIB, integrated=True)])
-    monkeypatch.setattr(survey, "_ask_cuda", lambda *_: spark)
+    monkeypatch.setattr(discovery, "_ask_cuda", lambda *_: spark)
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=40 * GIB))
     with lease(capacity=capacity) as taken:
         assert cap_of(taken) == {"capacity": capacity or 96 * GIB, "limit": 39 * GIB - 512 * MIB}
@@ -250,8 +250,8 @@ def test_a_card_is_waited_for_until_its_holder_dies_whatever_its_tmpdir(driver, 
 
 def test_cuda_is_asked_where_nvml_is_missing():
     code = (
-        "import json; from bisect_vram.devices.physical import survey; survey.NVML = 'absent.so';"
-        "print(json.dumps([[card.name, card.memory, card.uuid[:6]] for card in survey.survey().cards]))"
+        "import json; from bisect_vram.devices.physical import discovery; discovery.NVML = 'absent.so';"
+        "print(json.dumps([[card.name, card.memory, card.uuid[:6]] for card in discovery.discover().cards]))"
     )
     with virtual("t4", GIB, 2) as machine:
         seen = machine.run("-c", code, CUDA_VISIBLE_DEVICES="1,0")

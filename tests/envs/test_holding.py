@@ -7,7 +7,7 @@ import pytest
 import bisect_vram
 from bisect_vram import Options, versions
 from bisect_vram.envs import torches
-from bisect_vram.session.session import Session
+from bisect_vram.experiment.experiment import Experiment
 from bisect_vram.support.progress import Progress
 from bisect_vram.workloads.workload import Workload
 
@@ -36,11 +36,11 @@ def test_a_package_that_is_not_needed_stays_only_if_it_is_harmless(stated):
     stated.add("core", "1.0", date=day(2), requires=["hub<2"])
     stated.add("core", "1.1", date=day(3), requires=["hub"])
     stated.add("core", "2.0", date=day(4), requires=["client", "harmless"])
-    session, workload = Session(options()), Workload(name="w", folder=".", requirements=["core"])
+    experiment, workload = Experiment(options()), Workload(name="w", folder=".", requirements=["core"])
     oldest, middle, newest = versions.candidates("core", "1.0..2.0")
-    held = session.resolve(workload, [newest])
-    assert session.resolve(workload, [middle], hold=held).moved == {}
-    assert session.resolve(workload, [oldest], hold=held).moved == {"hub": ("2.0", "1.0"), "client": ("1.0", None)}
+    held = experiment.resolve(workload, [newest])
+    assert experiment.resolve(workload, [middle], hold=held).moved == {}
+    assert experiment.resolve(workload, [oldest], hold=held).moved == {"hub": ("2.0", "1.0"), "client": ("1.0", None)}
 
 
 def publish_a_stack(index):

@@ -13,8 +13,8 @@ from support.versions import START, GitRepo, pyproject, wheel
 import bisect_vram
 from bisect_vram import InputError, Options, versions
 from bisect_vram.envs.folders import working_tree
-from bisect_vram.envs.request import read_wishes
-from bisect_vram.session.session import Session
+from bisect_vram.envs.request import read_user_requirements
+from bisect_vram.experiment.experiment import Experiment
 from bisect_vram.support.sizes import MIB
 from bisect_vram.versions.git import Repository
 from bisect_vram.workloads.workload import Workload
@@ -142,10 +142,10 @@ def test_a_snapshot_follows_the_content_and_has_the_history(stated, tmp_path):
 
 
 def test_paths_are_told_from_branches_and_bad_ones_are_named(stated, tmp_path):
-    assert read_wishes(Options(with_=["core@fix/leak"])).revisions == {"core": "fix/leak"}
+    assert read_user_requirements(Options(with_=["core@fix/leak"])).revisions == {"core": "fix/leak"}
     for text, words in (("./absent", "does not exist"), ("repro/", "not a Python project"), ("repro/run.py", "-r")):
         with pytest.raises(InputError) as caught:
-            read_wishes(Options(with_=[text]))
+            read_user_requirements(Options(with_=[text]))
         assert words in f"{caught.value} {caught.value.hint}"
 
 
@@ -161,7 +161,7 @@ def test_fresh_asks_the_index_and_git_again(stated, tmp_path):
     workload = Workload(name="w", folder=".", requirements=["core", f"moving @ git+{repo.path.as_uri()}@main"])
 
     def seen(fresh):
-        lock = Session(Options(device="virtual", as_of="2024-12-01", fresh=fresh)).resolve(workload)
+        lock = Experiment(Options(device="virtual", as_of="2024-12-01", fresh=fresh)).resolve(workload)
         return lock.packages["core"], lock.packages["moving"][-40:], len(versions.candidates("core", "1.0..2.0"))
 
     assert seen(False) == ("1.0", first, 2)

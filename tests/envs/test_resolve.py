@@ -12,8 +12,8 @@ from support.versions import LocalIndex
 from bisect_vram import InputError, Options, versions
 from bisect_vram.envs.build import build
 from bisect_vram.envs.request import layered
-from bisect_vram.session.session import Session
-from bisect_vram.session.trial import Trial
+from bisect_vram.experiment.experiment import Experiment
+from bisect_vram.experiment.trial import Trial
 from bisect_vram.support.errors import Unresolvable
 from bisect_vram.support.processes import in_parallel
 from bisect_vram.support.progress import Progress
@@ -44,7 +44,7 @@ def index(monkeypatch, tmp_path):
 def session_and_workload(tmp_path, requirements=("core", "trainer"), script="", **options):
     (tmp_path / "script.py").write_text(script)
     workload = Workload(name="w", folder=str(tmp_path), script="script.py", requirements=list(requirements))
-    return Session(Options(device="virtual", **options)), workload
+    return Experiment(Options(device="virtual", **options)), workload
 
 
 def core(version):
@@ -52,42 +52,42 @@ def core(version):
 
 
 def test_resolves_by_date_and_moves_only_what_must_move(index, tmp_path):
-    session, workload = session_and_workload(tmp_path)
-    held = session.resolve(workload, core("2.1"))
+    experiment, workload = session_and_workload(tmp_path)
+    held = experiment.resolve(workload, core("2.1"))
     assert held.packages == {"base": "2.0", "core": "2.1", "trainer": "2.0"}
-    yanked = session.resolve(workload, core("2.0"), hold=held)
+    yanked = experiment.resolve(workload, core("2.0"), hold=held)
     assert (yanked.packages, yanked.moved) == (held.packages | {"core": "2.0"}, {})
-    old = session.resolve(workload, core("1.0"), hold=held)
+    old = experiment.resolve(workload, core("1.0"), hold=held)
     assert old.packages["base"] == "2.0"
     assert old.moved == {"trainer": ("2.0", "1.0"), "extra": (None, "1.0")}
 
 
 @pytest.mark.parametrize("pin", ["trainer==3.0", "Trainer>=3"])
 def test_a_pin_wins_over_the_date_and_the_repro(index, tmp_path, pin):
-    session, workload = session_and_workload(tmp_path, ["core", "trainer==1.0"], with_=[pin, "core==1.0"])
-    held = session.resolve(workload, core("2.1"))
+    experiment, workload = session_and_workload(tmp_path, ["core", "trainer==1.0"], with_=[pin, "core==1.0"])
+    held = experiment.resolve(workload, core("2.1"))
     assert held.packages == {"base": "3.0", "core": "2.1", "trainer": "3.0"}
     with pytest.raises(Unresolvable, match="core"):
-        session.resolve(workload, core("1.0"), hold=held)
+        experiment.resolve(workload, core("1.0"), hold=held)
 
 
 def test_as_of_is_the_end_of_the_day_in_utc(index, tmp_path, monkeypatch):
     monkeypatch.setenv("TZ", "Pacific/Kiritimati")
     for date, base in (("2024-04-30", "1.0"), ("2024-05-01", "2.0")):
-        session, workload = session_and_workload(tmp_path, ["base"], as_of=date)
-        assert session.resolve(workload).packages == {"base": base}
+        experiment, workload = session_and_workload(tmp_path, ["base"], as_of=date)
+        assert experiment.resolve(workload).packages == {"base": base}
 
 
 def test_a_listing_constrains_and_does_not_install(index, tmp_path):
     listing = tmp_path / "pip-list.txt"
     listing.write_text("Package Version\n------- -------\nbase 1.0\ncore 2.1\nunrelated 9.9\n")
-    session, workload = session_and_workload(tmp_path, ["core"], requirement_files=[listing])
-    assert session.resolve(workload).packages == {"base": "1.0", "core": "2.1"}
+    experiment, workload = session_and_workload(tmp_path, ["core"], requirement_files=[listing])
+    assert experiment.resolve(workload).packages == {"base": "1.0", "core": "2.1"}
 
 
 def test_a_resolution_is_reused_without_the_index(index, tmp_path):
-    session, workload = session_and_workload(tmp_path)
-    first = session.resolve(workload, core("2.1"))
+    experiment, workload = session_and_workload(tmp_path)
+    first = experiment.resolve(workload, core("2.1"))
     index.close()
     assert session_and_workload(tmp_path)[0].resolve(workload, core("2.1")) == first
 
@@ -96,9 +96,9 @@ def test_environments_share_files_and_a_damaged_one_is_rebuilt(index, tmp_path, 
     handler = index.server.RequestHandlerClass
     send = handler.send_header
     monkeypatch.setattr(handler, "send_header", lambda self, *pair: pair[0] == "Cache-Control" or send(self, *pair))
-    session, workload = session_and_workload(tmp_path)
-    held = session.resolve(workload, core("2.1"))
-    locks = held, session.resolve(workload, core("2.0"), hold=held)
+    experiment, workload = session_and_workload(tmp_path)
+    held = experiment.resolve(workload, core("2.1"))
+    locks = held, experiment.resolve(workload, core("2.0"), hold=held)
     one, other = in_parallel(lambda lock: build(lock, Progress()).site_packages[0] / "base/__init__.py", locks, 2)
     assert one != other and one.samefile(other)
     one.unlink()
@@ -110,7 +110,7 @@ def test_environments_share_files_and_a_damaged_one_is_rebuilt(index, tmp_path, 
     monkeypatch.setenv("UV_LOCK_TIMEOUT", "1")
     with open(tmp_path / "uv/.lock") as lock:
         fcntl.flock(lock, fcntl.LOCK_SH)
-        third = build(session.resolve(workload, core("1.0"), hold=held), progress := Recorded())
+        third = build(experiment.resolve(workload, core("1.0"), hold=held), progress := Recorded())
     assert "base were changed" in progress.warned[0]
     assert "2.0" in (third.site_packages[0] / "base/__init__.py").read_text()
 
@@ -120,10 +120,10 @@ def test_an_old_release_that_cannot_import_beside_new_packages_gets_its_own_date
     index.add("lib", "2.0", {"lib.py": "from dep import new"}, date=day(8), requires=["dep"])
     index.add("dep", "1.0", {"dep.py": "old = 1"}, date=day(1))
     index.add("dep", "2.0", {"dep.py": "new = 1"}, date=day(7))
-    session, workload = session_and_workload(tmp_path, ["lib"], "import lib")
+    experiment, workload = session_and_workload(tmp_path, ["lib"], "import lib")
     old, new = versions.candidates("lib", "1.0..2.0")
-    lock = session.resolve(workload, [old], hold=session.resolve(workload, [new]))
-    _, point = session.measure_mending(Trial(workload, lock, "1.0", old), [old])
+    lock = experiment.resolve(workload, [old], hold=experiment.resolve(workload, [new]))
+    _, point = experiment.measure_mending(Trial(workload, lock, "1.0", old), [old])
     assert (point.status, point.moved) == ("ok", {"dep": ("2.0", "1.0")})
     assert any(note.kind == "mended" and "2024-02-01" in note.message for note in point.notes)
 
@@ -132,16 +132,16 @@ def test_a_triton_that_torch_cannot_import_gets_setuptools(index, tmp_path):
     index.add("setuptools", "70.0", {"setuptools.py": ""}, date=day(1))
     script = "try:\n import setuptools\nexcept ImportError:\n found = False\nelse:\n found = True\n"
     script += "assert found, 'Cannot find a working triton installation.'"
-    session, workload = session_and_workload(tmp_path, ["base"], script)
-    _, point = session.measure_mending(Trial(workload, session.resolve(workload), "only"), [])
+    experiment, workload = session_and_workload(tmp_path, ["base"], script)
+    _, point = experiment.measure_mending(Trial(workload, experiment.resolve(workload), "only"), [])
     assert (point.status, point.moved) == ("ok", {"setuptools": (None, "70.0")})
 
 
 @pytest.mark.parametrize(("module", "status"), [("einops", "ok"), ("stranger", "failed")])
 def test_only_a_well_known_missing_package_is_added(index, tmp_path, module, status):
     index.add(module, "1.0", date=day(1))
-    session, workload = session_and_workload(tmp_path, ["base"], f"import {module}")
-    _, point = session.measure_mending(Trial(workload, session.resolve(workload), "w"))
+    experiment, workload = session_and_workload(tmp_path, ["base"], f"import {module}")
+    _, point = experiment.measure_mending(Trial(workload, experiment.resolve(workload), "w"))
     assert (point.status, module in point.packages) == (status, status == "ok")
 
 
@@ -150,8 +150,10 @@ def test_the_same_version_on_another_index_is_other_code(index, tmp_path, monkey
     for code in ("", "raise ValueError"):
         with LocalIndex() as other:
             other.use(monkeypatch).add("lib", "1.0", {"lib.py": code})
-            session, workload = session_and_workload(tmp_path, ["lib"], "import lib")
-            statuses += [point.status for point in session.measure([Trial(workload, session.resolve(workload), "w")])]
+            experiment, workload = session_and_workload(tmp_path, ["lib"], "import lib")
+            statuses += [
+                point.status for point in experiment.measure([Trial(workload, experiment.resolve(workload), "w")])
+            ]
     assert statuses == ["ok", "failed"]
 
 
@@ -162,13 +164,13 @@ def test_layers():
 @pytest.mark.parametrize("text", ["--index-url=http://localhost", "-e .", "a==1\n--no-binary :all:", "a b", ""])
 def test_a_requirement_is_never_an_option(text):
     with pytest.raises(InputError, match="not a requirement"):
-        Session(Options(device="virtual", with_=[text]))
+        Experiment(Options(device="virtual", with_=[text]))
 
 
 def test_a_pin_is_let_in_once_it_is_published_whatever_is_cached(index, tmp_path):
     def resolved(pin):
-        session, workload = session_and_workload(tmp_path, with_=[pin])
-        return session.resolve(workload, core("2.1")).packages
+        experiment, workload = session_and_workload(tmp_path, with_=[pin])
+        return experiment.resolve(workload, core("2.1")).packages
 
     with pytest.raises(Unresolvable, match="trainer"):
         resolved("trainer==4.0")

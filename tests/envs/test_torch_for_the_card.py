@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from support.versions import wheel
 
 import bisect_vram
-from bisect_vram.devices.physical import survey
+from bisect_vram.devices.physical import discovery
 from bisect_vram.devices.physical.cards import Card, Machine
-from bisect_vram.session.session import Session
+from bisect_vram.experiment.experiment import Experiment
 from bisect_vram.support.errors import TransientError
 from bisect_vram.workloads.workload import Workload
 
@@ -53,7 +53,7 @@ def machine(stated, monkeypatch, tmp_path):
 
     def install(capability, cuda, driver):
         card = Card(f"GPU-{tmp_path.name}", "Card", capability, 24 << 30)
-        monkeypatch.setattr(survey, "survey", lambda: Machine([card], cuda, driver))
+        monkeypatch.setattr(discovery, "discover", lambda: Machine([card], cuda, driver))
 
     with socket.socket() as refusing:
         refusing.bind(("127.0.0.1", 0))
@@ -64,7 +64,7 @@ def machine(stated, monkeypatch, tmp_path):
 
 
 def resolved(as_of, *pins, device="cuda"):
-    return Session(bisect_vram.Options(device=device, as_of=as_of, with_=list(pins))).resolve(WORKLOAD)
+    return Experiment(bisect_vram.Options(device=device, as_of=as_of, with_=list(pins))).resolve(WORKLOAD)
 
 
 def said(holder):
@@ -104,7 +104,7 @@ def test_an_old_driver_gets_the_newest_torch_that_has_a_build_for_it(machine, mo
         (tmp_path / "wheels" / filename).write_bytes(data)
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("UV_FIND_LINKS", str(tmp_path / "wheels"))
-    lock = Session(bisect_vram.Options(device="cuda")).resolve(replace(WORKLOAD, requirements=["torch"]))
+    lock = Experiment(bisect_vram.Options(device="cuda")).resolve(replace(WORKLOAD, requirements=["torch"]))
     assert (lock.packages["torch"], lock.torch_backend) == ("2.14.1+cu126", "cu126")
 
 

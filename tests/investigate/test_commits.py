@@ -11,13 +11,13 @@ from support.versions import GitRepo, LocalIndex, pyproject
 from bisect_vram import versions
 from bisect_vram.cli import main
 from bisect_vram.devices import choose
+from bisect_vram.experiment.experiment import Experiment
+from bisect_vram.experiment.repros import load_repro
 from bisect_vram.investigate.range_runs import RangeRuns
 from bisect_vram.investigate.ranges import bisect
 from bisect_vram.results.options import Options
 from bisect_vram.results.result import Measurement
 from bisect_vram.runs.executor import Executor
-from bisect_vram.session.repros import load_repro
-from bisect_vram.session.session import Session
 from bisect_vram.support.progress import Progress
 from bisect_vram.versions.git import Repository
 
@@ -96,9 +96,11 @@ def search(repo, tmp_path, monkeypatch):
     (tmp_path / "train.py").write_text("import vram_test_library")
 
     def run(text="start..main"):
-        session = Session(Options(device="virtual", python=PYTHON, explain=False), None, Adding())
+        experiment = Experiment(Options(device="virtual", python=PYTHON, explain=False), None, Adding())
         line = versions.candidates(NAME, text, repo=str(repo))
-        found = bisect(RangeRuns(session, load_repro(str(tmp_path / "train.py"), session.options), line), ["peak"])
+        found = bisect(
+            RangeRuns(experiment, load_repro(str(tmp_path / "train.py"), experiment.options), line), ["peak"]
+        )
         subjects = dict(row.split(" ", 1) for row in repo.git("log", "--all", "--format=%H %s").splitlines())
         return [
             (

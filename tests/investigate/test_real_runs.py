@@ -12,10 +12,10 @@ from support.versions import LocalIndex
 
 import bisect_vram
 from bisect_vram import devices
-from bisect_vram.runs import forks
-from bisect_vram.session.repros import load_repro
-from bisect_vram.session.session import Session
-from bisect_vram.session.trial import Trial
+from bisect_vram.experiment.experiment import Experiment
+from bisect_vram.experiment.repros import load_repro
+from bisect_vram.experiment.trial import Trial
+from bisect_vram.runs.fork import pool
 from bisect_vram.support.progress import Progress
 from bisect_vram.support.sizes import MIB
 
@@ -141,7 +141,7 @@ def test_torch_is_imported_ahead_only_where_that_changes_nothing(index, tmp_path
 def test_torch_is_shared_between_environments_and_libraries_within_one(
     index, tmp_path, monkeypatch, room, imports_of_core
 ):
-    monkeypatch.setattr(forks, "_MOST_SERVERS", room)
+    monkeypatch.setattr(pool, "_MOST_SERVERS", room)
     core = """\
 import os, sys, torch
 prefix, this_import = sys.prefix, os.urandom(8).hex()
@@ -151,12 +151,16 @@ def train():
 """
     for version in ("1.0", "1.1"):
         index.add("bvtest-core", version, {"bvtest_core.py": core.format(version)})
-    session = Session(bisect_vram.Options(device="virtual", jobs=1, fresh=True))
-    workload = replace(load_repro("train.py", session.options), shared_imports="import bvtest_core")
-    locks = [session.resolve(workload, [session.candidate("bvtest-core", version)]) for version in ("1.0", "1.1")]
-    with session.forking():
-        points = session.measure([Trial(replace(workload, args=[turn]), lock, "") for turn in "ab" for lock in locks])
-    versions, torches, cores = zip(*(session.logs[point.log].read_text().split()[-3:] for point in points), strict=True)
+    experiment = Experiment(bisect_vram.Options(device="virtual", jobs=1, fresh=True))
+    workload = replace(load_repro("train.py", experiment.options), shared_imports="import bvtest_core")
+    locks = [experiment.resolve(workload, [experiment.candidate("bvtest-core", version)]) for version in ("1.0", "1.1")]
+    with experiment.forking():
+        points = experiment.measure(
+            [Trial(replace(workload, args=[turn]), lock, "") for turn in "ab" for lock in locks]
+        )
+    versions, torches, cores = zip(
+        *(experiment.logs[point.log].read_text().split()[-3:] for point in points), strict=True
+    )
     assert versions == ("1.0", "1.1") * 2
     assert (len(set(torches)), len(set(cores))) == (1, imports_of_core)
 

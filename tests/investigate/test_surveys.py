@@ -8,13 +8,12 @@ import bisect_vram
 from bisect_vram.commands.finish import exit_code
 from bisect_vram.commands.matrix.flow import run_matrix
 from bisect_vram.envs.build import existing
+from bisect_vram.experiment.experiment import Experiment
+from bisect_vram.experiment.repros import load_repro
+from bisect_vram.experiment.trial import Trial
 from bisect_vram.results.cause import Cause, Site
 from bisect_vram.results.findings import findings
 from bisect_vram.results.result import Change, DeviceInfo, Point, Result, Scan
-from bisect_vram.session.repros import load_repro
-from bisect_vram.session.session import Session
-from bisect_vram.session.trial import Trial
-from bisect_vram.workloads import survey
 from bisect_vram.workloads.survey.tables import Scenario
 
 SCRIPT = """\"\"\"About {name}.\"\"\"
@@ -152,7 +151,7 @@ def test_a_finding_is_one_boundary_and_one_cause():
 @pytest.mark.slow
 def test_a_scenario_gives_the_same_bytes_among_others_as_alone(hf_env, tmp_path):
     options, environment = bisect_vram.Options(device="virtual", jobs=1), existing(hf_env)
-    session, scenario = Session(options), load_repro("survey:generate-mixtral", options)
+    experiment, scenario = Experiment(options), load_repro("survey:generate-mixtral", options)
     # The fork before it leaves a tensor behind, and checks that a function copied ahead of our patch is patched too.
     (tmp_path / "other.py").write_text(
         "import safetensors.torch, torch, transformers.modeling_utils as library\n"
@@ -160,9 +159,9 @@ def test_a_scenario_gives_the_same_bytes_among_others_as_alone(hf_env, tmp_path)
         "library.kept = torch.empty(1 << 20, device='cuda')\n"
     )
     other = replace(scenario, name="survey:other", folder=str(tmp_path), script=str(tmp_path / "other.py"))
-    with session.forking():
-        before, among = session.measure([Trial(workload, environment, "") for workload in (other, scenario)])
-    [alone] = session.measure([Trial(scenario, environment, "", sample=1)])
+    with experiment.forking():
+        before, among = experiment.measure([Trial(workload, environment, "") for workload in (other, scenario)])
+    [alone] = experiment.measure([Trial(scenario, environment, "", sample=1)])
     assert (before.status, before.forked, before.metrics["residual"]) == ("ok", True, 4 << 20)
     assert (among.status, among.forked, alone.forked) == ("ok", True, False)
     assert among.metrics == alone.metrics and among.metrics["peak"] > 6 << 30

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import uv
 import yaml
-from support.action import ACTION, ROOT, Runner
+from support.action import ACTION, ROOT, RunTable
 from support.report import MockGitHub, matrix, save
 
 
@@ -32,7 +32,7 @@ def test_actionlint(tmp_path):
 
 
 def test_merging_carries_the_baseline_opens_the_issue_and_fails(tmp_path):
-    runner = Runner(tmp_path, merge="true", token="mock-token", **{"open-issues": "true"})
+    runner = RunTable(tmp_path, merge="true", token="mock-token", **{"open-issues": "true"})
     assert runner.step("check") == 0
     for number in (1, 2):
         save(matrix(shard=number), tmp_path / f".bisect-vram/nightly/shards/shard-{number}")
@@ -49,7 +49,7 @@ def test_merging_carries_the_baseline_opens_the_issue_and_fails(tmp_path):
 @pytest.mark.parametrize(("shard", "code"), [(1, 1), (2, 125)])
 def test_a_night_with_a_lost_shard_is_no_baseline(tmp_path, shard, code):
     save(matrix(shard=shard), tmp_path / ".bisect-vram/nightly/shards")
-    runner = Runner(tmp_path, merge="true")
+    runner = RunTable(tmp_path, merge="true")
     assert [runner.step(name) for name in ("run", "verdict")] == [0, code]
     assert runner.values["steps.run.outputs.whole"] == "false"
 
@@ -57,7 +57,7 @@ def test_a_night_with_a_lost_shard_is_no_baseline(tmp_path, shard, code):
 def test_inputs_reach_the_command_as_words(tmp_path):
     save(matrix(state=None), tmp_path / ".bisect-vram/nightly/baseline")
     program = 'printf "%s\\n" "$@" > words; mkdir bisect-vram/report; touch bisect-vram/report/result.json; exit 1'
-    runner = Runner(tmp_path, program, matrix="-$(touch x) a.toml", shard="2/4", arguments="--with\na >= 1; b\n")
+    runner = RunTable(tmp_path, program, matrix="-$(touch x) a.toml", shard="2/4", arguments="--with\na >= 1; b\n")
     assert [runner.step(name) for name in ("run", "verdict")] == [0, 0]
     assert (tmp_path / "words").read_text().splitlines() == [
         *("matrix", "./-$(touch x) a.toml", "--device=auto", "--shard=2/4", "--baseline=.bisect-vram/nightly/baseline"),
@@ -71,7 +71,7 @@ def test_a_re_run_is_compared_with_the_baseline_of_its_first_attempt(tmp_path):
     program = (
         "cat .bisect-vram/*/baseline/run; cp -r night/. bisect-vram/report; echo night $RUN > bisect-vram/report/run"
     )
-    runner = Runner(tmp_path, program)
+    runner = RunTable(tmp_path, program)
     for run, attempt, compared_with in [(1, 1, []), (1, 2, []), (2, 1, ["1"]), (2, 2, ["1"]), (3, 1, ["2"])]:
         runner.values |= {"github.run_id": str(run), "github.run_attempt": str(attempt)}
         runner.log, runner.variables = "", {"RUN": str(run)}
@@ -91,7 +91,7 @@ def test_a_re_run_is_compared_with_the_baseline_of_its_first_attempt(tmp_path):
     ],
 )
 def test_inputs_are_checked_and_name_the_artifact(tmp_path, inputs, label):
-    runner = Runner(tmp_path, **{"name": "a"} | inputs)
+    runner = RunTable(tmp_path, **{"name": "a"} | inputs)
     runner.variables = {"GITHUB_EVENT_NAME": "pull_request"}
     assert (runner.step("check"), runner.values["steps.check.outputs.label"]) == ((0, label) if label else (2, ""))
     assert ("::error::" in runner.log) == (label is None)
@@ -104,7 +104,7 @@ def test_uv_supplies_python_and_does_not_look_in_the_checkout(tmp_path):
     assert setup["with"]["working-directory"] == "${{ runner.temp }}"
 
     (tmp_path / "temp").mkdir()
-    runner = Runner(tmp_path / "work", **{"python-version": f"3.{sys.version_info.minor}"})
+    runner = RunTable(tmp_path / "work", **{"python-version": f"3.{sys.version_info.minor}"})
     (runner.folder / "uv.toml").write_text("a fork's settings, which uv could not read")
     runner.values["steps.uv.outputs.uv-path"] = uv.find_uv_bin()
     # A wheel stands in for the Action's folder, so that nothing is downloaded.

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 from support.report import DEVICE, LEAK, change, history, point, run, sha
 
-from bisect_vram.commands.bearing import bearing
+from bisect_vram.commands.made_up_values import made_up_warning
 from bisect_vram.investigate.confirm import Runs
 from bisect_vram.report.content import charts, pages, terminal
 from bisect_vram.report.content.verdict import sentence
@@ -54,7 +54,7 @@ def test_the_split_of_the_peak_is_on_the_first_screen():
 
 def test_the_tiles_leave_out_a_version_that_did_less_work():
     result = run([point("1"), replace(point("2", peak=GIB), status="failed")], outcome="no-answer")
-    assert "peak on 1" in str(pages.page(result).blocks[0]) and bearing(result) is None
+    assert "peak on 1" in str(pages.page(result).blocks[0]) and made_up_warning(result) is None
 
 
 def test_a_peak_at_a_mark():
@@ -105,15 +105,18 @@ def made_up(*places, effect="reached control flow"):
 )
 def test_one_line_says_whether_made_up_values_bear_on_the_verdict(before, after, words):
     result = run([point("1", notes=before), point("2", LEAK, notes=after)], [change("1", "2", 0, LEAK)])
-    result.notes.append(bearing(result))
+    result.notes.append(made_up_warning(result))
     assert words in str(next(block for block in pages.page(result).blocks if isinstance(block, Paragraph)))
     assert words in str(terminal.summary(result, 100)[1][-1])
-    assert bearing(replace(result, device=replace(DEVICE, kind="physical"))) is None
+    assert made_up_warning(replace(result, device=replace(DEVICE, kind="physical"))) is None
 
 
 @pytest.mark.parametrize("notes", [[], made_up("lib/masks.py:3")])
 def test_nothing_says_that_made_up_values_do_not_matter(notes):
-    assert bearing(run([point("1", notes=notes), point("2", LEAK, notes=notes)], [change("1", "2", 0, LEAK)])) is None
+    assert (
+        made_up_warning(run([point("1", notes=notes), point("2", LEAK, notes=notes)], [change("1", "2", 0, LEAK)]))
+        is None
+    )
 
 
 @pytest.mark.parametrize(

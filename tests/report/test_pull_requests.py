@@ -8,7 +8,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from support.action import Runner
+from support.action import RunTable
 from support.checkouts import everything_in, project
 from support.report import MockGitHub, matrix, save
 from support.versions import GitRepo
@@ -43,7 +43,7 @@ def pull_request(folder, *, fork=False, merged=True, program=None, **inputs):
     )
     work.git("checkout", "-q", "--detach", "refs/remotes/pull/7/merge")
 
-    runner = Runner(folder, program, mode="pull-request", path="work", token="mock-token", device="virtual", **inputs)
+    runner = RunTable(folder, program, mode="pull-request", path="work", token="mock-token", device="virtual", **inputs)
     event = {"number": "7", "base.sha": base, "head.sha": head, "head.user.login": "stranger"}
     event["head.repo.full_name"] = "stranger/r" if fork else "o/r"
     runner.values |= {f"github.event.pull_request.{key}": value for key, value in event.items()}

@@ -14,11 +14,11 @@ from support.versions import GitRepo, pyproject, wheel
 
 from bisect_vram import versions
 from bisect_vram.devices.virtual.device import VirtualDevice
+from bisect_vram.experiment.experiment import Experiment
+from bisect_vram.experiment.repros import load_repro
+from bisect_vram.experiment.trial import Trial
 from bisect_vram.runs.ray.cluster import prepare_home, private_variables
 from bisect_vram.runs.ray.executor import RayExecutor
-from bisect_vram.session.repros import load_repro
-from bisect_vram.session.session import Session
-from bisect_vram.session.trial import Trial
 from bisect_vram.support.errors import InputError
 from bisect_vram.support.progress import Progress
 
@@ -26,10 +26,10 @@ pytestmark = pytest.mark.slow
 
 
 def measure(bench, executor, args=(), pin=None, **options):
-    session = Session(bench.options(**options), None, executor)
-    workload = load_repro(str(bench.script), session.options, args)
-    [point] = session.measure([Trial(workload, session.resolve(workload, [pin] if pin else []), "only")])
-    return point, session.result("measure").counts.cached
+    experiment = Experiment(bench.options(**options), None, executor)
+    workload = load_repro(str(bench.script), experiment.options, args)
+    [point] = experiment.measure([Trial(workload, experiment.resolve(workload, [pin] if pin else []), "only")])
+    return point, experiment.result("measure").counts.cached
 
 
 def add_node(cluster, **options):

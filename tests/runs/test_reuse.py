@@ -13,7 +13,7 @@ from support.bench import COMMAND, wait_for
 from support.devices import Recorded
 from support.versions import wheel
 
-from bisect_vram.runs import store
+from bisect_vram.runs.inputs import store
 from bisect_vram.support.shipped import PACKAGE
 
 

@@ -19,7 +19,7 @@ def interpolate(text, value):
     return re.sub(r"\$\{\{ (.*?) }}", lambda match: value(match[1]), text)
 
 
-class Runner:
+class RunTable:
     """This checkout is the installed tool, unless a ``program`` stands in for its command line.
 
     ``values`` are the contexts, and ``cache`` holds what actions/cache has saved, oldest first.

@@ -5,22 +5,22 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from bisect_vram.envs.build import existing
+from bisect_vram.experiment.experiment import Experiment
+from bisect_vram.experiment.repros import load_repro
+from bisect_vram.experiment.trial import Trial
 from bisect_vram.results.options import Options
-from bisect_vram.session.repros import load_repro
-from bisect_vram.session.session import Session
-from bisect_vram.session.trial import Trial
 
 SCRIPTS = Path(__file__).parents[1] / "explain" / "scripts"
 MIB = 1 << 20
 
 
 def new_session(**options):
-    return Session(Options(device="virtual:a100", **options))
+    return Experiment(Options(device="virtual:a100", **options))
 
 
-def trial_of(session, script, env, version=None, metrics=("peak", "residual")):
+def trial_of(experiment, script, env, version=None, metrics=("peak", "residual")):
     """With ``version``, the library in that folder of the scripts stands as installed."""
-    workload, environment = load_repro(str(SCRIPTS / script), session.options, metrics=metrics), existing(env)
+    workload, environment = load_repro(str(SCRIPTS / script), experiment.options, metrics=metrics), existing(env)
     if version:
         workload = replace(workload, env={"PYTHONPATH": str(SCRIPTS / version)}, folder=str(SCRIPTS / version))
         environment = replace(environment, packages={**environment.packages, "fit": version})

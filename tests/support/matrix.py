@@ -6,7 +6,7 @@ from bisect_vram.commands.matrix.flow import run_matrix
 from bisect_vram.results.options import Options
 from bisect_vram.results.result import Measurement
 from bisect_vram.results.work import Work
-from bisect_vram.runs import reads
+from bisect_vram.runs.inputs import reads
 from bisect_vram.support import cache
 from bisect_vram.support.sizes import MIB
 

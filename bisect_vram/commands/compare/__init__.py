@@ -8,13 +8,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ...experiment.experiment import Experiment
 from ...investigate import per_commit
 from ...investigate.evidence import result_parts
 from ...investigate.range_runs import RangeRuns
 from ...investigate.survey import bisect_each
 from ...results.options import Options
 from ...results.result import Comparison, Result
-from ...session.session import Session
 from ...support.progress import Progress
 from ...versions.git import Repository
 from ...versions.git.checkout import Checkout
@@ -52,27 +52,27 @@ def compare(
     options = settings.applied_to(given)
     sides = choose_sides(checkout, base, head, settings.base, progress, project)
     loaded = repros.load(names, settings, sides, options, args, metrics)
-    session = Session(with_repo_for(options, sides.package), progress)
+    experiment = Experiment(with_repo_for(options, sides.package), progress)
     for note in sides.notes:
-        session.note(note)
+        experiment.note(note)
 
     both = [sides.base, sides.head]
     with_ = _own_with(settings, sides, given)
-    lines = [
-        RangeRuns(session, per_commit.planned(session, each, both, sides.top, with_), both, as_of=sides.as_of)
+    ranges = [
+        RangeRuns(experiment, per_commit.planned(experiment, each, both, sides.top, with_), both, as_of=sides.as_of)
         for each in loaded
     ]
-    found = bisect_each(lines)
-    for line, evidence in zip(lines, found, strict=True):
-        per_commit.conclude(line, evidence)
+    found = bisect_each(ranges)
+    for range_, evidence in zip(ranges, found, strict=True):
+        per_commit.conclude(range_, evidence)
         for change in evidence.changes:
             change.commit = sides.only_commit
     comparison = Comparison(base=sides.base.title, head=sides.head.title)
-    result = session.result("run", loaded, comparison=comparison, **result_parts(*found))
+    result = experiment.result("run", loaded, comparison=comparison, **result_parts(*found))
     if project != "." and not given.repo:  # Another folder of the checkout would mean another project.
         given = replace(given, repo=os.path.relpath(checkout.top / project))
     words = ["compare", *sides.words, *repro_flags(names), *flags("--metric", metrics)]
-    return finish(session, result, words, given, args)
+    return finish(experiment, result, words, given, args)
 
 
 def _own_with(settings: Settings, sides: Sides, given: Options) -> dict[str, list[str]]:

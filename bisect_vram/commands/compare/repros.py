@@ -9,8 +9,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ... import workloads
+from ...experiment.repros import load_repro, load_repros
 from ...results.options import Options
-from ...session.repros import load_repro, load_repros
 from ...support.errors import InputError, placed
 from ...workloads import survey
 from ...workloads.workload import COMMAND, Workload

@@ -15,10 +15,10 @@ from msgspec import Struct
 from ... import devices
 from ...devices.base import Device
 from ...envs.lock import Environment
+from ...experiment.experiment import Experiment
 from ...results.options import Options
+from ...runs.inputs.variables import overlay, own_libraries_first
 from ...runs.isolation import card, mechanisms
-from ...runs.variables import overlay, own_libraries_first
-from ...session.session import Session
 from ...support import cache, uv
 from ...support.errors import Error, Unresolvable
 from ...support.progress import Progress
@@ -103,18 +103,18 @@ def _physical(environment: Environment | None, progress: Progress) -> tuple[Stat
     device = devices.choose("cuda", None, progress)
 
     from ...devices.physical.caps import is_needed
-    from ...devices.physical.survey import survey
+    from ...devices.physical.discovery import discover
     from ...devices.physical.usage import other_users
 
-    info, cards = device.info, survey().cards
+    info, cards = device.info, discover().cards
     names = ", ".join(f"cuda:{number} {each.name} ({format_size(each.memory)})" for number, each in enumerate(cards))
     sentences = [f"{names}; driver {info.driver or 'unknown'}."]
     usable = [release for release in _TORCH_RELEASES if _has_build(device, release)]
     with device.lease([], 1, progress) as lease:
-        means = card.means_for(device, lease, progress)
-        if failure := card.why_cuda_fails(means if means.guards_all else None, lease):
+        protection = card.protection_for(device, lease, progress)
+        if failure := card.why_cuda_fails(protection if protection.guards_all else None, lease):
             raise Error(f"{sentences[0]} CUDA does not start on it: {failure}.")
-    sentences += filter(None, [means.detour, means.detour and means.warning])
+    sentences += filter(None, [protection.detour, protection.detour and protection.warning])
     if is_needed(cards[0]):
         sentences.append(f"Runs are capped at {format_size(info.capacity)}, since it would not refuse more.")
     if environment:
@@ -125,11 +125,11 @@ def _physical(environment: Environment | None, progress: Progress) -> tuple[Stat
     else:
         raise Error(f"{sentences[0]} No build of torch 2 runs on it.", "Update the driver, or use --device virtual.")
     busy = list(dict.fromkeys(filter(None, map(other_users, cards))))
-    return "warning" if busy or means.detour else "ok", " ".join([*sentences, *busy])
+    return "warning" if busy or protection.detour else "ok", " ".join([*sentences, *busy])
 
 
 def _measure_on_the_card(environment: Environment, progress: Progress) -> None:
-    point = measure_workload(Session(Options(device="cuda"), progress), "context", environment)
+    point = measure_workload(Experiment(Options(device="cuda"), progress), "context", environment)
     if point.status != "ok":
         raise Error(f"A first run failed: {point.reason}")
 
@@ -143,17 +143,17 @@ def _has_build(device: Device, release: str) -> bool:
 
 
 def _files(progress: Progress) -> tuple[Status, str]:
-    means = mechanisms.available(progress)
-    if not means.guards_all:
+    protection = mechanisms.available(progress)
+    if not protection.guards_all:
         return "unavailable", "With no overlays, no Landlock and no C compiler, a run needs --writable /."
     guards = {
         "overlay": "Overlay mounts take a run's writes.",
         "landlock": "Landlock guards them, and writes go to copies.",
     }
-    sentences = [means.warning or guards[means.mechanism]]
-    if means.library is None:
+    sentences = [protection.warning or guards[protection.mechanism]]
+    if protection.library is None:
         sentences.append("Without a C compiler no run is cached, and a write that cannot be discarded fails.")
-    return "ok" if means.library and not means.warning else "warning", " ".join(sentences)
+    return "ok" if protection.library and not protection.warning else "warning", " ".join(sentences)
 
 
 def _git() -> tuple[Status, str]:

@@ -12,11 +12,11 @@ from msgspec.structs import replace
 from ...devices.virtual.cards import CARDS
 from ...envs.build import build
 from ...envs.lock import Environment, Lock
+from ...experiment.experiment import Experiment
+from ...experiment.repros import load_repro
+from ...experiment.trial import Trial
 from ...results.options import Options
 from ...results.result import DeviceInfo, Point
-from ...session.repros import load_repro
-from ...session.session import Session
-from ...session.trial import Trial
 from ...support import cache
 from ...support.errors import Error, InputError
 from ...support.progress import Progress
@@ -57,18 +57,20 @@ def measure_card(
     for name in set(names) - set(known):
         raise InputError(f"There is no workload {name!r}.", f"Choose from {', '.join(known)}.")
     names = names or known
-    session = Session(options, progress)
-    used = environment or session.resolve(load_repro(str(_WORKLOADS / "context.py"), options))
+    experiment = Experiment(options, progress)
+    used = environment or experiment.resolve(load_repro(str(_WORKLOADS / "context.py"), options))
     # NVML does not count multiprocessors, so the first workload does.
-    points = {"context": measure_workload(session, "context", used)}
-    log = session.logs.get(points["context"].log or "")
+    points = {"context": measure_workload(experiment, "context", used)}
+    log = experiment.logs.get(points["context"].log or "")
     if not (count := re.search(r"multiprocessors: (\d+)", log.read_text(errors="replace") if log else "")):
-        raise Error(f"torch cannot use the {session.device}: {points['context'].reason}", "See `bisect-vram doctor`.")
+        raise Error(
+            f"torch cannot use the {experiment.device}: {points['context'].reason}", "See `bisect-vram doctor`."
+        )
     points |= {
-        name: measure_workload(session, name, used) for name in workload_names() if name in set(names) - {"context"}
+        name: measure_workload(experiment, name, used) for name in workload_names() if name in set(names) - {"context"}
     }
     figures = CardFigures(
-        card=session.device,
+        card=experiment.device,
         multiprocessors=int(count[1]),
         torch=used.packages.get("torch", ""),
         workloads={
@@ -80,7 +82,7 @@ def measure_card(
     if checks := [name for name in planted.NAMES if name in names]:
         built = build(used, progress) if isinstance(used, Lock) else used
         figures.checks = planted.run_checks(checks, built, options, progress)
-    figures.failures = [_failure(session, point) for point in points.values() if point.status != "ok"]
+    figures.failures = [_failure(experiment, point) for point in points.values() if point.status != "ok"]
     failed_checks = [f"{name}: {said}" for name, said in figures.checks.items() if said != "ok"]
     return figures, used, figures.failures + failed_checks
 
@@ -92,7 +94,9 @@ def compare(
     comparison = Comparison(physical=card.card, torch=card.torch, checks=card.checks)
     options = replace(options, device=f"virtual:{twin_of(card)}", capacity=card.card.capacity or None)
     try:
-        twin = Session(replace(options, with_=[f"torch=={card.torch.partition('+')[0]}"] * (not environment)), progress)
+        twin = Experiment(
+            replace(options, with_=[f"torch=={card.torch.partition('+')[0]}"] * (not environment)), progress
+        )
     except Error as error:
         comparison.failures.append(str(error))
         return comparison
@@ -121,9 +125,9 @@ def twin_of(card: CardFigures) -> str:
     return next(named, f"sm_{card.card.capability.replace('.', '')}x{card.multiprocessors}")
 
 
-def measure_workload(session: Session, name: str, environment: Environment | Lock) -> Point:
-    workload = load_repro(str(_WORKLOADS / f"{name}.py"), session.options)
-    return session.measure([Trial(workload, environment, name)])[0]
+def measure_workload(experiment: Experiment, name: str, environment: Environment | Lock) -> Point:
+    workload = load_repro(str(_WORKLOADS / f"{name}.py"), experiment.options)
+    return experiment.measure([Trial(workload, environment, name)])[0]
 
 
 def _digest(name: str) -> str:
@@ -138,5 +142,5 @@ def _figures(name: str, point: Point) -> dict[str, int]:
     return {metric: size for metric, size in figures.items() if size > 0}
 
 
-def _failure(session: Session, point: Point) -> str:
-    return f"{point.label} on the {session.device}: {point.reason or point.status}"
+def _failure(experiment: Experiment, point: Point) -> str:
+    return f"{point.label} on the {experiment.device}: {point.reason or point.status}"

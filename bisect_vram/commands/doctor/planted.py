@@ -12,12 +12,12 @@ from msgspec.structs import replace
 
 from ...envs.build import existing
 from ...envs.lock import Environment
+from ...experiment.experiment import Experiment
+from ...experiment.repros import load_repro
+from ...experiment.trial import Trial
 from ...investigate.cause import find_causes_of
 from ...investigate.confirm import Runs, confirm
 from ...results.options import Options
-from ...session.repros import load_repro
-from ...session.session import Session
-from ...session.trial import Trial
 from ...support import cache, uv
 from ...support.progress import Progress
 from ...support.sizes import MIB, format_size
@@ -43,20 +43,20 @@ def run_checks(names: list[str], base: Environment, options: Options, progress: 
     outcomes: dict[str, str] = {}
     with _trials(base, options) as (good, bad):
         if "bisection" in names:
-            outcomes |= _bisect(Session(options, progress), good, bad)
+            outcomes |= _bisect(Experiment(options, progress), good, bad)
         if "capacity" in names:
-            outcomes["capacity"] = _cap(Session(replace(options, capacity=_CAPACITY), progress), bad)
+            outcomes["capacity"] = _cap(Experiment(replace(options, capacity=_CAPACITY), progress), bad)
     return outcomes
 
 
-def _bisect(session: Session, good: Trial, bad: Trial) -> dict[str, str]:
+def _bisect(experiment: Experiment, good: Trial, bad: Trial) -> dict[str, str]:
     planted = _KEPT[bad.label] - _KEPT[good.label]
-    verdict = confirm(session, Runs(good), Runs(bad), ["residual"])
+    verdict = confirm(experiment, Runs(good), Runs(bad), ["residual"])
     if not verdict.steps:
         failed = f"the verdict is {verdict.outcome}" + (f": {verdict.reason}" if verdict.reason else "")
         return {"bisection": failed, "recording": "there was no change to record"}
     change = verdict.steps[0].change(bad.workload.name, _PACKAGE, list(_KEPT))
-    find_causes_of(session, [(change, good, bad)])
+    find_causes_of(experiment, [(change, good, bad)])
     found, cause = change.after_bytes - change.before_bytes, change.cause
     held = cause and any("kept" in holder.name and holder.bytes == _KEPT[bad.label] for holder in cause.holders)
     return {
@@ -65,8 +65,8 @@ def _bisect(session: Session, good: Trial, bad: Trial) -> dict[str, str]:
     }
 
 
-def _cap(session: Session, bad: Trial) -> str:
-    [point] = session.measure([bad])
+def _cap(experiment: Experiment, bad: Trial) -> str:
+    [point] = experiment.measure([bad])
     if point.status != "oom":
         return f"the run was {point.status}, and should have run out of memory" + f": {point.reason}" * bool(
             point.reason

@@ -64,8 +64,8 @@ def run_matrix(
         night, mine = MatrixRun(cells, earlier, spec.accepts, today, in_place=in_place), cells.share(shard)
         night.runs.measure(mine)
         with ExitStack() as servers:
-            for session in cells.sessions:
-                servers.enter_context(session.forking())
+            for experiment in cells.experiments:
+                servers.enter_context(experiment.forking())
             night.judge(mine, neighbours=bisect)
             prove_findings(night, None if options.prove else spec.proofs)
 
@@ -91,10 +91,14 @@ def run_matrix(
             entries.append(regressions.review(entry, info, points, spec.accepts))
 
         loaded = [grid_plan.workload for grid_plan in cells.grid_plans]
-        result = _gather([session.result("matrix", loaded, points=points) for session in cells.sessions], cells.notes)
+        result = _gather(
+            [experiment.result("matrix", loaded, points=points) for experiment in cells.experiments], cells.notes
+        )
         result.command = with_variables(_command(os.fspath(matrix), baseline, shard, executor, bisect, options), result)
         result = conclude(result, info, entries, earlier.matrix.history if earlier and earlier.matrix else [])
-        return save(result, {name: log for session in cells.sessions for name, log in session.logs.items()}, options)
+        return save(
+            result, {name: log for experiment in cells.experiments for name, log in experiment.logs.items()}, options
+        )
 
 
 def dry_run(
@@ -156,7 +160,7 @@ def _executors(kind: str, stack: ExitStack, progress: Progress) -> Callable[[Opt
 
 
 def _gather(results: Sequence[Result], notes: Sequence[Note]) -> Result:
-    """Each card and each block of the file has a session of its own."""
+    """Each card and each block of the file has an experiment of its own."""
     cards = ", ".join(dict.fromkeys(result.device.name for result in results))
     one = len({result.device for result in results}) == 1
     return replace(

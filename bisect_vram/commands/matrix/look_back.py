@@ -8,15 +8,15 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
+from ...experiment.experiment import overlapping
+from ...experiment.trial import Trial
 from ...investigate.evidence import Evidence
-from ...investigate.findings import settle
+from ...investigate.findings import confirm_findings
 from ...investigate.range_runs import RangeRuns
-from ...investigate.survey import close_in, is_standing_rise
+from ...investigate.survey import is_standing_rise, locate_steps
 from ...results.labels import short
 from ...results.matrix import Cell, Pick
 from ...results.result import Note, Point
-from ...session.session import overlapping
-from ...session.trial import Trial
 from ...support.errors import InputError
 from ...support.processes import in_parallel
 from .plan import GridPlan
@@ -44,47 +44,55 @@ def look_back(stretches: Sequence[Stretch], notes: list[Note]) -> list[tuple[Str
     for one in stretches:
         key = one.grid_plan.environment_of(one.cell), one.package, one.start, one.first_night, one.level
         alike.setdefault(key, []).append(one)
-    searches = [(group, lines) for group in alike.values() if (lines := _lines(group))]
-    every = [line for _, lines in searches for line in lines]
-    in_parallel(_search, [lines for _, lines in searches], overlapping(line.session for line in every))
-    evidence = dict(zip(every, settle(every, is_standing_rise), strict=True))
+    searches = [(group, ranges) for group in alike.values() if (ranges := _ranges(group))]
+    every = [range_ for _, ranges in searches for range_ in ranges]
+    in_parallel(_search, [ranges for _, ranges in searches], overlapping(range_.experiment for range_ in every))
+    evidence = dict(zip(every, confirm_findings(every, is_standing_rise), strict=True))
     found = []
-    for group, lines in searches:
-        own = [(one, evidence[line]) for one, line in zip(group, lines, strict=True)]
+    for group, ranges in searches:
+        own = [(one, evidence[range_]) for one, range_ in zip(group, ranges, strict=True)]
         for one, seen in own:
             one.cell.unseen = one.cell.unseen or _doubt(one, seen)
-        notes += [_compare(own, lines[0].candidates[0].title)] if group[0].first_night else []
+        notes += [_compare(own, ranges[0].candidates[0].title)] if group[0].first_night else []
         notes += _not_tried(own)
         found += own
     return found
 
 
-def _lines(group: Sequence[Stretch]) -> list[RangeRuns]:
+def _ranges(group: Sequence[Stretch]) -> list[RangeRuns]:
     """One for each of the group, or none if there is nothing to search."""
     first, package = group[0], group[0].package
-    grid_plan, session, start, end = first.grid_plan, first.grid_plan.session, first.start, first.cell.picks[package]
+    grid_plan, experiment, start, end = (
+        first.grid_plan,
+        first.grid_plan.experiment,
+        first.start,
+        first.cell.picks[package],
+    )
     if first.level and (start.commit or end.commit):
         return []  # What came and went between two heads of a branch reached no release.
     try:
-        candidates = session.candidates(package, f"{start.label}..{end.label}", grid_plan.workload.paths_in(package))
+        candidates = experiment.candidates(package, f"{start.label}..{end.label}", grid_plan.workload.paths_in(package))
     except InputError as error:  # The baseline's version was deleted, or its branch rewritten.
         if first.first_night:
             raise
-        session.note(Note("not-narrowed", f"The versions of {package} since the baseline were not searched: {error}"))
+        experiment.note(
+            Note("not-narrowed", f"The versions of {package} since the baseline were not searched: {error}")
+        )
         return []
     if first.level and len(candidates) <= 2:
         return []
-    session.say(f"Looking back from {package} {end.name} to {start.name}.")
+    experiment.say(f"Looking back from {package} {end.name} to {start.name}.")
     pins = [pin for pin in grid_plan.pins(first.cell.picks) if pin.package != package]
     # An old release is tried as a night of its own day would have tried it: it may not run beside today's packages.
     return [
-        RangeRuns(session, one.trial.workload, candidates, one.trial.lock, pins, dated=one.first_night) for one in group
+        RangeRuns(experiment, one.trial.workload, candidates, one.trial.lock, pins, dated=one.first_night)
+        for one in group
     ]
 
 
-def _search(lines: Sequence[RangeRuns]) -> None:
-    releases = _RELEASES_IN_A_SURVEY if lines[0].workload.project else _RELEASES
-    close_in(lines, samples=2 if any(candidate.commit for candidate in lines[0].candidates) else releases)
+def _search(ranges: Sequence[RangeRuns]) -> None:
+    releases = _RELEASES_IN_A_SURVEY if ranges[0].workload.project else _RELEASES
+    locate_steps(ranges, samples=2 if any(candidate.commit for candidate in ranges[0].candidates) else releases)
 
 
 def _doubt(one: Stretch, evidence: Evidence) -> str | None:

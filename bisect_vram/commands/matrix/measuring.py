@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from ...experiment.experiment import Experiment, overlapping
+from ...experiment.trial import Trial
 from ...results.matrix import Cell
 from ...results.result import Point, Result
-from ...session.session import Session, overlapping
-from ...session.trial import Trial
 from ...support.errors import Error, TransientError, Unresolvable
 from ...support.processes import in_parallel
 from .plan import GridPlan, Plan
@@ -44,26 +44,26 @@ class CellRuns:
             grid_plan, cell = self._plan.grid_plan_of(index), self._plan.cells[index]
             run = self._obtain(grid_plan, cell)
             axes = {package: pick.label for package, pick in cell.picks.items()}
-            axes["card"] = grid_plan.session.device.name
+            axes["card"] = grid_plan.experiment.device.name
             self._runs[index] = run._replace(point=replace(_checked(run.point, grid_plan.grid.metrics), cell=axes))
         return self._runs[index]
 
     def measure(self, indices: Sequence[int]) -> None:
         plan = self._plan
-        batches: dict[tuple[int, Session | None], list[int]] = {}
+        batches: dict[tuple[int, Experiment | None], list[int]] = {}
         for index in sorted(indices, key=self._turn):
             grid_plan = plan.grid_plan_of(index)
-            session, workload = grid_plan.session, grid_plan.workload
-            batch = session.workers_for([workload]), session if workload.shared_imports else None
+            experiment, workload = grid_plan.experiment, grid_plan.workload
+            batch = experiment.workers_for([workload]), experiment if workload.shared_imports else None
             batches.setdefault(batch, []).append(index)
 
-        def run_batch(batch: tuple[int, Session | None]) -> None:
+        def run_batch(batch: tuple[int, Experiment | None]) -> None:
             workers, sharing = batch
             with sharing.forking() if sharing else nullcontext():
                 in_parallel(self.__getitem__, batches[batch], workers)
 
         only_survey = all(plan.grid_plan_of(index).workload.project for index in indices)
-        in_parallel(run_batch, batches, overlapping(plan.sessions) if only_survey else 1)
+        in_parallel(run_batch, batches, overlapping(plan.experiments) if only_survey else 1)
         for number, index in enumerate(indices):
             cell, run = plan.cells[index], self[index]
             cell.state, cell.point, cell.key, cell.reused = run.point.status, number, run.key, run.reused
@@ -74,20 +74,20 @@ class CellRuns:
         return (self._plan.cells[index].versions, *grid_plan.kind) if grid_plan.workload.project else ()
 
     def _obtain(self, grid_plan: GridPlan, cell: Cell) -> Run:
-        session, pins, environment = grid_plan.session, grid_plan.pins(cell.picks), grid_plan.environment_of(cell)
+        experiment, pins, environment = grid_plan.experiment, grid_plan.pins(cell.picks), grid_plan.environment_of(cell)
         if environment not in self._errors:
             try:
                 trial = grid_plan.trial(cell)
                 key = grid_plan.key(trial)
-                if key in self._reusable and not session.options.fresh:
+                if key in self._reusable and not experiment.options.fresh:
                     point = replace(self._reusable[key], repro=grid_plan.workload.name, label=trial.label, log=None)
                     return Run(point, trial, key, reused=True)
-                trial, point = session.measure_mending(trial, pins)
+                trial, point = experiment.measure_mending(trial, pins)
                 return Run(point, trial, key)
             except (Unresolvable, TransientError) as error:
                 self._errors[environment] = error
         why, candidate = self._errors[environment], pins[0] if len(pins) == 1 else None
-        return Run(session.unresolved(grid_plan.workload, grid_plan.label(cell), why, candidate), error=why)
+        return Run(experiment.unresolved(grid_plan.workload, grid_plan.label(cell), why, candidate), error=why)
 
 
 def _checked(point: Point, metrics: Sequence[str]) -> Point:

@@ -18,8 +18,8 @@ from ...results.saved import RESULT
 from ...support.text import some
 from ...versions.packages import DATING
 from ...workloads.workload import COMMAND
-from ..bearing import bearing
 from ..finish import package_of, repeating, repro_flags
+from ..made_up_values import made_up_warning
 from .plan import overridden
 from .regressions import Tracked
 from .run import Bisection
@@ -27,13 +27,15 @@ from .run import Bisection
 
 def write_bisection(entry: Tracked, bisection: Bisection, out: Path) -> Tracked:
     folder = f"bisections/{entry.regression.key}"
-    result, session = bisection.result, bisection.grid_plan.session
+    result, experiment = bisection.result, bisection.grid_plan.experiment
     result.command = _command(entry, bisection)
     if others := entry.regression.also_in:
         cause = ", for the same cause" if entry.change.cause else ""
         result.notes.insert(0, Note("finding", f"These rise at the same version{cause}: {some(others, 30)}."))
-    result.notes += filter(None, [bearing(result)])
-    report.write(result, out / folder, redact_source=session.options.redact_source, sources=session.logs, issue=True)
+    result.notes += filter(None, [made_up_warning(result)])
+    report.write(
+        result, out / folder, redact_source=experiment.options.redact_source, sources=experiment.logs, issue=True
+    )
     return Tracked(replace(entry.regression, folder=folder), entry.change)
 
 
@@ -49,7 +51,7 @@ def carry_bisection(entry: Tracked, source: Path, out: Path | None, *, redact_so
 def _command(entry: Tracked, bisection: Bisection) -> list[str]:
     """The ``run`` that repeats the bisection, for a reader who has no matrix file."""
     change, grid_plan = entry.change, bisection.grid_plan
-    options = grid_plan.session.options
+    options = grid_plan.experiment.options
     after = next((point for point in bisection.result.points if point.label == change.after), None)
     versions = after.packages if after else {}
     others = [

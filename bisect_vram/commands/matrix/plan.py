@@ -1,4 +1,4 @@
-"""From a matrix file to its cells, each with the session and the repro that will measure it."""
+"""From a matrix file to its cells, each with the experiment and the repro that will measure it."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ from msgspec.structs import replace
 
 from ...envs.lock import Lock
 from ...envs.request import parse_date
+from ...experiment.experiment import Experiment
+from ...experiment.repros import load_repro
+from ...experiment.trial import Trial
 from ...results.matrix import Cell, Grid, Pick
 from ...results.options import Options
 from ...results.result import Note
 from ...runs.executor import Executor
-from ...session.repros import load_repro
-from ...session.session import Session
-from ...session.trial import Trial
 from ...support.errors import InputError, placed
 from ...support.progress import Progress
 from ...versions.candidate import Candidate
@@ -37,7 +37,7 @@ class GridPlan:
     """A grid, and what it is measured with."""
 
     grid: Grid
-    session: Session
+    experiment: Experiment
     reference: str  # the repro as the command line would name it
     workload: Workload
     budgets: dict[str, int]
@@ -55,7 +55,7 @@ class GridPlan:
 
     def environment_of(self, cell: Cell) -> Hashable:
         """Equal for cells that share an environment."""
-        return self.session, self.kind, *cell.picks.items()
+        return self.experiment, self.kind, *cell.picks.items()
 
     def since_for(self, cell: Cell) -> dict[str, Pick]:
         """Where a night with no baseline starts, on each axis on which this cell has the newest version."""
@@ -67,13 +67,13 @@ class GridPlan:
         pins = self.pins(cell.picks)
         key = self.environment_of(cell)
         if key not in self.locks:
-            self.locks[key] = self.session.resolve(self.workload, pins)
+            self.locks[key] = self.experiment.resolve(self.workload, pins)
         lock = self.locks[key]
         return Trial(self.workload, lock, self.label(cell), pins[0] if len(pins) == 1 else None)
 
     def key(self, trial: Trial) -> str:
         """Empty for a user's repro: only the cache knows which files that one reads."""
-        return self.session.key(trial) if self.workload.shipped and not self.session.options.real_weights else ""
+        return self.experiment.key(trial) if self.workload.shipped and not self.experiment.options.real_weights else ""
 
     def judged(self, metrics: Mapping[str, int]) -> dict[str, int]:
         return {metric: size for metric, size in metrics.items() if metric in self.grid.metrics}
@@ -94,8 +94,8 @@ class Plan:
         return [grid_plan.grid for grid_plan in self.grid_plans]
 
     @property
-    def sessions(self) -> list[Session]:
-        return list(dict.fromkeys(grid_plan.session for grid_plan in self.grid_plans))
+    def experiments(self) -> list[Experiment]:
+        return list(dict.fromkeys(grid_plan.experiment for grid_plan in self.grid_plans))
 
     def grid_plan_of(self, index: int) -> GridPlan:
         return self.grid_plans[self.cells[index].grid]
@@ -126,9 +126,9 @@ def make(spec: Spec, options: Options, progress: Progress, executor_for: Callabl
         for card in cards:
             own = replace(settings, device=card.text)
             with placed(card.place):
-                session = Session(own, progress, executor_for(own))
-            if session.device.kind == "virtual":
-                refuse_unasked_virtual(options, f"This matrix would run on the {session.device}")
+                experiment = Experiment(own, progress, executor_for(own))
+            if experiment.device.kind == "virtual":
+                refuse_unasked_virtual(options, f"This matrix would run on the {experiment.device}")
             for repro in repros:
                 with placed(repro.place):
                     workload = load_repro(
@@ -136,16 +136,16 @@ def make(spec: Spec, options: Options, progress: Progress, executor_for: Callabl
                     )
                 grid = Grid(
                     repro=workload.name,
-                    card=str(session.device),
-                    capacity=session.device.capacity,
+                    card=str(experiment.device),
+                    capacity=experiment.device.capacity,
                     axes=axes,
                     pins=sorted(block.with_),
                     metrics=workload.metrics,
                     threshold=(own.threshold.fraction, own.threshold.bytes),
                 )
-                applying = [rule for rule in excludes if _concerns(rule, repro.text, session.device.name)]
+                applying = [rule for rule in excludes if _concerns(rule, repro.text, experiment.device.name)]
                 if cells := [Cell(grid=len(plan.grid_plans), picks=picks) for picks in _kept(grid, applying, used)]:
-                    grid_plan = GridPlan(grid, session, repro.text, workload, block.budgets, since, catalog, locks)
+                    grid_plan = GridPlan(grid, experiment, repro.text, workload, block.budgets, since, catalog, locks)
                     plan.grid_plans.append(grid_plan)
                     plan.cells += cells
     if not plan.cells:

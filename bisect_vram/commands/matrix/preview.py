@@ -47,9 +47,9 @@ def preview(plan: Plan, indices: Iterable[int], baseline: Result | None) -> Prev
         planned = Planned(repro=grid_plan.grid.repro, card=grid_plan.grid.card, versions=versions, action="run")
         try:
             trial = grid_plan.trial(cell)
-            if known and not grid_plan.session.options.fresh and grid_plan.key(trial) in known:
+            if known and not grid_plan.experiment.options.fresh and grid_plan.key(trial) in known:
                 planned.action = "baseline"
-            elif grid_plan.session.is_cached(trial):
+            elif grid_plan.experiment.is_cached(trial):
                 planned.action = "cached"
             else:
                 lock = trial.lock
@@ -58,7 +58,7 @@ def preview(plan: Plan, indices: Iterable[int], baseline: Result | None) -> Prev
             planned.action, planned.reason = "unresolved", str(error)
         return planned
 
-    cells = in_parallel(look, indices, plan.sessions[0].workers_for([]))
+    cells = in_parallel(look, indices, plan.experiments[0].workers_for([]))
     missing = {(package, version) for package, version, python in wanted if not _on_disk(package, version, python)}
     return Preview(cells, [Download(*one) for one in sorted(missing)], plan.notes)
 

@@ -22,8 +22,8 @@ def prove_findings(night: MatrixRun, most: int | None) -> None:
         if not (change.cause and {change.before, change.after} <= trials.keys()):
             continue
         if most is None or len(proofs) < most:
-            proofs.append(partial(add_proof, grid_plan.session, change, trials[change.before], trials[change.after]))
-            workers.append(grid_plan.session.workers_for([grid_plan.workload]))
+            proofs.append(partial(add_proof, grid_plan.experiment, change, trials[change.before], trials[change.after]))
+            workers.append(grid_plan.experiment.workers_for([grid_plan.workload]))
         else:
             change.cause.not_proved = f"the matrix has proofs = {most}, and this finding is not among the largest"
     in_parallel(lambda proof: proof(), proofs, min(workers, default=1))  # A proof mostly makes one run at a time.

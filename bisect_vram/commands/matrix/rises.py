@@ -12,11 +12,13 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from ...envs.lock import Lock, Source
+from ...experiment.experiment import Experiment
+from ...experiment.trial import Trial
 from ...investigate.confirm import Runs, confirm
 from ...investigate.culprits import Group, find_causes
 from ...investigate.evidence import Evidence
-from ...investigate.findings import settle
-from ...investigate.mixing import GOOD
+from ...investigate.findings import confirm_findings
+from ...investigate.mixture_runs import GOOD
 from ...investigate.mixtures import Mixtures, force
 from ...investigate.range_runs import RangeRuns
 from ...investigate.releases import narrow, search_releases, whole_move
@@ -25,8 +27,6 @@ from ...results.labels import is_commit
 from ...results.matrix import Cell, Reference
 from ...results.result import Change, Note
 from ...search import Step, differs
-from ...session.session import Session
-from ...session.trial import Trial
 from ...support.errors import Unresolvable
 from ...versions.packages import TORCH_COMPANIONS
 from .baseline import as_reference
@@ -50,7 +50,7 @@ class Rise:
             own = [change for change in changes if change.metric == metric]
             tonight = self.earlier.metrics.get(metric, 0) + self.size(metric)
             left = self.size(metric) - sum(change.after_bytes - change.before_bytes for change in own)
-            unexplained = left > 0 and differs(tonight - left, tonight, self.grid_plan.session.threshold.of(metric))
+            unexplained = left > 0 and differs(tonight - left, tonight, self.grid_plan.experiment.threshold.of(metric))
             if not own or (unexplained and not any(change.lower_bound for change in own)):
                 return False
         return True
@@ -77,44 +77,47 @@ def _at_boundary(rises: Sequence[Rise], leader: Change, search: Evidence) -> lis
     if len(candidates) < 2 or not rises:
         return []
     grid_plan, cell = rises[0].grid_plan, rises[0].cell
-    session, pins = grid_plan.session, [pin for pin in grid_plan.pins(cell.picks) if pin.package != leader.package]
-    lines = [RangeRuns(session, rise.grid_plan.workload, candidates, trials[1].lock, pins) for rise in rises]
+    experiment, pins = (
+        grid_plan.experiment,
+        [pin for pin in grid_plan.pins(cell.picks) if pin.package != leader.package],
+    )
+    ranges = [RangeRuns(experiment, rise.grid_plan.workload, candidates, trials[1].lock, pins) for rise in rises]
     for index, trial in enumerate(trials):
-        own = [replace(trial, workload=line.workload) for line in lines]
-        for line, each, point in zip(lines, own, session.measure(own), strict=True):
-            line.runs[index] = Runs(each, [point])
-    return settle(lines, is_standing_rise, settled=[leader])
+        own = [replace(trial, workload=range_.workload) for range_ in ranges]
+        for range_, each, point in zip(ranges, own, experiment.measure(own), strict=True):
+            range_.runs[index] = Runs(each, [point])
+    return confirm_findings(ranges, is_standing_rise, settled=[leader])
 
 
 def _investigate(risen_cell: Rise) -> list[tuple[Change, Evidence]]:
     """Each regression found, with the search that it came from."""
     grid_plan, earlier, bad, metrics = risen_cell.grid_plan, risen_cell.earlier, risen_cell.bad, risen_cell.metrics
     assert bad.trial
-    session = grid_plan.session
+    experiment = grid_plan.experiment
     trial = earlier_trial(grid_plan, earlier, bad.trial)
     where = f"{grid_plan.grid.repro} with {bad.trial.label} uses more {' and '.join(metrics)} than before, but"
     if trial.lock.key == bad.trial.lock.key:
-        session.note(Note("no-regression", f"{where} no package differs: the repro or its settings changed."))
+        experiment.note(Note("no-regression", f"{where} no package differs: the repro or its settings changed."))
         return []
 
     # The earlier environment is run again tonight, since the repro or this tool may be what changed.
-    good = figures = Runs(trial, session.measure([trial]))
+    good = figures = Runs(trial, experiment.measure([trial]))
     if not good.reading.ran:
         saved = replace(good.point, status="oom" if earlier.state == "oom" else "ok", metrics=earlier.metrics)
         figures = Runs(None, [replace(saved, used_device=True)])
-    verdict = confirm(session, figures, bad, metrics)
+    verdict = confirm(experiment, figures, bad, metrics)
     rises = [step for step in verdict.steps if step.direction == "regression"]
     if not rises:
         noisy = verdict.outcome == "inconclusive"
         why = (
             "its runs differ too much from each other to tell" if noisy else "not when both environments are run again"
         )
-        session.note(Note("inconclusive" if noisy else "no-regression", f"{where} {why}."))
+        experiment.note(Note("inconclusive" if noisy else "no-regression", f"{where} {why}."))
         risen_cell.doubt = f"it seems to use more {' and '.join(metrics)} than before, but {why}" if noisy else None
         return []
 
     pins = {pin.package: pin for pin in grid_plan.pins(risen_cell.cell.picks)}
-    mixtures = Mixtures(session, good, bad, pins, by_force=True)
+    mixtures = Mixtures(experiment, good, bad, pins, by_force=True)
     if good is figures and mixtures.moves:
         causes = [find_causes(mixtures, rise.metric, "regression") for rise in rises]
         found = narrow(mixtures, [group for each in causes for group in each.groups if group.step], "regression")
@@ -161,20 +164,20 @@ def _undivided(mixtures: Mixtures, rise: Step) -> Evidence:
 
 
 def earlier_trial(grid_plan: GridPlan, earlier: Reference, tonight: Trial) -> Trial:
-    return Trial(grid_plan.workload, _rebuilt(grid_plan.session, earlier, tonight.lock), "the earlier environment")
+    return Trial(grid_plan.workload, _rebuilt(grid_plan.experiment, earlier, tonight.lock), "the earlier environment")
 
 
 def with_tonights_axes(grid_plan: GridPlan, cell: Cell, earlier: Reference, tonight: Trial) -> Reference | None:
     """Measure the earlier environment with the cell's own versions in it, if that is a third environment."""
-    before = _rebuilt(grid_plan.session, earlier, tonight.lock)
+    before = _rebuilt(grid_plan.experiment, earlier, tonight.lock)
     mixed = force(before, tonight.lock, {*cell.picks, *(TORCH_COMPANIONS if "torch" in cell.picks else ())})
     if earlier.is_of(cell) or mixed.versions == tonight.lock.versions:
         return None
-    [point] = grid_plan.session.measure([Trial(grid_plan.workload, mixed, "the earlier dependencies", control=True)])
+    [point] = grid_plan.experiment.measure([Trial(grid_plan.workload, mixed, "the earlier dependencies", control=True)])
     return as_reference(grid_plan.grid, cell, point) if point.ran and not point.idle else None
 
 
-def _rebuilt(session: Session, earlier: Reference, tonight: Lock) -> Lock:
+def _rebuilt(experiment: Experiment, earlier: Reference, tonight: Lock) -> Lock:
     """The earlier cell's environment, from its list of packages."""
     commits = {package: version for package, version in earlier.packages.items() if is_commit(version)}
     torch, backend = earlier.packages.get("torch"), None
@@ -182,12 +185,12 @@ def _rebuilt(session: Session, earlier: Reference, tonight: Lock) -> Lock:
         backend = tonight.torch_backend
     elif torch and "://" not in torch:
         with suppress(Unresolvable):
-            backend = session.torch_backend(torch)
+            backend = experiment.torch_backend(torch)
     return Lock(
         python=earlier.python,
         packages={package: version for package, version in earlier.packages.items() if package not in commits},
         sources=[
-            Source(package=package, repo=session.repository(package).store.place, commit=commit)
+            Source(package=package, repo=experiment.repository(package).store.place, commit=commit)
             for package, commit in commits.items()
         ],
         stand_ins=tonight.stand_ins,

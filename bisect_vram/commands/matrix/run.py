@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from ...experiment.trial import Trial
 from ...investigate.confirm import Runs
 from ...investigate.evidence import Evidence, result_parts
 from ...results.matrix import Budget, Cell, Reference, Regression
 from ...results.result import Change, Direction, Point, Result
 from ...search import Reading
-from ...session.trial import Trial
 from ...support.errors import TransientError
 from . import unseen
 from .baseline import Ancestors, as_reference, closeness, precedes, reading_of, references
@@ -193,7 +193,7 @@ class MatrixRun:
             return None
         trial, point = run.trial, run.point
         if run.reused:  # Its environment may have needed mending when it was measured.
-            trial, point = grid_plan.session.measure_mending(trial, grid_plan.pins(cell.picks))
+            trial, point = grid_plan.experiment.measure_mending(trial, grid_plan.pins(cell.picks))
         return Rise(grid_plan, cell, earlier, Runs(trial, [point]), risen)
 
     def _look_back(self, indices: Sequence[int]) -> None:
@@ -238,7 +238,7 @@ class MatrixRun:
             title=title_of(change),
         )
         self.regressions.setdefault(key, Tracked(regression, change))
-        result = grid_plan.session.result("run", [grid_plan.workload], **result_parts(evidence))
+        result = grid_plan.experiment.result("run", [grid_plan.workload], **result_parts(evidence))
         self.bisections[key] = Bisection(grid_plan, result, evidence.trials)
 
 

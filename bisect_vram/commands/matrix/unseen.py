@@ -43,14 +43,14 @@ def unchecked_budget(grid_plan: GridPlan, run: Run) -> str | None:
 
 def less_work(grid_plan: GridPlan, cell: Cell, run: Run, earlier: Reference) -> str | None:
     """The earlier environment is run again before a release is held to account, since the repro may have changed."""
-    session, point = grid_plan.session, run.point
+    experiment, point = grid_plan.experiment, run.point
     if point.status != "ok" or not run.trial or not (undone := _undone(grid_plan, run, reading_of(earlier))):
         return None
-    [again] = session.measure([earlier_trial(grid_plan, earlier, run.trial)])
+    [again] = experiment.measure([earlier_trial(grid_plan, earlier, run.trial)])
     swallowed = point.work and earlier.work and lost_to_errors(point.work, earlier.work)
     if again.ran and not swallowed and not _undone(grid_plan, run, Reading.of([again])):
         what = f"{grid_plan.grid.repro} does less work than in the baseline ({undone})"
-        session.note(Note("less-work", f"{what}, with the earlier packages too: the repro or its settings changed."))
+        experiment.note(Note("less-work", f"{what}, with the earlier packages too: the repro or its settings changed."))
         return None
     return f"it did less work than {_when(earlier, cell)}: {undone}"
 

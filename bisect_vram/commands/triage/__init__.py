@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 
+from ...experiment.experiment import Experiment
 from ...investigate.evidence import result_parts
 from ...results.options import Options
 from ...results.result import Result
 from ...results.triage import Triage
-from ...session.session import Session
 from ...support.errors import InputError
 from ...support.progress import Progress
 from ..fallback import or_on_the_virtual_gpu
@@ -46,14 +46,16 @@ def triage(
         raise InputError("Nothing was run: the issue's script was not confirmed.", hint)
 
     claims, workload = plan.claims, plan.workload
-    session = Session(with_repo_for(plan.options, next(iter(claims.bad or claims.good))), progress)
+    experiment = Experiment(with_repo_for(plan.options, next(iter(claims.bad or claims.good))), progress)
     told = Triage(source=source, card=plan.card.name if plan.card else None, symptom=plan.symptom)
-    blame, found = search(session, workload, claims, told, commits)
-    later = answer(session, told, blame, found)
+    blame, found = search(experiment, workload, claims, told, commits)
+    later = answer(experiment, told, blame, found)
     found[-1].changes += later.changes
     later.trials = {}  # The date that repeats the search is that of the reporter's versions.
     found[-1].absorb(later)
-    result = session.result("blame" if blame else "run", [workload], **result_parts(*found), blame=blame, triage=told)
+    result = experiment.result(
+        "blame" if blame else "run", [workload], **result_parts(*found), blame=blame, triage=told
+    )
     # No --yes: the issue can be edited, and whoever pastes this command has not read the script.
     words = ["triage", source, *flags("--metric", metrics), *["--commits"] * commits]
-    return finish(session, result, words, plan.options, args)
+    return finish(experiment, result, words, plan.options, args)

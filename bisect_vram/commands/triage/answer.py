@@ -12,6 +12,8 @@ from packaging.version import Version
 from ...envs.lock import Lock
 from ...envs.mend import torch_choices
 from ...envs.request import parse_date
+from ...experiment.experiment import Experiment
+from ...experiment.trial import Trial
 from ...investigate.changes import find_changes
 from ...investigate.confirm import Runs, confirm
 from ...investigate.evidence import Evidence
@@ -19,8 +21,6 @@ from ...investigate.range_runs import RangeRuns
 from ...results.result import Blame, Change, Note
 from ...results.triage import Latest, Mismatch, Triage
 from ...search import compare
-from ...session.session import Session
-from ...session.trial import Trial
 from ...support.errors import Error, Unresolvable
 from ...versions.candidate import Candidate
 from ...versions.packages import SUSPECTS
@@ -34,14 +34,14 @@ class _Rise(NamedTuple):
     mismatch: Mismatch | None
 
 
-def answer(session: Session, told: Triage, blame: Blame | None, found: list[Evidence]) -> Evidence:
+def answer(experiment: Experiment, told: Triage, blame: Blame | None, found: list[Evidence]) -> Evidence:
     """Fill in ``told``. Returns the runs that were made of later releases."""
     bad = _runs(found[0], "bad" if blame else next(iter(told.bad.values())))
     if bad is None or bad.trial is None or not bad.reading.ran:
         return Evidence()
     package, metric, good = next(iter(told.bad)), bad.trial.workload.metrics[0], None
     stated = _runs(found[0], "good" if blame else told.good.get(package, ""))
-    rises = list(_rises(session, told, found, stated, bad))
+    rises = list(_rises(experiment, told, found, stated, bad))
     if met := max((rise for rise in rises if not rise.mismatch), key=_weight, default=None):
         told.outcome, told.change = "reproduced", met.position
         package, metric, good = met.change.package, met.change.metric, met.good
@@ -51,25 +51,27 @@ def answer(session: Session, told: Triage, blame: Blame | None, found: list[Evid
     elif (blame or found[0].scans[0]).outcome in ("changed", "unchanged"):
         if not told.good:
             told.outcome = "no-better-release"
-        elif stated and _goes(session, stated, bad, metric) in ("same", "fix"):
+        elif stated and _goes(experiment, stated, bad, metric) in ("same", "fix"):
             told.outcome = "not-reproduced"
     if package not in bad.trial.lock.packages or ((told.good or rises) and not met):
         return Evidence()
     try:
-        return _check_latest(session, told, package, metric, good, bad)
+        return _check_latest(experiment, told, package, metric, good, bad)
     except Error as error:  # What was found so far must not be lost.
-        session.note(Note("triage", f"The latest release of {package} could not be checked: {error}"))
+        experiment.note(Note("triage", f"The latest release of {package} could not be checked: {error}"))
         return Evidence()
 
 
-def _rises(session: Session, told: Triage, found: list[Evidence], stated: Runs | None, bad: Runs) -> Iterator[_Rise]:
+def _rises(
+    experiment: Experiment, told: Triage, found: list[Evidence], stated: Runs | None, bad: Runs
+) -> Iterator[_Rise]:
     """The changes that leave the bad version worse than the ``stated`` good one, or than an older release."""
     changes = [(change, evidence) for evidence in found for change in evidence.changes]
     for position, (change, evidence) in enumerate(changes):
         good = stated if stated and stated.reading.ran else _runs(evidence, _better_label(change))
         if good is None or change.within or not _leads_to_trouble(change, told):
             continue
-        if _goes(session, good, bad, change.metric) == "regression":  # Otherwise it was undone on the way.
+        if _goes(experiment, good, bad, change.metric) == "regression":  # Otherwise it was undone on the way.
             searched_back_from = None if told.good else told.bad.get(change.package)
             why_not = mismatch(told.symptom, change, good.reading, bad.reading, searched_back_from)
             yield _Rise(position, change, good, why_not)
@@ -94,23 +96,25 @@ def _leads_to_trouble(change: Change, told: Triage) -> bool:
     return change.direction == ("fix" if good and bad and Version(good) > Version(bad) else "regression")
 
 
-def _goes(session: Session, before: Runs, after: Runs, metric: str) -> str:
+def _goes(experiment: Experiment, before: Runs, after: Runs, metric: str) -> str:
     """Repeats that were made before come from the cache."""
-    confirm(session, before, after, [metric])
-    return compare(before.reading, after.reading, metric, session.threshold)
+    confirm(experiment, before, after, [metric])
+    return compare(before.reading, after.reading, metric, experiment.threshold)
 
 
-def _check_latest(session: Session, told: Triage, package: str, metric: str, good: Runs | None, bad: Runs) -> Evidence:
+def _check_latest(
+    experiment: Experiment, told: Triage, package: str, metric: str, good: Runs | None, bad: Runs
+) -> Evidence:
     assert bad.trial
     workload, reported = bad.trial.workload, bad.trial.lock
-    newest = session.candidate(package, "latest")
+    newest = experiment.candidate(package, "latest")
     latest = told.latest = Latest(package=package, version=newest.label, outcome="unknown", metric=metric)
     if Version(newest.label) <= Version(reported.packages[package]):
         latest.outcome = "reported"
         return Evidence()
     runs = None
-    for lock in _environments(session, bad.trial, newest):
-        trial, point = session.measure_mending(Trial(workload, lock, newest.label, newest), [newest])
+    for lock in _environments(experiment, bad.trial, newest):
+        trial, point = experiment.measure_mending(Trial(workload, lock, newest.label, newest), [newest])
         runs = Runs(trial, [point])
         if point.ran:
             break
@@ -125,9 +129,9 @@ def _check_latest(session: Session, told: Triage, package: str, metric: str, goo
 
     def since(side: Runs) -> str:
         """Another torch moves most figures, if only by its workspaces, so ``side`` is run on the same one."""
-        control = _on_torch_of(session, side, package, runs.trial.lock) if runs.trial else None
+        control = _on_torch_of(experiment, side, package, runs.trial.lock) if runs.trial else None
         controls.extend(filter(None, [control]))
-        return _goes(session, control if control and control.reading.ran else side, runs, metric)
+        return _goes(experiment, control if control and control.reading.ran else side, runs, metric)
 
     went = since(bad)
     if controls and controls[0].reading.ran:
@@ -141,35 +145,35 @@ def _check_latest(session: Session, told: Triage, package: str, metric: str, goo
     if latest.outcome != "fixed" or latest.moved or len(told.bad) > 1:
         return Evidence([runs.point], controls=[control.point for control in controls])
     # With all else held, the release that brought the fix can be found too.
-    later = session.candidates(package, f"{reported.packages[package]}..{newest.label}")
-    found = find_changes(RangeRuns(session, workload, later, reported), [metric])
+    later = experiment.candidates(package, f"{reported.packages[package]}..{newest.label}")
+    found = find_changes(RangeRuns(experiment, workload, later, reported), [metric])
     fixes = [change for change in found.changes if change.direction == "fix"]
     latest.fixed_in = fixes[-1].after if fixes and not fixes[-1].untested else None
     return found
 
 
-def _environments(session: Session, bad: Trial, newest: Candidate) -> Iterator[Lock]:
+def _environments(experiment: Experiment, bad: Trial, newest: Candidate) -> Iterator[Lock]:
     """The reporter's own first. A much newer release may run only beside the packages of its day, or its torch."""
     torch = {name: version for name, version in bad.lock.packages.items() if name == "torch"}
     with suppress(Unresolvable):
-        yield session.resolve(bad.workload, [newest], hold=bad.lock)
+        yield experiment.resolve(bad.workload, [newest], hold=bad.lock)
     day = newest.date and newest.date + timedelta(seconds=1)  # The search's --as-of is older than this release.
     for preferred in (torch, {}):
         with suppress(Unresolvable):
-            yield session.resolve(bad.workload, [newest], preferred=preferred, python=bad.lock.python, at=day)
+            yield experiment.resolve(bad.workload, [newest], preferred=preferred, python=bad.lock.python, at=day)
 
 
-def _on_torch_of(session: Session, side: Runs, package: str, latest: Lock) -> Runs | None:
+def _on_torch_of(experiment: Experiment, side: Runs, package: str, latest: Lock) -> Runs | None:
     """``side`` with the torch that the latest release ran on. None if it has that one already, or cannot have it."""
     assert side.trial
     workload, lock, torch = side.trial.workload, side.trial.lock, latest.packages.get("torch")
     if package == "torch" or package not in lock.packages or torch in (None, lock.packages.get("torch")):
         return None
-    pin = session.candidate(package, lock.packages[package])
+    pin = experiment.candidate(package, lock.packages[package])
     day = parse_date(latest.as_of) if latest.as_of else None
     try:
-        moved = session.resolve(workload, [pin], hold=lock, extra=torch_choices(latest)[0], at=day)
+        moved = experiment.resolve(workload, [pin], hold=lock, extra=torch_choices(latest)[0], at=day)
     except Unresolvable:
         return None
     trial = Trial(workload, moved, f"{side.trial.label} on torch {torch}", control=True)
-    return Runs(trial, session.measure([trial]))
+    return Runs(trial, experiment.measure([trial]))

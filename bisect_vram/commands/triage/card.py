@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ...devices.physical.survey import survey
+from ...devices.physical.discovery import discover
 from ...devices.virtual.cards import CARDS
 from ...results.options import Options
 from ...support.sizes import GIB, MIB
@@ -76,6 +76,6 @@ def read_card(text: str) -> Card | None:
 def on_card(options: Options, card: Card | None) -> Options:
     """The reporter's card stands in only where the flags leave the choice open, and there is no physical one."""
     asked = options.device.strip().lower()
-    if card is None or asked not in ("auto", "virtual") or (asked == "auto" and survey().cards):
+    if card is None or asked not in ("auto", "virtual") or (asked == "auto" and discover().cards):
         return options
     return replace(options, device=f"virtual:{card.virtual}", capacity=options.capacity or card.capacity)

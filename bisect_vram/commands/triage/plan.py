@@ -10,10 +10,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 from packaging.utils import canonicalize_name
 
-from ...envfiles.issue import Claims, Script, names, read_claims, read_script, read_symptom, split
+from ...experiment.repros import load_repro
 from ...results.options import Options
 from ...results.triage import Symptom
-from ...session.repros import load_repro
 from ...support.errors import InputError
 from ...support.sizes import format_size
 from ...support.text import some
@@ -23,6 +22,7 @@ from ...workloads.script_imports import infer, parse
 from ...workloads.workload import Workload
 from ..finish import package_of
 from .card import Card, on_card, read_card
+from .issue import Claims, Script, names, read_claims, read_script, read_symptom, split
 from .source import read_issue
 
 _MOST_SHOWN = 12

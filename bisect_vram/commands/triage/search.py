@@ -9,59 +9,62 @@ from packaging.version import Version
 
 from ... import versions
 from ...envfiles import Stated
-from ...envfiles.issue import Claims
+from ...experiment.experiment import Experiment
+from ...experiment.trial import Trial
 from ...investigate.blaming import blame_between
 from ...investigate.evidence import Evidence
 from ...investigate.range_runs import RangeRuns
 from ...investigate.ranges import bisect
 from ...results.result import Blame, Note
 from ...results.triage import Triage
-from ...session.session import Session
-from ...session.trial import Trial
 from ...support.errors import InputError, Unresolvable, placed
 from ...versions.candidate import Candidate
 from ...versions.packages import SUSPECTS
 from ...workloads.workload import Workload
 from ..finish import package_of
+from .issue import Claims
 
 
 def search(
-    session: Session, workload: Workload, claims: Claims, told: Triage, commits: bool
+    experiment: Experiment, workload: Workload, claims: Claims, told: Triage, commits: bool
 ) -> tuple[Blame | None, list[Evidence]]:
     """Fills in ``told`` with the releases that stand for the issue's versions."""
     # A pasted freeze also lists private packages, which no index has and the script does not need.
     looked_up = {*SUSPECTS, *map(package_of, workload.requirements)}
     with placed(told.source):
         told.good, told.bad = (
-            {name: _release(session, name, text, older) if name in looked_up else text for name, text in side.items()}
+            {
+                name: _release(experiment, name, text, older) if name in looked_up else text
+                for name, text in side.items()
+            }
             for side, older in ((claims.good, True), (claims.bad, False))
         )
-    told.bad = told.bad or {name: session.candidate(name, "latest").label for name in told.good}
+    told.bad = told.bad or {name: experiment.candidate(name, "latest").label for name in told.good}
     held = {}
     for name, text in claims.held.items():
         with suppress(InputError):  # Such as a vendor's build of torch: the resolver then chooses.
-            held[name] = _release(session, name, text) if name in looked_up else text
+            held[name] = _release(experiment, name, text) if name in looked_up else text
     if len(told.bad) > 1:
         good, bad = (
             Stated(source=f"the issue's {side} side", python=claims.python, packages=held | packages, inventory=True)
             for side, packages in (("good", told.good), ("bad", told.bad))
         )
-        return blame_between(session, good, bad, workload)
+        return blame_between(experiment, good, bad, workload)
 
     [(package, worse)] = told.bad.items()
     if told.good.get(package) == worse:
         raise InputError(f"{told.source}: the good and the bad version both come to {package} {worse}.")
     ends = sorted([*told.good.values(), worse], key=Version)
-    candidates = session.candidates(package, "..".join(ends) if told.good else f"..{worse}")
-    line = _holding(session, workload, candidates, held, claims.python)
-    return None, [bisect(line, workload.metrics, commits=commits, backwards=not told.good)]
+    candidates = experiment.candidates(package, "..".join(ends) if told.good else f"..{worse}")
+    range_ = _holding(experiment, workload, candidates, held, claims.python)
+    return None, [bisect(range_, workload.metrics, commits=commits, backwards=not told.good)]
 
 
-def _release(session: Session, package: str, text: str, older: bool = False) -> str:
+def _release(experiment: Experiment, package: str, text: str, older: bool = False) -> str:
     """A series is its first release. A development build is the release that it led to or, if ``older``, came after."""
     wanted = Version(text)
     if not wanted.is_devrelease and len(wanted.release) > 2:
-        return session.candidate(package, text).label
+        return experiment.candidate(package, text).label
     listed = [Version(each.label) for each in versions.releases(package, refresh=True) if not each.yanked]
     listed = [version for version in listed if not (version.is_prerelease or version.local)]
     if wanted.is_devrelease:
@@ -70,22 +73,24 @@ def _release(session: Session, package: str, text: str, older: bool = False) -> 
     else:
         fitting = [version for version in listed if version.release[:2] == wanted.release][:1]
     if not fitting:
-        return session.candidate(package, text).label  # Its error names the nearest releases.
+        return experiment.candidate(package, text).label  # Its error names the nearest releases.
     if str(fitting[0]) != text:
-        session.note(Note("triage", f"The issue's {package} {text} is not one release, and is taken as {fitting[0]}."))
+        experiment.note(
+            Note("triage", f"The issue's {package} {text} is not one release, and is taken as {fitting[0]}.")
+        )
     return str(fitting[0])
 
 
 def _holding(
-    session: Session, workload: Workload, candidates: list[Candidate], held: Mapping[str, str], python: str | None
+    experiment: Experiment, workload: Workload, candidates: list[Candidate], held: Mapping[str, str], python: str | None
 ) -> RangeRuns:
     """The range in the reporter's environment, as far as that installs and runs."""
     newest = candidates[-1]
-    dated = [newest, *(session.candidate(name, held[name]) for name in SUSPECTS if name in held)]
+    dated = [newest, *(experiment.candidate(name, held[name]) for name in SUSPECTS if name in held)]
     date = max((candidate.date for candidate in dated if candidate.date), default=None)
     try:
-        lock = session.resolve(workload, [newest], as_of=date, preferred=held, python=python)
+        lock = experiment.resolve(workload, [newest], as_of=date, preferred=held, python=python)
     except Unresolvable:
-        return RangeRuns(session, workload, candidates)  # Its points will say why.
-    trial, _ = session.measure_mending(Trial(workload, lock, newest.label, newest), [newest])
-    return RangeRuns(session, workload, candidates, trial.lock)
+        return RangeRuns(experiment, workload, candidates)  # Its points will say why.
+    trial, _ = experiment.measure_mending(Trial(workload, lock, newest.label, newest), [newest])
+    return RangeRuns(experiment, workload, candidates, trial.lock)

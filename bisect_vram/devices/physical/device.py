@@ -16,7 +16,7 @@ from ...support.errors import Error, InputError
 from ...support.progress import Progress
 from ...support.sizes import GIB, MIB, format_size
 from ..base import Lease, context_allowance
-from . import caps, locks, survey
+from . import caps, discovery, locks
 from .builds import Builds
 from .cards import Card, Machine
 from .usage import CardUsage, other_users
@@ -32,8 +32,8 @@ class PhysicalLease(CardUsage):
         uuids = [card.uuid for card in cards]
         # DeepSpeed, vLLM and inductor read the variable as integers. A MIG instance has only its UUID.
         names = [str(numbers[uuid]) for uuid in uuids] if numbers.keys() >= set(uuids) else uuids
-        self.variables = {"CUDA_VISIBLE_DEVICES": ",".join(names), "CUDA_DEVICE_ORDER": survey.BY_BUS}
-        self.guests = [Guest("pin_cards", PinSettings(cards=names, uuids=uuids, order=survey.BY_BUS))]
+        self.variables = {"CUDA_VISIBLE_DEVICES": ",".join(names), "CUDA_DEVICE_ORDER": discovery.BY_BUS}
+        self.guests = [Guest("pin_cards", PinSettings(cards=names, uuids=uuids, order=discovery.BY_BUS))]
         self._capacity = capacity or cards[0].memory
         self._free = min(map(caps.free_now, cards))
         if capacity:
@@ -91,7 +91,7 @@ class PhysicalDevice:
 
     @functools.cached_property
     def _numbers(self) -> dict[str, int]:
-        return survey.numbers_by_bus()
+        return discovery.numbers_by_bus()
 
     @property
     def slots(self) -> int:

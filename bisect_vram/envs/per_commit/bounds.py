@@ -34,14 +34,14 @@ def split(sides: Sequence[Side], names: Sequence[str]) -> tuple[list[str], list[
 def allowed(side: Side, name: str) -> SpecifierSet | None:
     """None if the side pins or locks the package, so that nothing is left to choose."""
     lines = [Requirement(line) for line in side.says.get(name, [])]
-    parts = [part.package for part in side.wishes.parts]
+    parts = [part.package for part in side.requested.parts]
     if side.versions_of(name) or any(line.url for line in lines) or name in (*side.held, *parts):
         return None
     return SpecifierSet(",".join(str(line.specifier) for line in lines if _applies(line, side)))
 
 
 def _applies(line: Requirement, side: Side) -> bool:
-    python = {"python_version": side.wishes.python} if side.wishes.python else {}
+    python = {"python_version": side.requested.python} if side.requested.python else {}
     return line.marker is None or line.marker.evaluate(python)
 
 

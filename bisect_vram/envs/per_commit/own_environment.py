@@ -12,14 +12,14 @@ from ...versions.candidate import Candidate
 from ...versions.packages import is_part_of_torch
 from ...workloads.workload import Workload
 from ..lock import Lock
-from ..request import Wishes
+from ..request import UserRequirements
 from . import bounds
 from .side import side_of
 
 
 def wanted(
     workload: Workload, commit: Candidate, hold: Lock | None, options: Options
-) -> tuple[Workload, Wishes, Lock | None]:
+) -> tuple[Workload, UserRequirements, Lock | None]:
     """The commit's repro, what it asks for, and ``hold`` if that can be kept whole.
 
     Where the held commit says something else of any package, its other versions are only preferred. A package
@@ -29,34 +29,34 @@ def wanted(
     assert plan
     ranges = {name: each for name in (*plan.lowest, *plan.latest) if (each := bounds.allowed(side, name)) is not None}
     latest = {name: bounds.newest_in(name, ranges[name]) for name in plan.latest if name in ranges}
-    wishes = replace(
-        side.wishes,
+    requested = replace(
+        side.requested,
         lowest=[f"{name}{ranges[name]}" for name in plan.lowest if ranges.get(name)],
         admitted=[f"{name}=={version}" for name, version in latest.items() if version],
     )
     held = next((source for source in hold.sources if source.package == plan.package), None) if hold else None
     if hold is None or held is None:
-        return side.repro, wishes, hold
+        return side.repro, requested, hold
     other = side_of(workload, held, options)
     touched = side.differs_from(other)
-    other_python = wishes.python not in (None, other.wishes.python)
+    other_python = requested.python not in (None, other.requested.python)
     if not (touched or other_python):
-        return side.repro, wishes, hold
+        return side.repro, requested, hold
     kept = {
         name: version if "://" in version else version.partition("+")[0]
         for name, version in hold.packages.items()
         if name not in touched and not is_part_of_torch(name)
     }
-    python = wishes.python if other_python else hold.python
-    return side.repro, replace(wishes, preferred=wishes.preferred | kept, python=python), None
+    python = requested.python if other_python else hold.python
+    return side.repro, replace(requested, preferred=requested.preferred | kept, python=python), None
 
 
-def checked(lock: Lock, wishes: Wishes, hold: Lock | None, moved: Moves) -> Lock:
+def checked(lock: Lock, requested: UserRequirements, hold: Lock | None, moved: Moves) -> Lock:
     """Raises ``Unresolvable`` where the lock is not what the commit would run."""
-    used = lock.packages.keys() - set(wishes.overridden)
-    gave_way = [name for name in used if wishes.locked.get(name, lock.packages[name]) != lock.packages[name]]
+    used = lock.packages.keys() - set(requested.overridden)
+    gave_way = [name for name in used if requested.locked.get(name, lock.packages[name]) != lock.packages[name]]
     try:
-        for stated in wishes.own_files:
+        for stated in requested.own_files:
             stated.require_clear(used)
             stated.require_published(gave_way)
     except InputError as error:
@@ -67,5 +67,5 @@ def checked(lock: Lock, wishes: Wishes, hold: Lock | None, moved: Moves) -> Lock
             cure = f"run `git submodule update --init --recursive` with a commit that has {path} checked out"
             raise Unresolvable(f"the submodule {path} moved, and the clone lacks its commit {short(commit)}: {cure}")
     # A held version that had to give way is in ``moved``. Only the commit's own need a note.
-    notes = [note for note in lock.notes if note.kind != "moved" or note.message.partition(" ")[0] in wishes.locked]
-    return replace(lock, moved=moved, notes=list(dict.fromkeys([*notes, *wishes.notes])))
+    notes = [note for note in lock.notes if note.kind != "moved" or note.message.partition(" ")[0] in requested.locked]
+    return replace(lock, moved=moved, notes=list(dict.fromkeys([*notes, *requested.notes])))

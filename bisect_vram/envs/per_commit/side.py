@@ -32,7 +32,7 @@ from ..commits import projects
 from ..commits.metadata import read_metadata
 from ..lock import Source
 from ..locking import pinned_names
-from ..request import Wishes, exact_version, layered, name_of, parse_requirement, read_wishes
+from ..request import UserRequirements, exact_version, layered, name_of, parse_requirement, read_user_requirements
 from . import listings
 from .repros import repro_at
 
@@ -44,7 +44,7 @@ _SAMPLES = re.compile(r"(^|/)(tests?|docs?|examples?|fixtures|templates?)/")
 
 class Side(Struct, kw_only=True, frozen=True):
     repro: Workload
-    wishes: Wishes  # the user's, laid over the commit's own
+    requested: UserRequirements  # the user's, laid over the commit's own
     #: By package: each requirement on it, and each version that a file gives it, as ``NAME==VERSION``.
     says: dict[str, list[str]]
     optional: dict[str, list[str]]  # the requirements of its extras and dependency groups, by ``GROUP: NAME``
@@ -86,7 +86,7 @@ class _Reader:
         self.folder = read_metadata(repository, commit).folder
         outside = [path for path in options.requirement_files if str(path) not in plan.given_files]
         self.with_ = plan.with_.get(commit, options.with_)
-        self.user = read_wishes(replace(options, requirement_files=outside, with_=self.with_))
+        self.user = read_user_requirements(replace(options, requirement_files=outside, with_=self.with_))
         self.python = pythons.parse(options.python)[0] if options.python else self.user.python or self._python_file()
         self.says: dict[str, set[str]] = defaultdict(set)
         self.install: list[str] = []
@@ -115,7 +115,7 @@ class _Reader:
         asked = {name_of(line) for line in map(Requirement, repro.requirements) if line.specifier}
         self.install += [_pin(name, self.locked[name]) for name in asked.intersection(self.plan.moved, self.locked)]
         own = [self._at_locked_version(line) for line in self.install]
-        wishes = replace(
+        requested = replace(
             self.user,
             requirements=layered(own, given),
             preferred=self.locked | self.user.preferred,
@@ -131,7 +131,7 @@ class _Reader:
         held |= {*self.user.preferred, *self.user.revisions}
         return Side(
             repro=replace(repro, per_commit=self.plan),
-            wishes=wishes,
+            requested=requested,
             says={name: sorted(lines) for name, lines in self.says.items() if name != self.plan.package},
             optional=self.optional,
             files=[each for name in self.files for each in listings.with_includes(self.store, self.tree, name)],
@@ -235,7 +235,7 @@ class _Reader:
             part = Repository.open("project", self.store.place_of(folder))
             name = self._names().get(folder) or read_metadata(part, self.commit).name
         else:
-            return read_wishes(Options(with_=[text])).requirements[0]
+            return read_user_requirements(Options(with_=[text])).requirements[0]
         return f"{name}{bracket}{extras} @ {path.as_uri()}"
 
     def _has_project(self, tree: trees.Tree, folder: str) -> bool:

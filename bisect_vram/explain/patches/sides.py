@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
+from ...experiment.experiment import Experiment
+from ...experiment.trial import Trial
 from ...guest.protocol import RecorderSettings
 from ...results.result import Change
-from ...session.session import Session
-from ...session.trial import Trial
 from ...support.processes import in_parallel
 from .. import hunks
 from ..causes import Leads
@@ -22,12 +22,12 @@ from .sources import Sources
 _CONTEXT = 2
 
 
-def overlays(session: Session, change: Change, before: Trial, after: Trial) -> tuple[Overlay, Overlay]:
+def overlays(experiment: Experiment, change: Change, before: Trial, after: Trial) -> tuple[Overlay, Overlay]:
     """The earlier side with the later one's lines, and the later side with the earlier one's."""
-    leads = leads_of(session, change, before, after)
+    leads = leads_of(experiment, change, before, after)
     settings = RecorderSettings(lines_of=sorted(leads.blamed))
-    workers = session.workers_for([before.workload])
-    traced = in_parallel(lambda trial: session.record(trial, settings), [before, after], workers)
+    workers = experiment.workers_for([before.workload])
+    traced = in_parallel(lambda trial: experiment.record(trial, settings), [before, after], workers)
     old, new = (
         Sources(side.label, [*filter(None, [run.tree]), *run.environment.site_packages], run.folder)
         for side, run in zip(leads.sides, traced, strict=True)

@@ -13,10 +13,10 @@ from msgspec.structs import replace
 from ...envs import stand_ins
 from ...envs.commits.metadata import read_metadata
 from ...envs.per_commit.side import Side, files_of, side_of
+from ...experiment.trial import Trial
 from ...results.labels import short
 from ...results.result import Change, Note
 from ...runs.checkouts import within
-from ...session.trial import Trial
 from ...support.errors import Error
 from ...support.text import some
 from ...versions.git import Repository, trees
@@ -27,25 +27,25 @@ from ..mixtures import force
 from ..range_runs import RangeRuns
 
 
-def conclude(line: RangeRuns, found: Evidence) -> None:
+def conclude(range_: RangeRuns, found: Evidence) -> None:
     for change in found.changes:
-        _name_the_release(line, found, change)
-    if not line.workload.project:  # A scenario is ours, and reads nothing of the checkout.
-        _note_what_is_missing(line, found)
-    trials = [runs.trial for _, runs in sorted(line.runs.items()) if runs.trial]
-    doubts = [doubt for pair in pairwise(trials) for doubt in _versions_not_run(line, *pair)]
-    if line.workload.per_commit and line.workload.per_commit.top and not line.workload.project:
-        doubts += _files_not_run(line, trials)
-    doubts += _files_not_fetched(line, trials)
+        _name_the_release(range_, found, change)
+    if not range_.workload.project:  # A scenario is ours, and reads nothing of the checkout.
+        _note_what_is_missing(range_, found)
+    trials = [runs.trial for _, runs in sorted(range_.runs.items()) if runs.trial]
+    doubts = [doubt for pair in pairwise(trials) for doubt in _versions_not_run(range_, *pair)]
+    if range_.workload.per_commit and range_.workload.per_commit.top and not range_.workload.project:
+        doubts += _files_not_run(range_, trials)
+    doubts += _files_not_fetched(range_, trials)
     for reason in dict.fromkeys(doubts):
         if any(change.direction == "regression" for change in found.changes):
-            line.session.note(Note("working-tree", f"{reason}."))
+            range_.experiment.note(Note("working-tree", f"{reason}."))
         elif found.scans[0].outcome in ("changed", "unchanged"):
             found.changes.clear()
             found.scans[0].outcome, found.scans[0].reason = "no-answer", reason
 
 
-def _name_the_release(line: RangeRuns, found: Evidence, change: Change) -> None:
+def _name_the_release(range_: RangeRuns, found: Evidence, change: Change) -> None:
     """Where one dependency is to blame and the commit skips some of its releases, search those."""
     if change.attribution not in ("others", "together") or len(change.also_moved) != 1:
         return
@@ -53,18 +53,20 @@ def _name_the_release(line: RangeRuns, found: Evidence, change: Change) -> None:
     versions = [parse_version(version or "") for version in move]
     if package == "python" or not (versions[0] and versions[1]):
         return
-    session, before, after = line.session, found.trials[change.before], found.trials[change.after]
+    experiment, before, after = range_.experiment, found.trials[change.before], found.trials[change.after]
     base = before if change.attribution == "others" else after
     assert base.candidate
     try:
-        releases = session.candidates(package, "..".join(map(str, sorted(filter(None, versions)))))
+        releases = experiment.candidates(package, "..".join(map(str, sorted(filter(None, versions)))))
         if len(releases) < 3:
             return
         hold = force(base.lock, after.lock, [package])
         hold = replace(hold, as_of=base.lock.as_of)
-        inner = find_changes(RangeRuns(session, base.workload, releases, hold, [base.candidate]), [change.metric])
+        inner = find_changes(RangeRuns(experiment, base.workload, releases, hold, [base.candidate]), [change.metric])
     except Error as error:  # The package is to blame even so.
-        session.note(Note("not-narrowed", f"The releases of {package} between the two could not be searched: {error}"))
+        experiment.note(
+            Note("not-narrowed", f"The releases of {package} between the two could not be searched: {error}")
+        )
         return
     labelled = [replace(point, label=f"{short(base.label)} with {package} {point.label}") for point in inner.points]
     found.absorb(Evidence(controls=labelled))
@@ -73,17 +75,17 @@ def _name_the_release(line: RangeRuns, found: Evidence, change: Change) -> None:
         change.control = f"{change.control} Among the releases of {package}, the change comes {some(steps)}."
 
 
-def _side(line: RangeRuns, trial: Trial) -> Side:
+def _side(range_: RangeRuns, trial: Trial) -> Side:
     assert trial.candidate
-    return side_of(line.workload, trial.candidate, line.session.options)
+    return side_of(range_.workload, trial.candidate, range_.experiment.options)
 
 
-def _versions_not_run(line: RangeRuns, before: Trial, after: Trial) -> Iterator[str]:
+def _versions_not_run(range_: RangeRuns, before: Trial, after: Trial) -> Iterator[str]:
     """A version that the change moves must have been installed on each side as that side states it."""
-    sides = [_side(line, trial) for trial in (before, after)]
+    sides = [_side(range_, trial) for trial in (before, after)]
     replaced = [stand_ins.packages(trial.lock.stand_ins) for trial in (before, after)]
-    pythons = [side.wishes.python for side in sides]
-    same_python = before.lock.python == after.lock.python and not line.session.options.python
+    pythons = [side.requested.python for side in sides]
+    same_python = before.lock.python == after.lock.python and not range_.experiment.options.python
     if all(pythons) and pythons[0] != pythons[1] and same_python:
         yield f"the change moves Python from {pythons[0]} to {pythons[1]}, but only {after.lock.python} could be had"
     held, unused = [], []
@@ -105,44 +107,44 @@ def _versions_not_run(line: RangeRuns, before: Trial, after: Trial) -> Iterator[
                 yield f"the change moves {name} from {move}, but {' and '.join(installed)} had to be installed"
     for names, why in ((held, "--with or -r holds them"), (unused, "the repro does not install them")):
         if names:
-            line.session.note(Note("environment", f"These differ between the commits, but {why}: {some(names)}."))
+            range_.experiment.note(Note("environment", f"These differ between the commits, but {why}: {some(names)}."))
 
 
-def _files_not_run(line: RangeRuns, trials: list[Trial]) -> Iterator[str]:
+def _files_not_run(range_: RangeRuns, trials: list[Trial]) -> Iterator[str]:
     """Say where the repro is not the same at each commit. Yield where one read the working tree's files."""
-    session, plan, newest = line.session, line.workload.per_commit, line.candidates[-1]
+    experiment, plan, newest = range_.experiment, range_.workload.per_commit, range_.candidates[-1]
     assert plan
     top, repository = Path(plan.top), Repository.open(newest.package, newest.repo)
     files = {trial.label: files_of(repository, trial.candidate.label) for trial in trials if trial.candidate}
-    scripts = within(top, [*line.workload.scripts, *filter(None, [line.workload.defined_in])])
+    scripts = within(top, [*range_.workload.scripts, *filter(None, [range_.workload.defined_in])])
     changed = [name for name in scripts if len({tree[name] for tree in files.values() if name in tree}) > 1]
-    if changed and line.workload.checkout:
+    if changed and range_.workload.checkout:
         message = f"The repro itself, {some(changed)}, differs between the sides, and each ran its own."
-        session.note(Note("repro-changed", message))
+        experiment.note(Note("repro-changed", message))
     for trial in trials:
         own, name = files[trial.label], short(trial.label)
         lent = trial.workload.checkout.borrowed if trial.workload.checkout else []
-        read = within(top, session.files_read(trial))
+        read = within(top, experiment.files_read(trial))
         differing = [file for file in read if any(tree.get(file) != own.get(file) for tree in files.values())]
         unlike = [file for file in differing if file in own and not trees.holds(top / file, own[file].blob)]
         contents = dict(trees.contents(repository.store, (own[file].blob for file in unlike)))
         in_lfs = [file for file in unlike if contents.get(own[file].blob, b"").startswith(trees.LFS_POINTER)]
         added = [file for file in differing if file not in own and (top / file).is_file() and file not in lent]
         if borrowed := [file for file in lent if any(file in tree for tree in files.values())]:
-            session.note(Note("working-tree", f"{name} lacks {some(borrowed)}, so it was lent the newest."))
+            experiment.note(Note("working-tree", f"{name} lacks {some(borrowed)}, so it was lent the newest."))
         if mixed := sorted({*unlike, *added} - set(in_lfs)):
             yield f"{name} read the working tree's {some(mixed)} in place of its own, through a fixed path"
 
 
-def _files_not_fetched(line: RangeRuns, trials: list[Trial]) -> Iterator[str]:
+def _files_not_fetched(range_: RangeRuns, trials: list[Trial]) -> Iterator[str]:
     """A partial clone that cannot reach its remote may lack a file that the change edits."""
-    repository = Repository.open(line.candidates[-1].package, line.candidates[-1].repo)
+    repository = Repository.open(range_.candidates[-1].package, range_.candidates[-1].repo)
     commits = [trial.candidate for trial in trials if trial.candidate]
     for commit in commits:
         if not (missing := repository.store.fetch_files_of(commit.label)):
             continue
         files, metadata = files_of(repository, commit.label), read_metadata(repository, commit.label)
-        if not line.workload.checkout:  # Only the package is run.
+        if not range_.workload.checkout:  # Only the package is run.
             files = trees.under(files, [f"{metadata.folder}/{path}" for path in metadata.import_roots.values()])
         absent = [name for name, entry in files.items() if entry.blob in missing]
         others = [files_of(repository, other.label) for other in commits]
@@ -150,9 +152,9 @@ def _files_not_fetched(line: RangeRuns, trials: list[Trial]) -> Iterator[str]:
             yield f"the clone is partial, and {some(edited)} of {short(commit.title)} could not be fetched"
 
 
-def _note_what_is_missing(line: RangeRuns, found: Evidence) -> None:
+def _note_what_is_missing(range_: RangeRuns, found: Evidence) -> None:
     """A run that fails for want of a file which the user can see needs to be told why it was not there."""
-    for runs in line.runs.values():
+    for runs in range_.runs.values():
         trial, point = runs.trial, runs.point
         if not (trial and trial.candidate and trial.workload.checkout and point.status == "failed"):
             continue
@@ -166,4 +168,4 @@ def _note_what_is_missing(line: RangeRuns, found: Evidence) -> None:
             message = (
                 f"{short(trial.label)} has no {some(absent)}. To lend a data file to every commit, have git ignore it."
             )
-            line.session.note(Note("working-tree", message))
+            range_.experiment.note(Note("working-tree", message))

@@ -12,10 +12,10 @@ from msgspec.structs import replace
 
 from ...envs.per_commit import bounds, listings
 from ...envs.per_commit.side import Side, files_of, side_of
+from ...experiment.experiment import Experiment
 from ...results.result import Note
 from ...runs.checkouts import within
-from ...runs.reads import content_state
-from ...session.session import Session
+from ...runs.inputs.reads import content_state
 from ...support import cache
 from ...support.errors import Unresolvable
 from ...support.text import some
@@ -37,7 +37,7 @@ def checkout_for(workload: Workload, newest: Candidate) -> Path | None:
 
 
 def planned(
-    session: Session,
+    experiment: Experiment,
     workload: Workload,
     commits: Sequence[Candidate],
     top: Path | None,
@@ -50,7 +50,7 @@ def planned(
     files = [files_of(repository, commit.label) for commit in compared]
     if top and _uses_checkout(workload, top):
         workload = replace(workload, checkout=_in_checkout(workload, top, newest, files))
-    given = _given_files(session.options.requirement_files, top, files) if top else {}
+    given = _given_files(experiment.options.requirement_files, top, files) if top else {}
     plan = PerCommit(
         package=newest.package,
         repro=workload,
@@ -65,7 +65,7 @@ def planned(
         found = []
         for commit in compared:
             with suppress(Unresolvable):  # Its point will say why.
-                found.append(side_of(replace(workload, per_commit=plan), commit, session.options))
+                found.append(side_of(replace(workload, per_commit=plan), commit, experiment.options))
         return found
 
     optional = [side.optional for side in sides()]
@@ -75,7 +75,7 @@ def planned(
     moved = sorted({name for side in read for name in side.differs_from(read[0])})
     if unread := sorted(set(plan.changed_files).difference(*(side.files for side in read))):
         message = f"These changed, but are not the project's or the repro's: {some(unread)}. To install one, use -r."
-        session.note(Note("environment", message))
+        experiment.note(Note("environment", message))
     lowest, latest = bounds.split(read, moved)
     # A search is resolved at its newest commit's date. A comparison is at its base's, which may be too early.
     return replace(workload, per_commit=replace(plan, moved=moved, lowest=lowest, latest=latest if newest.name else []))

@@ -12,8 +12,8 @@ from ...guest.protocol import FILES_VARIABLE, Guest, IsolationPlan, ReadsSetting
 from ...results.result import Measurement, Note
 from ...support.errors import Error
 from . import discarded
-from .lasting import Downloads
-from .mechanisms import Means
+from .kept_writes import Downloads
+from .mechanisms import Protection
 
 #: NCCL and CUDA share memory through such files, which must stay in memory.
 _SHARED_MEMORY = ("/dev/shm/nccl-", "/dev/shm/cuda")
@@ -65,7 +65,7 @@ class Isolation:
 
     def __init__(
         self,
-        means: Means,
+        protection: Protection,
         folder: Path,
         cwd: Path,
         *,
@@ -74,19 +74,19 @@ class Isolation:
         places: Sequence[str],
         not_inputs: Sequence[str],
     ) -> None:
-        self.means, self.folder, self.plan = means, folder, folder / "plan.json"
+        self.protection, self.folder, self.plan = protection, folder, folder / "plan.json"
         writable = _real([str(folder), *writable])
-        if not means.guards_all and "/" not in writable:
+        if not protection.guards_all and "/" not in writable:
             raise Error(
                 "A run's writes cannot be discarded here: there are no overlays, no Landlock and no C compiler.",
                 "Install a C compiler, or add --writable / to let the script change any of your files.",
             )
-        if not means.library:  # Only the library can tell a download from a save over one.
+        if not protection.library:  # Only the library can tell a download from a save over one.
             downloads = []
-        self.journal = Journal(folder, not_inputs, writable, downloads, means.mechanism != "overlay")
+        self.journal = Journal(folder, not_inputs, writable, downloads, protection.mechanism != "overlay")
         (folder / "layers").mkdir()
         plan = IsolationPlan(
-            mechanism="redirect" if "/" in writable else means.mechanism,
+            mechanism="redirect" if "/" in writable else protection.mechanism,
             cwd=str(cwd),
             layers=str(folder / "layers"),
             writable=_real([*writable, *(cache.folder for cache in downloads)]),
@@ -95,7 +95,7 @@ class Isolation:
         self.plan.write_text(json.dumps(plan))
 
     def variables(self) -> dict[str, str]:
-        library = self.means.library
+        library = self.protection.library
         if library is None:
             return {}
         # LD_PRELOAD is split at spaces, and a bare name is looked up in LD_LIBRARY_PATH.
@@ -104,15 +104,15 @@ class Isolation:
         return loading | {FILES_VARIABLE: str(self.folder)}
 
     def guests(self) -> list[Guest]:
-        return [Guest("reads", self.journal.settings)] if self.means.library else []
+        return [Guest("reads", self.journal.settings)] if self.protection.library else []
 
     def report(self, measurement: Measurement) -> None:
         """Add what the run wrote, and any caveat, to its measurement."""
         paths = discarded.paths(self.folder)
         measurement.discarded = paths[: discarded.MOST]
         measurement.notes += [discarded.note(paths)] if paths else []
-        measurement.notes += [Note("isolation", self.means.detour)] if self.means.detour else []
-        measurement.notes += [Note("unguarded", self.means.warning)] if self.means.warning else []
+        measurement.notes += [Note("isolation", self.protection.detour)] if self.protection.detour else []
+        measurement.notes += [Note("unguarded", self.protection.warning)] if self.protection.warning else []
         said = (
             measurement.reason if measurement.failed_in == "import" else f"{measurement.reason} {measurement.log_tail}"
         )

@@ -26,11 +26,11 @@ from ..scratch import scratch_folder
 VARIABLE = "BISECT_VRAM_ISOLATION"
 _SOURCES = Path(__file__).parent / "csrc"
 _LIBRARY = "libbisectvramfiles.so"
-_found: dict[tuple[str, Path], Means] = {}
+_found: dict[tuple[str, Path], Protection] = {}
 _finding = threading.Lock()
 
 
-class Means(Struct, frozen=True):
+class Protection(Struct, frozen=True):
     mechanism: Mechanism
     library: Path | None  # None on a machine that has no compiler and can fetch none
     detour: str = ""  # says why a better mechanism was passed over, if one hid the card
@@ -55,16 +55,16 @@ def wanted() -> str:
     return name
 
 
-def available(progress: Progress) -> Means:
+def available(progress: Progress) -> Protection:
     """The best that works, or the one that the user names."""
     key = wanted(), cache.root()
     with _finding:
         if key not in _found:
-            _found[key] = Means(next(_working()), library(progress))
+            _found[key] = Protection(next(_working()), library(progress))
             if warning := _found[key].warning:
                 progress.warn(warning)
         elif (built := _found[key].library) and not _is_intact(built.parent):
-            _found[key] = Means(_found[key].mechanism, library(progress))
+            _found[key] = Protection(_found[key].mechanism, library(progress))
         return _found[key]
 
 

@@ -20,8 +20,8 @@ from ...support import cache
 from ...support.errors import InputError, TransientError, Unresolvable
 from ...support.processes import check_cancelled
 from ...support.progress import Progress
-from .. import reads
 from ..executor import Executor
+from ..inputs import reads
 from ..job import Job
 from ..records import transient
 from . import bundle, cluster, tasks
@@ -39,7 +39,7 @@ class NoNode(TransientError):
 
 
 class RayExecutor(Executor):
-    """``with RayExecutor(options, progress) as executor: Session(options, progress, executor)``"""
+    """``with RayExecutor(options, progress) as executor: Experiment(options, progress, executor)``"""
 
     def __init__(self, options: Options, progress: Progress | None = None) -> None:
         self._options, self._progress = options, progress or Progress()

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 from support.hub import LocalHub, client, safetensors
 
-from bisect_vram.runs import hub_commits, launch, records, uploads
+from bisect_vram.runs import launch, records, uploads
+from bisect_vram.runs.inputs import hub_commits
 from bisect_vram.support import cache
 
 WEIGHT, IDS = b"\1" * (4 << 20), bytes(range(64))
@@ -20,7 +21,7 @@ HOLLOW = REAL.replace(WEIGHT, bytes(len(WEIGHT)))
 GET = "print(hf_hub_download('org/model', 'model.safetensors'))"
 
 
-class Runner:
+class RunTable:
     def __init__(self, folder, environment):
         self.folder, self.environment, self.hub = folder, environment, LocalHub()
         self.hub.repos["org/model"] = {"model.safetensors": REAL, "config.json": b"{}", "old.bin": b"pickle"}
@@ -49,7 +50,7 @@ class Runner:
 
 @pytest.fixture
 def run(tmp_path, request):
-    runner = Runner(tmp_path, client(getattr(request, "param", "huggingface_hub==0.26.2")))
+    runner = RunTable(tmp_path, client(getattr(request, "param", "huggingface_hub==0.26.2")))
     yield runner
     runner.hub.close()
 
@@ -176,7 +177,7 @@ def test_nothing_on_the_hub_is_changed_even_with_real_weights(run):
 
 @pytest.mark.slow
 def test_libraries_that_push_run_to_their_end(tmp_path, hf_env):
-    run = Runner(tmp_path, hf_env)
+    run = RunTable(tmp_path, hf_env)
     code = """
 import datasets, transformers
 datasets.Dataset.from_dict({"a": [1]}).push_to_hub("org/data")
@@ -230,7 +231,7 @@ def test_a_tokenizer_alone_has_no_hollow_weights(run):
 
 @pytest.mark.slow
 def test_sharded_models_adapters_and_pipelines_load(tmp_path, hf_env):
-    run = Runner(tmp_path, hf_env)
+    run = RunTable(tmp_path, hf_env)
     make = """
 import diffusers, peft, transformers
 def make():

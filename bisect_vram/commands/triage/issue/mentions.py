@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from ...versions.index import parse_version
-from ...versions.packages import ALIASES, WELL_KNOWN
-from ..stated import real_name
+from ....envfiles.stated import real_name
+from ....versions.index import parse_version
+from ....versions.packages import ALIASES, WELL_KNOWN
 from .cues import Side, side_of, side_of_label
 from .parts import Part
 

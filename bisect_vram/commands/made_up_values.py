@@ -11,7 +11,7 @@ from ..support.text import some
 _PLACE = re.compile(r"(.+?):\d+")
 
 
-def bearing(result: Result) -> Note | None:
+def made_up_warning(result: Result) -> Note | None:
     """A warning, where they set a shape, steered the user's own code or the cause's file, or steered one side alone.
 
     Otherwise nothing is said: not every use of such a value can be seen.

@@ -13,14 +13,14 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from ..envs.lock import Environment
-from ..guest.protocol import FILES_VARIABLE, FORK_STAGES, Destination, Entry, Guest, IsolationPlan, ServerRequest
-from ..support import cache
-from ..support.processes import check_cancelled, pump, supervised
-from .fork_packages import Installed, alike
-from .isolation import Journal
-from .launch import FORK_SERVER, Launch, bytecode_guest, guest_variables
-from .scratch import scratch_folder
+from ...envs.lock import Environment
+from ...guest.protocol import FILES_VARIABLE, FORK_STAGES, Destination, Entry, Guest, IsolationPlan, ServerRequest
+from ...support import cache
+from ...support.processes import check_cancelled, pump, supervised
+from ..isolation import Journal
+from ..launch import FORK_SERVER, Launch, bytecode_guest, guest_variables
+from ..scratch import scratch_folder
+from .packages import Installed, alike
 
 _START_SECONDS = 600
 
@@ -50,7 +50,7 @@ class Server:
             folder, temporary = self._scratch
             own = guest_variables([bytecode_guest(), Guest("reads", self.journal.settings)], folder / "out")
             own |= {FILES_VARIABLE: str(self.journal.folder), "TMPDIR": str(temporary)}  # torch writes there
-            plan, mechanism = folder / "plan.json", launch.isolation.means.mechanism
+            plan, mechanism = folder / "plan.json", launch.isolation.protection.mechanism
             rules = IsolationPlan(mechanism=mechanism, cwd=os.getcwd(), layers="", writable=self.writable, places=[])
             plan.write_text(json.dumps(rules))
             command = [*map(str, (environment.executable, FORK_SERVER, theirs.fileno(), plan)), *FORK_STAGES[:stages]]

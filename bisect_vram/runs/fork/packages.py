@@ -7,8 +7,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ..envs.lock import Lock
-from ..versions import contents
+from ...envs.lock import Lock
+from ...versions import contents
 
 
 class Installed(Struct, frozen=True):

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 
+from ..experiment.experiment import Experiment
+from ..experiment.trial import Trial
 from ..results.result import Moves, Point
 from ..search import MAX_RUNS, Comparison, Verdict, compare, runs_needed
-from ..session.session import Session
-from ..session.trial import Trial
 from .confirm import Runs, confirm, run_again
 
 #: A mixture is named by the differences that it takes from the bad side.
@@ -15,12 +15,12 @@ Changes = frozenset[str]
 GOOD: Changes = frozenset()
 
 
-class Mixing(ABC):
+class MixtureRuns(ABC):
     side: str  # what messages call each of the two
 
-    def __init__(self, session: Session, moves: Moves, good: Runs, bad: Runs) -> None:
+    def __init__(self, experiment: Experiment, moves: Moves, good: Runs, bad: Runs) -> None:
         assert bad.trial
-        self.session, self.workload = session, bad.trial.workload
+        self.experiment, self.workload = experiment, bad.trial.workload
         #: Each difference, the likeliest cause first, with what the good side and the bad side have.
         self.moves = moves
         self.bad: Changes = frozenset(moves)
@@ -43,16 +43,16 @@ class Mixing(ABC):
         """A first look, from one run a side unless the figures are noisy."""
         sides = [self._runs_of(chosen) for chosen in dict.fromkeys((before, after))]
         for runs in range(1, MAX_RUNS + 1):
-            run_again(self.session, [side for side in sides if len(side.points) < runs])
+            run_again(self.experiment, [side for side in sides if len(side.points) < runs])
             readings = {chosen: each.reading for chosen, each in self.runs.items()}
             pair, others = (readings[before], readings[after]), readings.values()
-            found = compare(*pair, metric, self.session.threshold, others)
+            found = compare(*pair, metric, self.experiment.threshold, others)
             if found != "noisy" or not runs_needed(*pair, metric, others):
                 break
         return found
 
     def confirm(self, before: Changes, after: Changes, metric: str) -> Verdict:
-        return confirm(self.session, self._runs_of(before), self._runs_of(after), [metric])
+        return confirm(self.experiment, self._runs_of(before), self._runs_of(after), [metric])
 
     def points(self) -> list[Point]:
         """One for each mixture that was measured, the two ends first."""

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..guest.protocol import Entry
-from ..results.result import Measurement
-from ..support import cache
-from ..support.shipped import PACKAGE
-from ..versions import contents
+from ...guest.protocol import Entry
+from ...results.result import Measurement
+from ...support import cache
+from ...support.shipped import PACKAGE
+from ...versions import contents
+from ..job import Job
 from . import hub_commits, reads
-from .job import Job
 
 _ENTRY = "measurement.json"
 _LONGEST_COMMAND_SECONDS = 2 * 86_400
@@ -42,7 +42,7 @@ def key_of(job: Job, device_fingerprint: str) -> str:
     workload = job.workload
     fixtures: dict[str, str] = {}
     if workload.fixtures:
-        from ..workloads.fixtures import fingerprint
+        from ...workloads.fixtures import fingerprint
 
         fixtures = {name: fingerprint(fixture) for name, fixture in workload.fixtures.items()}
     folder = Path(workload.folder)

@@ -18,7 +18,7 @@ BY_BUS = "PCI_BUS_ID"
 ASK_CUDA = Path(__file__).with_name("ask_cuda.py")
 
 
-def survey() -> Machine:
+def discover() -> Machine:
     """NVML answers quickly, so CUDA is started only for what NVML cannot say."""
     if not _is_installed(NVML):  # Older Jetsons have CUDA and no NVML.
         return _ask_cuda() or Machine([], problem="no NVIDIA driver is installed")

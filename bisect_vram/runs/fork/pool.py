@@ -15,12 +15,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from ..guest.protocol import FORK_STAGES, ForkRequest
-from ..results.result import Measurement
-from ..support import cache
-from .fork_packages import modules_in
-from .fork_server import Server
-from .launch import Launch
+from ...guest.protocol import FORK_STAGES, ForkRequest
+from ...results.result import Measurement
+from ...support import cache
+from ..launch import Launch
+from .packages import modules_in
+from .server import Server
 
 _WITH_LIBRARIES = len(FORK_STAGES) + 1  # a further stage, for a repro that has ``shared_imports``
 _MOST_SERVERS = 8
@@ -37,7 +37,7 @@ class ForkServers:
     def __init__(self) -> None:
         self._servers: list[Server] = []  # the least recently used comes first
         self._users: Counter[Server] = Counter()  # runs that have chosen it and not yet ended
-        self._ceilings: dict[str, int] = {}  # by repro: the most stages that may be imported ahead of it
+        self._most_stages: dict[str, int] = {}  # by repro: the most stages that may be imported ahead of it
         self._reached: dict[str, int] = {}  # and those that it was seen to import before it used the device
         self._lock = threading.Lock()  # over the list of servers, and never held while one starts
         self._importing_torch = threading.Lock()  # Only once it is up does a server know which environments it suits.
@@ -51,17 +51,17 @@ class ForkServers:
     def starter(self, launch: Launch) -> Iterator[Starter | None]:
         """What runs it as ``supervise`` would, and may raise ``Unsuitable``; None if no server suits it."""
         workload = launch.job.workload
-        self._ceilings.setdefault(workload.name, _WITH_LIBRARIES if workload.shared_imports else len(FORK_STAGES))
-        if not launch.isolation.means.library:  # Nothing else can take the writes of a server's imports.
-            self._ceilings[workload.name] = 0
+        self._most_stages.setdefault(workload.name, _WITH_LIBRARIES if workload.shared_imports else len(FORK_STAGES))
+        if not launch.isolation.protection.library:  # Nothing else can take the writes of a server's imports.
+            self._most_stages[workload.name] = 0
         with ExitStack() as using:
             server = self._with_torch(launch, _shared(launch.variables()), using)
-            if server and self._ceilings[workload.name] == _WITH_LIBRARIES:
+            if server and self._most_stages[workload.name] == _WITH_LIBRARIES:
                 server = self._with_libraries(launch, server, using)
             # A scenario is alone in its folder. A sibling of another script could take a module's place.
             names = (*server.loaded, *server.sought) if server and not server.libraries else ()
             if modules_in(Path(launch.import_path), set(names), namespaces=False):
-                self._ceilings[workload.name], server = 0, None
+                self._most_stages[workload.name], server = 0, None
             yield partial(self._run, server, launch) if server else None
 
     def _run(
@@ -81,18 +81,18 @@ class ForkServers:
         try:
             code = server.run(scratch / "fork.json", on_output, on_tick)
         except (ValueError, ConnectionError):  # The server has died.
-            self._ceilings[repro] = 0
+            self._most_stages[repro] = 0
             raise Unsuitable("the process that had imported torch ahead of it ended") from None
         if (scratch / _REFUSED).exists():
             stages, _, reason = (scratch / _REFUSED).read_text().partition(" ")
-            self._ceilings[repro] = min(self._ceilings[repro], int(stages or 0))
+            self._most_stages[repro] = min(self._most_stages[repro], int(stages or 0))
             raise Unsuitable(reason)
         with suppress(OSError, ValueError):
             self._reached.setdefault(repro, int((scratch / _REACHED).read_text()))
         return code
 
     def may_serve(self, repro: str) -> bool:
-        return self._ceilings.get(repro) != 0
+        return self._most_stages.get(repro) != 0
 
     def may_have_caused(self, failure: Measurement) -> bool:
         """Not a kill, an import that failed, or a failure that a cold start has already been seen to repeat."""
@@ -111,7 +111,7 @@ class ForkServers:
 
         # A run that finds too much imported has to start again.
         most = len(FORK_STAGES) if workload.shared_imports else self._reached.get(workload.name, 1)
-        while stages := min(most, self._ceilings[workload.name]):
+        while stages := min(most, self._most_stages[workload.name]):
             if server := suiting(stages):
                 return server
             with self._importing_torch:
@@ -122,7 +122,7 @@ class ForkServers:
                 server = self._take(using, lambda _: False, partial(start, stages))
                 if server is None or server.comes_up():
                     return server
-            self._ceilings[workload.name] = stages - 1
+            self._most_stages[workload.name] = stages - 1
         return None
 
     def _with_libraries(self, launch: Launch, torch: Server, using: ExitStack) -> Server:

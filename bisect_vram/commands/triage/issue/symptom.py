@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from ...results.triage import Symptom
-from ...support.sizes import GIB, KIB, MIB
+from ....results.triage import Symptom
+from ....support.sizes import GIB, KIB, MIB
 from .cues import NOT
 from .parts import Part
 

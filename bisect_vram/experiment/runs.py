@@ -17,8 +17,8 @@ from ..envs.lock import Environment, Lock, Source
 from ..guest.protocol import Guest, RecorderSettings
 from ..results.options import Options
 from ..results.result import Counts, Measurement, Point
-from ..runs import hub_commits, store, variables
 from ..runs.executor import Executor
+from ..runs.inputs import hub_commits, store, variables
 from ..runs.job import Job
 from ..runs.local import environment_of, tree_of
 from ..support.errors import Unresolvable
@@ -43,7 +43,7 @@ class Recording(Struct, frozen=True):
         return tree_of(self.job)
 
 
-class Runner:
+class RunTable:
     def __init__(
         self, options: Options, executor: Executor, progress: Progress, upstream_of: Callable[[Trial], Source | None]
     ) -> None:

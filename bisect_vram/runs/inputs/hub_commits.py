@@ -18,10 +18,10 @@ from urllib.parse import quote
 import msgspec
 from msgspec.structs import replace
 
-from ..guest.protocol import HUB_COMMITS_FILE
-from ..results.result import HubCommit, Measurement
-from ..support import freshness
-from .job import Job
+from ...guest.protocol import HUB_COMMITS_FILE
+from ...results.result import HubCommit, Measurement
+from ...support import freshness
+from ..job import Job
 
 _PATIENCE = 3  # seconds, for a Hub that does not answer
 _TRIES = 3

@@ -1,4 +1,4 @@
-"""One command's work on one device. Everything that resolves or runs goes through a session."""
+"""One command's work on one device. Everything that resolves or runs goes through an experiment."""
 
 from __future__ import annotations
 
@@ -19,16 +19,16 @@ from ..envs.resolve import Resolver
 from ..guest.protocol import RecorderSettings
 from ..results.options import Options
 from ..results.result import Measurement, Note, Point, ReproInfo, Result
-from ..runs import variables
 from ..runs.executor import Executor, LocalExecutor
+from ..runs.inputs import variables
 from ..support import cache
 from ..support.errors import InputError, TransientError, Unresolvable, Unsuited
 from ..support.processes import in_parallel
 from ..support.progress import Progress
 from ..versions.candidate import Candidate
 from ..workloads.workload import Workload
-from .mending import measure_mending
-from .runner import Recording, Runner
+from .mend import measure_mending
+from .runs import Recording, RunTable
 from .trial import Trial, point_of
 
 if TYPE_CHECKING:
@@ -37,22 +37,22 @@ if TYPE_CHECKING:
 _LONGEST_SOURCE = 100_000
 
 
-class Session:
+class Experiment:
     def __init__(self, options: Options, progress: Progress | None = None, executor: Executor | None = None) -> None:
         self.options, self.threshold = options, options.threshold
         self._progress = progress or Progress()
         self._executor = executor or LocalExecutor(devices.choose(options.device, options.capacity, self._progress))
         self._resolver = Resolver(options, self._executor.device, self._progress)
-        self._runner = Runner(options, self._executor, self._progress, self._upstream_of)
+        self._runs = RunTable(options, self._executor, self._progress, self._upstream_of)
         self.device = self._executor.device.info
-        self.wishes = self._resolver.wishes
-        self.logs = self._runner.logs
+        self.requested = self._resolver.requested
+        self.logs = self._runs.logs
         self._notes: list[Note] = []
         self._noting = threading.Lock()
         self.unsuited: Unsuited | None = None  # why the card could not run one of the environments
         if options.why_virtual:
             self.note(Note("device", options.why_virtual))
-        for note in self.wishes.notes:
+        for note in self.requested.notes:
             self.note(note)
         for name, value in variables.allocator_settings().items():
             self.note(Note("variable", f"{name}={value} is set, and bears on every figure."))
@@ -135,7 +135,7 @@ class Session:
 
     def record(self, trial: Trial, settings: RecorderSettings, cold: bool = False) -> Recording:
         """One more run, with a recorder inside. Its figures can confirm another run's, and never replace them."""
-        return self._runner.record(trial, settings, cold)
+        return self._runs.record(trial, settings, cold)
 
     def attach(self, name: str, data: bytes) -> None:
         """A file that the result names. Like a log, it is copied to the output folder when the result is saved."""
@@ -144,18 +144,18 @@ class Session:
 
     def key(self, trial: Trial) -> str:
         """Names what is measured. For a repro folder it is the same on every machine."""
-        return self._runner.key(trial)
+        return self._runs.key(trial)
 
     def files_read(self, trial: Trial) -> list[Path]:
         """The user's files that a measured trial read."""
-        return self._runner.files_read(trial)
+        return self._runs.files_read(trial)
 
     def is_cached(self, trial: Trial) -> bool:
-        return self._runner.is_cached(trial)
+        return self._runs.is_cached(trial)
 
     def prepare(self, trial: Trial) -> None:
         """Build the environment of a run that is yet to be made, so that it need not wait."""
-        self._runner.prepare(trial)
+        self._runs.prepare(trial)
 
     def forking(self) -> AbstractContextManager[None]:
         """Within the block, runs that allow it share an imported torch."""
@@ -172,14 +172,14 @@ class Session:
     def result(
         self, kind: Literal["run", "measure", "blame", "matrix", "fit"], loaded: Sequence[Workload] = (), **parts: Any
     ) -> Result:
-        """A result with the given parts, and all that the session knows filled in around them."""
+        """A result with the given parts, and all that the experiment knows filled in around them."""
         names = {point.repro for point in parts.get("points", [])}
         known: dict[str, Any] = {
             "device": self.device,
             "repros": [_describe(workload) for workload in loaded if workload.name in names],
             "threshold": self.threshold,
             "notes": list(self._notes),
-            "counts": replace(self._runner.counts),
+            "counts": replace(self._runs.counts),
             "created": datetime.now(timezone.utc).isoformat(timespec="seconds"),
             "version": __version__,
         }
@@ -187,7 +187,7 @@ class Session:
 
     def _point(self, trial: Trial, echo: bool = False) -> Point:
         try:
-            return self._runner.point(trial, echo)
+            return self._runs.point(trial, echo)
         except Unresolvable as error:
             return self.unresolved(trial.workload, trial.label, error, trial.candidate)
 
@@ -199,21 +199,21 @@ class Session:
         for source in environment.sources if isinstance(environment, Lock) else []:
             if source.package == package:
                 return source
-        version = self.wishes.revisions.get(package) or environment.packages.get(package)
+        version = self.requested.revisions.get(package) or environment.packages.get(package)
         if version is None:
             raise Unresolvable(f"the script comes from {package}, which is not in the environment")
         try:
             repository = self.repository(package)
-            tag = repository.candidate(version) if package in self.wishes.revisions else repository.tag_of(version)
+            tag = repository.candidate(version) if package in self.requested.revisions else repository.tag_of(version)
         except InputError as error:
             raise Unresolvable(str(error)) from None
         return Source(package=package, repo=tag.repo or "", commit=tag.label)
 
 
-def overlapping(sessions: Iterable[Session]) -> int:
+def overlapping(experiments: Iterable[Experiment]) -> int:
     """How many parts of a survey to work on at once. One alone leaves cores idle while it builds and imports, or makes
     a single run. Each part takes all the workers, so they take turns where ``--jobs`` sets a limit."""
-    return min([2, *(1 if session.options.jobs else session.workers_for([]) for session in sessions)])
+    return min([2, *(1 if experiment.options.jobs else experiment.workers_for([]) for experiment in experiments)])
 
 
 def _describe(workload: Workload) -> ReproInfo:

@@ -4,8 +4,8 @@ import ast
 
 import pytest
 
+from bisect_vram.commands.triage.issue import names, read_claims, read_script, split
 from bisect_vram.envfiles import read_text
-from bisect_vram.envfiles.issue import names, read_claims, read_script, split
 
 INFO = """
 ### System Info

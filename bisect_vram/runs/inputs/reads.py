@@ -14,11 +14,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ..guest.protocol import Entry
-from ..support import cache
-from ..support.sizes import MIB
+from ...guest.protocol import Entry
+from ...support import cache
+from ...support.sizes import MIB
+from ..isolation import kept_writes
 from . import variables
-from .isolation import lasting
 
 FILE_NAME = "inputs.json"
 _LARGEST_HASHED = 1 * MIB  # a larger file is known by its size and time
@@ -41,7 +41,7 @@ class Inputs(Struct):
     shared: list[str] = []  # the user's own caches, whose content was left out
 
     def unchanged(self) -> bool:
-        if not set(self.shared) <= set(lasting.shared()):
+        if not set(self.shared) <= set(kept_writes.shared()):
             return False
         given = _given_variables()
         return all(_variable_state(name, given) == state for name, state in self.variables.items()) and all(
@@ -117,7 +117,9 @@ def gather(
         return None
 
     given = _given_variables()
-    inputs = Inputs({}, {name: _variable_state(name, given) for name in _variables_read(named)}, out, lasting.shared())
+    inputs = Inputs(
+        {}, {name: _variable_state(name, given) for name in _variables_read(named)}, out, kept_writes.shared()
+    )
     growing = tuple(os.path.join(folder, "") for folder in downloads)
     found = (text.split(" ", 1) for text in named.get(Entry.FOUND, ()))
     replaced = {str(Path(path)) for state, path in found if inputs.state_of(Entry.STATUS + path) != state}

@@ -10,9 +10,9 @@ from contextlib import suppress
 from msgspec import Struct
 from packaging.version import Version
 
-from ...support.errors import InputError
-from ...versions.packages import SUSPECTS, WELL_KNOWN
-from .. import read_text
+from ....envfiles import read_text
+from ....support.errors import InputError
+from ....versions.packages import SUSPECTS, WELL_KNOWN
 from .cues import Side
 from .mentions import Mention, find_mentions, lines_of
 from .parts import Part
