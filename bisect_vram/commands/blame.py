@@ -52,9 +52,9 @@ def blame(
         if env:
             raise InputError("--env goes with --good-args and --bad-args, and not with two environments.")
         workload = load_repro(name, options, args, metrics)
-        experiment = Experiment(with_repo_for(options, package_of_repo(options, [workload])), progress)
-        result = find_culprits(experiment, Path(good), Path(bad), workload)
-        words = [os.fspath(good), os.fspath(bad)]
+        with Experiment(with_repo_for(options, package_of_repo(options, [workload])), progress) as experiment:
+            result = find_culprits(experiment, Path(good), Path(bad), workload)
+            words = [os.fspath(good), os.fspath(bad)]
     elif good_args is not None and bad_args is not None and good is None and bad is None:
         lists = split(good_args, "--good-args"), split(bad_args, "--bad-args")
         arguments = Arguments(*lists)
@@ -65,11 +65,11 @@ def blame(
             return load_repro(name, options, [*args, *own], metrics)
 
         workload = load(())
-        experiment = Experiment(with_repo_for(options, package_of_repo(options, [workload])), progress)
-        verdict, found = blame_arguments(experiment, arguments, load, own_environment(experiment, env, [workload]))
-        result = experiment.result("blame", [workload], **result_parts(found), blame=verdict)
-        words = [f"--good-args={shlex.join(lists[0])}", f"--bad-args={shlex.join(lists[1])}"]
-        words += flags("--env", [os.fspath(env)] if env else [])
+        with Experiment(with_repo_for(options, package_of_repo(options, [workload])), progress) as experiment:
+            verdict, found = blame_arguments(experiment, arguments, load, own_environment(experiment, env, [workload]))
+            result = experiment.result("blame", [workload], **result_parts(found), blame=verdict)
+            words = [f"--good-args={shlex.join(lists[0])}", f"--bad-args={shlex.join(lists[1])}"]
+            words += flags("--env", [os.fspath(env)] if env else [])
     else:
         hint = 'A list may be empty, as in --good-args="". To blame arguments in an environment, add -r FILE or --env.'
         raise InputError("Give either two environments, GOOD and BAD, or both --good-args and --bad-args.", hint)

@@ -60,23 +60,23 @@ def fit(
         line = place.sub(str(value), name) if name.startswith(COMMAND) else name
         return replace(load_repro(line, options, [place.sub(str(value), word) for word in args]), name=template.name)
 
-    experiment = Experiment(with_repo_for(options, package or package_of_repo(options, [template])), progress)
-    fitting = Fitting(experiment, varied, load)
-    words = ["fit", *repro_flags([name]), "--vary", f"{varied.name}={varied.low}..{varied.high}"]
-    if package and versions_range:
-        candidates = experiment.candidates(package, versions_range, template.paths_in(package))
-        if len(candidates) > _MOST_VERSIONS:
-            message = f"fit searches every version, {versions_range} has {len(candidates):,}, and the limit is"
-            raise InputError(f"{message} {_MOST_VERSIONS}.", "Narrow the range, or list some as A,B,C.")
-        fitting.search_versions(candidates)
-        if ranges.parse(versions_range).moving:  # A later day must search the same candidates.
-            versions_range = ",".join(candidate.label for candidate in candidates)
-        words += ["--package", package, versions_range]
-    else:
-        fitting.search_environment(own_environment(experiment, env, [template]))
-        words += flags("--env", [os.fspath(env)] if env else [])
-    found = {"points": fitting.points(), "fits": fitting.fits(), "as_of": fitting.as_of()}
-    return finish(experiment, experiment.result("fit", [template], vary=varied, **found), words, options, args)
+    with Experiment(with_repo_for(options, package or package_of_repo(options, [template])), progress) as experiment:
+        fitting = Fitting(experiment, varied, load)
+        words = ["fit", *repro_flags([name]), "--vary", f"{varied.name}={varied.low}..{varied.high}"]
+        if package and versions_range:
+            candidates = experiment.candidates(package, versions_range, template.paths_in(package))
+            if len(candidates) > _MOST_VERSIONS:
+                message = f"fit searches every version, {versions_range} has {len(candidates):,}, and the limit is"
+                raise InputError(f"{message} {_MOST_VERSIONS}.", "Narrow the range, or list some as A,B,C.")
+            fitting.search_versions(candidates)
+            if ranges.parse(versions_range).moving:  # A later day must search the same candidates.
+                versions_range = ",".join(candidate.label for candidate in candidates)
+            words += ["--package", package, versions_range]
+        else:
+            fitting.search_environment(own_environment(experiment, env, [template]))
+            words += flags("--env", [os.fspath(env)] if env else [])
+        found = {"points": fitting.points(), "fits": fitting.fits(), "as_of": fitting.as_of()}
+        return finish(experiment, experiment.result("fit", [template], vary=varied, **found), words, options, args)
 
 
 def _parse(text: str, package: str | None) -> Vary:

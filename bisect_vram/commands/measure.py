@@ -40,35 +40,37 @@ def measure(
     if not names:
         raise InputError("There is nothing to measure.", "Name a script, or a repro from `bisect-vram repros`.")
     loaded = [load_repro(name, options, args, metrics, list(limits)) for name in names]
-    experiment = Experiment(with_repo_for(options, package_of_repo(options, loaded)), progress)
-    environment = own_environment(experiment, env, loaded)
+    with Experiment(with_repo_for(options, package_of_repo(options, loaded)), progress) as experiment:
+        environment = own_environment(experiment, env, loaded)
 
-    # One at a time, so that their output does not mix.
-    first, *others = [_run(experiment, workload, environment, gated=bool(limits)) for workload in loaded]
-    changes = [change for other in others for change in _compare(experiment, first, other)]
-    points = [runs.point for runs in (first, *others)]
-    cause = None
-    if options.explain and not others and first.trial and points[0].used_device:
-        from ..explain import explain_point
+        # One at a time, so that their output does not mix.
+        first, *others = [_run(experiment, workload, environment, gated=bool(limits)) for workload in loaded]
+        changes = [change for other in others for change in _compare(experiment, first, other)]
+        points = [runs.point for runs in (first, *others)]
+        cause = None
+        if options.explain and not others and first.trial and points[0].used_device:
+            from ..explain import explain_point
 
-        cause = explain_point(experiment, first.trial, points[0])
-    gates = [_gate(point, metric, limit) for point in points for metric, limit in limits.items()]
-    as_of = next((runs.trial.lock.as_of for runs in (first, *others) if runs.trial and not env), None)
-    result = experiment.result("measure", loaded, points=points, changes=changes, gates=gates, cause=cause, as_of=as_of)
+            cause = explain_point(experiment, first.trial, points[0])
+        gates = [_gate(point, metric, limit) for point in points for metric, limit in limits.items()]
+        as_of = next((runs.trial.lock.as_of for runs in (first, *others) if runs.trial and not env), None)
+        result = experiment.result(
+            "measure", loaded, points=points, changes=changes, gates=gates, cause=cause, as_of=as_of
+        )
 
-    words = [
-        "measure",
-        *(word for name in names for word in (name.split(" ", 1) if name.startswith(("-m ", COMMAND)) else [name])),
-    ]
-    words += flags("--env", [os.fspath(env)] if env else []) + flags("--metric", metrics)
-    words += flags("--max", [f"{metric}={limit}" for metric, limit in limits.items()])
-    return finish(experiment, result, words, options, args)
+        words = [
+            "measure",
+            *(word for name in names for word in (name.split(" ", 1) if name.startswith(("-m ", COMMAND)) else [name])),
+        ]
+        words += flags("--env", [os.fspath(env)] if env else []) + flags("--metric", metrics)
+        words += flags("--max", [f"{metric}={limit}" for metric, limit in limits.items()])
+        return finish(experiment, result, words, options, args)
 
 
 def _run(experiment: Experiment, workload: Workload, environment: Environment | None, gated: bool) -> Runs:
     """A gate that cannot run says why in its report."""
     try:
-        trial = Trial(workload, environment or experiment.resolve(workload), workload.name)
+        trial = Trial(workload, environment or experiment.resolve(workload), workload.name, alone=True)
         trial, point = experiment.measure_mending(trial, echo=True)
     except (Unresolvable, TransientError) as error:
         if not (gated or isinstance(error, Unresolvable)):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ..envs.lock import TORCHES_VARIABLE
 from ..results.result import Result
-from ..runs.inputs import variables
+from ..runs import variables
 from ..versions.index import parse_version
 
 

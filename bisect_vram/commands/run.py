@@ -41,25 +41,25 @@ def run(
     """Find where ``package`` changes memory use over ``A..B``, ``A..``, ``..B`` or ``A,B,C``."""
     options, package, names = options or Options(), normalize(package), names_of(repro, command)
     check_out(options)
-    experiment = Experiment(with_repo_for(options, package), progress)
-    repros = names or _canonical_for(package, versions_range, experiment)
-    loaded = load_repros(repros, package, options, args, metrics)
-    backwards = not ranges.parse(versions_range).names[0]
-    candidates = functools.cache(lambda paths: experiment.candidates(package, versions_range, paths))
-    searched = [_range(experiment, workload, candidates(tuple(workload.paths_in(package)))) for workload in loaded]
-    found = bisect_each(searched, exhaustive=exhaustive, commits=commits, backwards=backwards)
-    for range_, evidence in zip(searched, found, strict=True):
-        if range_.workload.per_commit:
-            from ..investigate.per_commit import conclude
+    with Experiment(with_repo_for(options, package), progress) as experiment:
+        repros = names or _canonical_for(package, versions_range, experiment)
+        loaded = load_repros(repros, package, options, args, metrics)
+        backwards = not ranges.parse(versions_range).names[0]
+        candidates = functools.cache(lambda paths: experiment.candidates(package, versions_range, paths))
+        searched = [_range(experiment, workload, candidates(tuple(workload.paths_in(package)))) for workload in loaded]
+        found = bisect_each(searched, exhaustive=exhaustive, commits=commits, backwards=backwards)
+        for range_, evidence in zip(searched, found, strict=True):
+            if range_.workload.per_commit:
+                from ..investigate.per_commit import conclude
 
-            conclude(range_, evidence)
-        _refuse_if_hidden(range_.workload, package, evidence)
-    result = experiment.result("run", loaded, **result_parts(*found))
-    if ranges.parse(versions_range).moving and not backwards:  # A later day must search the same candidates.
-        labels = result.scans[0].candidates
-        versions_range = f"{labels[0]}..{labels[-1]}" if ranges.parse(versions_range).span else ",".join(labels)
-    words = ["run", "--package", package, versions_range, *repro_flags(names), *flags("--metric", metrics)]
-    return finish(experiment, result, words + ["--all"] * exhaustive + ["--commits"] * commits, options, args)
+                conclude(range_, evidence)
+            _refuse_if_hidden(range_.workload, package, evidence)
+        result = experiment.result("run", loaded, **result_parts(*found))
+        if ranges.parse(versions_range).moving and not backwards:  # A later day must search the same candidates.
+            labels = result.scans[0].candidates
+            versions_range = f"{labels[0]}..{labels[-1]}" if ranges.parse(versions_range).span else ",".join(labels)
+        words = ["run", "--package", package, versions_range, *repro_flags(names), *flags("--metric", metrics)]
+        return finish(experiment, result, words + ["--all"] * exhaustive + ["--commits"] * commits, options, args)
 
 
 def _range(experiment: Experiment, workload: Workload, candidates: list[Candidate]) -> RangeRuns:

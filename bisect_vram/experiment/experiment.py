@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import shlex
 import threading
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from msgspec.structs import replace
 
@@ -19,31 +19,43 @@ from ..envs.resolve import Resolver
 from ..guest.protocol import RecorderSettings
 from ..results.options import Options
 from ..results.result import Measurement, Note, Point, ReproInfo, Result
+from ..runs import variables
 from ..runs.executor import Executor, LocalExecutor
-from ..runs.inputs import variables
 from ..support import cache
 from ..support.errors import InputError, TransientError, Unresolvable, Unsuited
-from ..support.processes import in_parallel
 from ..support.progress import Progress
 from ..versions.candidate import Candidate
 from ..workloads.workload import Workload
 from .mend import measure_mending
 from .runs import Recording, RunTable
+from .scheduler import Scheduler
 from .trial import Trial, point_of
 
 if TYPE_CHECKING:
     from ..versions.git import Repository
 
+T = TypeVar("T")
+R = TypeVar("R")
+
 _LONGEST_SOURCE = 100_000
 
 
 class Experiment:
-    def __init__(self, options: Options, progress: Progress | None = None, executor: Executor | None = None) -> None:
+    """Use it in a ``with`` block, which ends its fork servers. An ``executor`` that is given is left open."""
+
+    def __init__(
+        self,
+        options: Options,
+        progress: Progress | None = None,
+        executor: Executor | None = None,
+        scheduler: Scheduler | None = None,
+    ) -> None:
         self.options, self.threshold = options, options.threshold
         self._progress = progress or Progress()
-        self._executor = executor or LocalExecutor(devices.choose(options.device, options.capacity, self._progress))
+        self._executor = executor or executor_here(options, self._progress)
+        self._owns_executor, self._scheduler = executor is None, scheduler or Scheduler(options.jobs)
         self._resolver = Resolver(options, self._executor.device, self._progress)
-        self._runs = RunTable(options, self._executor, self._progress, self._upstream_of)
+        self._runs = RunTable(options, self._executor, self._scheduler, self._progress, self._upstream_of)
         self.device = self._executor.device.info
         self.requested = self._resolver.requested
         self.logs = self._runs.logs
@@ -56,6 +68,13 @@ class Experiment:
             self.note(note)
         for name, value in variables.allocator_settings().items():
             self.note(Note("variable", f"{name}={value} is set, and bears on every figure."))
+
+    def __enter__(self) -> Experiment:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._owns_executor:
+            self._executor.close()
 
     def say(self, message: str) -> None:
         self._progress.say(message)
@@ -119,15 +138,16 @@ class Experiment:
 
     # Runs
 
-    def workers_for(self, loaded: Sequence[Workload], runs: int = 0) -> int:
-        """How many runs to make at once, out of ``runs`` if that is known."""
-        processes = max((workload.processes for workload in loaded), default=1)
-        if not self.options.jobs and self._executor.takes_at_once(runs * processes):
-            return runs
-        return max(1, (self.options.jobs or self._executor.slots) // processes)
+    def each(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """Do the work for all the items, side by side as far as the machine allows, and wait for it."""
+        return self._scheduler.each(self._executor, work, items)
+
+    def runs_at_once(self, workload: Workload, runs: int = 0) -> int:
+        """For a search that can use spare cores: how many runs start together, out of ``runs`` if that is known."""
+        return self._scheduler.at_once(self._executor, workload.processes, runs)
 
     def measure(self, trials: Sequence[Trial]) -> list[Point]:
-        return in_parallel(self._point, trials, self.workers_for([trial.workload for trial in trials]))
+        return self.each(self._point, trials)
 
     def measure_mending(self, trial: Trial, pins: Sequence[Candidate] = (), echo: bool = False) -> tuple[Trial, Point]:
         """Measure, and on a failure that another environment may cure, try those. Returns the trial that counts."""
@@ -156,10 +176,6 @@ class Experiment:
     def prepare(self, trial: Trial) -> None:
         """Build the environment of a run that is yet to be made, so that it need not wait."""
         self._runs.prepare(trial)
-
-    def forking(self) -> AbstractContextManager[None]:
-        """Within the block, runs that allow it share an imported torch."""
-        return self._executor.forking()
 
     def unresolved(self, workload: Workload, label: str, error: Exception, candidate: Candidate | None = None) -> Point:
         """The point of a version whose environment cannot be made."""
@@ -210,10 +226,8 @@ class Experiment:
         return Source(package=package, repo=tag.repo or "", commit=tag.label)
 
 
-def overlapping(experiments: Iterable[Experiment]) -> int:
-    """How many parts of a survey to work on at once. One alone leaves cores idle while it builds and imports, or makes
-    a single run. Each part takes all the workers, so they take turns where ``--jobs`` sets a limit."""
-    return min([2, *(1 if experiment.options.jobs else experiment.workers_for([]) for experiment in experiments)])
+def executor_here(options: Options, progress: Progress) -> Executor:
+    return LocalExecutor(devices.choose(options.device, options.capacity, progress))
 
 
 def _describe(workload: Workload) -> ReproInfo:

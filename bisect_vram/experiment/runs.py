@@ -1,4 +1,4 @@
-"""From a trial to its point: make the job, reuse or run it, and count it."""
+"""The table of a command's runs. A trial is run once, however many searches ask for it, or taken from the cache."""
 
 from __future__ import annotations
 
@@ -17,14 +17,16 @@ from ..envs.lock import Environment, Lock, Source
 from ..guest.protocol import Guest, RecorderSettings
 from ..results.options import Options
 from ..results.result import Counts, Measurement, Point
+from ..runs import variables
 from ..runs.executor import Executor
-from ..runs.inputs import hub_commits, store, variables
+from ..runs.inputs import hub_commits, store
 from ..runs.job import Job
 from ..runs.local import environment_of, tree_of
 from ..support.errors import Unresolvable
 from ..support.progress import Progress
 from ..support.sizes import format_size
 from ..workloads.survey import outcomes
+from .scheduler import Scheduler
 from .trial import Trial, point_of
 
 
@@ -45,8 +47,14 @@ class Recording(Struct, frozen=True):
 
 class RunTable:
     def __init__(
-        self, options: Options, executor: Executor, progress: Progress, upstream_of: Callable[[Trial], Source | None]
+        self,
+        options: Options,
+        executor: Executor,
+        scheduler: Scheduler,
+        progress: Progress,
+        upstream_of: Callable[[Trial], Source | None],
     ) -> None:
+        self._scheduler = scheduler
         self._options, self._executor, self._progress, self._upstream_of = options, executor, progress, upstream_of
         self.counts = Counts()
         self.logs: dict[str, Path] = {}  # by ``Point.log``: where that log is in the cache
@@ -89,7 +97,8 @@ class RunTable:
     def prepare(self, trial: Trial) -> None:
         with suppress(Unresolvable):
             if not self.is_cached(trial):
-                self._executor.prepare(self._job(trial), self._progress)
+                for step in self._executor.preparations(self._job(trial), self._progress):
+                    step()
 
     def _job(self, trial: Trial) -> Job:
         environment, options = trial.environment, self._options
@@ -136,7 +145,9 @@ class RunTable:
         return self._done[key]
 
     def _execute(self, job: Job, folder: Path) -> Measurement:
-        return hub_commits.held(job, folder, lambda job: self._executor.execute(job, folder, self._progress))
+        return hub_commits.held(
+            job, folder, lambda job: self._scheduler.run(self._executor, job, folder, self._progress)
+        )
 
     def _summary(self, job: Job, measurement: Measurement) -> str:
         if measurement.status != "ok":
@@ -150,5 +161,5 @@ def _may_fork(trial: Trial) -> bool:
     """Repeats are always cold, so every confirmed change has been seen without the shortcut."""
     plain = trial.workload.launcher == "python" and trial.workload.processes == 1 and not trial.workload.command
     under_test = trial.candidate.package if trial.candidate else None
-    one_of_many = under_test not in (None, "torch") or bool(trial.workload.shared_imports)
-    return plain and one_of_many and "torch" in trial.environment.packages and trial.sample == 0
+    shares_torch = under_test != "torch" and "torch" in trial.environment.packages
+    return plain and shares_torch and not trial.alone and trial.sample == 0

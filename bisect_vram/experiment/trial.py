@@ -21,6 +21,7 @@ class Trial(Struct, frozen=True):
     candidate: Candidate | None = None
     sample: int = 0
     control: bool = False  # it only tells packages' effects apart, and is no version under test
+    alone: bool = False  # no other run will share its imports, so forking it would save nothing
 
     @property
     def lock(self) -> Lock:

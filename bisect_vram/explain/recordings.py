@@ -18,7 +18,6 @@ from ..results.metrics import AT_END
 from ..results.result import Change, Measurement, Point, moves_between
 from ..support import cache
 from ..support.errors import Error
-from ..support.processes import in_parallel
 from . import advice, causes, operators, record, snapshots
 from .causes import Leads
 from .side import Side
@@ -126,8 +125,7 @@ def _settings(trial: Trial, metrics: list[str]) -> RecorderSettings:
 
 
 def _record(experiment: Experiment, trials: list[Trial], metrics: list[str]) -> list[Recording]:
-    workers = experiment.workers_for([trial.workload for trial in trials])
-    return in_parallel(lambda trial: experiment.record(trial, _settings(trials[0], metrics)), trials, workers)
+    return experiment.each(lambda trial: experiment.record(trial, _settings(trials[0], metrics)), trials)
 
 
 def _explain(

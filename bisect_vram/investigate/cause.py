@@ -8,7 +8,6 @@ from ..experiment.experiment import Experiment
 from ..experiment.trial import Trial
 from ..results.result import Change
 from ..support.errors import Error
-from ..support.processes import in_parallel
 
 
 def find_causes_of(experiment: Experiment, changes: Sequence[tuple[Change, Trial, Trial]]) -> None:
@@ -20,7 +19,7 @@ def find_causes_of(experiment: Experiment, changes: Sequence[tuple[Change, Trial
     def explain(item: tuple[Change, Trial, Trial]) -> None:
         item[0].cause = explain_change(experiment, *item)
 
-    in_parallel(explain, changes, experiment.workers_for([before.workload for _, before, _ in changes]) // 2)
+    experiment.each(explain, changes)
     for change, before, after in changes:
         if experiment.options.prove:
             add_proof(experiment, change, before, after)

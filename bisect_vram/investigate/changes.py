@@ -46,7 +46,7 @@ def changes_within(outer: Change, commits: RangeRuns, found: Evidence) -> list[C
 def _scan(range_: RangeRuns, metrics: Sequence[str], exhaustive: bool) -> tuple[Evidence, list[Step]]:
     """The evidence has no changes yet: the caller finds out whose doing each step is."""
     candidates, threshold = range_.candidates, range_.experiment.threshold
-    count, workers = len(candidates), range_.experiment.workers_for([range_.workload])
+    count, workers = len(candidates), range_.experiment.runs_at_once(range_.workload)
     likely = [index for index, candidate in enumerate(candidates) if candidate.likely]
     while indices := search.next_steps(
         count, range_.readings(), metrics, threshold, likely=likely, exhaustive=exhaustive, at_once=workers

@@ -14,7 +14,6 @@ from ..results.labels import short
 from ..results.metrics import AT_END
 from ..results.result import Note, Point, Status
 from ..search import Reading, Verdict
-from ..support.processes import in_parallel
 from ..workloads.workload import Workload
 
 _IDLE = Note("no-device", "The script put nothing on the device here, so this run is left out of the comparison.")
@@ -61,10 +60,7 @@ def run_again(experiment: Experiment, sides: Sequence[Runs], *, for_a_cause: boo
         recorded = _recorded_alike(experiment, side, trial) if for_a_cause and len(side.points) == 1 else None
         side.points += [recorded] if recorded else experiment.measure([replace(trial, sample=len(side.points))])
 
-    runnable = [(side, side.trial) for side in sides if side.trial]
-    in_parallel(
-        lambda pair: once_more(*pair), runnable, experiment.workers_for([trial.workload for _, trial in runnable])
-    )
+    experiment.each(lambda pair: once_more(*pair), [(side, side.trial) for side in sides if side.trial])
 
 
 def _recorded_alike(experiment: Experiment, side: Runs, trial: Trial) -> Point | None:

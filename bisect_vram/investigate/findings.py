@@ -9,11 +9,9 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from ..experiment.experiment import overlapping
 from ..results.findings import boundary_of, finding_of, rank
 from ..results.result import Change
 from ..search import Step
-from ..support.processes import in_parallel
 from .changes import judged
 from .evidence import Evidence
 from .range_runs import RangeRuns
@@ -73,7 +71,7 @@ def confirm_findings(
         if (
             experiment.options.explain and len(here) + len(known) > 1
         ):  # Only its cause tells which finding a step is of.
-            in_parallel(_Lead.explain, here, experiment.workers_for([lead.range_.workload for lead in here]) // 2)
+            experiment.each(_Lead.explain, here)
         leaders = [change for change in known if change.confirmed]
         for lead in here:
             if leader := next((each for each in leaders if _stands_for(each, lead.change)), None):
@@ -85,7 +83,8 @@ def confirm_findings(
 
     # The most crowded first, so that no core waits for it at the end.
     boundaries = [boundary for boundary, _ in Counter(boundary_of(lead.change) for lead in leads).most_common()]
-    in_parallel(confirm_boundary, boundaries, overlapping(range_.experiment for range_ in ranges))
+    if ranges:
+        ranges[0].experiment.each(confirm_boundary, boundaries)
 
     found = {range_: judged(range_, range_.workload.metrics)[0] for range_ in ranges}
     for lead in leads:

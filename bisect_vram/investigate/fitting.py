@@ -64,9 +64,8 @@ class Fitting:
             self._hold = range_.hold
             return range_.runs[0]
 
-        with self._experiment.forking():
-            for candidate in reversed(candidates):
-                self._search(Version(candidate.label), partial(start, candidate))
+        for candidate in reversed(candidates):
+            self._search(Version(candidate.label), partial(start, candidate))
 
     def fits(self) -> list[Fit]:
         return [self._fit(version) for version in self._versions]

@@ -163,13 +163,12 @@ def prove(experiment: Experiment, change: Change, before: Trial, after: Trial) -
     directions.sort(key=lambda patches: not patches.lowers)  # A patch that mends is worth more than one that breaks.
     if not any(patches.overlay.functions for patches in directions):
         raise NotProved("no Python line that differs was reached; the change may be in compiled code or data")
-    with experiment.forking():
-        for number, choices in enumerate(_rounds(directions)):
-            planned = [patches.plan(patches.overlay.needs.complete(chosen)) for patches, chosen in choices]
-            experiment.measure([runs.trial for runs in planned if runs and runs.trial])
-            for patches, chosen in sorted(choices, key=lambda pair: not _works_already(*pair)):
-                if working := patches.working_part(chosen, retries=_MOST_RETRIES * bool(number)):
-                    return _proof(patches, patches.smallest(working))
+    for number, choices in enumerate(_rounds(directions)):
+        planned = [patches.plan(patches.overlay.needs.complete(chosen)) for patches, chosen in choices]
+        experiment.measure([runs.trial for runs in planned if runs and runs.trial])
+        for patches, chosen in sorted(choices, key=lambda pair: not _works_already(*pair)):
+            if working := patches.working_part(chosen, retries=_MOST_RETRIES * bool(number)):
+                return _proof(patches, patches.smallest(working))
     if budget.ran_out:
         raise NotProved(f"the budget of {budget.most} runs was spent; --prove-runs raises it")
     raise NotProved(f"no changed lines moved {_LEAST_SHARE:.0%} of the change when laid over the other side")

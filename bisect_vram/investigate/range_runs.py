@@ -14,7 +14,6 @@ from ..experiment.experiment import Experiment
 from ..experiment.trial import Trial
 from ..search import Reading
 from ..support.errors import Error, TransientError, Unresolvable
-from ..support.processes import in_parallel
 from ..versions.candidate import Candidate
 from ..versions.packages import TORCH_COMPANIONS
 from ..workloads.workload import Workload
@@ -61,13 +60,10 @@ class RangeRuns:
         if self.hold is None and not self.runs:
             self._anchor(indices)
             indices = [index for index in indices if index not in self.runs]
-        in_parallel(self._run_one, indices, self._workers(indices))
+        self.experiment.each(self._run_one, indices)
 
     def readings(self) -> dict[int, Reading]:
         return {index: runs.reading for index, runs in sorted(self.runs.items())}
-
-    def _workers(self, indices: Sequence[int]) -> int:
-        return self.experiment.workers_for([self.workload], len(indices))
 
     def _anchor(self, coming: list[int]) -> None:
         """The newest candidate that resolves sets the environment that the rest hold, once it is seen to work."""
@@ -81,9 +77,10 @@ class RangeRuns:
                 continue
             self._resolved[index] = self._trial_of(candidate, self.hold)
             others = [other for other in reversed(coming) if other != index and other not in self.runs]
-            beside = [partial(self._run_early, other) for other in others[: self._workers(coming) - 1]]
+            spare = self.experiment.runs_at_once(self.workload, len(coming)) - 1
+            beside = [partial(self._run_early, other) for other in others[:spare]]
             work = [partial(self._run_one, index), *(beside or [partial(self._prepare, others, index)])]
-            in_parallel(lambda each: each(), work, len(work))
+            self.experiment.each(lambda step: step(), work)
             anchor = self.runs[index]
             if anchor.trial and anchor.trial.lock.key != self.hold.key:
                 # This candidate only ran with other packages, so the later ones start from its environment.

@@ -21,16 +21,15 @@ def bisect(
     commits: bool = False,
     backwards: bool = False,
 ) -> Evidence:
-    with range_.experiment.forking():
-        if backwards and not exhaustive:
-            start = reach_back(range_, metrics)
-            range_ = range_.over(range_.candidates[start:])
-        found = find_changes(range_, metrics, exhaustive)
-        if found.scans[0].outcome == "unchanged":
-            found = _widened(range_, metrics, exhaustive) or found
-        if commits and not range_.candidates[0].commit:
-            for change in list(found.changes):
-                narrow_to_commit(range_, found, change)
+    if backwards and not exhaustive:
+        start = reach_back(range_, metrics)
+        range_ = range_.over(range_.candidates[start:])
+    found = find_changes(range_, metrics, exhaustive)
+    if found.scans[0].outcome == "unchanged":
+        found = _widened(range_, metrics, exhaustive) or found
+    if commits and not range_.candidates[0].commit:
+        for change in list(found.changes):
+            narrow_to_commit(range_, found, change)
     _explain(range_, found)
     return found
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
+from typing import TypeVar
 
 from .. import search
 from ..results.labels import short
@@ -11,13 +12,14 @@ from ..results.result import Scan
 from ..search import Step
 from ..search.comparison import seems
 from ..support.errors import InputError
-from ..support.processes import in_parallel
 from .evidence import Evidence
 from .findings import confirm_findings
 from .range_runs import RangeRuns
 from .ranges import bisect
 
-_CANDIDATES_AT_ONCE = 3
+T = TypeVar("T")
+
+_QUEUES_AT_ONCE = 3
 
 
 def bisect_each(
@@ -29,15 +31,14 @@ def bisect_each(
         scenarios = []
     elif backwards:
         raise InputError("A survey needs both ends of its range.", "Write A..B, or name one scenario.")
-    with ranges[0].experiment.forking():
-        if scenarios:
-            locate_steps(scenarios, samples=len(scenarios[0].candidates) if exhaustive else 2)
-        known = dict(zip(scenarios, confirm_findings(scenarios, _any_step, commits=commits), strict=True))
-        found = [
-            known.get(range_)
-            or bisect(range_, range_.workload.metrics, exhaustive=exhaustive, commits=commits, backwards=backwards)
-            for range_ in ranges
-        ]
+    if scenarios:
+        locate_steps(scenarios, samples=len(scenarios[0].candidates) if exhaustive else 2)
+    known = dict(zip(scenarios, confirm_findings(scenarios, _any_step, commits=commits), strict=True))
+    found = [
+        known.get(range_)
+        or bisect(range_, range_.workload.metrics, exhaustive=exhaustive, commits=commits, backwards=backwards)
+        for range_ in ranges
+    ]
     for range_, evidence in zip(ranges, found, strict=True):
         _excuse_absence(range_, evidence.scans[0])
     return found
@@ -65,16 +66,18 @@ def is_standing_rise(range_: RangeRuns, step: Step) -> bool:
 
 
 def _run_together(ranges: Sequence[RangeRuns], wanted: Callable[[RangeRuns], Sequence[int]]) -> None:
-    """A few candidates at a time: the scenarios of one share their imports, while the next makes its own."""
     while asked := [(index, range_) for range_ in ranges for index in wanted(range_)]:
         indices = sorted({index for index, _ in asked}, reverse=True)
         if any(range_.hold is None and not range_.runs for _, range_ in asked):
             del indices[1:]  # The newest sets the others' packages.
         queues = [[step for step in asked if step[0] == index] for index in indices]
-        few = (queues[start : start + _CANDIDATES_AT_ONCE] for start in range(0, len(queues), _CANDIDATES_AT_ONCE))
-        steps = [step for group in few for turn in zip_longest(*group) for step in turn if step]
-        workers = ranges[0].experiment.workers_for([range_.workload for range_ in ranges])
-        in_parallel(lambda step: step[1].run([step[0]]), steps, workers)
+        ranges[0].experiment.each(lambda step: step[1].run([step[0]]), a_few_at_a_time(queues))
+
+
+def a_few_at_a_time(queues: Sequence[Sequence[T]]) -> list[T]:
+    """Each queue has the scenarios of one environment, which share their imports while the next makes its own."""
+    few = (queues[start : start + _QUEUES_AT_ONCE] for start in range(0, len(queues), _QUEUES_AT_ONCE))
+    return [item for group in few for turn in zip_longest(*group) for item in turn if item is not None]
 
 
 def _ran(range_: RangeRuns) -> list[int]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..envs.lock import Environment
 from ..support.processes import supervised
-from .inputs import variables
+from . import variables
 from .launch import COMPILER, bytecode_guest, guest_variables
 from .scratch import scratch_folder
 

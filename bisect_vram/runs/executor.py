@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
@@ -15,6 +14,7 @@ from ..support.progress import Progress
 from ..support.sizes import GIB
 from . import local
 from .fork.pool import ForkServers
+from .isolation import mechanisms
 from .job import Job
 
 _RAM_PER_RUN = 3 * GIB
@@ -34,13 +34,13 @@ class Executor(Protocol):
     def execute(self, job: Job, folder: Path, progress: Progress) -> Measurement:
         """Run the job, leaving its logs, ``inputs.json`` and any recording in ``folder``. Called from many threads."""
 
-    def prepare(self, job: Job, progress: Progress) -> None:
-        """Do ahead of time whatever will make that job start sooner."""
-        return None
+    def preparations(self, job: Job, progress: Progress) -> list[Callable[[], object]]:
+        """What can be done side by side before the job takes its place on the machine."""
+        return []
 
-    def forking(self) -> AbstractContextManager[None]:
-        """Within the block, jobs that allow it may share an imported torch."""
-        return nullcontext()
+    def close(self) -> None:
+        """End the processes that it keeps between jobs."""
+        return None
 
 
 def _runs_in_ram() -> int:
@@ -50,20 +50,8 @@ def _runs_in_ram() -> int:
 class LocalExecutor:
     def __init__(self, device: Device) -> None:
         self.device = device
-        self._forks: ForkServers | None = None
-        self._unused = threading.Lock()  # taken by the first job, and never given back
-
-    @contextmanager
-    def forking(self) -> Iterator[None]:
-        if self._forks is not None:
-            yield
-            return
         self._forks = ForkServers()
-        try:
-            yield
-        finally:
-            self._forks.close()
-            self._forks = None
+        self._unused = threading.Lock()  # taken by the first job, and never given back
 
     @property
     def slots(self) -> int:
@@ -78,5 +66,8 @@ class LocalExecutor:
         first = self._unused.acquire(blocking=False)
         return local.execute(job, self.device, folder, progress, self._forks, compile_ahead=first)
 
-    def prepare(self, job: Job, progress: Progress) -> None:
-        local.environment_of(job, progress)
+    def preparations(self, job: Job, progress: Progress) -> list[Callable[[], object]]:
+        return [lambda: local.environment_of(job, progress), lambda: mechanisms.available(progress)]
+
+    def close(self) -> None:
+        self._forks.close()

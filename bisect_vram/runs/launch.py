@@ -17,10 +17,9 @@ from ..guest.protocol import BytecodeSettings, Guest, HubSettings, ProbeSettings
 from ..support import cache, shipped
 from ..workloads import launchers
 from ..workloads.workload import fill
-from . import uploads
+from . import uploads, variables
 from .checkouts import cache_without_copies
 from .credentials import logged_out
-from .inputs import variables
 from .isolation import Isolation, kept_writes
 from .isolation.mechanisms import Protection
 from .job import Job

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..devices.base import Device
 from ..envs.build import build
@@ -16,15 +15,15 @@ from ..guest.protocol import VALUES_OFF, Entry
 from ..results.result import Measurement, Note
 from ..support import cache
 from ..support.errors import Unresolvable
-from ..support.processes import in_parallel, supervise
+from ..support.processes import supervise
 from ..support.progress import Progress
 from ..versions.git import Repository
 from ..workloads import fixtures
-from . import buckets, checkouts, fates, records, stacks
+from . import buckets, checkouts, fates, records, stacks, variables
 from .compile_ahead import compiling_imports
 from .fork.pool import ForkServers, Starter, Unsuitable
-from .inputs import hub_commits, reads, variables
-from .isolation import card, mechanisms
+from .inputs import hub_commits, reads
+from .isolation import card
 from .job import Job
 from .launch import Launch
 from .scratch import scratch_folder
@@ -65,9 +64,7 @@ def execute(
 ) -> Measurement:
     """Leaves ``log.txt``, ``stdout.txt``, ``stderr.txt``, ``inputs.json`` and any ``recording/`` in ``folder``."""
     try:
-        steps: list[Callable[[], Any]] = [lambda: environment_of(job, progress), lambda: mechanisms.available(progress)]
-        environment, _ = in_parallel(lambda step: step(), steps, len(steps))
-        tree = tree_of(job)
+        environment, tree = environment_of(job, progress), tree_of(job)
     except Unresolvable as error:
         return records.transient("unresolved", str(error))
     if tree and job.workload.checkout:

@@ -13,7 +13,7 @@ from bisect_vram import Options
 from bisect_vram.devices.physical import caps, discovery, locks
 from bisect_vram.devices.physical.cards import Card, Machine
 from bisect_vram.guest.probe import failure
-from bisect_vram.runs.inputs import variables
+from bisect_vram.runs import variables
 from bisect_vram.support.compiler import compile_library
 from bisect_vram.support.progress import Progress
 from bisect_vram.support.sizes import GIB, MIB

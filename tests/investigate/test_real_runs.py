@@ -154,7 +154,7 @@ def train():
     experiment = Experiment(bisect_vram.Options(device="virtual", jobs=1, fresh=True))
     workload = replace(load_repro("train.py", experiment.options), shared_imports="import bvtest_core")
     locks = [experiment.resolve(workload, [experiment.candidate("bvtest-core", version)]) for version in ("1.0", "1.1")]
-    with experiment.forking():
+    with experiment:
         points = experiment.measure(
             [Trial(replace(workload, args=[turn]), lock, "") for turn in "ab" for lock in locks]
         )

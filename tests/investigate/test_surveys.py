@@ -14,6 +14,7 @@ from bisect_vram.experiment.trial import Trial
 from bisect_vram.results.cause import Cause, Site
 from bisect_vram.results.findings import findings
 from bisect_vram.results.result import Change, DeviceInfo, Point, Result, Scan
+from bisect_vram.workloads import survey
 from bisect_vram.workloads.survey.tables import Scenario
 
 SCRIPT = """\"\"\"About {name}.\"\"\"
@@ -159,7 +160,7 @@ def test_a_scenario_gives_the_same_bytes_among_others_as_alone(hf_env, tmp_path)
         "library.kept = torch.empty(1 << 20, device='cuda')\n"
     )
     other = replace(scenario, name="survey:other", folder=str(tmp_path), script=str(tmp_path / "other.py"))
-    with experiment.forking():
+    with experiment:
         before, among = experiment.measure([Trial(workload, environment, "") for workload in (other, scenario)])
     [alone] = experiment.measure([Trial(scenario, environment, "", sample=1)])
     assert (before.status, before.forked, before.metrics["residual"]) == ("ok", True, 4 << 20)

@@ -21,4 +21,4 @@ def pretend(monkeypatch, script):
         return Measurement(status=status, metrics={"peak": size, "reserved": size}, used_device=True, work=Work())
 
     monkeypatch.setattr(LocalExecutor, "execute", execute)
-    monkeypatch.setattr(LocalExecutor, "prepare", lambda *_: None)
+    monkeypatch.setattr(LocalExecutor, "preparations", lambda *_: [])

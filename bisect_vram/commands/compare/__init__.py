@@ -52,27 +52,27 @@ def compare(
     options = settings.applied_to(given)
     sides = choose_sides(checkout, base, head, settings.base, progress, project)
     loaded = repros.load(names, settings, sides, options, args, metrics)
-    experiment = Experiment(with_repo_for(options, sides.package), progress)
-    for note in sides.notes:
-        experiment.note(note)
+    with Experiment(with_repo_for(options, sides.package), progress) as experiment:
+        for note in sides.notes:
+            experiment.note(note)
 
-    both = [sides.base, sides.head]
-    with_ = _own_with(settings, sides, given)
-    ranges = [
-        RangeRuns(experiment, per_commit.planned(experiment, each, both, sides.top, with_), both, as_of=sides.as_of)
-        for each in loaded
-    ]
-    found = bisect_each(ranges)
-    for range_, evidence in zip(ranges, found, strict=True):
-        per_commit.conclude(range_, evidence)
-        for change in evidence.changes:
-            change.commit = sides.only_commit
-    comparison = Comparison(base=sides.base.title, head=sides.head.title)
-    result = experiment.result("run", loaded, comparison=comparison, **result_parts(*found))
-    if project != "." and not given.repo:  # Another folder of the checkout would mean another project.
-        given = replace(given, repo=os.path.relpath(checkout.top / project))
-    words = ["compare", *sides.words, *repro_flags(names), *flags("--metric", metrics)]
-    return finish(experiment, result, words, given, args)
+        both = [sides.base, sides.head]
+        with_ = _own_with(settings, sides, given)
+        ranges = [
+            RangeRuns(experiment, per_commit.planned(experiment, each, both, sides.top, with_), both, as_of=sides.as_of)
+            for each in loaded
+        ]
+        found = bisect_each(ranges)
+        for range_, evidence in zip(ranges, found, strict=True):
+            per_commit.conclude(range_, evidence)
+            for change in evidence.changes:
+                change.commit = sides.only_commit
+        comparison = Comparison(base=sides.base.title, head=sides.head.title)
+        result = experiment.result("run", loaded, comparison=comparison, **result_parts(*found))
+        if project != "." and not given.repo:  # Another folder of the checkout would mean another project.
+            given = replace(given, repo=os.path.relpath(checkout.top / project))
+        words = ["compare", *sides.words, *repro_flags(names), *flags("--metric", metrics)]
+        return finish(experiment, result, words, given, args)
 
 
 def _own_with(settings: Settings, sides: Sides, given: Options) -> dict[str, list[str]]:

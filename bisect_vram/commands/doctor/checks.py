@@ -17,8 +17,8 @@ from ...devices.base import Device
 from ...envs.lock import Environment
 from ...experiment.experiment import Experiment
 from ...results.options import Options
-from ...runs.inputs.variables import overlay, own_libraries_first
 from ...runs.isolation import card, mechanisms
+from ...runs.variables import overlay, own_libraries_first
 from ...support import cache, uv
 from ...support.errors import Error, Unresolvable
 from ...support.progress import Progress

@@ -127,7 +127,7 @@ def twin_of(card: CardFigures) -> str:
 
 def measure_workload(experiment: Experiment, name: str, environment: Environment | Lock) -> Point:
     workload = load_repro(str(_WORKLOADS / f"{name}.py"), experiment.options)
-    return experiment.measure([Trial(workload, environment, name)])[0]
+    return experiment.measure([Trial(workload, environment, name, alone=True)])[0]
 
 
 def _digest(name: str) -> str:

@@ -82,7 +82,7 @@ def _trials(base: Environment, options: Options) -> Iterator[list[Trial]]:
         script.parent.mkdir()
         script.write_text(f"import {_PACKAGE}\n\n{_PACKAGE}.work()\n")
         workload = load_repro(str(script), options)
-        yield [Trial(workload, _install(version, base, Path(name, version)), version) for version in _KEPT]
+        yield [Trial(workload, _install(version, base, Path(name, version)), version, alone=True) for version in _KEPT]
 
 
 def _install(version: str, base: Environment, folder: Path) -> Environment:

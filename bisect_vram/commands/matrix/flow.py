@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, closing, nullcontext
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Literal
 
 from msgspec.structs import replace
 
+from ...experiment.experiment import executor_here
 from ...report.publish.ownership import locked
 from ...results.matrix import MatrixInfo
 from ...results.options import Options
@@ -63,11 +64,8 @@ def run_matrix(
         today = datetime.now(timezone.utc).date().isoformat()
         night, mine = MatrixRun(cells, earlier, spec.accepts, today, in_place=in_place), cells.share(shard)
         night.runs.measure(mine)
-        with ExitStack() as servers:
-            for experiment in cells.experiments:
-                servers.enter_context(experiment.forking())
-            night.judge(mine, neighbours=bisect)
-            prove_findings(night, None if options.prove else spec.proofs)
+        night.judge(mine, neighbours=bisect)
+        prove_findings(night, None if options.prove else spec.proofs)
 
     info = MatrixInfo(
         name=spec.name,
@@ -141,18 +139,18 @@ def _check_baseline(baseline: Result | None, cells: plan.Plan) -> None:
             cells.notes.append(Note("no-baseline", message))
 
 
-def _executors(kind: str, stack: ExitStack, progress: Progress) -> Callable[[Options], Executor | None]:
+def _executors(kind: str, stack: ExitStack, progress: Progress) -> Callable[[Options], Executor]:
     if kind not in ("local", "ray"):
         raise InputError(f"{kind!r} is not an executor.", "Use local or ray.")
     made: dict[tuple[str, int | None], Executor] = {}
 
-    def executor_for(options: Options) -> Executor | None:
-        if kind == "local":
-            return None
-        from ...runs.ray.executor import RayExecutor
-
+    def executor_for(options: Options) -> Executor:
         device = options.device, options.capacity
-        if device not in made:
+        if device not in made and kind == "local":
+            made[device] = stack.enter_context(closing(executor_here(options, progress)))
+        elif device not in made:
+            from ...runs.ray.executor import RayExecutor
+
             made[device] = stack.enter_context(RayExecutor(options, progress))
         return made[device]
 

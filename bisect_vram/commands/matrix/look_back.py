@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from ...experiment.experiment import overlapping
 from ...experiment.trial import Trial
 from ...investigate.evidence import Evidence
 from ...investigate.findings import confirm_findings
@@ -18,7 +17,6 @@ from ...results.labels import short
 from ...results.matrix import Cell, Pick
 from ...results.result import Note, Point
 from ...support.errors import InputError
-from ...support.processes import in_parallel
 from .plan import GridPlan
 
 #: How many releases of a stretch are measured even if its ends are level. The survey has many more cells to run.
@@ -46,7 +44,8 @@ def look_back(stretches: Sequence[Stretch], notes: list[Note]) -> list[tuple[Str
         alike.setdefault(key, []).append(one)
     searches = [(group, ranges) for group in alike.values() if (ranges := _ranges(group))]
     every = [range_ for _, ranges in searches for range_ in ranges]
-    in_parallel(_search, [ranges for _, ranges in searches], overlapping(range_.experiment for range_ in every))
+    if every:
+        every[0].experiment.each(_search, [ranges for _, ranges in searches])
     evidence = dict(zip(every, confirm_findings(every, is_standing_rise), strict=True))
     found = []
     for group, ranges in searches:

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from contextlib import nullcontext
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ...experiment.experiment import Experiment, overlapping
 from ...experiment.trial import Trial
+from ...investigate.survey import a_few_at_a_time
 from ...results.matrix import Cell
 from ...results.result import Point, Result
 from ...support.errors import Error, TransientError, Unresolvable
-from ...support.processes import in_parallel
 from .plan import GridPlan, Plan
 
 
@@ -50,20 +48,10 @@ class CellRuns:
 
     def measure(self, indices: Sequence[int]) -> None:
         plan = self._plan
-        batches: dict[tuple[int, Experiment | None], list[int]] = {}
+        queues: dict[Hashable, list[int]] = {}
         for index in sorted(indices, key=self._turn):
-            grid_plan = plan.grid_plan_of(index)
-            experiment, workload = grid_plan.experiment, grid_plan.workload
-            batch = experiment.workers_for([workload]), experiment if workload.shared_imports else None
-            batches.setdefault(batch, []).append(index)
-
-        def run_batch(batch: tuple[int, Experiment | None]) -> None:
-            workers, sharing = batch
-            with sharing.forking() if sharing else nullcontext():
-                in_parallel(self.__getitem__, batches[batch], workers)
-
-        only_survey = all(plan.grid_plan_of(index).workload.project for index in indices)
-        in_parallel(run_batch, batches, overlapping(plan.experiments) if only_survey else 1)
+            queues.setdefault(self._turn(index)[:1], []).append(index)
+        plan.experiments[0].each(self.__getitem__, a_few_at_a_time(list(queues.values())))
         for number, index in enumerate(indices):
             cell, run = plan.cells[index], self[index]
             cell.state, cell.point, cell.key, cell.reused = run.point.status, number, run.key, run.reused

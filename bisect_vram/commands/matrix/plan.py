@@ -13,6 +13,7 @@ from ...envs.lock import Lock
 from ...envs.request import parse_date
 from ...experiment.experiment import Experiment
 from ...experiment.repros import load_repro
+from ...experiment.scheduler import Scheduler
 from ...experiment.trial import Trial
 from ...results.matrix import Cell, Grid, Pick
 from ...results.options import Options
@@ -111,6 +112,7 @@ def make(spec: Spec, options: Options, progress: Progress, executor_for: Callabl
     catalog = Catalog(options.repos, options.pre, progress)
     plan, used, total = Plan([], [], []), set[str](), 0
     locks: dict[Hashable, Lock] = {}
+    scheduler = Scheduler(options.jobs)
     for block in spec.blocks:
         settings, cards = _settings(block, options), _cards(block, options.device)
         until = parse_date(settings.as_of) if settings.as_of else None
@@ -126,7 +128,7 @@ def make(spec: Spec, options: Options, progress: Progress, executor_for: Callabl
         for card in cards:
             own = replace(settings, device=card.text)
             with placed(card.place):
-                experiment = Experiment(own, progress, executor_for(own))
+                experiment = Experiment(own, progress, executor_for(own), scheduler)
             if experiment.device.kind == "virtual":
                 refuse_unasked_virtual(options, f"This matrix would run on the {experiment.device}")
             for repro in repros:

@@ -10,7 +10,6 @@ from msgspec import Struct
 from ...results.result import Note, Result
 from ...support import uv
 from ...support.errors import Unresolvable
-from ...support.processes import in_parallel
 from .measuring import reusable
 from .plan import Plan
 
@@ -58,7 +57,7 @@ def preview(plan: Plan, indices: Iterable[int], baseline: Result | None) -> Prev
             planned.action, planned.reason = "unresolved", str(error)
         return planned
 
-    cells = in_parallel(look, indices, plan.experiments[0].workers_for([]))
+    cells = plan.experiments[0].each(look, indices)
     missing = {(package, version) for package, version, python in wanted if not _on_disk(package, version, python)}
     return Preview(cells, [Download(*one) for one in sorted(missing)], plan.notes)
 

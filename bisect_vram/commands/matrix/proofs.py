@@ -7,7 +7,6 @@ from functools import partial
 
 from ...investigate.cause import add_proof
 from ...results.findings import rank
-from ...support.processes import in_parallel
 from .regressions import as_findings
 from .run import MatrixRun
 
@@ -16,14 +15,12 @@ def prove_findings(night: MatrixRun, most: int | None) -> None:
     """With ``most``, only that many, the largest first."""
     tonight = [entry for entry in as_findings(night.regressions.values()) if entry.regression.key in night.bisections]
     proofs: list[Callable[[], None]] = []
-    workers = []
     for regression, change in sorted(tonight, key=lambda entry: rank(entry.change)):
         grid_plan, _, trials = night.bisections[regression.key]
         if not (change.cause and {change.before, change.after} <= trials.keys()):
             continue
         if most is None or len(proofs) < most:
             proofs.append(partial(add_proof, grid_plan.experiment, change, trials[change.before], trials[change.after]))
-            workers.append(grid_plan.experiment.workers_for([grid_plan.workload]))
         else:
             change.cause.not_proved = f"the matrix has proofs = {most}, and this finding is not among the largest"
-    in_parallel(lambda proof: proof(), proofs, min(workers, default=1))  # A proof mostly makes one run at a time.
+    night.plan.experiments[0].each(lambda proof: proof(), proofs)

@@ -46,16 +46,16 @@ def triage(
         raise InputError("Nothing was run: the issue's script was not confirmed.", hint)
 
     claims, workload = plan.claims, plan.workload
-    experiment = Experiment(with_repo_for(plan.options, next(iter(claims.bad or claims.good))), progress)
-    told = Triage(source=source, card=plan.card.name if plan.card else None, symptom=plan.symptom)
-    blame, found = search(experiment, workload, claims, told, commits)
-    later = answer(experiment, told, blame, found)
-    found[-1].changes += later.changes
-    later.trials = {}  # The date that repeats the search is that of the reporter's versions.
-    found[-1].absorb(later)
-    result = experiment.result(
-        "blame" if blame else "run", [workload], **result_parts(*found), blame=blame, triage=told
-    )
-    # No --yes: the issue can be edited, and whoever pastes this command has not read the script.
-    words = ["triage", source, *flags("--metric", metrics), *["--commits"] * commits]
-    return finish(experiment, result, words, plan.options, args)
+    with Experiment(with_repo_for(plan.options, next(iter(claims.bad or claims.good))), progress) as experiment:
+        told = Triage(source=source, card=plan.card.name if plan.card else None, symptom=plan.symptom)
+        blame, found = search(experiment, workload, claims, told, commits)
+        later = answer(experiment, told, blame, found)
+        found[-1].changes += later.changes
+        later.trials = {}  # The date that repeats the search is that of the reporter's versions.
+        found[-1].absorb(later)
+        result = experiment.result(
+            "blame" if blame else "run", [workload], **result_parts(*found), blame=blame, triage=told
+        )
+        # No --yes: the issue can be edited, and whoever pastes this command has not read the script.
+        words = ["triage", source, *flags("--metric", metrics), *["--commits"] * commits]
+        return finish(experiment, result, words, plan.options, args)

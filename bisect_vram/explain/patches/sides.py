@@ -9,7 +9,6 @@ from ...experiment.experiment import Experiment
 from ...experiment.trial import Trial
 from ...guest.protocol import RecorderSettings
 from ...results.result import Change
-from ...support.processes import in_parallel
 from .. import hunks
 from ..causes import Leads
 from ..edits import Edit, Row, mark_shifted
@@ -26,8 +25,7 @@ def overlays(experiment: Experiment, change: Change, before: Trial, after: Trial
     """The earlier side with the later one's lines, and the later side with the earlier one's."""
     leads = leads_of(experiment, change, before, after)
     settings = RecorderSettings(lines_of=sorted(leads.blamed))
-    workers = experiment.workers_for([before.workload])
-    traced = in_parallel(lambda trial: experiment.record(trial, settings), [before, after], workers)
+    traced = experiment.each(lambda trial: experiment.record(trial, settings), [before, after])
     old, new = (
         Sources(side.label, [*filter(None, [run.tree]), *run.environment.site_packages], run.folder)
         for side, run in zip(leads.sides, traced, strict=True)

@@ -17,8 +17,8 @@ from msgspec import Struct
 from ...guest.protocol import Entry
 from ...support import cache
 from ...support.sizes import MIB
+from .. import variables
 from ..isolation import kept_writes
-from . import variables
 
 FILE_NAME = "inputs.json"
 _LARGEST_HASHED = 1 * MIB  # a larger file is known by its size and time

@@ -16,8 +16,8 @@ from ...guest.protocol import Mechanism
 from ...support.errors import Error
 from ...support.processes import supervise
 from ...support.progress import Progress
-from ..inputs.variables import overlay
 from ..scratch import scratch_folder
+from ..variables import overlay
 from . import Isolation, kept_writes, mechanisms
 from .mechanisms import Protection
 

@@ -18,8 +18,8 @@ from ...devices.physical.builds import Builds
 from ...results.result import DeviceInfo, Measurement
 from ...support import cache, errors
 from ...support.progress import Progress
-from .. import local
-from ..inputs import reads, store, variables
+from .. import local, variables
+from ..inputs import reads, store
 from .bundle import Bundle, unpack
 from .cluster import REAL_HOME
 
