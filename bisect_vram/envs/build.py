@@ -19,7 +19,6 @@ from . import integrity, patched, pythons
 from .lock import Environment, Lock
 from .solver import pin
 
-_LAYOUT = 2  # raise it when an environment's folder changes form: older releases may share the cache
 _INVENTORY = "inventory.json"
 _checked: dict[Path, list[tuple[str, int]]] = {}
 _DESCRIBE = """
@@ -34,7 +33,7 @@ print(json.dumps(["%d.%d" % sys.version_info[:2], folders, packages]))
 def build(lock: Lock, progress: Progress, title: str = "") -> Environment:
     """The cached environment of a lock. Its files are hard links into uv's cache, so each wheel is on disk once."""
     # The indexes are in the key, since two of them can hold different code under one name and version.
-    folder = cache.area("envs") / cache.digest(lock.key, contents.key_of(lock.packages), _LAYOUT)
+    folder = cache.area("envs") / cache.digest(lock.key, contents.key_of(lock.packages))
     executable = folder / "venv" / "bin" / "python"
     site_packages = folder / "venv" / "lib" / f"python{lock.python}" / "site-packages"
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import copy
+import functools
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta, timezone
 from functools import partial
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -30,8 +32,6 @@ from .folders import folder_of, working_tree
 from .lock import TORCHES_VARIABLE, Lock, Source
 from .locking import Request, TorchTarget, lock_for, pinned_names
 from .request import UserRequirements, exact_version, instant, layered, name_of, parse_date, read_user_requirements
-
-_RULES = 7  # in the cache key: raise it when a change here or in ``locking`` gives a request another answer
 
 
 class _Resolution(Struct):
@@ -275,7 +275,7 @@ class Resolver:
         settled = request.as_of is not None and request.as_of <= instant(datetime.now(timezone.utc))
         card = self.device.info.capability, self.device.info.driver
         torches = os.environ.get(TORCHES_VARIABLE)
-        key = cache.digest(_RULES, request, contents.offer_key(), card, torches, None if settled else today)
+        key = cache.digest(_rules(), request, contents.offer_key(), card, torches, None if settled else today)
         path = cache.area("resolutions") / key
         urls = {name_of(line): line.url for line in map(Requirement, request.requirements) if line.url}
 
@@ -302,3 +302,9 @@ class Resolver:
         if answer.lock is None:
             raise uv.Conflict(answer.conflict or "")
         return answer.lock
+
+
+@functools.cache
+def _rules() -> str:
+    """A name for our code that decides what a request resolves to."""
+    return cache.digest_files(Path(__file__).parent)

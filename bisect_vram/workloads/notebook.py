@@ -54,8 +54,7 @@ def convert(text: str, path: Path) -> Notebook:
 def _code_cells(text: str, path: Path) -> list[str]:
     try:
         document = json.loads(text)
-        cells = document["cells"] if "cells" in document else document["worksheets"][0]["cells"]
-        code = ["".join(cell.get("source", cell.get("input", ""))) for cell in cells if cell["cell_type"] == "code"]
+        code = ["".join(cell.get("source", "")) for cell in document["cells"] if cell["cell_type"] == "code"]
         language = document.get("metadata", {}).get("kernelspec", {}).get("language") or "python"
     except json.JSONDecodeError as error:
         raise InputError(f"{path} is not a notebook: line {error.lineno} is not valid JSON ({error.msg})") from None

@@ -21,7 +21,7 @@ from .files import logs, with_source
 CHECKSUMS = ".bisect-vram-files"
 _BISECTIONS = "bisections"
 _LAST_LINE = rb"<sub>Made by bisect-vram.*</sub>\s*\Z"
-#: Early releases wrote no checksums, and CI artifacts drop hidden files. Our pages are then known by these words.
+#: CI artifacts drop hidden files, the checksums among them. Our pages are then known by these words.
 _SIGNATURES = {
     MARKDOWN: _LAST_LINE,
     ISSUE: _LAST_LINE,
