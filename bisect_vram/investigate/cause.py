@@ -14,7 +14,7 @@ def find_causes_of(experiment: Experiment, changes: Sequence[tuple[Change, Trial
     """Each change comes with the trials before and after it, and gets its ``cause``."""
     if not (experiment.options.explain and changes):
         return
-    from ..explain import explain_change
+    from .recordings import explain_change
 
     def explain(item: tuple[Change, Trial, Trial]) -> None:
         item[0].cause = explain_change(experiment, *item)

@@ -68,7 +68,7 @@ def _recorded_alike(experiment: Experiment, side: Runs, trial: Trial) -> Point |
     [first] = side.points
     if not (experiment.options.explain and first.ran) or side.reading.random:
         return None
-    from ..explain import record_cold
+    from .recordings import record_cold
 
     recorded = record_cold(experiment, trial)
     if recorded.forked or not recorded.ran:

@@ -30,7 +30,7 @@ class _Lead:
     found: Evidence = field(default_factory=Evidence)
 
     def explain(self) -> None:
-        from ..explain import explain_change
+        from .recordings import explain_change
 
         before, after = (self.range_.runs[index].trial for index in (self.step.before, self.step.after))
         assert before and after

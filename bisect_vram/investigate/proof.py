@@ -14,7 +14,6 @@ from ..experiment.trial import Trial
 from ..explain.patches import text
 from ..explain.patches.differences import Difference
 from ..explain.patches.overlay import Overlay
-from ..explain.patches.sides import overlays
 from ..results.cause import Proof
 from ..results.result import Change
 from ..search.comparison import seems
@@ -24,6 +23,7 @@ from ..support.errors import Error
 from ..support.sizes import format_size
 from ..versions.packages import SRC_LAYOUT
 from .confirm import Runs, confirm
+from .overlays import overlays
 
 #: Of the change. A patch may move more than all of it, where other changed lines work the other way.
 _LEAST_SHARE = 0.8

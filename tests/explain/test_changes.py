@@ -4,7 +4,8 @@ import pytest
 from msgspec.structs import replace
 from support.explain import MIB, SCRIPTS, new_session, trial_of
 
-from bisect_vram.explain import causes, explain_change
+from bisect_vram.explain import causes
+from bisect_vram.investigate.recordings import explain_change
 from bisect_vram.results.result import Change
 
 pytestmark = pytest.mark.slow

@@ -1,7 +1,8 @@
 import pytest
 from support.explain import MIB, SCRIPTS, new_session, trial_of
 
-from bisect_vram.explain import explain_point, holders
+from bisect_vram.explain import holders
+from bisect_vram.investigate.recordings import explain_point
 from bisect_vram.results.result import Point
 
 pytestmark = pytest.mark.slow

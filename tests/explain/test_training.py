@@ -3,7 +3,8 @@
 import pytest
 from support.explain import MIB, new_session, trial_of
 
-from bisect_vram.explain import explain_change, explain_point, record
+from bisect_vram.explain import record
+from bisect_vram.investigate.recordings import explain_change, explain_point
 from bisect_vram.results.result import Change, Point
 
 pytestmark = pytest.mark.slow

@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from ...experiment.experiment import Experiment
-from ...experiment.trial import Trial
-from ...guest.protocol import RecorderSettings
-from ...results.result import Change
-from .. import hunks
-from ..causes import Leads
-from ..edits import Edit, Row, mark_shifted
-from ..recordings import leads_of
-from ..side import Function
-from .differences import Difference
-from .overlay import Overlay
-from .sources import Sources
+from ..experiment.experiment import Experiment
+from ..experiment.trial import Trial
+from ..explain import hunks
+from ..explain.causes import Leads
+from ..explain.edits import Edit, Row, mark_shifted
+from ..explain.patches.differences import Difference
+from ..explain.patches.overlay import Overlay
+from ..explain.patches.sources import Sources
+from ..explain.side import Function
+from ..guest.protocol import RecorderSettings
+from ..results.result import Change
+from .recordings import leads_of
 
 _CONTEXT = 2
 

@@ -11,6 +11,9 @@ from msgspec.structs import replace
 from ..experiment.experiment import Experiment
 from ..experiment.runs import Recording
 from ..experiment.trial import Trial
+from ..explain import advice, causes, operators, record, snapshots
+from ..explain.causes import Leads
+from ..explain.side import Side
 from ..guest.protocol import RecorderSettings
 from ..results.cause import Advice, Cause
 from ..results.labels import short
@@ -18,9 +21,6 @@ from ..results.metrics import AT_END
 from ..results.result import Change, Measurement, Point, moves_between
 from ..support import cache
 from ..support.errors import Error
-from . import advice, causes, operators, record, snapshots
-from .causes import Leads
-from .side import Side
 
 _AT_THE_END = ("residual", "uncollected")
 _VIEWER = "viewer.pickle"
@@ -138,7 +138,7 @@ def _explain(
     try:
         recordings = _record(experiment, trials, metrics)
         made = [(path.name, path.stat().st_mtime_ns) for each in recordings for path in record.files(each.folder)]
-        own_code = cache.digest_files(Path(__file__).parent)
+        own_code = cache.digest_files(Path(causes.__file__).parent), Path(__file__).read_bytes()
         key = cache.digest(own_code, about, made, [_label(trial) for trial in trials], experiment.threshold)
         saved = recordings[-1].folder / f"cause-{key}"
         cause = cache.load(saved, Cause)
