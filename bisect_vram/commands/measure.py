@@ -8,9 +8,10 @@ from collections.abc import Mapping, Sequence
 from ..envs.lock import Environment
 from ..experiment.experiment import Experiment
 from ..experiment.repros import load_repro
-from ..experiment.trial import Trial
+from ..experiment.trial import Trial, recorder_settings
 from ..investigate.cause import find_causes_of
 from ..investigate.confirm import Runs, confirm, note_widened, other_metrics
+from ..results.metrics import LEFT_BEHIND
 from ..results.options import Options
 from ..results.result import Change, Gate, Note, Point, Result
 from ..support.errors import InputError, TransientError, Unresolvable
@@ -44,11 +45,12 @@ def measure(
         environment = own_environment(experiment, env, loaded)
 
         # One at a time, so that their output does not mix.
-        first, *others = [_run(experiment, workload, environment, gated=bool(limits)) for workload in loaded]
+        explained = options.explain and len(loaded) == 1
+        first, *others = [_run(experiment, each, environment, bool(limits), explained) for each in loaded]
         changes = [change for other in others for change in _compare(experiment, first, other)]
         points = [runs.point for runs in (first, *others)]
         cause = None
-        if options.explain and not others and first.trial and points[0].used_device:
+        if explained and first.trial and points[0].used_device:
             from ..investigate.recordings import explain_point
 
             cause = explain_point(experiment, first.trial, points[0])
@@ -67,10 +69,16 @@ def measure(
         return finish(experiment, result, words, options, args)
 
 
-def _run(experiment: Experiment, workload: Workload, environment: Environment | None, gated: bool) -> Runs:
+def _run(
+    experiment: Experiment, workload: Workload, environment: Environment | None, gated: bool, explained: bool
+) -> Runs:
     """A gate that cannot run says why in its report."""
+    # The recorder empties the cache when the script ends, which would change a repeat in that process.
+    recorded = recorder_settings(workload, LEFT_BEHIND) if explained and workload.repeat == 1 else None
     try:
-        trial = Trial(workload, environment or experiment.resolve(workload), workload.name, alone=True)
+        trial = Trial(
+            workload, environment or experiment.resolve(workload), workload.name, alone=True, recorded=recorded
+        )
         trial, point = experiment.measure_mending(trial, echo=True)
     except (Unresolvable, TransientError) as error:
         if not (gated or isinstance(error, Unresolvable)):

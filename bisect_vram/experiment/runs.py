@@ -124,6 +124,7 @@ class RunTable:
             out=os.path.realpath(options.out) if options.out else "",
             may_fork=virtual and not cold and _may_fork(trial),
             cold=cold,
+            recorder=Guest("recorder", trial.recorded) if trial.recorded else None,
         )
 
     def _obtain(self, job: Job, counter: str) -> tuple[Measurement, Path]:
@@ -140,7 +141,7 @@ class RunTable:
                 for name in ("stdout", "stderr") if cached and job.echo else ():
                     with suppress(OSError):
                         progress.output((folder / f"{name}.txt").read_text(encoding="utf-8"), name == "stderr")
-                if not job.recorder:
+                if counter != "recordings":
                     progress.say(f"{job.title}: {self._summary(job, measurement)}{' (cached)' if cached else ''}")
         return self._done[key]
 

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 from msgspec.structs import asdict
 
 from ..envs.lock import Environment, Lock
+from ..guest.protocol import RecorderSettings
 from ..results.labels import short
+from ..results.metrics import LEFT_BEHIND
 from ..results.result import Measurement, Point
 from ..versions.candidate import Candidate
 from ..workloads.workload import Workload
@@ -22,6 +26,7 @@ class Trial(Struct, frozen=True):
     sample: int = 0
     control: bool = False  # it only tells packages' effects apart, and is no version under test
     alone: bool = False  # no other run will share its imports, so forking it would save nothing
+    recorded: RecorderSettings | None = None  # its one run is recorded too, so that explaining it takes no other
 
     @property
     def lock(self) -> Lock:
@@ -35,6 +40,12 @@ class Trial(Struct, frozen=True):
         if self.workload.project and name != self.workload.name:
             name = f"{self.workload.name}, {name}"
         return name + (" (control)" if self.control else " (again)" if self.sample else "")
+
+
+def recorder_settings(workload: Workload, metrics: Sequence[str] = ()) -> RecorderSettings:
+    """Peaks are always recorded, so they stay out of the settings, and a boundary's metrics share their recordings."""
+    wanted = {"residual" if metric == "growth" else metric for metric in (*metrics, *workload.metrics)}
+    return RecorderSettings(metrics=sorted(metric for metric in wanted if "@" in metric or metric in LEFT_BEHIND))
 
 
 def point_of(measurement: Measurement, workload: Workload, label: str, candidate: Candidate | None) -> Point:

@@ -10,19 +10,17 @@ from msgspec.structs import replace
 
 from ..experiment.experiment import Experiment
 from ..experiment.runs import Recording
-from ..experiment.trial import Trial
+from ..experiment.trial import Trial, recorder_settings
 from ..explain import advice, causes, operators, record, snapshots
 from ..explain.causes import Leads
 from ..explain.side import Side
-from ..guest.protocol import RecorderSettings
 from ..results.cause import Advice, Cause
 from ..results.labels import short
-from ..results.metrics import AT_END
+from ..results.metrics import AT_END, LEFT_BEHIND
 from ..results.result import Change, Measurement, Point, moves_between
 from ..support import cache
 from ..support.errors import Error
 
-_AT_THE_END = ("residual", "uncollected")
 _VIEWER = "viewer.pickle"
 
 
@@ -107,7 +105,7 @@ def _worth_explaining(point: Point, judged: Sequence[str], least: int) -> dict[s
         return {"oom": 0}
     large = {metric: size for metric, size in point.metrics.items() if size >= max(least, 1)}
     at_marks = [metric for metric in judged if "@" in metric and metric in large]
-    left = {metric: large[metric] for metric in _AT_THE_END if metric in large}
+    left = {metric: large[metric] for metric in LEFT_BEHIND if metric in large}
     if at_marks and not any(metric in judged for metric in left):
         return {at_marks[0]: large[at_marks[0]]}
     return left or {"peak": point.metrics.get("peak", 0)}
@@ -115,17 +113,12 @@ def _worth_explaining(point: Point, judged: Sequence[str], least: int) -> dict[s
 
 def record_cold(experiment: Experiment, trial: Trial) -> Measurement:
     """Make now, from a cold start, the recording that would explain a change in one of the repro's own metrics."""
-    return experiment.record(trial, _settings(trial, []), cold=True).measurement
-
-
-def _settings(trial: Trial, metrics: list[str]) -> RecorderSettings:
-    # Peaks are always recorded, so they stay out of the settings, and a boundary's metrics share their recordings.
-    wanted = {"residual" if metric == "growth" else metric for metric in (*metrics, *trial.workload.metrics)}
-    return RecorderSettings(metrics=sorted(metric for metric in wanted if "@" in metric or metric in _AT_THE_END))
+    return experiment.record(trial, recorder_settings(trial.workload), cold=True).measurement
 
 
 def _record(experiment: Experiment, trials: list[Trial], metrics: list[str]) -> list[Recording]:
-    return experiment.each(lambda trial: experiment.record(trial, _settings(trials[0], metrics)), trials)
+    settings = trials[0].recorded or recorder_settings(trials[0].workload, metrics)
+    return experiment.each(lambda trial: experiment.record(trial, settings), trials)
 
 
 def _explain(

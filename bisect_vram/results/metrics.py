@@ -10,6 +10,7 @@ PLAIN = ("peak", "reserved", "residual", "uncollected", "growth", "per_step", "p
 #: Judged where neither the command nor the repro names any.
 DEFAULT = ("peak", "residual", "per_step")
 #: Allocated at the script's last line. It is judged as a mark of the script's own is.
+LEFT_BEHIND = ("residual", "uncollected")
 AT_END = "allocated@end"
 _AT_MARK = re.compile(r"(peak|allocated|reserved|cached)@.+")
 

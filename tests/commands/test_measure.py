@@ -95,3 +95,28 @@ def test_collecting_garbage_is_not_advised_where_it_frees_nothing(torch_env, tmp
     assert result.points[0].metrics["uncollected"] == 0
     assert result.cause.split["weights"] and result.cause.split["optimizer state"]
     assert "gc.collect" not in (tmp_path / "out/report.md").read_text()
+
+
+CYCLE = """
+import torch
+class Trainer:
+    def __init__(self):
+        self.me, self.weights = self, torch.empty(100 << 20, dtype=torch.uint8, device="cuda")
+
+trainer = Trainer()
+"""
+
+
+def test_one_run_gives_the_figures_and_the_cause(torch_env, tmp_path):
+    (tmp_path / "train.py").write_text(CYCLE)
+    explained, plain = (
+        bisect_vram.measure(
+            tmp_path / "train.py", env=torch_env, options=bisect_vram.Options(device="virtual", explain=on)
+        )
+        for on in (True, False)
+    )
+    assert (explained.counts.measurements, explained.counts.recordings) == (1, 0)
+    assert (
+        explained.points[0].metrics == plain.points[0].metrics and plain.points[0].metrics["uncollected"] == 100 << 20
+    )
+    assert explained.cause.holders[0].cycle and plain.cause is None

@@ -2,7 +2,7 @@ import pickle
 
 import pytest
 from msgspec.structs import replace
-from support.explain import MIB, SCRIPTS, new_session, trial_of
+from support.explain import MIB, SCRIPTS, new_experiment, trial_of
 
 from bisect_vram.explain import causes
 from bisect_vram.investigate.recordings import explain_change
@@ -15,11 +15,11 @@ METRICS = ["allocated@evaluating", "allocated@passing", "cached@evaluating", "ca
 
 class Boundary:
     def __init__(self, env, out):
-        self.session, self.out = new_session(out=out), out
-        self.trials = [trial_of(self.session, "job.py", env, version, METRICS) for version in ("old", "new")]
+        self.experiment, self.out = new_experiment(out=out), out
+        self.trials = [trial_of(self.experiment, "job.py", env, version, METRICS) for version in ("old", "new")]
 
     def figures(self, side):
-        return self.session.record(self.trials[side], {"metrics": METRICS}).measurement.metrics
+        return self.experiment.record(self.trials[side], {"metrics": METRICS}).measurement.metrics
 
     def explain(self, metric, reverse=False, **fields):
         order = (1, 0) if reverse else (0, 1)
@@ -34,7 +34,7 @@ class Boundary:
             before_bytes=self.figures(order[0])[metric],
             after_bytes=self.figures(order[1])[metric],
         )
-        return explain_change(self.session, replace(change, **fields), before, after)
+        return explain_change(self.experiment, replace(change, **fields), before, after)
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +47,7 @@ def changed(hunk):
 
 
 def test_recording_does_not_move_the_figures(boundary):
-    (point,) = boundary.session.measure(boundary.trials[1:])
+    (point,) = boundary.experiment.measure(boundary.trials[1:])
     assert {metric: boundary.figures(1)[metric] for metric in point.metrics} == point.metrics
 
 
@@ -112,11 +112,11 @@ def test_reserved_memory_is_traced_to_the_function_that_grew(boundary):
 
 def test_metrics_share_their_recordings_and_a_cause_is_computed_once(boundary, monkeypatch):
     first = boundary.explain("residual")
-    recordings = boundary.session.result("run").counts.recordings
+    recordings = boundary.experiment.result("run").counts.recordings
     boundary.explain("peak")
     monkeypatch.setattr(causes, "of_change", None)
     assert boundary.explain("residual") == first
-    assert boundary.session.result("run").counts.recordings == recordings
+    assert boundary.experiment.result("run").counts.recordings == recordings
 
 
 def test_a_difference_that_the_recordings_lack_gets_no_cause(boundary):
@@ -128,7 +128,7 @@ def test_a_difference_that_the_recordings_lack_gets_no_cause(boundary):
 def test_snapshots_have_the_viewers_shape_and_no_local_path(boundary):
     names = boundary.explain("peak").snapshots
     assert len(set(names)) == 2
-    data = boundary.session.logs[names[1]].read_bytes()
+    data = boundary.experiment.logs[names[1]].read_bytes()
     snapshot = pickle.loads(data)
     allocations = [event for event in snapshot["device_traces"][0] if event["action"] == "alloc"]
     assert allocations[0]["size"] == 64 * MIB
@@ -139,7 +139,7 @@ def test_snapshots_have_the_viewers_shape_and_no_local_path(boundary):
 
 def test_redaction_leaves_out_snapshots_and_source(boundary, tmp_path, monkeypatch):
     monkeypatch.setattr(
-        boundary.session, "options", replace(boundary.session.options, out=tmp_path, redact_source=True)
+        boundary.experiment, "options", replace(boundary.experiment.options, out=tmp_path, redact_source=True)
     )
     cause = boundary.explain("peak")
     assert cause.sites and not cause.hunks and not cause.snapshots

@@ -1,5 +1,5 @@
 import pytest
-from support.explain import MIB, new_session, trial_of
+from support.explain import MIB, new_experiment, trial_of
 
 from bisect_vram.explain import record
 from bisect_vram.investigate.recordings import explain_change, explain_point
@@ -11,10 +11,10 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def exhausted(torch_env):
-    session = new_session(capacity=8 * GIB)
-    trial = trial_of(session, "exhaust.py", torch_env)
-    cause = explain_point(session, trial, Point(repro="exhaust", label="", status="oom"))
-    return cause, session.record(trial, {"metrics": ["residual"]})
+    experiment = new_experiment(capacity=8 * GIB)
+    trial = trial_of(experiment, "exhaust.py", torch_env)
+    cause = explain_point(experiment, trial, Point(repro="exhaust", label="", status="oom"))
+    return cause, experiment.record(trial, {"metrics": ["residual"]})
 
 
 def test_out_of_memory_gives_the_request_the_totals_and_the_call_site(exhausted):
@@ -28,15 +28,19 @@ def test_out_of_memory_gives_the_request_the_totals_and_the_call_site(exhausted)
 
 
 def test_an_error_that_a_worker_caught_has_a_cause(torch_env):
-    session = new_session(capacity=8 * GIB)
-    cause = explain_point(session, trial_of(session, "worker.py", torch_env), Point(repro="w", label="", status="oom"))
+    experiment = new_experiment(capacity=8 * GIB)
+    cause = explain_point(
+        experiment, trial_of(experiment, "worker.py", torch_env), Point(repro="w", label="", status="oom")
+    )
     assert (cause.oom.requested, cause.oom.stack[0].name) == (3 * GIB, "fill")
     assert (cause.holders[0].name, cause.holders[0].bytes) == ("kept in fill", 6 * GIB)
 
 
 def test_a_terminated_worker_has_a_cause(torch_env):
-    session = new_session()
-    cause = explain_point(session, trial_of(session, "worker.py", torch_env), Point(repro="w", label="", status="ok"))
+    experiment = new_experiment()
+    cause = explain_point(
+        experiment, trial_of(experiment, "worker.py", torch_env), Point(repro="w", label="", status="ok")
+    )
     assert (cause.sites[0].function, cause.sites[0].after_bytes) == ("fill", 9 * GIB)
 
 
@@ -52,8 +56,8 @@ def test_a_peak_is_kept_though_the_history_has_moved_on(exhausted):
 )
 def test_a_failed_recording_says_so_and_keeps_the_tested_pin(torch_env, tmp_path, source, reason):
     (tmp_path / "script.py").write_text(source)
-    session = new_session()
-    trial = trial_of(session, tmp_path / "script.py", torch_env, "old")
+    experiment = new_experiment()
+    trial = trial_of(experiment, tmp_path / "script.py", torch_env, "old")
     change = Change(
         repro="script",
         package="fit",
@@ -64,6 +68,6 @@ def test_a_failed_recording_says_so_and_keeps_the_tested_pin(torch_env, tmp_path
         before_bytes=MIB,
         after_bytes=9 * MIB,
     )
-    cause = explain_change(session, change, trial, trial)
+    cause = explain_change(experiment, change, trial, trial)
     assert not cause.found and reason in cause.summary
     assert [(each.text, each.saved_bytes) for each in cause.advice] == [("Pin `fit==1.0`.", 8 * MIB)]

@@ -1,5 +1,5 @@
 import pytest
-from support.explain import MIB, SCRIPTS, new_session, trial_of
+from support.explain import MIB, SCRIPTS, new_experiment, trial_of
 
 from bisect_vram.explain import holders
 from bisect_vram.investigate.recordings import explain_point
@@ -10,11 +10,11 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def cause(torch_env):
-    session = new_session()
+    experiment = new_experiment()
     point = Point(repro="leaks", label="", status="ok", metrics={"residual": 340 * MIB, "uncollected": 50 * MIB})
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(holders, "_MOST_HOLDERS", 20)
-        return explain_point(session, trial_of(session, "leaks.py", torch_env), point)
+        return explain_point(experiment, trial_of(experiment, "leaks.py", torch_env), point)
 
 
 def holder(cause, mib):

@@ -1,7 +1,7 @@
 """Leaks by the step, peaks between marks, layers and the split of a peak, from one pair of recordings."""
 
 import pytest
-from support.explain import MIB, new_session, trial_of
+from support.explain import MIB, new_experiment, trial_of
 
 from bisect_vram.explain import record
 from bisect_vram.investigate.recordings import explain_change, explain_point
@@ -12,17 +12,17 @@ pytestmark = pytest.mark.slow
 METRICS = ["allocated@step", "peak@step"]
 
 
-def explain(session, trials, metric, package="fit", settings=None):
-    before, after = (session.record(trial, settings or {"metrics": METRICS}).measurement.metrics for trial in trials)
+def explain(experiment, trials, metric, package="fit", settings=None):
+    before, after = (experiment.record(trial, settings or {"metrics": METRICS}).measurement.metrics for trial in trials)
     sides = {"before": "old", "after": "new", "before_bytes": before[metric], "after_bytes": after[metric]}
     change = Change(repro="script", package=package, metric=metric, direction="regression", **sides)
-    return explain_change(session, change, *trials)
+    return explain_change(experiment, change, *trials)
 
 
 @pytest.fixture(scope="module")
 def pair(torch_env):
-    session = new_session()
-    return session, [trial_of(session, "training.py", torch_env, version, METRICS) for version in ("old", "new")]
+    experiment = new_experiment()
+    return experiment, [trial_of(experiment, "training.py", torch_env, version, METRICS) for version in ("old", "new")]
 
 
 def test_a_leak_is_named_by_the_link_that_grows(pair):
@@ -55,9 +55,9 @@ def test_weights_belong_to_their_layer_and_not_to_its_loader(pair):
 
 
 def test_weights_that_only_changed_layers_are_not_the_cause(torch_env):
-    session = new_session()
-    trials = [trial_of(session, "stacking.py", torch_env, version, ["peak"]) for version in ("old", "new")]
-    cause = explain(session, trials, "peak", settings={"metrics": ["peak"]})
+    experiment = new_experiment()
+    trials = [trial_of(experiment, "stacking.py", torch_env, version, ["peak"]) for version in ("old", "new")]
+    cause = explain(experiment, trials, "peak", settings={"metrics": ["peak"]})
     moved = [(site.function, (site.after_bytes - site.before_bytes) // MIB) for site in cause.sites]
     assert moved == [("gather", 8), ("Stacked", 28), ("Expert", -28)]
     assert "`gather`" in cause.summary
@@ -69,14 +69,14 @@ def test_the_peak_between_marks_is_explained_though_loading_is_higher(pair):
     assert "grows by 2.0 MiB each step" in cause.summary
 
 
-def measured(session, trial, **metrics):
+def measured(experiment, trial, **metrics):
     point = Point(repro="training", label="", status="ok", metrics=metrics)
-    return explain_point(session, trial, point)
+    return explain_point(experiment, trial, point)
 
 
 def test_a_healthy_run_has_its_peak_split(pair):
-    session, trials = pair
-    cause = measured(session, trials[0], peak=402 * MIB)
+    experiment, trials = pair
+    cause = measured(experiment, trials[0], peak=402 * MIB)
     assert cause.healthy and not cause.growing
     assert cause.split == {
         "weights": 2 * MIB,
@@ -88,23 +88,23 @@ def test_a_healthy_run_has_its_peak_split(pair):
 
 
 def test_measure_names_a_leak_beside_the_split(pair):
-    session, trials = pair
-    cause = measured(session, trials[1], per_step=2 * MIB)
+    experiment, trials = pair
+    cause = measured(experiment, trials[1], per_step=2 * MIB)
     assert cause.summary.startswith("Memory grows by 2.0 MiB each step") and not cause.healthy
     assert cause.split["weights"] == 32 * MIB
 
 
 def test_a_copied_module_has_weights_too(pair):
-    session, trials = pair
-    (recorded,) = record.read_all(session.record(trials[1], {"metrics": METRICS}).folder).values()
+    experiment, trials = pair
+    (recorded,) = record.read_all(experiment.record(trials[1], {"metrics": METRICS}).folder).values()
     groups = recorded.moments["peak@step"].groups
     assert [(each.kind, each.bytes) for each in groups if each.layer] == [("parameters", 32 * MIB)]
 
 
 def test_a_change_in_torch_gives_the_operator_dtype_and_sizes(torch_env):
-    session = new_session()
-    trials = [trial_of(session, "attention.py", torch_env, version, ["peak"]) for version in ("old", "new")]
-    cause = explain(session, trials, "peak", "torch", {"metrics": []})
+    experiment = new_experiment()
+    trials = [trial_of(experiment, "attention.py", torch_env, version, ["peak"]) for version in ("old", "new")]
+    cause = explain(experiment, trials, "peak", "torch", {"metrics": []})
     before, after = cause.sites[0].before_blocks[0], cause.sites[0].after_blocks[0]
     assert (before.tensors, after.tensors) == (["float16 [1, 4096, 4096]"], ["float32 [1, 4096, 4096]"])
     assert (after.function, after.size) == ("scaled_dot_product_attention", 64 * MIB)

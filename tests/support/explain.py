@@ -14,7 +14,7 @@ SCRIPTS = Path(__file__).parents[1] / "explain" / "scripts"
 MIB = 1 << 20
 
 
-def new_session(**options):
+def new_experiment(**options):
     return Experiment(Options(device="virtual:a100", **options))
 
 

@@ -1,4 +1,4 @@
-"""Records why memory is used, in a run whose figures can only confirm another's.
+"""Records why memory is used, without changing how much.
 
 Each process that uses the device writes a ``RECORD_FILE`` and a ``SNAPSHOT_FILE``; ``explain.record`` describes them.
 """
