@@ -24,9 +24,10 @@ PROJECT_LOCKS = ("pdm.lock", "poetry.lock", "uv.lock")
 #: What an installer takes by default. Where two give a package different versions, the later wins.
 _USUAL = ("requirements.txt", "Pipfile.lock", "pylock.toml", *PROJECT_LOCKS)
 _OTHERS = re.compile(
-    r"[^/]*(requirements|constraints)[^/]*\.(txt|in|lock)|requirements/[^/]+\.(txt|in)|pylock\.[^/]+\.toml"
-    r"|environment\.ya?ml"
+    r"[^/]*(requirements|reqs|constraints)[^/]*\.(txt|in|lock)|(requirements|reqs|constraints)/.+\.(txt|in)"
+    r"|pylock\.[^/]+\.toml|([^/]*[-_.])?(environment|env|conda)([-_.][^/]*)?\.ya?ml"
 )
+_CONDA = re.compile(r"(?m)^dependencies:")
 _INCLUDE = re.compile(r"""(?m)^[\s-]*(?:-r|-c|--requirement|--constraint)[ \t=]*["']?([^#\n"']+)""")
 _ARCHIVES = (".whl", ".tar.gz", ".zip")
 
@@ -50,7 +51,8 @@ def find(tree: trees.Tree, folders: Iterable[str]) -> tuple[list[str], list[str]
 
 def is_listing(name: str) -> bool:
     parts = name.split("/")
-    return parts[-1] in _USUAL or any(_OTHERS.fullmatch("/".join(parts[-count:])) for count in (1, 2))
+    endings = ("/".join(parts[start:]) for start in range(len(parts)))
+    return parts[-1] in _USUAL or any(map(_OTHERS.fullmatch, endings))
 
 
 def with_includes(store: Store, tree: trees.Tree, name: str) -> trees.Tree:
@@ -77,6 +79,8 @@ def _text(store: Store, tree: trees.Tree, name: str) -> str:
 
 def read(store: Store, tree: trees.Tree, name: str, project: str, top: Path, title: str, python: str | None) -> Stated:
     """Local paths in the answer are as they would be in a checkout at ``top``. Messages call the commit ``title``."""
+    if name.endswith((".yml", ".yaml")) and not _CONDA.search(trees.text(store, tree, name)):
+        return Stated(source=f"{title}:{name}")  # Training settings have such names too.
     packaging = {file: entry for file, entry in tree.items() if posixpath.basename(file) in PACKAGING_FILES}
     copy = trees.extract(store, packaging | with_includes(store, tree, name)).resolve()
     beside = posixpath.dirname(name)

@@ -1,0 +1,63 @@
+"""``compare`` sees a move of a package, or of Python, in whichever file a project states it.
+
+``dep`` takes 0 MiB in 1.1, and 800 from 1.2.
+"""
+
+import sys
+from datetime import timedelta
+
+import pytest
+from support.checkouts import project
+from support.versions import START, pyproject
+
+import bisect_vram
+from bisect_vram import Options, exit_code
+from bisect_vram.envs import pythons
+
+CORE = "src/core/__init__.py"
+PROJECT = pyproject("core", requires=["dep"])
+OURS = "{}.{}".format(*sys.version_info)
+
+
+@pytest.fixture(autouse=True)
+def index(stated):
+    earlier = START - timedelta(days=9)
+    for name, version in (("torch", "2.4.0"), ("numpy", "1.26.0"), ("setuptools", "70.0")):
+        stated.add(name, version, date=earlier)
+    for version, size in {"1.1": 0, "1.2": 800, "1.3": 800}.items():
+        stated.add("dep", version, {"dep.py": f"MIB = {size}"}, date=earlier)
+
+
+def blamed(folder, before, after):
+    repo = project(folder, files={CORE: "import dep\nMIB = 100 + dep.MIB\n", "pyproject.toml": PROJECT, **before})
+    repo.branch("change")
+    repo.commit("Change", after)
+    options = Options(device="virtual", explain=False)
+    result = bisect_vram.compare("main", "change", "repro/", repo=str(repo), options=options)
+    return exit_code(result), [change.also_moved for change in result.changes]
+
+
+def conda(*lines):
+    return "name: train\ndependencies:\n" + "".join(f"  - {line}\n" for line in lines)
+
+
+#: By file: its text, in which VERSION stands for that of ``dep``.
+FILES = {
+    "pdm.lock": '[metadata]\ngroups = ["default"]\n\n[[package]]\nname = "dep"\nversion = "VERSION"\n',
+    "environment.yml": conda("pip:\n    - dep==VERSION"),
+    "environment-gpu.yml": conda("pip:\n    - dep==VERSION"),
+    "conda.yaml": conda("pip:\n    - dep==VERSION"),
+    "requirements/train/gpu.txt": "dep==VERSION\n",
+    "reqs.txt": "dep==VERSION\n",
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_moved_dependency_is_named(tmp_path, name):
+    before, after = ({name: FILES[name].replace("VERSION", version)} for version in ("1.1", "1.2"))
+    assert blamed(tmp_path / "work", before, after) == (1, [{"dep": ("1.1", "1.2")}])
+
+
+def test_settings_that_are_named_like_a_conda_file_give_no_versions(tmp_path):
+    before, after = ({"configs/env.yaml": f"version: {number}\nnote: dep==7.{number}\n"} for number in (1, 2))
+    assert blamed(tmp_path / "work", before, after) == (0, [])
