@@ -179,16 +179,21 @@ class _Reader:
             return
         name, operator, version, build, bounds = spec.groups("")
         self.into.described = True
+        series = f"=={version.rstrip('.*')}.*" if version else bounds
         if version and (build or not wishes or operator == "==" or re.fullmatch(r"\d+\.\d+\.[^*]+", version)):
             self._conda(name, version, build)
         elif real_name(name) in {*WELL_KNOWN, "python"}:
-            self._requirement(name + (f"=={version.rstrip('.*')}.*" if version else bounds))
+            self._requirement(name + series)
+        elif series:
+            self.into.conda_only.append(name + series)
 
     def _conda(self, name: str, version: str, build: str) -> None:
         """conda also lists C libraries, whose names mean something else, or nothing, to pip."""
         from_pip = build.lower().startswith("pypi")
         if from_pip or "py" in build.lower() or real_name(name) in {*WELL_KNOWN, "python"}:
             self.into.version(name, version, conda=not from_pip)
+        else:
+            self.into.conda_only.append(f"{name}=={version}")
 
     def _row(self, line: str) -> bool:
         row = _ROW.fullmatch(line)

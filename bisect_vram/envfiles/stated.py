@@ -47,6 +47,7 @@ class Stated(Struct, kw_only=True, frozen=True):
     packages: dict[str, str] = {}  # normalised name to exact version
     requirements: list[str] = []  # PEP 508 lines that are not exact pins
     constraints: list[str] = []  # from ``-c`` files: they hold for a package that something else asks for
+    conda_only: list[str] = []  # PEP 508 lines for conda's packages whose names may mean something else to pip
     local: list[str] = []  # projects and wheels on this disk: a path with any extras, or ``NAME @ file:...``
     unclear: dict[str, str] = {}  # packages with no single release, each with a sentence that says why
     inventory: bool = False  # it lists what happened to be installed, not what the script needs
@@ -70,7 +71,12 @@ class Stated(Struct, kw_only=True, frozen=True):
 
 
 class NoVersions(InputError):
-    """A file names no package."""
+    """A file names no package to install. ``stated`` is what else it says."""
+
+    def __init__(self, stated: Stated) -> None:
+        hint = "Give the output of `pip freeze`, a requirements or lock file, or the path of a virtual environment."
+        super().__init__(f"{stated.source} states no package versions", hint)
+        self.stated = stated
 
 
 class Gatherer:
@@ -79,6 +85,7 @@ class Gatherer:
     def __init__(self, path: Path, takes_local: bool = False, folders: Sequence[Path] = ()) -> None:
         self.path, self._takes_local, self._folders = path, takes_local, folders
         self.constraints: list[str] = []
+        self.conda_only: list[str] = []
         self.is_lock = False
         self._local: list[str] = []
         self.where = str(path)  # Readers keep this at the line being read.
@@ -228,10 +235,7 @@ class Gatherer:
             self.skip("Several Pythons are named, so none is used", " and ".join(sorted(self._pythons)))
         is_empty = not (packages or lines or unclear or self._local or self.constraints)
         if is_empty and (self.described or self._skipped):
-            raise NoVersions(
-                f"{self.path} states no package versions",
-                "Give the output of `pip freeze`, a requirements or lock file, or the path of a virtual environment.",
-            )
+            raise NoVersions(Stated(source=str(self.path), python=self.python, conda_only=self.conda_only))
         if is_empty:
             self.skip("It adds nothing", "no package is named")
 
@@ -245,6 +249,7 @@ class Gatherer:
             packages=dict(sorted(packages.items())),
             requirements=sorted(set(map(str, lines))),
             constraints=self.constraints,
+            conda_only=self.conda_only,
             local=self._local,
             is_lock=self.is_lock,
             unclear=unclear,

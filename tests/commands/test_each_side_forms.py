@@ -48,6 +48,8 @@ FILES = {
     "environment-gpu.yml": conda("pip:\n    - dep==VERSION"),
     "conda.yaml": conda("pip:\n    - dep==VERSION"),
     "requirements/train/gpu.txt": "dep==VERSION\n",
+    "environment.yaml": conda("dep=VERSION", "numpy", "setuptools-scm=0.0.1"),
+    "env.yml": conda("conda-forge::dep==VERSION"),
     "reqs.txt": "dep==VERSION\n",
 }
 

@@ -95,8 +95,8 @@ def read(store: Store, tree: trees.Tree, name: str, project: str, top: Path, tit
         # A path that leads out of the repository is found only from the user's checkout.
         folders = [copy / project, top / beside, top / project]
         stated = read_environment(copy / name, local=True, folders=folders, python=python)
-    except NoVersions:
-        stated = Stated(source=name)
+    except NoVersions as nothing:
+        stated = nothing.stated
     except InputError as error:
         raise InputError(named(str(error)), error.hint) from None
     return replace(

@@ -179,6 +179,7 @@ class _Reader:
                 self.locked[name_of(line)] = version
             elif line.specifier:
                 self.constraints.append(f"{line.name}{line.specifier}")
+        self._hold_if_moved(stated.conda_only)
         local = [self._named(text) for text in stated.local]
         self.on_hand |= {name_of(Requirement(line)): line for line in local}
         if not installs:
@@ -187,6 +188,17 @@ class _Reader:
         if stated.inventory:  # Of a whole environment: what the repro needs, and what the change moves.
             lines = [line.name for line in map(Requirement, lines) if name_of(line) in self.plan.moved]
         self.install = layered(self.install, lines, list(filter(None, map(self._placed, local))))
+
+    def _hold_if_moved(self, lines: Iterable[str]) -> None:
+        """For versions that an installer may be unable to meet. That risk is taken only for what the change moves."""
+        for line in _applying(lines):
+            self._say([str(line)])
+            if name_of(line) not in self.plan.moved:
+                continue
+            if version := line.url or exact_version(line):
+                self.locked[name_of(line)] = version
+            elif line.specifier:
+                self.constraints.append(f"{line.name}{line.specifier}")
 
     def _take_optional(self, group: str, line: str) -> None:
         """The change moved it, so it holds wherever the package is installed. uv installs ``dev`` by default."""
