@@ -4,6 +4,7 @@
 """
 
 import sys
+from contextlib import suppress
 from datetime import timedelta
 
 import pytest
@@ -63,3 +64,26 @@ def test_a_moved_dependency_is_named(tmp_path, name):
 def test_settings_that_are_named_like_a_conda_file_give_no_versions(tmp_path):
     before, after = ({"configs/env.yaml": f"version: {number}\nnote: dep==7.{number}\n"} for number in (1, 2))
     assert blamed(tmp_path / "work", before, after) == (0, [])
+
+
+@pytest.fixture
+def another_python():
+    for version in ("3.12", "3.11", "3.10", "3.13"):
+        with suppress(pythons.NoInterpreter):
+            if version != OURS and pythons.find(version):
+                return version
+    pytest.skip("only one Python is installed")
+
+
+@pytest.mark.parametrize(
+    "name, text",
+    [
+        (".python-version", "VERSION\n"),
+        (".python-version", "# not 3.9\nVERSION\n"),
+        ("env.yml", conda("python=VERSION")),
+    ],
+)
+def test_a_python_that_the_change_first_states_is_not_the_bases(tmp_path, another_python, name, text):
+    before = {CORE: f"import sys\nMIB = 900 if sys.version.startswith('{another_python}.') else 100\n"}
+    code, [moved] = blamed(tmp_path / "work", before, {name: text.replace("VERSION", another_python)})
+    assert (code, moved["python"][1]) == (1, another_python)

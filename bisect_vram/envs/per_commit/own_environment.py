@@ -39,7 +39,7 @@ def wanted(
         return side.repro, requested, hold
     other = side_of(workload, held, options)
     touched = side.differs_from(other)
-    other_python = requested.python not in (None, other.requested.python)
+    other_python = requested.python != other.requested.python
     if not (touched or other_python):
         return side.repro, requested, hold
     kept = {

@@ -40,6 +40,7 @@ from .repros import repro_at
 _LEFT_OUT = re.compile(r"not applied|not understood|left out")
 #: A project in such a folder is a sample, whatever its name.
 _SAMPLES = re.compile(r"(^|/)(tests?|docs?|examples?|fixtures|templates?)/")
+_PYTHON = re.compile(r"(?m)^[^#\n]*?(3\.\d+)")
 
 
 class Side(Struct, kw_only=True, frozen=True):
@@ -217,8 +218,8 @@ class _Reader:
 
     def _python_file(self) -> str | None:
         for name in (posixpath.normpath(f"{self.folder}/.python-version"), ".python-version"):
-            if name in self.tree and (found := re.search(r"3\.\d+", trees.text(self.store, self.tree, name))):
-                return found[0]
+            if name in self.tree and (found := _PYTHON.search(trees.text(self.store, self.tree, name))):
+                return found[1]
         return None
 
     # Projects and wheels in the repository
