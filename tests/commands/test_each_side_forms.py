@@ -51,6 +51,8 @@ FILES = {
     "requirements/train/gpu.txt": "dep==VERSION\n",
     "environment.yaml": conda("dep=VERSION", "numpy", "setuptools-scm=0.0.1"),
     "env.yml": conda("conda-forge::dep==VERSION"),
+    "pyproject.toml": PROJECT + '[tool.uv]\noverride-dependencies = ["dep==VERSION"]\n',
+    "uv.toml": 'constraint-dependencies = ["dep==VERSION"]\n',
     "reqs.txt": "dep==VERSION\n",
 }
 

@@ -328,11 +328,8 @@ class _Reader:
     def _read_sources(self, folder: str) -> dict[str, Any]:
         """Take in where a folder's pyproject.toml has uv get packages from, and return all of that file."""
         file = posixpath.normpath(f"{folder}/pyproject.toml")
-        try:
-            settings = parse_toml(trees.text(self.store, self.tree, file)) if file in self.tree else {}
-        except ValueError as error:
-            raise InputError(f"{short(self.commit)}:{file} is not valid TOML: {error}") from None
-        uv = _table(settings, "tool", "uv")
+        settings = self._toml(file)
+        uv = _table(settings, "tool", "uv") | self._toml(posixpath.normpath(f"{folder}/uv.toml"))
         for key, source in _table(uv, "sources").items():
             name = canonicalize_name(key)
             source = source[0] if isinstance(source, list) and source else source
@@ -351,7 +348,14 @@ class _Reader:
         for line in _applying(uv.get("constraint-dependencies", [])):
             self._say([str(line)])
             self.constraints.append(str(line))
+        self._hold_if_moved(uv.get("override-dependencies", []))
         return settings
+
+    def _toml(self, file: str) -> dict[str, Any]:
+        try:
+            return parse_toml(trees.text(self.store, self.tree, file)) if file in self.tree else {}
+        except ValueError as error:
+            raise InputError(f"{short(self.commit)}:{file} is not valid TOML: {error}") from None
 
 
 def _url(source: dict[str, Any]) -> str | None:
