@@ -163,9 +163,9 @@ class _Reader:
     def _conda_row(self, line: str) -> bool:
         row, spec = _ROW.fullmatch(line), _CONDA_SPEC.fullmatch(line)
         if file := _CONDA_FILE.fullmatch(line):
-            self._conda(*file.groups())
+            self.into.from_conda(*file.groups())
         elif row and (columns := _CONDA_COLUMNS.fullmatch(row[3])) and ("_" in columns[1] or "build" in self.header):
-            self._conda(row[1], row[2], columns[1])
+            self.into.from_conda(row[1], row[2], columns[1])
         elif spec and spec[4]:
             self._conda_spec(line, wishes=False)
         else:
@@ -181,19 +181,11 @@ class _Reader:
         self.into.described = True
         series = f"=={version.rstrip('.*')}.*" if version else bounds
         if version and (build or not wishes or operator == "==" or re.fullmatch(r"\d+\.\d+\.[^*]+", version)):
-            self._conda(name, version, build)
+            self.into.from_conda(name, version, build)
         elif real_name(name) in {*WELL_KNOWN, "python"}:
             self._requirement(name + series)
         elif series:
             self.into.conda_only.append(name + series)
-
-    def _conda(self, name: str, version: str, build: str) -> None:
-        """conda also lists C libraries, whose names mean something else, or nothing, to pip."""
-        from_pip = build.lower().startswith("pypi")
-        if from_pip or "py" in build.lower() or real_name(name) in {*WELL_KNOWN, "python"}:
-            self.into.version(name, version, conda=not from_pip)
-        else:
-            self.into.conda_only.append(f"{name}=={version}")
 
     def _row(self, line: str) -> bool:
         row = _ROW.fullmatch(line)

@@ -1,4 +1,4 @@
-"""Files that tools write in TOML or JSON: uv.lock, pylock.toml, poetry.lock, pyproject.toml, Pipfile.lock, lists."""
+"""The files of uv, pip, Poetry, PDM, Pipenv, Pixi and conda-lock that are not made of requirement lines."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import json
 import re
 import sys
 from typing import Any
-from urllib.parse import parse_qs
+from urllib.parse import parse_qs, unquote
 
 from packaging.markers import Marker
 from packaging.requirements import Requirement
@@ -20,13 +20,22 @@ from .stated import Gatherer, real_name
 _TOML = re.compile(r"^[ \t]*(\[\[packages?\]\]|\[project\]|lock-version\s*=)", re.MULTILINE)
 _TOML_START = re.compile(r"^[ \t]*(\[+[\w.-]+\]+[ \t]*$|[\w-]+ *= *[\d\"'\[])", re.MULTILINE)
 _JSON = re.compile(r'^[ \t]*(\[\s*\{|\{\s*")', re.MULTILINE)
+#: The tables in which Pipenv and Pixi give ranges by name.
+_MANIFESTS = {"Pipfile": ("packages", "dev-packages"), "pixi.toml": ("dependencies", "pypi-dependencies")}
+_CONDA_LOCK = re.compile(r"^(?:- conda|  manager): ", re.MULTILINE)  # pixi.lock and conda-lock.yml
+_CONDA_FILE = re.compile(r"/(?:linux-64|noarch)/([\w.-]+)-(\d[^-/\s]*)-([^-/\s]+)\.(?:conda|tar\.bz2)\b")
+_PYPI_FILE = re.compile(r"/([\w.-]+?)-(\d[^-/\s]*)(?:-[^/\s]*(?:any|linux[^/\s]*x86_64)\.whl|\.tar\.gz)\b")
 
 
 def read(text: str, into: Gatherer) -> bool:
     """Whether the text is in one of these formats. A title or a Markdown fence around it is passed over."""
     text = re.sub(r"(?m)^```.*", "", text)
     try:
-        if _TOML.search(text) and (start := _TOML_START.search(text)):
+        if into.path.name in _MANIFESTS:
+            _manifest(parse_toml(text), into)
+        elif _CONDA_LOCK.search(text):
+            _conda_lock(text, into)
+        elif _TOML.search(text) and (start := _TOML_START.search(text)):
             _toml(parse_toml("\n" * text.count("\n", 0, start.start()) + text[start.start() :]), into)
         elif (start := _JSON.search(text)) and text.count("\n", 0, start.start()) < 5:
             _json(json.JSONDecoder().raw_decode(text, start.start(1))[0], into)
@@ -51,6 +60,33 @@ def _toml(table: dict[str, Any], into: Gatherer) -> None:
         markers = _markers(package)
         if not markers or any(into.applies(Marker(marker)) for marker in markers):
             _locked(package, into)
+
+
+def _manifest(table: dict[str, Any], into: Gatherer) -> None:
+    into.described = True
+    for group in [table, *table.get("feature", {}).values()]:
+        for key in _MANIFESTS[into.path.name]:
+            for name, entry in group.get(key, {}).items():
+                wanted = entry if isinstance(entry, str) else entry.get("version", "*")
+                if "git" in entry and isinstance(entry, dict):
+                    revision = "".join(f"@{entry[each]}" for each in ("ref", "rev", "tag", "branch") if each in entry)
+                    wanted = f" @ git+{entry['git'].removeprefix('git+')}{revision}"
+                elif bare := re.fullmatch(r"=?(\d[\w.]*?)(?:\.?\*)?", wanted):
+                    wanted = f"=={bare[1]}.*"
+                line = name + wanted.removeprefix("*")
+                if key == "dependencies" and real_name(name) not in {*WELL_KNOWN, "python"}:
+                    into.conda_only.append(line)
+                else:
+                    into.requirement(Requirement(line))
+
+
+def _conda_lock(text: str, into: Gatherer) -> None:
+    """The address of each file gives its package, its version and its platform."""
+    into.described = into.is_lock = True
+    for name, version, build in _CONDA_FILE.findall(text):
+        into.from_conda(name, version, build)
+    for name, version in _PYPI_FILE.findall(text):
+        into.version(name, unquote(version), pinned=True)
 
 
 def _markers(package: dict[str, Any]) -> list[str]:
@@ -111,12 +147,13 @@ def _json(document: Any, into: Gatherer) -> None:
     if isinstance(document, dict) and "_meta" in document:
         into.version("python", document["_meta"].get("requires", {}).get("python_version", ""))
         into.is_lock = True
-        for name, entry in document["default"].items():
+        entries = document.get("develop", {}) | document["default"]
+        for name, entry in entries.items():
             if "git" in entry:
                 into.requirement(Requirement(f"{name} @ git+{entry['git'].removeprefix('git+')}@{entry['ref']}"))
             elif path := entry.get("path") or entry.get("file"):
                 into.take_local(path, into.path.parent, name)
-        document = {name: entry["version"] for name, entry in document["default"].items() if "version" in entry}
+        document = {name: entry["version"] for name, entry in entries.items() if "version" in entry}
     elif isinstance(document, dict) and "installed" in document:
         into.version("python", document.get("environment", {}).get("python_version", ""))
         document = [entry["metadata"] for entry in document["installed"]]

@@ -128,6 +128,14 @@ class Gatherer:
                 self.skip("The build tag is not used", f"{name} {text}")
             self._exact[name].setdefault(public, self.where)
 
+    def from_conda(self, name: str, version: str, build: str) -> None:
+        """conda also lists C libraries, whose names mean something else, or nothing, to pip."""
+        from_pip = build.lower().startswith("pypi")
+        if from_pip or "py" in build.lower() or real_name(name) in {*WELL_KNOWN, "python"}:
+            self.version(name, version, conda=not from_pip)
+        else:
+            self.conda_only.append(f"{name}=={version}")
+
     def vague(self, name: str, text: str, why: str) -> None:
         numbers = re.fullmatch(r"v?([\d.]*?)(?:\.[x*]|\+)?|[a-z ]+", text.lower())
         stem = text if numbers is None else numbers[1] or ""

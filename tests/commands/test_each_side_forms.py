@@ -53,6 +53,17 @@ FILES = {
     "env.yml": conda("conda-forge::dep==VERSION"),
     "pyproject.toml": PROJECT + '[tool.uv]\noverride-dependencies = ["dep==VERSION"]\n',
     "uv.toml": 'constraint-dependencies = ["dep==VERSION"]\n',
+    "Pipfile": '[packages]\nnumpy = "*"\ndep = { version = "==VERSION" }\n',
+    "Pipfile.lock": '{"_meta": {}, "default": {}, "develop": {"dep": {"version": "==VERSION"}}}',
+    "pixi.toml": '[dependencies]\nffmpeg = "6.*"\ndep = "VERSION.*"\n',
+    "pixi.lock": (
+        "version: 6\npackages:\n- conda: https://example.invalid/osx-arm64/dep-0.9-py311_0.conda\n"
+        "- pypi: https://example.invalid/dep-VERSION-py3-none-any.whl\n"
+    ),
+    "conda-lock.yml": (
+        "version: 1\npackage:\n- name: dep\n  manager: conda\n"
+        "  url: https://example.invalid/noarch/dep-VERSION-pyhd8ed1ab_0.conda\n"
+    ),
     "reqs.txt": "dep==VERSION\n",
 }
 

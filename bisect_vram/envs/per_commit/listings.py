@@ -25,9 +25,9 @@ PROJECT_LOCKS = ("pdm.lock", "poetry.lock", "uv.lock")
 _USUAL = ("requirements.txt", "Pipfile.lock", "pylock.toml", *PROJECT_LOCKS)
 _OTHERS = re.compile(
     r"[^/]*(requirements|reqs|constraints)[^/]*\.(txt|in|lock)|(requirements|reqs|constraints)/.+\.(txt|in)"
-    r"|pylock\.[^/]+\.toml|([^/]*[-_.])?(environment|env|conda)([-_.][^/]*)?\.ya?ml"
+    r"|([^/]*[-_.])?(environment|env|conda)([-_.][^/]*)?\.ya?ml|pylock\.[^/]+\.toml|Pipfile|pixi\.(toml|lock)"
 )
-_CONDA = re.compile(r"(?m)^dependencies:")
+_CONDA = re.compile(r"(?m)^(dependencies|package):")
 _INCLUDE = re.compile(r"""(?m)^[\s-]*(?:-r|-c|--requirement|--constraint)[ \t=]*["']?([^#\n"']+)""")
 _ARCHIVES = (".whl", ".tar.gz", ".zip")
 
