@@ -12,6 +12,7 @@ _SERVICES = "hf|hub|huggingface|github|gitlab|wandb|comet|neptune|mlflow|clearml
 # Training scripts are full of ``pad_token`` and ``--text_key``, so "token" and "key" need a prefix that says otherwise.
 _SURE = re.compile(
     rf"(?i)(?:password|passwd|passphrase|secret|(?:{_SERVICES}|api|auth|access|secret|private|license)[_-]?key"
+    r"|(?:^|[_-])(?:db|database|mysql|pg|postgres|redis|smtp|s?ftp|ssh|proxy|admin|user)[_-]?(?:pass|pwd)"
     rf"|(?:^|(?:{_SERVICES}|auth|access|api|gh|session|refresh|secret|bot|job|bearer)[_-]?)token)$"
 )
 #: Every name that may mark a secret has one of these as a word.
@@ -89,6 +90,6 @@ def is_secret(name: str, value: str) -> bool:
     """For a value that a text gives to that name. A language model has tokens too, so ``token="cat"`` is none."""
     if is_placeholder(value) or value.lower() == name.lower():
         return False
-    if name.lower() == "token":
+    if name.lower() == "token" or (name.lower() == "pwd" and not _PATH_OR_ADDRESS.fullmatch(value)):
         return is_key(value) or bool(re.fullmatch(r"(?=.*[\d_-])(?=.*[A-Za-z])[!-~]{8,}", value))
     return is_sure(name) or (may_mark(name) and is_key(value))

@@ -10,11 +10,14 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from .names import Secret, is_harmless, is_key, is_secret, may_mark
-from .words import in_words, names_in
+from .words import in_commands, in_words, names_in
 
 _LONGEST = 500_000  # characters; anything longer is data
 #: Calls whose first argument is a name, and whose second is its value.
 _LOOKUPS = ("get", "getenv", "putenv", "setdefault", "setenv", "DEFINE_string")
+#: Calls that stand for their first argument.
+_WRAPPERS = ("Field", "SecretBytes", "SecretStr", "str")
+_MAGIC = re.compile(r"(?m)^([ \t]*)[!%]%?[a-z].*")  # a notebook's ``!pip install``
 
 
 def in_python(text: str) -> Iterator[Secret]:
@@ -24,7 +27,7 @@ def in_python(text: str) -> Iterator[Secret]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            nodes = list(ast.walk(ast.parse(text)))
+            nodes = list(ast.walk(ast.parse(_MAGIC.sub(r"\1pass", text))))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return
     given: dict[str, list[ast.expr]] = defaultdict(list)
@@ -38,7 +41,7 @@ def in_python(text: str) -> Iterator[Secret]:
                 yield Secret(name, value)
                 yield from (Secret(name, piece) for piece in _as_written(text, string))
     for inner in map(_text, nodes):  # A string may hold a command line, or another script.
-        yield from in_words(inner)
+        yield from (*in_words(inner), *in_commands(inner))
         if "\n" in inner:
             yield from in_python(inner)
 
@@ -67,7 +70,7 @@ def _bindings(node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
             yield from ((_name(target), value) for target in targets)
         case ast.AnnAssign(target=target, value=ast.expr() as value) | ast.NamedExpr(target=target, value=value):
             yield _name(target), value
-        case ast.keyword(arg="auth", value=ast.Tuple(elts=[_, value])):
+        case ast.keyword(arg="auth", value=ast.Tuple(elts=[_, value]) | ast.Call(args=[_, value])):
             yield "password", value
         case ast.keyword(arg=str(name), value=value):
             yield name, value
@@ -94,7 +97,8 @@ def _bindings(node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
 
 def _defaults(call: ast.Call) -> list[ast.expr]:
     second = call.args[1:2] if _name(call.func) in _LOOKUPS else []
-    return [*second, *(each.value for each in call.keywords if each.arg in ("default", "const"))]
+    first = call.args[:1] if _name(call.func) in _WRAPPERS else []
+    return [*first, *second, *(each.value for each in call.keywords if each.arg in ("default", "const"))]
 
 
 def _strings(values: list[ast.expr], given: dict[str, list[ast.expr]]) -> Iterator[tuple[ast.Constant, bool]]:

@@ -12,7 +12,7 @@ from .. import cache
 from . import scanner
 from .names import Secret
 from .python import in_python
-from .words import in_addresses, in_words
+from .words import in_addresses, in_commands, in_words
 
 #: A text without one has nothing for the scanner.
 _LONG_WORD = re.compile(r"[A-Za-z0-9]{16}|[\w-]{32}")
@@ -38,7 +38,7 @@ def found_in(text: str) -> set[Secret]:
 
 def _search(text: str) -> set[Secret]:
     by_form = scanner.by_form(text) if _LONG_WORD.search(text) else ()
-    return {*in_words(text), *in_addresses(text), *in_python(text), *by_form}
+    return {*in_words(text), *in_addresses(text), *in_commands(text), *in_python(text), *by_form}
 
 
 @memoize

@@ -13,13 +13,26 @@ _MOST_WORDS = 8
 #: What may stand between a name and its value, as in ``add_argument("--key", type=str, default=VALUE)``.
 _FILLERS = {"basic", "bearer", "default", "field", "false", "is", "none", "optional", "or", "required", "str", "type"}
 _NAME_END = re.compile(r"[\w-]{0,60}")
-_GIVEN = re.compile(r"""\\?["']?\]?(?P<sign> *[:=] *| +)(?P<quote>\\?["'])?(?P<value>[^\s"'\\\0]+)""")
+#: YAML may put a value on the next line, and Megatron prints its arguments with dots between.
+_SIGN = r""": *[>|]-?\r?\n +|\r?\n +value: *| \.{3,} | *[:=] *| +"""
+_GIVEN = re.compile(
+    rf"""\\?["']?\]?(?P<sign>{_SIGN})(?P<quote>\\?["'])?(?P<value>[^\s"'\\\0]+(?(quote)(?: \w[^\s"'\\\0]*){{0,7}}))"""
+)
 _LONG_RUN = re.compile(r"[A-Za-z0-9]{12}")
 _WORD = re.compile(r"\w[\w+/.~-]*(?:=+(?![\w\"']))?")
 #: Between two words: the end of a statement, or of a line that does not go on.
 _BREAK = re.compile(r"[;)\0]|(?<![,(=:\\])\n")
 # The second form is a password with an unescaped slash in it; after a colon, digits alone are a port.
 USERINFO = r"(?<=://)(?!git@)(?:[^\s/?#\"<>]{1,4096}|[\w.%-]{1,100}:(?!\d+/)[^\s@\"<>]{1,200})(?=@)"
+#: A word in the line, and what comes just before the password.
+_BY_PLACE = [
+    ("curl ", r"""\bcurl .*?(?<!\S)(?:-u|--user)[ =]?["']?[^\s:"']*:"""),
+    ("sshpass ", r"\bsshpass -p ?"),
+    ("mysql", r"\bmysql\w* .*?(?<!\S)-p"),
+    (" login ", r"\b(?:docker|podman) login .*?(?<!\S)-p ?"),
+    (" login ", r"\bmachine \S+ login \S+ password "),
+    (" login", r"""\becho (?:-n )?(?=\S+ *\| *[\w-]+(?: auth)? login(?![\w.]))"""),
+]
 
 
 def names_in(text: str) -> Iterator[tuple[str, int, int]]:
@@ -39,7 +52,7 @@ def names_in(text: str) -> Iterator[tuple[str, int, int]]:
 
 def in_words(text: str) -> Iterator[Secret]:
     for name, start, end in names_in(text):
-        if not (is_sure(name) or _LONG_RUN.search(text, end, end + 200)):
+        if not (is_sure(name) or name.lower() == "pwd" or _LONG_RUN.search(text, end, end + 200)):
             continue
         before, after = text[max(0, start - 40) : start].rpartition("\n")[2], text[end : end + _REACH]
         if not is_sure(name) and is_harmless(re.split(r"[^\w ]", before)[-1].rstrip().rpartition(" ")[2]):
@@ -91,6 +104,15 @@ def _key_nearby(name: str, after: str) -> str | None:
         if value.lower() not in _FILLERS and (name.lower() != "login" or is_harmless(value)):
             break
     return None
+
+
+def in_commands(text: str) -> Iterator[Secret]:
+    """Passwords that a program knows by their place, with no name beside them."""
+    for word, pattern in _BY_PLACE:
+        for line in (line for line in text.split("\n") if word in line) if word in text else ():
+            for value in re.findall(pattern + r"""["']?([^\s"'$|`\\]{6,})""", line[:_REACH]):
+                if not is_placeholder(value):
+                    yield Secret("password", value)
 
 
 def in_addresses(text: str) -> Iterator[Secret]:
