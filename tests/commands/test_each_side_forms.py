@@ -33,7 +33,7 @@ def blamed(folder, before, after):
     repo = project(folder, files={CORE: "import dep\nMIB = 100 + dep.MIB\n", "pyproject.toml": PROJECT, **before})
     repo.branch("change")
     repo.commit("Change", after)
-    options = Options(device="virtual", explain=False)
+    options = Options(device="virtual", explain=False, out=folder.with_name("out"))
     result = bisect_vram.compare("main", "change", "repro/", repo=str(repo), options=options)
     return exit_code(result), [change.also_moved for change in result.changes]
 
@@ -100,3 +100,10 @@ def test_a_python_that_the_change_first_states_is_not_the_bases(tmp_path, anothe
     before = {CORE: f"import sys\nMIB = 900 if sys.version.startswith('{another_python}.') else 100\n"}
     code, [moved] = blamed(tmp_path / "work", before, {name: text.replace("VERSION", another_python)})
     assert (code, moved["python"][1]) == (1, another_python)
+
+
+def test_an_index_that_cannot_list_a_moved_ranges_releases_is_named_in_the_report(tmp_path, stated):
+    stated.fault = lambda path: "garbage" if "simple/dep" in path else None
+    before, after = ({"requirements.txt": f"dep>={version}\n"} for version in ("1.1", "1.2"))
+    assert blamed(tmp_path / "work", before, after) == (125, [])
+    assert "did not answer with a list of files" in (tmp_path / "out/report.md").read_text()

@@ -12,6 +12,8 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from ...support import freshness
+from ...support.errors import TransientError
+from ...versions.candidate import Candidate
 from ..dates import releases_of
 from .side import Side
 
@@ -24,7 +26,9 @@ def split(sides: Sequence[Side], names: Sequence[str]) -> tuple[list[str], list[
         if None in ranges or len(set(ranges)) == 1:
             continue
         floors = [{spec.version for spec in each or () if spec.operator in (">=", ">", "~=")} for each in ranges]
-        if len({newest_in(name, each) for each in ranges if each is not None}) > 1:
+        if isinstance(_releases(name), TransientError):
+            lowest.append(name)  # Each side then meets the same failure, and the report gives it.
+        elif len({newest_in(name, each) for each in ranges if each is not None}) > 1:
             newest.append(name)
         elif all(floors) and any(each != floors[0] for each in floors):
             lowest.append(name)
@@ -46,6 +50,19 @@ def _applies(line: Requirement, side: Side) -> bool:
 
 
 def newest_in(name: str, specifier: SpecifierSet) -> str | None:
-    """The index is asked anew: the release that a change lets in is often days old."""
-    releases = freshness.once(("releases", name), lambda: releases_of(name, refresh=True))
+    releases = _releases(name)
+    if isinstance(releases, TransientError):
+        raise releases
     return next(reversed(list(specifier.filter(each.label for each in releases if not each.yanked))), None)
+
+
+def _releases(name: str) -> list[Candidate] | TransientError:
+    """The index is asked anew, and only once: the release that a change lets in is often days old."""
+
+    def ask() -> list[Candidate] | TransientError:
+        try:
+            return releases_of(name, refresh=True)
+        except TransientError as error:
+            return error
+
+    return freshness.once(("releases", name), ask)

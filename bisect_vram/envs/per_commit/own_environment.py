@@ -28,11 +28,11 @@ def wanted(
     plan, side = workload.per_commit, side_of(workload, commit, options)
     assert plan
     ranges = {name: each for name in (*plan.lowest, *plan.latest) if (each := bounds.allowed(side, name)) is not None}
-    latest = {name: bounds.newest_in(name, ranges[name]) for name in plan.latest if name in ranges}
+    newest = {name: bounds.newest_in(name, allowed) for name, allowed in ranges.items()}
     requested = replace(
         side.requested,
         lowest=[f"{name}{ranges[name]}" for name in plan.lowest if ranges.get(name)],
-        admitted=[f"{name}=={version}" for name, version in latest.items() if version],
+        admitted=[f"{name}=={version}" for name, version in newest.items() if version and name in plan.latest],
     )
     held = next((source for source in hold.sources if source.package == plan.package), None) if hold else None
     if hold is None or held is None:
