@@ -64,6 +64,7 @@ FILES = {
         "version: 1\npackage:\n- name: dep\n  manager: conda\n"
         "  url: https://example.invalid/noarch/dep-VERSION-pyhd8ed1ab_0.conda\n"
     ),
+    "envs/gpu.yml": conda("pip:\n    - dep==VERSION"),
     "reqs.txt": "dep==VERSION\n",
 }
 
@@ -74,8 +75,9 @@ def test_a_moved_dependency_is_named(tmp_path, name):
     assert blamed(tmp_path / "work", before, after) == (1, [{"dep": ("1.1", "1.2")}])
 
 
-def test_settings_that_are_named_like_a_conda_file_give_no_versions(tmp_path):
-    before, after = ({"configs/env.yaml": f"version: {number}\nnote: dep==7.{number}\n"} for number in (1, 2))
+@pytest.mark.parametrize("name", ["configs/env.yaml", "token_freqs.txt"])
+def test_a_file_that_only_has_a_similar_name_gives_no_versions(tmp_path, name):
+    before, after = ({name: f"version: {number}\ndep==7.{number}\n"} for number in (1, 2))
     assert blamed(tmp_path / "work", before, after) == (0, [])
 
 

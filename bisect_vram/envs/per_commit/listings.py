@@ -24,7 +24,8 @@ PROJECT_LOCKS = ("pdm.lock", "poetry.lock", "uv.lock")
 #: What an installer takes by default. Where two give a package different versions, the later wins.
 _USUAL = ("requirements.txt", "Pipfile.lock", "pylock.toml", *PROJECT_LOCKS)
 _OTHERS = re.compile(
-    r"[^/]*(requirements|reqs|constraints)[^/]*\.(txt|in|lock)|(requirements|reqs|constraints)/.+\.(txt|in)"
+    r"[^/]*(requirements|constraints|(?<![a-z])reqs)[^/]*\.(txt|in|lock)|(requirements|constraints|reqs)/.+\.(txt|in)"
+    r"|(envs|environments|conda)/[^/]+\.ya?ml"
     r"|([^/]*[-_.])?(environment|env|conda)([-_.][^/]*)?\.ya?ml|pylock\.[^/]+\.toml|Pipfile|pixi\.(toml|lock)"
 )
 _CONDA = re.compile(r"(?m)^(dependencies|package):")
