@@ -9,6 +9,7 @@ from datetime import timedelta
 
 import pytest
 from support.checkouts import project
+from support.stated import SCRIPT
 from support.versions import START, pyproject
 
 import bisect_vram
@@ -29,12 +30,12 @@ def index(stated):
         stated.add("dep", version, {"dep.py": f"MIB = {size}"}, date=earlier)
 
 
-def blamed(folder, before, after):
+def blamed(folder, before, after, repro="repro/"):
     repo = project(folder, files={CORE: "import dep\nMIB = 100 + dep.MIB\n", "pyproject.toml": PROJECT, **before})
     repo.branch("change")
     repo.commit("Change", after)
     options = Options(device="virtual", explain=False, out=folder.with_name("out"))
-    result = bisect_vram.compare("main", "change", "repro/", repo=str(repo), options=options)
+    result = bisect_vram.compare("main", "change", repro, repo=str(repo), options=options)
     return exit_code(result), [change.also_moved for change in result.changes]
 
 
@@ -109,3 +110,9 @@ def test_an_index_that_cannot_list_a_moved_ranges_releases_is_named_in_the_repor
     before, after = ({"requirements.txt": f"dep>={version}\n"} for version in ("1.1", "1.2"))
     assert blamed(tmp_path / "work", before, after) == (125, [])
     assert "did not answer with a list of files" in (tmp_path / "out/report.md").read_text()
+
+
+def test_a_scripts_own_lock_gives_its_versions(tmp_path):
+    before, after = ({"train.py.lock": f'[[package]]\nname = "dep"\nversion = "{each}"\n'} for each in ("1.1", "1.2"))
+    before |= {"train.py": SCRIPT, "requirements.txt": "dep\n"}
+    assert blamed(tmp_path / "work", before, after, tmp_path / "work/train.py") == (1, [{"dep": ("1.1", "1.2")}])

@@ -50,10 +50,15 @@ def find(tree: trees.Tree, folders: Iterable[str]) -> tuple[list[str], list[str]
     return usual, others
 
 
+def script_locks(tree: trees.Tree, scripts: Iterable[str]) -> list[str]:
+    """What ``uv lock --script`` wrote beside these scripts."""
+    return [name for script in scripts if (name := f"{script}.lock") in tree]
+
+
 def is_listing(name: str) -> bool:
     parts = name.split("/")
     endings = ("/".join(parts[start:]) for start in range(len(parts)))
-    return parts[-1] in _USUAL or any(map(_OTHERS.fullmatch, endings))
+    return parts[-1] in _USUAL or name.endswith(".py.lock") or any(map(_OTHERS.fullmatch, endings))
 
 
 def with_includes(store: Store, tree: trees.Tree, name: str) -> trees.Tree:

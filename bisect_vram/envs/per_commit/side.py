@@ -158,7 +158,11 @@ class _Reader:
             # A canonical repro states all that it needs, so the project's files only say which versions.
             installs = name in given or (name in usual and not repro.shipped)
             self._take(name, installs and posixpath.basename(name) not in listings.PROJECT_LOCKS)
-        self.has_usual_files = bool(usual)
+        scripts = [os.path.relpath(script, self.top) for script in repro.scripts]
+        locks = [] if given else listings.script_locks(self.tree, scripts)
+        for name in locks:
+            self._take(name, installs=False)
+        self.has_usual_files = bool(usual or locks)
 
     def _read_files_elsewhere(self) -> None:
         """A changed file also gives versions if it is an installed project's, or if the project has no usual one."""
