@@ -22,7 +22,7 @@ _TOML_START = re.compile(r"^[ \t]*(\[+[\w.-]+\]+[ \t]*$|[\w-]+ *= *[\d\"'\[])", 
 _JSON = re.compile(r'^[ \t]*(\[\s*\{|\{\s*")', re.MULTILINE)
 #: The tables in which Pipenv and Pixi give ranges by name.
 _MANIFESTS = {"Pipfile": ("packages", "dev-packages"), "pixi.toml": ("dependencies", "pypi-dependencies")}
-_CONDA_LOCK = re.compile(r"^(?:- conda|  manager): ", re.MULTILINE)  # pixi.lock and conda-lock.yml
+_CONDA_LOCK = re.compile(r"^ *(?:- conda: \w+://|manager: conda$)", re.MULTILINE)  # pixi.lock and conda-lock.yml
 _CONDA_FILE = re.compile(r"/(?:linux-64|noarch)/([\w.-]+)-(\d[^-/\s]*)-([^-/\s]+)\.(?:conda|tar\.bz2)\b")
 _PYPI_FILE = re.compile(r"/([\w.-]+?)-(\d[^-/\s]*)(?:-[^/\s]*(?:any|linux[^/\s]*x86_64)\.whl|\.tar\.gz)\b")
 

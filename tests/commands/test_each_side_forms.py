@@ -116,3 +116,8 @@ def test_a_scripts_own_lock_gives_its_versions(tmp_path):
     before, after = ({"train.py.lock": f'[[package]]\nname = "dep"\nversion = "{each}"\n'} for each in ("1.1", "1.2"))
     before |= {"train.py": SCRIPT, "requirements.txt": "dep\n"}
     assert blamed(tmp_path / "work", before, after, tmp_path / "work/train.py") == (1, [{"dep": ("1.1", "1.2")}])
+
+
+def test_a_list_that_gives_condas_own_version_is_no_lock(tmp_path):
+    before, after = ({"reqs.txt": f"- conda: 23.1.0\n- dep=={version}\n"} for version in ("1.1", "1.2"))
+    assert blamed(tmp_path / "work", before, after) == (1, [{"dep": ("1.1", "1.2")}])
