@@ -105,6 +105,11 @@ def test_a_python_that_the_change_first_states_is_not_the_bases(tmp_path, anothe
     assert (code, moved["python"][1]) == (1, another_python)
 
 
+def test_a_python_that_cannot_be_had_is_no_pass(tmp_path, monkeypatch):
+    monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
+    assert blamed(tmp_path / "work", {}, {".python-version": "3.99\n"}) == (125, [])
+
+
 def test_an_index_that_cannot_list_a_moved_ranges_releases_is_named_in_the_report(tmp_path, stated):
     stated.fault = lambda path: "garbage" if "simple/dep" in path else None
     before, after = ({"requirements.txt": f"dep>={version}\n"} for version in ("1.1", "1.2"))

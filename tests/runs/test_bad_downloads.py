@@ -72,6 +72,7 @@ def test_a_matrix_gives_no_answer_for_a_bad_download_and_finds_the_rise_the_next
     with monkeypatch.context() as patch:
         patch.setattr(stated, "fault", lambda path: "garbage")
         assert night("down", "--baseline=mon") == 125, "Monday's list of releases lacks the newest"
+        assert "Nothing was measured" in (tmp_path / "down/report.md").read_text()
     with monkeypatch.context() as patch:
         patch.setitem(stated.files, "core-1.2-py3-none-any.whl", PAGE)
         assert night("tue", "--baseline=mon") == 125

@@ -12,13 +12,14 @@ from typing import Literal
 from msgspec.structs import replace
 
 from ...experiment.experiment import executor_here
+from ...report.publish.folder import write_reason
 from ...report.publish.ownership import locked
 from ...results.matrix import MatrixInfo
 from ...results.options import Options
 from ...results.result import DeviceInfo, Note, Result
 from ...results.saved import RESULT, load, locate
 from ...runs.executor import Executor
-from ...support.errors import InputError
+from ...support.errors import InputError, TransientError
 from ...support.progress import Progress
 from ...support.sizes import format_size
 from ..finish import save
@@ -57,7 +58,12 @@ def run_matrix(
         hint = "Give each shard an --out of its own, and merge them into that folder with `bisect-vram report`."
         raise InputError(f"One shard would replace the whole baseline in {options.out}.", hint)
     with ExitStack() as stack:
-        cells = plan.make(spec, options, progress, _executors(executor, stack, progress))
+        try:
+            cells = plan.make(spec, options, progress, _executors(executor, stack, progress))
+        except TransientError as error:
+            if options.out and not in_place:
+                write_reason(spec.name, str(error), Path(options.out))
+            raise
         _check_baseline(earlier, cells)
         for note in cells.notes:
             progress.say(note.message)

@@ -86,8 +86,9 @@ def _versions_not_run(range_: RangeRuns, before: Trial, after: Trial) -> Iterato
     replaced = [stand_ins.packages(trial.lock.stand_ins) for trial in (before, after)]
     pythons = [side.requested.python for side in sides]
     same_python = before.lock.python == after.lock.python and not range_.experiment.options.python
-    if all(pythons) and pythons[0] != pythons[1] and same_python:
-        yield f"the change moves Python from {pythons[0]} to {pythons[1]}, but only {after.lock.python} could be had"
+    if pythons[0] != pythons[1] and same_python and set(pythons) - {None, after.lock.python}:
+        move = " to ".join(python or "the default" for python in pythons)
+        yield f"the change moves Python from {move}, but only {after.lock.python} could be had"
     held, unused = [], []
     for name in sorted(sides[0].differs_from(sides[1])):
         stated = [side.versions_of(name) for side in sides]

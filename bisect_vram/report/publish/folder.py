@@ -13,6 +13,7 @@ import msgspec
 from ...results.result import Result
 from ...results.saved import RESULT, load
 from ...support.errors import InputError, TransientError
+from ...support.scrub import scrub
 from ..content import survey
 from ..content.pages import page as result_page
 from ..filenames import HTML, ISSUE, JUNIT, MARKDOWN
@@ -53,6 +54,16 @@ def write(
             f"cannot write the report to {out}: {error.strerror or error}",
             "Free some space or choose another --out, then repeat the command: the measurements are cached.",
         ) from None
+
+
+def write_reason(title: str, reason: str, out: Path) -> None:
+    """For a gate that could not begin. The reports say why, and there is no result that could pass for a baseline."""
+    page = Page(title, f"Nothing was measured: {scrub(reason)}", [], "Made by bisect-vram.")
+    with suppress(OSError), locked(out):  # The reason matters more than a fault in writing it.
+        folder = OutputFolder(out)
+        folder.keep_only([])
+        folder.write(MARKDOWN, markdown.render(page).encode())
+        folder.write(HTML, _html(page).encode())
 
 
 def _fill(
