@@ -1,7 +1,8 @@
 """Follows a made-up value through the user's own code, to a line that decides something by it.
 
 On the host it is a plain number or array, which cannot be watched. So the source is read: whatever is computed from the
-value is made up too, in whichever order the lines run. Printing or logging it decides nothing.
+value is made up too, in whichever order the lines run. Printing or logging it decides nothing, and nor does
+raising an error if it is not finite.
 """
 
 from __future__ import annotations
@@ -20,6 +21,7 @@ _DECIDING = re.compile(
 _SHOWING = re.compile(r"p?print|log|debug|info|warn(ing)?|error|write|set_(postfix|description)\w*|add_scalars?")
 #: These say nothing of a tensor's values.
 _NOT_VALUES = re.compile(r"shape|size|numel|n?dim|dtype|device|requires_grad|len|isinstance|hasattr|keys")
+_FINITENESS = re.compile(r"is(nan|inf|finite)")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 #: The function that a name belongs to, and the name. Globals and attributes belong to none.
@@ -58,6 +60,7 @@ class _Source:
     def _enter(self, node: ast.AST, function: ast.AST | None, shown: bool) -> None:
         self.function_of[node] = function
         shown = shown or (isinstance(node, ast.Expr) and bool(_SHOWING.fullmatch(_called(node.value))))
+        shown = shown or _refuses_nans(node)
         if shown:
             self.shown.add(node)
         for child in ast.iter_child_nodes(node):
@@ -131,16 +134,48 @@ class _Flow:
 def _assigned_by(node: ast.AST) -> list[tuple[ast.AST, ast.AST]]:
     """Each target with its value. A call made for its effect, such as ``losses.append(loss)``, changes its object."""
     if isinstance(node, ast.Assign):
-        return [(target, node.value) for target in node.targets]
+        return [pair for target in node.targets for pair in _unpacked(target, node.value)]
     if isinstance(node, (ast.AugAssign, ast.AnnAssign, ast.NamedExpr)) and node.value:
         return [(node.target, node.value)]
     if isinstance(node, (ast.For, ast.comprehension)):
-        return [(node.target, node.iter)]
+        return _looped(node.target, node.iter)
     if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
         call = node.value
         changed = call.func.value if isinstance(call.func, ast.Attribute) else call.func
         return [(changed, value) for value in (*call.args, *call.keywords)]
     return []
+
+
+def _unpacked(target: ast.AST, value: ast.AST) -> list[tuple[ast.AST, ast.AST]]:
+    """In ``a, b = x, y``, each name gets only its own value."""
+    if isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple) and _line_up(target.elts, value.elts):
+        return list(zip(target.elts, value.elts))
+    return [(target, value)]
+
+
+def _looped(target: ast.AST, over: ast.AST) -> list[tuple[ast.AST, ast.AST]]:
+    """So it does in ``for a, b in zip(x, y)``, and the count that ``enumerate`` adds is true."""
+    if isinstance(target, ast.Tuple) and isinstance(over, ast.Call) and over.args:
+        if _called(over) == "enumerate":
+            return _looped(target.elts[-1], over.args[0])
+        if _called(over) == "zip" and _line_up(target.elts, over.args):
+            return [pair for part, each in zip(target.elts, over.args) for pair in _looped(part, each)]
+    return [(target, over)]
+
+
+def _line_up(targets: list[ast.expr], values: list[ast.expr]) -> bool:
+    return len(targets) == len(values) and not any(isinstance(each, ast.Starred) for each in (*targets, *values))
+
+
+def _refuses_nans(node: ast.AST) -> bool:
+    """Such a check can only end the run, and a healthy run passes it on a card too."""
+    if not isinstance(node, (ast.If, ast.Assert)):
+        return False
+    if isinstance(node, ast.If) and (node.orelse or not isinstance(node.body[-1], ast.Raise)):
+        return False
+    parts = list(ast.walk(node.test))
+    compares = any(isinstance(part, ast.Compare) and not _compares_identity(part) for part in parts)
+    return not compares and any(_FINITENESS.fullmatch(_called(part)) for part in parts)
 
 
 def _decided_by(node: ast.AST) -> list[ast.expr]:

@@ -31,7 +31,12 @@ def course(tmp_path, source):
         "def note(self):\n    self.best = x.item()  # read\ndef go(self):\n    return 1 if self.best else 2  # decides",
         "def note():\n    global best\n    best = x.item()  # read\ndef go():\n    assert best  # decides",
         "stopper(x.item())  # read\nif stopper.stop:  # decides\n    pass",
+        "for i, (a, b) in enumerate(zip(names, x.cpu())):  # read\n    if a or i: pass\n    if b: pass  # decides",
+        "loss = x.item()  # read\na, b = loss, 1\nif b: pass\nif a: pass  # decides",
+        "loss = x.item()  # read\nif isnan(loss):  # decides\n    skip()",
+        "loss = x.item()  # read\nif isnan(loss) or loss < 1:  # decides\n    raise Done",
         # These decide nothing.
+        "host = x.cpu()  # read\nif torch.isnan(host).any():\n    raise ValueError\nassert host.isfinite().all()",
         "loss = x.item()  # read\nprint(int(loss), loss > 1)\nif step % 10 == 0:\n    logger.info(loss)",
         "total += x.item()  # read\nmean = round(total / len(data), 3)",
         "host = x.cpu()  # read\nif host is not None and len(host) > 1 and host.shape[0] > 2:\n    pass",
