@@ -143,3 +143,19 @@ def test_a_measurement_names_an_error_that_the_script_swallowed(stated, tmp_path
     (tmp_path / "repro/run.py").write_text(SCRIPT + "try: core.train()\nexcept Exception: pass")
     said = sentence(bisect_vram.measure("repro/", options=bisect_vram.Options(device="virtual", explain=False)))
     assert "though it swallowed an error at run.py:5 (AttributeError: " in said
+
+
+@pytest.mark.parametrize(
+    ("tried", "named"),
+    [
+        ("size = json.loads('auto')", False),
+        ("json.loads('auto'); core.train()", True),
+        ("print(json.loads('auto'))", True),
+        ("for text in 'ab': json.loads(text)", True),
+    ],
+)
+def test_a_failed_call_apart_from_torch_is_named_only_if_it_skips_another(stated, tmp_path, tried, named):
+    publish(stated, [100])
+    (tmp_path / "repro/run.py").write_text(SCRIPT + f"import json\ntry:\n    {tried}\nexcept Exception: pass")
+    said = sentence(bisect_vram.measure("repro/", options=bisect_vram.Options(device="virtual", explain=False)))
+    assert ("swallowed" in said) == named

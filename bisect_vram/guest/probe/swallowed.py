@@ -5,11 +5,14 @@ Only those are kept that may have cost work on the device. Whether one did shows
 
 from __future__ import annotations
 
+import ast
 import contextlib
+import functools
+import linecache
 import sys
 import traceback
 from collections import Counter
-from types import CodeType, FrameType
+from types import CodeType, FrameType, ModuleType
 from typing import Any, Callable, ContextManager
 
 from .. import handlers
@@ -63,9 +66,8 @@ def _block(error: BaseException | None, broad: bool, allocated_so_far: Callable[
     path = frame.f_code.co_filename
     own = places.own_name(path)
     where = {"file": own or places.in_library(path), "line": line, "function": frame.f_code.co_name}
-    return _Block(
-        key, {"error": failure.summary(error), **where, "own_catch_all": bool(own) and broad}, allocated_so_far
-    )
+    suspect = bool(own) and broad and not _apart_from_torch(error)
+    return _Block(key, {"error": failure.summary(error), **where, "own_catch_all": suspect}, allocated_so_far)
 
 
 def _may_cost_work(error: Exception, catcher: FrameType) -> bool:
@@ -79,6 +81,42 @@ def _may_cost_work(error: Exception, catcher: FrameType) -> bool:
     if isinstance(error, (AttributeError, LookupError)) and _only_asked(catcher, came_through[-1]):
         return False
     return any(map(places.uses_torch, came_through)) and not places.is_importing(catcher)
+
+
+def _apart_from_torch(error: Exception) -> bool:
+    """Whether all that failed is one call into libraries that know nothing of torch, as to check a configuration."""
+    (catcher, line), *below = traceback.walk_tb(error.__traceback__)
+    called = [frame for frame, _ in below if not places.is_ours(frame.f_code.co_filename)]
+    if not called or any(places.own_name(frame.f_code.co_filename) for frame in called):
+        return False
+    packages = {str(frame.f_globals.get("__name__")).partition(".")[0] for frame in called}
+    modules = [module for name, module in list(sys.modules.items()) if name.partition(".")[0] in packages]
+    if any("torch" in vars(module) for module in modules if isinstance(module, ModuleType)):
+        return False
+    return _skips_no_call(catcher.f_code.co_filename, line)
+
+
+@functools.lru_cache(maxsize=None)
+def _skips_no_call(path: str, line: int) -> bool:
+    """Whether the block around the line ends its calls with that line's, which takes no other call's result."""
+    try:
+        nodes = ast.walk(ast.parse("".join(linecache.getlines(path))))
+    except SyntaxError:  # The file is no longer what is running.
+        return False
+    for node in nodes:
+        if isinstance(node, (ast.Try, ast.With)) and _catches(node):
+            rest = [each for each in node.body if (each.end_lineno or 0) >= line and _calls_in(each)]
+            if len(rest) == 1 and rest[0].lineno <= line and not hasattr(rest[0], "body"):
+                return not any(_calls_in(part) for call in _calls_in(rest[0]) for part in (*call.args, *call.keywords))
+    return False
+
+
+def _catches(node: ast.Try | ast.With) -> bool:
+    return bool(node.handlers) if isinstance(node, ast.Try) else "suppress" in ast.dump(node.items[0])
+
+
+def _calls_in(node: ast.AST) -> list[ast.Call]:
+    return [part for part in ast.walk(node) if isinstance(part, ast.Call)]
 
 
 def _only_asked(catcher: FrameType, raiser: FrameType) -> bool:
