@@ -148,6 +148,19 @@ def test_randomness_that_no_seed_fixes_is_told(measure):
     assert noisy.work.seeds != point.work.seeds
 
 
+def test_the_keys_of_a_copy_of_multiprocessing_are_no_randomness(measure, tmp_path):
+    library = tmp_path / "site-packages/multiprocess"
+    library.mkdir(parents=True)
+    (library / "connection.py").write_text("import os\ndef challenge(): return os.urandom(20)")
+    point, _, _ = measure("""
+        import sys
+        sys.path.insert(0, "site-packages")
+        from multiprocess.connection import challenge
+        challenge()
+    """)
+    assert (point.status, point.work.unseeded) == ("ok", [])
+
+
 def test_workers_draw_other_numbers_than_each_other_and_the_same_in_every_run(measure):
     body = """
         import multiprocessing, random
