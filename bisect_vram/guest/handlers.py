@@ -16,7 +16,7 @@ from typing import Any, Callable, ContextManager
 from .protocol import FOLDER
 
 NAME = "__bisect_vram_handler__"
-FORM = "h3"  # part of the names in the bytecode cache; change it when ``rewrite`` changes
+FORM = "h4"  # part of the names in the bytecode cache; change it when ``rewrite`` changes
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 #: torch and what it is built on. Their fallbacks give the same result, and they catch errors all the time.
 _LEFT_ALONE = ("torch", "triton", "sympy", "mpmath", "numpy")
@@ -66,7 +66,7 @@ def rewrite(tree: ast.Module) -> ast.Module:
         for handler in getattr(node, "handlers", ()):
             broad = bool(_names(handler) & _BROAD)
             may_work = _contains(node.body, ast.Call, ast.BinOp, ast.AugAssign)  # Not only imports and lookups.
-            if may_work and (broad or not _is_planned(handler, node.body)):
+            if may_work and not _answers_no(handler, node.body) and (broad or not _is_planned(handler, node.body)):
                 call = ast.Call(ast.Name(NAME, ast.Load()), [ast.Constant(broad)], [])
                 block = ast.With([ast.withitem(call, None)], handler.body)
                 for part in (*ast.walk(call), block):
@@ -87,6 +87,16 @@ def _calls(body: list[ast.stmt]) -> set[str]:
     """The functions whose results are assigned or returned."""
     values = [each.value for each in body if isinstance(each, (ast.Assign, ast.Return))]
     return {ast.dump(value.func) for value in values if isinstance(value, ast.Call)}
+
+
+def _answers_no(handler: ast.ExceptHandler, tried: list[ast.stmt]) -> bool:
+    """Whether the ``try`` only asks a question, as in ``try: fast = has_avx()``, and the block says ``False``."""
+    question, answer = tried[0], handler.body[-1]
+    if len(tried) > 1 or getattr(getattr(answer, "value", None), "value", None) is not False:
+        return False
+    if isinstance(question, ast.Assign) and isinstance(answer, ast.Assign):
+        return ast.dump(question.targets[0]) == ast.dump(answer.targets[0])
+    return isinstance(question, ast.Return) and isinstance(answer, ast.Return)
 
 
 def _is_planned(handler: ast.ExceptHandler, tried: list[ast.stmt]) -> bool:
