@@ -8,6 +8,7 @@ import hashlib
 import math
 import os
 import re
+import threading
 from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
@@ -24,6 +25,7 @@ _NOT_CHECKED = re.compile(
     rf"^\.\./|(^|/)({'|'.join(_UNUSED_FOLDERS)})/|/$|\.dist-info/(INSTALLER|REQUESTED|direct_url\.json|uv_\w+\.json)$"
 )
 _LARGEST_ALWAYS_HASHED = 4 * MIB
+_checking = threading.Lock()  # Environments that are built together share most packages, and one check will do.
 
 
 def top_level(site_packages: Path) -> list[tuple[str, int]]:
@@ -61,15 +63,16 @@ def damaged(site_packages: Path, actual: Stamps, just_fetched: Collection[str] =
         package = canonicalize_name(record.parent.name.partition("-")[0])
         rows = [row for row in listed if owners[row[0]] == 1]  # Of a file that two wheels have, either may be there.
         entry = cache.area("index") / f"whole-{cache.digest(rows)}"
-        known, state = cache.load(entry, str), cache.digest([actual.get(row[0]) for row in rows])
-        if known == state:
-            continue
-        # The gigabytes of CUDA's libraries go by their sizes, until something has changed.
-        largest = _LARGEST_ALWAYS_HASHED if known is None else math.inf
-        if package in just_fetched or all(_is_as_listed(site_packages, actual, largest, *row) for row in rows):
-            cache.store(entry, state)
-        else:
-            found.add(package)
+        with _checking:
+            known, state = cache.load(entry, str), cache.digest([actual.get(row[0]) for row in rows])
+            if known == state:
+                continue
+            # The gigabytes of CUDA's libraries go by their sizes, until something has changed.
+            largest = _LARGEST_ALWAYS_HASHED if known is None else math.inf
+            if package in just_fetched or all(_is_as_listed(site_packages, actual, largest, *row) for row in rows):
+                cache.store(entry, state)
+            else:
+                found.add(package)
     return found
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 import builtins
 import os
+import re
 from contextlib import nullcontext, suppress
 from types import CodeType
 from typing import Any, Callable, ContextManager
@@ -20,6 +21,7 @@ FORM = "h4"  # part of the names in the bytecode cache; change it when ``rewrite
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 #: torch and what it is built on. Their fallbacks give the same result, and they catch errors all the time.
 _LEFT_ALONE = ("torch", "triton", "sympy", "mpmath", "numpy")
+_EXCEPT = re.compile(rb"[\r\n][ \t]*except\b")
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 _BROAD = {"Exception", "BaseException", "RuntimeError"}  # torch raises ``RuntimeError`` for nearly everything.
 _MISSES = {"AttributeError", "KeyError", "IndexError", "ImportError", "ModuleNotFoundError"}
@@ -45,7 +47,8 @@ def applies_to(path: str) -> bool:
 
 
 def can_watch(source: bytes) -> bool:
-    return b"except" in source and b"numba" not in source  # numba compiles from bytecode, and would refuse ours.
+    """Rewriting doubles the time to compile a file. numba compiles from bytecode, and would refuse ours."""
+    return bool(_EXCEPT.search(source)) and b"numba" not in source
 
 
 def compile_watched(source: bytes, path: str) -> CodeType:

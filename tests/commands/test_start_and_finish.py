@@ -52,7 +52,10 @@ def test_a_repro_that_declares_growth_is_repeated(tmp_path):
 
 
 def test_the_command_that_repeats_a_result_gives_the_same_command(bench):
-    assert main(["measure", "train.py", "--timeout=1.5m", "--threshold=5%", "--out=one", "--", "-x"]) == 0
+    assert (
+        main(["measure", "train.py", "--device=virtual", "--timeout=1.5m", "--threshold=5%", "--out=one", "--", "-x"])
+        == 0
+    )
     command = bisect_vram.load("one").command
     assert command[command.index("--timeout") + 1] == "90"
     assert main([command[1], "--out=two", *command[2:]]) == 0

@@ -72,8 +72,8 @@ def test_a_first_night_finds_the_rises_that_stand_and_the_second_nothing_new(sur
     assert [each.state for each in second.matrix.regressions] == ["open", "open"]
 
 
-@pytest.mark.parametrize(("jobs", "at_once"), [(None, 4), (2, 2)])
-def test_two_boundaries_are_confirmed_at_once_unless_jobs_is_given(surveyed, monkeypatch, jobs, at_once):
+@pytest.mark.parametrize(("jobs", "at_once"), [(4, 4), (2, 2)])
+def test_two_boundaries_are_confirmed_at_once_as_far_as_jobs_allows(surveyed, monkeypatch, jobs, at_once):
     execute, alone, together = LocalExecutor.execute, threading.Lock(), threading.Barrier(at_once, timeout=120)
     repeating, most = set(), set()
 
@@ -88,7 +88,6 @@ def test_two_boundaries_are_confirmed_at_once_unless_jobs_is_given(surveyed, mon
             return execute(executor, job, *rest)
 
     monkeypatch.setattr(LocalExecutor, "execute", in_company)
-    monkeypatch.setattr(LocalExecutor, "slots", 2)
     (surveyed.folder / "matrix.toml").write_text('repros = ["survey"]\nversions.core = "latest"\nsince.core = "1.0"')
     assert_two_findings(surveyed, surveyed.night(options={"jobs": jobs})[0])
     assert most == {at_once}
