@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import csv
+import functools
 import hashlib
 import math
 import os
@@ -22,7 +23,7 @@ from ..support.sizes import MIB
 Stamps = dict[str, tuple[int, int]]  # each file's size and time
 _UNUSED_FOLDERS = ("__pycache__", "include")  # torch's headers are half of its files
 _NOT_CHECKED = re.compile(
-    rf"^\.\./|(^|/)({'|'.join(_UNUSED_FOLDERS)})/|/$|\.dist-info/(INSTALLER|REQUESTED|direct_url\.json|uv_\w+\.json)$"
+    rf"(^|/)({'|'.join(_UNUSED_FOLDERS)})/|/$|\.dist-info/(INSTALLER|REQUESTED|direct_url\.json|uv_\w+\.json)$"
 )
 _LARGEST_ALWAYS_HASHED = 4 * MIB
 _checking = threading.Lock()  # Environments that are built together share most packages, and one check will do.
@@ -78,9 +79,15 @@ def damaged(site_packages: Path, actual: Stamps, just_fetched: Collection[str] =
 
 def _rows(record: Path) -> list[list[str]]:
     """The path, hash and size of each file that came from the wheel into site-packages."""
+    # Only the rows of its programs differ between environments, so the rest is parsed once for them all.
+    return _parsed(re.sub(r"(?m)^\.\./.*", "", record.read_text(encoding="utf-8", errors="replace")))
+
+
+@functools.lru_cache(maxsize=256)
+def _parsed(record: str) -> list[list[str]]:
     return [
         row
-        for row in csv.reader(record.read_text(encoding="utf-8", errors="replace").splitlines())
+        for row in csv.reader(record.splitlines())
         if len(row) == 3 and row[2].isdigit() and not _NOT_CHECKED.search(row[0])
     ]
 

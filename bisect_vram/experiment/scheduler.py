@@ -31,7 +31,7 @@ class Scheduler:
 
     def __init__(self, jobs: int | None) -> None:
         self._jobs = jobs
-        self._running = 0  # processes
+        self._asked = self._running = 0  # processes: of all the runs that have not ended, and of those that have begun
         self._waiting: list[Job] = []  # in the order of asking
         self._changed = threading.Condition()
 
@@ -46,12 +46,23 @@ class Scheduler:
         return in_parallel(work, items, 1 if self._jobs == 1 else 2 * self.at_once(executor, 1))
 
     def run(self, executor: Executor, job: Job, folder: Path, progress: Progress) -> Measurement:
+        with self._counted(job):
+            try:
+                self.each(executor, lambda step: step(), executor.preparations(job, progress))
+            except Unresolvable as error:
+                return records.transient("unresolved", str(error))
+            with self._turn(executor, job):
+                return executor.execute(job, folder, progress)
+
+    @contextmanager
+    def _counted(self, job: Job) -> Iterator[None]:
+        with self._changed:
+            self._asked += job.workload.processes
         try:
-            self.each(executor, lambda step: step(), executor.preparations(job, progress))
-        except Unresolvable as error:
-            return records.transient("unresolved", str(error))
-        with self._turn(executor, job):
-            return executor.execute(job, folder, progress)
+            yield
+        finally:
+            with self._changed:
+                self._asked -= job.workload.processes
 
     @contextmanager
     def _turn(self, executor: Executor, job: Job) -> Iterator[None]:
@@ -74,5 +85,4 @@ class Scheduler:
 
     def _has_room(self, executor: Executor, job: Job) -> bool:
         """A run that is too large for the machine goes alone."""
-        everything = self._running + sum(other.workload.processes for other in self._waiting)
-        return not self._running or self._running + job.workload.processes <= self.at_once(executor, 1, everything)
+        return not self._running or self._running + job.workload.processes <= self.at_once(executor, 1, self._asked)

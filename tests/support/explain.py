@@ -24,4 +24,4 @@ def trial_of(experiment, script, env, version=None, metrics=("peak", "residual")
     if version:
         workload = replace(workload, env={"PYTHONPATH": str(SCRIPTS / version)}, folder=str(SCRIPTS / version))
         environment = replace(environment, packages={**environment.packages, "fit": version})
-    return Trial(workload, environment, version or script)
+    return Trial(workload, environment, version or script, alone=True)
