@@ -44,7 +44,6 @@ def as_a_new_process():
     """A test inherits nothing that an earlier one's command remembered: its ``--fresh``, secrets or resolutions."""
     freshness.begin(fresh=False)
     secrets._given.clear()
-    solver._answered.clear()
 
 
 def _environment(requirements):

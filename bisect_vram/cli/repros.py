@@ -27,13 +27,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from ..workloads import catalog, survey
+    from ..workloads import catalog, scenarios
 
-    if not all(map(survey.is_named_by, args.names)) or (args.write and not args.names):
+    if not all(map(scenarios.is_named_by, args.names)) or (args.write and not args.names):
         raise InputError("NAME and --write are for the survey.", "Try `bisect-vram repros survey:generate-llama`.")
-    chosen = [survey.load(name) for name in survey.expand(args.names)] if args.names else catalog()
+    chosen = [scenarios.load(name) for name in scenarios.expand(args.names)] if args.names else catalog()
     if args.write:
-        print(*survey.write(chosen, args.write), sep="\n")
+        print(*scenarios.write(chosen, args.write), sep="\n")
     elif args.json:
         import json
 

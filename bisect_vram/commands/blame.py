@@ -21,12 +21,11 @@ from ..support.text import some
 from ..versions.packages import SUSPECTS
 from ..workloads.arguments import Arguments, split
 from ..workloads.workload import Workload
-from .fallback import or_on_the_virtual_gpu
-from .finish import finish, flags, repro_flags
-from .start import Repro, check_out, only_name, own_environment, package_of_repo, with_repo_for
+from .finish import Answer, flags, measuring_command, repro_flags
+from .start import Repro, only_name, own_environment, package_of_repo, with_repo_for
 
 
-@or_on_the_virtual_gpu
+@measuring_command
 def blame(
     good: str | os.PathLike[str] | None = None,
     bad: str | os.PathLike[str] | None = None,
@@ -40,13 +39,12 @@ def blame(
     args: Sequence[str] = (),
     options: Options | None = None,
     progress: Progress | None = None,
-) -> Result:
+) -> Answer:
     """From two environments, find the fewest version changes that move memory use, and then the release.
 
     From two lists of arguments, each of which follows ``args``, find the fewest flags that do.
     """
     options = options or Options()
-    check_out(options)
     name = only_name(repro, command)
     if good_args is None and bad_args is None and good is not None and bad is not None:
         if env:
@@ -73,7 +71,7 @@ def blame(
     else:
         hint = 'A list may be empty, as in --good-args="". To blame arguments in an environment, add -r FILE or --env.'
         raise InputError("Give either two environments, GOOD and BAD, or both --good-args and --bad-args.", hint)
-    return finish(
+    return Answer(
         experiment, result, ["blame", *words, *repro_flags([name]), *flags("--metric", metrics)], options, args
     )
 

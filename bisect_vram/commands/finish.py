@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple, ParamSpec, cast
 
 from msgspec.structs import replace
 from packaging.utils import canonicalize_name
@@ -13,12 +15,16 @@ from ..experiment.experiment import Experiment
 from ..results.findings import deciding_scans
 from ..results.options import Options
 from ..results.result import Note, Result
-from ..support.errors import Exit
+from ..support.errors import Exit, Unsuited
+from ..support.progress import Progress
 from ..versions.index import parse_version
 from ..workloads.workload import COMMAND
-from .fallback import raise_if_the_card_is_unsuited
+from . import fallback
 from .made_up_values import made_up_warning
 from .repeat import with_variables
+from .start import begin
+
+P = ParamSpec("P")
 
 
 def flags(flag: str, values: Sequence[str]) -> list[str]:
@@ -56,11 +62,48 @@ def package_of(requirement: str) -> str:
     return canonicalize_name(re.split(r"[^\w.-]", requirement.strip())[0])
 
 
-def finish(
+class Answer(NamedTuple):
+    """What a command found, and the words, options and arguments that it was asked in."""
+
+    experiment: Experiment
+    result: Result
+    words: Sequence[str]
+    options: Options
+    args: Sequence[str]
+
+
+def measuring_command(ask: Callable[P, Answer]) -> Callable[P, Result]:
+    """If the card turns out not to suit, the whole question is asked again, so that no result mixes two devices."""
+
+    @functools.wraps(ask)
+    def command(*args: P.args, **given: P.kwargs) -> Result:
+        options = cast(Options, given.get("options") or Options())
+        begin(options)
+        fallback.refuse_if_there_is_no_card(options)
+        try:
+            answer = ask(*args, **given)
+            failed = exit_code(answer.result) == Exit.NO_ANSWER and fallback.is_automatic(options)
+            if not (failed and (why := fallback.why_unsuited(answer.experiment, answer.result))):
+                return _finish(*answer)
+        except Unsuited as error:
+            if not fallback.is_automatic(options):
+                raise
+            why = str(error)
+        fallback.refuse_unasked_virtual(options, f"This cannot run on the card: {why.rstrip('.')}")
+        note = Note("device", f"The virtual GPU is used, since this cannot run on the card: {why.rstrip('.')}.")
+        cast(Progress, given.get("progress") or Progress()).say(note.message)
+        given["options"] = replace(options, device="virtual")
+        begin(options)
+        answer = ask(*args, **given)
+        answer.result.notes.insert(0, note)
+        return _finish(*answer)
+
+    return command
+
+
+def _finish(
     experiment: Experiment, result: Result, words: Sequence[str], options: Options, args: Sequence[str]
 ) -> Result:
-    if exit_code(result) == Exit.NO_ANSWER:
-        raise_if_the_card_is_unsuited(experiment, result)
     used = {each.name for point in result.points for each in point.hub_commits}
     for name in sorted(options.hub_commits.keys() - used):
         result.notes.append(Note("hub-commit", f"--hub-commit names {name}, which no run asked the Hub for."))

@@ -14,21 +14,19 @@ from ..experiment.repros import load_repro
 from ..investigate.fitting import Fitting
 from ..results.fit import Vary
 from ..results.options import Options
-from ..results.result import Result
 from ..support.errors import InputError
 from ..support.progress import Progress
 from ..versions import ranges
 from ..versions.packages import normalize
 from ..workloads.workload import COMMAND, Workload
-from .fallback import or_on_the_virtual_gpu
-from .finish import finish, flags, repro_flags
-from .start import Repro, check_out, only_name, own_environment, package_of_repo, with_repo_for
+from .finish import Answer, flags, measuring_command, repro_flags
+from .start import Repro, only_name, own_environment, package_of_repo, with_repo_for
 
 _MOST_VERSIONS = 64
 _VARY = re.compile(r"([A-Za-z_][\w-]*)\s*=\s*(\d{1,12})\s*\.\.\s*(\d{1,12})", re.ASCII)
 
 
-@or_on_the_virtual_gpu
+@measuring_command
 def fit(
     repro: Repro | None = None,
     *,
@@ -40,10 +38,9 @@ def fit(
     args: Sequence[str] = (),
     options: Options | None = None,
     progress: Progress | None = None,
-) -> Result:
+) -> Answer:
     """``vary`` is ``NAME=A..B``. Each value takes the place of ``{NAME}`` in ``args`` and in ``command``."""
     options, name, package = options or Options(), only_name(repro, command), package and normalize(package)
-    check_out(options)
     varied = _parse(vary, package)
     if bool(package) != bool(versions_range):
         raise InputError("A package and its range go together.", "Write it like --package peft 0.12.0..0.13.2.")
@@ -76,7 +73,7 @@ def fit(
             fitting.search_environment(own_environment(experiment, env, [template]))
             words += flags("--env", [os.fspath(env)] if env else [])
         found = {"points": fitting.points(), "fits": fitting.fits(), "as_of": fitting.as_of()}
-        return finish(experiment, experiment.result("fit", [template], vary=varied, **found), words, options, args)
+        return Answer(experiment, experiment.result("fit", [template], vary=varied, **found), words, options, args)
 
 
 def _parse(text: str, package: str | None) -> Vary:

@@ -13,17 +13,16 @@ from ..investigate.cause import find_causes_of
 from ..investigate.confirm import Runs, confirm, note_widened, other_metrics
 from ..results.metrics import LEFT_BEHIND
 from ..results.options import Options
-from ..results.result import Change, Gate, Note, Point, Result
+from ..results.result import Change, Gate, Note, Point
 from ..support.errors import InputError, TransientError, Unresolvable
 from ..support.progress import Progress
 from ..support.sizes import format_size
 from ..workloads.workload import COMMAND, Workload
-from .fallback import or_on_the_virtual_gpu
-from .finish import finish, flags
-from .start import Repro, check_out, names_of, own_environment, package_of_repo, with_repo_for
+from .finish import Answer, flags, measuring_command
+from .start import Repro, names_of, own_environment, package_of_repo, with_repo_for
 
 
-@or_on_the_virtual_gpu
+@measuring_command
 def measure(
     repro: Repro | Sequence[Repro] = (),
     *,
@@ -34,10 +33,9 @@ def measure(
     args: Sequence[str] = (),
     options: Options | None = None,
     progress: Progress | None = None,
-) -> Result:
+) -> Answer:
     """Measure a repro once. Given several, such as two variants, compare the others with the first on ``metrics``."""
     options, names, limits = options or Options(), names_of(repro, command), limits or {}
-    check_out(options)
     if not names:
         raise InputError("There is nothing to measure.", "Name a script, or a repro from `bisect-vram repros`.")
     loaded = [load_repro(name, options, args, metrics, list(limits)) for name in names]
@@ -66,7 +64,7 @@ def measure(
         ]
         words += flags("--env", [os.fspath(env)] if env else []) + flags("--metric", metrics)
         words += flags("--max", [f"{metric}={limit}" for metric, limit in limits.items()])
-        return finish(experiment, result, words, options, args)
+        return Answer(experiment, result, words, options, args)
 
 
 def _run(

@@ -10,21 +10,19 @@ from ..experiment.experiment import Experiment
 from ..experiment.repros import load_repros
 from ..investigate.evidence import Evidence, result_parts
 from ..investigate.range_runs import RangeRuns
-from ..investigate.survey import bisect_each
 from ..results.options import Options
-from ..results.result import Result
 from ..support.errors import InputError
 from ..support.progress import Progress
+from ..survey.search import bisect_each
 from ..versions import ranges
 from ..versions.candidate import Candidate
 from ..versions.packages import normalize
 from ..workloads.workload import Workload
-from .fallback import or_on_the_virtual_gpu
-from .finish import finish, flags, repro_flags
-from .start import Repro, canonical_for, check_out, names_of, with_repo_for
+from .finish import Answer, flags, measuring_command, repro_flags
+from .start import Repro, canonical_for, names_of, with_repo_for
 
 
-@or_on_the_virtual_gpu
+@measuring_command
 def run(
     package: str,
     versions_range: str,
@@ -37,10 +35,9 @@ def run(
     commits: bool = False,
     options: Options | None = None,
     progress: Progress | None = None,
-) -> Result:
+) -> Answer:
     """Find where ``package`` changes memory use over ``A..B``, ``A..``, ``..B`` or ``A,B,C``."""
     options, package, names = options or Options(), normalize(package), names_of(repro, command)
-    check_out(options)
     with Experiment(with_repo_for(options, package), progress) as experiment:
         repros = names or _canonical_for(package, versions_range, experiment)
         loaded = load_repros(repros, package, options, args, metrics)
@@ -59,7 +56,7 @@ def run(
             labels = result.scans[0].candidates
             versions_range = f"{labels[0]}..{labels[-1]}" if ranges.parse(versions_range).span else ",".join(labels)
         words = ["run", "--package", package, versions_range, *repro_flags(names), *flags("--metric", metrics)]
-        return finish(experiment, result, words + ["--all"] * exhaustive + ["--commits"] * commits, options, args)
+        return Answer(experiment, result, words + ["--all"] * exhaustive + ["--commits"] * commits, options, args)
 
 
 def _range(experiment: Experiment, workload: Workload, candidates: list[Candidate]) -> RangeRuns:

@@ -14,6 +14,7 @@ from ..envs.lock import Environment
 from ..envs.request import read_user_requirements
 from ..experiment.experiment import Experiment
 from ..results.options import Options
+from ..support import freshness
 from ..support.errors import InputError
 from ..versions.packages import normalize
 from ..workloads.workload import COMMAND, Workload
@@ -21,8 +22,9 @@ from ..workloads.workload import COMMAND, Workload
 Repro = str | os.PathLike[str]
 
 
-def check_out(options: Options, *, matrix: bool = False) -> None:
-    """Refuse, before anything is measured, an ``--out`` in which a file of the user's would be replaced."""
+def begin(options: Options, *, matrix: bool = False) -> None:
+    """Refuses, before anything is measured, an ``--out`` in which a file of the user's would be replaced."""
+    freshness.begin(options.fresh)
     if options.out is not None:
         from ..report.publish import ownership
 

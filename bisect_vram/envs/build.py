@@ -10,7 +10,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from ..support import cache, index_settings, uv
+from ..support import cache, freshness, index_settings, uv
 from ..support.errors import Error, InputError
 from ..support.progress import Progress
 from ..support.tools import ToolError, run_tool
@@ -20,7 +20,6 @@ from .lock import Environment, Lock
 from .solver import pin
 
 _INVENTORY = "inventory.json"
-_checked: dict[Path, list[tuple[str, int]]] = {}
 _DESCRIBE = """
 import importlib.metadata, json, os, sys
 packages = {d.metadata["Name"]: d.version for d in reversed(list(importlib.metadata.distributions()))
@@ -57,16 +56,18 @@ def build(lock: Lock, progress: Progress, title: str = "") -> Environment:
             files = integrity.stamps(site_packages) if damaged or lock.sources or lock.claims or lock.patched else files
             cache.store(folder / _INVENTORY, cache.digest(files))
 
+    checked: dict[Path, object] = freshness.once("environments that were checked", dict)
+
     def intact(_: Path) -> bool:
-        """Every file's stamp is checked once in a process; after that, only the top of site-packages."""
+        """Every file's stamp is checked once in a command; after that, only the top of site-packages."""
         if not (executable.exists() and (folder / "venv" / "pyvenv.cfg").is_file()):
             return False
-        if _checked.get(folder) == integrity.top_level(site_packages):
+        if checked.get(folder) == integrity.top_level(site_packages):
             return True
         return cache.load(folder / _INVENTORY, str) == cache.digest(integrity.stamps(site_packages))
 
     cache.build_once(folder, fill, intact)
-    _checked[folder] = integrity.top_level(site_packages)
+    checked[folder] = integrity.top_level(site_packages)
     return Environment(executable=executable, python=lock.python, site_packages=[site_packages], packages=lock.versions)
 
 

@@ -23,9 +23,7 @@ from .resolve import Resolver, differences
 
 _STALE = timedelta(days=14)
 _ASKS_FOR = re.compile(r"pip install (?:-U |--upgrade )?['\"`]?([A-Za-z][\w.-]*)")
-_BLAMES_TORCH = re.compile(
-    r"(Import|ModuleNotFound|Attribute|Type|Value|Name|Runtime)Error: .*(torch|triton).* \(at", re.I
-)
+_OF_AN_INTERFACE = re.compile(r"(Import|ModuleNotFound|Attribute|Type|Value|Name|Runtime)Error")
 
 
 class Remedy(NamedTuple):
@@ -38,9 +36,9 @@ def _missing_distribution(failure: Measurement) -> str | None:
     module = failure.missing_module or ""
     if module in ("pkg_resources", "setuptools", "distutils"):
         return "setuptools"
-    if "Cannot find a working triton" in (failure.reason or ""):
+    if "Cannot find a working triton" in failure.message:
         return "setuptools"  # Triton 3.2 imports it undeclared, and torch.compile hides that error behind this one.
-    asked = _ASKS_FOR.search(failure.reason or "") if failure.failed_in == "import" else None
+    asked = _ASKS_FOR.search(failure.message) if failure.failed_in == "import" else None
     if asked and asked[1].lower() in DISTRIBUTIONS.values():
         return asked[1].lower()
     return DISTRIBUTIONS.get(module)
@@ -107,9 +105,8 @@ def torch_choices(lock: Lock) -> list[list[str]]:
 
 
 def raised_in(failure: Measurement) -> str | None:
-    """The installed package whose code raised the error, going by its folder; None for the script's own."""
-    folder, slash, _ = (failure.reason or "").rpartition("(at ")[2].partition("/")
-    return canonicalize_name(folder) if slash else None
+    """The installed package whose code raised the error, going by its folder."""
+    return canonicalize_name(failure.raised_by) if failure.raised_by else None
 
 
 def quotes(message: str, version: str) -> bool:
@@ -121,9 +118,9 @@ def _too_old_for_the_script(failure: Measurement, lock: Lock) -> str | None:
 
     No change to the other packages can cure either.
     """
-    reason, raiser = failure.reason or "", raised_in(failure)
+    reason, raiser = failure.message, raised_in(failure)
     if raiser:
-        refuses = reason.startswith("ImportError") and "requires" in reason and raiser in lock.packages
+        refuses = failure.error == "ImportError" and "requires" in reason and raiser in lock.packages
         others = any(quotes(reason, version) for name, version in lock.packages.items() if name != raiser)
         return raiser if refuses and quotes(reason, lock.packages[raiser]) and not others else None
     lacking = re.search(r"(?:cannot import name '\w+' from|No module named) '(\w+)", reason)
@@ -132,5 +129,5 @@ def _too_old_for_the_script(failure: Measurement, lock: Lock) -> str | None:
 
 def _may_be_torch(failure: Measurement) -> bool:
     """Another torch is a download of gigabytes, so a mistake in the script's own imports must not set it off."""
-    reason = failure.reason or ""
-    return bool(_BLAMES_TORCH.match(reason) or (failure.failed_in == "import" and raised_in(failure)))
+    names_it = _OF_AN_INTERFACE.fullmatch(failure.error) and re.search("torch|triton", failure.message, re.IGNORECASE)
+    return bool(names_it or (failure.failed_in == "import" and failure.raised_by))

@@ -55,7 +55,6 @@ def _source(commit: Candidate) -> Source:
 class Resolver:
     def __init__(self, options: Options, device: TorchTarget, progress: Progress) -> None:
         self.options, self.device, self.progress = options, device, progress
-        freshness.begin(options.fresh)
         self.requested = read_user_requirements(options)
         self.python = pythons.parse(options.python) if options.python else None
         self.as_of = parse_date(options.as_of) if options.as_of else None

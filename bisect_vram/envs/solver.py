@@ -21,8 +21,6 @@ from .request import exact_version, name_of
 
 ANY_DATE = "false"  # what --exclude-newer-package takes for no limit
 
-_answered: set[str] = set()  # digests of the resolutions that this process has made online
-
 
 class Problem(Struct, kw_only=True, frozen=True):
     requirements: list[str]
@@ -78,17 +76,18 @@ def solve(
         # Resolving offline is far quicker, but uv's cached pages may be stale. So the result counts only if it chose
         # no version, or repeats one made online. After a false conflict, ``solve_holding`` goes on to ask the index.
         refresh = _may_have_changed(problem)
-        if not refresh and (fixed or (preferred and _answered)):
+        answered: set[str] = freshness.once("digests of the resolutions made online", set)
+        if not refresh and (fixed or (preferred and answered)):
             try:
                 packages = _read(uv.run("pip", "compile", "--offline", *words))
-                if packages.keys() <= {*exact, *fixed} or choices(packages) in _answered:
+                if packages.keys() <= {*exact, *fixed} or choices(packages) in answered:
                     return packages
             except Error as error:
                 if fixed and isinstance(error, uv.Conflict):
                     raise
             (folder / "output.txt").write_text(preferences, encoding="utf-8")
         packages = _read(compile_whole(*(uv.refreshing() if refresh else []), *words))
-        _answered.add(choices(packages))
+        answered.add(choices(packages))
         return packages
 
 

@@ -62,8 +62,6 @@ class Experiment:
         self._notes: list[Note] = []
         self._noting = threading.Lock()
         self.unsuited: Unsuited | None = None  # why the card could not run one of the environments
-        if options.why_virtual:
-            self.note(Note("device", options.why_virtual))
         for note in self.requested.notes:
             self.note(note)
         for name, value in variables.allocator_settings().items():

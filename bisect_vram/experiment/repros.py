@@ -12,7 +12,7 @@ from ..results.metrics import DEFAULT, check_metric
 from ..results.options import Options
 from ..support import secrets
 from ..support.errors import InputError
-from ..workloads import survey
+from ..workloads import scenarios
 from ..workloads.workload import Workload
 
 _REPEATS_FOR_GROWTH = 3
@@ -22,7 +22,7 @@ def load_repros(
     repros: Sequence[str], package: str, options: Options, args: Sequence[str] = (), metrics: Sequence[str] = ()
 ) -> list[Workload]:
     """``survey`` stands for each of its scenarios that tests ``package``."""
-    return [load_repro(name, options, args, metrics) for name in survey.expand(repros, [package])]
+    return [load_repro(name, options, args, metrics) for name in scenarios.expand(repros, [package])]
 
 
 def load_repro(

@@ -25,7 +25,7 @@ from ..runs.local import environment_of, tree_of
 from ..support.errors import Unresolvable
 from ..support.progress import Progress
 from ..support.sizes import format_size
-from ..workloads.survey import outcomes
+from ..workloads.scenarios import outcomes
 from .scheduler import Scheduler
 from .trial import Trial, point_of
 

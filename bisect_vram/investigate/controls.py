@@ -26,7 +26,7 @@ _MOST_NARROWING_RUNS = 8
 
 def _objected_to(failure: Point, mixture: Lock, sides: tuple[Lock, Lock], package: str) -> dict[str, str]:
     """Versions to claim where one package refuses another by its number, as transformers does tokenizers."""
-    message = re.sub(r"\S*/\S*", "", (failure.reason or "").rpartition(" (at ")[0] or failure.reason or "")
+    message = re.sub(r"\S*/\S*", "", failure.message)
     words = {str(canonicalize_name(word)) for word in re.findall(r"\w(?:[\w-]*\w)?", message)}
     named = {
         name: other

@@ -64,6 +64,7 @@ class Cell(Struct, kw_only=True):
     over: list[Budget] = []
     compared_with: str | None = None  # the versions of the earlier cell
     baseline: dict[str, int] = {}  # that cell's judged metrics
+    drift_from: Reference | None = None  # it has risen since that night, by less than the threshold
     unseen: str | None = None  # why the night could not judge it
     accepted: str | None = None  # the reason of an ``[[accept]]`` that names it, and so excuses ``unseen``
 
@@ -138,6 +139,7 @@ class Reference(Struct, kw_only=True):
     python: str = ""
     packages: dict[str, str] = {}
     work: Work | None = None
+    drift_from: Reference | None = None
 
     @property
     def versions(self) -> str:

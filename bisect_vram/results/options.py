@@ -48,7 +48,6 @@ class Options(Struct, kw_only=True, frozen=True):
     out: Path | None = None  # nothing is written when it is None
     redact_source: bool = False
     explicit: tuple[str, ...] = ()  # fields that the user set, even if to their default; these win over a matrix file
-    why_virtual: str = ""  # no flag: set when ``auto`` gives up the card
 
     def __post_init__(self) -> None:
         for name, most in _MOST.items():

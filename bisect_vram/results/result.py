@@ -92,6 +92,8 @@ class Measurement(Struct, kw_only=True):
     metrics: dict[str, int] = {}
     reason: str | None = None  # why the status is not ``ok``
     failed_in: Literal["import", "library", "script"] | None = None  # where the exception was raised
+    error: str = ""  # its type
+    raised_at: str = ""  # its file and line. Only a library's file has a folder.
     missing_module: str | None = None
     lower_bound: bool = False  # out of memory cut the run short
     needed: int = 0  # out of memory: what was allocated then, plus the request that failed
@@ -119,6 +121,17 @@ class Measurement(Struct, kw_only=True):
     def ran(self) -> bool:
         """It gave figures. Running out of device memory is a result, not a failure."""
         return self.status in ("ok", "oom")
+
+    @property
+    def message(self) -> str:
+        """The ``reason``, without where it was raised."""
+        return (self.reason or "").removesuffix(f" (at {self.raised_at})")
+
+    @property
+    def raised_by(self) -> str | None:
+        """The folder of the library whose code raised the error; None for the script's own."""
+        folder, slash, _ = self.raised_at.partition("/")
+        return folder if slash else None
 
     @property
     def figures(self) -> dict[str, int]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Sized
 from pathlib import Path
@@ -11,7 +10,7 @@ import msgspec
 
 from ..support.errors import InputError
 from ..support.sizes import MIB
-from ..support.text import read_bytes
+from ..support.text import decode, read_bytes
 from .matrix import MatrixInfo
 from .result import FORMAT, Result
 
@@ -69,8 +68,4 @@ def _read(file: Path) -> str:
     data = read_bytes(file, LARGEST)
     if data.startswith(b"PK\x03\x04"):
         raise InputError(f"{file} is a zip file", "Unpack it, and give the folder.")
-    try:
-        return data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        problem = "is cut short" if error.end == len(data) and error.start else "is not UTF-8 or UTF-16 text"
-        raise InputError(f"{file} {problem}", _HINT) from None
+    return decode(data, file)

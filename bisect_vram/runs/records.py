@@ -50,6 +50,8 @@ class _Record(msgspec.Struct):
     early: str | None = None
     transient: bool = True  # of a failure: it is not known to come from the code
     failed_in: Literal["import", "library", "script"] | None = None
+    error: str = ""
+    raised_at: str = ""
     missing_module: str | None = None
     pid: int = 0
     workspace: int = 0
@@ -127,7 +129,7 @@ def _after_loss(measurement: Measurement, loss: fates.Loss) -> Measurement:
         return measurement
     failure = transient("failed", loss.reason, loss.disturbed)
     # A rank's error may be the cause of another's crash, or its effect. A launcher's error only repeats them.
-    if measurement.failed_in and not (measurement.reason or "").startswith(_OF_LAUNCHERS):
+    if measurement.failed_in and measurement.error not in _OF_LAUNCHERS:
         failure.reason = f"{loss.reason}; {measurement.reason}"
     failure.work, failure.used_device = measurement.work, measurement.used_device
     failure.notes += [note for note in measurement.notes if note.kind == "survived"]
@@ -187,6 +189,8 @@ def _outcome(scripts: list[_Record], processes: int, exit_code: int) -> Measurem
                     status=record.status,
                     reason=f"rank {record.rank}: {record.reason}" if processes > 1 else record.reason,
                     failed_in=record.failed_in,
+                    error=record.error,
+                    raised_at=record.raised_at,
                     missing_module=record.missing_module,
                     lower_bound=status == "oom",
                     cacheable=not record.transient,

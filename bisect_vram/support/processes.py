@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar, copy_context
 from pathlib import Path
 from typing import IO, TypeVar
 
@@ -21,19 +22,16 @@ R = TypeVar("R")
 
 _TICK_SECONDS = 0.1
 _SUPERVISOR = Path(__file__).parents[1] / "guest" / "boot" / "supervisor.py"
-_thread = threading.local()
+#: Any of these ends the work of this thread.
+_stops: ContextVar[tuple[threading.Event, ...]] = ContextVar("stops", default=())
 
 
 class Cancelled(BaseException):
     """Raised in a worker thread once the work that it belongs to has been given up."""
 
 
-def _signals() -> tuple[threading.Event, ...]:
-    return getattr(_thread, "signals", ())
-
-
 def check_cancelled() -> None:
-    if any(signal.is_set() for signal in _signals()):
+    if any(signal.is_set() for signal in _stops.get()):
         raise Cancelled
 
 
@@ -45,16 +43,15 @@ def in_parallel(function: Callable[[T], R], items: Iterable[T], workers: int) ->
     # Before Python 3.12, threads that race to its first use see it half filled, and then cannot find uv.
     sysconfig.get_config_vars()
     stop = threading.Event()
-    signals = (*_signals(), stop)
 
     def call(item: T) -> R:
-        _thread.signals = signals
+        _stops.set((*_stops.get(), stop))
         check_cancelled()
         return function(item)
 
     with ThreadPoolExecutor(min(workers, len(items))) as pool:
         try:
-            futures = [pool.submit(call, item) for item in items]
+            futures = [pool.submit(copy_context().run, call, item) for item in items]
             for future in wait(futures, return_when=FIRST_EXCEPTION).done:
                 future.result()
             return [future.result() for future in futures]

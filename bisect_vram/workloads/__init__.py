@@ -13,7 +13,7 @@ from ..results.result import Note
 from ..support import shipped
 from ..support.errors import InputError
 from ..support.text import suggest
-from . import repro_file, survey
+from . import repro_file, scenarios
 from .workload import COMMAND, Workload
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
@@ -31,8 +31,8 @@ def load(
         from .command import load_command
 
         workload = load_command(reference.removeprefix(COMMAND), args, cwd or Path.cwd())
-    elif survey.is_named_by(reference):
-        workload = survey.load(reference, args)
+    elif scenarios.is_named_by(reference):
+        workload = scenarios.load(reference, args)
     elif (found := _find(reference)) is None:
         if re.fullmatch(r"\w[\w-]*(:[\w.-]*)?", reference) and not os.path.exists(reference):
             name = reference.partition(":")[0]

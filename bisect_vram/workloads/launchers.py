@@ -11,9 +11,9 @@ from pathlib import Path
 from ..support.errors import InputError
 from ..support.sizes import KIB
 from ..support.text import read_text
+from ..support.toml import parse_toml
 
 _LARGEST_CONFIG = 64 * KIB  # A larger file is data.
-_SETTING = re.compile(r"""([A-Za-z_][\w-]*)["']?[ \t]*[:=][ \t]*["']?([^\s,"'{}\[\]]*)""")
 
 
 def flags(words: Sequence[str]) -> dict[str, str]:
@@ -28,10 +28,20 @@ def flags(words: Sequence[str]) -> dict[str, str]:
 
 def settings_in(path: str) -> dict[str, str]:
     """The keys of a YAML, JSON or TOML file, at any depth, with their plain values."""
-    with suppress(InputError):
+    import yaml
+
+    with suppress(InputError, ValueError, RecursionError, yaml.YAMLError):  # The program that reads it will say so.
         if os.path.isfile(path):
-            return dict(_SETTING.findall(re.sub(r"(?m)(^|\s)#.*", "", read_text(Path(path), _LARGEST_CONFIG))))
+            text = read_text(Path(path), _LARGEST_CONFIG)
+            return _flat(parse_toml(text) if path.endswith(".toml") else yaml.load(text.expandtabs(), yaml.BaseLoader))
     return {}
+
+
+def _flat(value: object) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for key, inner in value.items() if isinstance(value, dict) else ():
+        found |= {key: "" if isinstance(inner, dict | list) else str(inner), **_flat(inner)}
+    return found
 
 
 def config_named(words: Sequence[str]) -> dict[str, str]:

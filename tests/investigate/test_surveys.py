@@ -14,8 +14,8 @@ from bisect_vram.experiment.trial import Trial
 from bisect_vram.results.cause import Cause, Site
 from bisect_vram.results.findings import findings
 from bisect_vram.results.result import Change, DeviceInfo, Point, Result, Scan
-from bisect_vram.workloads import survey
-from bisect_vram.workloads.survey.tables import Scenario
+from bisect_vram.workloads import scenarios
+from bisect_vram.workloads.scenarios.tables import Scenario
 
 SCRIPT = """\"\"\"About {name}.\"\"\"
 from _bisect_vram.probe import meter, process
@@ -35,9 +35,9 @@ FIGURES = {
 @pytest.fixture
 def options(stated, monkeypatch, tmp_path):
     shared = {"project": "core", "requirements": ["core"], "shared_imports": "", "metrics": ["peak"]}
-    scenarios = {name: Scenario(name=name, script=SCRIPT.format(name=name), **shared) for name in FIGURES}
-    monkeypatch.setattr(survey, "scenarios", lambda: scenarios)
-    monkeypatch.setattr(survey, "PROJECTS", ("core",))
+    table = {name: Scenario(name=name, script=SCRIPT.format(name=name), **shared) for name in FIGURES}
+    monkeypatch.setattr(scenarios, "scenarios", lambda: table)
+    monkeypatch.setattr(scenarios, "PROJECTS", ("core",))
     for minor in range(4):
         lines = [f"{name} = {sizes[minor]}" for name, sizes in FIGURES.items() if sizes[minor]]
         stated.add("core", f"1.{minor}", {"core.py": "\n".join(lines)})

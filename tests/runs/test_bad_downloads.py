@@ -9,7 +9,7 @@ import pytest
 
 import bisect_vram
 from bisect_vram.cli import main
-from bisect_vram.envs import build
+from bisect_vram.support import freshness
 from bisect_vram.support.errors import TransientError
 from bisect_vram.support.sizes import MIB
 
@@ -107,5 +107,5 @@ def test_a_damaged_data_file_is_fetched_again(bench):
         for path in [*bench.folder.glob("uv/**/tiny/layers.txt"), *bench.cache.glob("v1/envs/**/tiny/layers.txt")]:
             if path.exists():
                 damage(path)
-        build._checked.clear()  # as in the next command
+        freshness.begin(fresh=False)  # the next command
         assert bench.measure(with_=["tiny==1.3"], fresh=True).status == "ok"

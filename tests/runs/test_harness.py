@@ -9,7 +9,7 @@ import threading
 import pytest
 from support.bench import answers, statuses, wait_for
 
-from bisect_vram.envs import build
+from bisect_vram.support import freshness
 from bisect_vram.support.errors import TransientError
 
 ALL_OK = ["ok"] * 3
@@ -92,7 +92,7 @@ def test_damaged_entries_are_made_again(bench):
             assert paths, pattern
             for path in paths:
                 how(path)
-        build._checked.clear()  # as in the next command
+        freshness.begin(fresh=False)  # the next command
         before = len(bench.tally)
         point = bench.measure()
         assert (point.status, point.metrics.get("peak")) == ("ok", 0), point.reason

@@ -12,8 +12,8 @@ from bisect_vram import workloads
 from bisect_vram.cli import main
 from bisect_vram.results.result import Measurement
 from bisect_vram.support.errors import InputError
-from bisect_vram.workloads import survey
-from bisect_vram.workloads.survey import outcomes, tables
+from bisect_vram.workloads import scenarios
+from bisect_vram.workloads.scenarios import outcomes, tables
 
 
 def test_every_script_imports_only_what_its_project_installs():
@@ -45,16 +45,16 @@ def test_a_row_fills_each_template(tmp_path):
 
 
 def test_names_and_patterns_select_scenarios():
-    assert survey.expand(["a.py", "survey:generate-qwen3_m*", "survey:generate-qwen3_moe"], ["transformers"]) == [
+    assert scenarios.expand(["a.py", "survey:generate-qwen3_m*", "survey:generate-qwen3_moe"], ["transformers"]) == [
         "a.py",
         "survey:generate-qwen3_moe",
     ]
-    assert survey.expand(["survey"], ["accelerate"]) == survey.expand(["survey"], ["transformers", "torch"])
-    assert survey.expand(["survey:train-llama"], ["numpy"]) == ["survey:train-llama"]
+    assert scenarios.expand(["survey"], ["accelerate"]) == scenarios.expand(["survey"], ["transformers", "torch"])
+    assert scenarios.expand(["survey:train-llama"], ["numpy"]) == ["survey:train-llama"]
 
 
 def test_the_scenarios_of_sd_scripts_run_its_programs_in_one_process_and_in_two():
-    loaded = [workloads.load(name) for name in survey.expand(["survey"], ["sd-scripts"])]
+    loaded = [workloads.load(name) for name in scenarios.expand(["survey"], ["sd-scripts"])]
     assert {(each.script, each.processes) for each in loaded} == {
         (script, processes) for script in ("sdxl_train.py", "sdxl_train_network.py") for processes in (1, 2)
     }
@@ -64,10 +64,10 @@ def test_the_scenarios_of_sd_scripts_run_its_programs_in_one_process_and_in_two(
 @pytest.mark.parametrize(
     ("attempt", "message"),
     [
-        (lambda: survey.expand(["survey"], ["numpy"]), "no scenario for numpy"),
+        (lambda: scenarios.expand(["survey"], ["numpy"]), "no scenario for numpy"),
         (lambda: workloads.load("survey:generate-lama"), "no scenario 'generate-lama'"),
         (lambda: workloads.load("survey"), "many repros"),
-        (lambda: survey.write([workloads.load("survey:finetune-sdxl")], Path("none")), "runs sd-scripts' own"),
+        (lambda: scenarios.write([workloads.load("survey:finetune-sdxl")], Path("none")), "runs sd-scripts' own"),
         (lambda: workloads.load("survey:train-llama", ["--fast"]), "takes no arguments"),
     ],
 )

@@ -12,21 +12,20 @@ from ...experiment.experiment import Experiment
 from ...investigate import per_commit
 from ...investigate.evidence import result_parts
 from ...investigate.range_runs import RangeRuns
-from ...investigate.survey import bisect_each
 from ...results.options import Options
-from ...results.result import Comparison, Result
+from ...results.result import Comparison
 from ...support.progress import Progress
+from ...survey.search import bisect_each
 from ...versions.git import Repository
 from ...versions.git.checkout import Checkout
-from ..fallback import or_on_the_virtual_gpu
-from ..finish import finish, flags, repro_flags
-from ..start import Repro, check_out, names_of, with_repo_for
+from ..finish import Answer, flags, measuring_command, repro_flags
+from ..start import Repro, names_of, with_repo_for
 from . import repros
 from .settings import Settings, settings_for, with_at
 from .sides import Sides, choose_sides, project_folder
 
 
-@or_on_the_virtual_gpu
+@measuring_command
 def compare(
     base: str | None = None,
     head: str | None = None,
@@ -38,14 +37,13 @@ def compare(
     args: Sequence[str] = (),
     options: Options | None = None,
     progress: Progress | None = None,
-) -> Result:
+) -> Answer:
     """Compare ``head``, by default the working tree, with ``base``, by default its merge base with the default branch.
 
     The checkout is ``repo``, ``options.repo``, or the one around the current folder.
     """
     given, names = options or Options(), names_of(repro, command)
     given = replace(given, repo=os.fspath(repo)) if repo else given
-    check_out(given)
     checkout = Checkout(given.repo or ".")
     project = project_folder(checkout.top, Path(given.repo or ".").expanduser().resolve(), names)
     settings = settings_for(checkout.top / project, checkout.top)
@@ -72,7 +70,7 @@ def compare(
         if project != "." and not given.repo:  # Another folder of the checkout would mean another project.
             given = replace(given, repo=os.path.relpath(checkout.top / project))
         words = ["compare", *sides.words, *repro_flags(names), *flags("--metric", metrics)]
-        return finish(experiment, result, words, given, args)
+        return Answer(experiment, result, words, given, args)
 
 
 def _own_with(settings: Settings, sides: Sides, given: Options) -> dict[str, list[str]]:

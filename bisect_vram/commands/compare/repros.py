@@ -12,7 +12,7 @@ from ... import workloads
 from ...experiment.repros import load_repro, load_repros
 from ...results.options import Options
 from ...support.errors import InputError, placed
-from ...workloads import survey
+from ...workloads import scenarios
 from ...workloads.workload import COMMAND, Workload
 from ..start import canonical_for
 from .settings import Settings
@@ -32,7 +32,7 @@ def load(
         args, metrics = args or settings.args, metrics or settings.metrics
     if not names and settings.repros:
         with placed(settings.place):
-            stated = survey.expand(settings.repros, [sides.package])
+            stated = scenarios.expand(settings.repros, [sides.package])
             loaded = [_from_top(name, settings.folder, options, args, metrics) for name in stated]
     else:
         loaded = load_repros(names or canonical_for(sides.package), sides.package, options, args, metrics)
@@ -48,7 +48,7 @@ def _from_top(name: str, top: Path, options: Options, args: Sequence[str], metri
     if name.startswith("-m "):
         name = f"{COMMAND}python {name}"
     path = name.partition(":")[0]
-    if not (name.startswith(COMMAND) or survey.is_named_by(name)) and path not in (
+    if not (name.startswith(COMMAND) or scenarios.is_named_by(name)) and path not in (
         each.name for each in workloads.catalog()
     ):
         name = str(top / name) if "/" in path or "." in path or (top / path).exists() else name

@@ -60,6 +60,7 @@ def as_reference(grid: Grid, cell: Cell, point: Point) -> Reference:
         python=point.python,
         packages=point.packages,
         work=point.work,
+        drift_from=cell.drift_from,
     )
 
 

@@ -17,7 +17,7 @@ from ...support.errors import InputError, placed
 from ...support.text import suggest
 from ...support.toml import TomlTable
 from ...versions.packages import check_requirement, check_specifier, normalize
-from ...workloads import survey
+from ...workloads import scenarios
 from ...workloads.workload import COMMAND
 from ..thresholds import as_number, as_size, read_threshold
 
@@ -178,9 +178,9 @@ def _exclude(table: TomlTable, blocks: list[Block], folder: Path) -> Exclude:
     if repro:
         repro = _repro(repro, folder)
         names = {name for block in blocks for one in block.repros for name in (one.text, one.text.partition(":")[0])}
-        if "survey" in names and survey.is_named_by(repro):
+        if "survey" in names and scenarios.is_named_by(repro):
             with placed(table.place("repro")):
-                survey.matching(repro)
+                scenarios.matching(repro)
         elif repro not in names:
             raise table.mistake("repro", f"{repro!r} is not in this matrix", suggest(repro, names, "repros"))
     return Exclude(place=table.place(), repro=repro, card=card and card.lower(), versions=versions)
@@ -211,7 +211,7 @@ def _repro_or_command(value: object) -> str:
 def _repro(text: str, folder: Path) -> str:
     """A path is taken from the matrix file's folder. A canonical name wins over a folder of that name."""
     name = text.partition(":")[0]
-    if text.startswith(COMMAND) or survey.is_named_by(text):
+    if text.startswith(COMMAND) or scenarios.is_named_by(text):
         return text
     if re.fullmatch(r"[\w-]+", name) and (shipped.folder("repros") / name).is_dir():
         return text

@@ -24,7 +24,7 @@ from ...support.progress import Progress
 from ...support.sizes import format_size
 from ..finish import save
 from ..repeat import with_variables
-from ..start import check_out
+from ..start import begin
 from . import file, output, plan, regressions
 from .baseline import same_device
 from .merge import total
@@ -51,7 +51,7 @@ def run_matrix(
     ``shard`` is ``(I, N)``, from 1. ``bisect`` also looks into rises between neighbouring cells.
     """
     options, progress = options or Options(), progress or Progress()
-    check_out(options, matrix=True)
+    begin(options, matrix=True)
     spec, earlier = file.read(os.fspath(matrix)), _baseline(baseline, shard)
     in_place = bool(baseline and options.out and locate(baseline).resolve() == Path(options.out, RESULT).resolve())
     if in_place and shard:
@@ -108,6 +108,7 @@ def run_matrix(
 def dry_run(
     matrix: Location, baseline: Location | None, shard: tuple[int, int] | None, options: Options, progress: Progress
 ) -> Preview:
+    begin(replace(options, out=None))
     spec, earlier = file.read(os.fspath(matrix)), _baseline(baseline, shard)
     cells = plan.make(spec, options, progress, lambda options: None)
     _check_baseline(earlier, cells)

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from ...experiment.trial import Trial
 from ...investigate.evidence import Evidence
-from ...investigate.findings import confirm_findings
 from ...investigate.range_runs import RangeRuns
-from ...investigate.survey import is_standing_rise, locate_steps
 from ...results.labels import short
 from ...results.matrix import Cell, Pick
 from ...results.result import Note, Point
 from ...support.errors import InputError
+from ...survey.findings import confirm_findings
+from ...survey.search import is_standing_rise, locate_steps
 from .plan import GridPlan
 
 #: How many releases of a stretch are measured even if its ends are level. The survey has many more cells to run.

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ...experiment.trial import Trial
-from ...investigate.survey import a_few_at_a_time
 from ...results.matrix import Cell
 from ...results.result import Point, Result
 from ...support.errors import Error, TransientError, Unresolvable
+from ...survey.search import a_few_at_a_time
 from .plan import GridPlan, Plan
 
 

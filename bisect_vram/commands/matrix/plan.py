@@ -22,7 +22,7 @@ from ...runs.executor import Executor
 from ...support.errors import InputError, placed
 from ...support.progress import Progress
 from ...versions.candidate import Candidate
-from ...workloads import survey
+from ...workloads import scenarios
 from ...workloads.workload import Workload
 from ..fallback import refuse_unasked_virtual
 from ..finish import package_of
@@ -110,7 +110,8 @@ class Plan:
 def make(spec: Spec, options: Options, progress: Progress, executor_for: Callable[[Options], Executor | None]) -> Plan:
     options = replace(options, repos=spec.repos | options.repos)
     catalog = Catalog(options.repos, options.pre, progress)
-    plan, used, total = Plan([], [], []), set[str](), 0
+    plan, total = Plan([], [], []), 0
+    used: set[str] = set()  # the places of the excludes that took a cell
     locks: dict[Hashable, Lock] = {}
     scheduler = Scheduler(options.jobs)
     for block in spec.blocks:
@@ -163,7 +164,7 @@ def _expanded(block: Block) -> list[Wanted]:
     found: dict[str, Wanted] = {}
     for repro in block.repros:
         with placed(repro.place):
-            found |= {name: Wanted(name, repro.place) for name in survey.expand([repro.text], list(block.versions))}
+            found |= {name: Wanted(name, repro.place) for name in scenarios.expand([repro.text], list(block.versions))}
     return list(found.values())
 
 
@@ -194,7 +195,7 @@ def _cards(block: Block, device: str) -> list[Wanted]:
 
 
 def _concerns(rule: Exclude, repro: str, card: str) -> bool:
-    named = rule.repro is None or rule.repro in (repro, repro.partition(":")[0]) or survey.selects(rule.repro, repro)
+    named = rule.repro is None or rule.repro in (repro, repro.partition(":")[0]) or scenarios.selects(rule.repro, repro)
     return named and rule.card in (None, card.lower(), f"virtual:{card}")
 
 

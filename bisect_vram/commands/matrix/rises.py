@@ -17,18 +17,17 @@ from ...experiment.trial import Trial
 from ...investigate.confirm import Runs, confirm
 from ...investigate.culprits import Group, find_causes
 from ...investigate.evidence import Evidence
-from ...investigate.findings import confirm_findings
 from ...investigate.mixture_runs import GOOD
-from ...investigate.mixtures import Mixtures, force
+from ...investigate.mixtures import Mixtures
 from ...investigate.range_runs import RangeRuns
 from ...investigate.releases import narrow, search_releases, whole_move
-from ...investigate.survey import is_standing_rise
 from ...results.labels import is_commit
 from ...results.matrix import Cell, Reference
-from ...results.result import Change, Note
+from ...results.result import Change, Note, moves_between
 from ...search import Step, differs
 from ...support.errors import Unresolvable
-from ...versions.packages import TORCH_COMPANIONS
+from ...survey.findings import confirm_findings
+from ...survey.search import is_standing_rise
 from .baseline import as_reference
 from .plan import GridPlan
 
@@ -167,13 +166,21 @@ def earlier_trial(grid_plan: GridPlan, earlier: Reference, tonight: Trial) -> Tr
     return Trial(grid_plan.workload, _rebuilt(grid_plan.experiment, earlier, tonight.lock), "the earlier environment")
 
 
-def with_tonights_axes(grid_plan: GridPlan, cell: Cell, earlier: Reference, tonight: Trial) -> Reference | None:
-    """Measure the earlier environment with the cell's own versions in it, if that is a third environment."""
-    before = _rebuilt(grid_plan.experiment, earlier, tonight.lock)
-    mixed = force(before, tonight.lock, {*cell.picks, *(TORCH_COMPANIONS if "torch" in cell.picks else ())})
-    if earlier.is_of(cell) or mixed.versions == tonight.lock.versions:
+def with_the_fall(grid_plan: GridPlan, cell: Cell, earlier: Reference, tonight: Runs, metric: str) -> Reference | None:
+    """The earlier environment with only the packages that lowered ``metric``, if that is a third environment."""
+    assert tonight.trial
+    experiment, trial = grid_plan.experiment, earlier_trial(grid_plan, earlier, tonight.trial)
+    if len(moves_between(trial.lock.versions, tonight.trial.lock.versions)) < 2:
         return None
-    [point] = grid_plan.experiment.measure([Trial(grid_plan.workload, mixed, "the earlier dependencies", control=True)])
+    before = Runs(trial, experiment.measure([trial]))
+    mixtures = Mixtures(experiment, before, tonight, {}, by_force=True)
+    if not (before.reading.ran and mixtures.moves):
+        return None
+    falls = [group.changes for group in find_causes(mixtures, metric, "fix").groups if group.step]
+    fallen = mixtures.complete(GOOD.union(*falls))
+    if not fallen or fallen == mixtures.bad:
+        return None
+    [point] = experiment.measure([Trial(grid_plan.workload, mixtures.locks[fallen], "only what fell", control=True)])
     return as_reference(grid_plan.grid, cell, point) if point.ran and not point.idle else None
 
 

@@ -22,7 +22,7 @@ from .look_back import Stretch, look_back
 from .measuring import CellRuns
 from .plan import GridPlan, Plan
 from .regressions import Tracked, carried, key_of, title_of
-from .rises import Rise, investigate_rises, with_tonights_axes
+from .rises import Rise, investigate_rises, with_the_fall
 from .summary import directions
 
 
@@ -62,6 +62,8 @@ class MatrixRun:
         ran = [index for index in indices if self.plan.cells[index].ran]
         self._blame_rises(ran, neighbours)
         self._look_back([index for index in ran if self._is_judged(index)])
+        for index in ran:
+            self._follow_drift(index)
 
     def kept(self) -> list[Reference]:
         """The last figures of each cell that has none to hand on tonight."""
@@ -167,8 +169,9 @@ class MatrixRun:
             others = [self._neighbour(index, package) for package in cell.picks if neighbours]
             others = [other for other in others if other and not (earlier and earlier.picks == other.picks)]
             with _noting_faults([cell]):
-                against = [(True, earlier), (True, self._without_the_fall(index)), *((False, each) for each in others)]
-                for new, other in against:
+                drifted = earlier and not self._moved(index, earlier, "regression")
+                past = [earlier, earlier.drift_from if earlier and drifted else None, *self._with_the_fall(index)]
+                for new, other in [*((True, each) for each in past), *((False, each) for each in others)]:
                     if other and (rise := self._rise(index, other)):
                         company = grid_plan.environment_of(cell), *other.packages.items()
                         groups.setdefault((new, company), []).append(rise)
@@ -179,12 +182,23 @@ class MatrixRun:
             for rise in group if new else ():
                 rise.cell.unseen = rise.cell.unseen or rise.doubt
 
-    def _without_the_fall(self, index: int) -> Reference | None:
-        """Where a new version on an axis saves memory, a package on no axis may have taken some of that."""
-        cell, trial, earlier = self.plan.cells[index], self.runs[index].trial, self._earlier(index)
-        if trial and earlier and not cell.unseen and self._moved(index, earlier, "fix"):
-            return with_tonights_axes(self.plan.grid_plan_of(index), cell, earlier, trial)
-        return None
+    def _with_the_fall(self, index: int) -> list[Reference | None]:
+        """Where some packages save memory, another may have taken some of that."""
+        cell, run, earlier = self.plan.cells[index], self.runs[index], self._earlier(index)
+        if not (run.trial and earlier) or cell.unseen:
+            return []
+        tonight, fallen = Runs(run.trial, [run.point]), self._moved(index, earlier, "fix")
+        return [with_the_fall(self.plan.grid_plan_of(index), cell, earlier, tonight, metric) for metric in fallen]
+
+    def _follow_drift(self, index: int) -> None:
+        """Steps that are each under the threshold add up, so the night before the first of them is handed on."""
+        cell, earlier = self.plan.cells[index], self._earlier(index)
+        if earlier and id(cell) not in self._risen:
+            start, figures = earlier.drift_from or earlier, self.runs[index].point.metrics
+            judged = self.plan.grid_plan_of(index).judged(start.metrics)
+            risen = any(figures.get(metric, 0) > size for metric, size in judged.items())
+            if risen and start.packages != self.runs[index].point.packages:
+                cell.drift_from = replace(start, work=None)
 
     def _rise(self, index: int, earlier: Reference) -> Rise | None:
         cell, run, grid_plan = self.plan.cells[index], self.runs[index], self.plan.grid_plan_of(index)

@@ -8,19 +8,17 @@ from collections.abc import Callable, Sequence
 from ...experiment.experiment import Experiment
 from ...investigate.evidence import result_parts
 from ...results.options import Options
-from ...results.result import Result
 from ...results.triage import Triage
 from ...support.errors import InputError
 from ...support.progress import Progress
-from ..fallback import or_on_the_virtual_gpu
-from ..finish import finish, flags
-from ..start import check_out, with_repo_for
+from ..finish import Answer, flags, measuring_command
+from ..start import with_repo_for
 from .answer import answer
 from .plan import make_plan
 from .search import search
 
 
-@or_on_the_virtual_gpu
+@measuring_command
 def triage(
     issue: str | os.PathLike[str],
     *,
@@ -31,13 +29,12 @@ def triage(
     commits: bool = False,
     options: Options | None = None,
     progress: Progress | None = None,
-) -> Result:
+) -> Answer:
     """Run the script of an issue, given as a file or a GitHub URL, over the versions that it names.
 
     The script is a stranger's, so it runs only with ``yes``, or if ``ask`` agrees to the text that shows it.
     """
     source, options, progress = os.fspath(issue), options or Options(), progress or Progress()
-    check_out(options)
     plan = make_plan(source, options, args, metrics)
     if yes or ask is None:
         progress.say(plan.shown())
@@ -58,4 +55,4 @@ def triage(
         )
         # No --yes: the issue can be edited, and whoever pastes this command has not read the script.
         words = ["triage", source, *flags("--metric", metrics), *["--commits"] * commits]
-        return finish(experiment, result, words, plan.options, args)
+        return Answer(experiment, result, words, plan.options, args)

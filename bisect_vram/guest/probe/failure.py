@@ -95,18 +95,21 @@ def describe(error: BaseException) -> dict[str, Any]:
     frames = [frame for link in chain for frame in traceback.extract_tb(link.__traceback__)]
     shown = oom or error
     reason = f"{type(shown).__name__}: {_message(shown)[:600]}"
-    places = traceback.extract_tb(shown.__traceback__)
+    places, raised_at = traceback.extract_tb(shown.__traceback__), ""
     if oom:
         reason = re.sub(r" If reserved.*", "", reason)
     elif places:
         path = places[-1].filename
         short = path.rpartition(f"site-packages{os.sep}")[2] if _in_library(path) else os.path.basename(path)
-        reason += f" (at {short}:{places[-1].lineno})"
+        raised_at = f"{short}:{places[-1].lineno}"
+        reason += f" (at {raised_at})"
     importing = any(frame.name == "<module>" and _in_library(frame.filename) for frame in frames)
     missing = [link.name for link in chain if isinstance(link, ModuleNotFoundError) and link.name]
     return {
         "status": "oom" if oom else "failed",
         "reason": reason,
+        "error": type(shown).__name__,
+        "raised_at": raised_at,
         "transient": not oom and not will_repeat(error),
         "failed_in": (
             None

@@ -25,7 +25,10 @@ _main_returns: Callable[[], object] = int  # the same
 
 
 class _Unwatched:
-    """A context that does nothing, and runs no Python to do it."""
+    """A context that does nothing. It is entered for every statement, so it must run no Python to do it.
+
+    ``"".format`` is a C function that takes any arguments and returns "", which as a false value lets errors pass.
+    """
 
     __enter__ = __exit__ = staticmethod("".format)
 

@@ -96,7 +96,7 @@ class ForkServers:
 
     def may_have_caused(self, failure: Measurement) -> bool:
         """Not a kill, an import that failed, or a failure that a cold start has already been seen to repeat."""
-        of_an_import = (failure.reason or "").startswith(("ImportError", "ModuleNotFoundError", "SyntaxError"))
+        of_an_import = failure.error in ("ImportError", "ModuleNotFoundError", "SyntaxError")
         return not (failure.disturbed or of_an_import) and _kind_of(failure) not in self._true_failures
 
     def learn(self, forked: Measurement, cold: Measurement) -> None:

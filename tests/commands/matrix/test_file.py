@@ -6,7 +6,7 @@ from bisect_vram import workloads
 from bisect_vram.cli import main
 from bisect_vram.commands.matrix import file
 from bisect_vram.support import shipped
-from bisect_vram.workloads import survey
+from bisect_vram.workloads import scenarios
 
 
 def dry_run(capsys, *words):
@@ -128,5 +128,5 @@ def test_the_shipped_matrices_name_repros_that_exist():
 def test_the_nightlies_survey_every_project_on_one_torch(name, word):
     blocks = file.read(name).blocks
     axes = [{package: [each.text for each in words] for package, words in block.versions.items()} for block in blocks]
-    assert axes == [{project: [word], "torch": ["latest"]} for project in survey.PROJECTS]
+    assert axes == [{project: [word], "torch": ["latest"]} for project in scenarios.PROJECTS]
     assert {repro.text for block in blocks for repro in block.repros} == {"survey"}

@@ -8,8 +8,8 @@ from support.matrix import states
 from bisect_vram.results.result import Measurement
 from bisect_vram.runs.executor import LocalExecutor
 from bisect_vram.support.errors import InputError
-from bisect_vram.workloads import survey
-from bisect_vram.workloads.survey.tables import Scenario
+from bisect_vram.workloads import scenarios
+from bisect_vram.workloads.scenarios.tables import Scenario
 
 #: The MiB that a scenario gains or gives back, by the minor release of ``core`` from which it does.
 STEPS = {
@@ -25,8 +25,8 @@ STEPS = {
 @pytest.fixture
 def surveyed(world, monkeypatch):
     shared = {"project": "core", "requirements": ["core"], "metrics": ["peak"], "script": '"""A scenario."""'}
-    monkeypatch.setattr(survey, "scenarios", lambda: {name: Scenario(name=name, **shared) for name in STEPS})
-    monkeypatch.setattr(survey, "PROJECTS", ("core",))
+    monkeypatch.setattr(scenarios, "scenarios", lambda: {name: Scenario(name=name, **shared) for name in STEPS})
+    monkeypatch.setattr(scenarios, "PROJECTS", ("core",))
 
     def execute(_, job, *rest):
         steps, minor = STEPS[job.workload.name.removeprefix("survey:")], int(job.lock.versions["core"][2:])

@@ -238,6 +238,31 @@ def test_one_packages_fall_does_not_hide_anothers_rise(world, axes, core, dep, r
     assert states(report.load("tue")) == [("new", *rise)]
 
 
+def test_a_fall_hides_no_rise_when_neither_package_is_on_an_axis(world):
+    world.peak = lambda versions: 1000 - 700 * (versions["dep"] == "2.1") + 300 * (versions["other"] == "2.1")
+    world.write(LATEST)
+    world.publish("dep", "2.0")
+    world.publish("other", "2.0")
+    world.publish("core", "1.0", requires=["dep", "other"])
+    assert night("mon", None, "--as-of=2024-11-01") == 0
+    world.publish("dep", "2.1")
+    world.publish("other", "2.1")
+    world.publish("core", "1.1", requires=["dep", "other"])
+    assert night("tue", "mon", "--as-of=2024-11-30") == 1
+    assert states(report.load("tue")) == [("new", "other", "2.0", "2.1")]
+
+
+def test_small_nightly_steps_add_up_and_are_reported_once(world):
+    world.peak = by_core({"1.0": 1000, "1.1": 1008, "1.2": 1016, "1.3": 1024, "1.4": 1024})
+    world.write(LATEST)
+    codes = []
+    for number in range(5):
+        world.publish("core", f"1.{number}")
+        codes.append(night(f"n{number}", f"n{number - 1}" if number else None))
+    assert codes == [0, 0, 0, 1, 0]
+    assert states(report.load("n3")) == [("new", "core", "1.0", "1.3")]
+
+
 @pytest.mark.parametrize(
     ("peak", "more", "code"),
     [(200, "", 1), (101, 'budgets.peak = "100MiB"', 1), ("failed", "", 125), (100, "", 0)],

@@ -8,11 +8,10 @@ from msgspec.structs import replace
 
 from ...results.result import Measurement
 
-#: Raised by the script's own line, whose place has no folder. A library's failed import of its own is a failure.
 _LACKING = re.compile(
     r"(?:ImportError: cannot import name '(?P<name>\w+)' from '(?P<owner>\w+)"
     r"|ModuleNotFoundError: No module named '(?P<module>(?P<package>\w+)\.[\w.]+)'"
-    r"|TypeError: \S+ got an unexpected keyword argument '(?P<keyword>\w+)').* \(at [^/]+\)"
+    r"|TypeError: \S+ got an unexpected keyword argument '(?P<keyword>\w+)')"
 )
 _OLD_TORCH = re.compile(
     r"module 'torch[\w.]*' has no attribute|cannot import name '\w+' from 'torch\b|No module named 'torch\."
@@ -28,7 +27,8 @@ def interpreted(measurement: Measurement, project: str) -> Measurement:
         return measurement
     if _OLD_TORCH.search(reason):
         return replace(measurement, reason=f"It needs a newer torch: {reason}")
-    if lacking := _LACKING.fullmatch(reason):
+    # A library's failed import of its own is a failure.
+    if not measurement.raised_by and (lacking := _LACKING.match(reason)):
         what = lacking["name"] or lacking["module"] or f"option {lacking['keyword']}"
         owner = lacking["owner"] or lacking["package"] or project
         return replace(measurement, status="absent", reason=f"this version of {owner} has no {what}", log_tail="")

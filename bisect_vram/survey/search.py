@@ -7,15 +7,15 @@ from itertools import zip_longest
 from typing import TypeVar
 
 from .. import search
+from ..investigate.evidence import Evidence
+from ..investigate.range_runs import RangeRuns
+from ..investigate.ranges import bisect
 from ..results.labels import short
 from ..results.result import Scan
 from ..search import Step
 from ..search.comparison import seems
 from ..support.errors import InputError
-from .evidence import Evidence
 from .findings import confirm_findings
-from .range_runs import RangeRuns
-from .ranges import bisect
 
 T = TypeVar("T")
 

@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from ..investigate.changes import judged
+from ..investigate.evidence import Evidence
+from ..investigate.range_runs import RangeRuns
+from ..investigate.ranges import bisect
 from ..results.findings import boundary_of, finding_of, rank
 from ..results.result import Change
 from ..search import Step
-from .changes import judged
-from .evidence import Evidence
-from .range_runs import RangeRuns
-from .ranges import bisect
 
 Wanted = Callable[[RangeRuns, Step], bool]
 
@@ -30,7 +30,7 @@ class _Lead:
     found: Evidence = field(default_factory=Evidence)
 
     def explain(self) -> None:
-        from .recordings import explain_change
+        from ..investigate.recordings import explain_change
 
         before, after = (self.range_.runs[index].trial for index in (self.step.before, self.step.after))
         assert before and after
