@@ -49,7 +49,7 @@ def measure(
         points = [runs.point for runs in (first, *others)]
         cause = None
         if explained and first.trial and points[0].used_device:
-            from ..investigate.recordings import explain_point
+            from ..investigate.run_cause import explain_point
 
             cause = explain_point(experiment, first.trial, points[0])
         gates = [_gate(point, metric, limit) for point in points for metric, limit in limits.items()]

@@ -2,7 +2,7 @@ import pytest
 from support.explain import MIB, SCRIPTS, new_experiment, trial_of
 
 from bisect_vram.explain import holders
-from bisect_vram.investigate.recordings import explain_point
+from bisect_vram.investigate.run_cause import explain_point
 from bisect_vram.results.result import Point
 
 pytestmark = pytest.mark.slow

@@ -1,0 +1,46 @@
+"""Why one run uses the memory that it does, from its recording."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..experiment.experiment import Experiment
+from ..experiment.trial import Trial
+from ..explain import causes
+from ..results.cause import Cause
+from ..results.metrics import LEFT_BEHIND
+from ..results.result import Point
+from .recorded_runs import RecordedRun, cleanup_advice, explain, least_leak
+
+
+def explain_point(experiment: Experiment, trial: Trial, point: Point) -> Cause | None:
+    """What a run's peak is made of, and what holds its memory if it ran out, leaked or has it at a judged mark."""
+    if not point.ran:
+        return None
+    metrics = _worth_explaining(point, trial.workload.metrics, experiment.threshold.bytes)
+    main = max(metrics, key=metrics.__getitem__)
+    leaks = point.metrics.get("per_step", 0) >= least_leak(experiment)
+
+    def compute(runs: list[RecordedRun]) -> Cause:
+        side = runs[0].side(main)
+        cause = causes.of_point(side, metrics)
+        cause.advice = cleanup_advice(
+            experiment, trial, side, "uncollected" if "uncollected" in metrics else main, cause
+        )
+        if leaks:
+            cause = causes.with_leak(cause, runs[0].side("per_step"))
+        cause.split = causes.peak_split(runs[0].side("peak"), point.metrics.get("peak", 0))
+        return cause
+
+    return explain(experiment, [trial], list(metrics), (metrics, leaks), compute)
+
+
+def _worth_explaining(point: Point, judged: Sequence[str], least: int) -> dict[str, int]:
+    if point.status == "oom":
+        return {"oom": 0}
+    large = {metric: size for metric, size in point.metrics.items() if size >= max(least, 1)}
+    at_marks = [metric for metric in judged if "@" in metric and metric in large]
+    left = {metric: large[metric] for metric in LEFT_BEHIND if metric in large}
+    if at_marks and not any(metric in judged for metric in left):
+        return {at_marks[0]: large[at_marks[0]]}
+    return left or {"peak": point.metrics.get("peak", 0)}
