@@ -33,6 +33,14 @@ class Holder(Struct, kw_only=True):
     step: int = 0  # then, the step at which it held ``bytes``
 
 
+class Held(Struct, kw_only=True):
+    """Who holds the memory at one moment of a run."""
+
+    moment: str  # such as "at the script's last line"
+    allocated: int
+    holders: list[Holder]
+
+
 class Allocation(Struct, kw_only=True):
     """Blocks of one size from one line. The names are absent for a kernel's own temporaries."""
 
@@ -104,10 +112,11 @@ class Proof(Struct, kw_only=True):
 
 
 class Advice(Struct, kw_only=True):
-    """A remedy that was run, and what it saved."""
+    """A remedy, and what it saved if it was run."""
 
     text: str
     saved_bytes: int
+    measured: bool = True  # false if it follows from the recording, and no run has tried it
 
 
 class Cause(Struct, kw_only=True):
@@ -129,5 +138,8 @@ class Cause(Struct, kw_only=True):
     cache_limit: int = 0  # if all of those are caches with a limit: what they would hold when full
     split: dict[str, int] = {}  # of ``measure``: its peak as weights, gradients, optimizer state, activations and other
     healthy: bool = False  # nothing leaked or failed, and the summary says what is largest at the peak
+    held: list[Held] = []  # of ``measure``: near the peak, where the script tried to free memory, and at its last line
+    culprit: Holder | None = None  # of ``measure``: the holder of the mistake that the summary begins with
+    saved: list[Holder] = []  # the autograd functions that keep tensors for the backward pass
     proof: Proof | None = None
     not_proved: str | None = None  # why ``--prove`` gave no proof

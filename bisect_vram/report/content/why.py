@@ -73,6 +73,8 @@ def holder_name(holder: Holder) -> list[str | Span]:
 
 
 def advice(tested: Advice, device: str) -> list[str | Span]:
+    if not tested.measured:
+        return [*prose(tested.text.rstrip(".")), Span(" (not measured)", "quiet")]
     size = format_size(tested.saved_bytes)
     saved = f": saves {size}" if tested.saved_bytes > 0 and size not in tested.text else ""
     return [*prose(tested.text.rstrip(".")), Span(f" (tested on {device}{saved})", "quiet")]
