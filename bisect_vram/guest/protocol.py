@@ -155,6 +155,8 @@ class ProbeSettings(TypedDict):
 
 class RecorderSettings(TypedDict, total=False):
     metrics: list[str]  # those to explain, besides the peaks
+    holders: bool  # also follow who holds the memory as the script goes, to explain this run by itself
+    without_graphs: bool  # record nothing, and run as under ``torch.no_grad()``
     remedy_at: str  # record nothing, and try freeing memory at this mark
     operators: bool  # record only what each line's operators return
     lines_of: list[str]  # record only the lines reached in these parts of site-packages, and in scripts

@@ -22,6 +22,9 @@ _PLAIN_WRAPPERS = ("decorate_context", "decorate_autocast")
 
 allocated_so_far: Callable[[], int] = int  # set when the probe starts
 _main_returns: Callable[[], object] = int  # the same
+#: For the recorder: called with the number of a statement's run before some of its runs, and with each call's result.
+before_statement: Callable[[int], None] | None = None
+after_call: Callable[[Any], None] | None = None
 
 
 class _Unwatched:
@@ -71,6 +74,8 @@ class _Statement:
         if runs < 4 or not runs & (runs - 1):  # A reading takes as long as a hundred statements.
             self.waits |= self.source.in_while and _beside_a_thread()
             self.before = allocated_so_far()
+            if before_statement:
+                before_statement(runs)
         elif runs >= _MOST_RUNS:
             _watchers[self.source.key] = _Unwatched()
 
@@ -101,6 +106,12 @@ class _Watchers(Dict[str, Any]):
     @staticmethod
     def follow(function: Any) -> Any:
         return follow(function)
+
+    @staticmethod
+    def returned(result: Any) -> Any:
+        if after_call:
+            after_call(result)
+        return result
 
 
 _watchers = _Watchers()
