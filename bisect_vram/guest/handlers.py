@@ -14,10 +14,11 @@ from contextlib import nullcontext, suppress
 from types import CodeType
 from typing import Any, Callable, ContextManager
 
+from . import clocks
 from .protocol import FOLDER
 
 NAME = "__bisect_vram_handler__"
-FORM = "h4"  # part of the names in the bytecode cache; change it when ``rewrite`` changes
+_BLOCKS_FORM, _CLOCKS_FORM = "-h4", "-c1"  # Change one when its ``rewrite`` changes.
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 #: torch and what it is built on. Their fallbacks give the same result, and they catch errors all the time.
 _LEFT_ALONE = ("torch", "triton", "sympy", "mpmath", "numpy")
@@ -46,15 +47,26 @@ def applies_to(path: str) -> bool:
     return inside.partition(os.sep)[0] not in _LEFT_ALONE if installed else not path.startswith(_STANDARD_LIBRARY)
 
 
-def can_watch(source: bytes) -> bool:
-    """Rewriting doubles the time to compile a file. numba compiles from bytecode, and would refuse ours."""
-    return bool(_EXCEPT.search(source)) and b"numba" not in source
+def form(source: bytes, path: str) -> str:
+    """What a file gets, which is part of its name in the bytecode cache. Rewriting doubles the time to compile it."""
+    # numba compiles from bytecode, and would refuse ours.
+    blocks = _BLOCKS_FORM if _EXCEPT.search(source) and b"numba" not in source else ""
+    return blocks + (_CLOCKS_FORM if "-packages" + os.sep not in path and clocks.IMPORTED.search(source) else "")
+
+
+def parse(source: bytes, path: str) -> ast.Module:
+    tree = ast.parse(source, path)
+    return clocks.rewrite(tree) if _CLOCKS_FORM in form(source, path) else tree
+
+
+def finish(tree: ast.Module, source: bytes, path: str) -> CodeType:
+    return compile(rewrite(tree) if _BLOCKS_FORM in form(source, path) else tree, path, "exec", dont_inherit=True)
 
 
 def compile_watched(source: bytes, path: str) -> CodeType:
-    if can_watch(source):
+    if form(source, path):
         with suppress(SyntaxError, RecursionError):  # Ours may be one nested block too many.
-            return compile(rewrite(ast.parse(source, path)), path, "exec", dont_inherit=True)
+            return finish(parse(source, path), source, path)
     return compile(source, path, "exec", dont_inherit=True)
 
 

@@ -66,7 +66,7 @@ def run_again(experiment: Experiment, sides: Sequence[Runs], *, for_a_cause: boo
 def _recorded_alike(experiment: Experiment, side: Runs, trial: Trial) -> Point | None:
     """A recording from a cold start, if it gave the first run's figures to the byte."""
     [first] = side.points
-    if not (experiment.options.explain and first.ran) or side.reading.random:
+    if not (experiment.options.explain and first.ran) or side.reading.may_vary(*trial.workload.metrics):
         return None
     from .recordings import record_cold
 

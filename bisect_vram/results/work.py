@@ -81,6 +81,7 @@ class Work(Struct, kw_only=True, frozen=True):
     tests: list[str] = []  # the ids of the pytest and unittest tests that passed
     seeds: str = ""  # a digest of the seeds that the script set: runs that differ in it were not alike
     timing: list[str] = []  # places where timing may decide the figures: the clock is read, or a thread allocates
+    steady: list[str] = []  # the metrics that timing cannot move all the same
     swallowed: list[Swallowed] = []
     allocated: int = 0  # all the bytes that were ever allocated on the device, freed since or not
     stopped: bool = False  # it was ended after ``steps``, as was asked, so the rest of the script did not run

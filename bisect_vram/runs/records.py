@@ -58,6 +58,7 @@ class _Record(msgspec.Struct):
     paged: int = 0
     tests: list[str] = []
     timing: list[str] = []
+    steady: list[str] = []
     swallowed: list[Swallowed] = []
     allocated: int = 0
     stopped: bool = False
@@ -154,6 +155,7 @@ def _work(records: list[_Record], errors: list[Survived]) -> Work:
         unseeded=sorted({place for record in records for place in record.unseeded}),
         seeds=f"{zlib.crc32(repr(seeds).encode()):08x}" if seeds else "",
         timing=sorted({place for record in records for place in record.timing}),
+        steady=sorted(set.intersection(*[set(record.steady) for record in records if record.timing] or [set()])),
         swallowed=sorted({error for record in records for error in record.swallowed}, key=repr),
         allocated=sum(record.allocated for record in records),
         stopped=any(record.stopped for record in records),

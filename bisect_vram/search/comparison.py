@@ -50,7 +50,7 @@ def runs_needed(a: Reading, b: Reading, metric: str, others: Collection[Reading]
     if elsewhere >= gap:
         return MAX_RUNS
     clear = gap >= CLEAR_OF_NOISE * max(a.spread(metric), b.spread(metric), elsewhere)
-    return 1 if clear and not (a.random or b.random) else NOISY_RUNS
+    return 1 if clear and not (a.may_vary(metric) or b.may_vary(metric)) else NOISY_RUNS
 
 
 def clearance(one: Collection[float], other: Collection[float]) -> float:

@@ -20,8 +20,9 @@ class Reading(Struct, frozen=True):
     samples: tuple[dict[str, int], ...] = ()
     others: tuple[Status, ...] = ()
     work: Work | None = None
-    random: bool = False  # its runs drew on randomness that no seed of ours fixes, or may depend on timing
+    random: bool = False  # its runs drew on randomness that no seed of ours fixes
     seconds: float = 0.0  # that its first run took
+    timed: tuple[Work, ...] = ()  # of the runs in which timing may have decided a figure
 
     @classmethod
     def of(cls, runs: Sequence[Measurement]) -> Reading:
@@ -30,9 +31,15 @@ class Reading(Struct, frozen=True):
         status = "ok" if statuses[0] == "oom" and "ok" in statuses else statuses[0]
         own = [run for run in runs if run.status == status]
         works = [run.work for run in own if run.work]
-        random = any(work.unseeded or work.timing or work.seeds != works[0].seeds for work in works)
+        random = any(work.unseeded or work.seeds != works[0].seeds for work in works)
         others = tuple(other for other in statuses if other != status)
-        return cls(status, tuple(run.figures for run in own), others, own[0].work, random, runs[0].seconds)
+        timed = tuple(work for work in works if work.timing)
+        return cls(status, tuple(run.figures for run in own), others, own[0].work, random, runs[0].seconds, timed)
+
+    def may_vary(self, *metrics: str) -> bool:
+        """Whether chance or timing may have decided one of these figures."""
+        given = [metric for metric in metrics if self.levels(metric)]
+        return self.random or any(metric not in work.steady for work in self.timed for metric in given)
 
     @property
     def runs(self) -> int:

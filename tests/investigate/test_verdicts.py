@@ -129,9 +129,13 @@ process.meter._peaks[0] = meter.Counters(size, size)
 
 @pytest.mark.parametrize(
     ("line", "changes"),
-    [("time.sleep(0)", 1), ("time.time_ns()", 0), ("from datetime import datetime as day; day.now()", 0)],
+    [
+        ("def unused(): return time.time_ns()\nbegan = time.time(); print(f'{time.time() - began:.1f} s')", 1),
+        ("def size(): return time.time_ns()\nlist(map(lambda _: size(), [1]))", 0),
+        ("from datetime import datetime as day; now = day.now(); range(now.second)", 0),
+    ],
 )
-def test_a_script_that_reads_the_clock_gets_more_repeats(bench, line, changes):
+def test_a_script_that_the_clock_may_steer_gets_more_repeats(bench, line, changes):
     bench.write(UNLUCKY.format(tally=str(bench.signals / "tally")) + line)
     result = bisect_vram.run("tiny", "1.0..1.1", bench.script, options=bench.options(explain=False))
     assert len(result.changes) == changes, sentence(result)

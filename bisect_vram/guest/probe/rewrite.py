@@ -106,14 +106,12 @@ def watched_copies(source: bytes, path: str, prefix: str) -> tuple[dict[CodeType
     """The copy of each of the file's code objects, and what the keys in them stand for."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Python has given them once already.
-        tree = ast.parse(source, path)
+        tree = handlers.parse(source, path)
         original = handlers.compile_watched(source, path)
         functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
         bodies = [_watch_body(owner, prefix) for owner in (tree, *functions)]
         ast.fix_missing_locations(tree)
-        watched = compile(
-            handlers.rewrite(tree) if handlers.can_watch(source) else tree, path, "exec", dont_inherit=True
-        )
+        watched = handlers.finish(tree, source, path)
     originals = {(code.co_name, code.co_firstlineno): code for code in _codes(original)}
 
     def restore(constant: Any, in_module: bool) -> Any:

@@ -18,7 +18,8 @@ from .patching import caller, replace
 
 _MOST_SEEDS, _MOST_PLACES = 1000, 5
 _PASSING_ON = ("random", "secrets")  # They draw on behalf of their caller.
-_LIKE_MULTIPROCESSING = ("multiprocess.", "billiard.")  # Copies of the standard library's, which draw only keys.
+#: Copies of ``multiprocessing``, and experiment trackers.
+_DRAW_ONLY_KEYS = ("multiprocess", "billiard", "wandb", "mlflow", "comet_ml", "clearml", "swanlab", "opentelemetry")
 
 unseeded: set[str] = set()
 given: set[int] = set()  # a checksum of each seed that was set
@@ -79,7 +80,7 @@ def _counts(asker: FrameType) -> bool:
     path = asker.f_code.co_filename
     if places.own_name(path):
         return True
-    if str(asker.f_globals.get("__name__")).startswith(_LIKE_MULTIPROCESSING):
+    if str(asker.f_globals.get("__name__")).partition(".")[0] in _DRAW_ONLY_KEYS:
         return False
     frame: FrameType | None = asker
     while frame and frame.f_code.co_name != "_call_with_frames_removed":

@@ -5,37 +5,32 @@ The backward pass is no such thread. torch starts its thread outside Python, and
 
 from __future__ import annotations
 
-import ast
 import inspect
-import re
-import sys
+import math
 import threading
 import traceback
-import warnings
-from contextlib import suppress
-from types import ModuleType
-from typing import Any, Callable, Iterator
+from typing import Any
 
-from . import places
+from .. import clocks
+from . import events, places
+from .meter import Meter
 from .patching import caller, replace
 
 _MOST_PLACES = 5
-_IMPORTS_A_CLOCK = re.compile(rb"(import|from)\b.*time")
-_CLOCK = re.compile(
-    r"time\.((time|monotonic|perf_counter|process_time|thread_time|clock_gettime)(_ns)?|localtime|gmtime|strftime)"
-    r"|datetime\.date(time)?\.(now|utcnow|today)|timeit\.default_timer"
-)
 _POOL_WORKERS = ("concurrent.futures.thread._worker", "multiprocessing.pool.worker")
 
-_allocated_so_far: Callable[[], int] = int
-_running: dict[object, tuple[str, int]] = {}  # for each thread: its place, and the bytes allocated before it began
+_meter: Meter  # set by ``watch``
+_running: dict[object, str] = {}  # where each thread was started
+_before = (0, 0)  # when the first of them began: the bytes ever allocated, and those still held
 _threads: set[str] = set()
+_highest = 0.0  # the highest peak that another order of the threads could give; infinite if any figure could differ
 
 
-def watch(allocated_so_far: Callable[[], int]) -> None:
-    global _allocated_so_far
-    _allocated_so_far = allocated_so_far
+def watch(meter: Any) -> None:
+    global _meter
+    _meter = getattr(meter, "__self__", meter)
     replace(threading.Thread, "start", _start)
+    events.listen(lambda event, _: _check(is_read=True) if event in ("mark", "last line") else None)
 
 
 def forget() -> None:
@@ -44,26 +39,44 @@ def forget() -> None:
     _threads.clear()
 
 
-def report() -> list[str]:
-    for token in list(_running):
-        _check(token)
-    return sorted({*_threads, *_clock_readings()})[:_MOST_PLACES]
+def report(metrics: dict[str, int] | None = None) -> Any:
+    if metrics is None:
+        return report({})["timing"]
+    _check(is_read=True)
+    read = {f"{name}:{line}" for path, line in list(clocks.read_at) if (name := places.own_name(path))}
+    steady = [name for name, figure in metrics.items() if _is_steady(name, figure)] if _threads and not read else []
+    return {"timing": sorted(_threads | read)[:_MOST_PLACES], "steady": steady}
+
+
+def _is_steady(metric: str, figure: int) -> bool:
+    if metric.startswith(("reserved", "cached")):
+        return False  # The order of the requests decides how they are packed.
+    return _highest < (figure if metric.startswith("peak") else math.inf)
+
+
+def _counters() -> tuple[int, int]:
+    with _meter.undisturbed():
+        ever = _meter.allocated_so_far()
+        return ever, ever and _meter.read().allocated
 
 
 def _start(original: Any, thread: Any) -> None:
     """The allocator does not say which thread asks, so one counts if it can use torch and memory is taken meanwhile."""
+    global _before
     frames = (frame for frame, _ in traceback.walk_stack(caller()))
     starter = next((frame for frame in frames if not places.is_plumbing(frame.f_code.co_filename)), None)
     if starter and _may_allocate(thread, starter):
         token, path = object(), starter.f_code.co_filename
-        _running[token] = f"{places.own_name(path) or places.in_library(path)}:{starter.f_lineno}", _allocated_so_far()
+        with _meter.lock:
+            _before = _before if _running else _counters()
+            _running[token] = f"{places.own_name(path) or places.in_library(path)}:{starter.f_lineno}"
 
         def run(own_run: Any) -> None:
             try:
                 own_run()
             finally:
                 vars(thread).pop("run", None)  # The cycle would keep what the thread holds.
-                _check(token)
+                _check(is_read=False)
                 _running.pop(token, None)
 
         replace(thread, "run", run)
@@ -79,38 +92,15 @@ def _may_allocate(thread: Any, starter: Any) -> bool:
     return places.code_uses_torch(code, getattr(target, "__globals__", {}))
 
 
-def _check(token: object) -> None:
-    place, before = _running.get(token, ("", 0))
-    if place and _allocated_so_far() > before:
-        _threads.add(place)
-
-
-def _clock_readings() -> Iterator[str]:
-    """Read from the source, since a stand-in for ``time.time`` would be seen by every library and compiler."""
-    modules = [module for module in list(sys.modules.values()) if type(module) is ModuleType]
-    for path in {path for module in modules if isinstance(path := vars(module).get("__file__"), str)}:
-        name = places.own_name(path)
-        if name and name.endswith(".py"):
-            with suppress(OSError, SyntaxError, ValueError, RecursionError), open(path, "rb") as file:
-                yield from (f"{name}:{line}" for line in _clock_lines(file.read()))
-
-
-def _clock_lines(source: bytes) -> list[int]:
-    if not _IMPORTS_A_CLOCK.search(source):
-        return []
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Python has given them once already.
-        nodes = list(ast.walk(ast.parse(source)))
-    imported = {}
-    for node in nodes:
-        if isinstance(node, (ast.Import, ast.ImportFrom)):
-            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            imported.update({alias.asname or alias.name: prefix + alias.name for alias in node.names})
-
-    def full_name(node: ast.AST) -> str:
-        if isinstance(node, ast.Attribute):
-            return f"{full_name(node.value)}.{node.attr}"
-        return imported.get(node.id, "") if isinstance(node, ast.Name) else ""
-
-    names = [node for node in nodes if isinstance(node, (ast.Name, ast.Attribute))]
-    return [node.lineno for node in names if _CLOCK.fullmatch(full_name(node))]
+def _check(is_read: bool) -> None:
+    """A figure that is read beside a thread depends on how far it got. Otherwise the order matters only to the peak,
+    and only if something was freed: at worst, all was allocated first."""
+    global _highest
+    if not _running:
+        return
+    with _meter.lock:
+        ever, held = _counters()
+        most = _before[1] + ever - _before[0]
+        if ever > _before[0]:
+            _threads.update(list(_running.values()))
+            _highest = max(_highest, math.inf if is_read else most if most > held else 0)

@@ -148,14 +148,15 @@ def test_randomness_that_no_seed_fixes_is_told(measure):
     assert noisy.work.seeds != point.work.seeds
 
 
-def test_the_keys_of_a_copy_of_multiprocessing_are_no_randomness(measure, tmp_path):
-    library = tmp_path / "site-packages/multiprocess"
+@pytest.mark.parametrize("package", ["multiprocess", "wandb"])
+def test_keys_and_run_ids_are_no_randomness(measure, tmp_path, package):
+    library = tmp_path / "site-packages" / package
     library.mkdir(parents=True)
     (library / "connection.py").write_text("import os\ndef challenge(): return os.urandom(20)")
-    point, _, _ = measure("""
+    point, _, _ = measure(f"""
         import sys
         sys.path.insert(0, "site-packages")
-        from multiprocess.connection import challenge
+        from {package}.connection import challenge
         challenge()
     """)
     assert (point.status, point.work.unseeded) == ("ok", [])

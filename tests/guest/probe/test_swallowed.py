@@ -41,6 +41,10 @@ def in_threads():
         thread = threading.Thread(target=mib, args=[1]); thread.start(); thread.join()
     if CASE == "lean in a pool":
         with concurrent.futures.ThreadPoolExecutor(1) as pool: pool.submit(mib, 1)
+    if CASE == "lean with a race":
+        thread = threading.Thread(target=lambda: [mib(150).numel() for _ in "ab"]); thread.start(); thread.join()
+    if CASE == "lean with a loader":
+        with concurrent.futures.ThreadPoolExecutor(4) as pool: weights = list(pool.map(mib, [50] * 4))
     done = threading.Event()
     waiter = threading.Thread(target=done.wait); waiter.start(); mib(1); done.set(); waiter.join()
 """
@@ -79,6 +83,7 @@ LOST = {
     "skip": "__main__.Test.test_big was skipped or deselected",
 }
 LEAN = ["lean with a fallback", "lean with a shim", "lean with a new error", "lean in a thread", "lean in a pool"]
+LEAN += ["lean with a race", "lean with a loader"]
 LEAN.append("lean and compiled")  # A watched ``except`` block must break no graph.
 CASES = ["plain", *LOST, *LEAN]
 
@@ -113,4 +118,6 @@ def test_only_errors_that_nothing_made_up_for_are_listed(points):
 
 def test_a_thread_counts_if_it_allocates_and_the_backward_pass_does_not(points):
     timed = {case: point.work.timing for case, point in points.items() if point.work.timing}
-    assert timed == {"lean in a thread": ["toy.py:28"], "lean in a pool": ["toy.py:30"]}
+    assert list(timed.values()) == [["toy.py:28"], ["toy.py:30"], ["toy.py:32"], ["toy.py:34"]]
+    assert [case for case in timed if "peak" not in points[case].work.steady] == ["lean with a race"]
+    assert not any("reserved" in points[case].work.steady for case in timed)
