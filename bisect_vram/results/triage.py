@@ -13,16 +13,21 @@ Mismatch = Literal["symptom", "size", "versions"]
 
 
 class Symptom(Struct, kw_only=True, frozen=True):
-    """The trouble as the issue describes it. With nothing set, any rise in memory may be it."""
+    """The trouble as the issue describes it."""
 
     out_of_memory: bool = False
     leak: bool = False  # memory grows, or is not freed
+    more_memory: bool = False  # in words, whether or not it gives a size
     not_memory: bool = False  # such as a slow run or a wrong result
     bytes: int | None = None  # of the rise
     per_step: int | None = None  # bytes of a leak
     times: float | None = None  # 2 for "twice the memory"
     large: bool = False  # "much more"
     since: list[str] = []  # versions that it is said to have begun with
+
+    @property
+    def describes_a_rise(self) -> bool:
+        return bool(self.out_of_memory or self.leak or self.more_memory or self.bytes)
 
     def __str__(self) -> str:
         said = ["running out of memory"] if self.out_of_memory else []
@@ -59,8 +64,9 @@ class Triage(Struct, kw_only=True):
     bad: dict[str, str] = {}
     card: str | None = None  # the reporter's
     #: ``no-better-release``: the issue names only a bad version, and no older release that ran did better.
-    outcome: Literal["reproduced", "not-reproduced", "no-better-release", "no-answer"] = "no-answer"
-    change: int | None = None  # the index in ``changes`` of the one that the reporter met
+    #: ``rise-found``: the bad version takes more memory, but the issue was not read to complain of that.
+    outcome: Literal["reproduced", "rise-found", "not-reproduced", "no-better-release", "no-answer"] = "no-answer"
+    change: int | None = None  # the index in ``changes`` of the one that the reporter met, or the rise that was found
     latest: Latest | None = None
     symptom: Symptom = Symptom()
     instead: int | None = None  # the index in ``changes`` of a rise that is not the one that the reporter described

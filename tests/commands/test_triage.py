@@ -17,6 +17,7 @@ from bisect_vram.support.sizes import GIB, MIB
 
 CODE = "```python\nimport peft\nprint(peft.__name__)\n```\n"
 RANGE = "Works on peft 0.1.0, fails on 0.3.0.\n"
+MORE = "It takes more memory.\n\n"
 
 
 @pytest.fixture
@@ -48,7 +49,7 @@ def steps(result):
 
 def test_a_range_is_searched_on_the_reporters_card_with_the_rest_held(world, tmp_path):
     world(100, 200, 200, 100, 100)
-    result, reply = triage(tmp_path, f"{RANGE}{CODE}- Accelerate version: 1.0.0\n- GPU: RTX 3060\n\ncc @someone")
+    result, reply = triage(tmp_path, f"{MORE}{RANGE}{CODE}- Accelerate version: 1.0.0\n- GPU: RTX 3060\n\ncc @someone")
     assert steps(result) == [("peft", "0.1.0", "0.2.0", "regression"), ("peft", "0.3.0", "0.4.0", "fix")]
     assert {point.packages["accelerate"] for point in result.points} == {"1.0.0"}
     assert (result.device.name, round(result.device.capacity / GIB)) == ("rtx3060", 12)
@@ -116,6 +117,14 @@ def test_only_what_the_reporter_described_is_reproduced(world, tmp_path, sizes, 
     assert (result.triage.outcome == "reproduced", result.triage.mismatch) == (not mismatch, mismatch)
     assert ("**Reproduced.**" in reply) == (not mismatch) and "`peak` goes from 150.0 MiB" in reply
     assert not mismatch or (f"**Not reproduced.** You reported {said}." in reply and "What did it" not in reply)
+
+
+def test_a_rise_that_the_issue_does_not_describe_is_told_but_not_called_reproduced(world, tmp_path):
+    world(100, 200, 200, 100)
+    result, reply = triage(tmp_path, f"The saved adapter is garbled, though memory is fine.\n\n{RANGE}{CODE}")
+    assert (result.triage.outcome, bisect_vram.exit_code(result)) == ("rise-found", 0)
+    assert "**A rise was found.**" in reply and "**What did it:** peft 0.2.0." in reply
+    assert "Reproduced" not in reply and "peft 0.4.0 does better" in reply
 
 
 def test_a_rise_that_only_undoes_a_fall_is_not_the_reporters(world, tmp_path):

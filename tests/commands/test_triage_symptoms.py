@@ -1,6 +1,7 @@
 """What an issue is read to describe, and which rises count as that."""
 
 import pytest
+from msgspec.structs import replace
 
 from bisect_vram.commands.triage.issue import read_script, read_symptom, split
 from bisect_vram.commands.triage.matching import mismatch
@@ -32,12 +33,17 @@ SCRIPT = "```python\nimport torch\ntry:\n    run()  # leak?\nexcept torch.OutOfM
         ("It needs 50% more memory on 4x A100", {"times": 1.5}),
         ("With double quantization, much more memory", {"large": True}),
         ("Training is twice as slow on 0.3.0", {"not_memory": True}),
+        ("It takes twice as long, and no more memory", {}),
+        ("A crash: an illegal memory access, more often than before", {}),
+        ("CPU memory keeps growing", {}),
     ],
-    ids=range(16),
+    ids=range(19),
 )
 def test_what_an_issue_describes(text, expected):
     parts = split(text)
-    assert read_symptom(parts, read_script(parts, text).text) == Symptom(**expected)
+    symptom = read_symptom(parts, read_script(parts, text).text)
+    assert replace(symptom, more_memory=False) == Symptom(**expected)
+    assert symptom.describes_a_rise == bool(expected.keys() - {"not_memory"})
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ def answer(experiment: Experiment, told: Triage, blame: Blame | None, found: lis
     stated = _runs(found[0], "good" if blame else told.good.get(package, ""))
     rises = list(_rises(experiment, told, found, stated, bad))
     if met := max((rise for rise in rises if not rise.mismatch), key=_weight, default=None):
-        told.outcome, told.change = "reproduced", met.position
+        told.outcome, told.change = "reproduced" if told.symptom.describes_a_rise else "rise-found", met.position
         package, metric, good = met.change.package, met.change.metric, met.good
     elif rises:
         other = max(rises, key=_weight)

@@ -39,6 +39,9 @@ def _seen(view: ResultView, told: Triage, change: Change | None) -> Text:
     if told.card:
         device += f" (you reported {one_line(told.card, 60)})"
     ran = f"Your script was run on {device}"
+    if change and told.outcome == "rise-found":
+        caveat = " Your report does not describe a rise in GPU memory, so this may not be your trouble."
+        return [Span("A rise was found. ", "strong"), f"{ran}, where ", *_went(change), caveat]
     if change:
         return [Span("Reproduced. ", "strong"), f"{ran}, where ", *_went(change)]
     if told.instead is not None:

@@ -20,6 +20,14 @@ _LEAK = (
 )
 _MEMORY = re.compile(r"memory|vram|peak|allocated|reserved|\bus(?:es|ed|age|ing)\b|\btakes?\b|\bneeds?\b")
 _NOT_MEMORY = re.compile(r"\b(?:slow\w*|nan|wrong|incorrect|hangs?|accuracy|segfault|[a-z]+error)\b")
+_OTHER_MEMORY = re.compile(r"\b(?:(?:cpu|host|system|shared|illegal) (?:mem\w*|ram)|rss|disk)\b")
+_ON_THE_CARD = re.compile(r"\b(?:gpus?|vram|cuda out|nvidia-smi)\b")
+_VRAM = r"\b(?:mem(?:ory)?|vram|peaks?|footprint)\b"
+_WORSE = (
+    rf"\b(?:more|extra|high(?:er)?|larger|bigger|additional|too much|excessive|worse|regress|{_GROWS}|grew|rose"
+    r"|went up|jump|spik|blow|blew|explod|doubl|tripl|twice|times the|\d+ ?[x×] )"
+)
+_MORE_MEMORY = rf"{_WORSE}[^.,;]{{0,40}}?{_VRAM}|{_VRAM}(?:(?!{NOT})[^.,;]){{0,60}}?{_WORSE}"
 _VERSION = r"v?(\d+(?:\.\d+)+)(?![\d.]* ?(?:[kmg]i?b?\b|[x×%]))"
 _SINCE = r"since|start(?:ing|ed|s) (?:with|from|in|at)|as of|(?:introduced|new|regression) in"
 _FIRST_BAD = re.compile(rf"\b(?:{_SINCE}) (?:[\w-]+[ =]+){{0,2}}?{_VERSION}")
@@ -40,7 +48,8 @@ _MUCH = re.compile(rf"\b(?:much|far|way|a lot|significantly|considerably) {_MORE
 def read_symptom(parts: Sequence[Part], script: str) -> Symptom:
     lines = list(_lines(parts, script))
     text = "\n".join(lines)
-    out_of_memory, leak = _says(_OUT_OF_MEMORY, lines), _says(_LEAK, lines)
+    lines = [line for line in lines if _ON_THE_CARD.search(line) or not _OTHER_MEMORY.search(line)]
+    out_of_memory, leak, more = (_says(pattern, lines) for pattern in (_OUT_OF_MEMORY, _LEAK, _MORE_MEMORY))
     # PyTorch's own message is full of sizes that say nothing of the rise.
     lines = [_OTHER_SIZE.sub(" ", line) for line in lines if not re.search("tried to allocate|total capaci", line)]
     about = "\n".join(line for line in lines if _MEMORY.search(line) or re.search(rf"{_VERSION}|{_LEAK}", line))
@@ -49,8 +58,8 @@ def read_symptom(parts: Sequence[Part], script: str) -> Symptom:
     return Symptom(
         out_of_memory=out_of_memory,
         leak=leak,
-        not_memory=bool(_NOT_MEMORY.search(text))
-        and not (out_of_memory or leak or rise or re.search("memory|vram|peak", text)),
+        more_memory=more,
+        not_memory=bool(_NOT_MEMORY.search(text)) and not (out_of_memory or leak or rise or more),
         bytes=rise,
         per_step=per_step,
         times=_times("\n".join(line for line in lines if _MEMORY.search(line))),
@@ -101,7 +110,7 @@ def _rise(text: str) -> int | None:
 
 
 def _times(text: str) -> float | None:
-    if word := re.search(rf"\b({'|'.join(_TIMES)})(?!e[ _-]quant|e precision)", text):
+    if word := re.search(rf"\b({'|'.join(_TIMES)})(?!e[ _-]quant|e precision| as (?:long|slow)| the time)", text):
         return _TIMES[word[1]]
     if factor := re.search(rf"{_NUMBER} ?(?:[x×]|times) (?:{_MORE}|as much|the |memory|vram|increase)", text):
         return float(factor[1].replace(",", ""))
