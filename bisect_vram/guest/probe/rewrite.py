@@ -1,8 +1,9 @@
 """Compiles a second, watched copy of a file's code, with the same names, lines and variables.
 
 Each statement of the copy runs inside ``with __bisect_vram__[KEY]``, and each call ``f(x)`` becomes
-``__bisect_vram__.follow(f)(x)``. The functions and classes that the copy defines keep their original code, so
-``torch.compile``, TorchScript, numba and pickle never see the copy. Only a call from watched code reaches watched code.
+``__bisect_vram__.returned(__bisect_vram__.follow(f)(x))``. The functions and classes that the copy defines keep their
+original code, so ``torch.compile``, TorchScript, numba and pickle never see the copy. Only a call from watched code
+reaches watched code.
 """
 
 from __future__ import annotations
@@ -50,6 +51,9 @@ class _Calls(ast.NodeTransformer):
         if isinstance(node, ast.Call) and node.func.end_lineno == node.lineno:
             follow = ast.Attribute(ast.Name(NAME, ast.Load()), "follow", ast.Load())
             node.func = ast.copy_location(ast.Call(follow, [node.func], []), node.func)
+        if isinstance(node, ast.Call):
+            returned = ast.Attribute(ast.Name(NAME, ast.Load()), "returned", ast.Load())
+            return ast.copy_location(ast.Call(returned, [node], []), node)
         return node
 
 
