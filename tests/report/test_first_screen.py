@@ -26,13 +26,13 @@ def measured(one):
     return Result(kind="measure", device=DEVICE, points=[one])
 
 
-def test_a_leak_by_the_step_is_told_with_the_steps_that_fill_the_card():
+def test_growth_by_the_step_is_told_only_of_the_steps_that_ran():
     points, leak = [leaking("1.0", 0), leaking("1.1", 32 * MIB)], change("1.0", "1.1", 0, 32 * MIB, metric="per_step")
-    filling = "(10 were run; if nothing bounds it, that fills the card in about 1,000 steps)"
-    assert f"grows by 32.0 MiB with each step {filling}" in sentence(measured(points[1]))
-    assert sentence(run(points, [leak])).endswith(f"added with each step on lib 1.1 but not on 1.0 {filling}.")
+    seen = "(in a run of 10 steps)"
+    assert f"grows by 32.0 MiB with each step {seen}" in sentence(measured(points[1]))
+    assert sentence(run(points, [leak])).endswith(f"added with each step on lib 1.1 but not on 1.0 {seen}.")
     both = sentence(run(points, [change("1.0", "1.1", 8 * GIB, 9 * GIB, metric="peak"), leak]))
-    assert both.endswith(f"on lib 1.1 than on 1.0; on 1.1, memory grows by 32.0 MiB with each step {filling}.")
+    assert both.endswith(f"on lib 1.1 than on 1.0; on 1.1, memory grows by 32.0 MiB with each step {seen}.")
 
 
 def test_a_headline_counts_the_request_that_failed():

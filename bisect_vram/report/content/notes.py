@@ -11,7 +11,7 @@ from .tables import names
 
 _MOST_PLACES = 4
 _OF_EVERY_RUN = ("seeded", "discarded")
-_ROUTINE = ("seeded", "inferred", "hollow-weights", "estimate", "nccl", "compiled", "mended")
+_ROUTINE = ("seeded", "inferred", "hollow-weights", "estimate", "nccl", "other-stream", "compiled", "mended")
 
 
 def on_made_up_values(result: Result) -> list[str]:

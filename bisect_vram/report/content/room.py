@@ -1,11 +1,37 @@
-"""Whether a virtual card's "fits" or "out of memory" hangs on the size of the CUDA context, which is an estimate."""
+"""Where a verdict hangs on what the virtual GPU only estimates, as the CUDA context, or leaves out."""
 
 from __future__ import annotations
+
+import re
 
 from ...results.result import DeviceInfo, Point
 from ...support.sizes import format_size
 from ..render.words import series, short
 from .view import ResultView
+
+_LEFT_OUT = re.compile(r"(The workspace of .+) is left out\.|(NCCL's own buffers) are not charged.*")
+
+
+def left_out(view: ResultView) -> list[str]:
+    """Clauses for the verdict, on what a card would hold or do besides."""
+    result = view.result
+    runs = [point for point in view.result.points if point.ran]
+    notes = [note for point in runs for note in point.notes]
+    told = [note.message.rstrip(".") for note in notes if note.kind == "no-driver"]
+    judged = [each.metric for each in (*result.gates, *result.changes)]
+    judged += [metric for repro in {point.repro for point in runs} for metric in view.judged(repro)]
+    reserved = any(metric.startswith(("reserved", "cached", "process")) for metric in judged)
+    if reserved and any(note.kind == "other-stream" for note in notes):
+        told.append("a card may reserve more, since it holds freed blocks until another stream has used them")
+    says_it_fits = result.vary or (result.gates and all(gate.passed for gate in result.gates))
+    parts = {
+        (found[1] or found[2]).replace("The", "the"): None
+        for note in notes
+        if (found := _LEFT_OUT.fullmatch(note.message)) and (says_it_fits or any(note not in run.notes for run in runs))
+    }
+    if parts:
+        told.append(f"the figures leave out {series(list(parts), 2)}, so a card may need more")
+    return list(dict.fromkeys(told))
 
 
 def close_calls(view: ResultView) -> list[str]:
@@ -14,6 +40,8 @@ def close_calls(view: ResultView) -> list[str]:
     doubt = device.context // 3
     close = [(point, by) for point in _deciding(view) if (by := _margin(point, device)) is not None and by < doubt]
     told = [f"{short(point.label)} {_outcome(point, by)}" for point, by in close]
+    gaps = [abs(gate.limit - gate.bytes) for gate in view.result.gates if gate.metric == "process" and gate.bytes]
+    told += [f"process is {format_size(by)} from its limit" for by in gaps if by < doubt]
     if not told:
         return []
     within = f"within the uncertainty of the CUDA context ({format_size(doubt)})"

@@ -81,13 +81,6 @@ class ResultView:
         out_of_memory, largest = max(map(weight, self.changes))
         return next(c for c in self.changes if weight(c) >= (out_of_memory, largest * 0.9))
 
-    def steps_until_full(self, point: Point | None) -> int | None:
-        """How many optimizer steps in all a run that leaks could take on this card."""
-        leak = point.figures.get("per_step", 0) if point and point.status == "ok" else 0
-        if not (point and point.work and leak > 0 and self.result.device.capacity):
-            return None
-        return point.work.steps + max(0, self.result.device.capacity - point.figures.get("reserved", 0)) // leak
-
     def judged(self, repro: str) -> list[str]:
         result = self.result
         named = [metric for scan in result.scans if scan.repro == repro for metric in scan.metrics]
