@@ -12,7 +12,7 @@ from support.stated import stated  # noqa: F401
 from bisect_vram.envs import solver
 from bisect_vram.envs.build import build
 from bisect_vram.envs.lock import Lock
-from bisect_vram.support import freshness, secrets, shipped
+from bisect_vram.support import freshness, shipped
 from bisect_vram.support.progress import Progress
 
 TORCH = ["torch==2.4.0", "numpy<2", "setuptools"]
@@ -41,9 +41,8 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(autouse=True)
 def as_a_new_process():
-    """A test inherits nothing that an earlier one's command remembered: its ``--fresh``, secrets or resolutions."""
+    """A test inherits nothing that an earlier one's command remembered: its ``--fresh`` or resolutions."""
     freshness.begin(fresh=False)
-    secrets._given.clear()
 
 
 def _environment(requirements):

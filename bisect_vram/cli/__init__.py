@@ -61,9 +61,17 @@ def _complain(message: str, hint: str = "") -> None:
 
 
 def main(words: Sequence[str] | None = None) -> int:
-    """Run a command and return its exit code. Here, and only here, exceptions become messages."""
+    """Run a command and return its exit code."""
+    from ..support import secrets
+
+    with secrets.one_command():
+        return _run(list(sys.argv[1:] if words is None else words))
+
+
+def _run(words: list[str]) -> int:
+    """Here, and only here, exceptions become messages."""
     try:
-        args = _parse(list(sys.argv[1:] if words is None else words))
+        args = _parse(words)
         return int(args.main(args))
     except Error as error:
         _complain(str(error), error.hint)

@@ -72,7 +72,7 @@ def add_measuring_options(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="keep what runs write there; all other writes are discarded (repeatable; such runs are not cached)",
     )
-    add("--cloud-credentials", action="store_true", help="let runs use your S3 and GCS credentials, also to write")
+    add("--cloud-credentials", action="store_true", help="let runs use your cloud credentials, and upload")
     add("--repeat", type=int, default=1, metavar="N", help="run the script N times in one process, for `growth`")
     add("--steps", type=int, metavar="N", help="stop after N optimizer steps")
     add("--processes", type=int, metavar="N", help="ranks to start, each on a card of its own")

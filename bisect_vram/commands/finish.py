@@ -15,6 +15,7 @@ from ..experiment.experiment import Experiment
 from ..results.findings import deciding_scans
 from ..results.options import Options
 from ..results.result import Note, Result
+from ..support import secrets
 from ..support.errors import Exit, Unsuited
 from ..support.progress import Progress
 from ..versions.index import parse_version
@@ -76,6 +77,7 @@ def measuring_command(ask: Callable[P, Answer]) -> Callable[P, Result]:
     """If the card turns out not to suit, the whole question is asked again, so that no result mixes two devices."""
 
     @functools.wraps(ask)
+    @secrets.one_command()
     def command(*args: P.args, **given: P.kwargs) -> Result:
         options = cast(Options, given.get("options") or Options())
         begin(options)

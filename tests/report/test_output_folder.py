@@ -25,8 +25,9 @@ KEY = "0a1b2c3d4e5f"
 @pytest.fixture(autouse=True)
 def alone(monkeypatch, tmp_path):
     monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
-    monkeypatch.setattr(secrets, "_given", set())
     monkeypatch.chdir(tmp_path)
+    with secrets.one_command():
+        yield
 
 
 def contents(folder):

@@ -114,7 +114,7 @@ def _physical(environment: Environment | None, progress: Progress) -> tuple[Stat
         protection = card.protection_for(device, lease, progress)
         if failure := card.why_cuda_fails(protection if protection.guards_all else None, lease):
             raise Error(f"{sentences[0]} CUDA does not start on it: {failure}.")
-    sentences += filter(None, [protection.detour, protection.detour and protection.warning])
+    sentences += filter(None, [protection.detour])
     if is_needed(cards[0]):
         sentences.append(f"Runs are capped at {format_size(info.capacity)}, since it would not refuse more.")
     if environment:
@@ -149,11 +149,12 @@ def _files(progress: Progress) -> tuple[Status, str]:
     guards = {
         "overlay": "Overlay mounts take a run's writes.",
         "landlock": "Landlock guards them, and writes go to copies.",
+        "redirect": "Writes go to copies, and a static program that tries one is stopped.",
     }
-    sentences = [protection.warning or guards[protection.mechanism]]
+    sentences = [guards[protection.mechanism]]
     if protection.library is None:
         sentences.append("Without a C compiler no run is cached, and a write that cannot be discarded fails.")
-    return "ok" if protection.library and not protection.warning else "warning", " ".join(sentences)
+    return "ok" if protection.library else "warning", " ".join(sentences)
 
 
 def _git() -> tuple[Status, str]:

@@ -30,7 +30,7 @@ _FIXED |= {"between", "mismatch"}
 _NAMING = {
     "after", "as_of", "bad", "before", "candidates", "card", "cell", "cleared", "created", "date", "folder", "good",
     "hash", "key", "label", "log", "metric", "metrics", "name", "not_looked_at", "package", "packages", "passed_over",
-    "python", "repro", "untested", "version", "within",
+    "commit", "python", "repro", "untested", "version", "within",
 }  # fmt: skip
 LARGEST_LOG = 16 * MIB
 _REDACTED = Note("redacted", "Upstream source lines, snapshots and local paths were left out (--redact-source).")

@@ -12,6 +12,7 @@ import msgspec
 
 from ...results.result import Result
 from ...results.saved import RESULT, load
+from ...support import secrets
 from ...support.errors import InputError, TransientError
 from ...support.scrub import scrub
 from ..content import survey
@@ -29,6 +30,7 @@ from .ownership import OutputFolder, is_within, locked
 _NUMBERS = re.compile(rb"\[\n +(-?\d[\d.e+-]*),\n +(\d+),\n +(\d+)\n +\]")
 
 
+@secrets.one_command()
 def write(
     result: Result,
     out: str | os.PathLike[str],

@@ -19,6 +19,7 @@ from ...support import cache
 from ...support.sizes import MIB
 from .. import variables
 from ..isolation import kept_writes
+from ..isolation.static import is_static
 
 FILE_NAME = "inputs.json"
 _LARGEST_HASHED = 1 * MIB  # a larger file is known by its size and time
@@ -28,8 +29,6 @@ _VOLATILE = re.compile(r"/(proc|sys|dev(?!/shm/)|run(?!/media/))(/|$)|.*/__pycac
 _OF_THE_SHELL = ("_", "SHLVL", "OLDPWD")
 #: Stand for the names of all variables, and for those that match the pattern which follows. No name has a ``=``.
 _NAMES, _LIKE = "=", "=like "
-#: Python runs this static program to find a library. It reads only the loader's own list.
-_HARMLESS_PROGRAMS = ("ldconfig", "ldconfig.real")
 
 
 class Inputs(Struct):
@@ -111,7 +110,7 @@ def gather(
             contents.update(os.path.join(folder, name) for name in files)
     reads = [Entry.CONTENT + path for path in contents] + [Entry.LISTING + path for path in listings]
     reads += [Entry.STATUS + path for path in paths(Entry.STATUS) if path not in contents]
-    unseen = any(map(_is_static, named.get(Entry.PROGRAM, ()))) or any(map(_is_stream, contents))
+    unseen = any(map(is_static, named.get(Entry.PROGRAM, ()))) or any(map(_is_stream, contents))
     unseen = unseen or _asked_a_server(named)
     if unseen or Entry.UNKNOWN in named or len(reads) > _MOST_PATHS or not all(map(_is_text, reads)):
         return None
@@ -165,16 +164,4 @@ def _is_text(name: str) -> bool:
 def _is_stream(path: str) -> bool:
     with suppress(OSError):
         return stat.S_ISFIFO(os.stat(path).st_mode)
-    return False
-
-
-def _is_static(program: str) -> bool:
-    """Such a program loads no library, so nothing lists what it reads."""
-    if not os.path.isfile(program) or os.path.basename(program) in _HARMLESS_PROGRAMS:
-        return False
-    from elftools.common.exceptions import ELFError
-    from elftools.elf.elffile import ELFFile
-
-    with suppress(OSError, ELFError), open(program, "rb") as file:
-        return not any(ELFFile(file).iter_segments("PT_INTERP"))
     return False

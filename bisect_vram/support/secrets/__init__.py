@@ -6,7 +6,8 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from importlib.util import decode_source
 from pathlib import Path
 from urllib.parse import quote
@@ -15,12 +16,15 @@ from .names import REDACTED, Secret, is_setting, is_sure, looks_random, may_mark
 from .search import found_in
 from .words import USERINFO, in_addresses
 
-__all__ = ["REDACTED", "USERINFO", "Secret", "found_in", "known", "remember", "remember_files", "remember_source"]
+__all__ = [
+    "REDACTED", "USERINFO", "Secret", "found_in", "known", "one_command", "remember", "remember_files",
+    "remember_source",
+]  # fmt: skip
 
 _SHORTEST_VARIABLE = 6
 _SHORTEST_LINE = 16  # of a secret that has several
 _LARGEST_FILE = 1 << 20
-_SETTINGS_FILES = (".py", ".sh", ".env", ".yaml", ".yml", ".json", ".toml", ".ini", ".cfg")
+_SETTINGS_FILES = (".py", ".sh", ".env", ".yaml", ".yml", ".json", ".toml", ".ini", ".cfg", ".xml")
 
 _SECRET_VARIABLE = re.compile(
     r"(?:^|_)(?:\w*TOKEN|SECRETS?|\w*PASSWORD|PASSWD|PASS|PASSPHRASE|PAT|\w*APIKEY|KEY|CREDENTIALS?|AUTH|COOKIE)(?:_|$)"
@@ -29,15 +33,30 @@ _HARMLESS_VARIABLE = re.compile(
     r"_(?:PATH|FILE|DIR|SOCK|URL|TYPE|METHOD|USER|USERNAME|NAME|COUNT|LENGTH|LIMIT)$|^GIT_CONFIG_KEY_"
 )
 
-_given: set[Secret] = set()
+_given: ContextVar[set[Secret]] = ContextVar("given")
+
+
+@contextmanager
+def one_command() -> Iterator[None]:
+    """What is remembered lasts until the outermost of these ends. Outside one, nothing is."""
+    token = _given.set(_remembered())
+    try:
+        yield
+    finally:
+        _given.reset(token)
+
+
+def _remembered() -> set[Secret]:
+    return _given.get(set())
 
 
 def remember(words: Sequence[str], variables: Mapping[str, str] | None = None) -> None:
     """Take note of the secrets in a repro's arguments and variables, so that they are removed wherever they show."""
     variables = variables or {}
-    _given.update(_in_variables(variables), _in_arguments(words))
+    _remembered().update(_in_variables(variables), _in_arguments(words))
     for text in (*words, *variables.values()):  # One word may hold a whole command line.
-        _given.update(Secret(name, value.strip("\"'")) for name, value in _in_arguments(text.split()) if " " in text)
+        if " " in text:
+            _remembered().update(Secret(name, value.strip("\"'")) for name, value in _in_arguments(text.split()))
 
 
 def remember_files(scripts: Iterable[Path], words: Sequence[str]) -> None:
@@ -57,14 +76,14 @@ def remember_files(scripts: Iterable[Path], words: Sequence[str]) -> None:
 
 def remember_source(data: bytes) -> None:
     with suppress(SyntaxError, UnicodeError):  # Python could not read it either.
-        _given.update(found_in(decode_source(data)))
+        _remembered().update(found_in(decode_source(data)))
 
 
 def known(found: Iterable[Secret] = ()) -> set[Secret]:
     """Those that were given, and those ``found``, in every spelling that printing them may give."""
     return {
         Secret(name, spelling)
-        for name, value in (*_given, *_in_variables(os.environ), *found)
+        for name, value in (*_remembered(), *_in_variables(os.environ), *found)
         if not is_setting(value)
         for spelling in (
             value,
