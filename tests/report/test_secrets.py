@@ -68,6 +68,14 @@ print(open("run.yaml").read().split()[-1], revision, eos_token)
     assert f'"{key("commit")}", "</s>"' in bisect_vram.load("out").repros[0].source
 
 
+def test_one_call_of_the_api_knows_nothing_of_anothers_secrets(core):
+    Path("train.py").write_text(f"import sys\nprint(sys.argv[-1])\n{SCRIPT}")
+    for flag, hidden in ("--password", True), ("--fish", False):
+        options = bisect_vram.Options(device="virtual", explain=False, with_=["core"], out=Path("out"))
+        bisect_vram.measure("train.py", args=[flag, "swordfish"], options=options)
+        assert ("swordfish" not in published()) == hidden
+
+
 def test_a_notebooks_secrets_go(core):
     cells = [
         f"!wandb login --relogin {key(1)}",

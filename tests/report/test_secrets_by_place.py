@@ -35,11 +35,29 @@ def published(folder, source, printed=""):
         ("connect('Uid=me;Pwd=@;')", PASSWORD),
         ("get(url, auth=HTTPBasicAuth('me', '@'))", PASSWORD),
         ("password = SecretStr('@')", PASSWORD),
+        ("<server><user>me</user><password>@</password></server>", "opensesame"),
+        ('<db:Password type="text">\n  <![CDATA[@]]>\n</db:Password>', "correct horse battery"),
+        ("<name>fs.s3a.secret</name>\n<value>@</value>", PASSWORD),
+        ('<add key="ClearTextPassword" value="@" />', "opensesame"),
+        ("wandb.login('@')", KEY),
+        ("wandb.login('@')", "0123456789abcdef" * 2 + "01234567"),
+        ("Client('@')", KEY),
+        ("mine = '@'\nvendor.ApiClient('https://example.invalid', mine)", KEY),
+        ("Roboflow('@')", KEY[:32]),
         ("!pip install wandb\nmine = '@'\nwandb.login(key=mine)", KEY),
     ],
 )
 def test_it_goes_from_the_source_and_from_a_log_that_prints_it_bare(tmp_path, source, value):
     assert value not in published(tmp_path, source.replace("@", value), f"it is {value}\n")
+
+
+def test_commits_and_digests_that_are_given_by_position_stay(tmp_path):
+    source = (
+        f"repo.checkout('{KEY}'); Commit('{KEY}'); Model('org/model', '{KEY}'); download(url, '{KEY}')\n"
+        f"revision = '{KEY}'; Client(revision); Client(url, revision='{KEY}'); Client('stabilityai-sdxl-turbo')\n"
+        f"'<token>cat</token> <eos_token></s></eos_token> <commit>{KEY}</commit> usage: --password <password> <host>'"
+    )
+    assert "redacted" not in published(tmp_path, source)
 
 
 def test_what_only_looks_alike_stays(tmp_path):

@@ -17,12 +17,16 @@ _LONGEST = 500_000  # characters; anything longer is data
 _LOOKUPS = ("get", "getenv", "putenv", "setdefault", "setenv", "DEFINE_string")
 #: Calls that stand for their first argument.
 _WRAPPERS = ("Field", "SecretBytes", "SecretStr", "str")
+#: Calls that open a connection, whose key needs no name: ``Client(KEY)``, ``wandb.Api(KEY)``, ``comet_ml.init(KEY)``.
+_CONNECTS = re.compile(r"(?i).*(?:client|api|session|service|connect(?:ion)?|authenticate)|init|configure|experiment")
+_BARE_KEY = re.compile(r"[\w-]{20,}")
+_HEX_KEY = re.compile(r"(?i)[0-9a-f]{32,}|[0-9a-f-]{36}")
 _MAGIC = re.compile(r"(?m)^([ \t]*)[!%]%?[a-z].*")  # a notebook's ``!pip install``
 
 
 def in_python(text: str) -> Iterator[Secret]:
     """Nothing for a text that is not Python. JSON is, and so a notebook is too."""
-    if len(text) > _LONGEST or not any(names_in(text)):
+    if len(text) > _LONGEST or not (any(names_in(text)) or re.search(r"""["'][\w-]{20,}["']""", text)):
         return
     try:
         with warnings.catch_warnings():
@@ -40,10 +44,22 @@ def in_python(text: str) -> Iterator[Secret]:
             if is_secret(name, value) if is_whole else is_key(value):
                 yield Secret(name, value)
                 yield from (Secret(name, piece) for piece in _as_written(text, string))
+    for call in (node for node in nodes if isinstance(node, ast.Call)):
+        yield from (Secret("", key) for key in _unnamed_keys(call, given))
     for inner in map(_text, nodes):  # A string may hold a command line, or another script.
         yield from (*in_words(inner), *in_commands(inner))
         if "\n" in inner:
             yield from in_python(inner)
+
+
+def _unnamed_keys(call: ast.Call, given: dict[str, list[ast.expr]]) -> list[str]:
+    """A random word that a client is given, or a hexadecimal one that any class starts with."""
+    name = _name(call.func)
+    if is_harmless(name) or name == "UUID" or not (_CONNECTS.fullmatch(name) or name[:1].isupper()):
+        return []
+    arguments, form = (call.args, _BARE_KEY) if _CONNECTS.fullmatch(name) else (call.args[:1], _HEX_KEY)
+    values = (_text(string) for string, is_whole in _strings(arguments, given) if is_whole)
+    return [value for value in values if form.fullmatch(value) and is_key(value)]
 
 
 def _text(node: ast.AST) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from html import unescape
 from urllib.parse import unquote
 
 from .names import MARKERS, Secret, is_harmless, is_key, is_placeholder, is_secret, is_sure, may_mark
@@ -17,6 +18,11 @@ _NAME_END = re.compile(r"[\w-]{0,60}")
 _SIGN = r""": *[>|]-?\r?\n +|\r?\n +value: *| \.{3,} | *[:=] *| +"""
 _GIVEN = re.compile(
     rf"""\\?["']?\]?(?P<sign>{_SIGN})(?P<quote>\\?["'])?(?P<value>[^\s"'\\\0]+(?(quote)(?: \w[^\s"'\\\0]*){{0,7}}))"""
+)
+#: After a name in XML: its element's text, a ``value`` attribute, or the next element, as in Hadoop's settings.
+_IN_XML = re.compile(
+    r"""(?:(?: [\w:]+="[^"<>]*")*|</(?:name|key)>\s*<(?:value|string))>\s*(?:<!\[CDATA\[)?"""
+    r"""([^<\n]{1,500}?)(?:\]\]>)?\s*</|["']\s+value=["']([^"'\n]+)"""
 )
 _LONG_RUN = re.compile(r"[A-Za-z0-9]{12}")
 _WORD = re.compile(r"\w[\w+/.~-]*(?:=+(?![\w\"']))?")
@@ -52,6 +58,9 @@ def names_in(text: str) -> Iterator[tuple[str, int, int]]:
 
 def in_words(text: str) -> Iterator[Secret]:
     for name, start, end in names_in(text):
+        if (tag := _IN_XML.match(text, end)) and not text.endswith("</", 0, start):
+            written = tag[1] or tag[2]
+            yield from (Secret(name, each) for each in {written, unescape(written)} if is_secret(name, written))
         if not (is_sure(name) or name.lower() == "pwd" or _LONG_RUN.search(text, end, end + 200)):
             continue
         before, after = text[max(0, start - 40) : start].rpartition("\n")[2], text[end : end + _REACH]
