@@ -1,4 +1,7 @@
-"""Refuses writes to S3 and GCS by a script that brings its own keys. The user's are withheld by ``runs/buckets.py``."""
+"""Refuses HTTP requests that would store or delete something, at any server: a bucket, a signed address, WebDAV.
+
+The guard is where each of Python's HTTP stacks writes a request's head, so it covers every SDK that is built on one.
+"""
 
 from __future__ import annotations
 
@@ -8,50 +11,55 @@ from typing import Any
 
 from .imports import after_import
 
-_READS = ("GET", "HEAD")
+_READS = ("GET", "HEAD", "OPTIONS", "PROPFIND", "CONNECT")
+#: A POST may also be a question, as to a reward model or a login. These are the kinds of body that questions have.
+_QUESTION = re.compile(r"(?im)^content-type:.*(json|urlencoded|text/|git-upload-pack)|^POST \S*[?&]select\b")
+_BODY = re.compile(r"(?im)^(content-length: *[1-9]|transfer-encoding:)")
+_OF_A_BUCKET = re.compile(r"/storage/v1/|[?&](uploads|uploadId|delete)\b")
 
 
 def start(settings: None) -> None:
-    after_import("botocore.endpoint", _guard_botocore)
-    after_import("google.auth.transport.requests", _guard_google_storage)
-    after_import("gcsfs.core", _guard_gcsfs)
+    after_import("http.client", _guard_standard_library)  # under urllib, requests, boto3 and Azure's SDK
+    after_import("h11", _guard_h11)  # under httpx
+    after_import("aiohttp.http_writer", _guard_aiohttp)  # under fsspec's file systems
 
 
-def _refusal(service: str) -> Exception:
-    """Not an ``OSError``, which clients try again."""
-    return RuntimeError(f"bisect-vram lets a run write to {service} only with --cloud-credentials")
+def _check(head: str) -> None:
+    method, target = head.split()[:2]
+    asks = method == "POST" and not _OF_A_BUCKET.search(target) and (_QUESTION.search(head) or not _BODY.search(head))
+    if method not in _READS and not asks:
+        # Not an OSError, which clients try again.
+        raise RuntimeError(f"bisect-vram sends {method} {target.partition('?')[0]} only with --cloud-credentials")
 
 
-def _guard_botocore(endpoint: ModuleType) -> None:
-    """This covers boto3, and aiobotocore and s3fs too."""
-    original = endpoint.Endpoint.make_request
+def _guard_standard_library(client: ModuleType) -> None:
+    original = client.HTTPConnection.endheaders
 
-    def make_request(self: Any, operation: Any, request: dict[str, Any]) -> Any:
-        writes = request["method"] not in _READS and operation.name != "SelectObjectContent"
-        if writes and operation.service_model.service_name == "s3":
-            raise _refusal("S3")
-        return original(self, operation, request)
+    def endheaders(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if self._buffer:
+            _check(b"\n".join(self._buffer).decode("latin-1"))
+        return original(self, *args, **kwargs)
 
-    endpoint.Endpoint.make_request = make_request
+    client.HTTPConnection.endheaders = endheaders
 
 
-def _guard_google_storage(transport: ModuleType) -> None:
-    original = transport.AuthorizedSession.request
+def _guard_h11(h11: ModuleType) -> None:
+    original = h11.Connection.send
 
-    def request(self: Any, method: str, url: str, *args: Any, **kwargs: Any) -> Any:
-        if method.upper() not in _READS and re.search(r"/storage/v1\b|storage\.googleapis\.com/", url):
-            raise _refusal("GCS")
-        return original(self, method, url, *args, **kwargs)
+    def send(self: Any, event: Any) -> Any:
+        if isinstance(event, h11.Request):
+            _check(b"\n".join([event.method + b" " + event.target, *map(b": ".join, event.headers)]).decode("latin-1"))
+        return original(self, event)
 
-    transport.AuthorizedSession.request = request
+    h11.Connection.send = send
 
 
-def _guard_gcsfs(core: ModuleType) -> None:
-    original = core.GCSFileSystem._request
+def _guard_aiohttp(writer: ModuleType) -> None:
+    original = writer.StreamWriter.write_headers
 
-    async def request(self: Any, method: str, *args: Any, **kwargs: Any) -> Any:
-        if method.upper() not in _READS:
-            raise _refusal("GCS")
-        return await original(self, method, *args, **kwargs)
+    async def write_headers(self: Any, first_line: str, headers: Any) -> Any:
+        if not first_line.startswith("HTTP/"):  # which would be a server's answer
+            _check("\n".join([first_line, *map(": ".join, headers.items())]))
+        return await original(self, first_line, headers)
 
-    core.GCSFileSystem._request = request
+    writer.StreamWriter.write_headers = write_headers

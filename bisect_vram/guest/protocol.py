@@ -56,7 +56,7 @@ class Guest(NamedTuple):
         "standins",
         "hub",
         "trackers",
-        "buckets",
+        "http_uploads",
         "min_version",
         "probe",
         "recorder",

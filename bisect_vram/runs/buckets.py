@@ -1,4 +1,4 @@
-"""Withholds the user's credentials for S3 and GCS, so that no version that is tried can write over a bucket."""
+"""Withholds the user's credentials for S3, GCS and Azure, so that no version that is tried writes over a bucket."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ from ..results.result import Measurement
 _CREDENTIALS = re.compile(
     r"(AWS|S3|MINIO|OSS)_\w*(KEY|KEY_ID|SECRET|TOKEN|TOKEN_FILE|PASSWORD)|AWS_(DEFAULT_)?PROFILE|AWS_(ROLE|CONTAINER)_\w+"
     r"|GOOGLE_(\w*CREDENTIALS|\w*ACCESS_TOKEN|\w*SERVICE_ACCOUNT\w*|AUTH_TOKEN_FOR_TESTING)|GCS_\w*(TOKEN|KEY|SECRET)"
-    r"|CLOUDSDK_AUTH_\w+|FSSPEC_(S3A?|GC?S)(_\w+)?|RCLONE_(CONFIG|S3|GCS)_\w+|MC_HOST_\w+"
+    r"|CLOUDSDK_AUTH_\w+|FSSPEC_(S3A?|GC?S)(_\w+)?|MC_HOST_\w+"
+    r"|AZURE_(STORAGE_\w*(KEY|TOKEN|STRING|SECRET)|CLIENT_SECRET|SAS_TOKEN|FEDERATED_TOKEN_FILE)"
 )
 #: A path that cannot exist. A client that complains of it names the flag.
 _NO_FILE = "/nonexistent/withheld-without--cloud-credentials"
@@ -20,7 +21,6 @@ _SWITCHES = {
     # Files, which each client otherwise looks for in the home folder.
     **dict.fromkeys(("AWS_SHARED_CREDENTIALS_FILE", "AWS_CONFIG_FILE", "BOTO_CONFIG", "S3CMD_CONFIG"), _NO_FILE),
     **dict.fromkeys(("GOOGLE_APPLICATION_CREDENTIALS", "CLOUDSDK_CONFIG", "FSSPEC_CONFIG_DIR"), _NO_FILE),
-    "RCLONE_CONFIG": _NO_FILE,
     "FSSPEC_GCS_TOKEN": "anon",
     # The metadata service of a cloud's machine, which hands out that machine's credentials.
     "AWS_EC2_METADATA_DISABLED": "true",
@@ -31,9 +31,9 @@ _SWITCHES = {
 _WANT_OF_THEM = re.compile(
     r"--cloud-credentials|(No|Partial|Default)Credentials?(Error|Providers)|Unable to locate credentials"
     r"|\(AccessDenied\)|ACCESS_DENIED|InvalidAccessKeyId|Anonymous caller|AWS_(SECRET_)?ACCESS_KEY"
-    r"|ProfileNotFound|active account selected"
+    r"|ProfileNotFound|active account selected|AZURE_STORAGE_"
 )
-_HINT = "Your S3 and GCS credentials were withheld; --cloud-credentials lets runs use them, to write as well as to read"
+_HINT = "Runs have no cloud credentials and upload nothing; --cloud-credentials allows both"
 
 
 def withheld(variables: Mapping[str, str]) -> dict[str, str]:

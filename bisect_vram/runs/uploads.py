@@ -1,4 +1,4 @@
-"""Keeps what a run makes on this machine: from git's remotes, trackers and buckets. For the Hub, see ``guest/hub``."""
+"""Keeps what a run makes on this machine: from remotes, trackers and servers. For the Hub, see ``guest/hub``."""
 
 from __future__ import annotations
 
@@ -33,12 +33,14 @@ _TRACKER_SERVERS = (
     "TRACKIO_SPACE_ID", "TRACKIO_SERVER_URL", "TRACKIO_DATASET_ID", "TRACKIO_BUCKET_ID", "TRACKIO_WEBHOOK_URL",
 )  # fmt: skip
 _REMOTES = ("https://", "http://", "ssh://", "git://", "git@")
+#: ``guest/senders.py`` tells their uploads from their downloads.
+_SENDERS = ("git", "curl", "wget", "scp", "sftp", "ssh", "rsync", "rclone", "azcopy")
 
 
 def guests(declared: Mapping[str, str], cloud_credentials: bool) -> list[Guest]:
     """For what a script sets up by itself. A repro may have ``declared`` variables that ask for a tracker's server."""
     wants_a_tracker = not declared.items() <= _without_trackers(declared).items()
-    return [Guest("trackers", None)] * (not wants_a_tracker) + [Guest("buckets", None)] * (not cloud_credentials)
+    return [Guest("trackers", None)] * (not wants_a_tracker) + [Guest("http_uploads", None)] * (not cloud_credentials)
 
 
 def _without_trackers(variables: Mapping[str, str]) -> dict[str, str]:
@@ -49,9 +51,11 @@ def _without_trackers(variables: Mapping[str, str]) -> dict[str, str]:
 def kept_local(inherited: Mapping[str, str], cloud_credentials: bool = False) -> dict[str, str]:
     """The user's variables, changed so that nothing is pushed or logged to a server."""
     kept = _without_trackers(inherited if cloud_credentials else buckets.withheld(inherited))
-    if shutil.which("git", path=kept.get("PATH")):
-        kept["PATH"] = os.pathsep.join([str(_git_stand_in()), kept.get("PATH", os.defpath)])
-    # A push that gets round the stand-in, by an alias or by git's full path, fails for want of this transport.
+    path = kept.get("PATH", os.defpath)
+    if installed := [name for name in (["git"] if cloud_credentials else _SENDERS) if shutil.which(name, path=path)]:
+        folder = str(_stand_ins(installed))
+        kept |= {"PATH": os.pathsep.join([folder, path]), "BISECT_VRAM_SENDERS": folder}
+    # A push that gets round the stand-in, as by an alias, fails for want of this transport.
     first = int(kept.get("GIT_CONFIG_COUNT") or 0)
     for number, prefix in enumerate(_REMOTES, first):
         kept[f"GIT_CONFIG_KEY_{number}"] = "url.no-push-from-a-measured-run://.pushInsteadOf"
@@ -59,12 +63,13 @@ def kept_local(inherited: Mapping[str, str], cloud_credentials: bool = False) ->
     return kept | {"GIT_CONFIG_COUNT": str(first + len(_REMOTES))}
 
 
-def _git_stand_in() -> Path:
+def _stand_ins(programs: list[str]) -> Path:
     """A folder for ``PATH``. It is the same for every run, since runs with equal variables share a fork server."""
-    command = shlex.join([sys.executable, "-I", "-S", os.path.join(protocol.FOLDER, "hub", "git.py")])
+    command = shlex.join([sys.executable, "-I", "-S", os.path.join(protocol.FOLDER, "senders.py")])
 
     def build(folder: Path) -> None:
-        (folder / "git").write_text(f'#!/bin/sh\nexec {command} "$0" "$@"\n')
-        (folder / "git").chmod(0o755)
+        for name in programs:
+            (folder / name).write_text(f'#!/bin/sh\nexec {command} "$0" "$@"\n')
+            (folder / name).chmod(0o755)
 
-    return cache.build_once(cache.area("virtual") / f"git-{cache.digest(command)}", build)
+    return cache.build_once(cache.area("virtual") / f"senders-{cache.digest(command, programs)}", build)

@@ -1,7 +1,9 @@
 """From the command down, with the real clients: what a run makes stays on this machine. Every server is on loopback."""
 
 import json
+import os
 import re
+import shutil
 import subprocess
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
@@ -14,7 +16,7 @@ from support.hub import client
 import bisect_vram
 from bisect_vram.report.content.verdict import sentence
 
-CLIENTS = ("boto3", "gcsfs", "google-cloud-storage", "huggingface_hub", "mlflow-skinny", "wandb")
+CLIENTS = ("azure-storage-blob", "boto3", "gcsfs", "google-cloud-storage", "huggingface_hub", "mlflow-skinny", "wandb")
 KEYS = "[default]\naws_access_key_id = from-a-file\naws_secret_access_key = invented\n"
 UPLOADS = """
 import os, subprocess, sys
@@ -49,6 +51,7 @@ fails(google.auth.default)
 assert gcsfs.GCSFileSystem(endpoint_url=url).credentials.method == "anon"
 
 # The script's own keys.
+url = url.replace("127.0.0.1", "localhost")  # By this name, it is not taken for the Hub.
 s3 = boto3.client("s3", aws_access_key_id="own", aws_secret_access_key="invented")
 s3.get_object(Bucket="bucket", Key="data")
 fails(s3.put_object, Bucket="bucket", Key="model", Body=b"weights")
@@ -56,7 +59,32 @@ own = google.oauth2.credentials.Credentials("invented")
 gcs = google.cloud.storage.Client("project", own, client_options={"api_endpoint": url})
 fails(gcs.bucket("bucket").blob("model").upload_from_string, "weights")
 fails(gcsfs.GCSFileSystem(token=own, endpoint_url=url).call, "DELETE", "b/bucket/o/model")
+
+import azure.storage.blob, httpx
+assert "AZURE_STORAGE_KEY" not in os.environ
+fails(azure.storage.blob.BlobClient(url + "/account", "bucket", "model").upload_blob, b"weights", overwrite=True)
+fails(httpx.put, url + "/signed", content=b"weights")
 """
+#: ``$URL`` is the recording server. The remote of scp, sftp and rsync is a folder here, reached by a mock of ssh.
+PROGRAMS = """
+import subprocess, urllib.request
+def run(line):
+    subprocess.run(line, shell=True, check=True)
+run("curl -sST model $URL/a; /usr/bin/curl -F f=@model $URL/a; curl -XDELETE $URL/a")
+run("head -c 999999 /dev/zero | curl --data-binary @- $URL/a")
+run("curl -fsSL -H 'Accept: */*' -o got $URL/bucket/data")
+urllib.request.urlopen(os.environ["URL"] + "/bucket/reward", b"text=hello")
+assert subprocess.run(["ssh", "-F", "none", "-oProxyCommand=false", "mock", "rm test"]).returncode == 1
+run(os.environ["TRANSFERS"])
+"""
+#: For each program, an upload and then a download.
+TRANSFERS = {
+    "wget": "wget --method=PUT --body-file=model $URL/a && wget -q $URL/bucket/data",
+    "scp": "scp -O -S ./ssh model mock:$FAR/data && scp -O -S ./ssh mock:$FAR/data scp && test -s scp",
+    "sftp": "echo put model $FAR/data | sftp -S ./ssh mock",
+    "rsync": "rsync -e ./ssh model mock:$FAR/data --exclude x && rsync -e ./ssh mock:$FAR/data rsync && test -s rsync",
+    "rclone": "rclone copyto model :local:$FAR/data && rclone cat :local:$FAR/data | grep theirs",
+}
 
 
 class _Recorder(BaseHTTPRequestHandler):
@@ -93,9 +121,13 @@ def requests(clients, tmp_path, monkeypatch):
         **dict.fromkeys([*services.split(), "http_proxy", "https_proxy"], f"http://{host}"),
         **dict.fromkeys(["GCE_METADATA_HOST", "GCE_METADATA_ROOT", "GCE_METADATA_IP"], host),
         "AWS_CONTAINER_CREDENTIALS_FULL_URI": f"http://{host}/container",
-        **{"AWS_ACCESS_KEY_ID": "from-a-variable", "AWS_SECRET_ACCESS_KEY": "invented"},
+        **{
+            "AWS_ACCESS_KEY_ID": "from-a-variable",
+            "AWS_SECRET_ACCESS_KEY": "invented",
+            "AZURE_STORAGE_KEY": "invented",
+        },
         **{"WANDB_MODE": "online", "WANDB_API_KEY": "0" * 40, "SWANLAB_MODE": "local"},
-        **{"no_proxy": "127.0.0.1", "HOME": str(tmp_path / "home")},
+        **{"no_proxy": "127.0.0.1,localhost", "HOME": str(tmp_path / "home")},
     }
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
@@ -135,6 +167,28 @@ def test_a_run_that_needs_credentials_names_the_flag_that_gives_them(tmp_path, c
     allowed = measure(cloud_credentials=True)
     assert allowed.points[0].status == "ok" and "--cloud-credentials" in allowed.command
     assert requests == ["GET /bucket/data", "PUT /bucket/model"]
+
+
+def test_programs_download_but_upload_only_with_the_flag(requests, bench):
+    if not (shutil.which("curl") and shutil.which("ssh")):
+        pytest.skip("curl or ssh is not installed")
+    (bench.project / "ssh").write_text('#!/bin/sh\nwhile [ "$1" != mock ]; do shift; done; shift; exec sh -c "$*"\n')
+    (bench.project / "ssh").chmod(0o755)
+    (bench.project / "model").write_text("made up")
+    (theirs := bench.signals / "data").write_text("theirs")  # A write there would be real.
+    lines = " && ".join(line for program, line in TRANSFERS.items() if shutil.which(program))
+    for name, value in {"URL": os.environ["HF_ENDPOINT"], "FAR": str(bench.signals), "TRANSFERS": lines}.items():
+        bench.monkeypatch.setenv(name, value)
+    bench.monkeypatch.chdir(bench.project)
+    bench.write(PROGRAMS)
+    point = bench.measure()
+    assert (point.status, theirs.read_text()) == ("ok", "theirs"), point.log_tail
+    assert set(requests) == {"GET /bucket/data", "POST /bucket/reward"}
+    assert any("An upload by `curl` was skipped" in note.message for note in point.notes)
+
+    bench.write("os.system('curl -T model $URL/a')")
+    bench.measure(cloud_credentials=True)
+    assert requests[-1] == "PUT /a"
 
 
 def test_other_trackers_stay_local_unless_the_repro_asks_for_a_server(bench):

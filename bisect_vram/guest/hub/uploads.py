@@ -1,7 +1,7 @@
 """Keeps a run from changing anything on the Hub: no version that is tried may replace the user's model.
 
 The guard is in the HTTP clients, where every request that is not a read is answered with success and never sent.
-hf_xet uploads from native code, so it is kept from its token. For git, see ``runs/uploads.py``.
+hf_xet uploads from native code, so it is kept from its token. For git, see ``guest/senders.py``.
 """
 
 from __future__ import annotations

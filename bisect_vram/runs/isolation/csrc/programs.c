@@ -69,6 +69,14 @@ static char *const *with_ours(char *const *variables, char **out, char *entry) {
     return out;
 }
 
+/* A program that can upload has a stand-in on PATH (guest/senders.py), which its full path must not get round. */
+static bool is_replaced(const char *name, char *stand_in) {
+    const char *folder = variable("BISECT_VRAM_SENDERS");
+    bool of_the_system = !strncmp(name, "/usr/", 5) || !strncmp(name, "/bin/", 5);
+    return folder && of_the_system && !join(stand_in, folder, strrchr(name, '/'), "") &&
+           !syscall(SYS_faccessat, AT_FDCWD, stand_in, X_OK) && !syscall(SYS_faccessat, AT_FDCWD, name, X_OK);
+}
+
 /* A bare name is found as the C library would find it. */
 static const char *program(const char *name, bool search, struct place *place) {
     char path[PATH_MAX], folder[PATH_MAX];
@@ -90,7 +98,8 @@ static const char *program(const char *name, bool search, struct place *place) {
     char *room[count_of(variables) + 4]; \
     char entry[strlen(BOOT(variables)) + strlen(SEARCHED(variables)) + sizeof "PYTHONPATH=:"]; \
     char *const *passed = with_ours(variables, room, entry); \
-    const char *actual = program(path, search, &place); \
+    char stand_in[PATH_MAX]; \
+    const char *actual = is_replaced(path, stand_in) ? stand_in : program(path, search, &place); \
     if (actual == place.actual && !place.shadow && place.reachable && !syscall(SYS_faccessat, AT_FDCWD, path, F_OK)) \
         actual = path
 
