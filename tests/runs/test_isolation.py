@@ -53,6 +53,11 @@ def snapshot(*folders):
     return {path: state(path) for folder in folders for path in (folder, *folder.rglob("*"))}
 
 
+def build_static():
+    if subprocess.run(["cc", "-static", "-xc", "-", "-o", "static"], input=STATIC.encode()).returncode:
+        pytest.skip("there is no static C library")
+
+
 def fill(folder, names, text="the user's"):
     for name in names:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -142,8 +147,7 @@ print(os.path.getsize(sys.argv[1] + "/sized.bin"))
 @pytest.mark.parametrize("mechanism", KERNEL)
 def test_the_kernel_stops_a_program_that_loads_no_library(bench, use, mechanism):
     use(mechanism)
-    if subprocess.run(["cc", "-static", "-xc", "-", "-o", "static"], input=STATIC.encode()).returncode:
-        pytest.skip("there is no static C library")
+    build_static()
     fill(bench.project, ["model.pt"])
     bench.write("import subprocess\nsubprocess.run(['./static', 'model.pt'], check=True)")
     point = bench.measure()
@@ -226,7 +230,7 @@ with multiprocessing.Manager() as manager, multiprocessing.Pool(1) as pool:
     listed = [os.path.relpath(path) for path in point.discarded]
     assert listed == ["gone.txt", "old.txt", "single.txt", "sparse.bin", "kept/moved.txt", "new.txt"], point.reason
     kinds = [note.kind for note in point.notes]
-    assert (kinds.count("discarded"), "unguarded" in kinds) == (1, mechanism == "redirect")
+    assert kinds.count("discarded") == 1
     assert (bench.measure().discarded, len(bench.tally)) == (point.discarded, 1)
 
     for runs in (2, 3):
@@ -254,13 +258,40 @@ assert [open(name).read() for name in names] == [tiny.__version__] * 2
     assert not Path("mine.txt").exists() and not Path("/dev/shm", bench.token).exists()
 
 
-def test_the_weakest_way_warns_first_and_in_the_result(bench, use):
-    fill(bench.project, ["old.txt"])
-    bench.script.write_text("open('old.txt', 'a').write('!')\nprint(open('old.txt').read())")
-    point = use("redirect")("--env", sys.executable)
-    [warning] = [note["message"] for note in point["notes"] if note["kind"] == "unguarded"]
-    assert " ".join(point["said"].split()).index(warning) < " ".join(point["said"].split()).index("Running train.py")
-    assert (point["printed"], Path("old.txt").read_text()) == (["the user's!"], "the user's")
+@pytest.mark.parametrize("sandbox", [False, True])
+def test_with_the_library_alone_a_static_program_may_read_and_is_stopped_before_it_writes(bench, use, sandbox):
+    measure = use("redirect", within=in_gvisor(bench) if sandbox else ())
+    build_static()
+    fill(bench.project, ["model.pt", "old.pt"])
+    bench.script.write_text("""
+import ctypes, os, subprocess
+subprocess.run(["/sbin/ldconfig", "-p"], check=True, capture_output=True)
+raw, (openat, unlinkat) = ctypes.CDLL(None).syscall, (257, 263) if os.uname().machine == "x86_64" else (56, 35)
+os.write(raw(openat, -100, b"model.pt", os.O_WRONLY | os.O_TRUNC), b"new")
+print(raw(unlinkat, -100, b"old.pt", 0), open("model.pt").read(), os.path.exists("old.pt"))
+subprocess.run(["./static", "model.pt"], check=True)
+""")
+    point = measure("--env", sys.executable)
+    assert [Path(name).read_text() for name in ("model.pt", "old.pt")] == ["the user's"] * 2
+    assert (point["printed"][0], point["status"]) == ("0 new False", "failed")
+    assert point["reason"].startswith("static was stopped before a write") and "--writable /" in point["reason"]
+    if not sandbox:
+        assert measure("--env", sys.executable, "--writable=/")["status"] == "ok"
+
+
+def test_truncate_is_refused_where_landlock_is_too_old_to_guard_it(bench, use):
+    use("landlock")
+    fill(bench.project, ["model.pt"])
+    as_before_linux_6_2 = """
+import os
+from bisect_vram.guest.boot import isolate
+call = isolate._call
+isolate._call = lambda *words: 2 if words[1:] == (isolate._NEW_RULESET, None, 0, 1) else call(*words)
+isolate._enter_landlock([], [])
+os.truncate("model.pt", 0)
+"""
+    done = subprocess.run([sys.executable, "-c", as_before_linux_6_2], capture_output=True, text=True)
+    assert "Permission denied: 'model.pt'" in done.stderr and Path("model.pt").read_text() == "the user's"
 
 
 def test_with_no_compiler_and_no_kernel_support_nothing_runs_until_all_is_writable(bench, use):

@@ -6,6 +6,7 @@ The supervisor loads this file on its own, so it uses the standard library only.
 from __future__ import annotations
 
 import ctypes
+import errno
 import json
 import os
 import stat
@@ -22,7 +23,7 @@ _HERE, _RECURSIVE = -100, 0x8000  # AT_FDCWD, AT_RECURSIVE
 _NEW_MOUNTS, _NEW_USERS = 0x20000, 0x10000000
 _ALL_PRIVATE = 0x4000 | 1 << 18  # MS_REC | MS_PRIVATE
 _BIND = 0x1000
-_NO_NEW_PRIVILEGES = 38
+_SET_SECCOMP, _NO_NEW_PRIVILEGES = 22, 38
 
 #: These are the kernel's and the drivers', so a run gets them as they are.
 _LEFT_ALONE = ("/proc", "/sys", "/dev")
@@ -78,6 +79,18 @@ def _enter_landlock(writable: list[str], special: list[str]) -> None:
     _call(_libc.prctl, _NO_NEW_PRIVILEGES, 1, 0, 0, 0)
     _call(_libc.syscall, _RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
+    if version < 3:
+        _refuse_truncate()
+
+
+def _refuse_truncate() -> None:
+    """Landlock guards it only since Linux 6.2. The preloaded library's calls have a mark, ``OUR_CALL``, and pass."""
+    load, jump_if, answer, refuse, allow = 0x20, 0x15, 0x06, 0x50000 | errno.EACCES, 0x7FFF0000  # seccomp's BPF
+    truncate, sixth_argument, our_call = 76 if os.uname().machine == "x86_64" else 45, 56, 0x6276726D
+    steps = [(load, 0, 0, 0), (jump_if, 0, 3, truncate), (load, 0, 0, sixth_argument), (jump_if, 1, 0, our_call)]
+    steps += [(answer, 0, 0, refuse), (answer, 0, 0, allow)]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("=HBBI", *step) for step in steps))
+    _call(_libc.prctl, _SET_SECCOMP, 2, struct.pack("HP", len(steps), ctypes.addressof(code)), 0, 0)
 
 
 def _enter_overlays(plan: IsolationPlan) -> None:

@@ -8,12 +8,13 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...guest.protocol import FILES_VARIABLE, Guest, IsolationPlan, ReadsSettings
+from ...guest.protocol import FILES_VARIABLE, Entry, Guest, IsolationPlan, ReadsSettings
 from ...results.result import Measurement, Note
 from ...support.errors import Error
 from . import discarded
 from .kept_writes import Downloads
 from .mechanisms import Protection
+from .static import is_static
 
 #: NCCL and CUDA share memory through such files, which must stay in memory.
 _SHARED_MEMORY = ("/dev/shm/nccl-", "/dev/shm/cuda")
@@ -21,6 +22,7 @@ _MPS_PIPES = "/tmp/nvidia-mps"  # where CUDA meets the server through which proc
 _REFUSAL = re.compile(
     r"Read-only file system|Permission denied|Invalid cross-device link|Value too large for|cannot be opened"
 )
+_STOPPED = re.compile(r"SIGSYS|Bad system call|status 159")
 _REFUSAL_HINT = "If that was a write which could not be discarded, --writable PATH lets it through."
 
 
@@ -81,6 +83,7 @@ class Isolation:
                 "A run's writes cannot be discarded here: there are no overlays, no Landlock and no C compiler.",
                 "Install a C compiler, or add --writable / to let the script change any of your files.",
             )
+        self.catches_raw_calls = protection.mechanism == "redirect" and "/" not in writable
         if not protection.library:  # Only the library can tell a download from a save over one.
             downloads = []
         self.journal = Journal(folder, not_inputs, writable, downloads, protection.mechanism != "overlay")
@@ -101,7 +104,8 @@ class Isolation:
         # LD_PRELOAD is split at spaces, and a bare name is looked up in LD_LIBRARY_PATH.
         found_by_name = {"LD_PRELOAD": library.name, "LD_LIBRARY_PATH": str(library.parent)}
         loading = found_by_name if " " in str(library) else {"LD_PRELOAD": str(library)}
-        return loading | {FILES_VARIABLE: str(self.folder)}
+        catching = {"BISECT_VRAM_CATCH_RAW_CALLS": "1"} if self.catches_raw_calls else {}
+        return loading | catching | {FILES_VARIABLE: str(self.folder)}
 
     def guests(self) -> list[Guest]:
         return [Guest("reads", self.journal.settings)] if self.protection.library else []
@@ -112,13 +116,24 @@ class Isolation:
         measurement.discarded = paths[: discarded.MOST]
         measurement.notes += [discarded.note(paths)] if paths else []
         measurement.notes += [Note("isolation", self.protection.detour)] if self.protection.detour else []
-        measurement.notes += [Note("unguarded", self.protection.warning)] if self.protection.warning else []
         said = (
             measurement.reason if measurement.failed_in == "import" else f"{measurement.reason} {measurement.log_tail}"
         )
-        if measurement.status == "failed" and _REFUSAL.search(said or ""):
-            measurement.reason, measurement.cacheable = f"{measurement.reason}. {_REFUSAL_HINT}", False
-            measurement.failed_in = None  # No other environment would cure it.
+        if measurement.status != "failed":
+            return
+        if self.catches_raw_calls and _STOPPED.search(said or ""):
+            measurement.reason = f"{self._stopped()}: {measurement.reason}"
+        elif _REFUSAL.search(said or ""):
+            measurement.reason = f"{measurement.reason}. {_REFUSAL_HINT}"
+        else:
+            return
+        measurement.failed_in, measurement.cacheable = None, False  # No other environment would cure it.
+
+    def _stopped(self) -> str:
+        programs = {name for kind, name in self.journal.entries() or () if kind == Entry.PROGRAM}
+        who = " or ".join(sorted(map(os.path.basename, filter(is_static, programs)))) or "A static or Go program"
+        why = "which only overlays or Landlock could guard"
+        return f"{who} was stopped before a write, {why}; --writable / lets the script change any of your files"
 
 
 def _real(paths: Sequence[str]) -> list[str]:

@@ -38,7 +38,7 @@ def protection_for(device: Device, lease: Lease, progress: Progress) -> Protecti
                 found = _first_that_reaches(protection, lease)
             _tried[device] = found.mechanism, found.detour
             if found.detour:
-                progress.warn(f"{found.detour} {found.warning or ''}".strip())
+                progress.warn(found.detour)
     mechanism, detour = _tried[device]
     return replace(protection, mechanism=mechanism, detour=detour)
 

@@ -40,13 +40,6 @@ class Protection(Struct, frozen=True):
         """Whether anything keeps a run's writes from the user's files."""
         return self.mechanism != "redirect" or self.library is not None
 
-    @property
-    def warning(self) -> str | None:
-        if self.mechanism != "redirect" or not self.library:
-            return None
-        missed = "a static program or a raw system call"
-        return f"Neither overlays nor Landlock guard this run, so a write by {missed} can change your files."
-
 
 def wanted() -> str:
     name = os.environ.get(VARIABLE) or "auto"
@@ -61,8 +54,6 @@ def available(progress: Progress) -> Protection:
     with _finding:
         if key not in _found:
             _found[key] = Protection(next(_working()), library(progress))
-            if warning := _found[key].warning:
-                progress.warn(warning)
         elif (built := _found[key].library) and not _is_intact(built.parent):
             _found[key] = Protection(_found[key].mechanism, library(progress))
         return _found[key]

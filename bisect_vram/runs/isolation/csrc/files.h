@@ -36,6 +36,9 @@
     })
 #define FAIL(code) (errno = (code), -1)
 #define FILES_VARIABLE "BISECT_VRAM_FILES"
+#define CATCH_VARIABLE "BISECT_VRAM_CATCH_RAW_CALLS"
+#define syscall(...) FIVE_WORDS(__VA_ARGS__, 0, 0, 0, 0, 0, 0)
+#define FIVE_WORDS(number, a, b, c, d, e, ...) marked_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e))
 
 struct rules {
     volatile char shadowed; /* the shadow tree is not empty */
@@ -97,12 +100,14 @@ int remove_in_shadow(struct place *place, bool folder);
 int rename_in_shadow(struct place *from, struct place *to, unsigned flags);
 
 /* writing.c */
-EXPORT int our_renameat2(int, const char *, int, const char *, unsigned) __asm__("renameat2");
-EXPORT int our_unlinkat(int, const char *, int) __asm__("unlinkat");
+int open_at(int folder, const char *path, int flags, mode_t mode);
 
 /* outside.c */
 void note_found(const char *name);
 void note_library(const char *path);
 
 /* raw_calls.c */
+long marked_call(long number, long, long, long, long, long); /* what `syscall` means here */
+void catch_all_raw_calls(void);
 void catch_raw_calls(void *caller);
+void expect_raw_calls(void); /* before a call of the C library that changes a file by itself */

@@ -41,6 +41,7 @@ EXPORT void bisect_vram_attach(void) {
         if (mapped != MAP_FAILED && noted != MAP_FAILED) rules = mapped;
     }
     if (file >= 0) syscall(SYS_close, file);
+    catch_all_raw_calls();
     errno = saved;
 }
 

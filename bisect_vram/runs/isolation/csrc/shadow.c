@@ -117,7 +117,7 @@ static int copy_one(const char *from, const char *to, const struct stat *status,
     int copy = syscall(SYS_openat, AT_FDCWD, to, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     int result = copy < 0 ? -1 : content ? copy_bytes(source, copy, status->st_size) : 0, saved = errno;
     syscall(SYS_fchmod, copy, status->st_mode & 07777);
-    syscall(SYS_utimensat, copy, NULL, (struct timespec[]){status->st_atim, status->st_mtim}, 0);
+    syscall(SYS_utimensat, copy, NULL, ((struct timespec[]){status->st_atim, status->st_mtim}), 0);
     syscall(SYS_close, source);
     syscall(SYS_close, copy);
     errno = saved;

@@ -37,7 +37,7 @@ static int open_to_read(int folder, const char *path, int flags) {
     return syscall(SYS_openat, folder, for_reading(kind, folder, path, !(flags & O_NOFOLLOW), &place), flags, 0);
 }
 
-static int open_at(int folder, const char *path, int flags, mode_t mode) {
+int open_at(int folder, const char *path, int flags, mode_t mode) {
     if (only_reads(flags)) return open_to_read(folder, path, flags);
     enum intent intent = intent_of(flags);
     if (intent == MAKE) note_path(STATUS, folder, path);
@@ -98,6 +98,7 @@ STAND_IN(FILE *, freopen, const char *path, const char *mode, FILE *stream) {
         int file = open_at(AT_FDCWD, path, flags_of(mode) & ~O_EXCL, 0666);
         if (file < 0) return NULL;
         close(file);
+        expect_raw_calls();
     }
     return ORIGINAL(freopen)(for_reading(CONTENT, AT_FDCWD, path, true, &place), mode, stream);
 }
@@ -160,6 +161,7 @@ STAND_IN(char *, mkdtemp, char *pattern) { return make_unique(pattern, 0, -1) ? 
     ({ \
         static __typeof__(&our_##name) original; \
         if (!original) original = dlsym(dlopen(library, RTLD_LAZY), #name); \
+        expect_raw_calls(); \
         standing_aside = true; \
         __auto_type result = original(__VA_ARGS__); \
         standing_aside = false; \
@@ -248,7 +250,9 @@ STAND_IN(int, truncate, const char *path, off_t size) {
 STAND_IN(int, truncate64, const char *path, off_t size) { return our_truncate(path, size); }
 
 STAND_IN(int, fchmodat, int folder, const char *path, mode_t mode, int flags) {
-    return CHANGING(ALTER, FOLLOWS(flags), ORIGINAL(fchmodat)(folder, path, mode, flags));
+    char target;
+    if (!FOLLOWS(flags) && readlinkat(folder, path, &target, 1) > 0) return FAIL(ENOTSUP); /* A link has no mode. */
+    return CHANGING(ALTER, true, syscall(SYS_fchmodat, folder, path, mode));
 }
 STAND_IN(int, chmod, const char *path, mode_t mode) { return our_fchmodat(AT_FDCWD, path, mode, 0); }
 STAND_IN(int, lchmod, const char *path, mode_t mode) { return our_fchmodat(AT_FDCWD, path, mode, AT_SYMLINK_NOFOLLOW); }
