@@ -51,7 +51,7 @@ def sentence(result: Result) -> str:
         clauses = [_measurement(view, point) for point in result.points[:_MOST_OTHERS]]
         if len(result.points) > _MOST_OTHERS:
             clauses.append(f"the report has {count(len(result.points) - _MOST_OTHERS, 'more point')}")
-    clauses += room.close_calls(view) + _gates(result.gates) + paging.clauses(result)
+    clauses += room.close_calls(view) + _gates(result.gates) + room.left_out(view) + paging.clauses(result)
     clauses += coverage.stopped_early(result.points)
     return one_line(f"On {with_article(view.device)}, {'; '.join(clauses) or 'nothing was measured'}.")
 
@@ -90,7 +90,7 @@ def _growth(view: ResultView, told: Change) -> str:
         if leak.metric == "per_step" and (leak.repro, leak.before, leak.after, leak.direction) == place:
             worse = int(leak.direction == "regression")
             label, rate = (leak.before, leak.after)[worse], (leak.before_bytes, leak.after_bytes)[worse]
-            outlook = growth.outlook(view, view.sides(leak)[worse], leak.cause)
+            outlook = growth.extent(view.sides(leak)[worse], leak.cause)
             if leak is told:
                 return outlook
             return f"; on {short(label)}, memory grows by {format_size(rate)} with each step{outlook}"
@@ -346,7 +346,7 @@ def _measurement(view: ResultView, point: Point) -> str:
             f"has a peak {_up_to(mark)} of {amount}" if state == "peak" else f"has {amount} {state} {_at(metric)}"
         )
     if metrics.get("per_step", 0) >= max(view.result.threshold.of("per_step").bytes, 1):
-        outlook = growth.outlook(view, point, view.result.cause)
+        outlook = growth.extent(point, view.result.cause)
         parts.append(f"grows by {format_size(metrics['per_step'])} with each step{outlook}")
     waiting = metrics.get("uncollected", 0)
     if "residual" in metrics:
