@@ -57,7 +57,7 @@ def start(given: ProbeSettings) -> None:
     seeds.start()
     paging.watch()
     lines.start(meter.allocated_so_far, lambda: leftovers.main_returns(meter))
-    timing.watch(meter.allocated_so_far)
+    timing.watch(meter)
     errors.watch(lines.follow)
     swallowed.watch(meter.allocated_so_far)
     tests.watch_unittest()
@@ -176,8 +176,10 @@ def _figures(whole: bool) -> dict[str, Any]:
     """A worker that may yet be killed leaves out its lines, since chance decides how far it gets."""
     peak, per_step = meter.peak, _most_steps.per_step()
     metrics = {**record["metrics"], **meter.at_marks, "peak": peak.allocated, "reserved": peak.reserved}
+    if per_step is not None:
+        metrics["per_step"] = per_step
     figures = {
-        "metrics": metrics if per_step is None else {**metrics, "per_step": per_step},
+        "metrics": metrics,
         "script": runs_script(),
         "rank": int(os.environ["RANK"]) if os.environ.get("RANK", "").isdigit() else 0,
         "timeline": list(meter.timeline.samples),
@@ -187,7 +189,7 @@ def _figures(whole: bool) -> dict[str, Any]:
         "tests": tests.passed,
         "ended": time.time(),
         "functions": lines.report() if whole else {},
-        "timing": timing.report() if whole else [],
+        **(timing.report(metrics) if whole else {}),
         "swallowed": list(swallowed.found.values()),
         "allocated": meter.allocated_so_far(),
         "unseeded": sorted(seeds.unseeded),
