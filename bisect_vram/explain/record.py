@@ -92,6 +92,15 @@ class Returned(NamedTuple):
     shape: list[int]
 
 
+class Kernel(NamedTuple):
+    """The one that torch takes for the attention of a line."""
+
+    file: str
+    line: int
+    name: str
+    warnings: list[str]  # for the math kernel: what torch has against the others
+
+
 class Remedy(Struct):
     emptied: int  # reserved bytes that ``empty_cache()`` returned
     collected: int  # allocated bytes that ``gc.collect()`` then freed
@@ -107,6 +116,8 @@ class Record(Struct):
     remedies: dict[str, Remedy] = {}  # by mark; "" is the end of the script
     oom: FailedRequest | None = None
     problems: list[str] = []
+    phases: list[Moment] = []  # the highest point of each phase, as far as the recorder saw it
+    kernels: list[Kernel] = []  # added from a run that watched the operators, if one was made
     steps: list[int] = []  # those that have a moment of their own
 
     def stack(self, number: int) -> list[Frame]:
@@ -120,6 +131,12 @@ class Record(Struct):
         if (name in ("peak", "reserved") or name.startswith("peak@")) and "oom" in self.moments:
             name = "oom"
         return self.moments.get(name)
+
+    def with_request(self, moment: Moment) -> list[BlockGroup]:
+        """The request that failed is part of what the run needed."""
+        if self.oom and self.oom.requested and moment is self.moments.get("oom"):
+            return [*moment.groups, BlockGroup(self.oom.stack, "the failed request", self.oom.requested)]
+        return moment.groups
 
     def figure(self, metric: str) -> int:
         moment = self.moment(metric) or Moment()

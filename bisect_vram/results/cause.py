@@ -117,6 +117,7 @@ class Advice(Struct, kw_only=True):
     text: str
     saved_bytes: int
     measured: bool = True  # false if it follows from the recording, and no run has tried it
+    setting: str = ""  # such as ``use_cache=False``, if it puts a changed default back
 
 
 class Cause(Struct, kw_only=True):
@@ -125,6 +126,7 @@ class Cause(Struct, kw_only=True):
     summary: str
     found: bool = True  # false when the summary only says why no cause can be given
     moment: str = "at the peak"  # when the holders, sites, kinds and segments were taken
+    details: list[str] = []  # sentences that follow the summary: unlike phases, what fell, the attention kernel
     holders: list[Holder] = []
     sites: list[Site] = []
     kinds: dict[str, tuple[int, int]] = {}  # bytes before and after

@@ -104,7 +104,7 @@ class Describer:
         segments = sorted(state.segments, key=lambda segment: segment.address)
         starts = [segment.address for segment in segments]
         inside = defaultdict(list)
-        for block in state.blocks:
+        for block in state.blocks if segments else ():
             inside[bisect_right(starts, block.address) - 1].append(block)
         groups: dict[tuple[int, bool], list[int]] = defaultdict(list)
         for place, segment in enumerate(segments):

@@ -12,6 +12,7 @@ from typing import Any
 
 from .. import output, probe
 from ..protocol import OPERATORS_FILE
+from . import attention
 from .history import is_ours
 
 _MOST_RESULTS = 50_000
@@ -23,6 +24,7 @@ def watch(torch: Any) -> None:
 
     in_torch = os.path.dirname(torch.__file__) + os.sep
     results: dict[tuple[Any, ...], None] = {}  # in the order of their first appearance
+    kernels: dict[tuple[str, int], tuple[str, list[str]]] = {}  # of attention, by line; the math one if it ever ran
     calling = threading.local()
 
     def line() -> tuple[str, int]:
@@ -37,6 +39,8 @@ def watch(torch: Any) -> None:
 
         def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
             calling.name = getattr(function, "__name__", "")
+            if calling.name == "scaled_dot_product_attention" and kernels.get(line(), ("",))[0] != "math":
+                kernels[line()] = attention.choice(torch, args, kwargs or {})
             return function(*args, **kwargs or {})
 
     class Operators(TorchDispatchMode):  # type: ignore[misc]
@@ -58,7 +62,8 @@ def watch(torch: Any) -> None:
 
     def write(event: str, detail: Any) -> None:
         if event in ("saving", "finished") and results:
-            output.write(OPERATORS_FILE.format(os.getpid()), {"results": list(results)})
+            chosen = [(*place, *kernel) for place, kernel in kernels.items()]
+            output.write(OPERATORS_FILE.format(os.getpid()), {"results": list(results), "kernels": chosen})
 
     probe.listen(write)
     Functions().__enter__()

@@ -21,6 +21,7 @@ from .census import Census, due
 from .describe import Describer, may_be_cudnn
 from .history import RawBlock, Stacks
 from .pacing import Pacer
+from .phases import Phases
 from .replay import Replay, State, combined
 
 #: After this many snapshots, a peak must rise by a hundredth to earn another.
@@ -41,6 +42,7 @@ class Recorder:
         self._cards = 0  # stays 0 until the script initialises CUDA
         self._window = 0
         self._stacks = Stacks()
+        self._phases = Phases(self._stacks)
         self._census = Census(torch, self._guarded)
         self._snapshots = 0
         self._peaks_seen = (0, 0)
@@ -160,6 +162,9 @@ class Recorder:
                 peak = replay.peak(counts[card] - self._marked[card])
                 for peaks in (self._since_mark, self._since_own_mark):
                     peaks[card] = max(peaks.get(card, peak), peak, key=lambda state: state.allocated)
+        used = [replay for replay, count in zip(replays, counts) if count]
+        if len(used) == 1:  # The histories of several cards do not say how they interleave.
+            self._phases.read(used[0])
         if higher:
             output.write(SNAPSHOT_FILE.format(self._pid), taken)
         return replays
@@ -318,6 +323,7 @@ class Recorder:
             {
                 **self._record,
                 "moments": {name: describer.moment(state, self._held.get(name)) for name, state in states.items()},
+                "phases": [describer.moment(state) for state in self._phases.highest.values()],
                 "steps": self._steps[-_STEPS_KEPT:],
                 "frames": list(self._stacks.frames),
                 "stacks": self._stacks.stacks,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, Iterator, NamedTuple
 
 from . import history
 from .history import NO_STACK, RawBlock, RawSegment
@@ -83,6 +83,21 @@ class Replay:
             steps[max(end + 1, first)] -= block.bytes
         return self._at(first + _highest(steps[first:-1]) - 1)
 
+    def allocations(self) -> Iterator[tuple[int, int, int]]:
+        """The position and the stack of each, with the bytes that were allocated just after it."""
+        total = sum(block.bytes for block, start, _ in self._lives if start < 0)
+        for position, event in enumerate(self._trace):
+            if event["action"] == "alloc":
+                total += -(-event["size"] // 512) * 512
+                yield position, event["frames"], total
+            elif event["action"] == "free_requested":
+                total -= -(-event["size"] // 512) * 512
+
+    def blocks_at(self, position: int) -> State:
+        """The state just after that event, without its segments."""
+        blocks = [block for block, start, end in self._lives if start <= position < end]
+        return State(blocks, [], self._trace[position]["frames"] if position >= 0 else NO_STACK)
+
     def reserved_peak(self) -> State:
         position = _highest([0] + [_GROWS.get(event["action"], 0) * event.get("size", 0) for event in self._trace]) - 1
         # The block for which the last segment was made is the next event.
@@ -106,8 +121,7 @@ class Replay:
             elif event["action"] in _GROWS:
                 stack = made.get(event["addr"], event["frames"])
                 segments[event["addr"]] = RawSegment(self._device, event["addr"], event["size"], stack)
-        blocks = [block for block, start, end in self._lives if start <= position < end]
-        return State(blocks, list(segments.values()), self._trace[position]["frames"] if position >= 0 else NO_STACK)
+        return self.blocks_at(position)._replace(segments=list(segments.values()))
 
 
 def _made_segment(event: dict[str, Any]) -> bool:

@@ -94,7 +94,7 @@ def _explanations(view: ResultView) -> Iterator[list[Text]]:
         if cause := pages.cause_of(view, shown):
             most = None if shown is main else 1
             lines += proof.terminal_lines(pages.explained(view, shown), cause, view.device)[:most]
-            lines += cause_lines(cause, view.device)[:most]
+            lines += cause_lines(cause, view.device)[: most and most + len(cause.details)]
         if lines:
             sides = f"{view.name(change, change.before)} → {view.name(change, change.after)}"
             indented: list[Text] = [["  ", *spans(line)] for line in lines]
@@ -102,7 +102,8 @@ def _explanations(view: ResultView) -> Iterator[list[Text]]:
 
 
 def cause_lines(cause: Cause, device: str) -> list[Text]:
-    lines: list[Text] = [line for line in (why.summary(cause), why.split(cause)) if line]
+    lines: list[Text] = [why.summary(cause, details=False), *map(why.prose, cause.details)]
+    lines += filter(None, [why.split(cause)])
     for holder in (cause.growing or cause.holders)[:1]:
         if len(holder.chain) > 1 and not holder.cycle:
             lines.append(Span(why.short_chain(holder), "quiet"))
@@ -111,7 +112,7 @@ def cause_lines(cause: Cause, device: str) -> list[Text]:
         source = next((why.place(link.file, link.line) for link in holder.chain if link.file), "")
         name = why.holder_name(holder)
         lines.append([f"{format_size(holder.bytes)} held by ", *name, Span(f" {source}", "quiet")])
-    for site in cause.sites[:2] if not (cause.holders or cause.segments or cause.growing or cause.healthy) else []:
+    for site in cause.sites[:2] if cause.oom and not (cause.holders or cause.segments or cause.details) else []:
         if site.function not in said:
             lines.append([f"{signed(site.after_bytes - site.before_bytes)} in ", *why.located(site)])
     for hunk in [] if cause.proof else cause.hunks[:1]:

@@ -47,10 +47,11 @@ def blocks(cause: Cause, device: str, sides: tuple[str, str] | None) -> list[Blo
     return parts
 
 
-def summary(cause: Cause) -> list[str | Span]:
+def summary(cause: Cause, details: bool = True) -> list[str | Span]:
     if not cause.found:
         return [Span(cause.summary.replace("`", ""), "quiet")]
-    return [Span("Largest: " if cause.healthy else "Cause: ", "strong"), *prose(cause.summary)]
+    text = " ".join([cause.summary, *cause.details * details])
+    return [Span("Largest: " if cause.healthy else "Cause: ", "strong"), *prose(text)]
 
 
 def split(cause: Cause) -> list[str | Span]:
