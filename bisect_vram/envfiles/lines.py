@@ -12,15 +12,14 @@ from packaging.requirements import InvalidRequirement, Requirement
 from ..support.errors import InputError
 from ..support.text import read_text
 from ..versions.packages import WELL_KNOWN
-from . import prose
+from . import conda, prose
 from .stated import Gatherer, real_name
 
 _LONGEST_LINE = 20_000
 _NAME = r"[A-Za-z_][\w.-]*"
 _ROW = re.compile(rf"({_NAME})[\s,;|]+[vV]?(\d[\w.+!-]*)((?:[\s,;|]+\S+)*?)[\s,;|]*")
 _HEADER = re.compile(r"#?\s*(package|name|library|module|dependency|component)s?\W+(\w+\W+)?version\b.*", re.IGNORECASE)
-_CONDA_SPEC = re.compile(rf"(?:[\w./-]+::)?({_NAME})(?:\s*(=|==)\s*(\d[\w.+*]*)(?:=(\S+))?|\s*([<>]\S+))?")
-_CONDA_FILE = re.compile(r"https?://\S+/([\w.-]+)-(\d[^-/]*)-([^-/]+)\.(?:conda|tar\.bz2)(?:#\S*)?")
+_CONDA_SPEC = re.compile(rf"(?:\S+::)?({_NAME})(?:\s*(==|=|\s)\s*(\d[\w.+*]*|\*)(?:[= ](\S+))?|\s*([<>!~].+))?")
 _CONDA_COLUMNS = re.compile(
     r"\s+(\w*(?:py|h[0-9a-f]{7}|cuda|_\d)[\w.]*|\d+|main)(?:\s+([\w<][\w./:>-]*))?", re.IGNORECASE
 )
@@ -49,14 +48,18 @@ class _Reader:
 
     def read(self, text: str) -> None:
         into = self.into
-        for number, line, section in _sections(_logical_lines(text)):
+        text, entries = conda.split_environment(text, str(self.path))
+        for number, line, for_pip in [
+            *entries,
+            *((number, line.strip(), True) for number, line in _logical_lines(text)),
+        ]:
             into.where = f"{self.path}, line {number}"
             if len(line) > _LONGEST_LINE:
                 raise InputError(f"{into.where} is longer than the limit of {_LONGEST_LINE} characters")
-            if section == "conda":
-                self._conda_spec(_plain(_uncommented(line)), wishes=True)
-            elif not section:
+            if for_pip:
                 self._line(line)
+            else:
+                self._conda_spec(line, wishes=True)
 
         for name, (into.where, version) in self.editable.items():
             into.local(name, f"{version} (editable)")
@@ -141,7 +144,7 @@ class _Reader:
 
     def _location(self, line: str) -> bool:
         """A URL or a folder with no name in front."""
-        if _CONDA_FILE.fullmatch(line):
+        if conda.FILE.fullmatch(line):
             return False
         if re.fullmatch(r"\.{1,2}([/\[]\S*)?", line):
             self.into.skip("Local packages are left out", line)
@@ -162,11 +165,11 @@ class _Reader:
 
     def _conda_row(self, line: str) -> bool:
         row, spec = _ROW.fullmatch(line), _CONDA_SPEC.fullmatch(line)
-        if file := _CONDA_FILE.fullmatch(line):
+        if file := conda.FILE.fullmatch(line):
             self.into.from_conda(*file.groups())
         elif row and (columns := _CONDA_COLUMNS.fullmatch(row[3])) and ("_" in columns[1] or "build" in self.header):
             self.into.from_conda(row[1], row[2], columns[1])
-        elif spec and spec[4]:
+        elif spec and spec[4] and "=" in spec[2]:
             self._conda_spec(line, wishes=False)
         else:
             return False
@@ -175,12 +178,15 @@ class _Reader:
     def _conda_spec(self, line: str, *, wishes: bool) -> None:
         """In a hand-written ``environment.yml``, ``pytorch=2.4`` and ``numpy<2`` are ranges."""
         spec = _CONDA_SPEC.fullmatch(line)
-        if not spec:
+        if not spec or "|" in line:
+            self.into.vague(re.split(r"[^\w.-]", line.rpartition("::")[2])[0], line, "which is no range that pip knows")
             return
         name, operator, version, build, bounds = spec.groups("")
+        version, bounds = version.lstrip("*"), bounds.replace(" ", "")
         self.into.described = True
         series = f"=={version.rstrip('.*')}.*" if version else bounds
-        if version and (build or not wishes or operator == "==" or re.fullmatch(r"\d+\.\d+\.[^*]+", version)):
+        is_one = (build and "*" not in build) or not wishes or operator == "==" or version.count(".") > 1
+        if version and is_one and "*" not in version:
             self.into.from_conda(name, version, build)
         elif real_name(name) in {*WELL_KNOWN, "python"}:
             self._requirement(name + series)
@@ -230,26 +236,6 @@ def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
                     yield below + 1, f"{name} {_plain(cell)}"
         elif line.strip():
             yield index + 1, line
-
-
-def _sections(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str, str]]:
-    """Mark the parts of conda's YAML: ``conda`` for its own packages, ``other`` for what holds none."""
-    section, in_yaml, pip_indent = "", False, None
-    for number, line in lines:
-        text, indent = line.strip(), len(line) - len(line.lstrip())
-        if text.lower() in ("channels:", "dependencies:"):
-            section, pip_indent = "other" if text.lower() == "channels:" else "conda", None
-            # Above a list of pins, "Dependencies:" is only a title.
-            in_yaml = in_yaml or text == "dependencies:" or section == "other"
-        elif not text.startswith(("-", "#")) or not in_yaml:
-            section = ""
-            yield number, text, "other" if re.fullmatch(r"(name|prefix): \S+", text) else ""
-        elif re.fullmatch(r"-\s*pip\s*:", text.lower()):
-            pip_indent = indent
-        elif pip_indent is not None and indent > pip_indent:
-            yield number, text.removeprefix("-").strip().strip("'\""), ""
-        else:
-            yield number, text, section
 
 
 def _uncommented(line: str) -> str:

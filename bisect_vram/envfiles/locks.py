@@ -6,7 +6,7 @@ import json
 import re
 import sys
 from typing import Any
-from urllib.parse import parse_qs, unquote
+from urllib.parse import parse_qs
 
 from packaging.markers import Marker
 from packaging.requirements import Requirement
@@ -15,26 +15,23 @@ from packaging.specifiers import SpecifierSet
 from ..support.errors import InputError
 from ..support.toml import parse_toml
 from ..versions.packages import WELL_KNOWN
+from . import conda, mentions
 from .stated import Gatherer, real_name
 
 _TOML = re.compile(r"^[ \t]*(\[\[packages?\]\]|\[project\]|lock-version\s*=)", re.MULTILINE)
 _TOML_START = re.compile(r"^[ \t]*(\[+[\w.-]+\]+[ \t]*$|[\w-]+ *= *[\d\"'\[])", re.MULTILINE)
 _JSON = re.compile(r'^[ \t]*(\[\s*\{|\{\s*")', re.MULTILINE)
-#: The tables in which Pipenv and Pixi give ranges by name.
-_MANIFESTS = {"Pipfile": ("packages", "dev-packages"), "pixi.toml": ("dependencies", "pypi-dependencies")}
-_CONDA_LOCK = re.compile(r"^ *(?:- conda: \w+://|manager: conda$)", re.MULTILINE)  # pixi.lock and conda-lock.yml
-_CONDA_FILE = re.compile(r"/(?:linux-64|noarch)/([\w.-]+)-(\d[^-/\s]*)-([^-/\s]+)\.(?:conda|tar\.bz2)\b")
-_PYPI_FILE = re.compile(r"/([\w.-]+?)-(\d[^-/\s]*)(?:-[^/\s]*(?:any|linux[^/\s]*x86_64)\.whl|\.tar\.gz)\b")
+_CONDA_LOCK = re.compile(r"""(?m)^[ -]*["']?(?:conda|pypi|manager)["']?: ["']?(?:\w+://|conda\b)""")
 
 
 def read(text: str, into: Gatherer) -> bool:
     """Whether the text is in one of these formats. A title or a Markdown fence around it is passed over."""
     text = re.sub(r"(?m)^```.*", "", text)
     try:
-        if into.path.name in _MANIFESTS:
-            _manifest(parse_toml(text), into)
-        elif _CONDA_LOCK.search(text):
-            _conda_lock(text, into)
+        if into.path.name in ("Pipfile", "pixi.toml"):
+            _manifest(text, into)
+        elif into.path.name in ("pixi.lock", "conda-lock.yml") or _CONDA_LOCK.search(text):
+            conda.read_lock(mentions.yaml_in(text), into)
         elif _TOML.search(text) and (start := _TOML_START.search(text)):
             _toml(parse_toml("\n" * text.count("\n", 0, start.start()) + text[start.start() :]), into)
         elif (start := _JSON.search(text)) and text.count("\n", 0, start.start()) < 5:
@@ -62,31 +59,20 @@ def _toml(table: dict[str, Any], into: Gatherer) -> None:
             _locked(package, into)
 
 
-def _manifest(table: dict[str, Any], into: Gatherer) -> None:
+def _manifest(text: str, into: Gatherer) -> None:
+    """Pipenv's and Pixi's tables of ranges, but for those of one platform or feature."""
     into.described = True
-    for group in [table, *table.get("feature", {}).values()]:
-        for key in _MANIFESTS[into.path.name]:
-            for name, entry in group.get(key, {}).items():
-                wanted = entry if isinstance(entry, str) else entry.get("version", "*")
-                if "git" in entry and isinstance(entry, dict):
-                    revision = "".join(f"@{entry[each]}" for each in ("ref", "rev", "tag", "branch") if each in entry)
-                    wanted = f" @ git+{entry['git'].removeprefix('git+')}{revision}"
-                elif bare := re.fullmatch(r"=?(\d[\w.]*?)(?:\.?\*)?", wanted):
-                    wanted = f"=={bare[1]}.*"
-                line = name + wanted.removeprefix("*")
-                if key == "dependencies" and real_name(name) not in {*WELL_KNOWN, "python"}:
-                    into.conda_only.append(line)
-                else:
-                    into.requirement(Requirement(line))
-
-
-def _conda_lock(text: str, into: Gatherer) -> None:
-    """The address of each file gives its package, its version and its platform."""
-    into.described = into.is_lock = True
-    for name, version, build in _CONDA_FILE.findall(text):
-        into.from_conda(name, version, build)
-    for name, version in _PYPI_FILE.findall(text):
-        into.version(name, unquote(version), pinned=True)
+    for place, name, line, readable in mentions.read(into.path.name, text):
+        if readable and place == "dependencies" and name not in {*WELL_KNOWN, "python"}:
+            into.conda_only.append(line)
+        elif readable and place in (
+            "packages",
+            "dev-packages",
+            "requires",
+            "dependencies",
+            "pypi-dependencies",
+        ):
+            into.requirement(Requirement(line))
 
 
 def _markers(package: dict[str, Any]) -> list[str]:

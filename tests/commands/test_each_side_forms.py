@@ -30,12 +30,16 @@ def index(stated):
         stated.add("dep", version, {"dep.py": f"MIB = {size}"}, date=earlier)
 
 
-def blamed(folder, before, after, repro="repro/"):
+def compared(folder, before, after, repro="repro/"):
     repo = project(folder, files={CORE: "import dep\nMIB = 100 + dep.MIB\n", "pyproject.toml": PROJECT, **before})
     repo.branch("change")
     repo.commit("Change", after)
     options = Options(device="virtual", explain=False, out=folder.with_name("out"))
-    result = bisect_vram.compare("main", "change", repro, repo=str(repo), options=options)
+    return bisect_vram.compare("main", "change", repro, repo=str(repo), options=options)
+
+
+def blamed(*arguments):
+    result = compared(*arguments)
     return exit_code(result), [change.also_moved for change in result.changes]
 
 
@@ -59,7 +63,7 @@ FILES = {
     "pixi.toml": '[dependencies]\nffmpeg = "6.*"\ndep = "VERSION.*"\n',
     "pixi.lock": (
         "version: 6\npackages:\n- conda: https://example.invalid/osx-arm64/dep-0.9-py311_0.conda\n"
-        "- pypi: https://example.invalid/dep-VERSION-py3-none-any.whl\n"
+        "- pypi: https://example.invalid/dep-VERSION-py3-none-any.whl\n  name: dep\n  version: VERSION\n"
     ),
     "conda-lock.yml": (
         "version: 1\npackage:\n- name: dep\n  manager: conda\n"
@@ -76,9 +80,65 @@ def test_a_moved_dependency_is_named(tmp_path, name):
     assert blamed(tmp_path / "work", before, after) == (1, [{"dep": ("1.1", "1.2")}])
 
 
+#: A file, and its text. The project has a requirements.txt as well, which does not change.
+SETUPS = [
+    ("pyproject.toml", PROJECT + '[tool.poetry.group.train.dependencies]\ndep = "~VERSION"\n'),
+    ("pyproject.toml", PROJECT + '[tool.pdm.dev-dependencies]\ntrain = ["dep==VERSION"]\n'),
+    ("Dockerfile", 'FROM x\nARG V=VERSION\nRUN apt-get update && \\\n  pip install -q numpy \\\n  "dep==${V}"\n'),
+    (".github/workflows/ci.yml", "jobs:\n  test:\n    steps:\n    - run: pip install dep==VERSION\n"),
+    ("docker/requirements.txt", "dep==VERSION\n"),
+]
+
+
+@pytest.mark.parametrize("name, text", SETUPS, ids=range(len(SETUPS)))
+def test_a_move_in_a_file_that_sets_up_the_environment_is_measured(tmp_path, name, text):
+    before, after = ({name: text.replace("VERSION", version)} for version in ("1.1", "1.2"))
+    assert blamed(tmp_path / "work", before | {"requirements.txt": "dep\n"}, after) == (1, [{"dep": ("1.1", "1.2")}])
+
+
+@pytest.mark.parametrize(
+    "name, text, package",
+    [
+        ("docker/Dockerfile.gpu", "FROM nvcr.io/nvidia/pytorch:24.0N-py3\n", "torch"),
+        ("requirements.txt", "torch==2.4.0+cu12N\n", "torch"),
+        ("install.sh", "git clone -b vN https://example.invalid/us/dep.git && pip install ./dep\n", "dep"),
+    ],
+)
+def test_a_move_that_gives_no_release_to_install_is_no_pass(tmp_path, name, text, package):
+    before, after = ({name: text.replace("N", number)} for number in "14")
+    result = compared(tmp_path / "work", {"requirements.txt": "torch\n"} | before, after)
+    assert exit_code(result) == 125
+    assert f"moves {package} in {name}" in result.scans[0].reason and "--with" in result.scans[0].reason
+
+
+def test_a_package_that_libraries_use_if_they_find_it_is_installed_where_the_change_adds_it(tmp_path, stated):
+    stated.add("accelerate", "1.0.0", {"accelerate.py": ""}, date=START - timedelta(days=9))
+    core = "import importlib.util\nMIB = 900 if importlib.util.find_spec('accelerate') else 100\n"
+    before, after = {CORE: core, "env.yml": conda("numpy")}, {"env.yml": conda("numpy", "accelerate")}
+    assert blamed(tmp_path / "work", before, after) == (1, [{"accelerate": (None, "1.0.0")}])
+
+
+def test_versions_that_have_no_bearing_are_neither_installed_nor_refused(tmp_path):
+    files = {
+        "README.md": "pip install dep==VERSION\n",
+        "docs/requirements.txt": "dep==VERSION\n",
+        ".pre-commit-config.yaml": "repos:\n- hooks:\n  - additional_dependencies: [dep==VERSION]\n",
+        "pyproject.toml": PROJECT + '[dependency-groups]\ndocs = ["dep==VERSION"]\ntools = ["a-linter==VERSION"]\n',
+        "Dockerfile": "FROM nvcr.io/nvidia/pytorch:24.01\n# dep==VERSION\nRUN pip install dep a-linter==VERSION\n",
+        "run.sh": "echo needs dep==VERSION\npython train.py dep=VERSION\n",
+        "web/pyproject.toml": pyproject("web"),
+        "web/Dockerfile": "RUN pip install dep==VERSION\n",
+    }
+    before, after = ({name: text.replace("VERSION", each) for name, text in files.items()} for each in ("1.1", "1.2"))
+    before["requirements.txt"] = "torch\n"
+    after["tox.ini"] = "[testenv:oldest]\ndeps = dep==1.1\n"
+    result = compared(tmp_path / "work", before, after)
+    assert (exit_code(result), [point.packages["dep"] for point in result.points]) == (0, ["1.3", "1.3"])
+
+
 @pytest.mark.parametrize("name", ["configs/env.yaml", "token_freqs.txt"])
 def test_a_file_that_only_has_a_similar_name_gives_no_versions(tmp_path, name):
-    before, after = ({name: f"version: {number}\ndep==7.{number}\n"} for number in (1, 2))
+    before, after = ({name: f"version: {number}\ndep: 7.{number}\n"} for number in (1, 2))
     assert blamed(tmp_path / "work", before, after) == (0, [])
 
 
@@ -96,13 +156,22 @@ def another_python():
     [
         (".python-version", "VERSION\n"),
         (".python-version", "# not 3.9\nVERSION\n"),
-        ("env.yml", conda("python=VERSION")),
+        ("Dockerfile", "FROM python:VERSION-slim\n"),
+        ("pyproject.toml", PROJECT.replace("[project]\n", '[project]\nrequires-python = "==VERSION.*"\n')),
     ],
 )
 def test_a_python_that_the_change_first_states_is_not_the_bases(tmp_path, another_python, name, text):
     before = {CORE: f"import sys\nMIB = 900 if sys.version.startswith('{another_python}.') else 100\n"}
+    before["Dockerfile"] = "FROM ubuntu\n"
     code, [moved] = blamed(tmp_path / "work", before, {name: text.replace("VERSION", another_python)})
     assert (code, moved["python"][1]) == (1, another_python)
+
+
+def test_an_edited_python_wins_over_one_that_stays(tmp_path, another_python):
+    before = {CORE: f"import sys\nMIB = 900 if sys.version.startswith('{another_python}.') else 100\n"}
+    before |= {".python-version": OURS, "env.yml": conda(f"python={OURS}")}
+    after = {"env.yml": conda(f"python={another_python}")}
+    assert blamed(tmp_path / "work", before, after) == (1, [{"python": (OURS, another_python)}])
 
 
 def test_a_python_that_cannot_be_had_is_no_pass(tmp_path, monkeypatch):

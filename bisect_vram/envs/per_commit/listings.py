@@ -6,34 +6,39 @@ import posixpath
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from ...envfiles import Stated, read_environment
+from ...envfiles.mentions import yaml_in
 from ...envfiles.stated import NoVersions
 from ...support import freshness
 from ...support.errors import Error, InputError
-from ...versions.git import trees
+from ...versions.git import Repository, trees
 from ...versions.git.store import Store
 from ..commits.projects import PACKAGING_FILES
 
 #: These list every extra and platform, so the project's own requirements say which of their packages to install.
-PROJECT_LOCKS = ("pdm.lock", "poetry.lock", "uv.lock")
+PROJECT_LOCKS = ("pdm.lock", "poetry.lock", "uv.lock", ".py.lock")
 #: What an installer takes by default. Where two give a package different versions, the later wins.
-_USUAL = ("requirements.txt", "Pipfile.lock", "pylock.toml", *PROJECT_LOCKS)
+_USUAL = ("requirements.txt", "Pipfile.lock", "pylock.toml", "pdm.lock", "poetry.lock", "uv.lock")
 _OTHERS = re.compile(
     r"[^/]*(requirements|constraints|(?<![a-z])reqs)[^/]*\.(txt|in|lock)|(requirements|constraints|reqs)/.+\.(txt|in)"
     r"|(envs|environments|conda)/[^/]+\.ya?ml"
     r"|([^/]*[-_.])?(environment|env|conda)([-_.][^/]*)?\.ya?ml|pylock\.[^/]+\.toml|Pipfile|pixi\.(toml|lock)"
 )
-_CONDA = re.compile(r"(?m)^(dependencies|package):")
-_INCLUDE = re.compile(r"""(?m)^[\s-]*(?:-r|-c|--requirement|--constraint)[ \t=]*["']?([^#\n"']+)""")
+#: A project or a file in such a folder is a sample, whatever its name.
+SAMPLES = re.compile(r"(^|/)(tests?|docs?|examples?|fixtures|templates?)/")
+_INCLUDE = re.compile(r"""(?m)(?:^[\s-]*|["'])(?:-r|-c|--requirement|--constraint)[ \t=]*["']?([^#\n"']+)""")
 _ARCHIVES = (".whl", ".tar.gz", ".zip")
 
 
-def find(tree: trees.Tree, folders: Iterable[str]) -> tuple[list[str], list[str]]:
+def files_of(repository: Repository, commit: str) -> trees.Tree:
+    return freshness.once(("files", repository.store.place, commit), lambda: repository.files(commit))
+
+
+def find(tree: trees.Tree, folders: Iterable[str], scripts: Iterable[str] = ()) -> tuple[list[str], list[str]]:
     """The usual files in these folders and above them, and the other files there that list packages.
 
     Each list goes from the top down, so that the nearest file wins.
@@ -41,6 +46,7 @@ def find(tree: trees.Tree, folders: Iterable[str]) -> tuple[list[str], list[str]
     above = sorted({str(each) for folder in folders for each in (Path(folder), *Path(folder).parents)}, key=len)
     prefixes = ["" if folder == "." else f"{folder}/" for folder in sorted(above, key=lambda folder: folder != ".")]
     usual = [prefix + name for prefix in prefixes for name in _USUAL if prefix + name in tree]
+    usual += [name for script in scripts if (name := f"{script}.lock") in tree]  # from ``uv lock --script``
     others = [
         name
         for prefix in prefixes
@@ -48,11 +54,6 @@ def find(tree: trees.Tree, folders: Iterable[str]) -> tuple[list[str], list[str]
         if name.startswith(prefix) and _OTHERS.fullmatch(name[len(prefix) :]) and name not in usual
     ]
     return usual, others
-
-
-def script_locks(tree: trees.Tree, scripts: Iterable[str]) -> list[str]:
-    """What ``uv lock --script`` wrote beside these scripts."""
-    return [name for script in scripts if (name := f"{script}.lock") in tree]
 
 
 def is_listing(name: str) -> bool:
@@ -68,7 +69,8 @@ def with_includes(store: Store, tree: trees.Tree, name: str) -> trees.Tree:
         if (file := waiting.pop()) not in tree or file in found:
             continue
         found[file] = tree[file]
-        text = freshness.once(("text", tree[file].blob), partial(_text, store, tree, file))
+        text = text_of(store, tree, file)
+        text = str(yaml_in(text)) if file.endswith((".yml", ".yaml")) else text
         beside = posixpath.dirname(file)
         waiting += [posixpath.normpath(posixpath.join(beside, each.strip())) for each in _INCLUDE.findall(text)]
         if any(ending in text for ending in _ARCHIVES):
@@ -76,16 +78,22 @@ def with_includes(store: Store, tree: trees.Tree, name: str) -> trees.Tree:
     return found
 
 
-def _text(store: Store, tree: trees.Tree, name: str) -> str:
+def text_of(store: Store, tree: trees.Tree, name: str) -> str:
     """Empty for a file that cannot be read. Only if it is used is that an error."""
     with suppress(Error):
-        return trees.text(store, tree, name)
+        return freshness.once(("text", tree[name].blob), lambda: trees.text(store, tree, name))
     return ""
+
+
+def _is_condas(document: object) -> bool:
+    if isinstance(document, dict):
+        return any(isinstance(document.get(key), list) for key in ("dependencies", "package"))
+    return "dependencies:" in str(document)  # It is damaged, and reading it says where.
 
 
 def read(store: Store, tree: trees.Tree, name: str, project: str, top: Path, title: str, python: str | None) -> Stated:
     """Local paths in the answer are as they would be in a checkout at ``top``. Messages call the commit ``title``."""
-    if name.endswith((".yml", ".yaml")) and not _CONDA.search(trees.text(store, tree, name)):
+    if name.endswith((".yml", ".yaml")) and not _is_condas(yaml_in(trees.text(store, tree, name))):
         return Stated(source=f"{title}:{name}")  # Training settings have such names too.
     packaging = {file: entry for file, entry in tree.items() if posixpath.basename(file) in PACKAGING_FILES}
     copy = trees.extract(store, packaging | with_includes(store, tree, name)).resolve()

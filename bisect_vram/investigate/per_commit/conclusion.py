@@ -12,7 +12,8 @@ from msgspec.structs import replace
 
 from ...envs import stand_ins
 from ...envs.commits.metadata import read_metadata
-from ...envs.per_commit.side import Side, files_of, side_of
+from ...envs.per_commit.listings import files_of
+from ...envs.per_commit.side import Side, side_of
 from ...experiment.trial import Trial
 from ...results.labels import short
 from ...results.result import Change, Note
@@ -89,8 +90,8 @@ def _versions_not_run(range_: RangeRuns, before: Trial, after: Trial) -> Iterato
     if pythons[0] != pythons[1] and same_python and set(pythons) - {None, after.lock.python}:
         move = " to ".join(python or "the default" for python in pythons)
         yield f"the change moves Python from {move}, but only {after.lock.python} could be had"
-    held, unused = [], []
-    for name in sorted(sides[0].differs_from(sides[1])):
+    held, unused, unread = [], [], _moves_not_read(range_, *sides)
+    for name in sorted({*sides[0].differs_from(sides[1]), *unread}):
         stated = [side.versions_of(name) for side in sides]
         installed = [trial.lock.packages.get(name, "").partition("+")[0] for trial in (before, after)]
         if all(name in each for each in replaced):
@@ -99,16 +100,32 @@ def _versions_not_run(range_: RangeRuns, before: Trial, after: Trial) -> Iterato
             held.append(name)
         elif name not in (*before.lock.versions, *after.lock.versions, *replaced[0], *replaced[1]):
             unused.append(name)
-        elif all(stated) and stated[0] != stated[1] and all(installed):
+        elif name in unread and installed[0] == installed[1] != "":
+            yield (
+                f"the change moves {name} in {unread[name]}, to no release that can be installed from there, so both "
+                f"sides ran {installed[0]}. State each side's in a requirements file and pass it with -r, "
+                f"or hold one with --with {name}==VERSION"
+            )
+        elif stated[0] != stated[1] and all(installed):
             wanted = [set(map(parse_version, versions)) for versions in stated]
-            if installed[0] == installed[1] or any(
-                parse_version(got) not in want for got, want in zip(installed, wanted, strict=True)
-            ):
-                move = " to ".join(some(sorted(versions)) for versions in stated)
+            gave_way = any(want and parse_version(got) not in want for got, want in zip(installed, wanted, strict=True))
+            if gave_way or (all(stated) and installed[0] == installed[1]):
+                move = " to ".join(some(sorted(versions)) or "any version" for versions in stated)
                 yield f"the change moves {name} from {move}, but {' and '.join(installed)} had to be installed"
     for names, why in ((held, "--with or -r holds them"), (unused, "the repro does not install them")):
         if names:
             range_.experiment.note(Note("environment", f"These differ between the commits, but {why}: {some(names)}."))
+
+
+def _moves_not_read(range_: RangeRuns, before: Side, after: Side) -> dict[str, str]:
+    """The packages that the change moves in words that give no version, such as an image's tag, each with its file."""
+    assert range_.workload.per_commit
+    found = {}
+    for key in range_.workload.per_commit.optional:
+        old, new = ({each for each in side.optional.get(key, []) if not each.readable} for side in (before, after))
+        if not (old and new and (old <= new or new <= old)):  # Otherwise only a further choice came or went.
+            found |= {each.name: key.partition(": ")[0] for each in old ^ new}
+    return found
 
 
 def _files_not_run(range_: RangeRuns, trials: list[Trial]) -> Iterator[str]:

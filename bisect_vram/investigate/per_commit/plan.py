@@ -10,8 +10,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ...envs.per_commit import bounds, listings
-from ...envs.per_commit.side import Side, files_of, side_of
+from ...envs.per_commit import bounds, listings, setup_files
+from ...envs.per_commit.listings import files_of
+from ...envs.per_commit.side import Side, side_of
 from ...experiment.experiment import Experiment
 from ...results.result import Note
 from ...runs.checkouts import within
@@ -61,19 +62,19 @@ def planned(
         changed_files=_changed_files(repository, files, list(given.values())),
     )
 
-    def sides() -> list[Side]:
+    def sides() -> list[tuple[trees.Tree, Side]]:
         found = []
-        for commit in compared:
+        for commit, tree in zip(compared, files, strict=True):
             with suppress(Unresolvable):  # Its point will say why.
-                found.append(side_of(replace(workload, per_commit=plan), commit, experiment.options))
+                found.append((tree, side_of(replace(workload, per_commit=plan), commit, experiment.options)))
         return found
 
-    optional = [side.optional for side in sides()]
-    keys = {key for each in optional for key in each if any(other.get(key) != each[key] for other in optional)}
-    plan = replace(plan, optional=sorted(keys))
-    read = sides()
+    plan = replace(plan, optional=setup_files.moved((tree, side.optional) for tree, side in sides()))
+    read = [side for _, side in sides()]
     moved = sorted({name for side in read for name in side.differs_from(read[0])})
-    if unread := sorted(set(plan.changed_files).difference(*(side.files for side in read))):
+    if unread := sorted(
+        set(filter(listings.is_listing, plan.changed_files)).difference(*(side.files for side in read))
+    ):
         message = f"These changed, but are not the project's or the repro's: {some(unread)}. To install one, use -r."
         experiment.note(Note("environment", message))
     lowest, latest = bounds.split(read, moved)
@@ -122,10 +123,12 @@ def _given_files(paths: Sequence[Path], top: Path, files: list[trees.Tree]) -> d
 
 
 def _changed_files(repository: Repository, files: list[trees.Tree], given: list[str]) -> list[str]:
-    """The requirements and lock files that differ between the commits, themselves or in what they include."""
-    names = {*given, *(name for tree in files for name in tree if listings.is_listing(name))}
-    return sorted(
-        name
-        for name in names
-        if len({cache.digest(listings.with_includes(repository.store, tree, name)) for tree in files}) > 1
-    )
+    """The requirements, lock and setup files that differ between the commits, themselves or in what they include."""
+
+    def state(tree: trees.Tree, name: str) -> object:
+        is_listing = name in given or listings.is_listing(name)
+        return listings.with_includes(repository.store, tree, name) if is_listing else tree.get(name)
+
+    names = {name for tree in files for name in tree}
+    names = {*given, *filter(listings.is_listing, names), *filter(setup_files.is_setup_file, names)}
+    return sorted(name for name in names if any(state(tree, name) != state(files[0], name) for tree in files))
