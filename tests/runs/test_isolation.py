@@ -274,9 +274,17 @@ subprocess.run(["./static", "model.pt"], check=True)
     point = measure("--env", sys.executable)
     assert [Path(name).read_text() for name in ("model.pt", "old.pt")] == ["the user's"] * 2
     assert (point["printed"][0], point["status"]) == ("0 new False", "failed")
-    assert point["reason"].startswith("static was stopped before a write") and "--writable /" in point["reason"]
+    assert point["reason"].startswith("static cannot write here") and "--writable /" in point["reason"]
     if not sandbox:
         assert measure("--env", sys.executable, "--writable=/")["status"] == "ok"
+
+
+@pytest.mark.skipif(not shutil.which("rclone"), reason="rclone, a Go program, is not installed")
+def test_with_the_library_alone_a_go_program_is_stopped_too(bench, use):
+    fill(bench.project, ["model.pt"])
+    bench.script.write_text("import subprocess\nsubprocess.run(['rclone', 'deletefile', 'model.pt'], check=True)")
+    assert use("redirect")("--env", sys.executable)["reason"].startswith("rclone cannot write here")
+    assert Path("model.pt").exists()
 
 
 def test_truncate_is_refused_where_landlock_is_too_old_to_guard_it(bench, use):

@@ -22,7 +22,8 @@ _MPS_PIPES = "/tmp/nvidia-mps"  # where CUDA meets the server through which proc
 _REFUSAL = re.compile(
     r"Read-only file system|Permission denied|Invalid cross-device link|Value too large for|cannot be opened"
 )
-_STOPPED = re.compile(r"SIGSYS|Bad system call|status 159")
+_CHILD_FAILED = re.compile(r"SIGSYS|Bad system call|status \d|rflags")  # Go ends its crash with the registers.
+_CANNOT_WRITE = "cannot write here, with no overlays or Landlock to guard it; --writable / makes all writes real"
 _REFUSAL_HINT = "If that was a write which could not be discarded, --writable PATH lets it through."
 
 
@@ -121,19 +122,17 @@ class Isolation:
         )
         if measurement.status != "failed":
             return
-        if self.catches_raw_calls and _STOPPED.search(said or ""):
-            measurement.reason = f"{self._stopped()}: {measurement.reason}"
+        if self.catches_raw_calls and _CHILD_FAILED.search(said or "") and (names := self._static_programs()):
+            measurement.reason = f"{names} {_CANNOT_WRITE}: {measurement.reason}"
         elif _REFUSAL.search(said or ""):
             measurement.reason = f"{measurement.reason}. {_REFUSAL_HINT}"
         else:
             return
         measurement.failed_in, measurement.cacheable = None, False  # No other environment would cure it.
 
-    def _stopped(self) -> str:
+    def _static_programs(self) -> str:
         programs = {name for kind, name in self.journal.entries() or () if kind == Entry.PROGRAM}
-        who = " or ".join(sorted(map(os.path.basename, filter(is_static, programs)))) or "A static or Go program"
-        why = "which only overlays or Landlock could guard"
-        return f"{who} was stopped before a write, {why}; --writable / lets the script change any of your files"
+        return " and ".join(sorted({os.path.basename(name) for name in programs if is_static(name)}))
 
 
 def _real(paths: Sequence[str]) -> list[str]:

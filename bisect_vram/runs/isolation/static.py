@@ -1,4 +1,4 @@
-"""Static programs load no library, so nothing lists what they read or redirects what they write."""
+"""Static programs load no library, and Go's call the kernel themselves. So ours sees nothing that they do."""
 
 from __future__ import annotations
 
@@ -10,11 +10,13 @@ _HARMLESS = ("ldconfig", "ldconfig.real")
 
 
 def is_static(program: str) -> bool:
+    """A Go program counts as one, however it is linked."""
     if not os.path.isfile(program) or os.path.basename(program) in _HARMLESS:
         return False
     from elftools.common.exceptions import ELFError
     from elftools.elf.elffile import ELFFile
 
     with suppress(OSError, ELFError), open(program, "rb") as file:
-        return not any(ELFFile(file).iter_segments("PT_INTERP"))
+        parts = ELFFile(file)
+        return not any(parts.iter_segments("PT_INTERP")) or parts.get_section_by_name(".go.buildinfo") is not None
     return False
