@@ -46,7 +46,13 @@ def _list_at(node: Any, key: str) -> list[Any]:
     return [each for value in lists for each in value.value]
 
 
-def read_lock(document: dict[str, Any], into: Gatherer) -> None:
+def read_lock(text: str, into: Gatherer) -> None:
+    import yaml
+
+    try:
+        document = yaml.load(text, yaml.CBaseLoader)
+    except yaml.YAMLError as error:
+        raise ValueError(" ".join(str(error).split())) from None
     into.described = into.is_lock = True
     for entry in document.get("packages") or document["package"]:
         url = entry.get("conda") or entry.get("pypi") or entry["url"]

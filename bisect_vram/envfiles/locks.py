@@ -28,10 +28,10 @@ def read(text: str, into: Gatherer) -> bool:
     """Whether the text is in one of these formats. A title or a Markdown fence around it is passed over."""
     text = re.sub(r"(?m)^```.*", "", text)
     try:
-        if into.path.name in ("Pipfile", "pixi.toml"):
+        if into.path.name.lower() in ("pipfile", "pixi.toml"):
             _manifest(text, into)
         elif into.path.name in ("pixi.lock", "conda-lock.yml") or _CONDA_LOCK.search(text):
-            conda.read_lock(mentions.yaml_in(text), into)
+            conda.read_lock(text, into)
         elif _TOML.search(text) and (start := _TOML_START.search(text)):
             _toml(parse_toml("\n" * text.count("\n", 0, start.start()) + text[start.start() :]), into)
         elif (start := _JSON.search(text)) and text.count("\n", 0, start.start()) < 5:

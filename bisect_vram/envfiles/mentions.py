@@ -43,8 +43,8 @@ class Mention(NamedTuple):
 
 def read(file: str, text: str) -> list[Mention]:
     """Raises ``ValueError`` for TOML that is not valid."""
-    name = posixpath.basename(file)
-    if name == "Pipfile":  # Each of its tables is a group of packages, whatever its name.
+    name = posixpath.basename(file).lower()
+    if name == "pipfile":  # Each of its tables is a group of packages, whatever its name.
         groups = {key: table for key, table in parse_toml(text).items() if key not in ("source", "scripts", "pipenv")}
         return [
             _mention(group, re.sub(r"^python(_full)?_version$", "python", key), entry)

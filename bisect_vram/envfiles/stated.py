@@ -48,6 +48,7 @@ class Stated(Struct, kw_only=True, frozen=True):
     requirements: list[str] = []  # PEP 508 lines that are not exact pins
     constraints: list[str] = []  # from ``-c`` files: they hold for a package that something else asks for
     conda_only: list[str] = []  # PEP 508 lines for conda's packages whose names may mean something else to pip
+    builds: dict[str, str] = {}  # tags such as ``cu121``, which are not part of ``packages``
     local: list[str] = []  # projects and wheels on this disk: a path with any extras, or ``NAME @ file:...``
     unclear: dict[str, str] = {}  # packages with no single release, each with a sentence that says why
     inventory: bool = False  # it lists what happened to be installed, not what the script needs
@@ -88,6 +89,7 @@ class Gatherer:
         self.conda_only: list[str] = []
         self.is_lock = False
         self._local: list[str] = []
+        self._builds: dict[str, str] = {}
         self.where = str(path)  # Readers keep this at the line being read.
         self.python: str | None = None
         self.described = False  # Something other than requirement lines named a package.
@@ -102,6 +104,8 @@ class Gatherer:
     def version(self, name: str, text: str, *, pinned: bool = False, conda: bool = False) -> None:
         """``pinned``: stated with ``==``, which pip reads as one release even when it is short."""
         name = real_name(name)
+        if not re.fullmatch(r"[a-z0-9-]+", name):
+            raise InputError(f"{self.where}: {name[:80]!a} is not a package name")
         if name == "python":
             self._python(text)
             return
@@ -125,6 +129,7 @@ class Gatherer:
                 public = Version(".".join(map(str, (*version.release, 0, 0)[:3])))
                 self.skip("Read as pip reads it", f"{name}=={text} is {public}")
             if version.local:
+                self._builds[name] = version.local
                 self.skip("The build tag is not used", f"{name} {text}")
             self._exact[name].setdefault(public, self.where)
 
@@ -258,6 +263,7 @@ class Gatherer:
             requirements=sorted(set(map(str, lines))),
             constraints=self.constraints,
             conda_only=self.conda_only,
+            builds=self._builds,
             local=self._local,
             is_lock=self.is_lock,
             unclear=unclear,
@@ -268,5 +274,5 @@ class Gatherer:
 
 def real_name(name: str) -> str:
     """What an index calls the package that conda or a person calls ``name``."""
-    plain = canonicalize_name(name.replace(" ", "-"))
+    plain = canonicalize_name(name.strip().replace(" ", "-"))
     return ALIASES.get(plain, plain)

@@ -43,6 +43,9 @@ def blame_between(
         moves = (f"{name} {old or 'absent'} → {new or 'absent'}" for name, (old, new) in mixtures.moves.items())
         experiment.say(f"From good to bad: {some(moves, 12)}.")
     found = narrow(mixtures, judge(mixtures, verdict))
+    if verdict.outcome == "unchanged" and (not_tried := ends.not_tried()):
+        verdict.outcome = "no-answer"
+        verdict.reason = f"nothing else moves the memory, and these differences could not be run: {some(not_tried)}"
     return verdict, [Evidence(mixtures.points(), trials=mixtures.trials()), *found]
 
 

@@ -14,7 +14,7 @@ from packaging.requirements import Requirement
 from ..envfiles import Stated
 from ..envs.lock import Lock
 from ..envs.mend import torch_choices
-from ..envs.request import name_of, parse_date
+from ..envs.request import exact_version, name_of, parse_date
 from ..experiment.experiment import Experiment
 from ..experiment.trial import Trial
 from ..results.result import Note, Point
@@ -35,6 +35,16 @@ class End:
     pins: dict[str, Candidate] = field(default_factory=dict)  # the stated versions that the repro asks for by name
     lock: Lock | None = None
     point: Point | None = None
+
+    def __post_init__(self) -> None:
+        """A ``-c`` file states versions too, but asks for no package."""
+        stated = self.stated
+        self.listed = {*self.named, *(name_of(Requirement(line)) for line in stated.requirements)}
+        limits = [line for line in map(Requirement, stated.constraints) if name_of(line) not in stated.packages]
+        pins = {name_of(line): version for line in limits if (version := exact_version(line))}
+        ranges = [str(line) for line in limits if name_of(line) not in pins]
+        lines = [line for line in stated.requirements if name_of(Requirement(line)) not in pins or "[" in line]
+        self.stated = replace(stated, packages=pins | stated.packages, requirements=[*lines, *ranges])
 
     @property
     def lines(self) -> dict[str, Requirement]:
@@ -92,8 +102,7 @@ class Endpoints:
             name_of(Requirement(line)) for line in (*workload.requirements, *self.experiment.requested.requirements)
         }
         names |= {workload.upstream.package} if workload.upstream else set()
-        listed = {*end.named, *(name_of(Requirement(line)) for line in stated.requirements)}
-        return names | (listed & set(workload.unmet) if stated.inventory else listed)
+        return names | (end.listed & set(workload.unmet) if stated.inventory else end.listed)
 
     def _pin(self, end: End, names: Iterable[str]) -> None:
         """Look each version up, and refuse any that is ambiguous or was never published."""
@@ -206,6 +215,16 @@ class Endpoints:
                 message = f"The {end.name} versions fail beside newer dependencies, so they got those of their own day."
                 self.experiment.note(Note("mended", message))
             end.lock, end.point = replace(trial.lock, moved={}), point
+
+    def not_tried(self) -> list[str]:
+        """Stated differences that the two environments, as they were built, do not have."""
+        good, bad = self.good.stated, self.bad.stated
+        assert self.good.lock and self.bad.lock
+        same = {name for name, _ in self.good.lock.packages.items() & self.bad.lock.packages.items()} - self._overridden
+        pairs = [(name, good.packages.get(name), bad.packages.get(name)) for name in sorted(same)]
+        pairs += [(f"{name}'s build", good.builds.get(name), bad.builds.get(name)) for name in sorted(same)]
+        pairs += [] if self.experiment.options.python else [("Python", good.python, bad.python)]
+        return [f"{what} ({old} → {new})" for what, old, new in pairs if old and new and old != new]
 
     def _note_gaps(self) -> None:
         """Wherever what was measured is not what was stated."""

@@ -163,3 +163,16 @@ def test_an_environment_that_did_less_work_is_not_the_good_one(ask):
     result = ask(lambda beta, **_: ran(Work(steps=20), peak=200) if beta else ran(Work(steps=2)))
     assert (result.blame.outcome, result.changes) == ("no-answer", [])
     assert "the good environment did less work" in result.blame.reason
+
+
+def test_a_constraints_file_gives_versions_and_installs_nothing(ask, tmp_path):
+    for name, minor in (("old", 0), ("new", 3)):
+        (tmp_path / f"{name}.txt").write_text(f"core==1.{minor}.0\nplugin==1.{minor}.0\n")
+    result = ask(lambda core, **_: 200 if core >= 2 else 100, *(f"-c {n}.txt\nalpha==1.0.0\n" for n in ("old", "new")))
+    assert result.blame.culprits == {"core": ("1.0.0", "1.3.0")} and "plugin" not in result.points[0].packages
+
+
+@pytest.mark.parametrize("good, bad", [("torch==2.4.0+cu118", "torch==2.4.0+cu121"), ("python 3.11", "python 3.12")])
+def test_a_difference_that_was_not_run_is_not_called_no_change(ask, good, bad):
+    result = ask(lambda **_: 100, f"{OLD}{good}\n", f"{NEW}{bad}\n")
+    assert result.blame.outcome == "no-answer" and f"{good[-4:]} → " in result.blame.reason

@@ -118,6 +118,12 @@ def test_a_package_that_libraries_use_if_they_find_it_is_installed_where_the_cha
     assert blamed(tmp_path / "work", before, after) == (1, [{"accelerate": (None, "1.0.0")}])
 
 
+def test_a_conda_file_that_stays_gives_both_sides_its_versions(tmp_path):
+    core = "import dep\nMIB = 100 if dep.MIB else {}\n"
+    before = {CORE: core.format(100), "environment.yml": conda("pip:\n    - dep==1.1")}
+    assert blamed(tmp_path / "work", before, {CORE: core.format(900)}) == (1, [{}])
+
+
 def test_versions_that_have_no_bearing_are_neither_installed_nor_refused(tmp_path):
     files = {
         "README.md": "pip install dep==VERSION\n",

@@ -142,6 +142,12 @@ def test_the_python_is_read(read, text):
     assert (stated.python, stated.packages) == ("3.10", THREE)
 
 
+def test_condas_file_is_read_as_yaml(read):
+    stated = read('dependencies: ["pytorch 2.4.0", "numpy >=1.26, <2", peft=0.13, {pip: ["trl==0.12.0"]}]\n')
+    assert stated.packages == {"torch": "2.4.0", "trl": "0.12.0"}
+    assert stated.requirements == ["numpy<2,>=1.26", "peft==0.13.*"]
+
+
 def test_a_virtual_environment_is_read_from_its_metadata():
     for path in (sys.prefix, f"{sys.prefix}/bin/python"):
         stated = read_environment(path)
@@ -157,6 +163,8 @@ def test_a_virtual_environment_is_read_from_its_metadata():
         ("it used to work last week\n", "no package versions"),
         ('[[package]]\nname = "torch\n', "damaged"),
         ('[{"name": "torch"}]', "a name and a version"),
+        ('[{"name": "", "version": "1.0"}]', "not a package name"),
+        ("dependencies:\n  - peft\n - [torch\n", "damaged.*line 3"),
         ("-r missing.txt\n", "missing.txt does not exist"),
         ("a" * 30_000, "longer than the limit"),
     ],

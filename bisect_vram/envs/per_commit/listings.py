@@ -23,6 +23,8 @@ from ..commits.projects import PACKAGING_FILES
 PROJECT_LOCKS = ("pdm.lock", "poetry.lock", "uv.lock", ".py.lock")
 #: What an installer takes by default. Where two give a package different versions, the later wins.
 _USUAL = ("requirements.txt", "Pipfile.lock", "pylock.toml", "pdm.lock", "poetry.lock", "uv.lock")
+#: What conda, Pipenv and Pixi take by default. They give the versions of a project that has no usual file.
+NEXT_BEST = ("Pipfile", "environment.yaml", "environment.yml", "pixi.toml", "conda-lock.yml", "pixi.lock")
 _OTHERS = re.compile(
     r"[^/]*(requirements|constraints|(?<![a-z])reqs)[^/]*\.(txt|in|lock)|(requirements|constraints|reqs)/.+\.(txt|in)"
     r"|(envs|environments|conda)/[^/]+\.ya?ml"

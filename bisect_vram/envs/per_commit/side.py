@@ -126,7 +126,10 @@ class _Reader:
         scripts = [os.path.relpath(script, self.top) for script in repro.scripts]
         usual, others = (given, []) if given else listings.find(self.tree, folders, scripts)
         changed = self.plan.changed_files
-        for name in sorted([*usual, *(name for name in others if name in changed)], key=changed.__contains__):
+        next_best = () if usual or setup_files.is_library(self.plan.package) else listings.NEXT_BEST
+        nearby = [posixpath.normpath(f"{folder}/{name}") for folder in (".", *folders) for name in next_best]
+        others = [name for name in dict.fromkeys([*nearby, *others]) if name in others and name in (*nearby, *changed)]
+        for name in sorted([*usual, *others], key=changed.__contains__):
             # A canonical repro states all that it needs, so the project's files only say which versions.
             installs = name in given or (name in usual and not repro.shipped)
             self._take(name, installs and not name.endswith(listings.PROJECT_LOCKS))

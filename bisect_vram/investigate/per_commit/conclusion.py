@@ -120,7 +120,7 @@ def _versions_not_run(range_: RangeRuns, before: Trial, after: Trial) -> Iterato
 def _moves_not_read(range_: RangeRuns, before: Side, after: Side) -> dict[str, str]:
     """The packages that the change moves in words that give no version, such as an image's tag, each with its file."""
     assert range_.workload.per_commit
-    found = {}
+    found: dict[str, str] = {}
     for key in range_.workload.per_commit.optional:
         old, new = ({each for each in side.optional.get(key, []) if not each.readable} for side in (before, after))
         if not (old and new and (old <= new or new <= old)):  # Otherwise only a further choice came or went.
