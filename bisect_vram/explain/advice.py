@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ..results.cause import Advice
 from ..results.result import Change
-from ..support.sizes import format_size
 from ..versions.candidate import Candidate
 from .record import Remedy
 
 
-def version(change: Change, candidate: Candidate | None) -> Advice:
-    """Advise the version that uses less memory, which has been measured. ``candidate`` is that version."""
+def version(change: Change, candidate: Candidate | None, words: Sequence[str] = ()) -> Advice:
+    """Advise the side that uses less memory, which has been measured. It is ``candidate``, run with ``words``."""
     good = int(change.direction == "fix")
     label = (change.before, change.after)[good]
     if change.arguments:
-        text = f"Give `{'` and `'.join(change.arguments)}` as the {('good', 'bad')[good]} arguments do"
+        text = _arguments(change.arguments, words, ("good", "bad")[good])
     elif change.kind == "variant":
         text = f"Run it as {label}"
     else:
@@ -27,6 +28,14 @@ def version(change: Change, candidate: Candidate | None) -> Advice:
     if change.lower_bound:
         return Advice(text=f"{text}, which does not run out of memory.", saved_bytes=0)
     return Advice(text=f"{text}.", saved_bytes=abs(change.after_bytes - change.before_bytes))
+
+
+def _arguments(names: list[str], words: Sequence[str], side: str) -> str:
+    given = {word.partition("=")[0] for word in words}
+    absent = [name for name in names if name.startswith("-") and name not in given]
+    parts = {"leave out `{}`": absent, f"take `{{}}` from the {side} arguments": [n for n in names if n not in absent]}
+    text = ", and ".join(part.format("` and `".join(each)) for part, each in parts.items() if each)
+    return text[0].upper() + text[1:]
 
 
 def _requirement(package: str, version: str) -> str:
@@ -45,8 +54,5 @@ def cleanup(remedy: Remedy | None, mark: str, least: int) -> list[Advice]:
     if remedy.collected < least:
         alone = Advice(text=f"Call `torch.cuda.empty_cache()` {when}.", saved_bytes=remedy.emptied)
         return [alone] if remedy.emptied >= least else []
-    text = (
-        f"Call `gc.collect()`, then `torch.cuda.empty_cache()`, {when}: the card gets {format_size(remedy.returned)} "
-        f"back, against {format_size(remedy.emptied)} from `empty_cache()` alone."
-    )
+    text = f"Call `gc.collect()`, then `torch.cuda.empty_cache()`, {when}."
     return [Advice(text=text, saved_bytes=remedy.collected)]

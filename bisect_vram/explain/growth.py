@@ -36,6 +36,13 @@ def growing(side: Side, suspects: Suspects, other: Side | None = None) -> list[H
     return [holder for holder in found if holder.per_step > theirs[holder.name]]
 
 
+def of_rounds(side: Side, grown: list[Chain], earlier: list[Chain], per_round: int) -> Holder:
+    """``earlier`` are all the chains of their root at an earlier round."""
+    holder = holders.of_chains(side, grown, earlier)
+    holder.per_step, holder.other_bytes = per_round, 0
+    return holder
+
+
 def cache_limit(side: Side) -> int:
     """If all the growth is that of caches with a limit: what they hold when full, with items of the size seen."""
     steps = side.record.steps[-2:]

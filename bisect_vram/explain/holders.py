@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 
 from ..results.cause import Holder, Link
 from . import sites
+from .outline import MODULE
 from .record import BlockGroup, Chain, Moment, RecordedLink
 from .side import Side
 from .suspects import Suspects
@@ -16,6 +17,7 @@ _MOST_HOLDERS = 12
 _NOTICEABLE = 0.005
 #: A link stands for a holder while this much of the holder's gain lies behind it.
 _NEARLY_ALL = 0.9
+_RUNNING = "the forward pass that is running"
 
 RootKey = tuple[str, str]  # its form and its name
 _Route = tuple[str, ...]
@@ -24,12 +26,17 @@ _Route = tuple[str, ...]
 def by_root(moment: Moment) -> dict[RootKey, list[Chain]]:
     roots = defaultdict(list)
     for chain in moment.chains:
-        roots[chain.root.form, chain.root.name].append(chain)
+        roots[chain.root.form, _RUNNING if _is_torchs(chain.root) else chain.root.name].append(chain)
     # Blocks that no Python object refers to have no holder to name, so they are taken together.
     for group in moment.unreached:
         if group.kind != "workspace":
             roots["tensor", "Tensor"].append(_stray(group))
     return roots
+
+
+def _is_torchs(root: RecordedLink) -> bool:
+    """A variable of one of torch's own layers, whose name would tell the reader nothing."""
+    return root.form == "variable" and "/torch/nn/" in (root.file or "")
 
 
 def _stray(group: BlockGroup) -> Chain:
@@ -77,6 +84,11 @@ def compare(
     total = sum(size for size in growth.values() if size > 0)
     ranked = sorted((key for key in growth if growth[key] > total * _NOTICEABLE), key=lambda key: -growth[key])
     return [_holder(side, roots[key], others[key], growth[key] / total, suspects) for key in ranked[:_MOST_HOLDERS]]
+
+
+def of_chains(side: Side, chains: list[Chain], others: Sequence[Chain] = ()) -> Holder:
+    """For chains of one root. It is named by what sets them apart from ``others``."""
+    return _holder(side, chains, list(others), 1, Suspects.nobody())
 
 
 def _telling_depth(chain: Chain, mine: Counter[_Route], theirs: Counter[_Route]) -> int | None:
@@ -132,7 +144,8 @@ def _holder(side: Side, chains: list[Chain], others: list[Chain], share: float, 
     links += [side.locate(step) for step in route]
     allocation = [side.link(frame) for frame in sites.telling_frames(side, chain.stack)[:1]]
     for link in allocation:
-        links.append(Link(name=f"{chain.tensor or 'memory'}, allocated in {link.name}", file=link.file, line=link.line))
+        where = f"on line {link.line}" if link.name == MODULE else f"in {link.name}"
+        links.append(Link(name=f"{chain.tensor or 'memory'}, allocated {where}", file=link.file, line=link.line))
     if not allocation and chain.tensor:
         links.append(Link(name=chain.tensor))
     return Holder(
@@ -158,6 +171,10 @@ def _name(chain: Chain, chains: list[Chain]) -> str:
         return "the cycle " + " → ".join([*(step.name for step in chain.loop[:4]), root.name])
     if cache := next((step for step in chain.links[:3] if step.cache), None):
         return cache.name
+    if _is_torchs(root):
+        return _RUNNING
+    if root.form in ("exception", "result"):
+        return root.name
     # The first link may go further than the root's own name, into a dictionary; say so if all of it is in there.
     alike = [each for each in chains if each.links[0].name == chain.links[0].name]
     if chain.links[0].key and root.form == "class" and _bytes(alike) >= 0.9 * _bytes(chains):

@@ -41,12 +41,21 @@ class RecordedLink(Struct):
     name: str
     file: str | None = None
     line: int | None = None
-    form: str = ""  # variable, global, class; of a root without a name: outside, cycle, tensor
+    form: str = ""  # variable, global, class; of a root without a name: exception, result, outside, cycle, tensor
     scopes: list[tuple[str, str]] = []  # files and names of the object's class and its bases
     attribute: str = ""
     key: str = ""  # the first subscript after the attribute, when that is a string
     cache: bool = False
     closure: bool = False
+    ctx: bool = False  # it is that of a ``torch.autograd.Function``
+
+
+class Deleted(Struct):
+    """A variable that the script let go of, and how much of what it led to is still there."""
+
+    name: str
+    stack: int
+    bytes: int
 
 
 class Chain(Struct):
@@ -60,6 +69,9 @@ class Chain(Struct):
     also: list[RecordedLink] = []
     items: int = 0  # if it leads through containers with a limit, such as a ``deque``: how many they hold
     most_items: int = 0  # and how many they may
+    groups: list[BlockGroup] = []
+    graph: bool = False  # its blocks were saved for a backward pass
+    deleted: Deleted | None = None
 
 
 class Moment(Struct):
@@ -70,6 +82,26 @@ class Moment(Struct):
     segments: list[Segments] = []
     chains: list[Chain] = []
     unreached: list[BlockGroup] = []  # blocks to which no Python object leads
+
+
+class Look(Struct):
+    """A moment at which ``measure`` took the holders."""
+
+    why: str  # fullest, freeing, last line, or round (of a loop)
+    stack: int
+    moment: Moment
+    call: str = ""  # of a freeing: what the script called
+    round: int = 0  # the one that was beginning
+    made: int = 0  # all the bytes that had been allocated by then, freed since or not
+    backwards: int = 0  # the backward passes by then
+
+
+class Saved(Struct):
+    """What one attribute of one autograd function kept, as the largest backward pass began."""
+
+    link: RecordedLink
+    bytes: int
+    tensors: int
 
 
 class FailedRequest(Struct):
@@ -119,6 +151,11 @@ class Record(Struct):
     phases: list[Moment] = []  # the highest point of each phase, as far as the recorder saw it
     kernels: list[Kernel] = []  # added from a run that watched the operators, if one was made
     steps: list[int] = []  # those that have a moment of their own
+    looks: list[Look] = []
+    trained: list[int] = []  # stacks that allocated something for a graph which a backward pass then used
+    saved: list[Saved] = []
+    backwards: int = 0
+    builds_graphs: bool = False  # a model with trainable weights was first called with gradients on
 
     def stack(self, number: int) -> list[Frame]:
         return [self.frames[frame] for frame in self.stacks[number]]

@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from ..experiment.experiment import Experiment
 from ..experiment.trial import Trial
-from ..explain import causes
+from ..explain import causes, held, mistakes, saved
+from ..explain.side import Side
+from ..explain.suspects import Suspects
 from ..results.cause import Cause
 from ..results.metrics import LEFT_BEHIND
 from ..results.result import Point
@@ -29,10 +33,31 @@ def explain_point(experiment: Experiment, trial: Trial, point: Point) -> Cause |
         )
         if leaks:
             cause = causes.with_leak(cause, runs[0].side("per_step"))
+        cause = _with_holders(cause, runs[0].side("per_step" if leaks else main), leaks, experiment.threshold.bytes)
         cause.split = causes.peak_split(runs[0].side("peak"), point.metrics.get("peak", 0))
         return cause
 
     return explain(experiment, [trial], list(metrics), (metrics, leaks), compute)
+
+
+def _with_holders(cause: Cause, side: Side, leaks: bool, least: int) -> Cause:
+    """A mistake leads the summary, unless memory ran out or leaks by the step, which is then told first."""
+    side.per_step *= leaks
+    cause.held = held.at_moments(side)
+    cause.saved = saved.compare(side, None, side.record.figure("peak"), Suspects.nobody())
+    found = mistakes.find(side, max(least, 1))
+    if not found:
+        return cause
+    first = found[0]
+    told = [holder.name for holder in (cause.growing or cause.holders)[:1] if not cause.oom]
+    if cause.healthy or not cause.found or (first.holder.name in told and not cause.growing):
+        cause.summary = first.summary
+    elif cause.oom or cause.growing:
+        cause.summary += f" {first.summary}" * (first.holder.name not in told)
+    else:
+        cause.summary = f"{first.summary} {cause.summary}"
+    cause.advice = [*(mistake.advice for mistake in found), *cause.advice]
+    return replace(cause, culprit=first.holder, found=True, healthy=False)
 
 
 def _worth_explaining(point: Point, judged: Sequence[str], least: int) -> dict[str, int]:

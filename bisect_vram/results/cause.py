@@ -32,6 +32,11 @@ class Holder(Struct, kw_only=True):
     per_step: int = 0  # what it gains with each step, if it is a leak by the step
     step: int = 0  # then, the step at which it held ``bytes``
 
+    @property
+    def in_words(self) -> bool:
+        """Whether its name is a description, and not code."""
+        return self.cycle or self.outside_python or self.name.startswith("the ")
+
 
 class Held(Struct, kw_only=True):
     """Who holds the memory at one moment of a run."""

@@ -2,7 +2,8 @@ import pytest
 from support.explain import MIB, new_experiment, trial_of
 
 from bisect_vram.explain import record
-from bisect_vram.investigate.recordings import explain_change, explain_point
+from bisect_vram.investigate.recordings import explain_change
+from bisect_vram.investigate.run_cause import explain_point
 from bisect_vram.results.result import Change, Point
 from bisect_vram.support.sizes import GIB
 

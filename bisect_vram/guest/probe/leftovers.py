@@ -36,16 +36,18 @@ def measure(meter: Meter, names: dict[str, Any]) -> dict[str, int]:
     at_end = _at_last_line(meter)
     events.emit("returned", names)
     restore = drop(names)
+    meter.read()
+    blocks, workspace = meter.blocks, meter.release_workspaces()
     before = meter.read().allocated
-    events.emit("dropped")
-    gc.collect()
+    events.emit("dropped", blocks - meter.blocks)
+    if before:  # A full collection takes a tenth of a short run.
+        gc.collect()
     after = meter.read().allocated
-    workspace = meter.release_workspaces()
     events.emit("collected")
     restore()
     if collecting:
         gc.enable()
-    left = {"residual": after - workspace, "uncollected": max(0, before - after)}
+    left = {"residual": after, "uncollected": max(0, before - after)}
     return {**left, "allocated@end": at_end, "workspace": workspace}
 
 

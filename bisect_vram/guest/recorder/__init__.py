@@ -23,6 +23,8 @@ def start(settings: RecorderSettings) -> None:
 
         if settings.get("operators"):
             operators.watch(torch)
+        elif settings.get("without_graphs"):
+            torch.set_grad_enabled(False)
         else:
             Recorder(torch, settings, pacer).install()
 

@@ -13,6 +13,7 @@ from typing import Any, Callable, Tuple
 
 from .history import RawBlock
 from .roots import file_of
+from .tensors import storage_of
 
 _MOST = 400_000
 
@@ -29,13 +30,15 @@ class Census:
         self._torch, self._guard = torch, guard
         self._modules: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self._optimizers: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-        self._occasions: Counter[str] = Counter()
+        self.occasions: Counter[str] = Counter()
+        self.builds_graphs = False
         self._forward_hook: Any = None
         #: For an address and size: what it has been seen as, each with the address of the parameter that it serves.
         self._seen: dict[tuple[int, int], dict[str, int]] = {}
         self._layers: dict[tuple[int, int], Layer] = {}
 
-    def install(self) -> None:
+    def install(self, before_backward: Callable[[Any], None]) -> None:
+        """``before_backward`` is given the tensors from which a backward pass is about to start."""
         torch, hooks = self._torch, self._torch.nn.modules.module
         hooks.register_module_parameter_registration_hook(self._registered)
         hooks.register_module_buffer_registration_hook(self._registered)
@@ -56,8 +59,9 @@ class Census:
         backward = torch.autograd.backward
 
         @functools.wraps(backward)
-        def counted_backward(*args: Any, **kwargs: Any) -> Any:
-            result = backward(*args, **kwargs)
+        def counted_backward(tensors: Any, *args: Any, **kwargs: Any) -> Any:
+            before_backward(tensors)
+            result = backward(tensors, *args, **kwargs)
             self._occasion("backward")
             return result
 
@@ -76,14 +80,16 @@ class Census:
         hook, self._forward_hook = self._forward_hook, None
         if hook is not None:
             hook.remove()
+            if self._torch.is_grad_enabled() and any(each.requires_grad for each in module.parameters()):
+                self.builds_graphs = True
             self._occasion("forward")
 
     def _stepping(self, optimizer: Any, args: Any, kwargs: Any) -> None:
         self._optimizers[id(optimizer)] = optimizer
 
     def _occasion(self, name: str) -> None:
-        self._occasions[name] += 1
-        if due(self._occasions[name]):
+        self.occasions[name] += 1
+        if due(self.occasions[name]):
             self._guard(self.take)
 
     def take(self) -> None:
@@ -124,11 +130,9 @@ class Census:
         if hasattr(type(tensor), "__tensor_flatten__"):  # A sharded or quantised tensor wraps those with the memory.
             inner = [getattr(tensor, name) for name in tensor.__tensor_flatten__()[0]]
             return max((self._note(each, kind, parameter, layer) for each in inner), default=0)
-        try:
-            storage = tensor.untyped_storage()
-            address: int = storage.data_ptr()
-        except (RuntimeError, NotImplementedError):  # Sparse tensors have no storage.
+        if (storage := storage_of(self._torch, tensor)) is None:
             return 0
+        address: int = storage.data_ptr()
         self._seen.setdefault((address, storage.nbytes()), {})[kind] = parameter
         if layer:
             self._layers[address, storage.nbytes()] = layer
@@ -136,6 +140,10 @@ class Census:
 
     def layer_of(self, block: RawBlock) -> Layer | None:
         return self._layers.get((block.address, block.size))
+
+    def is_weight(self, place: tuple[int, int]) -> bool:
+        """``place`` is an address and a size."""
+        return "parameters" in self._seen.get(place, ())
 
     def note_workspace(self, block: RawBlock) -> None:
         self._seen[block.address, block.size] = {"workspace": 0}

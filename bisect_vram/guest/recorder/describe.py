@@ -128,6 +128,8 @@ class Describer:
         }
         if held is not None:
             chains, unreached = held
-            moment["chains"] = [{**chain, "blocks": len(chain["blocks"])} for chain in chains]
+            moment["chains"] = [
+                {**chain, "blocks": len(chain["blocks"]), "groups": self._groups(chain["blocks"])} for chain in chains
+            ]
             moment["unreached"] = self._groups(unreached)
         return moment

@@ -92,7 +92,14 @@ def enable(torch: Any) -> int:
 
 def snapshot(torch: Any, stacks: Stacks) -> dict[str, Any]:
     """PyTorch's snapshot, with a stack's number in place of each list of frames."""
-    taken = torch.cuda.memory._snapshot()
+    return _numbered(torch.cuda.memory._snapshot(), stacks)
+
+
+def blocks_now(torch: Any, stacks: Stacks) -> list[RawBlock]:
+    return live_blocks(_numbered({**torch.cuda.memory._snapshot(), "device_traces": []}, stacks))
+
+
+def _numbered(taken: dict[str, Any], stacks: Stacks) -> dict[str, Any]:
     seen: dict[tuple[int, ...], int] = {}
     kept = []  # Frames are told apart by identity, so none may be freed meanwhile.
 

@@ -16,6 +16,7 @@ from contextlib import suppress
 from typing import Any, Dict
 
 from . import roots
+from .graphs import function_of
 from .history import is_ours
 from .roots import Root
 
@@ -27,7 +28,7 @@ _TRANSPARENT = (*_CONTAINERS, types.CellType, types.TracebackType, property, sta
 _MODULE_TABLES = ("._modules", "._parameters", "._buffers")
 _SPECIAL = (
     "__self__", "__func__", "__defaults__", "__kwdefaults__", "__globals__", "__traceback__", "__context__",
-    "__cause__", "__callback__", "args", "_backward_hooks",
+    "__cause__", "__callback__", "args", "_backward_hooks", "grad_fn",
 )  # fmt: skip
 _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _LONGEST_KEY = 40
@@ -37,6 +38,8 @@ def interest(value: Any) -> int:
     """How well an object names the cycle that it is in."""
     if type(value) in _TRANSPARENT:
         return 0
+    if function_of(value):
+        return 3
     return 1 if type(value).__module__ in ("builtins", "functools") else 2
 
 
@@ -92,14 +95,26 @@ class Namer:
             name = root.name if root.owner == "__main__" else f"{root.owner}.{root.name}"
             scopes = [(root.file, root.owner if root.form == "class" else "")] if root.file else []
             return _link(name, root.file, form=root.form, scopes=scopes, attribute=root.name)
+        if root.form == "exception":
+            return _link("the exception being handled", root.file, root.line, form=root.form)
+        if root.form == "result":
+            return _link(f"the result of line {root.line}", form=root.form)
         link = self._opening(self._objects[root.target], "")
         return {**(_link("a wrapper") if _is_ours(link) else link), "form": root.form}
+
+    def saver(self, node: Any, attribute: str) -> Link:
+        """The place in an autograd node that keeps a tensor."""
+        if function_of(node):
+            return self._opening(node, "." + attribute)
+        return _link(f"{type(node).__name__}.{attribute}")
 
     def loop(self, root: Root) -> list[Link]:
         return self._links(list(root.loop), None) if root.loop else []
 
     def chain(self, root: Root, path: list[int], through: str) -> list[Link]:
         links = self._links(path, self.root(root) if root.name else None)
+        if root.form == "exception":
+            links.insert(0, self.root(root))
         if through:
             links.append(_link("Tensor" + through))
         # Each link is given once, so a linked list makes one short chain, and no link that says something is cut.
@@ -160,7 +175,12 @@ class Namer:
             return {**_at(f"the bound method {_qualname(value.__func__)}", value.__func__), "closed": True}
         if issubclass(kind, type):
             return _link(_qualname(value), scopes=self._scopes_of(value))
-        link = _link(kind.__name__, scopes=self._scopes_of(kind))
+        if function := function_of(value):
+            link = _link(
+                f"ctx in {function.__name__}.forward", scopes=self._scopes_of(function), form="variable", ctx=True
+            )
+        else:
+            link = _link(kind.__name__, scopes=self._scopes_of(kind))
         self._extend(link, way)
         return link
 

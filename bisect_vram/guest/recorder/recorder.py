@@ -9,6 +9,7 @@ from __future__ import annotations
 import gc
 import os
 import sys
+import threading
 import traceback
 from collections import Counter
 from typing import Any, Callable
@@ -16,10 +17,11 @@ from typing import Any, Callable
 from .. import output, probe
 from ..probe.process import meter
 from ..protocol import RECORD_FILE, SNAPSHOT_FILE, STEP_MOMENT, RecorderSettings
-from . import heap, history, roots
+from . import collector, heap, history, roots, saved
 from .census import Census, due
 from .describe import Describer, may_be_cudnn
 from .history import RawBlock, Stacks
+from .looks import Looks
 from .pacing import Pacer
 from .phases import Phases
 from .replay import Replay, State, combined
@@ -44,11 +46,13 @@ class Recorder:
         self._stacks = Stacks()
         self._phases = Phases(self._stacks)
         self._census = Census(torch, self._guarded)
+        self._looks = Looks(torch, self._stacks, self._census, self._guarded) if settings.get("holders") else None
+        self._before_backward = 0  # the most that was allocated as a backward pass began
         self._snapshots = 0
         self._peaks_seen = (0, 0)
         self._peaks: dict[str, dict[int, State]] = {"peak": {}, "reserved": {}}
         self._states: dict[str, State] = {}
-        self._held: dict[str, tuple[list[dict[str, Any]], list[RawBlock]]] = {}
+        self._held: dict[str, heap.Held] = {}
         self._marks: Counter[str] = Counter()
         self._at_marks: dict[str, int] = {}
         self._checked = 0  # the count of allocations up to which no peak is still to be read
@@ -60,33 +64,34 @@ class Recorder:
         self._most_at_a_step = [0, 0]  # bytes and blocks
         self._failure: dict[str, int] = {}  # the figures of the latest request that failed
         self._failures = 0
-        self._blocks_after_remedy = 0
+        self._retried = False  # a request has failed inside an ``except``, and has replaced the first failure
+        self._workspaces = (0, 0)  # how many were freed at the script's end, and the count of freed blocks by then
         self._record: dict[str, Any] = {"remedies": {}, "problems": []}
 
     def install(self) -> None:
         if self._remedy_mark is None:
-            self._guarded(self._census.install)
+            self._guarded(lambda: self._census.install(self._backward_begins))
+        if self._looks:
+            self._guarded(self._looks.install)
         self._torch.cuda._lazy_call(lambda: self._guarded(self._device_ready))
         probe.listen(lambda event, detail: self._guarded(lambda: self._on(event, detail)))
         os.register_at_fork(after_in_child=self._forked)
 
     def _forked(self) -> None:
         self._cards = 0
+        if self._looks:
+            self._looks.active = False
 
     def _guarded(self, work: Callable[[], object]) -> None:
         """Our faults must not reach the script, and our objects must not set off a collection of its cycles."""
         # The meter's lock is the only one, so that no two threads can take two in different orders.
-        with meter.lock, self._pacer.paused():
-            thresholds = gc.get_threshold()
-            gc.set_threshold(0)
+        with meter.lock, self._pacer.paused(), collector.not_counting():
             try:
                 work()
             except Exception as error:
                 traceback.print_exc()
                 if len(self._record["problems"]) < _MOST_PROBLEMS:
                     self._record["problems"].append(f"{type(error).__name__}: {error}"[:300])
-            finally:
-                gc.set_threshold(*thresholds)
 
     def _device_ready(self) -> None:
         self._pid, self._cards = os.getpid(), self._torch._C._cuda_getDeviceCount()
@@ -95,6 +100,23 @@ class Recorder:
             self._torch._C._cuda_attach_out_of_memory_observer(self._ran_out)
             self._marked = [0] * self._cards
             self._pacer.start(self._torch, self._keep_up)
+            if self._looks:
+                self._looks.active = True
+
+    def _backward_begins(self, outputs: Any) -> None:
+        # In another thread it is part of a larger pass, as under reentrant checkpointing.
+        outermost = threading.current_thread() is threading.main_thread()
+        if self._cards and outermost and due(self._census.occasions["backward"] + 1):
+            self._guarded(lambda: self._note_saved(outputs))
+            if self._looks:
+                self._looks.before_backward()
+
+    def _note_saved(self, outputs: Any) -> None:
+        if (allocated := self._totals()[0]) > self._before_backward * 1.1:
+            self._before_backward = allocated
+            self._census.take()
+            with self._torch._C.DisableTorchFunction():
+                self._record["saved"] = saved.by_function(self._torch, self._census, outputs)
 
     def _counter(self, name: str, field: str = "current") -> int:
         return sum(self._torch._C._cuda_memoryStats(card)[name]["all"][field] for card in range(self._cards))
@@ -112,9 +134,13 @@ class Recorder:
         self._guarded(self._record_failure)
 
     def _record_failure(self) -> None:
+        if self._looks:
+            self._looks.failed()
         # cuDNN asks for more than there is and then tries another way, so a later failure replaces one that may be its.
         if "oom" in self._record and not may_be_cudnn(self._stacks.frames_of(self._record["oom"]["stack"])):
-            return
+            if sys.exc_info()[1] is None or self._retried:
+                return
+            self._retried = True
         self._failures += 1
         stack = self._stacks.add_frames(traceback.walk_stack(sys._getframe().f_back))
         if due(self._failures) or not may_be_cudnn(self._stacks.frames_of(stack)):
@@ -174,8 +200,10 @@ class Recorder:
         state = self._states[name] = combined([replay.now() for replay in replays])
         self._held.pop(name, None)
         if walk and state.blocks:
+            frames, handled = roots.running_frames(exception), exception.__context__ if exception else sys.exc_info()[1]
             with self._torch._C.DisableTorchFunction():
-                self._held[name] = heap.held(self._torch, state.blocks, roots.running_frames(exception))
+                held = heap.held(self._torch, state.blocks, frames, handled)
+            self._held[name] = self._looks.with_deletions(held) if self._looks else held
         return replays
 
     def _on(self, event: str, detail: Any) -> None:
@@ -197,8 +225,10 @@ class Recorder:
                 self._at_last_line()
             elif event == "returned":
                 self._census.take()  # A model that was only loaded is about to go.
+                if self._looks:
+                    self._looks.active = False
             elif event == "dropped":
-                self._dropped()
+                self._dropped(detail)
             elif event == "collected":
                 self._collected()
             elif event == "oom":
@@ -249,8 +279,13 @@ class Recorder:
         """Of the first run, unless the script has a mark of that name."""
         if "allocated@end" in self._metrics and "end" not in self._marks and "residual" not in self._states:
             self._examine("allocated@end", walk=True)
+        if self._looks:
+            self._looks.at_last_line()
 
-    def _dropped(self) -> None:
+    def _dropped(self, workspaces: int) -> None:
+        self._workspaces = workspaces, self._counter("allocation", "freed")
+        if not self._totals()[0]:
+            return
         if "uncollected" in self._metrics and "uncollected" not in self._states:
             self._examine("uncollected", walk=True)
         self._try_remedy("")
@@ -266,41 +301,36 @@ class Recorder:
         remedy = {"emptied": emptied, "collected": allocated - left[0], "returned": reserved - left[1]}
         remedies = self._record["remedies"]
         remedies[mark] = max(remedy, remedies.get(mark, remedy), key=lambda each: each["returned"])
-        self._blocks_after_remedy = self._counter("allocation")
 
     def _collected(self) -> None:
         first = "residual" not in self._states
-        # Since our own collection, the probe has freed cuBLAS's workspaces and nothing else.
-        workspaces = self._blocks_after_remedy - self._counter("allocation")
-        self._note_workspaces(self._examine("residual", walk="residual" in self._metrics), workspaces)
+        replays, (count, freed) = self._examine("residual", walk="residual" in self._metrics), self._workspaces
+        self._note_workspaces(replays, count, freed_since=self._counter("allocation", "freed") - freed)
         for chain in self._held.get("residual", ([], []))[0]:
             if chain["root"]["form"] == "cycle":  # It has outlived a collection, so C++ holds a part of it.
                 chain["root"]["form"] = "outside"
         if "uncollected" in self._held and first:
             self._keep_only_what_was_collected()
 
-    def _note_workspaces(self, replays: list[Replay], count: int) -> None:
+    def _note_workspaces(self, replays: list[Replay], count: int, freed_since: int = 0) -> None:
         # Which card a workspace was on is not known, so with several cards in use none is named.
         used = [replay for replay in replays if replay.last_freed(1)]
-        for block in used[0].last_freed(count) if len(used) == 1 else ():
+        for block in used[0].last_freed(count + freed_since)[:count] if len(used) == 1 else ():
             self._census.note_workspace(block)
 
     def _keep_only_what_was_collected(self) -> None:
         left = {block.address for block in self._states["residual"].blocks}
 
         def gone(blocks: list[RawBlock]) -> list[RawBlock]:
-            return [each for each in blocks if each.address not in left and not self._is_workspace(each)]
+            return [each for each in blocks if each.address not in left]
 
         chains, unreached = self._held["uncollected"]
         for chain in chains:
             chain["blocks"] = gone(chain["blocks"])
             chain["bytes"] = sum(block.bytes for block in chain["blocks"])
-        self._held["uncollected"] = [chain for chain in chains if chain["blocks"]], gone(unreached)
+        self._held["uncollected"] = heap.Held([chain for chain in chains if chain["blocks"]], gone(unreached))
         state = self._states["uncollected"]
         self._states["uncollected"] = state._replace(blocks=gone(state.blocks))
-
-    def _is_workspace(self, block: RawBlock) -> bool:
-        return "workspace" in self._census.seen_as(block)
 
     def _out_of_memory(self, error: BaseException) -> None:
         for _ in range(_LONGEST_CAUSE):  # The script may have raised an error of its own from it.
@@ -322,6 +352,9 @@ class Recorder:
             RECORD_FILE.format(self._pid),
             {
                 **self._record,
+                **(self._looks.describe(describer) if self._looks else {}),
+                "backwards": self._census.occasions["backward"],
+                "builds_graphs": self._census.builds_graphs,
                 "moments": {name: describer.moment(state, self._held.get(name)) for name, state in states.items()},
                 "phases": [describer.moment(state) for state in self._phases.highest.values()],
                 "steps": self._steps[-_STEPS_KEPT:],

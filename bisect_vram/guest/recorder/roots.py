@@ -18,17 +18,23 @@ _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
 class Root(NamedTuple):
     target: int  # the id of the object that it refers to
-    form: str  # variable, global, class; or, without a name, outside, cycle, tensor
+    form: str  # variable, global, class; or, without a name, exception, result, outside, cycle, tensor
     name: str = ""
     owner: str = ""  # the function, module or class
     file: str | None = None
     line: int | None = None
     loop: tuple[int, ...] = ()  # of a cycle: from the target round to the target
+    argument: bool = False  # of a variable: its function was given it, so a caller may have a better name
 
     @property
     def in_script(self) -> bool:
-        file = self.file
-        return file is not None and "-packages" + os.sep not in file and not file.startswith((_STANDARD_LIBRARY, "<"))
+        return in_script(self.file)
+
+
+def in_script(file: str | None) -> bool:
+    if file is None or is_ours(file):
+        return False
+    return "-packages" + os.sep not in file and not file.startswith((_STANDARD_LIBRARY, "<"))
 
 
 class Namespace(NamedTuple):
@@ -53,16 +59,31 @@ def _stack(innermost: FrameType) -> list[FrameType]:
     return [frame for frame, _ in traceback.walk_stack(innermost) if not is_ours(frame.f_code.co_filename)][::-1]
 
 
-def variables(frame: FrameType, walked: Container[int]) -> list[tuple[str, int]]:
-    """A function's variables, as names and ids. ``walked`` are the objects to which the caller holds a reference."""
+def values(frame: FrameType, walked: Container[int] = ()) -> list[tuple[str, Any]]:
+    """A function's variables. ``walked`` are the objects to which the caller holds a reference."""
     if not frame.f_code.co_flags & inspect.CO_OPTIMIZED:
         return []
-    values = frame.f_locals
-    found = [(name, id(value)) for name, value in values.items()]
+    names = frame.f_locals
+    found = list(names.items())
     # Before 3.13 that is a copy, which the frame keeps: it would hold whatever the function deletes next.
     # The frame, our variable and the argument refer to it; with more, the function is using its ``locals()``.
-    if type(values) is dict and sys.getrefcount(values) <= 3 + (id(values) in walked):
-        values.clear()
+    if type(names) is dict and sys.getrefcount(names) <= 3 + (id(names) in walked):
+        names.clear()
+    return found
+
+
+def variables(frame: FrameType, walked: Container[int]) -> list[tuple[str, int]]:
+    return [(name, id(value)) for name, value in values(frame, walked)]
+
+
+def of_script(spaces: dict[int, Namespace], frames: list[FrameType]) -> list[Any]:
+    """The values of the running functions' variables, and of the script's globals and its classes' attributes."""
+    found = [value for frame in frames for _, value in values(frame)]
+    for space in spaces.values():
+        for value in list(space.names.values()) if in_script(space.file) else ():
+            found.append(value)
+            if issubclass(type(value), type) and _module_name(value) == space.owner:
+                found += _names(value).values()
     return found
 
 
@@ -116,13 +137,6 @@ def named(
 ) -> list[Root]:
     """Every name that refers to one of the wanted objects. A global that was merely imported is left out."""
     found = []
-    for frame in frames:
-        code = frame.f_code
-        found += [
-            Root(key, "variable", name, code.co_name, code.co_filename, frame.f_lineno)
-            for name, key in variables(frame, walked)
-            if key in wanted
-        ]
     defined = set()
     for space in spaces.values():
         if space.file is not None and is_ours(space.file):
@@ -131,7 +145,17 @@ def named(
             if id(value) in wanted and (name, id(value)) not in defined:
                 defined.add((name, id(value)))
                 found.append(Root(id(value), space.form, str(name), space.owner, space.file))
-    return found
+    for frame in frames:
+        code = frame.f_code
+        stars = bool(code.co_flags & inspect.CO_VARARGS) + bool(code.co_flags & inspect.CO_VARKEYWORDS)
+        arguments = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + stars]
+        found += [
+            Root(key, "variable", name, code.co_name, code.co_filename, frame.f_lineno, argument=name in arguments)
+            for name, key in variables(frame, walked)
+            if key in wanted
+        ]
+    # The script's globals, then variables from the outermost function in, then libraries' globals.
+    return sorted(found, key=lambda root: root.form != "variable" and not root.in_script)
 
 
 def sources(graph: dict[int, list[int]]) -> list[list[int]]:

@@ -2,23 +2,37 @@
 
 from __future__ import annotations
 
-import sys
 from bisect import bisect_right
-from typing import Any, Iterator
+from typing import Any, Iterable, Iterator, NamedTuple
 
+from .graphs import Graphs, function_of, node_of
 from .history import RawBlock
 
-_MOST_NODES = 500_000
 GRAPH = ".grad_fn (its autograd graph)"
 
 
-class _WouldRunPython(Exception):
-    pass
+class Kept(NamedTuple):
+    block: RawBlock
+    through: str = ""  # the way from the tensor to the block, when the block is not its own
+    node: Any = None  # of its graph, which saved the block
+    attribute: str = ""  # of that node
 
 
-def _refuse_python(frame: Any, event: str, argument: Any) -> None:
-    if event == "call":
-        raise _WouldRunPython
+def storage_of(torch: Any, value: Any) -> Any:
+    """None for anything but a tensor with memory of its own on a card."""
+    if not issubclass(type(value), torch.Tensor) or not value.is_cuda:
+        return None
+    try:
+        storage = value.untyped_storage()
+        return storage if storage.data_ptr() else None
+    except (RuntimeError, NotImplementedError):  # Sparse tensors and wrapper subclasses.
+        return None
+
+
+def attachments(tensor: Any) -> list[Any]:
+    """The Python objects that a tensor holds, and that it hides from the collector if C++ holds the tensor too."""
+    node = node_of(tensor)
+    return [getattr(tensor, "__dict__", {}), getattr(tensor, "_backward_hooks", None), function_of(node) and node]
 
 
 class Tensors:
@@ -27,16 +41,12 @@ class Tensors:
         self._types = (torch.Tensor, torch.UntypedStorage)
         self.blocks = sorted(blocks, key=lambda block: block.address)
         self._starts = [block.address for block in self.blocks]
-        self._nodes: dict[int, Any] = {}  # Held, because a node's Python object lives only while it is referred to.
-        self._saved_names: dict[type, list[str]] = {}
+        self._graphs = Graphs()
+        self._of_nodes: dict[int, list[Kept]] = {}
 
     def may_hold(self, value: Any) -> bool:
         # Not isinstance, which asks proxies and lazy modules for their ``__class__``.
         return issubclass(type(value), self._types)
-
-    def attachments(self, tensor: Any) -> list[Any]:
-        attributes = getattr(tensor, "__dict__", {})
-        return [attributes, getattr(tensor, "_backward_hooks", None)]
 
     def describe(self, tensor: Any) -> str:
         if not issubclass(type(tensor), self._torch.Tensor) or tensor.is_nested:
@@ -60,44 +70,20 @@ class Tensors:
             if place >= 0 and address < self._starts[place] + self.blocks[place].size:
                 yield self.blocks[place]
 
-    def own(self, tensor: Any) -> Iterator[tuple[RawBlock, str]]:
-        return ((block, "") for block in self._blocks_of(tensor))
+    def own(self, tensor: Any) -> Iterator[Kept]:
+        return map(Kept, self._blocks_of(tensor))
 
-    def gradient(self, tensor: Any) -> Iterator[tuple[RawBlock, str]]:
+    def gradient(self, tensor: Any) -> Iterator[Kept]:
         if issubclass(type(tensor), self._torch.Tensor) and (tensor.is_leaf or tensor.retains_grad):
-            yield from ((block, ".grad") for block in self._blocks_of(tensor.grad))
+            yield from (Kept(block, ".grad") for block in self._blocks_of(tensor.grad))
 
-    def graph(self, tensor: Any) -> Iterator[tuple[RawBlock, str]]:
-        """What the tensor's autograd graph has saved, and the leaves at its ends. Each node is visited once."""
-        try:
-            waiting = [getattr(tensor, "grad_fn", None)]
-        except RuntimeError:  # A view whose base was changed in place.
-            return
-        while waiting and len(self._nodes) < _MOST_NODES:
-            node = waiting.pop()
-            if node is None or id(node) in self._nodes:
-                continue
-            self._nodes[id(node)] = node
-            waiting += [following for following, _ in node.next_functions]
-            for saved in self._saved(node):
-                yield from ((block, GRAPH) for block in self._blocks_of(saved))
-            leaf = getattr(node, "variable", None)
-            for find in (self.own, self.gradient):
-                yield from ((block, GRAPH) for block, _ in find(leaf))
-
-    def _saved(self, node: Any) -> list[Any]:
-        if type(node) not in self._saved_names:
-            names = [name for name in dir(type(node)) if name.startswith("_raw_saved_")]
-            self._saved_names[type(node)] = [name[5:] if name == "_raw_saved_tensors" else name[4:] for name in names]
-        values = list(getattr(node, "__dict__", {}).values())
-        for name in self._saved_names[type(node)]:
-            # Reading a saved tensor calls its unpack hook, which under checkpointing would run the model again.
-            profiler = sys.getprofile()
-            sys.setprofile(_refuse_python)
-            try:
-                values.append(getattr(node, name, None))
-            except (_WouldRunPython, RuntimeError):  # The second: backward has released it.
-                pass
-            finally:
-                sys.setprofile(profiler)
-        return [item for value in values for item in (value if type(value) in (tuple, list) else [value])]
+    def graph(self, tensors: Iterable[Any], seen: set[int]) -> Iterator[Kept]:
+        """What the tensors' autograd graphs have saved, and the leaves at their ends, but for the nodes in ``seen``."""
+        for node in self._graphs.nodes(tensors, seen):
+            if id(node) not in self._of_nodes:
+                saved, leaf = self._graphs.saved(node), getattr(node, "variable", None)
+                self._of_nodes[id(node)] = [
+                    *(Kept(block, GRAPH, node, name) for name, value in saved for block in self._blocks_of(value)),
+                    *(Kept(kept.block, GRAPH) for kept in (*self.own(leaf), *self.gradient(leaf))),
+                ]
+            yield from self._of_nodes[id(node)]

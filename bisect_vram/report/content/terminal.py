@@ -82,6 +82,8 @@ def few(lines: list[Text], noun: str) -> list[Text]:
 def _explanations(view: ResultView) -> Iterator[list[Text]]:
     if view.result.cause:
         yield cause_lines(view.result.cause, view.device)
+        split = [why.split(view.result.cause)] if view.result.cause.split else []
+        yield [*split, *map(why.held_line, view.result.cause.held)]
     told: set[tuple[str, str, str]] = set()
     for change in view.changes:
         boundary = (change.repro, change.before, change.after)
@@ -103,20 +105,20 @@ def _explanations(view: ResultView) -> Iterator[list[Text]]:
 
 def cause_lines(cause: Cause, device: str) -> list[Text]:
     lines: list[Text] = [why.summary(cause, details=False), *map(why.prose, cause.details)]
-    lines += filter(None, [why.split(cause)])
-    for holder in (cause.growing or cause.holders)[:1]:
+    for holder in [cause.culprit] if cause.culprit else (cause.growing or cause.holders)[:1]:
         if len(holder.chain) > 1 and not holder.cycle:
             lines.append(Span(why.short_chain(holder), "quiet"))
-    said = cause.summary.replace("`", "")
-    for holder in (holder for holder in cause.holders[:3] if holder.name.replace("`", "") not in said):
+    lines += [why.saved_line(cause)] if why.saved_line(cause) else []
+    said = cause.summary.replace("`", "").lower()
+    for holder in (holder for holder in cause.holders[:3] if holder.name.replace("`", "").lower() not in said):
         source = next((why.place(link.file, link.line) for link in holder.chain if link.file), "")
         name = why.holder_name(holder)
         lines.append([f"{format_size(holder.bytes)} held by ", *name, Span(f" {source}", "quiet")])
     for site in cause.sites[:2] if cause.oom and not (cause.holders or cause.segments or cause.details) else []:
-        if site.function not in said:
+        if site.function.lower() not in said:
             lines.append([f"{signed(site.after_bytes - site.before_bytes)} in ", *why.located(site)])
     for hunk in [] if cause.proof else cause.hunks[:1]:
         changed = [line for line in hunk.lines if line[:1] in ("+", "-") and line[1:].strip()]
         lines.append(["Suspect: ", Span(hunk.function, "code"), Span(f" {hunk.file}", "quiet")])
         lines += [Span(one_line(line, 110), "good" if line[0] == "+" else "bad") for line in changed[:_MOST_LINES]]
-    return lines + [["Try: ", *why.advice(tested, device)] for tested in cause.advice[:2]]
+    return lines + [["Try: ", *why.advice(tested, device)] for tested in cause.advice[:3]]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import groupby
 
-from ...results.cause import Advice, Allocation, Cause, Holder, Link, OutOfMemory, Segment, Site
+from ...results.cause import Advice, Allocation, Cause, Held, Holder, Link, OutOfMemory, Segment, Site
 from ...support.sizes import format_size
 from ..render.document import Block, Bullets, CodeBlock, Paragraph, Section, Span, Table, Text, code
 from ..render.words import count, series, signed
@@ -14,6 +14,7 @@ _OPEN_HUNKS = 1
 _OPEN_SITES = 6
 _MOST_CALLERS = 4
 _MOST_LINKS = 5
+_MOST_ON_A_LINE = 4
 
 
 def blocks(cause: Cause, device: str, sides: tuple[str, str] | None) -> list[Block]:
@@ -26,6 +27,11 @@ def blocks(cause: Cause, device: str, sides: tuple[str, str] | None) -> list[Blo
     if cause.holders:
         freed = any("gc.collect()" in tested.text for tested in cause.advice)
         parts.append(Section(f"Who holds the memory {cause.moment}", _holders(cause.holders, device, freed)))
+    for held in cause.held:
+        title = f"Who holds the memory {held.moment.replace('`', '')}"
+        parts.append(Section(title, _holders(held.holders, device), folded=cause.healthy or bool(cause.holders)))
+    if cause.saved:
+        parts.append(Section("What keeps tensors for the backward pass", [_saved(cause.saved, device, bool(sides))]))
     if cause.segments:
         parts.append(Section(f"What keeps memory reserved {cause.moment}", [_segments(cause.segments, device)]))
     if cause.split:
@@ -60,6 +66,24 @@ def split(cause: Cause) -> list[str | Span]:
     return [Span("At the peak: ", "strong"), f"{series(parts, len(parts))}."] if parts else []
 
 
+def held_line(held: Held) -> list[str | Span]:
+    """The largest holders at one moment."""
+    line: list[str | Span] = [Span("Held ", "strong"), *prose(held.moment), f", of {format_size(held.allocated)}"]
+    shown = [each for each in held.holders[:_MOST_ON_A_LINE] if each.bytes >= held.holders[0].bytes / 50]
+    for index, holder in enumerate(shown):
+        line += [", " if index else ": ", *holder_name(holder), f" {format_size(holder.bytes)}"]
+    return [*line, "."]
+
+
+def saved_line(cause: Cause) -> list[str | Span]:
+    """For the ``ctx`` of a custom function. What torch's own functions keep is no news beside their call sites."""
+    for holder in (holder for holder in cause.saved if holder.name.startswith("ctx")):
+        more = " more" * (not cause.split)
+        size = format_size(holder.bytes - holder.other_bytes)
+        return [*located(holder.chain[0]), f" keeps {size}{more} for the backward pass."]
+    return []
+
+
 def short_chain(holder: Holder) -> str:
     """A chain on one line. However long it is, its two ends and the link that names the holder stay."""
     last = len(holder.chain) - 1
@@ -70,7 +94,7 @@ def short_chain(holder: Holder) -> str:
 
 
 def holder_name(holder: Holder) -> list[str | Span]:
-    return prose(holder.name) if holder.cycle or holder.outside_python else [code(holder.name)]
+    return prose(holder.name) if holder.in_words else [code(holder.name)]
 
 
 def advice(tested: Advice, device: str) -> list[str | Span]:
@@ -172,6 +196,15 @@ def _blocks(site: Site, sides: tuple[str, str]) -> Table:
     both = zip(sides, (site.before_blocks, site.after_blocks), strict=True)
     rows = [row(label, blocks) for label, each in both for blocks in each]
     return Table("The largest blocks of the first call site", ["In", "Called", "Operators", "Blocks"], rows, ())
+
+
+def _saved(holders: list[Holder], device: str, compared: bool) -> Table:
+    rows: list[list[Text]] = [
+        [located(each.chain[0]), f"{each.tensors:,}", format_size(each.bytes), format_size(each.other_bytes)]
+        for each in holders
+    ]
+    columns = ["Kept in", "Tensors", "Size", "On the other side"][: 3 + compared]
+    return Table(f"By autograd function, on {device}", columns, [row[: len(columns)] for row in rows], (1, 2, 3))
 
 
 def _split(sizes: dict[str, int], device: str) -> Table:
