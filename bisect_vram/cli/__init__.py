@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import errno
+import gc
 import importlib
 import os
 import signal
@@ -99,4 +100,5 @@ def _run(words: list[str]) -> int:
 
 def entry_point() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    gc.set_threshold(100_000)  # Imports and syntax trees make many objects and few cycles.
     sys.exit(main())

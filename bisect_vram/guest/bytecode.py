@@ -16,7 +16,7 @@ from importlib.machinery import SourceFileLoader
 from importlib.util import MAGIC_NUMBER, source_hash
 from typing import Any, BinaryIO
 
-from . import handlers
+from . import collector, handlers
 from .protocol import BytecodeSettings
 
 _folder = ""
@@ -40,6 +40,7 @@ def start(settings: BytecodeSettings) -> None:
         path = self.get_filename(name)
         return self.source_to_code(self.get_data(path), path) if handlers.applies_to(path) else _get_code(self, name)
 
+    collector.start()
     with suppress(OSError):
         os.makedirs(_folder, exist_ok=True)
     SourceFileLoader.source_to_code = source_to_code  # type: ignore[method-assign]
@@ -66,7 +67,8 @@ def _body(source: bytes, path: str, take_turns: bool) -> bytes:
                 file.seek(0)
                 body = _checked(file)
             if body is None:
-                body = marshal.dumps(compile_source(source, path))
+                with collector.paused():  # A syntax tree's many objects must not set it off.
+                    body = marshal.dumps(compile_source(source, path))
                 file.truncate(0)
                 file.write(source_hash(body) + body)
     return body or marshal.dumps(compile_source(source, path))

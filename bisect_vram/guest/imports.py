@@ -24,6 +24,13 @@ def after_import(name: str, callback: Callable[[ModuleType], None]) -> None:
         _waiting.setdefault(name, []).append(callback)
 
 
+def catch_up() -> None:
+    """Call back for modules that have appeared without being imported, as those of a fork server do."""
+    for name in [name for name in _waiting if name in sys.modules]:
+        for callback in _waiting.pop(name, []):
+            after_import(name, callback)
+
+
 class _NotifyingLoader:
     def __init__(self, loader: Any) -> None:
         self._loader = loader

@@ -101,7 +101,7 @@ def _unread_end(range_: RangeRuns) -> list[int]:
 def _halves(range_: RangeRuns) -> list[int]:
     """The middle of each step or, where it holds candidates that do not run, the way to those from both sides."""
     readings = range_.readings()
-    if any(reading.random for reading in readings.values()):  # Single runs of such a repro show no step.
+    if any(each.may_vary(*range_.workload.metrics) for each in readings.values()):  # Single runs then show no step.
         return search.next_steps(len(range_.candidates), readings, range_.workload.metrics, range_.experiment.threshold)
     pairs = [(step.before, step.after) for step in _verdict(range_).steps if step.kind == "step"]
     return sorted({index for a, b in pairs for index in (*_halfway(range_, a, b), *_halfway(range_, b, a))})

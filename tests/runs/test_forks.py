@@ -11,6 +11,7 @@ from support.stated import SCRIPT
 from support.versions import GitRepo, pyproject
 
 import bisect_vram
+from bisect_vram.runs.fork.packages import leading_imports
 from bisect_vram.runs.isolation import mechanisms
 from bisect_vram.support.shipped import PACKAGE
 from bisect_vram.support.sizes import MIB
@@ -78,3 +79,48 @@ def test_what_imports_write_is_seen_by_the_run_and_discarded(bench, monkeypatch,
     assert [(point["reason"], point["forked"]) for point in result["points"]] == [(None, True)] * 2
     assert [file.read_text() for file in files] == ["mine"] * 3
     assert result["points"][0]["discarded"] == ["~/project/one", "~/project/two"]
+
+
+FITTED = """
+import gc, sys
+import torch, jinja2
+names = list(sys.modules)
+ahead = names.index("jinja2") < names.index("_bisect_vram.probe")
+full = gc.get_stats()[2]["collections"]
+torch.cuda.init()
+assert gc.get_stats()[2]["collections"] == full + 1 and gc.get_threshold() == (700, 10, 10)
+kept = torch.empty((1 + ahead) << 20, dtype=torch.uint8, device="cuda")
+"""
+
+
+def test_later_runs_in_one_environment_share_its_libraries_and_collect_alike(tmp_path, torch_env):
+    (tmp_path / "train.py").write_text(FITTED)
+    options = bisect_vram.Options(device="virtual")
+    result = bisect_vram.fit(tmp_path / "train.py", vary="n=1..3", args=["{n}"], env=torch_env, options=options)
+    first, *later = (point.metrics["peak"] // MIB for point in result.points)
+    assert (first, set(later)) == (1, {2})
+
+
+@pytest.mark.parametrize(
+    ("source", "ahead"),
+    [
+        ('"""Doc."""\nimport torch\nfrom peft import A\nx = 1\nimport trl', "import torch\nfrom peft import A"),
+        ("import torch, peft\nimport own\nimport trl", "import torch, peft"),
+        ("import os\nos.environ['A'] = '1'\nimport torch, peft", ""),
+        ("import transformers\nx = 1\nimport torch", ""),
+        ("import os, torch", ""),
+        ("import (", ""),
+    ],
+)
+def test_only_the_libraries_that_a_script_begins_with_are_imported_ahead(tmp_path, source, ahead):
+    (tmp_path / "own.py").write_text("")
+    (tmp_path / "train.py").write_text(source)
+    assert leading_imports(tmp_path / "train.py", tmp_path) == ahead
+
+
+def test_the_collector_rests_while_a_library_is_imported_and_not_while_the_users_module_is(bench):
+    busy = "import gc\nbefore = gc.get_stats()\nkept = [[] for _ in range(9999)]\nRESTED = gc.get_stats() == before"
+    bench.index.add("core", "1.0", {"core.py": busy})
+    (bench.project / "own.py").write_text(busy)
+    bench.write("import core, own\nassert core.RESTED and not own.RESTED")
+    assert bench.measure(with_=["tiny==1.0", "core==1.0"], explain=False).status == "ok"

@@ -91,7 +91,8 @@ def _serve(
         reads.start(more["reads"])
         _move_to(more["destination"])
         preloaded.add(more["stages"])
-        libraries = Libraries(more["libraries"]) if more["libraries"] else None
+        with preloaded.watching():
+            libraries = Libraries(more["libraries"], more["freeze"]) if more["libraries"] else None
         return _serve(socket.socket(fileno=descriptors[0]), preloaded, libraries)
     lifeline, stdout, stderr, status = descriptors
     with open(message, encoding="utf-8") as file:

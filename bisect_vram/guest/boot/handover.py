@@ -13,8 +13,10 @@ import importlib.machinery
 import os
 import signal
 import sys
-from typing import Any, NoReturn
+from contextlib import contextmanager
+from typing import Any, Iterator, NoReturn
 
+from .. import imports
 from ..protocol import FORK_STAGES
 
 _exit, _kill_group = os._exit, os.killpg  # the real ones: the probe's stand-ins would write a measurement
@@ -33,13 +35,19 @@ class Preloaded:
         self.add(stages)
 
     def add(self, stages: list[str]) -> None:
+        with self.watching():
+            for stage in stages:
+                before = dict(os.environ)
+                self.stages.append(stage)
+                self.brought |= {stage} & sys.modules.keys()
+                importlib.import_module(stage)
+                self.exported[stage] = dict(os.environ.items() - before.items())
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Note what is ``sought`` and ``loaded`` in the block."""
         sys.meta_path.insert(0, self)
-        for stage in stages:
-            before = dict(os.environ)
-            self.stages.append(stage)
-            self.brought |= {stage} & sys.modules.keys()
-            importlib.import_module(stage)
-            self.exported[stage] = dict(os.environ.items() - before.items())
+        yield
         sys.meta_path.remove(self)
         self.loaded = {name.partition(".")[0] for name in sys.modules}
 
@@ -85,6 +93,7 @@ class Preloaded:
             if module._C._cuda_isInBadFork():
                 self._refuse(len(self.stages) - 1, "torch cannot use the device after a fork")
             module.cuda._lazy_call(self._device_in_use)
+        imports.catch_up()
 
     def _device_in_use(self) -> None:
         missing = [stage not in sys.modules or stage in self.after_a_variable for stage in FORK_STAGES]

@@ -1,6 +1,6 @@
 """Libraries that a fork server imports after torch, for scripts that are known to begin by importing them.
 
-They are not hidden as torch is, so only the survey's scenarios ask for this.
+They are not hidden as torch is, so the script must do nothing before those imports.
 """
 
 from __future__ import annotations
@@ -15,9 +15,11 @@ from .. import imports
 
 
 class Libraries:
-    def __init__(self, statement: str) -> None:
-        """Run the ``import`` statement, in the server."""
-        gc.freeze()  # This is a fork, whose collector would copy every page that it visits.
+    def __init__(self, statement: str, freeze: bool) -> None:
+        """Run the ``import`` statements, in the server.
+
+        To ``freeze`` its objects spares each fork's collector from copying every page, but makes it collect sooner.
+        """
         binding, known, before = sys.modules["torch"]._C, set(sys.modules), dict(os.environ)
         # Libraries ask whether there is a card as they are imported. If CUDA answered, no fork could use one.
         count_cards, cards = binding._cuda_getDeviceCount, len(os.environ["CUDA_VISIBLE_DEVICES"].split(","))
@@ -32,8 +34,8 @@ class Libraries:
             for name, value in list(names.items()):
                 if type(value) is types.FunctionType:
                     self._holders.setdefault(id(value), []).append((names, name))
-        gc.collect()
-        gc.freeze()
+        if freeze:
+            gc.freeze()
 
     def hand_over(self, stages: list[str]) -> None:
         """In a fork whose guests have started: leave things as if the libraries had been imported after them."""

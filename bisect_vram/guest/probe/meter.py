@@ -9,6 +9,7 @@ import time
 from contextlib import contextmanager, suppress
 from typing import Any, Callable, Iterator, NamedTuple
 
+from .. import collector
 from .patching import replace
 from .peak_counters import PeakCounters
 from .timeline import Timeline
@@ -87,14 +88,8 @@ class Meter:
     def undisturbed(self) -> Iterator[None]:
         """A reading builds dozens of dicts. Were that to set off a collection, we would decide when the script's
         cycles are freed, and so its figures."""
-        with self.lock:
-            enabled = gc.isenabled()
-            gc.disable()
-            try:
-                yield
-            finally:
-                if enabled:
-                    gc.enable()
+        with self.lock, collector.paused():
+            yield
 
     def _sample_forever(self) -> None:
         while True:

@@ -1,14 +1,18 @@
-"""Whether the modules that a fork server has imported are those of another environment too."""
+"""Which modules a fork server may import, and whether those that it has are another environment's too."""
 
 from __future__ import annotations
 
+import ast
+import sys
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
 from ...envs.lock import Lock
 from ...versions import contents
+from ...workloads.script_imports import parse
 
 
 class Installed(Struct, frozen=True):
@@ -24,6 +28,23 @@ def modules_in(folder: Path, names: Collection[str], *, namespaces: bool = True)
         if (name := path.name.partition(".")[0]) in names
         if path.suffix in (".py", ".so") or (path.is_dir() if namespaces else (path / "__init__.py").exists())
     }
+
+
+def leading_imports(script: Path, own_folder: Path) -> str:
+    """The statements that it begins with, up to one that imports a module of the user's. torch must be among them."""
+    statements, modules = [], set[str]()
+    with suppress(OSError, SyntaxError, ValueError):
+        tree = parse(script.read_bytes())
+        for node in tree.body[ast.get_docstring(tree) is not None :]:
+            if not isinstance(node, ast.Import | ast.ImportFrom) or getattr(node, "level", 0):
+                break
+            names = [node.module or ""] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]
+            tops = {name.partition(".")[0] for name in names}
+            if modules_in(own_folder, tops):
+                break
+            statements.append(ast.unparse(node))
+            modules |= tops
+    return "\n".join(statements) if "torch" in modules and modules - {"torch", *sys.stdlib_module_names} else ""
 
 
 def alike(ours: Installed, theirs: Installed, loaded: Collection[str], sought: Collection[str]) -> bool:

@@ -1,4 +1,4 @@
-"""Fork servers import torch, and the libraries that a survey's scenarios share, once for many runs.
+"""Fork servers import torch once for many runs, and the libraries too where runs share an environment.
 
 This picks one that can stand in for a cold start, and uses it.
 """
@@ -19,10 +19,10 @@ from ...guest.protocol import FORK_STAGES, ForkRequest
 from ...results.result import Measurement
 from ...support import cache
 from ..launch import Launch
-from .packages import modules_in
+from .packages import leading_imports, modules_in
 from .server import Server
 
-_WITH_LIBRARIES = len(FORK_STAGES) + 1  # a further stage, for a repro that has ``shared_imports``
+_WITH_LIBRARIES = len(FORK_STAGES) + 1  # a further stage
 _MOST_SERVERS = 8
 _REFUSED, _REACHED = "refused", "reached"
 
@@ -42,6 +42,7 @@ class ForkServers:
         self._lock = threading.Lock()  # over the list of servers, and never held while one starts
         self._importing_torch = threading.Lock()  # Only once it is up does a server know which environments it suits.
         self._true_failures: set[str] = set()
+        self._served: set[tuple[Path, Path | None]] = set()  # site-packages and script
 
     def close(self) -> None:
         while self._servers:
@@ -51,15 +52,14 @@ class ForkServers:
     def starter(self, launch: Launch) -> Iterator[Starter | None]:
         """What runs it as ``supervise`` would, and may raise ``Unsuitable``; None if no server suits it."""
         workload = launch.job.workload
-        self._most_stages.setdefault(workload.name, _WITH_LIBRARIES if workload.shared_imports else len(FORK_STAGES))
+        self._most_stages.setdefault(workload.name, _WITH_LIBRARIES)
         if not launch.isolation.protection.library:  # Nothing else can take the writes of a server's imports.
             self._most_stages[workload.name] = 0
         with ExitStack() as using:
             server = self._with_torch(launch, _shared(launch.variables()), using)
             if server and self._most_stages[workload.name] == _WITH_LIBRARIES:
                 server = self._with_libraries(launch, server, using)
-            # A scenario is alone in its folder. A sibling of another script could take a module's place.
-            names = (*server.loaded, *server.sought) if server and not server.libraries else ()
+            names = (*server.loaded, *server.sought) if server else ()  # The script's siblings would come first.
             if modules_in(Path(launch.import_path), set(names), namespaces=False):
                 self._most_stages[workload.name], server = 0, None
             yield partial(self._run, server, launch) if server else None
@@ -127,8 +127,13 @@ class ForkServers:
 
     def _with_libraries(self, launch: Launch, torch: Server, using: ExitStack) -> Server:
         """Libraries look at what else is installed, so they serve their own environment only."""
-        environment, libraries = launch.environment, launch.job.workload.shared_imports
-        wanted = torch, environment.site_packages[0], libraries
+        libraries, folder = launch.job.workload.shared_imports, launch.environment.site_packages[0]
+        if not libraries and launch.script and (folder, launch.script) in self._served:
+            libraries = leading_imports(launch.script, Path(launch.import_path))
+        self._served.add((folder, launch.script))
+        if not libraries:
+            return torch
+        wanted = torch, folder, libraries
         server = self._take(
             using,
             lambda server: (server.parent, server.installed.folder, server.libraries) == wanted,
