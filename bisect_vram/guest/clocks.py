@@ -45,7 +45,7 @@ def rewrite(tree: ast.Module) -> ast.Module:
             call = ast.Call(ast.Name(NAME, ast.Load()), [node, ast.Constant(node.lineno)], [])
             return ast.fix_missing_locations(ast.copy_location(call, node))
 
-    return Tell().visit(tree) if clocks else tree  # type: ignore[no-any-return]
+    return Tell().visit(tree) if clocks else tree
 
 
 def _clocks(tree: ast.Module) -> Iterator[ast.expr]:

@@ -9,9 +9,11 @@ import inspect
 import math
 import threading
 import traceback
+import weakref
 from typing import Any
 
 from .. import clocks
+from ..imports import after_import
 from . import events, places
 from .meter import Meter
 from .patching import caller, replace
@@ -20,16 +22,18 @@ _MOST_PLACES = 5
 _POOL_WORKERS = ("concurrent.futures.thread._worker", "multiprocessing.pool.worker")
 
 _meter: Meter  # set by ``watch``
-_running: dict[object, str] = {}  # where each thread was started
+_running: dict[int, str] = {}  # by each thread's ``id``, where it was started
+_futures: weakref.WeakSet[Any] = weakref.WeakSet()  # of all pools
 _before = (0, 0)  # when the first of them began: the bytes ever allocated, and those still held
 _threads: set[str] = set()
 _highest = 0.0  # the highest peak that another order of the threads could give; infinite if any figure could differ
 
 
-def watch(meter: Any) -> None:
+def watch(meter: Meter) -> None:
     global _meter
-    _meter = getattr(meter, "__self__", meter)
+    _meter = meter
     replace(threading.Thread, "start", _start)
+    after_import("concurrent.futures.thread", _watch_pools)
     events.listen(lambda event, _: _check(is_read=True) if event in ("mark", "last line") else None)
 
 
@@ -39,9 +43,7 @@ def forget() -> None:
     _threads.clear()
 
 
-def report(metrics: dict[str, int] | None = None) -> Any:
-    if metrics is None:
-        return report({})["timing"]
+def report(metrics: dict[str, int]) -> dict[str, list[str]]:
     _check(is_read=True)
     read = {f"{name}:{line}" for path, line in list(clocks.read_at) if (name := places.own_name(path))}
     steady = [name for name, figure in metrics.items() if _is_steady(name, figure)] if _threads and not read else []
@@ -66,21 +68,46 @@ def _start(original: Any, thread: Any) -> None:
     frames = (frame for frame, _ in traceback.walk_stack(caller()))
     starter = next((frame for frame in frames if not places.is_plumbing(frame.f_code.co_filename)), None)
     if starter and _may_allocate(thread, starter):
-        token, path = object(), starter.f_code.co_filename
+        path = starter.f_code.co_filename
         with _meter.lock:
             _before = _before if _running else _counters()
-            _running[token] = f"{places.own_name(path) or places.in_library(path)}:{starter.f_lineno}"
+            _running[id(thread)] = f"{places.own_name(path) or places.in_library(path)}:{starter.f_lineno}"
 
         def run(own_run: Any) -> None:
             try:
                 own_run()
             finally:
                 vars(thread).pop("run", None)  # The cycle would keep what the thread holds.
-                _check(is_read=False)
-                _running.pop(token, None)
+                _end(thread)
 
         replace(thread, "run", run)
     original(thread)
+
+
+def _end(thread: Any) -> None:
+    if id(thread) in _running:
+        _check(is_read=False)
+        _running.pop(id(thread), None)
+
+
+def _watch_pools(module: Any) -> None:
+    """The idle threads of a pool that was shut down may linger, but they allocate no more."""
+
+    def submit(original: Any, /, *args: Any, **kwargs: Any) -> Any:
+        future = original(*args, **kwargs)
+        with _meter.lock:
+            _futures.add(future)
+        return future
+
+    def shutdown(original: Any, pool: Any, *args: Any, **kwargs: Any) -> None:
+        original(pool, *args, **kwargs)
+        with _meter.lock:
+            idle = all(future.done() for future in _futures)
+        for thread in pool._threads if idle else ():
+            _end(thread)
+
+    replace(module.ThreadPoolExecutor, "submit", submit)
+    replace(module.ThreadPoolExecutor, "shutdown", shutdown)
 
 
 def _may_allocate(thread: Any, starter: Any) -> bool:
