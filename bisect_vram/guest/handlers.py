@@ -12,16 +12,17 @@ import os
 import re
 from contextlib import nullcontext, suppress
 from types import CodeType
-from typing import Any, Callable, ContextManager
+from typing import Any, Callable, Container, ContextManager
 
 from . import clocks
 from .protocol import FOLDER
 
 NAME = "__bisect_vram_handler__"
-_BLOCKS_FORM, _CLOCKS_FORM = "-h4", "-c1"  # Change one when its ``rewrite`` changes.
+_BLOCKS_FORM, _CLOCKS_FORM = "-h5", "-c1"  # Change one when its ``rewrite`` changes.
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
-#: torch and what it is built on. Their fallbacks give the same result, and they catch errors all the time.
-_LEFT_ALONE = ("torch", "triton", "sympy", "mpmath", "numpy")
+#: Compilers. They catch errors all the time, and their fallbacks give the same result.
+_LEFT_ALONE = re.compile(r"(triton|sympy|mpmath|numba|llvmlite|torch/(_\w+|fx|jit|onnx|export|testing))/")
+_PLAIN_DECORATOR = re.compile(r"torch|staticmethod|classmethod|property|dataclass|contextmanager")
 _EXCEPT = re.compile(rb"[\r\n][ \t]*except\b")
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 _BROAD = {"Exception", "BaseException", "RuntimeError"}  # torch raises ``RuntimeError`` for nearly everything.
@@ -44,13 +45,12 @@ def applies_to(path: str) -> bool:
     _, installed, inside = path.rpartition("-packages" + os.sep)
     if path.startswith(FOLDER):
         return False
-    return inside.partition(os.sep)[0] not in _LEFT_ALONE if installed else not path.startswith(_STANDARD_LIBRARY)
+    return not _LEFT_ALONE.match(inside) if installed else not path.startswith(_STANDARD_LIBRARY)
 
 
 def form(source: bytes, path: str) -> str:
     """What a file gets, which is part of its name in the bytecode cache. Rewriting doubles the time to compile it."""
-    # numba compiles from bytecode, and would refuse ours.
-    blocks = _BLOCKS_FORM if _EXCEPT.search(source) and b"numba" not in source else ""
+    blocks = _BLOCKS_FORM if _EXCEPT.search(source) else ""
     return blocks + (_CLOCKS_FORM if "-packages" + os.sep not in path and clocks.IMPORTED.search(source) else "")
 
 
@@ -60,7 +60,9 @@ def parse(source: bytes, path: str) -> ast.Module:
 
 
 def finish(tree: ast.Module, source: bytes, path: str) -> CodeType:
-    return compile(rewrite(tree) if _BLOCKS_FORM in form(source, path) else tree, path, "exec", dont_inherit=True)
+    if _BLOCKS_FORM in form(source, path):
+        rewrite(tree, _for_numba(tree) if b"numba" in source else ())
+    return compile(tree, path, "exec", dont_inherit=True)
 
 
 def compile_watched(source: bytes, path: str) -> CodeType:
@@ -70,7 +72,21 @@ def compile_watched(source: bytes, path: str) -> CodeType:
     return compile(source, path, "exec", dont_inherit=True)
 
 
-def rewrite(tree: ast.Module) -> ast.Module:
+def _for_numba(tree: ast.Module) -> set[ast.AST]:
+    """The blocks that numba may compile: it works from bytecode, and would refuse ours."""
+    nodes = list(ast.walk(tree))
+    passed = {getattr(each, "id", "") for node in nodes if isinstance(node, ast.Call) for each in node.args}
+    return {
+        block
+        for node in nodes
+        if isinstance(node, (ast.FunctionDef, ast.ClassDef))
+        and (node.name in passed or any(not _PLAIN_DECORATOR.search(ast.dump(each)) for each in node.decorator_list))
+        for block in ast.walk(node)
+        if isinstance(block, ast.ExceptHandler) and not block.name  # numba has no ``as``.
+    }
+
+
+def rewrite(tree: ast.Module, left_alone: Container[ast.AST] = ()) -> ast.Module:
     waiting: list[Any] = [tree]
     while waiting:
         node = waiting.pop()
@@ -79,6 +95,8 @@ def rewrite(tree: ast.Module) -> ast.Module:
         for field in _BLOCKS:
             waiting += getattr(node, field, ())
         for handler in getattr(node, "handlers", ()):
+            if handler in left_alone:
+                continue
             broad = bool(_names(handler) & _BROAD)
             may_work = _contains(node.body, ast.Call, ast.BinOp, ast.AugAssign)  # Not only imports and lookups.
             if may_work and not _answers_no(handler, node.body) and (broad or not _is_planned(handler, node.body)):

@@ -34,10 +34,10 @@ def in_library(path: str) -> str:
 
 
 def code_uses_torch(code: CodeType, names: dict[str, Any]) -> bool:
-    """Whether code with these globals may work on the device. Of torch itself, only its layers are taken to."""
+    """Whether code with these globals may work on the device. Of torch itself, only what trains is taken to."""
     module = str(names.get("__name__"))
     if module.partition(".")[0] == "torch":
-        return module.startswith("torch.nn.")
+        return module.startswith(("torch.nn.", "torch.optim.", "torch.autograd."))
     known = any(name in names or name in code.co_names for name in ("torch", "nn", "Tensor"))
     return bool(own_name(code.co_filename)) or (known and not is_ours(code.co_filename))
 

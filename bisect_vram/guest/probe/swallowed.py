@@ -59,6 +59,8 @@ def _block(error: BaseException | None, broad: bool, allocated_so_far: Callable[
     if not (isinstance(error, Exception) and error.__traceback__) or len(found) >= _MOST_ERRORS:
         return _UNWATCHED
     frame, line = error.__traceback__.tb_frame, error.__traceback__.tb_lineno
+    if not broad and _in_torch_or_numpy(frame):
+        return _UNWATCHED  # An error that they name is a signal, as when a checkpoint has recomputed enough.
     key = frame.f_code, line, type(error)
     _looks[key] += 1
     if key in found or _looks[key] > _MOST_LOOKS or not _may_cost_work(error, frame):
@@ -81,6 +83,10 @@ def _may_cost_work(error: Exception, catcher: FrameType) -> bool:
     if isinstance(error, (AttributeError, LookupError)) and _only_asked(catcher, came_through[-1]):
         return False
     return any(map(places.uses_torch, came_through)) and not places.is_importing(catcher)
+
+
+def _in_torch_or_numpy(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).partition(".")[0] in ("torch", "numpy")
 
 
 def _apart_from_torch(error: Exception) -> bool:
@@ -123,6 +129,7 @@ def _only_asked(catcher: FrameType, raiser: FrameType) -> bool:
     """Outside a layer's call, a library's own lookup that fails is a question, and no broken function."""
     code = raiser.f_code
     lookup = raiser is catcher or code.co_name.startswith("__get") or not handlers.applies_to(code.co_filename)
+    lookup = lookup or _in_torch_or_numpy(raiser)
     return lookup and all(frame.f_code.co_name != "_call_impl" for frame, _ in traceback.walk_stack(catcher))
 
 

@@ -11,7 +11,7 @@ from bisect_vram.support.sizes import MIB
 pytestmark = pytest.mark.slow
 
 TOY = """\
-import concurrent.futures, contextlib, threading, torch
+import concurrent.futures, contextlib, threading, numpy, torch.utils.checkpoint
 CASE = {case!r}
 def mib(count): return torch.empty(count << 20, dtype=torch.uint8, device="cuda")
 def extra(where):
@@ -44,13 +44,26 @@ def in_threads():
     if CASE == "lean with a race":
         thread = threading.Thread(target=lambda: [mib(150).numel() for _ in "ab"]); thread.start(); thread.join()
     if CASE == "lean with a loader":
-        with concurrent.futures.ThreadPoolExecutor(4) as pool: weights = list(pool.map(mib, [50] * 4))
+        pool = concurrent.futures.ThreadPoolExecutor(4); weights = list(pool.map(mib, [50] * 4))
+        pool.shutdown(wait=False); torch.cuda.nvtx.mark("loaded")
     done = threading.Event()
     waiter = threading.Thread(target=done.wait); waiter.start(); mib(1); done.set(); waiter.join()
+class Weights:
+    def __array__(self): extra("numpy"); return numpy.ones(1)
+def below():
+    numpy.array_equal(Weights(), 1)
+    torch.cuda.nvtx.mark("numpy")
+    layer = torch.nn.Module()
+    layer.register_forward_hook(lambda *_: extra("torch"), always_call=True)
+    with contextlib.suppress(NotImplementedError): layer()
+    torch.cuda.nvtx.mark("torch")
+    if CASE == "lean with a fallback":
+        x = torch.ones(4, device="cuda", requires_grad=True)
+        torch.utils.checkpoint.checkpoint(lambda x: x.sin().cos(), x, use_reentrant=False).sum().backward()
 """
 SCRIPT = """\
 # /// script
-# dependencies = ["torch==2.4.0", "numpy<2", "bvtest-quiet"]
+# dependencies = ["torch==2.4.0", "numpy==1.26.4", "bvtest-quiet"]
 # ///
 import unittest, torch, toy
 class Net(torch.nn.Linear):
@@ -69,7 +82,7 @@ Net(4, 4).cuda()(torch.ones(4, device="cuda")).sum().backward()
 torch.cuda.nvtx.mark("forward")
 unittest.main(exit=False)
 torch.cuda.nvtx.mark("tested")
-toy.library()
+toy.below(); toy.library()
 def guarded(x):
     try: raise NotImplementedError("no kernel")
     except Exception: return x + 1
@@ -80,6 +93,8 @@ LOST = {
     "forward": "TypeError: it is broken at train.py:8",
     "library": "AttributeError: it is broken at toy.py:8",
     "suppress": "RuntimeError: it is broken at toy.py:11",
+    "numpy": "TypeError: it is broken at numpy/core/numeric.py:2433",
+    "torch": "TypeError: it is broken at torch/nn/modules/module.py:1665",
     "skip": "__main__.Test.test_big was skipped or deselected",
 }
 LEAN = ["lean with a fallback", "lean with a shim", "lean with a new error", "lean in a thread", "lean in a pool"]
@@ -112,7 +127,9 @@ def test_the_same_result_from_less_memory_is_a_saving(points, case):
 
 
 def test_only_errors_that_nothing_made_up_for_are_listed(points):
-    kinds = {case: [error.kind for error in points[case].work.swallowed] for case in LEAN[:3]}
+    kinds = {
+        case: [error.kind for error in points[case].work.swallowed if error.function != "below"] for case in LEAN[:3]
+    }
     assert list(kinds.values()) == [[], [], ["ValueError"]]
 
 
