@@ -1,6 +1,7 @@
 """A CUDA build of torch on the virtual GPU."""
 
 import json
+import re
 
 import pytest
 from support.devices import SCRIPTS, Recorded, virtual
@@ -14,7 +15,8 @@ pytestmark = pytest.mark.slow
 def test_features(torch_env):
     with virtual("rtx3090", 2 * GIB, 2, torch_env) as machine:
         seen = machine.run(SCRIPTS / "features.py")
-        notes = {kind: machine.notes(kind) for kind in ("estimate", "cuda-graph", "compiled", "unknown-call")}
+        kinds = ("estimate", "cuda-graph", "compiled", "unknown-call", "other-stream", "no-driver")
+        notes = {kind: machine.notes(kind) for kind in kinds}
 
     # The first two were measured on an RTX 3090 Ti.
     assert seen["convolution"] == {"half": 8462848, "fp32": 8536576, "channels last": 0, "backward": 8462848}
@@ -41,6 +43,8 @@ def test_features(torch_env):
     assert "GPU 1 has a total capacity of 2.00 GiB" in seen["cards"]
     assert seen["expandable"] == [100, 0]
 
+    assert "may reserve more" in notes["other-stream"]
+    assert seen["own_runtime"] and re.findall(r"(\S+) found no driver", notes["no-driver"]) == ["extension.so"]
     assert seen["unknown"] == [0, 801], "a call that owes an answer must fail"
     assert notes["unknown-call"].endswith(": cudaDeviceGetLimit, cudaDeviceSetLimit.")
 

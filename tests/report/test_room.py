@@ -1,4 +1,4 @@
-"""Verdicts that hang on the size of the CUDA context say so."""
+"""Verdicts that hang on the size of the CUDA context, or on what the virtual GPU leaves out, say so."""
 
 import pytest
 from msgspec.structs import replace
@@ -6,7 +6,7 @@ from support.report import change, run
 
 from bisect_vram.report.content.verdict import sentence
 from bisect_vram.results.fit import Fit, Vary
-from bisect_vram.results.result import DeviceInfo, Point, Result
+from bisect_vram.results.result import DeviceInfo, Gate, Note, Point, Result
 from bisect_vram.support.sizes import MIB
 
 CARD = DeviceInfo(kind="virtual", name="small", capacity=8300 * MIB, context=300 * MIB)
@@ -50,3 +50,19 @@ def test_a_fit_is_in_doubt_by_the_two_values_at_its_limit(sizes, said):
     fits = [Fit(label="train.py", outcome="limit", largest=2)]
     told = sentence(Result(kind="fit", device=CARD, points=points, vary=Vary(name="n", low=1, high=9), fits=fits))
     assert told.endswith(f"; {said}{DOUBT}") if said else "context" not in told
+
+
+@pytest.mark.parametrize(
+    ("metric", "note", "said"),
+    [
+        ("process", Note("seeded", ""), "process is 10.0 MiB from its limit, within the uncertainty"),
+        ("reserved", Note("other-stream", ""), "a card may reserve more"),
+        ("peak", Note("other-stream", ""), None),
+        ("peak", Note("estimate", "The workspace of cuFFT is left out."), "leave out the workspace of cuFFT, so"),
+        ("peak", Note("no-driver", "fast.so found no driver."), "; fast.so found no driver."),
+    ],
+)
+def test_a_limit_that_is_met_says_what_a_card_may_add(metric, note, said):
+    gate = Gate(metric=metric, limit=1010 * MIB, bytes=1000 * MIB, passed=True)
+    told = sentence(Result(kind="measure", device=CARD, points=[needing(1000, notes=[note])], gates=[gate]))
+    assert said in told if said else told.endswith("MiB; the limit is met.")

@@ -31,6 +31,7 @@ _ON_GPU: dict[str, Handler] = {
     "unique_consecutive": transfers.unique,
     "unique_dim_consecutive": transfers.unique,
     "repeat_interleave": operators.repeat_interleave,
+    "cudnn_convolution": operators.convolve,
     "bincount": operators.repeat_interleave,
     "_amp_foreach_non_finite_check_and_unscale_": operators.check_overflow,
 }
@@ -61,6 +62,7 @@ def install() -> None:
     for qualified in _with_cuda_kernels("c10d"):
         if "barrier" not in qualified and "check" not in qualified:
             intercept(qualified, {GPU: foreign.collective})
+    intercept("aten::_coalesce", dict.fromkeys(OTHER_GPU_LAYOUTS, transfers.coalesce))
     hollow.patch_truncated_normal()
     saving.patch_torch()
     after_import("safetensors.torch", saving.patch_safetensors)

@@ -8,6 +8,7 @@ import threading
 import zlib
 from typing import Any, Callable
 
+from ..output import note
 from . import budget, contents, costs, equivalents, invented, notes, steps
 from .contents import Blank, Content, View, blocks
 from .costs import Cost
@@ -389,6 +390,12 @@ def check_overflow(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
         if flag is not None:
             contents.record(found, Content(flag.size, True, flag.data, flag.step, flag.index))
     return result
+
+
+def convolve(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+    if torch._C._get_cudnn_benchmark():
+        note("estimate", "The workspace of cudnn.benchmark's search is left out.")
+    return run(op, keys, args, kwargs)
 
 
 def repeat_interleave(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:

@@ -215,10 +215,17 @@ def _count_nonzero(values: Any) -> int:
     return int(values.numel() * bool(_corner(values)) if _is_uniform(values) else values.count_nonzero())
 
 
+def _scratch(source: Any, copies: bool, indices: int = 0) -> Any:
+    """What a kernel that cannot be run holds meanwhile: a dense copy of its input, and 64-bit indices."""
+    size = copies * source.numel() * source.element_size() + 8 * indices
+    return torch.empty(size, dtype=torch.uint8, device=source.device) if size else None
+
+
 def nonzero(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
-    """Its kernel would size the result by a count that nothing has computed, so it is left out."""
+    """Its kernel would size the result by a count that nothing has computed, so we allocate in its place."""
     source, out = args[0], kwargs.get("out")
     values, made_up = _deciding_shape(op, source, costs.Cost(2 * source.numel()))
+    scratch = _scratch(source, copies=not source.is_contiguous())
     with steps.OnCpu():
         found = values.nonzero() if values.numel() <= _ALWAYS_SCANNED else None
         count = _count_nonzero(values) if found is None else len(found)
@@ -236,6 +243,7 @@ def nonzero(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
         elif size:
             contents.forget(result)
         result = result if out is None or result is out else out.set_(result)
+    del scratch
     if made_up:
         contents.doubt(result)
     return result
@@ -252,10 +260,15 @@ def unique(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
             found = op.overload(values, *args[1:], **kwargs)
     # The kernels for flags and for rows read their counts past PyTorch, and cannot be run.
     if dim is not None or source.dtype == torch.bool:
+        if dim is None:
+            scratch = _scratch(source, copies=not source.is_contiguous())
+        else:  # The rows' order, the buffer of their sort, and a place for each row.
+            scratch = _scratch(source, not source.movedim(dim, 0).is_contiguous(), 3 * source.shape[dim])
         results = [
             torch.empty(x.shape, dtype=x.dtype if i else source.dtype, device=source.device)
             for i, x in enumerate(found)
         ]
+        del scratch
     else:
         _unique.count = found[0].numel()
         try:
@@ -277,3 +290,17 @@ def _unique_of_uniform(op: Operator, values: Any, dim: int | None, args: Args, k
     one, shape = (_corner(values), values.shape) if dim is None else (values.narrow(dim, 0, 1), (values.shape[dim],))
     distinct, inverse, *counts = op.overload(one, *args[1:], **kwargs)
     return [distinct, inverse.expand(shape) if inverse.numel() else inverse, *(x * math.prod(shape) for x in counts)]
+
+
+def coalesce(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+    """Its kernel would count a sparse tensor's entries from memory that nothing has written."""
+    source = args[0]
+    indices, values, sizes = source._indices(), source._values(), source.shape[: source.sparse_dim()]
+    if len(values) < 2 or not sizes:
+        return op.call(keys, args, kwargs)
+    strides = [math.prod(sizes[dim + 1 :]) for dim in range(len(sizes))]
+    flat = sum(row * stride for row, stride in zip(indices, strides))
+    distinct, places = torch.unique(flat, return_inverse=True)
+    indices = torch.stack([distinct // stride % size for stride, size in zip(strides, sizes)])
+    sums = values.new_zeros(len(distinct), *values.shape[1:]).index_add_(0, places, values)
+    return torch.sparse_coo_tensor(indices, sums, source.shape, check_invariants=False)._coalesced_(True)

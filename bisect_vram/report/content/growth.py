@@ -13,7 +13,3 @@ def extent(point: Point | None, cause: Cause | None) -> str:
     if cause and cause.cache_limit:
         return f" (a cache of at most {format_size(cause.cache_limit)})"
     return f" (in a run of {count(point.work.steps, 'step')})" if point and point.work and point.work.steps else ""
-
-
-def outlook(_: object, point: Point | None, cause: Cause | None) -> str:
-    return extent(point, cause)

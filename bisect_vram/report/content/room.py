@@ -18,7 +18,7 @@ def left_out(view: ResultView) -> list[str]:
     runs = [point for point in view.result.points if point.ran]
     notes = [note for point in runs for note in point.notes]
     told = [note.message.rstrip(".") for note in notes if note.kind == "no-driver"]
-    judged = [each.metric for each in (*result.gates, *result.changes)]
+    judged = [gate.metric for gate in result.gates]
     judged += [metric for repro in {point.repro for point in runs} for metric in view.judged(repro)]
     reserved = any(metric.startswith(("reserved", "cached", "process")) for metric in judged)
     if reserved and any(note.kind == "other-stream" for note in notes):

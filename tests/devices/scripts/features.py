@@ -3,6 +3,10 @@
 import ctypes
 import gc
 import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
 
 import torch
 import triton
@@ -116,6 +120,18 @@ def unknown():
     return [runtime.cudaDeviceSetLimit(0, 0), runtime.cudaDeviceGetLimit(ctypes.byref(answer), 0)]
 
 
+def streams():
+    empty(MIB).record_stream(torch.cuda.Stream())
+
+
+def own_runtime():
+    """A copy of the runtime, called by its own handle, is as one that an extension has linked statically."""
+    maps = Path("/proc/self/maps").read_text().split()
+    with tempfile.TemporaryDirectory() as folder:
+        copy = shutil.copy(next(word for word in maps if "/libcudart" in word), f"{folder}/extension.so")
+        return ctypes.CDLL(copy, os.RTLD_DEEPBIND).cudaGetDeviceCount(ctypes.byref(ctypes.c_int()))
+
+
 def expandable():
     torch.cuda.memory._set_allocator_settings("expandable_segments:True")
     free = torch.cuda.mem_get_info()[0]
@@ -139,7 +155,7 @@ checks = [
     pinned,
     cards,
 ]
-for check in [*checks, unknown]:
+for check in [*checks, unknown, streams, own_runtime]:
     results[check.__name__] = check()
     gc.collect()
     torch._C._cuda_clearCublasWorkspaces()

@@ -252,6 +252,32 @@ def check_nothing_is_kept_alive():
         raise AssertionError("four terabytes fitted")
 
 
+def check_kernels_that_cannot_be_run_take_their_scratch_space():
+    def scratch(function):
+        torch.cuda.reset_peak_memory_stats()
+        kept = function()  # noqa: F841
+        return torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated()
+
+    rows = torch.zeros(1024, 64, device=GPU)
+    assert (scratch(rows.nonzero), scratch(rows.t().nonzero)) == (0, rows.nbytes)
+    assert scratch(lambda: rows.unique(dim=1)) >= rows.nbytes > scratch(lambda: rows.unique(dim=0)) >= 8 * 1024
+
+
+def check_a_sparse_gradient_has_its_true_number_of_entries():
+    table = torch.nn.Embedding(100, 8, sparse=True).to(GPU)
+    table(torch.tensor([7, 1, 1], device=GPU)).sum().backward()
+    assert table.weight.grad.coalesce().indices().tolist() == [[1, 7]]
+    torch.optim.SparseAdam(table.parameters()).step()
+    entries = torch.sparse_coo_tensor([[2, 0, 2], [1, 3, 1]], [1.0, 2.0, 4.0], (3, 4), device=GPU).coalesce()
+    assert (entries.indices().tolist(), entries.values().tolist()) == ([[0, 2], [3, 1]], [2, 5])
+
+
+def check_the_search_of_cudnn_benchmark_is_noted():
+    with notes() as said, torch.backends.cudnn.flags(enabled=True, benchmark=True):
+        torch.conv2d(torch.empty(1, 8, 8, 8, device=GPU), torch.empty(8, 8, 3, 3, device=GPU))
+    assert said == ["estimate\tThe workspace of cudnn.benchmark's search is left out."]
+
+
 def check_other_devices_layouts_and_modes_still_work():
     assert torch.empty(3, device="meta").add(1).is_meta
     assert torch.eye(3).to_sparse().mul(2).to_dense().sum() == 6

@@ -4,19 +4,27 @@
 
 static char contexts[MAX_CARDS], opaque[256];
 
-static bool lies_in(const void *address, const char *library) {
-    Dl_info place;
-    return dladdr(address, &place) && strstr(place.dli_fname, library);
+static bool lies_in(const void *address, const char *library) { return strstr(library_at(address), library); }
+
+static bool is_ctypes(const void *caller) { return lies_in(caller, "libffi") || lies_in(caller, "_ctypes"); }
+
+/* An extension with a CUDA runtime of its own gets no further than this. Its package may then quietly do without it. */
+static void turn_away(const void *caller) {
+    if (!is_ctypes(caller) && !lies_in(caller, "/nvidia/") && !lies_in(caller, "/torch/lib/"))
+        note("no-driver", "%s found no driver on the virtual GPU, so a card may take another path.",
+             basename(library_at(caller)));
 }
 
 /* On success, NVIDIA's own libraries go on to the driver's private tables, and NVRTC 13 crashes there. So it succeeds
  * only for ctypes, with which packages check for a card. */
 API int cuInit(unsigned flags) {
     const void *caller = __builtin_return_address(0);
-    return device_count() && (lies_in(caller, "libffi") || lies_in(caller, "_ctypes")) ? SUCCESS : NO_DEVICE;
+    turn_away(caller);
+    return device_count() && is_ctypes(caller) ? SUCCESS : NO_DEVICE;
 }
 
 API int cuDriverGetVersion(int *version) {
+    turn_away(__builtin_return_address(0));
     *version = DRIVER_VERSION;
     return SUCCESS;
 }

@@ -10,6 +10,7 @@ static const char *const FOLLOWED[] = {"libtorch", "libc10", "libbitsandbytes", 
 typedef struct {
     uintptr_t start, end;
     bool followed;
+    const char *path;
 } Code;
 
 static int find_code(struct dl_phdr_info *library, size_t size, void *found) {
@@ -18,12 +19,18 @@ static int find_code(struct dl_phdr_info *library, size_t size, void *found) {
         const ElfW(Phdr) *part = &library->dlpi_phdr[i];
         uintptr_t start = library->dlpi_addr + part->p_vaddr;
         if (part->p_type != PT_LOAD || code->start - start >= part->p_memsz) continue;
-        *code = (Code){start, start + part->p_memsz, false};
+        *code = (Code){start, start + part->p_memsz, false, library->dlpi_name};
         const char *name = basename(library->dlpi_name);
         for (const char *const *each = FOLLOWED; *each; each++) code->followed |= !strncmp(name, *each, strlen(*each));
         return 1;
     }
     return 0;
+}
+
+const char *library_at(const void *address) {
+    Code code = {.start = (uintptr_t)address, .path = ""};
+    dl_iterate_phdr(find_code, &code);
+    return code.path;
 }
 
 void written_by(const void *caller) {

@@ -53,7 +53,14 @@ API int cudaStreamAddCallback(void *stream, void (*function)(void *, int, void *
 }
 
 API int cudaEventCreate(Event **event) { return cudaStreamCreate(event); }
-API int cudaEventCreateWithFlags(Event **event, unsigned flags) { return cudaStreamCreate(event); }
+
+/* PyTorch's allocator makes an event only for a freed block that another stream has used. */
+API int cudaEventCreateWithFlags(Event **event, unsigned flags) {
+    if (strstr(library_at(__builtin_return_address(0)), "/libc10_cuda"))
+        NOTE_ONCE("other-stream", "Blocks that another stream used are free at once. A card holds them until that "
+                                  "stream is done, so it may reserve more.");
+    return cudaStreamCreate(event);
+}
 
 API int cudaEventDestroy(Event *event) {
     free(event);

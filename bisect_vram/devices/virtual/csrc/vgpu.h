@@ -55,6 +55,7 @@ int fail(int error);     /* sets the thread's last error */
 void card_uuid(int card, unsigned char uuid[16]);
 
 /* extensions.c */
+const char *library_at(const void *address); /* its path; quicker than dladdr, which looks for a symbol */
 void written_by(const void *caller); /* the code at this address writes device memory */
 
 /* properties.c */
