@@ -36,7 +36,7 @@ def leading_imports(script: Path, own_folder: Path) -> str:
     with suppress(OSError, SyntaxError, ValueError):
         tree = parse(script.read_bytes())
         for node in tree.body[ast.get_docstring(tree) is not None :]:
-            if not isinstance(node, ast.Import | ast.ImportFrom) or getattr(node, "level", 0):
+            if not isinstance(node, ast.Import | ast.ImportFrom) or (isinstance(node, ast.ImportFrom) and node.level):
                 break
             names = [node.module or ""] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]
             tops = {name.partition(".")[0] for name in names}
