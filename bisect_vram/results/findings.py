@@ -6,7 +6,8 @@ import re
 from collections.abc import Hashable, Iterable
 
 from .cause import Cause
-from .result import Change, Result, Scan
+from .matrix import Sample
+from .result import Change, Point, Result, Scan
 
 SCENARIO = "survey:"  # begins the name of each of the survey's repros
 #: A survey has an answer once this share of the scenarios that the releases have gave a verdict.
@@ -59,6 +60,19 @@ def findings(changes: Iterable[Change]) -> list[list[Change]]:
 def rank(change: Change) -> tuple[bool, bool, int, str]:
     size = abs(change.after_bytes - change.before_bytes)
     return change.direction != "regression", change.lower_bound is None, -size, change.repro
+
+
+def samples_of(scan: Scan, points: Iterable[Point]) -> list[Sample]:
+    """The candidates that were tried, oldest first."""
+    tried = {point.label: point for point in points if point.repro == scan.repro}
+    samples, passed_over = [], list[str]()
+    for label in scan.candidates:
+        if point := tried.get(label):
+            date = point.date or (point.commit.date if point.commit else "")
+            figures = {metric: size for metric, size in point.figures.items() if metric in scan.metrics}
+            samples.append(Sample(label=label, date=date, state=point.status, metrics=figures, passed_over=passed_over))
+        passed_over = [] if point else [*passed_over, label]
+    return samples
 
 
 def deciding_scans(result: Result) -> list[Scan]:

@@ -53,6 +53,16 @@ class Budget(Struct, kw_only=True):
     new: bool = True  # the baseline kept it, or there is no baseline
 
 
+class Sample(Struct, kw_only=True):
+    """What a search measured on one version."""
+
+    label: str
+    date: str = ""
+    state: State = "ok"
+    metrics: dict[str, int] = {}  # those judged
+    passed_over: list[str] = []  # the versions between it and the sample before
+
+
 class Cell(Struct, kw_only=True):
     grid: int  # in ``MatrixInfo.grids``
     picks: dict[str, Pick] = {}  # by package
@@ -67,6 +77,7 @@ class Cell(Struct, kw_only=True):
     drift_from: Reference | None = None  # it has risen since that night, by less than the threshold
     unseen: str | None = None  # why the night could not judge it
     accepted: str | None = None  # the reason of an ``[[accept]]`` that names it, and so excuses ``unseen``
+    looked_back: dict[str, list[Sample]] = {}  # by package: the versions that were searched, ending with its own
 
     @property
     def blocks_the_gate(self) -> bool:
@@ -104,6 +115,10 @@ class Regression(Struct, kw_only=True):
     title: str = ""  # of its issue
     folder: str | None = None  # relative to the output folder: result.json, report.html and issue.md of its bisection
     also_in: list[str] = []  # other scenarios of the survey that rose at this boundary, for this cause
+    # From its bisection, so that the matrix's result tells the whole finding without that folder:
+    command: list[str] = []  # the words that repeat it
+    warnings: list[str] = []  # what makes it less sure
+    samples: list[Sample] = []
 
 
 class Figure(Struct, kw_only=True):
@@ -115,6 +130,7 @@ class Figure(Struct, kw_only=True):
     state: State
     metrics: dict[str, int] = {}
     grid: int = 0
+    commits: dict[str, str] = {}  # by package: the hash, where ``versions`` names a branch or a tag
 
 
 class HistoryEntry(Struct, kw_only=True):

@@ -34,6 +34,18 @@ def left_out(view: ResultView) -> list[str]:
     return list(dict.fromkeys(told))
 
 
+def full_card(view: ResultView) -> list[str]:
+    """A clause for the verdict, if a run that needed less than the card has ran out of memory: what took the rest."""
+    device = view.result.device
+    for point in _deciding(view):
+        if point.status == "oom" and 0 < point.figures.get("peak", 0) < device.capacity:
+            context = f" (about {format_size(device.context)})" if device.context else ""
+            others = ["other programs"] * (device.kind == "physical")
+            rest = series([f"the CUDA context{context}", *others, "gaps in the memory that PyTorch had reserved"])
+            return [f"the card has {format_size(device.capacity)}, but the rest went to {rest}"]
+    return []
+
+
 def close_calls(view: ResultView) -> list[str]:
     """A clause for the verdict, if one of the runs that it rests on could go the other way on a card."""
     device = view.result.device
