@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ...experiment.trial import Trial
 from ...investigate.evidence import Evidence
 from ...investigate.range_runs import RangeRuns
+from ...results.findings import samples_of
 from ...results.labels import short
 from ...results.matrix import Cell, Pick
 from ...results.result import Note, Point
@@ -52,6 +53,7 @@ def look_back(stretches: Sequence[Stretch], notes: list[Note]) -> list[tuple[Str
         own = [(one, evidence[range_]) for one, range_ in zip(group, ranges, strict=True)]
         for one, seen in own:
             one.cell.unseen = one.cell.unseen or _doubt(one, seen)
+            one.cell.looked_back[one.package] = samples_of(seen.scans[0], seen.points)
         notes += [_compare(own, ranges[0].candidates[0].title)] if group[0].first_night else []
         notes += _not_tried(own)
         found += own

@@ -22,5 +22,5 @@ def prove_findings(night: MatrixRun, most: int | None) -> None:
         if most is None or len(proofs) < most:
             proofs.append(partial(add_proof, grid_plan.experiment, change, trials[change.before], trials[change.after]))
         else:
-            change.cause.not_proved = f"the matrix has proofs = {most}, and this finding is not among the largest"
+            change.cause.not_proved = f"proofs are slow, and the matrix file allows only the largest (proofs = {most})"
     night.plan.experiments[0].each(lambda proof: proof(), proofs)
