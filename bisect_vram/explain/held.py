@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
+
+from msgspec.structs import replace
 
 from ..guest.protocol import STEP_MOMENT
 from ..results.cause import Held, Holder, Link
@@ -12,6 +15,8 @@ from .side import Side
 from .suspects import Suspects
 
 _LEAST = 1 << 20
+_OUTSIDE = ("outside", "tensor")
+_CELL = re.compile(r"# Cell (\d+)")
 
 
 def looks(side: Side) -> list[Look]:
@@ -36,18 +41,28 @@ def rounds(side: Side) -> list[tuple[Look, Look]]:
 
 
 def at_moments(side: Side) -> list[Held]:
-    """A moment with the same holders as the one before is told with it."""
-    found: list[Held] = []
-    for look in side.record.looks:
-        moment = Moment(chains=look.moment.chains)
-        named = [each for each in holders.compare(side, moment, Moment(), Suspects.nobody()) if each.bytes >= _LEAST]
-        if look.why == "round" or not named:
-            continue
-        if found and [(each.name, each.bytes) for each in found[-1].holders] == [(e.name, e.bytes) for e in named]:
-            found[-1].moment += f" and {when(side, look)}"
-        else:
-            found.append(Held(moment=when(side, look), allocated=look.moment.allocated, holders=named))
-    return found
+    """Moments with the same holders are told as one."""
+    found: dict[tuple[tuple[str, int], ...], tuple[Held, list[str]]] = {}
+    for look in (look for look in side.record.looks if look.why != "round"):
+        # In the middle of a statement, Python itself has the values of an expression, and they look like C's.
+        chains = [chain for chain in look.moment.chains if look.why != "fullest" or chain.root.form not in _OUTSIDE]
+        named = holders.compare(side, Moment(chains=chains), Moment(), Suspects.nobody())
+        if named := [holder for holder in named if holder.bytes >= _LEAST]:
+            first = Held(moment="", allocated=look.moment.allocated, holders=named), []
+            found.setdefault(tuple((holder.name, holder.bytes) for holder in named), first)[1].append(when(side, look))
+    return [replace(held, moment=series(moments)) for held, moments in found.values()]
+
+
+def in_cells(side: Side, text: str) -> str:
+    """For a notebook: the text with cells in place of the lines of the script that was made of it."""
+
+    def cell(match: re.Match[str]) -> str:
+        outline = side.outline(match[1]) if match[1] in side.loose else None
+        above = reversed(outline.lines[: int(match[2])] if outline else [])
+        headings = ((line, heading) for line, each in enumerate(above) if (heading := _CELL.fullmatch(each)))
+        return next((f"line {line} of cell {heading[1]}" for line, heading in headings), match[0])
+
+    return re.sub(r"([^\s(]+\.py):(\d+)", cell, text)
 
 
 def when(side: Side, look: Look) -> str:

@@ -11,6 +11,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ..results.cause import Advice, Holder
 from ..support.sizes import format_size
 from . import growth, held, holders, sites, usage
@@ -22,6 +24,7 @@ from .side import Side, top_level
 _WORTH = 0.05
 _LOADERS = ("torch/serialization.py", "safetensors/torch.py")
 _TO_THE_CARD = re.compile(r"\.cuda\(|\.to\(|device\s*=")
+_SUBSCRIPTS = re.compile(r"\[\S*")  # taken from the first link of a chain, it leaves the variable
 _JOINS = re.compile(r"cat(enate)?\b|stack\(")
 
 
@@ -48,7 +51,7 @@ def find(side: Side, least: int) -> list[Mistake]:
         for mistake in sorted(rule(run), key=lambda mistake: -mistake.holder.bytes):
             said = [other.advice.text for other in found.values()]
             if mistake.advice.text not in said:
-                found.setdefault(mistake.holder.chain[0].name if mistake.holder.chain else "", mistake)
+                found.setdefault(_SUBSCRIPTS.sub("", mistake.holder.chain[0].name), mistake)
     largest = max((mistake.holder.bytes for mistake in found.values()), default=0)
     return sorted(found.values(), key=lambda mistake: mistake.holder.bytes < largest / 4)
 
@@ -120,7 +123,7 @@ def _unused_graph(run: _Run) -> Iterator[Mistake]:
             return False
         return not (side.record.oom and usage.backward_may_follow(side, group.stack))
 
-    for look, chains, holder in _held(run, lambda chain: chain.graph):
+    for look, chains, _ in _held(run, lambda chain: chain.graph):
         groups = [group for chain in chains for group in chain.groups if unused(group)]
         if not run.matters(sum(group.bytes for group in groups), look):
             continue
@@ -128,11 +131,13 @@ def _unused_graph(run: _Run) -> Iterator[Mistake]:
         # A helper that training calls too must keep its graph.
         frame = next((frame for frame in path if not any(frame in other for other in trained)), path[0])
         where, root = held.line(side, frame), chains[0].root
-        graph = f"the autograd graph of the forward pass at {where}"
+        rest = [chain for chain in look.moment.chains if chain.root == root and not chain.graph]
+        holder = replace(holders.of_chains(side, chains, rest), other_bytes=0)
+        graph = f"the autograd graph that {where} builds"
         if not _is_scripts(side, root):
             summary = f"{graph} holds {format_size(holder.bytes)}, and no backward pass uses it."
         else:
-            summary = f"{_holds(holder)} through {graph}, which no backward pass uses."
+            summary = f"{_holds(holder)} through {graph}, and no backward pass uses it."
         yield _mistake(holder, summary, no_grad(where))
 
 

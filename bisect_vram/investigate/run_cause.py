@@ -34,6 +34,8 @@ def explain_point(experiment: Experiment, trial: Trial, point: Point) -> Cause |
         if leaks:
             cause = causes.with_leak(cause, runs[0].side("per_step"))
         cause = _with_holders(cause, runs[0].side("per_step" if leaks else main), leaks, experiment.threshold.bytes)
+        if trial.workload.defined_in.lower().endswith(".ipynb"):
+            _name_cells(cause, side)
         cause.split = causes.peak_split(runs[0].side("peak"), point.metrics.get("peak", 0))
         return cause
 
@@ -58,6 +60,14 @@ def _with_holders(cause: Cause, side: Side, leaks: bool, least: int) -> Cause:
         cause.summary = f"{first.summary} {cause.summary}"
     cause.advice = [*(mistake.advice for mistake in found), *cause.advice]
     return replace(cause, culprit=first.holder, found=True, healthy=False)
+
+
+def _name_cells(cause: Cause, side: Side) -> None:
+    cause.summary = held.in_cells(side, cause.summary)
+    for advice in cause.advice:
+        advice.text = held.in_cells(side, advice.text)
+    for moment in cause.held:
+        moment.moment = held.in_cells(side, moment.moment)
 
 
 def _worth_explaining(point: Point, judged: Sequence[str], least: int) -> dict[str, int]:

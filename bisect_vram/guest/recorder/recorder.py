@@ -17,7 +17,7 @@ from typing import Any, Callable
 from .. import output, probe
 from ..probe.process import meter
 from ..protocol import RECORD_FILE, SNAPSHOT_FILE, STEP_MOMENT, RecorderSettings
-from . import collector, heap, history, roots, saved
+from . import collector, compiled, heap, history, roots, saved
 from .census import Census, due
 from .describe import Describer, may_be_cudnn
 from .history import RawBlock, Stacks
@@ -71,6 +71,7 @@ class Recorder:
     def install(self) -> None:
         if self._remedy_mark is None:
             self._guarded(lambda: self._census.install(self._backward_begins))
+            self._guarded(compiled.install)
         if self._looks:
             self._guarded(self._looks.install)
         self._torch.cuda._lazy_call(lambda: self._guarded(self._device_ready))

@@ -77,7 +77,8 @@ def held_line(held: Held) -> list[str | Span]:
 
 def saved_line(cause: Cause) -> list[str | Span]:
     """For the ``ctx`` of a custom function. What torch's own functions keep is no news beside their call sites."""
-    for holder in (holder for holder in cause.saved if holder.name.startswith("ctx")):
+    custom = (holder for holder in cause.saved if not (holder.chain[0].file or "torch/").startswith("torch/"))
+    for holder in custom:
         more = " more" * (not cause.split)
         size = format_size(holder.bytes - holder.other_bytes)
         return [*located(holder.chain[0]), f" keeps {size}{more} for the backward pass."]
