@@ -10,7 +10,7 @@ from ...results.result import Change, Result, Scan
 from ...support.sizes import format_size
 from ..render.document import Block, Bullets, Page, Paragraph, Section, Span, Table, Text, Tile, Tiles, code, spans
 from ..render.words import count, figure, one_line, series, short, step, with_article
-from . import coverage, notes, pages, tables, terminal, verdict, why
+from . import coverage, notes, pages, stories, tables, terminal, why
 from .view import ResultView, is_measured
 
 _OPEN_FINDINGS = 3
@@ -32,7 +32,7 @@ def sentence(view: ResultView) -> str:
         where = short(first.repro) + (f" and {count(others, 'other')}" if others else "")
         largest = f", the largest{' rise' * bool(rises)}" if len(found) > 1 else ""
         told = f"the survey finds {series(amounts)} in {compared}{largest}: in {where}, "
-        told += verdict.tell(view, [first], subject=False)
+        told += stories.tell(view, [first], subject=False)
     elif {scan.outcome for scan in deciding_scans(view.result)} == {"unchanged"}:
         told = f"the survey finds no change that reaches the threshold in {compared} {_span(view)}"
         told += ", without trying every version between" * any(scan.not_looked_at for scan in view.scans)
@@ -163,7 +163,7 @@ def summary(result: Result) -> tuple[list[Table], list[list[Text]]]:
     paragraphs = [terminal.few(problems, "more scenario")]
     for number, finding in enumerate(found[:_OPEN_FINDINGS]):
         if cause := pages.cause_of(view, finding[0]):
-            lines = terminal.cause_lines(cause, view.device)[: 1 if number else None]
+            lines = terminal.cause_lines(cause, view.device)[: 1 + len(cause.details) if number else None]
             heading = Span(f"{step(finding[0])} in {series(_scenarios(finding), 4)}", "strong")
             indented: list[Text] = [["  ", *spans(line)] for line in lines]
             paragraphs.append([heading, *indented])

@@ -2,32 +2,16 @@
 
 from __future__ import annotations
 
-from itertools import takewhile
-
-from ...results.labels import is_commit
 from ...results.metrics import AT_END
-from ...results.result import Blame, Change, Commit, Gate, Point, Result, Scan, Threshold
+from ...results.result import Blame, Change, Gate, Point, Result, Scan
 from ...results.work import Work
 from ...support.sizes import format_size
 from ..render.words import STATUS, count, moves, one_line, series, short, with_article
-from . import arguments, coverage, fit, growth, paging, room
-from .view import ResultView, is_measured, size, weight
+from . import coverage, fit, growth, paging, room, stories
+from .stories import LEFT_BEHIND, at_mark, noun_of, up_to
+from .view import ResultView, is_measured
 
-_MOST_STORIES = 3
-_MOST_TURNS = 6
 _MOST_OTHERS = 3
-#: Metrics that should be zero, whose phrases therefore read well without the word "more".
-_LEFT_BEHIND = {
-    "residual": "{} stays in VRAM",
-    "uncollected": "{} stays in VRAM until gc.collect()",
-    "growth": "{} leaks with each further run",
-    "per_step": "{} is added with each step",
-}
-_HIGHER = {
-    "peak": "peak memory is {} higher",
-    "reserved": "peak reserved memory is {} higher",
-    "process": "the process takes {} more",
-}
 _NO_VERDICT = {
     "inconclusive": "the result is inconclusive",
     "no-device": "the script never used the GPU, so there is nothing to compare",
@@ -44,7 +28,7 @@ def sentence(result: Result) -> str:
     elif result.blame:
         clauses = _blame(view, result.blame)
     elif result.scans or result.changes:
-        clauses = _changes(view) + _scans(view)
+        clauses = stories.clauses(view) + _scans(view)
         if not result.scans:  # Variants, of which one may have given no figures.
             clauses += [_measurement(view, p) for p in result.points if not is_measured(p)][:_MOST_OTHERS]
     else:
@@ -54,176 +38,6 @@ def sentence(result: Result) -> str:
     clauses += room.close_calls(view) + _gates(result.gates) + room.left_out(view) + paging.clauses(result)
     clauses += coverage.stopped_early(result.points)
     return one_line(f"On {with_article(view.device)}, {'; '.join(clauses) or 'nothing was measured'}.")
-
-
-def _changes(view: ResultView) -> list[str]:
-    stories = _stories(view)
-    turns = [change for story in stories for change in story]
-    if len(turns) > 2 and any(is_commit(change.after) or change.commit for change in turns):
-        return _one_of_many(view, turns)
-    told = sorted(stories, key=lambda story: max(map(weight, story)), reverse=True)[:_MOST_STORIES]
-    clauses = []
-    for story in (story for story in stories if any(story is chosen for chosen in told)):
-        where = f"in {short(story[0].repro)}, " if len(view.repros) > 1 and story[0].kind != "variant" else ""
-        text = tell(view, story[:_MOST_TURNS], subject=len(stories) == len(story) == 1)
-        clauses.append(where + text + _growth(view, story[0]))
-    if untold := sum(map(len, stories)) - sum(len(story[:_MOST_TURNS]) for story in told):
-        clauses.append(f"{count(untold, 'more change')} {'was' if untold == 1 else 'were'} found")
-    return clauses
-
-
-def _one_of_many(view: ResultView, turns: list[Change]) -> list[str]:
-    """A chain of hashes is unreadable, so tell the main change, and how its range ends."""
-    main = view.main_change()
-    assert main
-    last = [change for change in view.changes if (change.repro, change.metric) == (main.repro, main.metric)][-1]
-    others = f"{count(len(turns) - 1, 'more change')} were found"
-    kind = "fall" if last.direction == "fix" and _fixes(view, last) != "fixes it" else last.direction
-    ending = f", the last a {kind} at {short((view.commit(last) or Commit(hash=last.after)).hash)}"
-    return [tell(view, [main], subject=False), others + ending * (last is not main)]
-
-
-def _growth(view: ResultView, told: Change) -> str:
-    """What growth by the step at the same place means for the user, whichever metric was told."""
-    place = (told.repro, told.before, told.after, told.direction)
-    for leak in view.changes:
-        if leak.metric == "per_step" and (leak.repro, leak.before, leak.after, leak.direction) == place:
-            worse = int(leak.direction == "regression")
-            label, rate = (leak.before, leak.after)[worse], (leak.before_bytes, leak.after_bytes)[worse]
-            outlook = growth.extent(view.sides(leak)[worse], leak.cause)
-            if leak is told:
-                return outlook
-            return f"; on {short(label)}, memory grows by {format_size(rate)} with each step{outlook}"
-    return ""
-
-
-def _stories(view: ResultView) -> list[list[Change]]:
-    """A story is a change and those that undo it in turn. Of metrics with the same story, the largest is kept."""
-    by_metric: dict[tuple[str, str, str], list[list[Change]]] = {}
-    for change in view.changes:
-        runs = by_metric.setdefault((change.repro, change.package, change.metric), [])
-        if runs and _undoes(change, runs[-1][-1]):
-            runs[-1].append(change)
-        else:
-            runs.append([change])
-    stories: dict[tuple[tuple[str, ...], ...], list[Change]] = {}
-    for story in (story for runs in by_metric.values() for story in runs):
-        place = tuple((c.repro, c.package, c.before, c.after, c.direction) for c in story)
-        stories[place] = max(stories.get(place, story), story, key=lambda told: weight(told[0]))
-    return list(stories.values())
-
-
-def _undoes(change: Change, earlier: Change) -> bool:
-    if change.direction == earlier.direction or not change.kind == earlier.kind == "step":
-        return False
-    if change.lower_bound or earlier.lower_bound:
-        return bool(change.lower_bound and earlier.lower_bound)
-    return abs(size(change) - size(earlier)) <= 0.1 * size(earlier)
-
-
-def tell(view: ResultView, story: list[Change], subject: bool) -> str:
-    """A change and those that undo it in turn, as a clause. ``subject`` adds the commit's subject line."""
-    first = story[0]
-    effect, against = _effect(first)
-    before, after = view.name(first, first.before), view.name(first, first.after)
-    worse, better = (after, before) if first.direction == "regression" else (before, after)
-    package = short(first.package)
-    if first.arguments and view.result.blame:
-        worse, better = arguments.sides(view.result.blame, first)
-        text = f"{effect} {worse} {against} {better}{arguments.less_work(first)}"
-    elif first.kind == "variant":
-        text = f"{effect} with {worse} {against} with {better}"
-    elif "absent" in (worse, better):
-        sides = [f"without {package}" if side == "absent" else f"with {package} {side}" for side in (worse, better)]
-        text = f"{effect} {sides[0]} {against} {sides[1]}"
-    elif first.kind == "drift":
-        text = f"{effect} on {package} {worse} {against} on {better}, a drift with no single step to blame"
-        if first.also_moved and first.attribution not in ("alone", "package"):
-            text += f", over which {moves(first.also_moved)} also moved"
-    elif first.direction == "fix":
-        text = f"{effect} on {package} {worse}, and {_culprit(view, first, subject)} {_fixes(view, first)}"
-    else:
-        text = f"{effect} on {package} {worse} {against} on {better}"
-        if (culprit := _culprit(view, first, subject)) != after:
-            text += f", because of {culprit.rstrip(',')}"
-    for index, change in enumerate(story[1:], start=2):
-        verb = _fixes(view, change, story[index - 2]) if change.direction == "fix" else "brings it back"
-        joint = "; then " if index == 2 and (len(story) > 2 or first.direction == "fix") else ", "
-        joint += "and " if joint == ", " and index == len(story) else ""
-        text += f"{joint}{_culprit(view, change, False)} {verb}"
-    if first.kind != "variant" and not all(change.confirmed for change in story):
-        text += " (not confirmed by a second run)"
-    return text
-
-
-def _fixes(view: ResultView, fix: Change, rise: Change | None = None) -> str:
-    """It fixes it only if memory is back where it was before ``rise``, or else before the earlier rises."""
-    line = [c for c in view.changes if (c.repro, c.package, c.metric) == (fix.repro, fix.package, fix.metric)]
-    earlier = [rise] if rise else takewhile(lambda change: change is not fix, line)
-    rises = [change for change in earlier if change.direction == "regression"]
-    if rises:
-        lowest = min(rises, key=lambda change: change.before_bytes)
-        left, above = fix.after_bytes - lowest.before_bytes, f" above {short(lowest.before)}"
-    else:
-        left, above = fix.after_bytes if fix.metric in _LEFT_BEHIND else 0, ""
-    if left < max(min(view.result.threshold.of(fix.metric).bytes, Threshold().of(fix.metric).bytes), 1):
-        return "fixes it"
-    return f"lowers it, but {format_size(left)} is left{above}"
-
-
-def _effect(change: Change) -> tuple[str, str]:
-    """What is wrong on the worse side, and the words that set it against the better one."""
-    if change.lower_bound:
-        bound = change.before_bytes if change.lower_bound == "before" else change.after_bytes
-        return "memory runs out" + (f" (at least {format_size(bound)} is needed)" if bound else ""), "but not"
-    amount = format_size(size(change))
-    if change.metric in _LEFT_BEHIND:
-        if amount == format_size(max(change.before_bytes, change.after_bytes)):
-            return _LEFT_BEHIND[change.metric].format(amount), "but not"
-        return _LEFT_BEHIND[change.metric].format(f"{amount} more"), "than"
-    if change.metric in _HIGHER:
-        return _HIGHER[change.metric].format(amount), "than"
-    state, at, mark = change.metric.partition("@")
-    if not at:
-        return f"{short(change.metric)} is {amount} higher", "than"
-    if state == "peak":
-        return f"the peak {_up_to(mark)} is {amount} higher", "than"
-    return f"{amount} more is {state} {_at(change.metric)}", "than"
-
-
-def _up_to(mark: str) -> str:
-    return "of an optimizer step" if mark == "step" else f"on the way to the mark “{short(mark)}”"
-
-
-def _at(metric: str) -> str:
-    mark = metric.partition("@")[2]
-    if metric == AT_END:
-        return "at the script's last line"
-    return "after an optimizer step" if mark == "step" else f"at the mark “{short(mark)}”"
-
-
-def _culprit(view: ResultView, change: Change, subject: bool) -> str:
-    others = moves(change.also_moved) or "other packages"
-    if change.attribution == "others":
-        return f"the move of {others}, not {short(change.package)} itself,"
-    name = view.name(change, change.after)
-    if commit := view.commit(change):
-        title = f" (“{one_line(commit.subject, 72)}”)" if subject and commit.subject else ""
-        release = "" if is_commit(change.after) or change.untested else f" in {name}"
-        name = f"commit {short(commit.hash)}{title}{release}"
-    elif len(change.untested) == 1:
-        name = f"{name} or the untested {short(change.untested[0])}"
-    elif change.untested:
-        name = f"{name} or one of {count(len(change.untested), 'untested ' + _noun(change.untested))} before it"
-    if change.attribution == "together":
-        return f"{name} together with the move of {others}"
-    if change.attribution == "inseparable":
-        return f"{name} or the move of {others} that comes with it"
-    return name
-
-
-def _noun(labels: list[str]) -> str:
-    return "commit" if labels and is_commit(labels[-1]) else "version"
 
 
 def _scans(view: ResultView) -> list[str]:
@@ -256,7 +70,7 @@ def _gaps(view: ResultView, scan: Scan, changes: list[Change]) -> str:
     told = {label for change in changes for label in change.untested}
     failed = [point.label for point in view.points(scan) if not is_measured(point) and point.label not in told]
     skipped = [label for label in scan.not_looked_at if label not in told]
-    noun, parts = _noun(scan.candidates), []
+    noun, parts = noun_of(scan.candidates), []
     if failed:
         named = series([short(label) for label in failed]) if len(failed) < 3 else count(len(failed), noun)
         parts.append(f"{named} could not be measured")
@@ -278,10 +92,10 @@ def _unchanged(view: ResultView, scan: Scan) -> str:
     text = f"no change in {series([short(metric) for metric in taken or scan.metrics], last='or')} was found {span}"
     if small := coverage.small_differences(points, taken):
         text = f"{span}, {small}"
-    for metric in (metric for metric in taken if metric in _LEFT_BEHIND):
+    for metric in (metric for metric in taken if metric in LEFT_BEHIND):
         least = min(point.figures.get(metric, 0) for point in points)
         if least >= max(view.result.threshold.of(metric).bytes, 1):
-            return f"{text} ({_LEFT_BEHIND[metric].format(format_size(least))} on each)"
+            return f"{text} ({LEFT_BEHIND[metric].format(format_size(least))} on each)"
     return text
 
 
@@ -311,18 +125,18 @@ def _blame(view: ResultView, blame: Blame) -> list[str]:
     cleared = f", not the {count(len(blame.cleared), 'other difference')}" if blame.cleared else ""
     if blame.arguments:
         named = series([short(name) for name in blame.arguments], 5)
-        first, *others = _changes(view) or [f"{metric} differs"]
+        first, *others = stories.clauses(view) or [f"{metric} differs"]
         return [f"{named} {'is' if len(blame.arguments) == 1 else 'are'} to blame{cleared}: {first}", *others]
     if not blame.culprits:
-        return _changes(view) or [f"{metric} differs, but no package could be blamed{_because(blame.reason)}"]
+        return stories.clauses(view) or [f"{metric} differs, but no package could be blamed{_because(blame.reason)}"]
     blamed = f"{moves(blame.culprits, 5)} {'is' if len(blame.culprits) == 1 else 'are'} to blame"
     if len(blame.culprits) > 1 and any(change.attribution == "inseparable" for change in view.changes):
         blamed = f"one or more of {moves(blame.culprits, 5)} is to blame"
-    stories = _changes(view)
+    told = stories.clauses(view)
     gaps = [_gaps(view, scan, view.changes) for scan in view.scans[:_MOST_OTHERS] if scan.outcome == "changed"]
-    if not stories:
+    if not told:
         return [f"{blamed} for the change in {metric}{cleared}"]
-    return [f"{blamed}{cleared}: {stories[0]}", *stories[1:], *filter(None, gaps)]
+    return [f"{blamed}{cleared}: {told[0]}", *told[1:], *filter(None, gaps)]
 
 
 def _measurement(view: ResultView, point: Point) -> str:
@@ -343,7 +157,7 @@ def _measurement(view: ResultView, point: Point) -> str:
         state, _, mark = metric.partition("@")
         amount = format_size(metrics[metric])
         parts.append(
-            f"has a peak {_up_to(mark)} of {amount}" if state == "peak" else f"has {amount} {state} {_at(metric)}"
+            f"has a peak {up_to(mark)} of {amount}" if state == "peak" else f"has {amount} {state} {at_mark(metric)}"
         )
     if metrics.get("per_step", 0) >= max(view.result.threshold.of("per_step").bytes, 1):
         outlook = growth.extent(point, view.result.cause)
@@ -356,7 +170,9 @@ def _measurement(view: ResultView, point: Point) -> str:
             parts.append(f"holds {format_size(waiting)} in reference cycles until gc.collect()")
             parts.append(f"leaves {left} in VRAM after that")
         else:
-            parts.append(f"leaves {left} in VRAM")
+            dropped = metrics.get(AT_END, 0) - metrics["residual"] - point.workspace
+            when = " once its variables are gone" * (dropped >= max(view.result.threshold.bytes, 1))
+            parts.append(f"leaves {left} in VRAM{when}")
     if metrics.get("growth", 0) > 0:
         parts.append(f"leaks {format_size(metrics['growth'])} with each further run")
     return f"{name} {series(parts)}{_aside(_mishap(point.work or Work()))}"

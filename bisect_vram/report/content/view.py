@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 from ...results.result import Change, Commit, Point, Result, Scan
 from ..render.words import short
@@ -15,6 +16,14 @@ def size(change: Change) -> int:
 def weight(change: Change) -> tuple[bool, int]:
     """Running out of memory outweighs any number of bytes."""
     return change.lower_bound is not None, size(change)
+
+
+def _undoes(change: Change, earlier: Change) -> bool:
+    if change.direction == earlier.direction or not change.kind == earlier.kind == "step":
+        return False
+    if change.lower_bound or earlier.lower_bound:
+        return bool(change.lower_bound and earlier.lower_bound)
+    return abs(size(change) - size(earlier)) <= 0.1 * size(earlier)
 
 
 def is_measured(point: Point) -> bool:
@@ -79,7 +88,29 @@ class ResultView:
         if not self.changes:
             return None
         out_of_memory, largest = max(map(weight, self.changes))
-        return next(c for c in self.changes if weight(c) >= (out_of_memory, largest * 0.9))
+        return self.headline(next(c for c in self.changes if weight(c) >= (out_of_memory, largest * 0.9)))
+
+    def headline(self, change: Change) -> Change:
+        """Of the metrics that changed at the same place, the one that the verdict tells."""
+        place = change.repro, change.package, change.before, change.after
+        told = [c for story in self.stories for c in story if (c.repro, c.package, c.before, c.after) == place]
+        return max(told, key=weight)
+
+    @cached_property
+    def stories(self) -> list[list[Change]]:
+        """A story is a change and those that undo it in turn. Of metrics with the same story, the largest is kept."""
+        by_metric: dict[tuple[str, str, str], list[list[Change]]] = {}
+        for change in self.changes:
+            runs = by_metric.setdefault((change.repro, change.package, change.metric), [])
+            if runs and _undoes(change, runs[-1][-1]):
+                runs[-1].append(change)
+            else:
+                runs.append([change])
+        stories: dict[tuple[tuple[str, ...], ...], list[Change]] = {}
+        for story in (story for runs in by_metric.values() for story in runs):
+            place = tuple((c.repro, c.package, c.before, c.after, c.direction) for c in story)
+            stories[place] = max(stories.get(place, story), story, key=lambda told: weight(told[0]))
+        return list(stories.values())
 
     def judged(self, repro: str) -> list[str]:
         result = self.result

@@ -7,7 +7,7 @@ from ...results.result import Change, Point, Result
 from ...support.errors import Exit
 from ...support.sizes import format_size
 from ..content import coverage, paging
-from ..content.verdict import tell
+from ..content.stories import tell
 from ..content.view import ResultView, weight
 from ..render.words import count, one_line, series, short, with_article
 
