@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from packaging.utils import canonicalize_name
 
 from ..experiment.experiment import Experiment
+from ..explain import upgrades
 from ..results.findings import deciding_scans
 from ..results.options import Options
 from ..results.result import Note, Result
@@ -109,6 +110,7 @@ def _finish(
     used = {each.name for point in result.points for each in point.hub_commits}
     for name in sorted(options.hub_commits.keys() - used):
         result.notes.append(Note("hub-commit", f"--hub-commit names {name}, which no run asked the Hub for."))
+    upgrades.offer(result)
     result.command = repeating(words, options, result, args)
     result.notes += filter(None, [made_up_warning(result)])
     return save(result, experiment.logs, options)
