@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from ..results.cause import Cause, Link, OutOfMemory
 from ..results.result import Change
 from ..support.sizes import format_size
-from . import growth, holders, hunks, segments, sites, wording
-from .record import BlockGroup, Moment, is_about_segments
+from . import attention, growth, holders, hunks, phases, segments, sites, wording
+from .record import Moment, is_about_segments
 from .side import Side, top_level
 from .suspects import Suspects
 
@@ -54,8 +54,8 @@ def of_change(change: Change, leads: Leads, least_leak: int) -> Cause:
     if mismatch := _mismatch(change, larger, smaller):
         return unknown(mismatch)
 
-    cause = Cause(summary="", moment=wording.moment(metric))
-    groups = [_with_request(side, moment) for side, moment in zip(sides, (old, new), strict=True)]
+    cause, size = Cause(summary="", moment=wording.moment(metric)), abs(change.after_bytes - change.before_bytes)
+    groups = [side.record.with_request(moment) for side, moment in zip(sides, (old, new), strict=True)]
     cause.kinds = {} if metric == "per_step" else sites.kinds(*groups)
     leaks = metric == "per_step" or _leak_counts(change, larger, smaller, least_leak)
     cause.growing = growth.growing(larger, suspects, smaller) if leaks else []
@@ -68,15 +68,15 @@ def of_change(change: Change, leads: Leads, least_leak: int) -> Cause:
         cause.segments = segments.compare(larger, more, (smaller, less), suspects)
         if not metric.startswith("cached@"):
             cause.sites = sites.compare(sides, (segments.as_groups(old), segments.as_groups(new)), sign, suspects)
-    elif (more.chains or more.unreached) and not change.lower_bound:
+        cause.details = wording.unused(cause.segments, size, (larger.label, more), (smaller.label, less))
+    elif (more.chains or more.unreached) and not _is_at_peaks(change):
         cause.holders = holders.compare(larger, more, less, suspects)
         # For memory left behind, the code that keeps it matters far more than the code that allocated it.
         cause.sites = sites.compare(sides, (groups[0], groups[1]), sign, suspects, weight=0.1)
+        fell = holders.compare(smaller, less, more, Suspects.nobody())
+        cause.details = wording.holders_that_fell(cause.holders, fell, size, smaller.label)
     else:
-        weight = 0.1 if _is_mostly_leak(change, cause) else 1.0
-        cause.sites = sites.compare(sides, (groups[0], groups[1]), sign, suspects, weight)
-        for side, moment in ((larger, more), (smaller, less)):
-            suspects.add_stack(side, moment.stack, 0.2 * weight)
+        _add_sites(cause, change, sides, (less, more), suspects)
     if not (cause.growing or cause.holders or cause.segments or cause.sites):
         return unknown("the recordings have the same tensors alive, and differ only in how the allocator placed them")
 
@@ -95,6 +95,37 @@ def add_suspect_lines(cause: Cause, change: Change, leads: Leads) -> None:
         cause.notes.append("No changed Python line bears on this; the change may be in compiled code or data.")
     elif cause.hunks and not implicated:
         cause.notes.append("The functions named above did not change, so these changed lines are only candidates.")
+
+
+def _is_at_peaks(change: Change) -> bool:
+    """Each side then has a moment of its own, where a mark or the end is the same moment for both."""
+    return bool(change.lower_bound) or change.metric in ("reserved", "process") or change.metric.startswith("peak")
+
+
+def _add_sites(
+    cause: Cause, change: Change, sides: tuple[Side, Side], moments: tuple[Moment, Moment], suspects: Suspects
+) -> None:
+    """What is alive at like moments, by call site. ``moments`` are the smaller side's, then the larger's."""
+    sign = 1 if change.direction == "regression" else -1
+    (smaller, larger), (less, more) = sides[::sign], moments
+    like = phases.like_moment(larger, more, smaller, less) if _is_at_peaks(change) else less
+    few, many = smaller.record.with_request(like), larger.record.with_request(more)
+    before, after = (few, many)[::sign]
+    weight = 0.1 if _is_mostly_leak(change, cause) else 1.0
+    cause.kinds, cause.sites = sites.kinds(before, after), sites.compare(sides, (before, after), sign, suspects, weight)
+    for side, moment in ((larger, more), (smaller, like)):
+        suspects.add_stack(side, moment.stack, 0.2 * weight)
+    if not any(sign * (site.after_bytes - site.before_bytes) > 0 for site in cause.sites):
+        cause.sites = []
+    elif not _is_mostly_leak(change, cause):
+        cause.moment = cause.moment if like is less else phases.phase_of(larger, more.stack).moment
+        cause.details = attention.told(change.metric, larger, smaller)
+        cause.details += phases.told(larger, more, smaller, less, like) if _is_at_peaks(change) else []
+        as_measured = like is less and not (change.lower_bound or is_about_segments(change.metric))
+        size = (
+            abs(change.after_bytes - change.before_bytes) if as_measured else sites.size_of(many) - sites.size_of(few)
+        )
+        cause.details += wording.balance(cause.sites, sign, size, larger.label)
 
 
 def _leak_counts(change: Change, larger: Side, smaller: Side, least: int) -> bool:
@@ -123,14 +154,6 @@ def _mismatch(change: Change, larger: Side, smaller: Side) -> str | None:
     if change.metric == "process":
         return "the difference is outside PyTorch's allocator: in the CUDA context, or in another library's own memory"
     return f"the recording runs differ by {format_size(recorded)}, and not by the {format_size(measured)} measured"
-
-
-def _with_request(side: Side, moment: Moment) -> list[BlockGroup]:
-    """The request that failed is part of what the run needed."""
-    failure = side.record.oom
-    if failure and failure.requested and moment is side.record.moments.get("oom"):
-        return [*moment.groups, BlockGroup(failure.stack, "the failed request", failure.requested)]
-    return moment.groups
 
 
 def _failure(side: Side) -> tuple[OutOfMemory | None, Link | None]:
@@ -196,6 +219,6 @@ def with_leak(cause: Cause, side: Side) -> Cause:
 
 def peak_split(side: Side, measured: int) -> dict[str, int]:
     """Of the peak, or of the moment when memory ran out if more was needed then. Empty if the recording missed it."""
-    moments = [_with_request(side, each) for name in ("oom", "peak") if (each := side.record.moments.get(name))]
-    groups = max(moments, key=lambda groups: sum(group.bytes for group in groups), default=[])
-    return sites.split(groups) if groups and sum(group.bytes for group in groups) >= measured * _LEAST_SHOWN else {}
+    moments = [side.record.with_request(each) for name in ("oom", "peak") if (each := side.record.moments.get(name))]
+    groups = max(moments, key=sites.size_of, default=[])
+    return sites.split(groups) if groups and sites.size_of(groups) >= measured * _LEAST_SHOWN else {}

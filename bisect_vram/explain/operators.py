@@ -11,7 +11,7 @@ import msgspec
 
 from ..guest.protocol import OPERATORS_FILE
 from ..results.cause import Allocation
-from .record import BlockGroup, Returned
+from .record import BlockGroup, Kernel, Record, Returned
 from .side import Side, top_level
 
 _MOST_ALLOCATIONS = 4
@@ -20,17 +20,19 @@ _MOST_OPERATORS = 3
 
 class _File(msgspec.Struct):
     results: list[Returned]
+    kernels: list[Kernel]
 
 
-def read(folder: Path) -> list[Returned]:
-    found = []
+def add_to(side: Side, folder: Path) -> None:
+    """Adds what a run that watched its operators saw."""
     for path in sorted(folder.glob(OPERATORS_FILE.format("*"))):
         with suppress(OSError, msgspec.DecodeError):
-            found += msgspec.json.decode(path.read_bytes(), type=_File).results
-    return found
+            found = msgspec.json.decode(path.read_bytes(), type=_File)
+            side.returned += found.results
+            side.record.kernels += found.kernels
 
 
-def _line(side: Side, stack: int) -> tuple[str, int]:
+def line_of(side: Side, stack: int) -> tuple[str, int]:
     places = ((side.relative(file), line) for file, line, _ in side.record.stack(stack))
     return next((place for place in places if top_level(place[0]) != "torch"), ("", 0))
 
@@ -40,7 +42,7 @@ def allocations(side: Side, groups: Sequence[BlockGroup]) -> list[Allocation]:
     sizes: Counter[tuple[str, int, int]] = Counter()
     for group in groups:
         for size, total in group.sizes:
-            sizes[(*_line(side, group.stack), size)] += total
+            sizes[(*line_of(side, group.stack), size)] += total
     alike = defaultdict(list)
     for each in side.returned:
         # Each run has the script in a folder of its own.
@@ -56,3 +58,9 @@ def allocations(side: Side, groups: Sequence[BlockGroup]) -> list[Allocation]:
             allocation.tensors = list(dict.fromkeys(f"{each.dtype} {each.shape}" for each in matches))[:_MOST_OPERATORS]
         found.append(allocation)
     return found
+
+
+def read(folder: Path) -> list[Returned]:
+    side = Side("", Record({}, [], []), [], [])
+    add_to(side, folder)
+    return side.returned

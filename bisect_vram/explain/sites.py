@@ -19,7 +19,10 @@ _MOST_SITES = 15
 _MOST_CALLERS = 8
 _NOTICEABLE = 0.005
 _TELLING_IN_TORCH = ("torch/optim/", "torch/nn/parallel/", "torch/distributed/")
+_MAYBE_WEIGHTS = ("parameters", "other")
 BACKWARD = "the backward pass"
+
+Groups = tuple[Sequence[BlockGroup], Sequence[BlockGroup]]  # of the earlier run, and of the later
 
 
 class Key(NamedTuple):
@@ -58,7 +61,8 @@ def telling_frames(side: Side, stack: int, in_torch: bool = False) -> list[Frame
 class _Tallies:
     def __init__(self, side: Side, in_torch: bool) -> None:
         self.side, self._in_torch = side, in_torch
-        self.recast: set[str] = set()  # layers whose parameters are charged to the function that allocated them
+        #: Layers whose parameters are charged to the function that copied them; with its stack, if it is this side's.
+        self.copiers: dict[str, tuple[Key, int]] = {}
         self._frames: dict[int, list[Frame]] = {}
 
     def frames(self, stack: int) -> list[Frame]:
@@ -77,7 +81,9 @@ class _Tallies:
 
     def maker(self, group: BlockGroup) -> Key:
         """What a parameter is charged to, and so what its gradients and optimizer state may be."""
-        if group.layer and group.layer[1] not in self.recast:
+        if group.layer and group.layer[1] in self.copiers:
+            return self.copiers[group.layer[1]][0]
+        if group.layer:
             return Key(Function(self.side.relative(group.layer[0]), group.layer[1]), "layer")
         return self.key(group.parameter or group.stack)
 
@@ -88,11 +94,19 @@ class _Tallies:
                 totals[self.maker(group)] += group.bytes
         return totals
 
+    def made(self, groups: Sequence[BlockGroup]) -> Counter[Key]:
+        totals: Counter[Key] = Counter()
+        for group in groups:
+            totals[self.key(group.stack)] += group.bytes
+        return totals
+
     def count(self, groups: Sequence[BlockGroup], remade: set[Key]) -> dict[Key, _Tally]:
         tallies: dict[Key, _Tally] = defaultdict(_Tally)
         for group in groups:
             if group.kind == "parameters" or (group.parameter and self.maker(group) in remade):
                 stack, key = group.parameter or group.stack, self.maker(group)
+                if group.layer and group.layer[1] in self.copiers:
+                    stack = self.copiers[group.layer[1]][1] or stack
             elif group.kind == "workspace" and not group.stack:
                 stack, key = 0, _CUBLAS
             else:
@@ -130,6 +144,14 @@ class _Tallies:
         return "".join(map(self.side.text, self.frames(stack)[:1]))
 
 
+def size_of(groups: Sequence[BlockGroup]) -> int:
+    return sum(group.bytes for group in groups)
+
+
+def totals(side: Side, groups: Sequence[BlockGroup]) -> Counter[Key]:
+    return Counter({key: tally.bytes for key, tally in _Tallies(side, in_torch=False).count(groups, set()).items()})
+
+
 def of_one(side: Side, groups: Sequence[BlockGroup]) -> list[Site]:
     counter = _Tallies(side, in_torch=False)
     sites = []
@@ -141,7 +163,7 @@ def of_one(side: Side, groups: Sequence[BlockGroup]) -> list[Site]:
 
 def compare(
     sides: tuple[Side, Side],
-    groups: tuple[Sequence[BlockGroup], Sequence[BlockGroup]],
+    groups: Groups,
     sign: int,
     suspects: Suspects,
     weight: float = 1.0,
@@ -152,7 +174,9 @@ def compare(
     that, so they are charged to it and not to the optimizer.
     """
     counters = [_Tallies(side, in_torch=suspects.differs("torch/")) for side in sides]
-    counters[0].recast = counters[1].recast = _recast(counters, groups)
+    differing = _without_same_weights(counters, groups)
+    _find_copiers(counters, groups, differing)
+    groups = differing
     moved = _moved(counters, groups)
     parameters = [counter.parameters(each) for counter, each in zip(counters, groups, strict=True)]
     parameters[0] = Counter({moved.get(key, key): size for key, size in parameters[0].items()})
@@ -194,22 +218,57 @@ def compare(
     return sites
 
 
-def _recast(counters: list[_Tallies], groups: tuple[Sequence[BlockGroup], Sequence[BlockGroup]]) -> set[str]:
-    """The layers of both runs whose parameters one of the two makes again, at another size, in a further function."""
-    made: list[dict[str, Counter[str]]] = [defaultdict(Counter), defaultdict(Counter)]
-    for counter, each, layers in zip(counters, groups, made, strict=True):
-        for group in each:
-            if group.layer and group.kind == "parameters":
-                layers[group.layer[1]][counter.key(group.stack).place.function] += group.bytes
-    old, new = made
-    return {
-        layer
-        for layer in old.keys() & new.keys()
-        if old[layer].total() != new[layer].total() and old[layer].keys() != new[layer].keys()
-    }
+def _without_same_weights(counters: list[_Tallies], groups: Groups) -> Groups:
+    """Leaves out the weights of a function that has as much alive on both sides, whichever layer has them now.
+
+    A weight that is soon replaced may be known as one in only one of the runs, so ``other`` blocks count too.
+    """
+    sides = list(zip(counters, groups, strict=True))
+    before, after = (counter.made([g for g in each if g.kind in _MAYBE_WEIGHTS]) for counter, each in sides)
+    makers = {counter.key(group.stack) for counter, each in sides for group in each if group.kind == "parameters"}
+    same = {key for key in makers if before[key] == after[key]}
+    old, new = (
+        [group for group in each if group.kind not in _MAYBE_WEIGHTS or counter.key(group.stack) not in same]
+        for counter, each in sides
+    )
+    return old, new
 
 
-def _moved(counters: list[_Tallies], groups: tuple[Sequence[BlockGroup], Sequence[BlockGroup]]) -> dict[Key, Key]:
+def _find_copiers(counters: list[_Tallies], groups: Groups, differing: Groups) -> None:
+    """Where a layer of both runs has more in one because its weights were copied or cast, finds who did that."""
+    layers, unlike = [_by_layer(each) for each in groups], [_by_layer(each) for each in differing]
+    for layer in layers[0].keys() & layers[1].keys():
+        if not (gain := size_of(unlike[1][layer]) - size_of(unlike[0][layer])):
+            continue
+        (less, old), (more, new) = [(each, made[layer]) for each, made in zip(counters, layers, strict=True)][
+            :: 1 if gain > 0 else -1
+        ]
+        # Stacks are numbered as they first appear, so the first maker made the weights and later ones copied them.
+        stacks = {more.key(group.stack): group.stack for group in sorted(new, key=lambda group: group.stack)}
+        before, after = less.made(old), more.made(new)
+        first, *later = stacks
+        gaining = [key for key in stacks if after[key] > before[key]]
+        if set(gaining) == before.keys() == after.keys():
+            continue  # The layer itself is larger.
+        if gaining == [first] and later and _sizes(new) <= _sizes(old):
+            gaining = later  # The first weights are still alive beside their copies.
+        if gaining and (gaining[-1] != first or first not in before):
+            more.copiers[layer], less.copiers[layer] = (gaining[-1], stacks[gaining[-1]]), (gaining[-1], 0)
+
+
+def _by_layer(groups: Sequence[BlockGroup]) -> dict[str, list[BlockGroup]]:
+    layers = defaultdict(list)
+    for group in groups:
+        if group.layer and group.kind == "parameters":
+            layers[group.layer[1]].append(group)
+    return layers
+
+
+def _sizes(groups: Sequence[BlockGroup]) -> set[int]:
+    return {size for group in groups for size, _ in group.sizes}
+
+
+def _moved(counters: list[_Tallies], groups: Groups) -> dict[Key, Key]:
     """The later key of each earlier one whose function was moved or renamed."""
     old, new = (counter.count(each, set()) for counter, each in zip(counters, groups, strict=True))
     moved: dict[Key, Key] = {}

@@ -5,9 +5,12 @@ from __future__ import annotations
 from ..results.cause import Cause, Holder, Link, OutOfMemory, Segment, Site
 from ..results.metrics import AT_END
 from ..support.sizes import format_size
+from .record import Moment
 
 _MOST_NAMED = 3
 _WORTH_NAMING = 0.02
+#: A cause that is from this share of the change up to about all of it needs no account of the rest.
+_NEARLY_ALL = 0.9
 
 
 def moment(metric: str) -> str:
@@ -34,15 +37,15 @@ def _where(link: Link | Site) -> str:
     return f" ({link.file}:{link.line})" if link.file and link.line else f" ({link.file})" if link.file else ""
 
 
-def _function(link: Link | Site) -> str:
-    name = link.name if isinstance(link, Link) else link.function
+def _function(link: Link | Site, where: bool = True) -> str:
+    name, place = link.name if isinstance(link, Link) else link.function, _where(link) if where else ""
     if isinstance(link, Site) and link.layer:
-        return f"the layer {_code(name)}{_where(link)}"
+        return f"the layer {_code(name)}{place}"
     if name == "<module>":
         return f"the top level of {link.file}, line {link.line}"
     if name.startswith("the "):
-        return name + _where(link)
-    return _code(name) + _where(link)
+        return name + place
+    return _code(name) + place
 
 
 def _series(names: list[str]) -> str:
@@ -132,8 +135,50 @@ def of_change(cause: Cause, larger: str, smaller: str, failed_in: Link | None) -
     grew = f"{'the same place' if same_place else _function(site)} {verb} {size} more{_kind(site)}"
     inside = _operator(site, smaller)
     if cause.oom:
-        return f"{_failure(cause.oom, failed_in)} in {larger}, where {grew} than at the peak of {smaller}.{inside}"
+        return f"{_failure(cause.oom, failed_in)} in {larger}, where {grew} than in {smaller}.{inside}"
     return f"{_opening(cause)}, {grew} in {larger} than in {smaller}.{inside}"
+
+
+def balance(sites: list[Site], sign: int, size: int, larger: str) -> list[str]:
+    """Where the first site is not about the whole of ``size``: the parts that add up to it."""
+    parts = [(sign * (site.after_bytes - site.before_bytes), _function(site, where=False)) for site in sites]
+    if _is_about(parts[0][0], size) or size <= 0:
+        return []
+    layers = [part for part, site in zip(parts[1:], sites[1:], strict=True) if site.layer]
+    if len({amount > 0 for amount, _ in layers}) > 1:  # Weights that went from one layer to another are the same.
+        parts = [part for part in parts if part not in layers] + [(sum(each[0] for each in layers), "other weights")]
+    least = abs(size - parts[0][0]) / 10
+    rest = sorted((part for part in parts[1:] if abs(part[0]) > least), key=lambda part: -abs(part[0]))
+    named = [parts[0], *[part for part in rest if part[0] > 0][:2], *[part for part in rest if part[0] < 0][:2]]
+    terms = [f"{_more_or_less(amount)} in {name}" for amount, name in named]
+    if abs(left := size - sum(amount for amount, _ in named)) > _WORTH_NAMING / 4 * size:
+        terms.append(f"{_more_or_less(left)} elsewhere")
+    return [f"In all, {larger} has {_more_or_less(size)}: {_series(terms)}."]
+
+
+def unused(segments: list[Segment], size: int, *sides: tuple[str, Moment]) -> list[str]:
+    """Where the first segment is not about the whole of ``size``: what each side's reserved memory is made of."""
+    if not segments or _is_about(segments[0].cached, size):
+        return []
+    totals = [
+        f"{label} has {format_size(each.reserved - each.allocated)} unused and {format_size(each.allocated)} allocated"
+        for label, each in sides
+    ]
+    return [f"In all, {', where '.join(totals)}."]
+
+
+def _is_about(part: int, size: int) -> bool:
+    return _NEARLY_ALL * size <= part <= (1 + _WORTH_NAMING) * size
+
+
+def _more_or_less(size: int) -> str:
+    return f"{format_size(abs(size))} {'less' if size < 0 else 'more'}"
+
+
+def holders_that_fell(rose: list[Holder], fell: list[Holder], size: int, smaller: str) -> list[str]:
+    """``fell`` hold more on the smaller side. They are named if the others hold more than the whole change."""
+    too_much = sum(holder.bytes - holder.other_bytes for holder in rose) > (1 + _WORTH_NAMING) * size
+    return [f"Against that, in {smaller}, {_holders(fell)}."] if too_much and fell else []
 
 
 def of_point(cause: Cause, failed_in: Link | None) -> str:

@@ -56,8 +56,10 @@ def test_peak_names_the_function_that_grew_and_not_those_that_moved(boundary):
     assert [(site.function, site.before_bytes // MIB, site.after_bytes // MIB) for site in cause.sites[:3]] == [
         ("the backward pass near score", 0, 256),
         ("score", 0, 128),
-        ("Net.widen", 192, 64),  # Now ``Net.expand``, in another file.
+        ("the backward pass near Net.widen", 64, 0),
     ]
+    # ``Net.widen`` is now ``Net.expand``, in another file.
+    assert not any("Net.expand" in site.function and not site.before_bytes for site in cause.sites)
     assert cause.hunks[0].function == "score"
     assert "+precise = output.double()" in changed(cause.hunks[0])
     assert not {"describe", "train", "prepare"} & {hunk.function for hunk in cause.hunks}
@@ -106,7 +108,7 @@ def test_emptying_the_cache_at_a_mark_is_tried_before_it_is_advised(boundary):
 
 def test_reserved_memory_is_traced_to_the_function_that_grew(boundary):
     cause = boundary.explain("reserved")
-    assert cause.moment == "when the most was reserved"
+    assert cause.moment == "in the backward pass"
     assert "score" in cause.sites[0].function and cause.hunks[0].function == "score"
 
 
