@@ -96,9 +96,9 @@ def _holders(holders: list[Holder]) -> str:
 
 
 def _segment(segment: Segment) -> str:
-    which = "a segment" if segment.count == 1 else f"{segment.count} segments"
+    which = "a segment of" if segment.count == 1 else f"{segment.count} segments that total"
     made = f" that {_function(segment.created_by)} made" if segment.created_by else ""
-    text = f"{format_size(segment.cached)} lies unused in {which} of {format_size(segment.size)}{made}"
+    text = f"{format_size(segment.cached)} lies unused in {which} {format_size(segment.size)}{made}"
     if not segment.pinned_by:
         return f"{text}, which `empty_cache()` would return"
     pin = segment.pinned_by[0]

@@ -35,7 +35,8 @@ def sentence(result: Result) -> str:
         clauses = [_measurement(view, point) for point in result.points[:_MOST_OTHERS]]
         if len(result.points) > _MOST_OTHERS:
             clauses.append(f"the report has {count(len(result.points) - _MOST_OTHERS, 'more point')}")
-    clauses += room.close_calls(view) + _gates(result.gates) + room.left_out(view) + paging.clauses(result)
+    clauses += room.full_card(view) + room.close_calls(view)
+    clauses += _gates(result.gates) + room.left_out(view) + paging.clauses(result)
     clauses += coverage.stopped_early(result.points)
     return one_line(f"On {with_article(view.device)}, {'; '.join(clauses) or 'nothing was measured'}.")
 
@@ -69,7 +70,7 @@ def _aside(text: str) -> str:
 def _gaps(view: ResultView, scan: Scan, changes: list[Change]) -> str:
     told = {label for change in changes for label in change.untested}
     failed = [point.label for point in view.points(scan) if not is_measured(point) and point.label not in told]
-    skipped = [label for label in scan.not_looked_at if label not in told]
+    skipped = [] if told.issuperset(scan.not_looked_at) else scan.not_looked_at  # All of them, as the page counts.
     noun, parts = noun_of(scan.candidates), []
     if failed:
         named = series([short(label) for label in failed]) if len(failed) < 3 else count(len(failed), noun)
