@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -15,6 +16,7 @@ from ..explain.side import Side
 from ..results.cause import Advice
 from ..results.result import Change
 from ..search.reading import Reading
+from ..support.errors import Error
 
 _MOST_TRIED = 3
 #: A setting is offered if it gives back this much of the rise.
@@ -25,9 +27,16 @@ def undoing(
     experiment: Experiment, change: Change, trials: Sequence[Trial], side: Side, changed: Sequence[Default]
 ) -> list[Advice]:
     """``side`` is the later one. Where no default changed this takes no run, and where none matters it takes one."""
+    if changed and isinstance(trials[1].environment, Lock):  # The user's own environment is not ours to patch.
+        with suppress(Error, OSError):
+            return _measured(experiment, change, trials, side, changed)
+    return [_advice(default, measured=False) for default in changed[:1] if default.near]
+
+
+def _measured(
+    experiment: Experiment, change: Change, trials: Sequence[Trial], side: Side, changed: Sequence[Default]
+) -> list[Advice]:
     after = trials[1]
-    if not changed or not isinstance(after.environment, Lock):  # The user's own environment is not ours to patch.
-        return [_advice(default, measured=False) for default in changed[:1] if default.near]
     ends = [Reading.of([point]) for point in experiment.measure(trials)]
 
     def saved(some: Sequence[Default]) -> int | None:
