@@ -10,11 +10,9 @@ from msgspec.structs import replace
 from ..envs.lock import Environment
 from ..experiment.experiment import Experiment
 from ..experiment.repros import load_repro
-from ..experiment.trial import Trial, recorder_settings
-from ..guest.protocol import RecorderSettings
+from ..experiment.trial import Trial, own_cause_settings
 from ..investigate.cause import find_causes_of
 from ..investigate.confirm import Runs, confirm, note_widened, other_metrics
-from ..results.metrics import LEFT_BEHIND
 from ..results.options import Options
 from ..results.result import Change, Gate, Note, Point
 from ..support.errors import InputError, TransientError, Unresolvable
@@ -54,7 +52,7 @@ def measure(
         if explained and first.trial and points[0].used_device:
             from ..investigate.run_cause import explain_point
 
-            cause = explain_point(experiment, replace(first.trial, recorded=_settings(loaded[0])), points[0])
+            cause = explain_point(experiment, replace(first.trial, recorded=own_cause_settings(loaded[0])), points[0])
         gates = [_gate(point, metric, limit) for point in points for metric, limit in limits.items()]
         as_of = next((runs.trial.lock.as_of for runs in (first, *others) if runs.trial and not env), None)
         result = experiment.result(
@@ -70,16 +68,12 @@ def measure(
         return Answer(experiment, result, words, options, args)
 
 
-def _settings(workload: Workload) -> RecorderSettings:
-    return {**recorder_settings(workload, LEFT_BEHIND), "holders": True}
-
-
 def _run(
     experiment: Experiment, workload: Workload, environment: Environment | None, gated: bool, explained: bool
 ) -> Runs:
     """A gate that cannot run says why in its report."""
     # The recorder empties the cache when the script ends, which would change a repeat in that process.
-    recorded = _settings(workload) if explained and workload.repeat == 1 else None
+    recorded = own_cause_settings(workload) if explained and workload.repeat == 1 else None
     try:
         trial = Trial(
             workload, environment or experiment.resolve(workload), workload.name, alone=True, recorded=recorded

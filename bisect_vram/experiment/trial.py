@@ -48,6 +48,11 @@ def recorder_settings(workload: Workload, metrics: Sequence[str] = ()) -> Record
     return RecorderSettings(metrics=sorted(metric for metric in wanted if "@" in metric or metric in LEFT_BEHIND))
 
 
+def own_cause_settings(workload: Workload) -> RecorderSettings:
+    """For a run that is to be explained by itself, with no other to compare it with."""
+    return {**recorder_settings(workload, LEFT_BEHIND), "holders": True}
+
+
 def point_of(measurement: Measurement, workload: Workload, label: str, candidate: Candidate | None) -> Point:
     point = Point(**asdict(measurement), repro=workload.name, label=label)
     if candidate:

@@ -63,9 +63,12 @@ class Triage(Struct, kw_only=True):
     good: dict[str, str] = {}  # the versions that were compared; empty when the issue names no good one
     bad: dict[str, str] = {}
     card: str | None = None  # the reporter's
-    #: ``no-better-release``: the issue names only a bad version, and no older release that ran did better.
+    #: ``no-better-release``: the issue names only the first bad version, and no older release that ran did better.
     #: ``rise-found``: the bad version takes more memory, but the issue was not read to complain of that.
-    outcome: Literal["reproduced", "rise-found", "not-reproduced", "no-better-release", "no-answer"] = "no-answer"
+    #: ``measured``: the issue names no good version, so its script was run once, and the result has a ``cause``.
+    outcome: Literal["reproduced", "rise-found", "not-reproduced", "no-better-release", "measured", "no-answer"] = (
+        "no-answer"
+    )
     change: int | None = None  # the index in ``changes`` of the one that the reporter met, or the rise that was found
     latest: Latest | None = None
     symptom: Symptom = Symptom()

@@ -60,12 +60,20 @@ def test_a_range_is_searched_on_the_reporters_card_with_the_rest_held(world, tmp
 
 
 @pytest.mark.parametrize(("latest", "outcome"), [(200, "not-fixed"), (150, "partly"), (None, "unknown")])
-def test_a_bad_version_alone_is_searched_backwards(world, tmp_path, latest, outcome):
+def test_a_first_bad_version_is_searched_backwards(world, tmp_path, latest, outcome):
     world(100, 200, 200, latest)
-    result, reply = triage(tmp_path, f"{CODE}peft 0.3, accelerate 1.0.0")
+    result, reply = triage(tmp_path, f"{CODE}More memory since peft 0.2.0. I have accelerate 1.0.0")
     assert steps(result) == [("peft", "0.1.0", "0.2.0", "regression")]
     assert (result.triage.latest.version, result.triage.latest.outcome) == ("0.4.0", outcome)
     assert "go back with `pip install peft==0.1.0`" in reply
+
+
+@pytest.mark.parametrize(("text", "peft"), [("peft 0.2, accelerate 1.0.0", "0.2.0"), ("", "0.3.0")])
+def test_a_report_with_no_good_version_is_run_once(world, tmp_path, text, peft):
+    world(100, 200, 300)
+    result, reply = triage(tmp_path, f"Memory is not freed.\n{CODE}{text}")
+    assert [point.packages["peft"] for point in result.points] == [peft]
+    assert (result.triage.outcome, bisect_vram.exit_code(result)) == ("measured", 0) and "**Measured.**" in reply
 
 
 def test_a_newer_torch_is_not_taken_for_the_latest_releases_doing(world, stated, tmp_path):
@@ -179,11 +187,10 @@ def test_it_shows_the_script_and_asks_first(world, stated, tmp_path, monkeypatch
     ("text", "message"),
     [
         (RANGE, "it has no script"),
-        (CODE, "it gives no version"),
         (f"{RANGE}```python\nimport peft, my_utils\nrun(open('/no/such.json'))\n```", "run\n.*such.json.*\n.*my_utils"),
         (RANGE * 20_000, "larger than the limit"),
     ],
-    ids=["script", "versions", "names", "size"],
+    ids=["script", "names", "size"],
 )
 def test_it_says_what_is_missing(stated, tmp_path, text, message):
     with pytest.raises(InputError, match=message):

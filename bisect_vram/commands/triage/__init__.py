@@ -8,13 +8,15 @@ from collections.abc import Callable, Sequence
 from ...experiment.experiment import Experiment
 from ...investigate.evidence import result_parts
 from ...results.options import Options
+from ...results.result import Result
 from ...results.triage import Triage
 from ...support.errors import InputError
 from ...support.progress import Progress
 from ..finish import Answer, flags, measuring_command
 from ..start import with_repo_for
 from .answer import answer
-from .plan import make_plan
+from .plan import Plan, make_plan
+from .question import explain_once
 from .search import search
 
 
@@ -42,17 +44,24 @@ def triage(
         hint = "It would run with your rights. Once you have read it, pass --yes (from Python, yes=True)."
         raise InputError("Nothing was run: the issue's script was not confirmed.", hint)
 
-    claims, workload = plan.claims, plan.workload
-    with Experiment(with_repo_for(plan.options, next(iter(claims.bad or claims.good))), progress) as experiment:
+    package = next(iter(plan.claims.bad or plan.claims.good), None)
+    with Experiment(with_repo_for(plan.options, package), progress) as experiment:
         told = Triage(source=source, card=plan.card.name if plan.card else None, symptom=plan.symptom)
-        blame, found = search(experiment, workload, claims, told, commits)
-        later = answer(experiment, told, blame, found)
-        found[-1].changes += later.changes
-        later.trials = {}  # The date that repeats the search is that of the reporter's versions.
-        found[-1].absorb(later)
-        result = experiment.result(
-            "blame" if blame else "run", [workload], **result_parts(*found), blame=blame, triage=told
-        )
+        if plan.compares:
+            result = _compare(experiment, plan, told, commits)
+        else:
+            result = explain_once(experiment, plan.workload, plan.claims, told)
         # No --yes: the issue can be edited, and whoever pastes this command has not read the script.
         words = ["triage", source, *flags("--metric", metrics), *["--commits"] * commits]
         return Answer(experiment, result, words, plan.options, args)
+
+
+def _compare(experiment: Experiment, plan: Plan, told: Triage, commits: bool) -> Result:
+    blame, found = search(experiment, plan.workload, plan.claims, told, commits)
+    later = answer(experiment, told, blame, found)
+    found[-1].changes += later.changes
+    later.trials = {}  # The date that repeats the search is that of the reporter's versions.
+    found[-1].absorb(later)
+    return experiment.result(
+        "blame" if blame else "run", [plan.workload], **result_parts(*found), blame=blame, triage=told
+    )

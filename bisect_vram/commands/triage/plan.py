@@ -37,6 +37,11 @@ class Plan(Struct, frozen=True):
     options: Options  # with the reporter's card
     files: list[str]  # the user's own, which the script names
 
+    @property
+    def compares(self) -> bool:
+        """Whether the issue says that some version was better, if only by saying when the trouble began."""
+        return bool(self.claims.good or (self.claims.bad and self.symptom.since))
+
     def shown(self) -> str:
         """Every character of the script is visible, since the user is asked to vouch for it."""
         script, claims = self.script, self.claims
@@ -52,9 +57,10 @@ class Plan(Struct, frozen=True):
         if self.card and self.options.device.startswith("virtual:"):
             capacity = f" with {format_size(self.options.capacity)}" if self.options.capacity else ""
             card += f"; run on {self.options.device}{capacity}"
+        without_good = "older releases are searched" if self.compares else "one run will show who holds the memory"
         facts = {
             "Symptom": str(self.symptom),
-            "Good": _listed(claims.good) or "not stated, so older releases are searched",
+            "Good": _listed(claims.good) or f"not stated, so {without_good}",
             "Bad": _listed(claims.bad) or "not stated, so the latest release is taken",
             "Held": ", ".join(filter(None, [claims.python and f"Python {claims.python}", _listed(claims.held)])),
             "Card": card,
@@ -94,8 +100,6 @@ def make_plan(source: str, options: Options, args: Sequence[str], metrics: Seque
     ]
     missing = [] if script.text else [script.problem or "it has no script: no code block holds Python"]
     missing += [message.format(listed) for message, items in lacks if (listed := some(items))]
-    if not (claims.good or claims.bad):
-        missing.append("it gives no version of a package that the script uses, such as `fails on peft 0.12.0`")
     if missing:
         hint = "Ask the reporter for these, or save the issue's text in a file, complete it, and triage that."
         raise InputError("\n- ".join([f"{source} cannot be run as it stands:", *missing]), hint)

@@ -1,4 +1,4 @@
-"""The search that fits what an issue claims: a range, two environments, or backwards from a bad version."""
+"""The search that fits what an issue claims: a range, two environments, or backwards from a first bad one."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from packaging.version import Version
 
 from ... import versions
 from ...envfiles import Stated
+from ...envs.lock import Lock
 from ...experiment.experiment import Experiment
 from ...experiment.trial import Trial
 from ...investigate.blaming import blame_between
@@ -28,7 +29,26 @@ from .issue import Claims
 def search(
     experiment: Experiment, workload: Workload, claims: Claims, told: Triage, commits: bool
 ) -> tuple[Blame | None, list[Evidence]]:
-    """Fills in ``told`` with the releases that stand for the issue's versions."""
+    """Fills in ``told``."""
+    held = releases(experiment, workload, claims, told)
+    if len(told.bad) > 1:
+        good, bad = (
+            Stated(source=f"the issue's {side} side", python=claims.python, packages=held | packages, inventory=True)
+            for side, packages in (("good", told.good), ("bad", told.bad))
+        )
+        return blame_between(experiment, good, bad, workload)
+
+    [(package, worse)] = told.bad.items()
+    if told.good.get(package) == worse:
+        raise InputError(f"{told.source}: the good and the bad version both come to {package} {worse}.")
+    ends = sorted([*told.good.values(), worse], key=Version)
+    candidates = experiment.candidates(package, "..".join(ends) if told.good else f"..{worse}")
+    range_ = _holding(experiment, workload, candidates, held, claims.python)
+    return None, [bisect(range_, workload.metrics, commits=commits, backwards=not told.good)]
+
+
+def releases(experiment: Experiment, workload: Workload, claims: Claims, told: Triage) -> dict[str, str]:
+    """Fills in ``told`` with the releases that stand for the issue's versions. Returns those of the other packages."""
     # A pasted freeze also lists private packages, which no index has and the script does not need.
     looked_up = {*SUSPECTS, *map(package_of, workload.requirements)}
     with placed(told.source):
@@ -44,20 +64,7 @@ def search(
     for name, text in claims.held.items():
         with suppress(InputError):  # Such as a vendor's build of torch: the resolver then chooses.
             held[name] = _release(experiment, name, text) if name in looked_up else text
-    if len(told.bad) > 1:
-        good, bad = (
-            Stated(source=f"the issue's {side} side", python=claims.python, packages=held | packages, inventory=True)
-            for side, packages in (("good", told.good), ("bad", told.bad))
-        )
-        return blame_between(experiment, good, bad, workload)
-
-    [(package, worse)] = told.bad.items()
-    if told.good.get(package) == worse:
-        raise InputError(f"{told.source}: the good and the bad version both come to {package} {worse}.")
-    ends = sorted([*told.good.values(), worse], key=Version)
-    candidates = experiment.candidates(package, "..".join(ends) if told.good else f"..{worse}")
-    range_ = _holding(experiment, workload, candidates, held, claims.python)
-    return None, [bisect(range_, workload.metrics, commits=commits, backwards=not told.good)]
+    return held
 
 
 def _release(experiment: Experiment, package: str, text: str, older: bool = False) -> str:
@@ -81,15 +88,22 @@ def _release(experiment: Experiment, package: str, text: str, older: bool = Fals
     return str(fitting[0])
 
 
+def reporters_lock(
+    experiment: Experiment, workload: Workload, pins: list[Candidate], held: Mapping[str, str], python: str | None
+) -> Lock:
+    """Packages of which the issue gives no version are those of the day of the newest that it does give."""
+    dated = [*pins, *(experiment.candidate(name, held[name]) for name in SUSPECTS if name in held)]
+    date = max((candidate.date for candidate in dated if candidate.date), default=None)
+    return experiment.resolve(workload, pins, as_of=date, preferred=held, python=python)
+
+
 def _holding(
     experiment: Experiment, workload: Workload, candidates: list[Candidate], held: Mapping[str, str], python: str | None
 ) -> RangeRuns:
     """The range in the reporter's environment, as far as that installs and runs."""
     newest = candidates[-1]
-    dated = [newest, *(experiment.candidate(name, held[name]) for name in SUSPECTS if name in held)]
-    date = max((candidate.date for candidate in dated if candidate.date), default=None)
     try:
-        lock = experiment.resolve(workload, [newest], as_of=date, preferred=held, python=python)
+        lock = reporters_lock(experiment, workload, [newest], held, python)
     except Unresolvable:
         return RangeRuns(experiment, workload, candidates)  # Its points will say why.
     trial, _ = experiment.measure_mending(Trial(workload, lock, newest.label, newest), [newest])

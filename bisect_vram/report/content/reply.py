@@ -9,8 +9,10 @@ from ...results.triage import Latest, Triage
 from ...support.sizes import format_size
 from ..render.document import Span, Text, code
 from ..render.words import figure, one_line, series, short, with_article
+from . import why
 from .view import ResultView, is_measured
 
+_MOST_ADVICE = 3
 _MISMATCHES = {
     "symptom": "showed something else",
     "size": "showed a change of another size",
@@ -19,6 +21,8 @@ _MISMATCHES = {
 
 
 def lines(view: ResultView, told: Triage) -> list[Text]:
+    if told.outcome == "measured":
+        return _of_one_run(view, told)
     change = None if told.change is None else view.result.changes[told.change]
     said = [_seen(view, told, change)]
     if change:
@@ -32,13 +36,31 @@ def _versions(versions: Mapping[str, str]) -> str:
     return series([f"{short(name)} {short(version)}" for name, version in versions.items()], 4)
 
 
-def _seen(view: ResultView, told: Triage, change: Change | None) -> Text:
+def _ran(view: ResultView, told: Triage) -> str:
     device = with_article(view.device)
     if view.result.device.capacity:
         device += f" with {format_size(view.result.device.capacity)}"
     if told.card:
         device += f" (you reported {one_line(told.card, 60)})"
-    ran = f"Your script was run on {device}"
+    return f"Your script was run on {device}"
+
+
+def _of_one_run(view: ResultView, told: Triage) -> list[Text]:
+    cause, point = view.result.cause, view.result.points[0]
+    seen = "runs out of memory" if point.status == "oom" else f"peaks at {figure(point, 'peak')}"
+    versions = _versions(told.bad) or "the latest releases"
+    said: list[Text] = [[Span("Measured. ", "strong"), f"{_ran(view, told)}. With {versions} it {seen}."]]
+    if cause and cause.healthy:
+        said.append([Span("No mistake was found. ", "strong"), *why.prose(cause.summary)])
+    elif cause:
+        said.append(why.summary(cause))
+    to_do = [why.advice(advice, view.device) for advice in cause.advice[:_MOST_ADVICE]] if cause else []
+    other = ["if another version did better, please say which, so that the two can be compared."]
+    return [*said, *([Span("What to do: ", "strong"), *each] for each in to_do or [other])]
+
+
+def _seen(view: ResultView, told: Triage, change: Change | None) -> Text:
+    ran = _ran(view, told)
     if change and told.outcome == "rise-found":
         caveat = " Your report does not describe a rise in GPU memory, so this may not be your trouble."
         return [Span("A rise was found. ", "strong"), f"{ran}, where ", *_went(change), caveat]
@@ -50,10 +72,11 @@ def _seen(view: ResultView, told: Triage, change: Change | None) -> Text:
         return [Span("Not reproduced. ", "strong"), f"You reported {told.symptom}. {ran}, and {differs}: ", *other]
     label = "bad" if view.result.blame else next(iter(told.bad.values()), "")
     point = next((point for point in view.result.points if point.label == label), None)
-    bad = _versions(told.bad)
+    point = view.result.points[0] if view.result.kind == "measure" else point
+    bad = _versions(told.bad) or "the latest releases"
     if point is None or not is_measured(point):
-        why = one_line(point.reason, 300) if point and point.reason else "it put nothing on the device"
-        return [Span("Not measured. ", "strong"), f"{ran}, and gave no figures with {bad}: ", code(why)]
+        reason = one_line(point.reason, 300) if point and point.reason else "it put nothing on the device"
+        return [Span("Not measured. ", "strong"), f"{ran}, and gave no figures with {bad}: ", code(reason)]
     seen = "runs out of memory" if point.status == "oom" else f"peaks at {figure(point, 'peak')}"
     title, rest = {
         "not-reproduced": ("Not reproduced. ", f", and {_versions(told.good)} does no better"),

@@ -81,7 +81,8 @@ def few(lines: list[Text], noun: str) -> list[Text]:
 
 def _explanations(view: ResultView) -> Iterator[list[Text]]:
     if view.result.cause:
-        yield cause_lines(view.result.cause, view.device)
+        if not view.result.triage:  # Its reply gives the cause.
+            yield cause_lines(view.result.cause, view.device)
         split = [why.split(view.result.cause)] if view.result.cause.split else []
         yield [*split, *map(why.held_line, view.result.cause.held)]
     told: set[tuple[str, str, str]] = set()
