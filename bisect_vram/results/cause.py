@@ -100,6 +100,7 @@ class Hunk(Struct, kw_only=True):
     function: str
     lines: list[str] = []
     line: int | None = None  # of the first of them, in the later version where it has the function
+    key_lines: list[int] = []  # of a suspect: the places in ``lines`` of the few changed ones that matter most
 
 
 class Proof(Struct, kw_only=True):

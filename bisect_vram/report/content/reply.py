@@ -135,6 +135,9 @@ def _advice(told: Triage, change: Change | None) -> list[str | Span]:
         pins = [f"{latest.package}=={latest.version}", *(each.replace(" ", "==") for each in latest.moved)]
         since = f" The fix came in {latest.fixed_in}." if latest.fixed_in not in (None, latest.version) else ""
         return ["upgrade, with ", code(f"pip install {' '.join(pins)}"), f".{since}"]
+    for each in change.cause.advice if change and change.cause else []:
+        if each.setting and each.measured:
+            return why.prose(f"for now, {each.text[0].lower()}{each.text[1:]}")
     if change:
         side = int(change.direction == "fix")
         moves = {change.package: (change.before, change.after)}

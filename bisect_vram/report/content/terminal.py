@@ -92,10 +92,9 @@ def _explanations(view: ResultView) -> Iterator[list[Text]]:
             continue
         told.add(boundary)
         lines = pages.evidence(view, change)[:_MOST_LINES]
-        main = view.main_change()
-        shown = main if main and boundary == (main.repro, main.before, main.after) else change
+        shown = view.headline(change)
         if cause := pages.cause_of(view, shown):
-            most = None if shown is main else 1
+            most = None if shown is view.main_change() else 1
             lines += proof.terminal_lines(pages.explained(view, shown), cause, view.device)[:most]
             lines += cause_lines(cause, view.device)[: most and most + len(cause.details)]
         if lines:
@@ -120,6 +119,7 @@ def cause_lines(cause: Cause, device: str) -> list[Text]:
             lines.append([f"{signed(site.after_bytes - site.before_bytes)} in ", *why.located(site)])
     for hunk in [] if cause.proof else cause.hunks[:1]:
         changed = [line for line in hunk.lines if line[:1] in ("+", "-") and line[1:].strip()]
+        changed = [line for place, line in enumerate(hunk.lines) if place in hunk.key_lines] or changed
         lines.append(["Suspect: ", Span(hunk.function, "code"), Span(f" {hunk.file}", "quiet")])
         lines += [Span(one_line(line, 110), "good" if line[0] == "+" else "bad") for line in changed[:_MOST_LINES]]
     return lines + [["Try: ", *why.advice(tested, device)] for tested in cause.advice[:3]]

@@ -246,7 +246,12 @@ def _hunks(cause: Cause) -> list[Block]:
     ]
     parts = [block for hunk in shown[:_OPEN_HUNKS] for block in hunk]
     if parts:
-        parts.insert(0, Paragraph(Span("Ranked by how near they are to the memory. No run has tested them.", "quiet")))
+        parts.insert(
+            0,
+            Paragraph(
+                Span("Ranked by how much of the change can be traced to them. No patch has tested them.", "quiet")
+            ),
+        )
     if rest := shown[_OPEN_HUNKS:]:
         parts.append(
             Section(count(len(rest), "more changed function"), [block for hunk in rest for block in hunk], folded=True)
