@@ -52,7 +52,9 @@ def _sentence(kernel: Kernel, where: str, side: Side, other: Side | None) -> str
             text += ", on both sides"
         else:
             text = f"In {side.label}, a{text[1:]}"
-            text += "".join(f"; {other.label} uses the {name} kernel" for name in sorted(alike - {"math", ""})[:1])
+            text += "".join(
+                f", where {other.label} uses the {name} kernel" for name in sorted(alike - {"math", ""})[:1]
+            )
     return " ".join([f"{text}.", *_reasons(kernel.warnings)])
 
 
@@ -62,6 +64,6 @@ def _reasons(warnings: Sequence[str]) -> list[str]:
     for heading, reason in zip(warnings, warnings[1:], strict=False):
         if (match := _HEADING.match(heading)) and match[1].lower() in _FUSED and not _HEADING.match(reason):
             said = re.split(r"\.\s|\.?\s*\(Triggered internally", reason)[0].rstrip(".")
-            said = "it is turned off" if "runtime disabled" in said else f"“{said[:200]}”"
+            said = "turned off" if "runtime disabled" in said else f"“{said[:200]}”"
             reasons.setdefault(said, []).append(_FUSED[match[1].lower()])
-    return [f"Not the {' or '.join(names)} kernel, because {said}." for said, names in reasons.items()]
+    return [f"PyTorch rules out {' and '.join(names)} attention for it: {said}." for said, names in reasons.items()]

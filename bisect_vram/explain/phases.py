@@ -8,11 +8,15 @@ from ..support.sizes import format_size
 from . import sites
 from .outline import MODULE
 from .record import Frame, Moment
-from .side import Side, top_level
+from .side import Side
 
 #: Moments are about as alike as each other if what they share with the peak differs by this share of the change.
 _ABOUT = 0.1
-_WORK = {("torch/nn/modules/module.py", "_call_impl"): "forward", ("torch/optim/optimizer.py", "wrapper"): "step"}
+_WORK = {
+    ("torch/nn/modules/module.py", "_call_impl"): "forward",
+    ("torch/autograd/__init__.py", "backward"): "backward",  # as an error's traceback shows it
+    ("torch/optim/optimizer.py", "wrapper"): "step",
+}
 
 
 class Phase(NamedTuple):
@@ -34,10 +38,10 @@ class Phase(NamedTuple):
 
 def phase_of(side: Side, stack: int) -> Phase:
     frames = side.record.stack(stack)[::-1]
-    if not frames or top_level(side.relative(frames[0][0])) == "torch":  # It has a thread of its own.
-        return Phase(sites.BACKWARD, is_pass=True)
     works = (_WORK.get((side.relative(file), function)) for file, _, function in frames)
     start, work = next(((depth, work) for depth, work in enumerate(works) if work), (len(frames), None))
+    if work == "backward" or not frames or _is_autograds_thread(side, frames):
+        return Phase(sites.BACKWARD, is_pass=True)
     script = next((file for file, _, _ in frames if side.relative(file) in side.loose), None)
     own = [frame for frame in frames[:start] if frame[0] == script]
     line = (side.text(own[-1]), f"{side.relative(own[-1][0])}:{own[-1][1]}") if own else ("", "")
@@ -49,6 +53,12 @@ def phase_of(side: Side, stack: int) -> Phase:
     function = _first_function(side, stack, frames[frames.index(own[-1]) + 1 :] if own else frames)
     function = function or (side.place(own[-1]).function if own else MODULE)
     return Phase("" if function == MODULE else f"`{function}`", False, *line)
+
+
+def _is_autograds_thread(side: Side, frames: list[Frame]) -> bool:
+    """Its stacks begin in a function of torch's. So may one that was cut short, but in a module's call."""
+    file = side.relative(frames[0][0])
+    return file.startswith("torch/") and not file.startswith("torch/nn/") and frames[0][2] != MODULE
 
 
 def _first_function(side: Side, stack: int, frames: list[Frame]) -> str:
@@ -79,9 +89,17 @@ def told(larger: Side, more: Moment, smaller: Side, less: Moment, like: Moment) 
     first, second, compared = phase_of(larger, more.stack), phase_of(smaller, less.stack), phase_of(smaller, like.stack)
     if like is less and first.name == second.name:
         return []
-    text = f"The two peak in different phases: {larger.label} in {first}, and {smaller.label} in {second}."
+    text = f"The two peak in different phases: {_in(larger, first)}, and {_in(smaller, second)}."
     if like is less:
         return [text]
     which = "in the first of these" if compared.name == first.name else f"at its most similar moment, in {compared}"
-    sizes = f"{format_size(like.allocated)}, against {format_size(less.allocated)} at its own peak"
-    return [f"{text} So {smaller.label} is compared {which}, where it has {sizes}."]
+    text += f" So {smaller.label} is compared {which}, where it has {format_size(like.allocated)}."
+    hidden = format_size(less.allocated - like.allocated)
+    return [f"{text} Its own peak is {hidden} higher, which hides that much of the difference."]
+
+
+def _in(side: Side, phase: Phase) -> str:
+    """A call such as ``Trainer.train`` has passes within it, which are phases of their own."""
+    others = (phase_of(side, each.stack) for each in side.record.phases)
+    between = not phase.is_pass and phase.where and any(each.is_pass and each.where == phase.where for each in others)
+    return f"{side.label} in {phase}" + (" outside the model's passes" if between else "")

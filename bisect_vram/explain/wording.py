@@ -42,7 +42,7 @@ def _function(link: Link | Site, where: bool = True) -> str:
     if isinstance(link, Site) and link.layer:
         return f"the layer {_code(name)}{place}"
     if name == "<module>":
-        return f"the top level of {link.file}, line {link.line}"
+        return f"the top level of {link.file}, line {link.line}" if where else f"{link.file}:{link.line}"
     if name.startswith("the "):
         return name + place
     return _code(name) + place
@@ -141,7 +141,8 @@ def of_change(cause: Cause, larger: str, smaller: str, failed_in: Link | None) -
 
 def balance(sites: list[Site], sign: int, size: int, larger: str) -> list[str]:
     """Where the first site is not about the whole of ``size``: the parts that add up to it."""
-    parts = [(sign * (site.after_bytes - site.before_bytes), _function(site, where=False)) for site in sites]
+    names = [site.kind if site.kind == "the failed request" else _function(site, where=False) for site in sites]
+    parts = [(sign * (site.after_bytes - site.before_bytes), name) for site, name in zip(sites, names, strict=True)]
     if _is_about(parts[0][0], size) or size <= 0:
         return []
     layers = [part for part, site in zip(parts[1:], sites[1:], strict=True) if site.layer]
@@ -151,7 +152,7 @@ def balance(sites: list[Site], sign: int, size: int, larger: str) -> list[str]:
     rest = sorted((part for part in parts[1:] if abs(part[0]) > least), key=lambda part: -abs(part[0]))
     named = [parts[0], *[part for part in rest if part[0] > 0][:2], *[part for part in rest if part[0] < 0][:2]]
     terms = [f"{_more_or_less(amount)} in {name}" for amount, name in named]
-    if abs(left := size - sum(amount for amount, _ in named)) > _WORTH_NAMING / 4 * size:
+    if abs(left := size - sum(amount for amount, _ in named)) > _WORTH_NAMING / 10 * size:
         terms.append(f"{_more_or_less(left)} elsewhere")
     return [f"In all, {larger} has {_more_or_less(size)}: {_series(terms)}."]
 
