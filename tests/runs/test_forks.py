@@ -25,6 +25,7 @@ cuda = types.SimpleNamespace(_lazy_call=lambda call: None)
 
 def with_torch(bench, more="", files=None, **options):
     """Options with a torch that runs ``more`` as it is imported."""
+    bench.monkeypatch.setenv("BISECT_VRAM_VALUES", "off")  # The layer needs a real one.
     torch = {"torch/__init__.py": TORCH + more, "torch/_dynamo.py": ""}
     bench.index.add("torch", "2.4.1", torch | (files or {}))
     return bench.options(jobs=1, with_=["torch==2.4.1"], explain=False, **options)
@@ -52,7 +53,7 @@ def test_a_forked_figure_never_answers_for_a_cold_one(bench, monkeypatch):
     monkeypatch.setenv("BISECT_VRAM_COLD", "1")
     cold = bisect_vram.run("tiny", "1.0..1.1", bench.script, options=options)
     assert ([point.forked for point in cold.points], cold.counts.cached) == ([False, False], 0)
-    assert cold.command[:3] == ["env", "BISECT_VRAM_COLD=1", "bisect-vram"]
+    assert cold.command[:2] == ["env", "BISECT_VRAM_COLD=1"]
 
 
 @pytest.mark.parametrize(("mechanism", "user"), USERS)

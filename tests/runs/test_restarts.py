@@ -17,6 +17,7 @@ cuda = types.SimpleNamespace(_lazy_call=lambda call: None)
 )
 def test_a_failure_that_repeats_is_believed(bench, fault, restarts):
     bench.index.add("torch", "2.4.1", {"torch/__init__.py": TORCH, "torch/_dynamo.py": ""})
+    bench.monkeypatch.setenv("BISECT_VRAM_VALUES", "off")  # The layer needs a real torch.
     bench.write(fault)
     progress, options = Recorded(), bench.options(jobs=1, with_=["torch==2.4.1"])
     result = bisect_vram.run("tiny", "1.0..1.2", bench.script, exhaustive=True, options=options, progress=progress)

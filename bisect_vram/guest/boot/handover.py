@@ -28,6 +28,7 @@ class Preloaded:
         self.expected: dict[str, str] = {}  # the variables, as they are if the script has set none
         self.sought: set[str] = set()
         self.loaded: set[str] = set()
+        self.parts: dict[str, list[str]] = {}  # each stage's modules
         self.hidden: dict[str, dict[str, Any]] = {}
         self.exported: dict[str, dict[str, str]] = {}  # variables that each import set
         self.brought: set[str] = set()  # stages that an earlier one imported, as torch 2.0 does sympy
@@ -50,14 +51,16 @@ class Preloaded:
         yield
         sys.meta_path.remove(self)
         self.loaded = {name.partition(".")[0] for name in sys.modules}
+        self.parts = {
+            stage: [name for name in sys.modules if f"{name}.".startswith(f"{stage}.")] for stage in self.stages
+        }
 
     def hide(self, refused: str, reached: str) -> None:
         self.refused, self.reached, self.expected = refused, reached, dict(os.environ)
         self.after_a_variable.clear()
         self.group = os.getpid()  # A forked run leads its own process group.
         for stage in reversed([stage for stage in self.stages if stage not in self.brought]):
-            names = [name for name in sys.modules if name == stage or name.startswith(stage + ".")]
-            self.hidden[stage] = {name: sys.modules.pop(name) for name in names}
+            self.hidden[stage] = {name: sys.modules.pop(name) for name in self.parts[stage] if name in sys.modules}
             parent, _, child = stage.rpartition(".")
             if parent:
                 delattr(sys.modules[parent], child)

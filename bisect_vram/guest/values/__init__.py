@@ -4,15 +4,19 @@ Kernels do nothing on the virtual GPU, so this package supplies the values that 
 keeps hollow (all-zero) weights out of RAM and off the disk.
 """
 
+import sys
 from types import ModuleType
 
 from ..imports import after_import
 
 
 def start(settings: None) -> None:
+    """A fork finds the layer installed by its server, which spares it a thousand registrations."""
+
     def install(torch: ModuleType) -> None:
         from . import hooks
 
         hooks.install()
 
-    after_import("torch", install)
+    if f"{__name__}.hooks" not in sys.modules:
+        after_import("torch", install)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import atexit
 import re
+import weakref
 from typing import Any
 
 from ..imports import after_import
@@ -63,6 +65,7 @@ def install() -> None:
         if "barrier" not in qualified and "check" not in qualified:
             intercept(qualified, {GPU: foreign.collective})
     intercept("aten::_coalesce", dict.fromkeys(OTHER_GPU_LAYOUTS, transfers.coalesce))
+    atexit.register(_keep_operators)
     hollow.patch_truncated_normal()
     saving.patch_torch()
     after_import("safetensors.torch", saving.patch_safetensors)
@@ -71,6 +74,13 @@ def install() -> None:
     after_import("torch._dynamo.eval_frame", hide_from_dynamo)
     after_import("torch._inductor.runtime.triton_heuristics", foreign.patch_inductor)
     after_import("torchvision", _intercept_torchvision)
+
+
+def _keep_operators() -> None:
+    """As Python ends, torch would take back each library's operators one by one, which is slow and serves nothing."""
+    for finalizer, call in list(weakref.finalize._registry.items()):  # type: ignore[attr-defined]
+        if getattr(call.func, "__module__", None) == "torch.library":
+            finalizer.atexit = False
 
 
 def _with_cuda_kernels(namespace: str) -> list[str]:

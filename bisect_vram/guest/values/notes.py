@@ -11,7 +11,6 @@ from types import FrameType
 from typing import NamedTuple
 
 from ..output import note
-from ..probe.places import own_name
 from ..protocol import MADE_UP_VALUE, STEERED_THE_SCRIPT
 from .following import follow
 from .unpatched import torch
@@ -51,6 +50,12 @@ class Place(NamedTuple):
         return f"{name}:{self.line}"
 
 
+def _own_name(path: str) -> str | None:
+    from ..probe import places  # Only now: a fork server imports this layer, and the probe's state must be the run's.
+
+    return places.own_name(path)
+
+
 def _place() -> Place:
     """The line that asked: outside this package, and outside PyTorch's thin wrappers."""
     frame: FrameType | None = sys._getframe()
@@ -79,13 +84,13 @@ def read(discrete: bool, what: str = "reached control flow") -> None:
     if place.nested or place.printing:
         return
     if not _LOGGING.search(place.source) and (discrete or _BRANCH.match(place.source)):
-        note(MADE_UP_VALUE, f"{place}: a made-up value {STEERED_THE_SCRIPT if own_name(place.file) else what}")
+        note(MADE_UP_VALUE, f"{place}: a made-up value {STEERED_THE_SCRIPT if _own_name(place.file) else what}")
     _follow_into_the_script()
 
 
 def read_in_bulk() -> None:
     """A large made-up tensor has gone to the host. When a library does that, it is saving or offloading."""
-    if own_name(_place().file):
+    if _own_name(_place().file):
         _follow_into_the_script()
 
 
@@ -93,10 +98,10 @@ def _follow_into_the_script() -> None:
     """From the innermost of the user's lines, and then from its callers for as long as the value is returned."""
     for frame, line in traceback.walk_stack(sys._getframe()):
         file = frame.f_code.co_filename
-        if own_name(file):
+        if _own_name(file):
             course = follow(file, line)
             if course.decides_at:
-                note(MADE_UP_VALUE, f"{own_name(file)}:{course.decides_at}: a made-up value {STEERED_THE_SCRIPT}")
+                note(MADE_UP_VALUE, f"{_own_name(file)}:{course.decides_at}: a made-up value {STEERED_THE_SCRIPT}")
             if not course.returned:
                 break
 

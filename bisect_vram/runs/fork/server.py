@@ -48,7 +48,8 @@ class Server:
         self.sought: list[str] = []  # and those that they looked for
         with self._connect(launch) as theirs:
             folder, temporary = self._scratch
-            own = guest_variables([bytecode_guest(), Guest("reads", self.journal.settings)], folder / "out")
+            values = [Guest("values", None)] * launch.job.value_layer
+            own = guest_variables([bytecode_guest(), Guest("reads", self.journal.settings), *values], folder / "out")
             own |= {FILES_VARIABLE: str(self.journal.folder), "TMPDIR": str(temporary)}  # torch writes there
             plan, mechanism = folder / "plan.json", launch.isolation.protection.mechanism
             rules = IsolationPlan(mechanism=mechanism, cwd=os.getcwd(), layers="", writable=self.writable, places=[])
