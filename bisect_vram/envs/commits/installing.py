@@ -5,8 +5,9 @@ from __future__ import annotations
 import csv
 import importlib.metadata
 import re
-import shlex
 from pathlib import Path
+
+from installer.scripts import Script
 
 from ...versions.git import trees
 from ...versions.git.repository import Repository
@@ -32,16 +33,12 @@ def install(source: Source, site_packages: Path, python: Path) -> None:
 
 def _write_programs(package: str, site_packages: Path, python: Path) -> None:
     """Its console scripts, for a command such as ``accelerate launch``."""
-    start = f"#!{python}"
-    if " " in start or len(start.encode()) > 127:  # The kernel reads no such line. Both sh and Python read this one.
-        start = f"#!/bin/sh\n'''exec' {shlex.quote(str(python))} \"$0\" \"$@\"\n' '''"
     for distribution in importlib.metadata.distributions(name=package, path=[str(site_packages)]):
         for entry in distribution.entry_points.select(group="console_scripts"):
             program = python.with_name(Path(entry.name).name)
             if entry.attr and not program.exists():
-                lines = [start, "import sys", f"from {entry.module} import {entry.attr.partition('.')[0]}"]
-                lines += ['if __name__ == "__main__":', f"    sys.exit({entry.attr}())", ""]
-                program.write_text("\n".join(lines), encoding="utf-8")
+                script = Script(program.name, entry.module, entry.attr, "console")
+                program.write_bytes(script.generate(str(python), "posix")[1])
                 program.chmod(0o755)
 
 
