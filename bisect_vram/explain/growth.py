@@ -36,10 +36,10 @@ def growing(side: Side, suspects: Suspects, other: Side | None = None) -> list[H
     return [holder for holder in found if holder.per_step > theirs[holder.name]]
 
 
-def of_rounds(side: Side, grown: list[Chain], earlier: list[Chain], per_round: int) -> Holder:
+def of_rounds(side: Side, grown: list[Chain], earlier: list[Chain], per_round: int, rounds: int) -> Holder:
     """``earlier`` are all the chains of their root at an earlier round."""
     holder = holders.of_chains(side, grown, earlier)
-    holder.per_step, holder.other_bytes = per_round, 0
+    holder.per_step, holder.step, holder.other_bytes = per_round, rounds, 0
     return holder
 
 

@@ -48,8 +48,10 @@ def at_moments(side: Side) -> list[Held]:
         chains = [chain for chain in look.moment.chains if look.why != "fullest" or chain.root.form not in _OUTSIDE]
         named = holders.compare(side, Moment(chains=chains), Moment(), Suspects.nobody())
         if named := [holder for holder in named if holder.bytes >= _LEAST]:
-            first = Held(moment="", allocated=look.moment.allocated, holders=named), []
-            found.setdefault(tuple((holder.name, holder.bytes) for holder in named), first)[1].append(when(side, look))
+            first = Held(moment="", allocated=look.moment.allocated, holders=named)
+            found.setdefault(tuple((holder.name, holder.bytes) for holder in named), (first, []))[1].append(
+                when(side, look)
+            )
     return [replace(held, moment=series(moments)) for held, moments in found.values()]
 
 

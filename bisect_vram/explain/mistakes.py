@@ -31,7 +31,7 @@ _JOINS = re.compile(r"cat(enate)?\b|stack\(")
 class Mistake(NamedTuple):
     holder: Holder
     summary: str
-    advice: Advice
+    advice: Advice | None
 
 
 class _Run(NamedTuple):
@@ -45,19 +45,20 @@ class _Run(NamedTuple):
 
 def find(side: Side, least: int) -> list[Mistake]:
     """The most telling first. A holder is named once, by the first rule that finds it."""
-    run, found = _Run(side, held.looks(side), least), {}
+    run = _Run(side, held.looks(side), least)
+    found: dict[str, Mistake] = {}
     rules = (_handled_exception, _cycle, _unused_graph, _loaded_weights, _outlived, _gathered, _still_named)
     for rule in rules:
         for mistake in sorted(rule(run), key=lambda mistake: -mistake.holder.bytes):
-            said = [other.advice.text for other in found.values()]
-            if mistake.advice.text not in said:
+            if mistake.advice is None or mistake.advice not in [other.advice for other in found.values()]:
                 found.setdefault(_SUBSCRIPTS.sub("", mistake.holder.chain[0].name), mistake)
     largest = max((mistake.holder.bytes for mistake in found.values()), default=0)
-    return sorted(found.values(), key=lambda mistake: mistake.holder.bytes < largest / 4)
+    return sorted(found.values(), key=lambda mistake: (not mistake.advice, mistake.holder.bytes < largest / 4))
 
 
-def _mistake(holder: Holder, summary: str, advice: str) -> Mistake:
-    return Mistake(holder, summary[0].upper() + summary[1:], Advice(text=advice, saved_bytes=0, measured=False))
+def _mistake(holder: Holder, summary: str, advice: str = "") -> Mistake:
+    untried = Advice(text=advice, saved_bytes=0, measured=False) if advice else None
+    return Mistake(holder, summary[0].upper() + summary[1:], untried)
 
 
 def _held(run: _Run, wanted: Callable[[Chain], object]) -> Iterator[tuple[Look, list[Chain], Holder]]:
@@ -176,10 +177,14 @@ def _is_scripts(side: Side, root: RecordedLink) -> bool:
     return root.form in ("global", "variable", "class") and side.relative(root.file or "") in side.loose
 
 
-def _let_go(side: Side, roots: list[RecordedLink]) -> str:
-    own = dict.fromkeys(root.attribute for root in roots if _is_scripts(side, root) and root.form != "class")
-    others = dict.fromkeys(f"`{root.name}`" for root in roots if root.attribute not in own)
-    return series([f"add `del {', '.join(own)}`"] * bool(own) + [f"clear {series(list(others))}"] * bool(others))
+def _let_go(side: Side, chains: list[Chain]) -> str:
+    roots = _all_roots(chains)
+    caches = {chain.root.attribute for chain in chains if any(link.cache for link in chain.links[1:2])}
+    own = [root.attribute for root in roots if _is_scripts(side, root) and root.form != "class"]
+    others = dict.fromkeys(f"`{root.name}`" for root in roots if root.attribute not in (*own, *caches))
+    deleted = ", ".join(name for name in dict.fromkeys(own) if name not in caches)
+    steps = [f"add `del {deleted}`"] * bool(deleted) + [f"call `{name}.cache_clear()`" for name in sorted(caches)]
+    return series(steps + [f"clear {series(list(others))}"] * bool(others))
 
 
 def _all_roots(chains: list[Chain]) -> list[RecordedLink]:
@@ -201,16 +206,14 @@ def _outlived(run: _Run) -> Iterator[Mistake]:
             if not run.matters(sum(deleted.bytes for _, deleted in stayed), look):
                 continue
             deleted = max((deleted for _, deleted in stayed), key=lambda deleted: deleted.bytes)
-            roots = _all_roots(chains)
-            if any(_is_needed(side, look, root, deleted.stack) for root in roots):
-                continue
             holder, frame = holders.of_chains(side, chains), side.record.stack(deleted.stack)[0]
             statement = f"del {deleted.name}" if "del " in side.text(frame) else f"{deleted.name} = None"
-            yield _mistake(
-                holder,
-                f"after `{statement}` ({held.line(side, frame)}), {_holds(holder, 'still ')}{held.kinds(chains)}.",
-                f"Memory is freed only when nothing refers to it: {_let_go(side, roots)} as well.",
-            )
+            summary = f"after `{statement}` ({held.line(side, frame)}), {_holds(holder, 'still ')}{held.kinds(chains)}."
+            if not any(_is_needed(side, look, root, deleted.stack) for root in _all_roots(chains)):
+                advice = f"Memory is freed only when nothing refers to it: {_let_go(side, chains)} as well."
+                yield _mistake(holder, summary, advice)
+            elif deleted.model and look.why == "freeing":
+                yield _mistake(holder, summary)  # The script goes on to use the holder, so it cannot just be deleted.
 
 
 def _still_named(run: _Run) -> Iterator[Mistake]:
@@ -226,11 +229,11 @@ def _still_named(run: _Run) -> Iterator[Mistake]:
         ]
         if 2 * sum(chain.bytes for chains in idle for chain in chains) >= look.moment.allocated:
             idle.sort(key=lambda chains: -sum(chain.bytes for chain in chains))
-            holder, roots = holders.of_chains(side, idle[0]), [root for each in idle for root in _all_roots(each)]
+            holder, let_go = holders.of_chains(side, idle[0]), _let_go(side, [chain for each in idle for chain in each])
             yield _mistake(
                 holder,
                 f"{_holds(holder, 'still ')}{held.kinds(idle[0])} {held.when(side, look)}, and is not used again.",
-                f"`{look.call}` frees nothing that a variable refers to: {_let_go(side, roots)} before it.",
+                f"`{look.call}` frees nothing that a variable refers to: {let_go} before it.",
             )
 
 
@@ -263,7 +266,7 @@ def _gathered(run: _Run) -> Iterator[Mistake]:
             if all(group.kind in ("gradients", "optimizer state") for group in groups):
                 continue  # They come with the first steps, and then there are no more.
             if gain > 0 and sum(chain.bytes for chain in grown) >= (run.least if later.stack else 1):
-                holder = growth.of_rounds(side, grown, before.get(key, []), gain // rounds)
+                holder = growth.of_rounds(side, grown, before.get(key, []), gain // rounds, later.round - 1)
                 if not holder.telling:
                     holder.chain[0] = usage.line_that_fills(side, holder.chain[0], chains[0].root.attribute)
                 yield _mistake(holder, _growth(side, holder, later), _keep_less(side, grown, holder))
@@ -285,7 +288,7 @@ def _growth(side: Side, holder: Holder, look: Look) -> str:
         return f"memory grows by {format_size(holder.per_step)} each step, held by {held.name(holder)}."
     return (
         f"memory grows by {format_size(holder.per_step)} with each round of the loop at {held.loop(side, look)}, held "
-        f"by {held.name(holder)}, which had {format_size(holder.bytes)} after {look.round - 1:,} rounds."
+        f"by {held.name(holder)}, which had {format_size(holder.bytes)} after {holder.step:,} rounds."
     )
 
 

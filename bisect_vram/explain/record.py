@@ -56,6 +56,7 @@ class Deleted(Struct):
     name: str
     stack: int
     bytes: int
+    model: bool = False  # it was a ``torch.nn.Module``
 
 
 class Chain(Struct):

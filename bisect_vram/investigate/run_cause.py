@@ -58,7 +58,7 @@ def _with_holders(cause: Cause, side: Side, leaks: bool, least: int) -> Cause:
         cause.summary += f" {first.summary}" * (first.holder.name not in told)
     else:
         cause.summary = f"{first.summary} {cause.summary}"
-    cause.advice = [*(mistake.advice for mistake in found), *cause.advice]
+    cause.advice = [*(mistake.advice for mistake in found if mistake.advice), *cause.advice]
     return replace(cause, culprit=first.holder, found=True, healthy=False)
 
 

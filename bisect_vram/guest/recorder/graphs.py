@@ -24,7 +24,7 @@ def node_of(tensor: Any) -> Any:
         return None
 
 
-def function_of(node: Any) -> type | None:
+def function_of(node: Any) -> Any:
     """The ``torch.autograd.Function`` of which this object is the ``ctx``. None for torch's own nodes."""
     return vars(type(node)).get("_forward_cls")
 
@@ -52,7 +52,7 @@ class Graphs:
             if getattr(function_of(node), "clear_saved_tensors_on_access", False):
                 names = []
             self._saved_names[type(node)] = [name[5:] if name == "_raw_saved_tensors" else name[4:] for name in names]
-        found = []
+        found: list[tuple[str, Any]] = []
         for name in self._saved_names[type(node)]:
             # Reading a saved tensor calls its unpack hook, which under checkpointing would run the model again.
             profiler = sys.getprofile()

@@ -46,12 +46,14 @@ class _Look(NamedTuple):
 class _Deletion(NamedTuple):
     name: str
     stack: int
+    model: bool  # it was a ``torch.nn.Module``
     storages: dict[int, Any]  # weak references, by address, to what the variable led to
 
 
 class _Loop:
     def __init__(self) -> None:
         self.readings = [0]  # it may have begun before the device was first used
+        self.round = 0
         self.over = False  # it has begun again, and only its first time counts
         self.looks: list[_Look] = []  # the last two, of rounds at which it had grown
 
@@ -141,9 +143,10 @@ class Looks:
 
     def _round(self, frame: FrameType, number: int) -> None:
         loop = self._loops[frame.f_code.co_filename, frame.f_lineno]
-        loop.over |= number == 1 and len(loop.readings) > 1
-        if loop.over:
+        loop.over |= number < loop.round
+        if loop.over or number == loop.round:  # A line may have two statements.
             return
+        loop.round = number
         loop.readings = readings = [*loop.readings[-2:], self._counter("current")]
         grows = number > 2 and len(readings) == 3 and readings[0] < readings[1] <= readings[2] - _LEAST_GAIN
         if abs(readings[-1] - readings[-2]) < _LEAST_GAIN:  # What grew is full.
@@ -161,7 +164,7 @@ class Looks:
                 reached = heap.reachable(starts, roots.namespaces((), [frame]))
                 storages = [storage_of(self._torch, each) for each in reached.values()]
             weak = {each.data_ptr(): StorageWeakRef(each) for each in storages if each is not None}
-            self._deletions[key] = _Deletion(*key, weak)
+            self._deletions[key] = _Deletion(*key, issubclass(type(starts[0]), self._torch.nn.Module), weak)
 
     def _then_look(self, call: str) -> Callable[..., Any]:
         def stand_in(original: Any, *args: Any, **kwargs: Any) -> Any:
@@ -209,10 +212,10 @@ class Looks:
         """Tell each chain which deleted variable led to most of its blocks. Of several alike, it is the first."""
         for chain in held.chains:
             sizes = {block.address: block.bytes for block in chain["blocks"]}
-            for name, stack, storages in self._deletions.values():
+            for name, stack, model, storages in self._deletions.values():
                 size = sum(sizes[place] for place in sizes.keys() & storages.keys() if not storages[place].expired())
                 if size > chain.get("deleted", {}).get("bytes", 0):
-                    chain["deleted"] = {"name": name, "stack": stack, "bytes": size}
+                    chain["deleted"] = {"name": name, "stack": stack, "model": model, "bytes": size}
         return held
 
     def _watch_graph(self, node: Any, stack: int) -> None:

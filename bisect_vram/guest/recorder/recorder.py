@@ -106,8 +106,7 @@ class Recorder:
 
     def _backward_begins(self, outputs: Any) -> None:
         # In another thread it is part of a larger pass, as under reentrant checkpointing.
-        outermost = threading.current_thread() is threading.main_thread()
-        if self._cards and outermost and due(self._census.occasions["backward"] + 1):
+        if self._cards and threading.current_thread() is threading.main_thread():
             self._guarded(lambda: self._note_saved(outputs))
             if self._looks:
                 self._looks.before_backward()
@@ -243,7 +242,8 @@ class Recorder:
         allocated, reserved = self._totals()
         for kind, value in (("allocated", allocated), ("reserved", reserved), ("cached", reserved - allocated)):
             metric = f"{kind}@{mark}"
-            if metric in self._metrics and due(self._marks[mark]) and value > self._at_marks.get(metric, -1) * 1.03:
+            margin = 1.03 if due(self._marks[mark]) else 1.1
+            if metric in self._metrics and value > self._at_marks.get(metric, -1) * margin:
                 self._at_marks[metric] = value
                 self._examine(metric, walk=kind != "cached")
         if self._marks_have_peaks:
@@ -348,6 +348,8 @@ class Recorder:
     def _write(self) -> None:
         describer = Describer(self._stacks, self._census)
         states = {**{name: combined(list(cards.values())) for name, cards in self._peaks.items()}, **self._states}
+        if history.takes_the_gil(self._torch) and _falls_short(states["peak"], meter.peak.allocated):
+            del states["peak"]  # The history had moved on before it could be read.
         files = (space.file for space in roots.namespaces((), []).values())
         output.write(
             RECORD_FILE.format(self._pid),
@@ -370,3 +372,8 @@ class Recorder:
         blocks = self._counter("allocation")
         self._torch._C._cuda_clearCublasWorkspaces()
         self._note_workspaces(self._look(), blocks - self._counter("allocation"))
+
+
+def _falls_short(state: State, peak: int) -> bool:
+    """The allocator may give a large block up to 1 MiB more than its history says."""
+    return sum(block.bytes + min(block.bytes, 1 << 20) for block in state.blocks) < 0.95 * peak

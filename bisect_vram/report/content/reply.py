@@ -55,7 +55,7 @@ def _of_one_run(view: ResultView, told: Triage) -> list[Text]:
     elif cause:
         said.append(why.summary(cause))
     to_do = [why.advice(advice, view.device) for advice in cause.advice[:_MOST_ADVICE]] if cause else []
-    other = ["if another version did better, please say which, so that the two can be compared."]
+    other: list[str | Span] = ["if another version did better, please say which, so that the two can be compared."]
     return [*said, *([Span("What to do: ", "strong"), *each] for each in to_do or [other])]
 
 

@@ -20,6 +20,9 @@ _MOST_ON_A_LINE = 4
 def blocks(cause: Cause, device: str, sides: tuple[str, str] | None) -> list[Block]:
     """``sides`` names before and after; a lone measurement has none."""
     parts: list[Block] = [Paragraph(Span(note.replace("`", ""), "quiet")) for note in cause.notes]
+    helps = [Section("What helps", [Bullets([advice(each, device) for each in cause.advice])])] if cause.advice else []
+    if cause.culprit:
+        parts += [*helps, Section("Who holds it", _holder(cause.culprit, device, freed=False))]
     if cause.growing:
         parts.append(Section("What grows with each step", _holders(cause.growing, device)))
     if cause.oom:
@@ -29,7 +32,7 @@ def blocks(cause: Cause, device: str, sides: tuple[str, str] | None) -> list[Blo
         parts.append(Section(f"Who holds the memory {cause.moment}", _holders(cause.holders, device, freed)))
     for held in cause.held:
         title = f"Who holds the memory {held.moment.replace('`', '')}"
-        parts.append(Section(title, _holders(held.holders, device), folded=cause.healthy or bool(cause.holders)))
+        parts.append(Section(title, _holders(held.holders, device), folded=True))
     if cause.saved:
         parts.append(Section("What keeps tensors for the backward pass", [_saved(cause.saved, device, bool(sides))]))
     if cause.segments:
@@ -42,8 +45,7 @@ def blocks(cause: Cause, device: str, sides: tuple[str, str] | None) -> list[Blo
     parts += [
         section for section in ([code_changes, alive] if alive.folded else [alive, code_changes]) if section.blocks
     ]
-    if cause.advice:
-        parts.append(Section("What helps", [Bullets([advice(tested, device) for tested in cause.advice])]))
+    parts += [] if cause.culprit else helps
     if cause.snapshots:
         files = Bullets([code(name, name) for name in cause.snapshots])
         viewer = Paragraph(
