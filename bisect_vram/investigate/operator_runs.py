@@ -23,8 +23,8 @@ def watch_operators(experiment: Experiment, trials: Sequence[Trial], sides: Sequ
 
 
 def attention_of(experiment: Experiment, trial: Trial, side: Side) -> list[str]:
-    """For a single run: says if the math kernel has much of its peak."""
-    if attention.matters("peak", side.record.figure("peak"), side):
+    """For a single run: says if the math kernel has much of its peak. Writes that are kept must not be made twice."""
+    if not experiment.options.writable and attention.matters("peak", side.record.figure("peak"), side):
         workload = replace(trial.workload, stop_after_steps=min(_STEPS, trial.workload.stop_after_steps or _STEPS))
         watch_operators(experiment, [replace(trial, workload=workload)], [side])
     return attention.told("peak", side)
