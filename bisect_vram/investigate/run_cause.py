@@ -14,6 +14,7 @@ from ..explain.suspects import Suspects
 from ..results.cause import Cause
 from ..results.metrics import LEFT_BEHIND
 from ..results.result import Point
+from .operator_runs import attention_of
 from .recorded_runs import RecordedRun, cleanup_advice, explain, least_leak
 
 
@@ -37,6 +38,7 @@ def explain_point(experiment: Experiment, trial: Trial, point: Point) -> Cause |
         if trial.workload.defined_in.lower().endswith(".ipynb"):
             _name_cells(cause, side)
         cause.split = causes.peak_split(runs[0].side("peak"), point.metrics.get("peak", 0))
+        cause.details += attention_of(experiment, trial, runs[0].side("peak"))
         return cause
 
     return explain(experiment, [trial], list(metrics), (metrics, leaks), compute)
