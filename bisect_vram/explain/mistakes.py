@@ -53,7 +53,7 @@ def find(side: Side, least: int) -> list[Mistake]:
             if mistake.advice is None or mistake.advice not in [other.advice for other in found.values()]:
                 found.setdefault(_SUBSCRIPTS.sub("", mistake.holder.chain[0].name), mistake)
     largest = max((mistake.holder.bytes for mistake in found.values()), default=0)
-    return sorted(found.values(), key=lambda mistake: (not mistake.advice, mistake.holder.bytes < largest / 4))
+    return sorted(found.values(), key=lambda mistake: (not mistake.advice, mistake.holder.bytes < largest / 2))
 
 
 def _mistake(holder: Holder, summary: str, advice: str = "") -> Mistake:

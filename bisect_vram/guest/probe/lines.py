@@ -17,8 +17,9 @@ from .patching import hide_our_frames
 
 _MOST_RUNS = 10_000  # of one statement; then it is no longer watched
 _MOST_CALLS = 1_000  # of one function
-#: Decorators that only call the function inside a context, such as ``torch.no_grad()`` and ``torch.autocast()``.
-_PLAIN_WRAPPERS = ("decorate_context", "decorate_autocast")
+#: The files of decorators that only call the function inside a context, such as ``torch.no_grad()`` and
+#: ``torch.autocast()``. Their names would not do: later releases of torch name each after its context.
+_PLAIN_WRAPPERS = ("/torch/utils/_contextlib.py", "/torch/amp/autocast_mode.py")
 
 allocated_so_far: Callable[[], int] = int  # set when the probe starts
 _main_returns: Callable[[], object] = int  # the same
@@ -170,7 +171,7 @@ def follow(function: Any) -> Any:
     if type(function) is not FunctionType:
         return function
     code, closure = watched(function.__code__), function.__closure__
-    if code.co_name in _PLAIN_WRAPPERS and closure and hasattr(function, "__wrapped__"):
+    if code.co_filename.endswith(_PLAIN_WRAPPERS) and closure and hasattr(function, "__wrapped__"):
         wrapped = function.__wrapped__
         closure = tuple(type(cell)(follow(wrapped)) if cell.cell_contents is wrapped else cell for cell in closure)
     elif code is function.__code__:
