@@ -10,9 +10,11 @@ if TYPE_CHECKING:
     from .commands.compare import compare
     from .commands.finish import exit_code
     from .commands.fit import fit
+    from .commands.history import history
     from .commands.measure import measure
     from .commands.run import run
     from .commands.triage import triage
+    from .results.history import Finding, History
     from .results.options import Options
     from .results.result import Change, Point, Result, Threshold
     from .results.saved import load
@@ -21,8 +23,8 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
-    "Change", "Error", "InputError", "Options", "Point", "Progress", "Result", "Threshold",
-    "blame", "compare", "exit_code", "fit", "load", "measure", "run", "triage",
+    "Change", "Error", "Finding", "History", "InputError", "Options", "Point", "Progress", "Result", "Threshold",
+    "blame", "compare", "exit_code", "fit", "history", "load", "measure", "run", "triage",
 ]  # fmt: skip
 
 _HOMES = {
@@ -30,6 +32,8 @@ _HOMES = {
     "commands.compare": ("compare",),
     "commands.finish": ("exit_code",),
     "commands.fit": ("fit",),
+    "commands.history": ("history",),
+    "results.history": ("Finding", "History"),
     "commands.measure": ("measure",),
     "commands.run": ("run",),
     "commands.triage": ("triage",),

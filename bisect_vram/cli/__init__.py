@@ -24,6 +24,7 @@ _COMMANDS = {
     "triage": "reproduce a bug report, from its text or GitHub address, and write a reply",
     "matrix": "measure repros across versions and cards, against a baseline",
     "report": "rebuild reports from saved results, or merge shards",
+    "history": "make a site of findings and charts across releases, from matrix results",
     "repros": "list the canonical repros",
     "doctor": "check what will work on this machine",
     "cache": "show or prune the cache",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ..guest.protocol import MADE_UP_VALUE, STEERED_THE_SCRIPT, VALUES_OFF
-from ..results.result import BEARING, Change, Note, Point, Result
+from ..results.result import BEARING, TRY_A_GPU, Change, Note, Point, Result
 from ..support.text import some
 
 _PLACE = re.compile(r"(.+?):\d+")
@@ -34,8 +34,7 @@ def made_up_warning(result: Result) -> Note | None:
                 telling.append(message.partition(": ")[0])
     if not telling:
         return None
-    message = f"Made-up values may bear on this: they steered the run at {some(telling, 2)}. A card would settle it."
-    return Note(BEARING, message)
+    return Note(BEARING, f"Made-up values may bear on this: they steered the run at {some(telling, 2)}. {TRY_A_GPU}")
 
 
 def _is_side(point: Point, change: Change) -> bool:

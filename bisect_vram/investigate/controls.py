@@ -146,12 +146,12 @@ def attribute(experiment: Experiment, change: Change, earlier: Runs, later: Runs
         change.attribution = "others"
         change.control = f"{package} {before} with the later {name_others(0)} shows the change already."
     elif by_package == 1:
-        change.control = f"{package} {after} shows the change among the packages of {before} too."
+        change.control = f"The change remains when {package} {after} runs with the older versions of the others."
     elif by_others == 0 and by_package == 0:
         change.attribution = "together"
         change.control = f"It takes both {package} {after} and the later {name_others(1)}: neither shows it alone."
     elif by_others == 0:
-        change.control = f"{package} {before} does not show the change among the packages of {after}."
+        change.control = f"There is no change when {package} {before} runs with the newer versions of the others."
     elif not controls.suspects:
         change.control = "The script imported none of the other packages that moved."
     else:

@@ -22,6 +22,8 @@ class Evidence(Struct):
         for ours, theirs in ((self.points, narrower.points), (self.controls, narrower.controls)):
             known = {point.label for point in ours}
             ours += [point for point in theirs if point.label not in known]
+        for scan in self.scans:
+            scan.not_looked_at = [label for label in scan.not_looked_at if label not in narrower.trials]
         self.scans += [scan for scan in narrower.scans if scan not in self.scans]
         self.trials = narrower.trials | self.trials
 

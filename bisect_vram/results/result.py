@@ -21,6 +21,7 @@ from .work import Work
 
 FORMAT = 1
 BEARING = "made-up-values"  # the kind of the note that says whether made-up values bear on the verdict
+TRY_A_GPU = "The virtual GPU does not compute what tensors hold, so check this on a real GPU."
 
 #: ``absent``: the release lacks what a scenario of the survey is about.
 Status = Literal["ok", "oom", "failed", "unresolved", "timeout", "absent"]
@@ -45,6 +46,11 @@ class Threshold(Struct, frozen=True):
     def ceiling(self) -> float:
         """The most that the percentage may come to. On a large run, the default one would hide a gibibyte."""
         return 256 * MIB if self.fraction == Threshold().fraction and not self.stated else math.inf
+
+    def is_reached(self, a: float, b: float) -> bool:
+        """The fraction is taken of the smaller figure, so that undoing a change is always a change."""
+        share = min(self.fraction * min(abs(a), abs(b)), self.ceiling)
+        return a != b and abs(a - b) >= max(self.bytes, share)
 
     def of(self, metric: str) -> Threshold:
         """A leak counts when 1,024 steps of it would."""

@@ -94,6 +94,4 @@ class Reading(Struct, frozen=True):
 
 
 def differs(a: float, b: float, threshold: Threshold) -> bool:
-    """The fraction is taken of the smaller figure, so that undoing a change is always a change."""
-    share = min(threshold.fraction * min(abs(a), abs(b)), threshold.ceiling)
-    return a != b and abs(a - b) >= max(threshold.bytes, share)
+    return threshold.is_reached(a, b)

@@ -68,7 +68,7 @@ def test_several_commits_make_one_short_sentence():
         f"commit {sha(12)[:10]} fixes it; 3 more changes were found, the last a regression at {sha(301)[:10]}" in told
     )
     assert sha(251)[:10] not in told and len(told) < 260
-    assert told.endswith("323 of 393 commits were not looked at.")
+    assert told.endswith("354 of 393 commits were not looked at.")
 
 
 def test_the_first_chart_shows_the_culprit():

@@ -25,7 +25,7 @@ def needing(mib, label="train.py", **fields):
 )
 def test_a_measurement_near_the_limit(mib, said):
     result = Result(kind="measure", device=CARD, points=[needing(mib)])
-    assert sentence(result).endswith(f"; train.py {said} MiB{DOUBT}") if said else "context" not in sentence(result)
+    assert sentence(result).endswith(f"; train.py {said} MiB{DOUBT}") if said else "uncertainty" not in sentence(result)
     physical = replace(result, device=DeviceInfo(kind="physical", name="Card", capacity=8000 * MIB))
     assert "context" not in sentence(physical)
 

@@ -80,7 +80,11 @@ CASES = [
     ),
     (measured(), "nothing was measured"),
     (measured(point("x")), "train peaks at 8.00 GiB and leaves nothing in VRAM"),
-    (measured(point("x", status="oom")), "train runs out of memory, needing at least 8.00 GiB"),
+    (
+        measured(point("x", status="oom")),
+        "train runs out of memory, needing at least 8.00 GiB; the card's 40.00 GiB must also hold the CUDA context, "
+        "gaps in PyTorch's reserved memory and the request that failed",
+    ),
     (measured(point("x", metrics={"peak": 0}, used_device=False)), "train never used the GPU"),
     (measured(point("x", status="failed", reason="KeyError")), "there is no answer: train failed (KeyError)"),
     (

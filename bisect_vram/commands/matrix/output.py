@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ... import report
+from ...report.history.night import with_bisection
 from ...report.publish.files import inside
 from ...report.publish.rebuild import rebuild
 from ...results.labels import is_commit
@@ -33,10 +34,10 @@ def write_bisection(entry: Tracked, bisection: Bisection, out: Path) -> Tracked:
         cause = ", for the same cause" if entry.change.cause else ""
         result.notes.insert(0, Note("finding", f"These rise at the same version{cause}: {some(others, 30)}."))
     result.notes += filter(None, [made_up_warning(result)])
-    report.write(
+    saved = report.write(
         result, out / folder, redact_source=experiment.options.redact_source, sources=experiment.logs, issue=True
     )
-    return Tracked(replace(entry.regression, folder=folder), entry.change)
+    return Tracked(with_bisection(replace(entry.regression, folder=folder), entry.change, saved), entry.change)
 
 
 def carry_bisection(entry: Tracked, source: Path, out: Path | None, *, redact_source: bool) -> Tracked:
@@ -44,8 +45,8 @@ def carry_bisection(entry: Tracked, source: Path, out: Path | None, *, redact_so
     folder = entry.regression.folder or ""
     if out is None or not re.fullmatch(r"bisections/\w+", folder) or not inside(source, f"{folder}/{RESULT}"):
         return Tracked(replace(entry.regression, folder=None), entry.change)
-    rebuild(report.load(source / folder), [source / folder], out / folder, redact_source, issue=True)
-    return entry
+    saved = rebuild(report.load(source / folder), [source / folder], out / folder, redact_source, issue=True)
+    return Tracked(with_bisection(entry.regression, entry.change, saved), entry.change)
 
 
 def _command(entry: Tracked, bisection: Bisection) -> list[str]:
@@ -61,6 +62,7 @@ def _command(entry: Tracked, bisection: Bisection) -> list[str]:
     options = replace(
         options,
         with_=overridden([text for text in options.with_ if package_of(text) != change.package], pins),
+        repos={name: repo for name, repo in options.repos.items() if name == change.package or name in versions},
         device="auto",
         prove=options.explain,
     )

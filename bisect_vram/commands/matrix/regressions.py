@@ -32,14 +32,18 @@ def key_of(change: Change) -> str:
     return cache.digest(change.repro, change.package, change.metric, change.after)[:12]
 
 
-def title_of(change: Change) -> str:
+def title_of(change: Change, *, fixed: bool = False) -> str:
+    """It names one release only if that one is known to have done it."""
     culprit = f"{change.package} {short(change.after)}"
+    if change.kind == "drift" or change.untested:
+        how = "A drift over" if change.kind == "drift" else "Somewhere in"
+        culprit = f"{how} {change.package} {short(change.before)} to {short(change.after)}"
     if change.attribution in ("others", "together", "inseparable"):
         culprit += " and the packages that moved with it"
     if change.lower_bound:
-        return f"{culprit}: {change.repro} runs out of GPU memory"
+        return f"{culprit}: {change.repro} {'ran' if fixed else 'runs'} out of GPU memory"
     rise = format_size(change.after_bytes - change.before_bytes)
-    return f"{culprit}: {change.metric} GPU memory of {change.repro} rises by {rise}"
+    return f"{culprit}: {change.metric} GPU memory of {change.repro} {'had risen' if fixed else 'rises'} by {rise}"
 
 
 def entries(result: Result) -> list[Tracked]:
@@ -78,7 +82,12 @@ def carried(baseline: Result, in_place: bool) -> list[Tracked]:
     return [
         # Snapshots stay in the bisection's folder.
         Tracked(
-            replace(regression, state="new" if in_place and regression.state == "new" else "open", reason=None),
+            replace(
+                regression,
+                state="new" if in_place and regression.state == "new" else "open",
+                reason=None,
+                title=title_of(change),
+            ),
             replace(change, cause=change.cause and replace(change.cause, snapshots=[])),
         )
         for regression, change in unfixed
@@ -90,7 +99,8 @@ def review(entry: Tracked, info: MatrixInfo, points: Sequence[Point], accepts: I
     cell = _latest(entry, info)
     if cell and cell.point is not None and not cell.blocks_the_gate and _mended(entry, points[cell.point]):
         where = f"fixed with {cell.versions}" if cell.picks else "fixed"
-        return Tracked(replace(regression, state="fixed", reason=where), change)
+        title = f"F{where[1:]}. {title_of(change, fixed=True)}"
+        return Tracked(replace(regression, state="fixed", reason=where, title=title), change)
     for accept in accepts:
         if covers(accept, change):
             return Tracked(replace(regression, state="accepted", reason=accept.reason), change)

@@ -115,6 +115,7 @@ def _night(result: Result, info: MatrixInfo) -> HistoryEntry:
                     state=cell.state,
                     metrics=judged,
                     grid=number,
+                    commits={package: pick.label for package, pick in cell.picks.items() if pick.commit},
                 )
             )
     states = [regression.state for regression in info.regressions]

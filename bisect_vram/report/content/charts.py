@@ -86,14 +86,26 @@ def _series(view: ResultView, scan: Scan, metric: str) -> Series | None:
         return None
     yanked = {point.label for point in points if point.yanked}
     labels = [one_line(short(label), 16) + ("\nyanked" if label in yanked else "") for label in scan.candidates]
-    steps = {span: PlotChange(*span, step(change), change.direction == "regression") for span, change in spans}
+    steps = {
+        span: PlotChange(
+            *span, step(change) + ", a merge" * _is_merge(scan, span, change), change.direction == "regression"
+        )
+        for span, change in spans
+    }
     by = "commit" if any(point.commit for point in points) else "version"
     title = f"{short(metric)} by {short(scan.package)} {by}"
     if len(view.repros) > 1:
         title += f" in {short(scan.repro)}"
     if scan.within:
         title += f", {short(scan.within[0])} to {short(scan.within[1])}"
+    for span, change in [(span, change) for span, change in spans if _is_merge(scan, span, change)][:1]:
+        title += f" ({labels[span[1]]} is a merge that brings in {short(change.after)})"
     return Series(title, one_line(view.device, 60), labels, values, list(steps.values()))
+
+
+def _is_merge(scan: Scan, span: tuple[int, int], change: Change) -> bool:
+    """The step is drawn at a merge, and not at the commit that made it."""
+    return scan.candidates[span[1]] != change.after
 
 
 def _span(view: ResultView, positions: dict[str, int], change: Change) -> tuple[int, int] | None:

@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
+import re
 
 from ...results.cause import Cause
-from ...results.findings import is_scenario
 from ...results.fit import Vary
 from ...results.labels import is_commit
 from ...results.result import Blame, Change, Result, moves_between
 from ...support.sizes import format_size
 from ..render.document import Block, Bullets, CodeBlock, Page, Paragraph, Section, Span, Table, Text, Tile, Tiles, code
-from ..render.words import count, figure, is_bound, meaning, moves, series, shell, short, signed, step
+from ..render.words import count, figure, is_bound, meaning, moves, series, short, signed, step
 from . import charts, fit, notes, proof, reply, tables, verdict, why
+from .repeat import repeat_blocks
 from .view import ResultView, metrics_of, size
 
+ON_VIRTUAL_FIGURES = (
+    "Virtual figures come from real PyTorch and its CUDA allocator on a simulated card that runs no kernels"
+)
 _OPEN_CHANGES = 3
 _OPEN_NOTES = 4
 _OPEN_ROWS = 16
+_SUBJECTS = {"peak": "Peak memory", "reserved": "Reserved memory", "residual": "Memory left at the end"}
 
 
 def page(result: Result) -> Page:
@@ -45,6 +49,7 @@ def page(result: Result) -> Page:
     if cause:
         blocks += [Paragraph(line) for line in (why.summary(cause), why.split(cause)) if line]
     blocks += [Paragraph(Span(line, "quiet")) for line in notes.on_made_up_values(result)]
+    blocks += [Paragraph(line) for line in _setting(view, main)] if main else []
     blocks += [section for section in sections if section.blocks]
     return Page(_title(view), verdict.sentence(result), blocks, footer(result))
 
@@ -67,6 +72,23 @@ def _fit_page(view: ResultView, vary: Vary) -> Page:
     return Page(
         f"{_title(view)} · {vary.name} {vary.low}..{vary.high}", verdict.sentence(result), blocks, footer(result)
     )
+
+
+def _setting(view: ResultView, change: Change) -> list[Text]:
+    """What was run and, for a commit, which release has it."""
+    lines: list[Text] = []
+    about = next((info.description for info in view.result.repros if info.name == change.repro), "")
+    processes = max((len(point.ranks) for point in view.sides(change) if point), default=0)
+    if about or processes > 1:
+        ranks = f" It ran as {processes} processes, and each figure is the largest of theirs." * (processes > 1)
+        lines.append(
+            [Span("What ran: ", "strong"), *why.prose((about or short(change.repro)).rstrip(".")), f".{ranks}"]
+        )
+    ranges = (re.fullmatch(r"(v?\d+\.[\w.]*\w)\.\.(v?\d+\.[\w.]*\w)", word) for word in view.result.command)
+    if is_commit(change.after) and view.commit(change) and (ends := next(filter(None, ranges), None)):
+        told = f"commit {short(change.after)} is in {short(change.package)} {ends[2]}, and not in {ends[1]}."
+        lines.append([Span("Release: ", "strong"), told])
+    return lines
 
 
 def explained(view: ResultView, change: Change) -> Change:
@@ -98,6 +120,7 @@ def device_tile(result: Result) -> Tile:
     facts = [format_size(device.capacity)] if device.capacity else []
     if device.kind == "virtual":
         facts.append("simulated")
+        facts += [f"a generic card of compute capability {device.capability}"] * device.name.startswith("sm_")
     elif device.driver:
         facts.append(f"driver {device.driver}")
     return Tile("Device", str(device), ", ".join(facts))
@@ -123,8 +146,10 @@ def _tiles(view: ResultView) -> list[Tile]:
         detail = f"{size(change):,} bytes"
         if change.before_bytes and (share := size(change) / change.before_bytes) < 10:
             detail = f"{share:.{0 if share >= 0.1 else 1}%} {'more' if worse else 'less'}"
-    kind = "Difference" if change.kind == "variant" else change.direction.capitalize()
-    tiles = [Tile(f"{kind} in {short(change.metric)}", amount, detail, "bad" if worse else "good")]
+    verb = "differs" if change.kind == "variant" else "rose" if worse else "fell"
+    tiles = [
+        Tile(f"{_SUBJECTS.get(change.metric, short(change.metric))} {verb}", amount, detail, "bad" if worse else "good")
+    ]
     sides = ("before", change.before, change.before_bytes), ("after", change.after, change.after_bytes)
     for side, label, value in sides:
         bound, name = "≥ " if change.lower_bound == side else "", view.name(change, label)
@@ -190,7 +215,7 @@ def _boundary(view: ResultView, changes: list[Change]) -> Section:
     if len(view.repros) > 1 and first.kind != "variant":
         title += f", in {short(first.repro)}"
     facts = [*(amounts(change, device) for change in changes), *evidence(view, first)]
-    blocks: list[Block] = [Bullets(facts)]
+    blocks: list[Block] = [Bullets(facts), *ruled_out(first)]
     told: list[Cause] = []
     for change in changes:
         if (cause := cause_of(view, change)) and cause not in told:
@@ -208,7 +233,7 @@ def amounts(change: Change, device: str) -> Text:
     if change.lower_bound:
         difference = "out of memory" if change.lower_bound == "after" else "no longer out of memory"
     style = Span(difference, "bad" if change.direction == "regression" else "good")
-    checked = "Both sides ran again and agreed." if change.confirmed else "Not confirmed by a second run."
+    checked = "A second run of each side showed it too." if change.confirmed else "Not confirmed by a second run."
     gloss = Span(f" ({meaning(change.metric)})" if meaning(change.metric) else "", "quiet")
     went = f" goes from {before} to {after} ("
     return [code(change.metric), gloss, went, style, f") on {device}. ", Span(checked, "quiet")]
@@ -234,11 +259,25 @@ def evidence(view: ResultView, change: Change) -> list[Text]:
     for scan in view.result.scans:
         if scan.repro == change.repro and scan.within == (change.before, change.after) and scan.outcome != "changed":
             facts.append(f"The commits between them gave no culprit: {scan.reason or scan.outcome}")
-    if change.also_moved:
-        facts.append(f"Also moved: {moves(change.also_moved, 12)}.")
-    if change.control:
-        facts.append(why.prose(change.control))
-    return facts
+    return [*facts, *other_packages(change)]
+
+
+def other_packages(change: Change) -> list[Text]:
+    """Those that were ruled out are only counted: ``ruled_out`` lists them."""
+    control = why.prose(change.control) if change.control else []
+    if not change.also_moved:
+        return [control] if control else []
+    if change.attribution == "package":
+        others = count(len(change.also_moved), "other package")
+        return [[f"{others} changed too, but did not cause it. ", *control]]
+    return [[f"Changed at the same time: {moves(change.also_moved, 12)}. ", *control]]
+
+
+def ruled_out(change: Change) -> list[Block]:
+    if change.attribution != "package" or not change.also_moved:
+        return []
+    listed = Paragraph(moves(change.also_moved, len(change.also_moved)))
+    return [Section("The packages that were ruled out", [listed], folded=True, detail=True)]
 
 
 def _untested(change: Change) -> str:
@@ -255,7 +294,7 @@ def _measurements(view: ResultView) -> list[Block]:
         elif len(points) > _OPEN_ROWS:
             table = tables.points_table(view, scan, points)
             blocks.append(tables.condensed(view, table, points))
-            blocks.append(Section(f"All {len(points)} points", [table], folded=True))
+            blocks.append(Section(f"All {len(points)} runs", [table], folded=True))
         else:
             blocks.append(tables.points_table(view, scan, points))
         if scan and scan.reason:
@@ -266,7 +305,9 @@ def _measurements(view: ResultView) -> list[Block]:
             blocks.append(Section(title, [Paragraph("A change undone within these would be missed."), skipped], True))
     if result.controls:
         controls = tables.points_table(view, None, result.controls)
-        blocks.append(Section("Controls, which part the package from what moved with it", [controls], folded=True))
+        blocks.append(
+            Section("Runs that mix old and new packages, to tell which one is the cause", [controls], folded=True)
+        )
     if any(point.metrics for point in result.points):
         judged = [metric for repro in view.repros for metric in view.judged(repro)]
         meanings: list[Text] = [[code(m), f": {meaning(m)}."] for m in metrics_of(result.points, judged) if meaning(m)]
@@ -298,34 +339,22 @@ def _environments(view: ResultView) -> list[Block]:
     return blocks
 
 
-def repeat_blocks(result: Result, scenarios: Collection[str] | None = None) -> list[Block]:
-    """``scenarios`` are those of the survey's scripts to show, where all would be too many."""
-    blocks: list[Block] = [CodeBlock(shell(result.command), "sh")] if result.command else []
-    for info in result.repros:
-        if scenarios is not None and is_scenario(info.name) and info.name not in scenarios:
-            continue
-        inner: list[Block] = [Paragraph(why.prose(info.description))] if info.description else []
-        if info.command:
-            inner.append(CodeBlock(info.command, "sh"))
-        if info.source:
-            inner.append(CodeBlock(info.source, "python"))
-        if inner:
-            blocks.append(Section(f"The repro: {short(info.name)}", inner, folded=True))
-    return blocks
-
-
 def footer(result: Result) -> str:
     parts = [f"Made by bisect-vram {result.version}".strip() + (f" on {result.created[:10]}" if result.created else "")]
     counts, threshold = result.counts, result.threshold
-    runs = [(counts.measurements, "measurement"), (counts.controls, "control"), (counts.recordings, "recording")]
+    runs = [
+        (counts.measurements, "measurement"),
+        (counts.controls, "mixed-package run"),
+        (counts.recordings, "traced run"),
+    ]
     if made := [count(number, noun) for number, noun in runs if number]:
         parts[0] += f" from {series(made)}"
     if result.kind not in ("measure", "fit"):
-        parts.append(f"A change counts from {threshold.fraction * 100:g}% and {format_size(threshold.bytes)}")
-        if threshold.bytes < threshold.ceiling < math.inf:
-            parts[-1] += f", or from {format_size(int(threshold.ceiling))} at any percentage"
-    if result.device.kind == "virtual":
         parts.append(
-            "Virtual figures come from real PyTorch and its CUDA allocator on a simulated card that runs no kernels"
+            f"Differences under {threshold.fraction * 100:g}% or under {format_size(threshold.bytes)} are ignored"
         )
+        if threshold.bytes < threshold.ceiling < math.inf:
+            parts[-1] += f", but none of {format_size(int(threshold.ceiling))} or more"
+    if result.device.kind == "virtual":
+        parts.append(ON_VIRTUAL_FIGURES)
     return ". ".join(parts) + "."

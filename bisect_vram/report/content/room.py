@@ -36,13 +36,15 @@ def left_out(view: ResultView) -> list[str]:
 
 def full_card(view: ResultView) -> list[str]:
     """A clause for the verdict, if a run that needed less than the card has ran out of memory: what took the rest."""
-    device = view.result.device
-    for point in _deciding(view):
+    result, device = view.result, view.result.device
+    quoted = result.changes or not (result.scans or result.blame)  # Only then does the verdict say what it needed.
+    for point in _deciding(view) if quoted else []:
         if point.status == "oom" and 0 < point.figures.get("peak", 0) < device.capacity:
             context = f" (about {format_size(device.context)})" if device.context else ""
             others = ["other programs"] * (device.kind == "physical")
-            rest = series([f"the CUDA context{context}", *others, "gaps in the memory that PyTorch had reserved"])
-            return [f"the card has {format_size(device.capacity)}, but the rest went to {rest}"]
+            others += ["gaps in PyTorch's reserved memory", *["the request that failed"] * (not point.needed)]
+            rest = series([f"the CUDA context{context}", *others])
+            return [f"the card's {format_size(device.capacity)} must also hold {rest}"]
     return []
 
 

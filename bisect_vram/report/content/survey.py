@@ -10,7 +10,8 @@ from ...results.result import Change, Result, Scan
 from ...support.sizes import format_size
 from ..render.document import Block, Bullets, Page, Paragraph, Section, Span, Table, Text, Tile, Tiles, code, spans
 from ..render.words import count, figure, one_line, series, short, step, with_article
-from . import coverage, notes, pages, stories, tables, terminal, why
+from . import coverage, notes, pages, stories, sureness, tables, terminal, why
+from .repeat import repeat_blocks
 from .view import ResultView, is_measured
 
 _OPEN_FINDINGS = 3
@@ -73,26 +74,22 @@ def _ends_only(view: ResultView) -> list[Text]:
     return [Span(f"{said}so a rise that was undone would be missed. --all tries them.", "quiet")] if skipped else []
 
 
-def finding_row(change: Change, repros: Sequence[str], state: str = "", link: str | None = None) -> list[Text]:
+def _row(change: Change, repros: Sequence[str]) -> list[Text]:
     """A finding's largest change, and where it is. All the words share one column, so that it fits a phone."""
     sides = f"{short(change.package)} {short(change.before)} → {short(change.after)}"
-    where: list[str | Span] = [Span(sides, "strong", link), f": {short(change.metric)} of "]
+    where: list[str | Span] = [Span(sides, "strong"), f": {short(change.metric)} of "]
     where.append(series([_name(repro) for repro in dict.fromkeys(repros)], 2))
     if change.cause and (place := next(iter(change.cause.growing or change.cause.holders), None)):
         where += [", held by ", code(short(place.name))]
     elif change.cause and change.cause.sites:
         where += [", in ", code(short(change.cause.sites[0].function))]
-    where += [Span(f" ({state})", "quiet")] * bool(state)
+    where.append(Span(f" ({'; '.join([sureness.of(change), *sureness.doubts(change)])})", "quiet"))
     return [Span(step(change), "bad" if change.direction == "regression" else "good"), where]
 
 
-def findings_table(caption: str, rows: Sequence[list[Text]]) -> Table:
-    return Table(caption, ["Largest", "Where"], rows)
-
-
 def _overview(view: ResultView, found: list[list[Change]]) -> Table:
-    rows = [finding_row(finding[0], [change.repro for change in finding]) for finding in found]
-    return findings_table(f"Findings on {view.device}", rows)
+    rows = [_row(finding[0], [change.repro for change in finding]) for finding in found]
+    return Table(f"Findings on {view.device}", ["Largest", "Where"], rows)
 
 
 def _finding(view: ResultView, finding: list[Change], folded: bool) -> Section:
@@ -143,7 +140,7 @@ def page(result: Result) -> Page:
         Section("Absent, which is no failure", [Bullets(absent)] if absent else [], folded=True),
         Section("Every scenario", _every_scenario(view), detail=True),
         Section("Notes", pages.note_blocks(result), folded=True),
-        Section("Repeat it", pages.repeat_blocks(result, {finding[0].repro for finding in found})),
+        Section("Repeat it", repeat_blocks(result, {finding[0].repro for finding in found})),
     ]
     blocks: list[Block] = [Tiles(tiles), *([_overview(view, found)] if found else [])]
     blocks += [Paragraph(line) for line in _ends_only(view)]

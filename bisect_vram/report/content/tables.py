@@ -50,7 +50,7 @@ def points_table(view: ResultView, scan: Scan | None, points: Sequence[Point], m
             arrow, style = _ARROWS[arrivals.get((point.repro, point.label, metric), "")]
             row.append(Span(arrow + figure(point, metric), style))
         rows.append(row)
-    columns = [short(scan.package) if scan and scan.package else "Point", *(["Date"] if dated else []), "Status"]
+    columns = [short(scan.package) if scan and scan.package else "Run", *(["Date"] if dated else []), "Status"]
     caption = f"{describe(scan, points)}, on {view.device}"
     return Table(caption, [*columns, *map(short, metrics)], rows, range(len(columns), len(columns) + len(metrics)))
 
@@ -115,7 +115,7 @@ def exact_table(points: Sequence[Point], caption: str) -> Table:
         for suffix, figures in runs:
             cells = [f"{bound}{figures[metric]:,}" if metric in figures else "–" for metric in metrics]
             rows.append([name(point, several) + suffix, *cells, "" if suffix else f"{point.workspace:,}"])
-    return Table(caption, ["Point", *map(short, metrics), "cuBLAS workspace"], rows, range(1, len(metrics) + 2))
+    return Table(caption, ["Run", *map(short, metrics), "cuBLAS workspace"], rows, range(1, len(metrics) + 2))
 
 
 def metrics_table(point: Point, judged: Sequence[str], device: str) -> Table:
@@ -201,7 +201,7 @@ def environment(points: Sequence[Point]) -> list[Block]:
     if rows:
         blocks.append(Table(f"Besides {tested}" if tested else "", ["Between", "What moved"], rows))
     elif len(known) > 1:
-        blocks.append(Paragraph(f"Only {tested} differs between the points." if tested else "All points share it."))
+        blocks.append(Paragraph(f"Only {tested} differs between the runs." if tested else "All runs share it."))
     first = known[0]
     main = [f"{package} {short(first.packages[package])}" for package in _MAIN_PACKAGES if package in first.packages]
     blocks.append(Paragraph(f"{name(first)} ran with {series([f'Python {first.python}', *main], 12)}."))

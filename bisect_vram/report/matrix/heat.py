@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from ...results.findings import is_scenario
 from ...results.matrix import Cell, Grid
-from ...results.result import Change
+from ...results.result import Change, Threshold
 from ...support.sizes import format_size
+from ..history.steps import id_of
 from ..render.document import HeatMap, Shade
 from ..render.words import STATUS, figure, short, signed
 from .view import MatrixView
@@ -20,25 +21,10 @@ _BLANK = {**STATUS, "unresolved": "cannot resolve", "pending": "not run"}
 
 
 def maps(matrix: MatrixView) -> list[HeatMap]:
-    """A map for each metric of each grid but the survey's. A grid that fits in one row gets one map for them all."""
-    return [drawn for _, drawn in _each(matrix, scenarios=False)]
+    """A map for each metric of each grid. A grid that fits in one row gets one map for them all.
 
-
-def survey_maps(matrix: MatrixView) -> list[HeatMap]:
-    """Scenarios with the same versions share a map of their peaks, in which each row has its own shades."""
-    joined: dict[tuple[str, str, tuple[str, ...]], list[tuple[str, Sequence[Shade]]]] = {}
-    for grid, drawn in _each(matrix, scenarios=True):
-        caption = drawn.caption.replace(short(grid.repro), "the survey")
-        rows = joined.setdefault((caption, drawn.corner, tuple(drawn.columns)), [])
-        name = short(grid.repro.partition(":")[2])
-        rows += [(name if row == "peak" else f"{name}, {row}", shades) for row, shades in drawn.rows]
-    return [
-        HeatMap(f"Peaks of {caption.removeprefix('peak of ')}" + f" ({corner})" * bool(corner), corner, columns, rows)
-        for (caption, corner, columns), rows in joined.items()
-    ]
-
-
-def _each(matrix: MatrixView, scenarios: bool) -> list[tuple[Grid, HeatMap]]:
+    The survey's scenarios are too many for that, and have their charts.
+    """
     cells: dict[int, list[int]] = {}
     for index, cell in enumerate(matrix.info.cells):
         cells.setdefault(cell.grid, []).append(index)
@@ -47,9 +33,9 @@ def _each(matrix: MatrixView, scenarios: bool) -> list[tuple[Grid, HeatMap]]:
         change = matrix.result.changes[difference.change]
         steps.setdefault((difference.after, change.metric), []).append((matrix.info.cells[difference.before], change))
     return [
-        (matrix.info.grids[number], drawn)
+        drawn
         for number, indices in cells.items()
-        if is_scenario(matrix.info.grids[number].repro) == scenarios
+        if not is_scenario(matrix.info.grids[number].repro)
         if not matrix.is_shard or any(matrix.info.cells[index].state != "pending" for index in indices)
         for drawn in _grid(matrix, matrix.info.grids[number], indices, steps)
     ]
@@ -74,6 +60,8 @@ def _grid(
     corner = [f"{', '.join(axis.package for axis in down)} ↓"] if down else []
     corner += [f"{across.package} →"] if across else []
 
+    alone = sum(matrix.info.cells[index].ran for index in indices) == 1
+
     def shades(metric: str) -> list[tuple[str, Sequence[Shade]]]:
         points = (matrix.point(matrix.info.cells[index]) for index in indices)
         values = [p.figures[metric] for p in points if p and p.status == "ok" and metric in p.metrics] or [0]
@@ -83,11 +71,11 @@ def _grid(
         def shade(index: int | None) -> Shade:
             if index is None:
                 return Shade("excluded")
-            return _shade(matrix, matrix.info.cells[index], metric, least, scale, steps.get((index, metric), []))
+            return _shade(matrix, matrix.info.cells[index], metric, least, scale, steps.get((index, metric), []), alone)
 
         return [(name or short(metric), [shade(row.get(label)) for label in labels]) for name, row in rows.items()]
 
-    metrics = ["peak"] if is_scenario(grid.repro) else grid.metrics[:_MOST_METRICS] or ["peak"]
+    metrics = grid.metrics[:_MOST_METRICS] or ["peak"]
     if not down:
         return [
             HeatMap(short(grid.repro) + where, " / ".join(corner), columns, [r for m in metrics for r in shades(m)])
@@ -98,8 +86,9 @@ def _grid(
 
 
 def _shade(
-    matrix: MatrixView, cell: Cell, metric: str, least: int, scale: float, steps: list[tuple[Cell, Change]]
+    matrix: MatrixView, cell: Cell, metric: str, least: int, scale: float, steps: list[tuple[Cell, Change]], alone: bool
 ) -> Shade:
+    """``alone``: no other cell of its grid ran."""
     point = matrix.point(cell)
     if point is None or not cell.ran:
         detail = "newly broken" if cell.newly_broken else "not judged" if cell.blocks_the_gate else ""
@@ -111,13 +100,20 @@ def _shade(
         if not change.lower_bound and earlier:
             arrow += " " + signed(point.figures.get(metric, 0) - earlier.figures.get(metric, 0))
         details.append(arrow + (f" by {change.package}" if len(cell.picks) > 1 else ""))
+    old, new = cell.baseline.get(metric), point.figures.get(metric)
+    threshold = Threshold(*matrix.info.grids[cell.grid].threshold).of(metric)
+    if not steps and old is not None and new is not None and cell.state == "ok" and threshold.is_reached(old, new):
+        since = "the baseline" if cell.compared_with == cell.versions else cell.compared_with
+        details.append(f"{'▲' if new > old else '▼'} {signed(new - old)} since {since}")
+    elif alone and cell.compared_with is None and not cell.unseen:
+        details.append("not compared")
     for regression in matrix.info.regressions:
         change, grid = matrix.change(regression), matrix.info.grids[cell.grid]
         here = (grid.card, metric) == (regression.card, change.metric)
         here &= grid.repro in (change.repro, *regression.also_in)
         if here and cell.picks == regression.picks and regression.state != "fixed":
-            details.append(f"{regression.state} regression")
-            link = f"{regression.folder}/report.html" if regression.folder else link
+            details.append(regression.state)
+            link = f"#{id_of(change, regression.card)}"
             flagged |= regression.state != "accepted"
     for over in (over for over in cell.over if over.metric == metric):
         details.append(f"over {format_size(over.limit)}")

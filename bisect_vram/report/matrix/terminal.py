@@ -35,8 +35,10 @@ def summary(matrix: MatrixView, out: Path | None) -> tuple[list[Table], list[lis
     paragraphs = [problems]
     for regression in [regression for state in STATES for regression in matrix.regressions(state)][: 2 * _MOST_LINES]:
         heading = Span(f"{regression.state.capitalize()}:", "bad" if regression.state == "new" else "strong")
-        reason = f" ({regression.reason})" if regression.reason else ""
+        reason = f" ({regression.reason})" if regression.state == "accepted" else ""
         lines: list[Text] = [[heading, f" {headline(matrix, regression)}{reason}"]]
+        if regression.state == "fixed":
+            lines = [Span(headline(matrix, regression), "strong")]
         if regression.state == "new":
             if cause := matrix.change(regression).cause:
                 lines.append(["  ", *why.summary(cause)])

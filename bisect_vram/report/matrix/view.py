@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from ...results.matrix import Cell, MatrixInfo, Regression
 from ...results.result import Change, Point, Result
 from ...support.errors import Exit
 from ...support.sizes import format_size
-from ..content import coverage, paging
+from ..content import coverage, paging, sureness
 from ..content.stories import tell
 from ..content.view import ResultView, weight
 from ..render.words import count, one_line, series, short, with_article
@@ -45,6 +47,12 @@ class MatrixView:
         """Those that keep the night from passing."""
         return [cell for cell in self.cells if cell.blocks_the_gate]
 
+    def not_compared(self) -> list[Cell]:
+        """Of a night that compared others with earlier ones: those with no past and no neighbour."""
+        ran = self.having("ok", "oom") if self.info.baseline is not None or self.looked_back else []
+        in_grid = Counter(cell.grid for cell in self.info.cells if cell.ran or cell.state == "pending")
+        return [cell for cell in ran if cell.compared_with is None and not cell.unseen and in_grid[cell.grid] == 1]
+
     def why_unjudged(self, cell: Cell, most: int = 600) -> str:
         accepted = f" (accepted: {cell.accepted})" if cell.accepted else ""
         return one_line(cell.unseen or "", most) + accepted
@@ -57,7 +65,9 @@ class MatrixView:
     def tell(self, regression: Regression) -> str:
         """One regression, as a clause."""
         change = self.change(regression)
-        return f"in {short(change.repro)}, {tell(self.result_view, [change], subject=False)}"
+        warned = sureness.warned(regression.warnings)
+        clause = f"in {short(change.repro)}, {tell(self.result_view, [change], subject=False)}"
+        return clause + f" ({'; '.join(warned)})" * bool(warned)
 
     def overruns(self, cell: Cell) -> list[str]:
         bound = "at least " if cell.state == "oom" else ""
@@ -86,7 +96,9 @@ class MatrixView:
         if new := self.regressions("new"):
             card = f" on {new[0].card}" if len(self.cards) > 1 else ""
             example = f"{', the largest' if len(new) > 1 else ''}{card}: {self.tell(new[0])}"
-            clauses = [f"{name} has {count(len(new), 'new regression')}{example}"]
+            proved = sum(sureness.of(self.change(each)) == "proved" for each in new)
+            sure = f" ({proved or 'none'} proved by a patch)" * (len(new) > 1)
+            clauses = [f"{name} has {count(len(new), 'new regression')}{sure}{example}"]
         elif unjudged:
             first = f"{self.name(unjudged[0])} could not be judged ({self.why_unjudged(unjudged[0], 240).rstrip('.')})"
             others = f", nor could {count(len(unjudged) - 1, 'other cell')}" * (len(unjudged) > 1)
@@ -98,6 +110,8 @@ class MatrixView:
         else:
             cells = f"{count(len(ran), 'cell')} that ran"
             if info.baseline is not None or self.looked_back:
+                if lone := len(self.not_compared()):
+                    cells = f"{count(len(ran) - lone, 'cell')} that could be compared"
                 clauses = [f"{name} has no new regression in the {cells}"]
             elif len(ran) == 1:
                 clauses = [f"{name} has figures for one cell, and no baseline to compare them with"]
@@ -113,6 +127,7 @@ class MatrixView:
             (len(self.having("failed", "timeout")) - broken, "other cell" if broken else "cell", "failed"),
             (len(unjudged) if new else 0, "cell", "could not be judged"),
             (excused, "cell", "{is} accepted without being judged"),
+            (len(self.not_compared()), "cell", "{is} not compared with anything"),
             (len(self.having("oom")), "cell", "ran out of memory"),
             (len(self.having("pending")) if new else 0, "cell", "never ran"),
         ]

@@ -15,16 +15,17 @@ from ...results.saved import RESULT, load
 from ...support import secrets
 from ...support.errors import InputError, TransientError
 from ...support.scrub import scrub
-from ..content import survey
+from ..content import glossary, survey
 from ..content.pages import page as result_page
+from ..content.saved import as_shown
 from ..filenames import HTML, ISSUE, JUNIT, MARKDOWN
 from ..matrix import junit
 from ..matrix.page import page as matrix_page
 from ..matrix.view import MatrixView
 from ..render import markdown
 from ..render.chart_cache import remembered
-from ..render.document import Page
-from .files import Publisher, logs, with_source
+from ..render.document import Page, Paragraph, Span
+from .files import Publisher, inside, logs, with_source
 from .ownership import OutputFolder, is_within, locked
 
 _NUMBERS = re.compile(rb"\[\n +(-?\d[\d.e+-]*),\n +(\d+),\n +(\d+)\n +\]")
@@ -65,7 +66,7 @@ def write_reason(title: str, reason: str, out: Path) -> None:
         folder = OutputFolder(out)
         folder.keep_only([])
         folder.write(MARKDOWN, markdown.render(page).encode())
-        folder.write(HTML, _html(page).encode())
+        folder.write(HTML, as_html(page, []).encode())
 
 
 def _fill(
@@ -80,7 +81,7 @@ def _fill(
     publisher = Publisher(result, redact_source, copied)
     published = publisher.result()
     # A bisection's folder that is rebuilt by itself keeps its issue.md.
-    issue = issue or (out.absolute().parent.name == "bisections" and folder.ours(ISSUE) is not None)
+    issue = issue or (_is_bisection(out) and folder.ours(ISSUE) is not None)
     names = [RESULT, HTML, MARKDOWN, *[JUNIT] * bool(result.matrix), *[ISSUE] * issue, *copied]
     folder.check(names)
     bisections = [regression.folder for regression in result.matrix.regressions] if result.matrix else []
@@ -92,9 +93,15 @@ def _fill(
             names.remove(name)
         else:
             folder.write(name, data)
-    _write_pages(published, folder, issue)
+    beside = [name for name in copied if name in names and (out / name).stat().st_size]
+    beside += [f"{name}/{HTML}" for name in bisections if name and inside(out, f"{name}/{HTML}")]
+    _write_pages(as_shown(published), folder, issue, beside)
     folder.keep_only(names, bisections)
     return published
+
+
+def _is_bisection(out: Path) -> bool:
+    return out.absolute().parent.name == "bisections"
 
 
 def _source(name: str, sources: Mapping[str, Path], folder: OutputFolder) -> Path | None:
@@ -109,7 +116,8 @@ def _holds(out: Path, result: Result) -> bool:
         return False
 
 
-def _write_pages(result: Result, folder: OutputFolder, issue: bool) -> None:
+def _write_pages(result: Result, folder: OutputFolder, issue: bool, beside: list[str]) -> None:
+    """``beside`` are the files that the page may link to."""
     matrix = MatrixView(result, result.matrix) if result.matrix else None
     if matrix:
         folder.write(JUNIT, junit.render(matrix))
@@ -117,16 +125,19 @@ def _write_pages(result: Result, folder: OutputFolder, issue: bool) -> None:
     text = markdown.render(page)
     for name in (MARKDOWN, *[ISSUE] * issue):
         folder.write(name, text.encode())
-    folder.write(HTML, remembered(page, lambda: _html(page)).encode())
+    if issue and _is_bisection(folder.path):
+        beside = [*beside, f"../../{HTML}"]
+        page.blocks = [Paragraph(Span("← The matrix that found this, two folders up", link=beside[-1])), *page.blocks]
+    folder.write(HTML, remembered((page, beside), lambda: as_html(page, beside)).encode())
     if (result.comparison or (matrix and not matrix.is_shard)) and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
         with suppress(OSError), open(summary, "a", encoding="utf-8") as stream:
             stream.write(text + "\n")
 
 
-def _html(page: Page) -> str:
+def as_html(page: Page, beside: list[str]) -> str:
     from ..render import html  # jinja2 is slow to import, and a cached page does not need it.
 
-    return html.render(page)
+    return html.render(glossary.added_to(page), beside)
 
 
 def _encode(result: Result) -> bytes:

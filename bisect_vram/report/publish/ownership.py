@@ -47,12 +47,16 @@ def locked(out: Path) -> Iterator[None]:
         yield
 
 
-def check(out: Path, *, matrix: bool = False) -> None:
-    """Refuse an ``--out`` that the reports could not be written to: before an hour of measuring, not after."""
+def check_writable(out: Path) -> None:
     nearest = next(folder for folder in (out.absolute(), *out.absolute().parents) if os.path.lexists(folder))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(f"--out {out}: {nearest} is not a folder that can be written to.")
-    if nearest != out.absolute():
+
+
+def check(out: Path, *, matrix: bool = False) -> None:
+    """Refuse an ``--out`` that the reports could not be written to: before an hour of measuring, not after."""
+    check_writable(out)
+    if not out.exists():
         return
     with locked(out):
         folder = OutputFolder(out)
@@ -65,29 +69,32 @@ def check(out: Path, *, matrix: bool = False) -> None:
 class OutputFolder:
     """Names are relative to the folder. Each bisection's folder is an output folder of its own."""
 
+    listing = CHECKSUMS
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._ours: dict[str, str] = {}  # name to checksum
         self._edited: set[str] = set()
-        if listed := self._plain_file(CHECKSUMS):
+        if listed := self._plain_file(self.listing):
             lines = re.findall(r"^([0-9a-f]{64})  (.+)$", listed.read_text("utf-8", "replace"), re.MULTILINE)
             found = {name: _checksum(file.read_bytes()) for _, name in lines if (file := self._plain_file(name))}
             self._ours = {name: checksum for checksum, name in lines if found.get(name) == checksum}
             self._edited = found.keys() - self._ours.keys()
-        if RESULT not in self._ours:
-            self._recognise(only_result=listed is not None)
+        for name in self.recognised(listed is not None):
+            self._ours[name] = _checksum((self.path / name).read_bytes())
+            self._edited.discard(name)
 
-    def _recognise(self, only_result: bool) -> None:
+    def recognised(self, listed: bool) -> list[str]:
         """A ``result.json`` that loads is ours, however it came here. Without checksums, it vouches for the rest."""
         names = []
         with suppress(InputError):
-            if self._plain_file(RESULT):
+            if RESULT not in self._ours and self._plain_file(RESULT):
                 result = load(self.path / RESULT)
-                names = [RESULT] if only_result else [RESULT, *logs(result), *with_source(result)]
-        for name in [*names, *_SIGNATURES] if names and not only_result else names:
-            if (file := self._plain_file(name)) and re.search(_SIGNATURES.get(name, b""), data := file.read_bytes()):
-                self._ours[name] = _checksum(data)
-                self._edited.discard(name)
+                names = [RESULT] if listed else [RESULT, *logs(result), *with_source(result), *_SIGNATURES]
+        files = {name: self._plain_file(name) for name in names}
+        return [
+            name for name, file in files.items() if file and re.search(_SIGNATURES.get(name, b""), file.read_bytes())
+        ]
 
     def _plain_file(self, name: str) -> Path | None:
         """The file, if it lies in the folder and no link leads to it."""
@@ -114,8 +121,8 @@ class OutputFolder:
         # Which logs and snapshots a command will write is not known until it has run.
         if edited := sorted(name for name in self._edited if name in names or "/" in name):
             raise InputError(f"{self.path / edited[0]} has been edited since bisect-vram wrote it.", hint)
-        if os.path.lexists(self.path / CHECKSUMS) and not self._plain_file(CHECKSUMS):
-            names = [CHECKSUMS]
+        if os.path.lexists(self.path / self.listing) and not self._plain_file(self.listing):
+            names = [self.listing]
         for name in names:
             if name not in self._ours and os.path.lexists(self.path / name):
                 raise InputError(f"{self.path / name} was not written by bisect-vram, and would be replaced.", hint)
@@ -131,9 +138,9 @@ class OutputFolder:
             del self._ours[name]
             self._drop_if_empty(Path(name).parent)
         if self._ours:
-            write_atomically(self.path / CHECKSUMS, b"".join(_line(*each) for each in sorted(self._ours.items())))
+            write_atomically(self.path / self.listing, b"".join(_line(*each) for each in sorted(self._ours.items())))
         else:
-            (self.path / CHECKSUMS).unlink(missing_ok=True)
+            (self.path / self.listing).unlink(missing_ok=True)
 
     def _drop_if_empty(self, folder: Path) -> None:
         with suppress(OSError):
@@ -146,7 +153,7 @@ class OutputFolder:
             return
         (self.path / name).parent.mkdir(parents=True, exist_ok=True)
         # Listed before it is written, so that the old file and the new are both known for ours after a Ctrl-C.
-        with open(self.path / CHECKSUMS, "ab") as listed:
+        with open(self.path / self.listing, "ab") as listed:
             listed.write(_line(name, checksum))
         write_atomically(self.path / name, data)
         self._ours[name] = checksum

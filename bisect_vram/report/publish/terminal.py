@@ -4,18 +4,26 @@ from pathlib import Path
 
 from rich.console import Console
 
+from ...results.history import History
 from ...results.result import Result
 from ..content import survey
+from ..content.saved import as_shown
 from ..content.terminal import summary
-from ..filenames import HTML, MARKDOWN
+from ..filenames import HTML, INDEX, MARKDOWN
+from ..history.view import HistoryView
 from ..matrix.terminal import summary as matrix_summary
 from ..matrix.view import MatrixView
-from ..render.document import Text, code
+from ..render.document import Span, Text, code
 from ..render.terminal import draw
+
+
+def show_history(history: History, console: Console, out: Path) -> None:
+    draw(console, [], [[Span(HistoryView(history).sentence(), "strong")], [["History: ", code(str(out / INDEX))]]])
 
 
 def show(result: Result, console: Console, out: Path | None = None) -> None:
     """``out`` is the folder that the result's report was written to."""
+    result = as_shown(result)
     files: list[Text] = [["Report: ", code(str(out / HTML))]] if out else []
     if result.matrix:
         tables, paragraphs = matrix_summary(MatrixView(result, result.matrix), out)

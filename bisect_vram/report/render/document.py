@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 from urllib.parse import quote
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from .plots import Plot
+from .plots import Plot, Trend
 from .words import count, one_line, printable
 
 Style = Literal["", "code", "strong", "quiet", "bad", "good"]
@@ -19,10 +19,12 @@ Style = Literal["", "code", "strong", "quiet", "bad", "good"]
 class Span(Struct, frozen=True):
     text: str
     style: Style = ""
-    link: str | None = None  # a web address, or a path in the output folder
+    link: str | None = None  # a web address, a path in the output folder, or ``#`` and a section's anchor
 
 
 Text = str | Span | Sequence[str | Span]
+#: What a row or a section is about, for ``Filters``: such as ``{"model": ["llama"]}``.
+Tags = Mapping[str, Sequence[str]]
 
 
 class Paragraph(Struct):
@@ -39,6 +41,7 @@ class Table(Struct):
     columns: Sequence[str]
     rows: Sequence[Sequence[Text]]
     numeric: Sequence[int] = ()  # the columns that hold figures
+    tags: Sequence[Tags] = ()  # of each row
 
 
 class CodeBlock(Struct):
@@ -59,6 +62,12 @@ class Tiles(Struct):
 
 class Chart(Struct):
     plot: Plot
+
+
+class Filters(Struct):
+    """A menu for each kind of tag. A choice hides the rows and sections that have tags, but not that one."""
+
+    choices: Tags
 
 
 class Shade(Struct):
@@ -94,9 +103,11 @@ class Section(Struct):
     blocks: Sequence[Block]
     folded: bool = False
     detail: bool = False  # shown in HTML only, being too long for an issue's body
+    anchor: str = ""
+    tags: Tags = {}
 
 
-Block = Paragraph | Bullets | Table | CodeBlock | Tiles | Chart | HeatMap | Section
+Block = Paragraph | Bullets | Table | CodeBlock | Tiles | Chart | Trend | Filters | HeatMap | Section
 
 
 class Page(Struct):
@@ -104,6 +115,7 @@ class Page(Struct):
     verdict: str
     blocks: Sequence[Block]
     footer: str
+    feed: str = ""  # the file of its Atom feed
 
 
 class Room(Struct, frozen=True):
@@ -135,11 +147,21 @@ def address(link: str | None) -> str | None:
         return None
     if is_web(link):
         return quote(link, safe=":/?#@&=+%,;~", errors="replace")
+    if link.startswith("#"):
+        return link if re.fullmatch(r"#[\w-]+", link, re.ASCII) else None
     return None if ":" in link or link.startswith(("/", "\\")) else quote(link, errors="replace")
 
 
 def is_web(link: str) -> bool:
     return re.match(r"https?://\w", link) is not None
+
+
+def walk(blocks: Sequence[Block]) -> Iterator[Block]:
+    """The blocks, and all those within them."""
+    for block in blocks:
+        yield block
+        if isinstance(block, Section):
+            yield from walk(block.blocks)
 
 
 def trimmed(blocks: Sequence[Block], room: Room) -> list[Block]:

@@ -59,4 +59,25 @@ class Timelines(Struct, tag=True):
     capacity: int | None = None  # the card's size, given only if a run ran out of memory
 
 
+class TrendMark(Struct, frozen=True):
+    """A step of a ``Trend``, and where it is told."""
+
+    position: int
+    bytes: int
+    text: str
+    worse: bool
+    link: str
+
+
+class Trend(Struct):
+    """One metric over many releases. A page may have hundreds, so matplotlib does not draw these."""
+
+    title: str
+    device: str
+    labels: list[str]
+    #: Positions and figures, with None for a run that gave none. Only those that can be compared share a line.
+    lines: list[list[tuple[int, int | None]]]
+    marks: list[TrendMark] = []
+
+
 Plot = Series | Bars | Timelines

@@ -22,7 +22,8 @@ STATUS = {
 _MEANINGS = {
     "peak": "the most allocated at any time",
     "reserved": "the most that PyTorch's allocator reserved at any time",
-    "residual": "still allocated after the script ends and garbage is collected",
+    "residual": "still allocated after the script ends and garbage is collected, not counting cuBLAS's workspace, "
+    "which torch.cuda.memory_allocated() includes",
     "uncollected": "held only by reference cycles after the script ends",
     "growth": "left behind by each further run in one process",
     "per_step": "what each optimizer step adds, once memory has settled",

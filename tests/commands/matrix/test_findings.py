@@ -65,7 +65,9 @@ def test_a_first_night_finds_the_rises_that_stand_and_the_second_nothing_new(sur
     assert sorted(level) == ["1.0", "1.12", "1.3", "1.6", "1.9"]
     page = (out / "report.md").read_text()
     assert "Of the 13 versions of core from 1.0 to 1.12, at least 5 were tried" in page
-    assert page.index("+300.0 MiB") < page.index("+100.0 MiB") < page.index("New regressions", page.index("Findings"))
+    assert page.index("+300.0 MiB") < page.index("+100.0 MiB") < page.index("## Fixed")
+    assert "core 1.2 → 1.3**: peak of undone, **fixed in core 1.7** (seen once)" in page
+    assert "**▼ −50.0 MiB** | **core 1.8 → 1.9**: peak of lower (seen once)" in page
 
     second, _ = night(surveyed, text, out)
     assert (second.matrix.exit_code, surveyed.jobs) == (0, [])
