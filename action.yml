@@ -38,8 +38,13 @@ inputs:
   open-issues:
     description: "true to open an issue, once, for each regression. The token needs `issues: write`."
     default: "false"
+  history-branch:
+    description: >-
+      The branch that keeps a matrix's baseline and history. The action makes it, for which the token needs `contents: write`.
+      With "", they are kept in the cache alone, which expires.
+    default: bisect-vram-history
   token:
-    description: For opening issues, for the comment, and for fetching the base of a pull request
+    description: For the history's branch, for opening issues, for the comment, and for fetching the base of a pull request
     default: ${{ github.token }}
   python-version:
     description: The Python that runs bisect-vram
@@ -52,6 +57,9 @@ outputs:
   folder:
     description: Holds result.json, report.html, report.md and, for a matrix, junit.xml
     value: ${{ steps.check.outputs.out }}
+  history-folder:
+    description: For a matrix that is not a shard, holds index.html, feed.xml and findings.json of all its nights
+    value: ${{ steps.keep.outputs.folder }}
   report-url:
     description: The uploaded folder
     value: ${{ steps.upload.outputs.artifact-url }}
@@ -92,6 +100,7 @@ runs:
         SHARD: ${{ inputs.shard }}
         MERGE: ${{ inputs.merge }}
         ISSUES: ${{ inputs.open-issues }}
+        BRANCH: ${{ inputs.history-branch }}
       run: '"$RUNNER_TEMP/bisect-vram/bin/python" -I -m bisect_vram.action check'
 
     # Environments are left out: they are larger than the cache allows. A self-hosted runner keeps them on its disk.
@@ -108,12 +117,24 @@ runs:
     # A re-run is compared with the baseline that its first attempt had, and not with that attempt's own result.
     - id: baseline
       name: Restore the baseline
-      if: inputs.mode == 'matrix' && inputs.merge != 'true'
+      if: inputs.mode == 'matrix'
       uses: actions/cache/restore@v5
       with:
         path: .bisect-vram/${{ inputs.name }}/baseline
         key: bisect-vram.${{ inputs.name }}.before.${{ github.run_id }}.baseline
         restore-keys: bisect-vram.${{ inputs.name }}.baseline.
+
+    - id: recall
+      name: Recall the baseline from its branch
+      if: >-
+        inputs.mode == 'matrix' && inputs.merge != 'true' && inputs.history-branch != '' &&
+        steps.baseline.outputs.cache-hit != 'true'
+      shell: bash
+      env:
+        NAME: ${{ inputs.name }}
+        BRANCH: ${{ inputs.history-branch }}
+        TOKEN: ${{ inputs.token }}
+      run: '"$RUNNER_TEMP/bisect-vram/bin/python" -I -m bisect_vram.action recall'
 
     - name: Keep that baseline for a re-run
       if: inputs.mode == 'matrix' && inputs.merge != 'true' && steps.baseline.outputs.cache-hit != 'true'
@@ -177,6 +198,26 @@ runs:
       with:
         name: ${{ steps.check.outputs.label }}
         path: ${{ steps.check.outputs.out }}
+        overwrite: true
+
+    - id: keep
+      name: Add the night to the history
+      if: inputs.shard == '' && steps.run.outputs.written == 'true'
+      shell: bash
+      env:
+        NAME: ${{ inputs.name }}
+        BRANCH: ${{ inputs.history-branch }}
+        TOKEN: ${{ inputs.token }}
+        DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
+        WHOLE: ${{ steps.run.outputs.whole }}
+      run: '"$RUNNER_TEMP/bisect-vram/bin/python" -I -m bisect_vram.action keep'
+
+    - name: Upload the history
+      if: steps.keep.outputs.built == 'true'
+      uses: actions/upload-artifact@v6
+      with:
+        name: ${{ steps.check.outputs.label }}.history
+        path: ${{ steps.keep.outputs.folder }}
         overwrite: true
 
     - name: Save the baseline

@@ -56,8 +56,9 @@ jobs:
     if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
     timeout-minutes: 30
+    # Only jobs that run none of the measured packages may write.
     permissions:
-      contents: read
+      contents: write
       issues: write
     steps:
       - uses: actions/checkout@v6
@@ -68,6 +69,32 @@ jobs:
           name: ${{ env.MATRIX }}
           merge: true
           open-issues: ${{ vars.BISECT_VRAM_OPEN_ISSUES == 'true' }}
+
+  # Runs only where the variable is true. The repository's Pages must have GitHub Actions as their source.
+  pages:
+    needs: report
+    if: ${{ !cancelled() && vars.BISECT_VRAM_PAGES == 'true' }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    permissions:
+      pages: write
+      id-token: write
+    environment:
+      name: github-pages
+      url: ${{ steps.deploy.outputs.page_url }}
+    steps:
+      - uses: actions/download-artifact@v7
+        with:
+          name: bisect-vram.${{ env.MATRIX }}.history
+          path: site
+      - uses: actions/upload-pages-artifact@v4
+        with:
+          name: pages-${{ github.run_attempt }}
+          path: site
+      - id: deploy
+        uses: actions/deploy-pages@v4
+        with:
+          artifact_name: pages-${{ github.run_attempt }}
 
   # Runs only where the variable names the label of a runner with a card.
   physical:
@@ -83,3 +110,20 @@ jobs:
           matrix: ${{ env.MATRIX }}
           name: ${{ env.MATRIX }}-physical
           device: cuda
+          shard: 1/1
+
+  physical-report:
+    needs: physical
+    if: ${{ !cancelled() && vars.BISECT_VRAM_GPU_RUNNER != '' }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: ./
+        with:
+          name: ${{ env.MATRIX }}-physical
+          merge: true

@@ -5,11 +5,13 @@ from __future__ import annotations
 import sys
 
 from ..support.errors import Error
-from . import inputs, night, pull_request, runner
+from . import history, inputs, night, pull_request, runner
 
 STEPS = {
     "check": inputs.check,
+    "recall": history.recall,
     "run": night.measure_or_merge,
+    "keep": history.keep,
     "issues": night.open_issues,
     "sides": pull_request.find_sides,
     "compare": pull_request.compare,

@@ -17,6 +17,8 @@ def check() -> None:
     if not (re.fullmatch(r"[A-Za-z0-9_-]+", name) and re.fullmatch(r"([0-9]+/[0-9]+)?", shard)):
         raise InputError("name takes letters, digits, - and _, and shard is written I/N.")
     if mode == "matrix":
+        if not re.fullmatch(r"([A-Za-z0-9_-]+(/[A-Za-z0-9_-]+)*)?", os.environ["BRANCH"]):
+            raise InputError("history-branch takes letters, digits, -, _ and /.")
         night.clear_state()
         part = shard and f".shard-{shard.replace('/', '-of-')}"
     else:

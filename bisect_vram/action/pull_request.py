@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import os
 import re
 import secrets
@@ -81,13 +80,8 @@ def _git(copy: Path, *words: str) -> str:
 
 
 def _fetch(copy: Path, *words: str) -> None:
-    """The token is in no file and no command line. GIT_CONFIG_COUNT would need a newer git than some images have."""
-    key = f"http.{os.environ['GITHUB_SERVER_URL']}/.extraheader"
-    login = base64.b64encode(f"x-access-token:{os.environ['TOKEN']}".encode()).decode()
-    # The empty value drops any header that the checkout left.
-    variables = {"GIT_CONFIG_PARAMETERS": f"'{key}=' '{key}=AUTHORIZATION: basic {login}'"}
     quietly = ("--quiet", "--no-tags", "--no-recurse-submodules")
-    git("-C", copy, "-c", "gc.auto=0", "fetch", *quietly, *words, variables=variables)
+    git("-C", copy, "-c", "gc.auto=0", "fetch", *quietly, *words, variables=runner.git_login())
 
 
 def compare() -> None:

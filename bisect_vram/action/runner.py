@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import os
 import subprocess
 from collections.abc import Mapping
@@ -41,6 +42,14 @@ def set_outputs(**values: object) -> None:
 def announce(level: str, message: str) -> None:
     """On one line, since a second could be a command to the runner."""
     print(f"::{level}::{' '.join(message.split()).replace('%', '%25')}", flush=True)
+
+
+def git_login() -> dict[str, str]:
+    """The token is in no file and no command line. GIT_CONFIG_COUNT would need a newer git than some images have."""
+    key = f"http.{os.environ['GITHUB_SERVER_URL']}/.extraheader"
+    login = base64.b64encode(f"x-access-token:{os.environ['TOKEN']}".encode()).decode()
+    # The empty value drops any header that the checkout left.
+    return {"GIT_CONFIG_PARAMETERS": f"'{key}=' '{key}=AUTHORIZATION: basic {login}'"}
 
 
 def bisect_vram(*words: str | Path, folder: str | None = None, variables: Mapping[str, str] | None = None) -> int:

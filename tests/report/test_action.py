@@ -38,8 +38,12 @@ def test_merging_carries_the_baseline_opens_the_issue_and_fails(tmp_path):
         save(matrix(shard=number), tmp_path / f".bisect-vram/nightly/shards/shard-{number}")
     runner.values["steps.upload.outputs.artifact-url"] = "https://example.com/artifact"
     with MockGitHub() as github:
-        runner.variables = github.variables
-        assert [runner.step(name) for name in ("run", "issues", "verdict")] == [0, 0, 1]
+        subprocess.run(["git", "init", "--quiet", "--bare", tmp_path / "o/r"], check=True)
+        runner.variables = github.variables | {"GITHUB_SERVER_URL": tmp_path.as_uri(), "GITHUB_REF": "refs/heads/main"}
+        runner.variables["GITHUB_EVENT_NAME"] = "schedule"
+        assert [runner.step(name) for name in ("run", "keep", "issues", "verdict")] == [0, 0, 0, 1]
+    assert "lib 1.0 → 1.1" in Path(runner.values["steps.keep.outputs.folder"], "index.html").read_text()
+    assert (tmp_path / "o/r/refs/heads/bisect-vram-history").exists()
     assert runner.values["steps.run.outputs.whole"] == "true"
     assert (tmp_path / ".bisect-vram/nightly/baseline/bisections/0a1b2c/issue.md").exists()
     assert ["https://example.com/artifact" in issue["body"] for issue in github.issues] == [True]

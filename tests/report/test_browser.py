@@ -174,6 +174,7 @@ def test_a_real_nightly_stands_alone_and_its_history_can_be_browsed(browser, rel
         text = page.locator("main").text_content()
         assert "accounts for 8.25 GiB more" in text and "could hide a smaller change" in text
         assert "trl-dpo-lora: ▼ peak from 13.86 GiB on trl 1.14.1 to 2.93 GiB" in text
+        assert "66.2 MiB of it is there by 5.2.0" in text
         assert "Not compared: 4 scenarios" in text and "made with --redact-source" in text
         assert re.findall(UNCLEAR, text) == []
 

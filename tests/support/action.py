@@ -56,6 +56,7 @@ class RunTable:
         env = {key: interpolate(text, self.value) for key, text in step["env"].items()}
         given = {"RUNNER_TEMP": str(self.folder), "GITHUB_OUTPUT": str(output), "GITHUB_REPOSITORY": "o/r"}
         given |= {"GITHUB_STEP_SUMMARY": str(self.folder / "summary")}
+        given |= {"GITHUB_RUN_ID": self.values["github.run_id"] or "1"}
         shell = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]]
         done = subprocess.run(
             shell, cwd=self.folder, env=os.environ | given | self.variables | env, stdout=subprocess.PIPE, text=True

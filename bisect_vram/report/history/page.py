@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 
 from ...results.history import FINDINGS, Finding
 from ...results.result import DeviceInfo, Result
+from ...support.sizes import format_size
 from ..content import pages, proof, why
 from ..content.repeat import HOW_TO_GET_IT, command_blocks, script_blocks
 from ..content.view import ResultView
@@ -112,7 +113,7 @@ def _card(view: HistoryView, found: Finding, folder: str | None) -> Section:
     blocks += [Paragraph(why.summary(cause)), *proof.blocks(change, cause, found.device)] if cause else []
     facts = [pages.amounts(change, found.device), *_fate(found), *pages.evidence(alone, change)]
     if change.kind == "drift":
-        facts.append("It is a drift: the change adds up over these releases, and no single one is to blame.")
+        facts.append(f"It is a drift: no single release reaches the threshold.{_halfway(view, found)}")
     elif not found.exact and not change.untested:
         facts.append("Any versions between the two were not measured.")
     if found.also_in:
@@ -135,6 +136,20 @@ def _card(view: HistoryView, found: Finding, folder: str | None) -> Section:
         blocks.append(Paragraph(["In the output folder, ", report, " has every run, beside the body of an issue."]))
     title = f"{telling.title(found)}{view.on(found.device)} ({telling.sureness(found)})"
     return Section(title, blocks, folded=True, anchor=found.id, tags=view.tags_of(found))
+
+
+def _halfway(view: HistoryView, found: Finding) -> str:
+    """The first version of a drift that has most of it."""
+    place, start = view.places[found.package], found.change.before_bytes
+    parts = {
+        label: abs(size - start)
+        for line in view.lines.get((found.scenario, found.device), [])
+        if (line.package, line.metric) == (found.package, found.metric)
+        for label, size in line.figures.items()
+        if isinstance(size, int) and place[found.before] < place[label] < place[found.introduced]
+    }
+    most = min((label for label in parts if 2 * parts[label] > abs(found.bytes)), key=place.__getitem__, default=None)
+    return f" {format_size(parts[most])} of it is there by {short(most)}." if most else ""
 
 
 def _fate(found: Finding) -> list[Text]:

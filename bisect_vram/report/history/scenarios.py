@@ -74,7 +74,9 @@ def _size(figure: int | str) -> str:
 def _scenario(view: HistoryView, subject: Subject, main: list[Line], group: str) -> Section:
     lines, findings = view.lines[subject], view.findings.get(subject, [])
     told = [(found.package, found.metric) for found in findings]
-    kinds = [(main[0].package, main[0].metric), *(k for k in _kinds(lines) if k in told or _moves(_alike(lines, k)))]
+    moving = [(line.package, line.metric) for line in lines if _moves([line])]
+    moving += [kind for kind in _kinds(lines) if kind[0] == main[0].package and _moves(_alike(lines, kind))]
+    kinds = [(main[0].package, main[0].metric), *told, *moving]
     inner: list[Block] = [
         chart for kind in list(dict.fromkeys(kinds))[:_MOST_CHARTS] if (chart := trend(view, subject, kind))
     ]
@@ -104,6 +106,9 @@ def _in_brief(view: HistoryView, lines: list[Line]) -> str:
     if not figures:
         return broken or "no figure"
     (first, old), (last, new) = figures[0], figures[-1]
+    if first != last:  # Where one line has both, its own figures are the ones to compare.
+        whole = [line for line in lines if len(steps.with_figures(line, [first, last])) == 2]
+        old, new = [max(whole[::-1], key=lambda line: bool(line.script))] * 2 if whole else (old, new)
     package = "" if new.package == NIGHT else f"{short(new.package)} "
     sizes, names = (_size(old.figures[first]), _size(new.figures[last])), _names(view, new.package)
     change = steps.step_on(replace(new, figures={"old": old.figures[first], "new": new.figures[last]}), "old", "new")

@@ -15,6 +15,7 @@ from ...support.errors import InputError
 from ...support.github import Api, Refused, own_api, own_token
 from ..content import survey
 from ..content.pages import page as result_page
+from ..content.saved import as_shown
 from ..filenames import ISSUE
 from ..matrix.page import headline
 from ..matrix.view import MatrixView
@@ -78,6 +79,7 @@ class Comment:
 
     def post(self, result: Result) -> str:
         """Returns a line that says what was done."""
+        result = as_shown(result)
         whole = survey.page(result) if survey.is_survey(result) else result_page(result)
         lead = [block for block in whole.blocks if not isinstance(block, Section)]
         details = Section("Details", [block for block in whole.blocks if isinstance(block, Section)], folded=True)

@@ -37,6 +37,7 @@ function filter() {
   }
   for (const part of all("section:not([data-tags]), details:not([data-tags]), .scroll")) {
     part.hidden = !!part.querySelector("[data-tags]") && !part.querySelector("[data-tags]:not([hidden])");
+    if (chosen.length && part.querySelector("tr[data-tags]")) part.open = true;
   }
   const any = tagged.some(([element]) => !element.hidden);
   const said = any ? "Only what matches is listed. The counts are those of the whole page." : "Nothing matches.";
