@@ -14,3 +14,4 @@ def test_the_leak_of_transformers_4_46_1_is_found_and_explained():
     assert change.before_bytes > 32000 * 512 * 4  # The embedding alone, in float32.
     assert "loss_function" in change.cause.holders[0].name
     assert any(line.startswith("-") and "lru_cache" in line for line in change.cause.hunks[0].lines)
+    assert result.counts.recordings == 2  # The recordings leave no doubt, so neither side is traced.

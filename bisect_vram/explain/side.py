@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -50,24 +51,27 @@ class Side:
             else:
                 bases = [*map(str, self._folders), *sorted(self.record.import_paths, key=len, reverse=True)]
                 base = next((base for base in bases if file.startswith(base + "/")), None)
-                name = file[len(base) + 1 :] if base else PurePosixPath(file).name
+                # The run may have been on another machine, where only the ends of the folders' paths are the same.
+                ends = (file.partition(f"/{folder.parent.name}/{folder.name}/")[2] for folder in self._folders)
+                name = file[len(base) + 1 :] if base else next(filter(None, ends), PurePosixPath(file).name)
             self._relative[file], self._recorded[name] = name, file
         return self._relative[file]
 
     def is_standard(self, file: str) -> bool:
         return file.startswith("<") or bool(_STANDARD.match(file) and not _INSTALLED.match(file))
 
+    def source(self, name: str) -> bytes | None:
+        paths = [Path(self._recorded[name])] if name in self._recorded else []
+        for path in paths + [folder / name for folder in self._folders + self._site_packages]:
+            with suppress(OSError):
+                if path.suffix == ".py" and path.is_file() and path.stat().st_size <= _LARGEST_SOURCE:
+                    return path.read_bytes()
+        return None
+
     def outline(self, name: str) -> Outline | None:
         if name not in self._outlines:
-            self._outlines[name] = None
-            paths = [Path(self._recorded[name])] if name in self._recorded else []
-            for path in paths + [folder / name for folder in self._folders + self._site_packages]:
-                try:
-                    if path.suffix == ".py" and path.is_file() and path.stat().st_size <= _LARGEST_SOURCE:
-                        self._outlines[name] = Outline(path.read_text(encoding="utf-8-sig", errors="replace"))
-                        break
-                except OSError:
-                    continue
+            data = self.source(name)
+            self._outlines[name] = None if data is None else Outline(data.decode("utf-8-sig", errors="replace"))
         return self._outlines[name]
 
     def has(self, place: Function) -> bool:

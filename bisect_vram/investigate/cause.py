@@ -17,7 +17,7 @@ def find_causes_of(experiment: Experiment, changes: Sequence[tuple[Change, Trial
     from .recordings import explain_change
 
     def explain(item: tuple[Change, Trial, Trial]) -> None:
-        item[0].cause = explain_change(experiment, *item)
+        item[0].cause = explain_change(experiment, *item, trace=True)
 
     experiment.each(explain, changes)
     for change, before, after in changes:

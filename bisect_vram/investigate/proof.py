@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -23,12 +23,13 @@ from ..support.errors import Error
 from ..support.sizes import format_size
 from ..versions.packages import SRC_LAYOUT
 from .confirm import Runs, confirm
-from .overlays import overlays
+from .recorded_runs import NoRecording
+from .recordings import traced_blame
 
 #: Of the change. A patch may move more than all of it, where other changed lines work the other way.
 _LEAST_SHARE = 0.8
-#: After the best hunk alone: how many of the best functions are laid in each round, and whether with their whole files.
-_ROUNDS = ((1, False), (3, False), (1, True), (9, False), (9, True), (None, False))
+#: How many of the best hunks are laid in each round.
+_ROUNDS = (1, 2, 4, 12, 48, None)
 _MOST_RETRIES = 2
 #: A patch that the budget left unminimised is still given if it is no longer than this.
 _MOST_HUNKS_UNFINISHED = 10
@@ -89,6 +90,11 @@ class _PatchRuns:
         metric = self.change.metric
         return (runs.reading.value(metric) - self.base.reading.value(metric)) * (-1 if self.lowers else 1)
 
+    @property
+    def has_moved_part(self) -> bool:
+        size = abs(self.change.after_bytes - self.change.before_bytes)
+        return any(runs.points and runs.reading.ran and 2 * self.moved(runs) > size for runs in self.runs.values())
+
     def effect(self, runs: Runs | None) -> bool | None:
         """None if the patched side failed, or did less work than either side does."""
         if runs is None:
@@ -102,44 +108,28 @@ class _PatchRuns:
         share = self.moved(runs) / max(1, abs(change.after_bytes - change.before_bytes))
         return change.lower_bound is not None or share >= _LEAST_SHARE
 
-    def test(self, chosen: Collection[Difference]) -> bool | None:
-        """With what those differences need, and with more for as long as an error names what is missing."""
+    def working_set(self, chosen: Chosen, retries: int) -> Chosen | None:
+        """What to lay for these hunks to have the effect. After a failure, it takes more or fewer of them."""
         needs = self.overlay.needs
-        while True:
-            runs = self.measure(laid := needs.complete(chosen))
-            if runs is None or runs.reading.ran or not needs.learn(runs.point.reason or "", laid):
-                return self.effect(runs)
+        while (runs := self.measure(laid := needs.complete(chosen))) and not runs.reading.ran:
+            if not needs.learn(runs.point.reason or "", laid):
+                mended = self.overlay.mended(runs.point, chosen)
+                if not retries or mended in (chosen, frozenset()):
+                    break
+                chosen, retries = mended, retries - 1
+        return laid if self.effect(runs) else None
 
-    def working_part(self, chosen: Chosen, retries: int) -> Chosen | None:
-        """A set that has the effect: this one, or one near it if this one fails."""
-        for _ in range(1 + retries):
-            if (effect := self.test(chosen)) is not None:
-                return chosen if effect else None
-            runs = self.runs.get(self.overlay.needs.complete(chosen))
-            if not runs or (mended := self.overlay.mended(runs.point, chosen)) in (chosen, frozenset()):
-                break
-            chosen = mended
-        return None
+    def smallest(self, working: Chosen) -> Chosen:
+        """Imports, definitions and the lines that set a variable stay with the hunk that needs them."""
+        hunks = [each for each in self.overlay.hunks if each in working]
 
-    def smallest(self, chosen: Chosen) -> Chosen:
-        """First the functions, then the hunks in them, and last those that were only guessed to be needed."""
-        groups = [tuple(filter(chosen.__contains__, each)) for each in self.overlay.functions]
-        kept = minimise(
-            list(filter(None, groups)), lambda some: self.test(frozenset[Difference]().union(*some))
-        ).changes
-        hunks = [each for group in groups if group in kept for each in group]
-        needs, ranked = self.overlay.needs, [each for group in self.overlay.functions for each in group]
-        while True:
-            few = minimise(hunks, self.test).changes
-            laid, bare = min(self._working_with(few), key=len), needs.complete(few, guesses=False)
-            if self.effect(self.measure(bare)):
-                return bare
-            hunks = [each for each in ranked if each in laid - bare]
-            if not (hunks and needs.complete(hunks) < laid and self.test(hunks)):
-                return laid
+        def laid(some: Chosen) -> Chosen:
+            return working if some == set(hunks) else self.overlay.needs.complete(some, but_for=hunks) & working
 
-    def _working_with(self, some: Chosen) -> list[Chosen]:
-        return [laid for laid, runs in self.runs.items() if some <= laid and runs.points and self.effect(runs)]
+        found = minimise(
+            hunks, lambda some: self.effect(self.measure(laid(some))), lambda some: laid(some).intersection(hunks)
+        )
+        return laid(found.changes)
 
 
 def prove(experiment: Experiment, change: Change, before: Trial, after: Trial) -> Proof:
@@ -155,40 +145,32 @@ def prove(experiment: Experiment, change: Change, before: Trial, after: Trial) -
     for end, size in zip(ends, (change.before_bytes, change.after_bytes), strict=True):
         if end.reading.value(change.metric) != size:  # Its runs scatter, so they are all needed.
             confirm(experiment, ends[0], ends[1], [change.metric])
-    forwards, backwards = overlays(experiment, change, before, after)
-    directions = [
-        _PatchRuns(experiment, change, forwards, ends[0], ends[1], budget),
-        _PatchRuns(experiment, change, backwards, ends[1], ends[0], budget),
-    ]
+    try:
+        blame = traced_blame(experiment, change, before, after)
+    except NoRecording as reason:
+        raise NotProved(str(reason)) from None
+    sources, directions = [each.sources for each in blame.pair.programs], []
+    for base, donor in ((0, 1), (1, 0)):
+        overlay = Overlay(sources[base], sources[donor], partial(blame.on, base))
+        directions.append(_PatchRuns(experiment, change, overlay, ends[base], ends[donor], budget))
     directions.sort(key=lambda patches: not patches.lowers)  # A patch that mends is worth more than one that breaks.
-    if not any(patches.overlay.functions for patches in directions):
+    if not any(patches.overlay.hunks for patches in directions):
         raise NotProved("no Python line that differs was reached; the change may be in compiled code or data")
-    for number, choices in enumerate(_rounds(directions)):
+    for count in _ROUNDS:
+        choices = [(patches, patches.overlay.first(count)) for patches in directions if patches.overlay.hunks]
         planned = [patches.plan(patches.overlay.needs.complete(chosen)) for patches, chosen in choices]
         experiment.measure([runs.trial for runs in planned if runs and runs.trial])
-        for patches, chosen in sorted(choices, key=lambda pair: not _works_already(*pair)):
-            if working := patches.working_part(chosen, retries=_MOST_RETRIES * bool(number)):
+        for patches, chosen in choices:
+            if patches.effect(patches.measure(laid := patches.overlay.needs.complete(chosen))):
+                return _proof(patches, patches.smallest(laid))
+        # Failures take runs to mend, which the first rounds keep for a direction that has moved part of the change.
+        promising = [pair for pair in choices if pair[0].has_moved_part and count in _ROUNDS[:3]]
+        for patches, chosen in promising or choices:
+            if working := patches.working_set(chosen, retries=_MOST_RETRIES * (count != 1)):
                 return _proof(patches, patches.smallest(working))
     if budget.ran_out:
         raise NotProved(f"the budget of {budget.most} runs was spent; --prove-runs raises it")
     raise NotProved(f"no changed lines moved {_LEAST_SHARE:.0%} of the change when laid over the other side")
-
-
-def _works_already(patches: _PatchRuns, chosen: Chosen) -> bool:
-    return bool(patches.effect(patches.measure(patches.overlay.needs.complete(chosen))))
-
-
-def _rounds(directions: list[_PatchRuns]) -> Iterator[list[tuple[_PatchRuns, Chosen]]]:
-    ranked = [(patches, patches.overlay.functions) for patches in directions if patches.overlay.functions]
-    yield [(patches, frozenset(functions[0][:1])) for patches, functions in ranked]
-    for count, whole_files in _ROUNDS:
-        yield [(patches, _best(functions, count, whole_files)) for patches, functions in ranked]
-
-
-def _best(functions: list[tuple[Difference, ...]], count: int | None, whole_files: bool) -> Chosen:
-    best = {each for group in functions[:count] for each in group}
-    files = {each.file for each in best} if whole_files else set()
-    return frozenset(best | {each for group in functions for each in group if each.file in files})
 
 
 def _proof(patches: _PatchRuns, laid: Chosen) -> Proof:

@@ -2,9 +2,7 @@ import random
 
 import pytest
 
-from bisect_vram.explain import advice, edits
-from bisect_vram.explain.record import Record
-from bisect_vram.explain.side import Function, Side
+from bisect_vram.explain import advice
 from bisect_vram.guest.recorder import roots
 from bisect_vram.guest.recorder.census import due
 from bisect_vram.guest.recorder.replay import Replay
@@ -57,31 +55,6 @@ def test_a_million_steps_get_few_looks_and_no_long_gap():
     looks = [count for count in range(1, 1_000_000) if due(count)]
     assert looks[:16] == list(range(1, 17)) and len(looks) < 150
     assert all(later <= earlier * 1.125 for earlier, later in zip(looks[16:], looks[17:], strict=False))
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "count"),
-    [
-        (
-            "def f(a):\n    return g(a, 'x')",
-            'def f(a):\n    """Doc."""\n    return g(\n        a,\n        "x",\n    )',
-            0,
-        ),
-        ("def f(a):\n    return a  # one", "\n\n\ndef f(a):\n    # two\n    return a", 0),
-        ("def f(a):\n    def g():\n        return 1", "def f(a):\n    def g():\n        return 2", 0),
-        ("def f(a):\n    with a:\n        g()\n        h()", "def f(a):\n    with a:\n        g()\n    h()", 1),
-        ("def f(a):\n    return a", "@cache\ndef f(a):\n    return a", 1),
-        ("\ufeffdef f(a):\r\n    return a\r\n", "def f(a):\n    return a.float()\n", 1),
-    ],
-)
-def test_only_changes_to_a_functions_own_code_are_edits(tmp_path, old, new, count):
-    sides = []
-    for name, text in (("old", old), ("new", new)):
-        (tmp_path / name).mkdir()
-        (tmp_path / name / "m.py").write_bytes(text.encode())
-        sides.append(Side(name, Record({}, [], []), [tmp_path / name], []))
-    place = Function("m.py", "f")
-    assert len(list(edits.between(sides[0], place, sides[1], place))) == count
 
 
 @pytest.mark.parametrize(

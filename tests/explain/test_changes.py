@@ -34,7 +34,7 @@ class Boundary:
             before_bytes=self.figures(order[0])[metric],
             after_bytes=self.figures(order[1])[metric],
         )
-        return explain_change(self.experiment, replace(change, **fields), before, after)
+        return explain_change(self.experiment, replace(change, **fields), before, after, trace=True)
 
 
 @pytest.fixture(scope="module")

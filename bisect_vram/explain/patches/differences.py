@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 
 from ..outline import MODULE
+from .sources import Sources
 from .statements import DEFINITIONS, FUNCTIONS, IMPORTS, SourceFile, Statement
 
 _ALIKE = 0.6  # Two blocks whose headers differ are one block, edited, if this much of their code is the same.
@@ -35,6 +36,16 @@ class Difference:
     @property
     def in_function(self) -> bool:
         return any(isinstance(base.node, FUNCTIONS) for base, _ in self.owners)
+
+
+def in_file(file: str, base: Sources, donor: Sources) -> list[Difference]:
+    """A file that the base lacks is one difference. One that does not parse has none."""
+    if base.data(file) == donor.data(file) or not (new := donor.parsed(file)):
+        return []
+    if base.data(file) is None:
+        return [Difference(file, (), [], [Statement(new.module, range(len(new.lines)))], 0, new.lines)]
+    old = base.parsed(file)
+    return between(file, old, new) if old else []
 
 
 def between(file: str, base: SourceFile, donor: SourceFile) -> list[Difference]:
@@ -158,7 +169,7 @@ def _aligned(old: list[Statement], new: list[Statement]) -> dict[int, int]:
 def _alike(old: Statement, new: Statement) -> bool:
     if not (old.parts and new.parts) or type(old.node) is not type(new.node) or isinstance(old.node, DEFINITIONS):
         return False
-    return SequenceMatcher(None, old.code.split("\n"), new.code.split("\n")).quick_ratio() >= _ALIKE
+    return SequenceMatcher(None, old.leaves, new.leaves).quick_ratio() >= _ALIKE
 
 
 def _namesakes(old: list[Statement], new: list[Statement], taken: dict[int, int]) -> dict[int, int]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from .statements import DEFINITIONS, FUNCTIONS
 
 #: Calls that define the attribute which a string among their arguments names.
-_SETTERS = ("setattr", "register_buffer", "register_parameter", "add_module")
+SETTERS = ("setattr", "register_buffer", "register_parameter", "add_module")
 
 
 @dataclass
@@ -62,5 +62,5 @@ def _note(node: ast.AST, found: Names) -> None:
         module = node.module or ""
         found.bound |= {name.asname or name.name for name in node.names}
         found.modules |= {(node.level, module), *((node.level, f"{module}.{name.name}") for name in node.names)}
-    elif isinstance(node, ast.Call) and getattr(node.func, "attr", getattr(node.func, "id", "")) in _SETTERS:
+    elif isinstance(node, ast.Call) and getattr(node.func, "attr", getattr(node.func, "id", "")) in SETTERS:
         found.members_defined |= {str(each.value) for each in node.args if isinstance(each, ast.Constant)}

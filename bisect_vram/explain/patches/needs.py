@@ -37,17 +37,19 @@ class Needs:
         self._certain, self._guessed = cache(self._by_variables), cache(self._by_members)
         self._bound_in = cache(_bound_in)
 
-    def complete(self, chosen: Iterable[Difference], guesses: bool = True) -> frozenset[Difference]:
+    def complete(self, chosen: Iterable[Difference], but_for: Collection[Difference] = ()) -> frozenset[Difference]:
+        """With all that they need. ``but_for`` are left out where the need is only a guess."""
         found, waiting = set(), list(chosen)
         while waiting:
             if (each := waiting.pop()) not in found:
                 found.add(each)
-                waiting += self.of(each, guesses)
+                waiting += self.of(each, but_for)
         return frozenset(found)
 
-    def of(self, one: Difference, guesses: bool = True) -> set[Difference]:
+    def of(self, one: Difference, but_for: Collection[Difference] = ()) -> set[Difference]:
         """What it needs directly."""
-        return {*self._certain(one), *self._learnt[one], *(self._guessed(one) if guesses else ())} - {one}
+        guessed = {*self._learnt[one], *self._guessed(one)}.difference(but_for)
+        return {*self._certain(one), *guessed} - {one}
 
     def learn(self, error: str, laid: Collection[Difference]) -> bool:
         """From an error that quotes a missing name. Returns whether the same choice now takes more with it."""
@@ -92,7 +94,7 @@ class Needs:
         ]
         for name in removed.members_defined - added.members_defined:
             if name not in self._donor.words(one.file):
-                found += self._users(name)
+                found += self._users(name, as_variable=not one.in_function)
             elif not one.in_function:  # The donor defines it in another way.
                 found += [each for each in self._definers(one, name) if each.file == one.file]
         return found
@@ -102,8 +104,10 @@ class Needs:
         common = len({each.file for each in found}) > _MOST_FILES
         return [each for each in found if each.file == one.file or not common]
 
-    def _users(self, name: str) -> list[Difference]:
-        return [each for each in self._live if _uses(self.removed[each], name) and not _uses(self.added[each], name)]
+    def _users(self, name: str, as_variable: bool = True) -> list[Difference]:
+        """Those that take away a use of a name."""
+        found = [each for each in self._live if _uses(self.removed[each], name) and not _uses(self.added[each], name)]
+        return [each for each in found if as_variable or name in self.removed[each].members_used]
 
     def _scope_of(self, name: str, one: Difference, side: int) -> int | None:
         """How many of a difference's owners enclose the variable: 0 for the module's, and None for a builtin."""

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
+from math import fsum
 
 from ...results.result import Point
 from . import differences, statements
@@ -15,40 +15,51 @@ from .statements import FUNCTIONS, IMPORTS, Statement
 
 #: A line that calls a well-ranked function, or stops calling it, is nearly as likely as the function.
 _INHERITED = 0.9
+_LARGE = 0.1  # of the change
 _FRAME = re.compile(r'File "([^"]+)", line \d+, in (\S+)')
 _CALLED = re.compile(r"([\w.]+)\(\)")
 
-Rank = Callable[[Sequence[Difference]], list[float]]
+
+#: What a difference can explain: for each clue in the recordings, a share of the change.
+Shares = dict[int, float]
+
+
+def merged(one: Shares, other: Shares, factor: float = 1) -> Shares:
+    return {clue: max(one.get(clue, 0), factor * other.get(clue, 0)) for clue in sorted(one | other)}
 
 
 class Overlay:
-    """``rank`` scores differences by how near they are to the memory."""
-
-    def __init__(self, base: Sources, donor: Sources, rank: Rank) -> None:
+    def __init__(self, base: Sources, donor: Sources, blame: Callable[[Difference], Shares]) -> None:
         self.base, self.donor = base, donor
-        found = [each for file in sorted(base.files | donor.files) for each in self._differences(file)]
+        found = [each for file in sorted(base.files | donor.files) for each in differences.in_file(file, base, donor)]
         live = dict.fromkeys(each for each in found if self._is_live(each))
         self.needs = Needs(base, donor, found, live)
-        scores = dict(zip(live, rank(list(live)), strict=True))
         needs = {each: self.needs.of(each) for each in live}
         idle = self._only_serving(needs)
+        shares = {each: blame(each) for each in live}
         for each in live.keys() - idle:
-            served = [other for other in idle if other in needs[each] or each in needs[other]]
-            scores[each] = max([scores[each], *(_INHERITED * scores[other] for other in served)])
-        groups: dict[object, list[Difference]] = defaultdict(list)
-        worth_trying = (each for each in live if each not in idle)
-        for each in sorted(worth_trying, key=lambda each: (self._is_unread(each), -scores[each])):
-            groups[(each.file, each.scope) if each.in_function else each].append(each)
-        #: The differences that can bear on the run, by function, the likeliest first.
-        self.functions = [tuple(group) for group in groups.values()]
+            for other in (other for other in idle if other in needs[each] or each in needs[other]):
+                shares[each] = merged(shares[each], shares[other], _INHERITED)
+        #: The differences that can bear on the run, in the order in which to try them.
+        self.hunks = self._ordered({each: shares[each] for each in live if each not in idle})
 
-    def _differences(self, file: str) -> list[Difference]:
-        if self.base.data(file) == self.donor.data(file) or not (donor := self.donor.parsed(file)):
-            return []
-        if self.base.data(file) is None:
-            return [Difference(file, (), [], [Statement(donor.module, range(len(donor.lines)))], 0, donor.lines)]
-        base = self.base.parsed(file)
-        return differences.between(file, base, donor) if base else []
+    def _ordered(self, shares: dict[Difference, Shares]) -> list[Difference]:
+        """After the best comes the best for each large clue, since a change may have parts that only work together."""
+        order = sorted(shares, key=lambda each: (self._is_unread(each), -fsum(shares[each].values())))
+        best: dict[int, tuple[float, Difference]] = {}
+        for each in order:
+            best |= {clue: (size, each) for clue, size in shares[each].items() if size > best.get(clue, [_LARGE])[0]}
+        parts = [each for _, each in sorted(best.values(), key=lambda pair: -pair[0])]
+        return list(dict.fromkeys([*order[:1], *parts, *order]))
+
+    def first(self, count: int | None) -> frozenset[Difference]:
+        """That many of the best hunks, not counting those that come with another anyway."""
+        chosen, laid = set[Difference](), set[Difference]()
+        for each in self.hunks:
+            if each not in laid and len(chosen) != count:
+                chosen.add(each)
+                laid |= self.needs.complete([each])
+        return frozenset(chosen)
 
     def _is_live(self, one: Difference) -> bool:
         """Whether a run reached it. A function counts if it was called, and a class or an import if it was named."""
@@ -78,7 +89,7 @@ class Overlay:
         for each, own in needs.items():
             [statement, *others] = [*each.removed, *each.added]
             name = statement.name or _imported_name(statement)
-            if self.base.data(each.file) is None:
+            if self.base.data(each.file) is None or all(part.only_declares for part in (statement, *others)):
                 idle.add(each)
             elif others or each.in_function or not name:
                 continue
@@ -107,7 +118,7 @@ class Overlay:
         def is_in(one: Difference, path: str, function: str) -> bool:
             return path.endswith(f"/{one.file}") and one.scope.rpartition(".")[2] == function
 
-        left = [each for group in self.functions for each in group if each not in laid]
+        left = [each for each in self.hunks if each not in laid]
         more = {each for each in left if each.scope in named}
         for frame in reversed(frames):
             more = more or {each for each in left if each.in_function and is_in(each, *frame)}

@@ -1,59 +1,68 @@
-"""One side's source files, and which of their lines a run reached."""
+"""One side's source files, and what a traced run saw of them."""
 
 from __future__ import annotations
 
 import ast
-import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
+
+import msgspec
 
 from ...guest.protocol import LINES_FILE
-from ...support.sizes import MIB
+from ..side import Side
 from . import statements
 from .statements import FUNCTIONS, SourceFile, Statement
 
-_LARGEST = 4 * MIB
 _WORD = re.compile(rb"[A-Za-z_]\w*")
+_FACT = msgspec.json.Decoder(tuple[str, str, int, list[Any]])
+
+Line = tuple[str, int]  # a file, and a line of it counted from 0
 
 
 class Sources:
-    """``folders`` are the tree of an upstream script, and site-packages. ``traced`` holds a ``LINES_FILE``."""
+    """``traced`` is the folder of a run with ``guest.recorder.lines_reached``. A function goes by its first line."""
 
-    def __init__(self, label: str, folders: Collection[Path], traced: Path) -> None:
-        self.label, self._folders = label, folders
-        self.data, self.parsed, self.words = cache(self._data), cache(self._parsed), cache(self._words)
-        self._ran: dict[str, set[int]] = defaultdict(set)  # lines inside functions, counted from 0
+    def __init__(self, side: Side, traced: Path | None = None) -> None:
+        self.side, self.label = side, side.label
+        self.data, self.parsed, self.words = cache(side.source), cache(self._parsed), cache(self._words)
+        self._ran: dict[str, set[int]] = defaultdict(set)  # lines inside functions
         self._imported: dict[str, set[int]] = defaultdict(set)  # and those outside
-        # The run may have been on another machine, where only the ends of the folders' paths are the same.
-        ends = "|".join(re.escape(f"{folder.parent.name}/{folder.name}") for folder in folders)
-        inside = re.compile(rf".*/(?:{ends})/(.+\.py)")
-        with suppress(FileNotFoundError):
-            for path, line, in_function in map(json.loads, (traced / LINES_FILE).read_bytes().splitlines()):
-                if match := inside.fullmatch(os.path.normpath(path)):
-                    (self._ran if in_function else self._imported)[match[1]].add(line - 1)
+        self.callers: dict[Line, set[Line]] = defaultdict(set)  # of each function
+        #: What each function's variables held: a sketch of the value, and its bytes on the card.
+        self.values: dict[Line, dict[str, set[tuple[str, int]]]] = defaultdict(lambda: defaultdict(set))
+        self.freed: dict[Line, list[tuple[int, int]]] = defaultdict(list)  # allocated and reserved bytes
+        name = cache(lambda path: side.relative(os.path.normpath(path)))
+        for kind, path, number, detail in _facts(traced):
+            file, line = name(path), number - 1
+            if kind == "called":
+                self.callers[file, line].add((name(detail[0]), (detail[1] or 0) - 1))
+            elif kind == "value":
+                self.values[file, line][detail[0]].add((detail[1], detail[2]))
+            elif kind == "freed":
+                self.freed[file, line].append((detail[0], detail[1]))
+            else:
+                (self._ran if kind == "ran" else self._imported)[file].add(line)
         self.files = {*self._ran, *self._imported}
-
-    def _data(self, file: str) -> bytes | None:
-        path = next((path for folder in self._folders if (path := folder / file).is_file()), None)
-        return path.read_bytes() if path and path.stat().st_size <= _LARGEST else None
+        self.files_run = set(self._ran)  # those of which a function ran
 
     def _parsed(self, file: str) -> SourceFile | None:
         data = self.data(file)
         return None if data is None else statements.parse(data)
 
     def _words(self, file: str) -> set[str]:
-        return _words_of([self.data(file) or b""])
+        return words_of([self.data(file) or b""])
 
     @cached_property
     def words_run(self) -> set[str]:
         """Every word on a line that a function ran."""
         lines = {file: (self.data(file) or b"").splitlines() for file in self._ran}
-        return _words_of(b"".join(lines[file][at : at + 1]) for file, ran in self._ran.items() for at in ran)
+        return words_of(b"".join(lines[file][at : at + 1]) for file, ran in self._ran.items() for at in ran)
 
     def ran(self, file: str, statement: Statement) -> bool:
         """Whether a function reached it; for a definition, whether it or one of its methods was called."""
@@ -63,6 +72,16 @@ class Sources:
         return not self._imported.get(file, set()).isdisjoint(statement.lines)
 
 
+def _facts(traced: Path | None) -> list[tuple[str, str, int, list[Any]]]:
+    """A process that was killed may have left half a line."""
+    facts = []
+    with suppress(FileNotFoundError):
+        for row in (traced / LINES_FILE).read_bytes().splitlines() if traced else []:
+            with suppress(msgspec.DecodeError):
+                facts.append(_FACT.decode(row))
+    return facts
+
+
 def is_signature(statement: Statement) -> bool:
     """A decorator or a ``def`` line: it runs on import, and acts whenever the function is called."""
     return isinstance(statement.node, ast.expr) or (
@@ -70,5 +89,5 @@ def is_signature(statement: Statement) -> bool:
     )
 
 
-def _words_of(lines: Iterable[bytes]) -> set[str]:
-    return {word.decode() for word in set(_WORD.findall(b"\n".join(lines)))}
+def words_of(lines: Iterable[bytes]) -> set[str]:
+    return {word.decode() for word in _WORD.findall(b"\n".join(lines))}

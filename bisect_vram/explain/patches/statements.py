@@ -7,13 +7,14 @@ import copy
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
 IMPORTS = (ast.Import, ast.ImportFrom)
 _BODIES = ("body", "orelse", "handlers", "finalbody", "decorator_list")
 _HEADER = "header"
+_NOT_CODE = ("annotation", "returns", "type_comment", "type_params", "kind", "simple")
 
 
 @dataclass(eq=False)
@@ -28,18 +29,18 @@ class Statement:
 
     @cached_property
     def code(self) -> str:
-        """Equal where only comments, layout, docstrings or a function's annotations differ."""
-        if self.parts:
-            return "\n".join(filter(None, (part.code for part in self.parts)))
-        if isinstance(self.node, ast.Expr) and isinstance(self.node.value, ast.Constant):
-            return ""
-        if isinstance(self.node, FUNCTIONS) and self.kind == _HEADER:
-            arguments = copy.deepcopy(self.node.args)
-            for each in ast.walk(arguments):
-                if isinstance(each, ast.arg):
-                    each.annotation = None
-            return f"{type(self.node).__name__} {ast.dump(arguments)}"
-        return ast.dump(self.node)
+        """Equal where only comments, layout, docstrings or annotations differ."""
+        return ",".join(self.leaves) if self.kind == "clause" else essence(self.node)
+
+    @property
+    def leaves(self) -> list[str]:
+        """The code of each header and simple statement in it."""
+        return [leaf for part in self.parts for leaf in part.leaves if leaf] if self.parts else [self.code]
+
+    @property
+    def only_declares(self) -> bool:
+        """An annotation with no value. It does nothing, though a dataclass needs it for a field."""
+        return isinstance(self.node, ast.AnnAssign) and self.node.value is None
 
     @cached_property
     def name(self) -> str | None:
@@ -72,6 +73,25 @@ class SourceFile:
     statements: list[Statement]
 
 
+def does_nothing(node: ast.AST) -> bool:
+    return isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
+
+
+def essence(node: object) -> str:
+    """A syntax tree as text, without its annotations and docstrings."""
+    if isinstance(node, list):
+        return ",".join(filter(None, map(essence, node)))
+    if not isinstance(node, ast.AST):
+        return repr(node)
+    if does_nothing(node):
+        return ""
+    if isinstance(node, ast.AnnAssign) and node.value:
+        node = ast.Assign([node.target], node.value)
+    fields = (essence(getattr(node, name, None)) for name in node._fields if name not in _NOT_CODE)
+    return f"{type(node).__name__}({';'.join(fields)})"
+
+
+@lru_cache(maxsize=200)  # A survey compares the same files for many scenarios.
 def parse(data: bytes) -> SourceFile | None:
     try:
         with warnings.catch_warnings():

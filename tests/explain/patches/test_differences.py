@@ -75,6 +75,26 @@ def test_comments_layout_docstrings_annotations_and_order_are_no_differences():
     assert found(OLD, new + "    keep = False\n") == []
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "count"),
+    [
+        ("def f(a):\n    return g(a, 'x')", 'def f(a):\n    """Doc."""\n    return g(\n        a, u"x",\n    )', 0),
+        ("def f(a):\n    b = a", "def f(a):\n    b: int = a", 0),
+        ("class A:\n    size: int = 1", "class A:\n    size: float = 1", 0),
+        ("class A:\n    size: int", "class A:\n    size: float", 0),
+        ("def f(a: int): return a", "def f(a: float) -> float:\n    return a", 0),
+        ("def f(a):\n    if a: g()", "def f(a):\n    if a:\n        g()", 0),
+        ("class A:\n    pass", 'class A:\n    """Doc."""', 0),
+        ("def f(a):\n    with a:\n        g()\n        h()", "def f(a):\n    with a:\n        g()\n    h()", 2),
+        ("def f(a):\n    return g(1)", "def f(a):\n    return g(True)", 1),
+        ("def f(a):\n    return g(a, b)", "def f(a):\n    return g((a, b))", 1),
+        ("\ufeffdef f(a):\r\n    return a\r\n", "def f(a):\n    return a.float()\n", 1),
+    ],
+)
+def test_only_changes_to_code_are_differences(old, new, count):
+    assert len(found(old, new)) == len(found(new, old)) == count
+
+
 def test_an_import_is_added_by_name_and_never_taken_out():
     [one] = found(OLD, OLD.replace("lru_cache, partial", "partial, wraps"))
     assert laid(OLD, [one]) == OLD.replace("partial\n", "partial\nfrom functools import wraps\n", 1)

@@ -7,8 +7,13 @@ import pytest
 
 from bisect_vram.explain.patches.overlay import Overlay
 from bisect_vram.explain.patches.sources import Sources
+from bisect_vram.explain.record import Record
+from bisect_vram.explain.side import Side
 from bisect_vram.guest.protocol import LINES_FILE
 from bisect_vram.results.result import Point
+
+#: Comments that stand for blame: which clue reaches the line, and what share of the change that is.
+CLUES = {b"HERE": (0, 0.7), b"CALLER": (0, 0.6), b"REST": (1, 0.3)}
 
 
 def sources(folder, files):
@@ -18,16 +23,16 @@ def sources(folder, files):
         path.write_text(text := dedent(text))
         for number, line in enumerate(text.splitlines(), 1):
             in_function = line.startswith(" ") and not line.strip().startswith(("def ", "@"))
-            reached += [[str(path), number, in_function]] * ("never" not in line)
+            reached += [["ran" if in_function else "imported", str(path), number, []]] * ("never" not in line)
     (folder / LINES_FILE).write_text("".join(json.dumps(each) + "\n" for each in reached))
-    return Sources(folder.name, [folder / "site-packages"], folder)
+    return Sources(Side(folder.name, Record({}, [], []), [folder / "site-packages"], []), folder)
 
 
 @pytest.fixture
 def overlay(tmp_path):
     def make(old, new):
-        def rank(differences):
-            return [float(b"HERE" in b"".join(each.text)) for each in differences]
+        def rank(one):
+            return {clue: share for word, (clue, share) in CLUES.items() if word in b"".join(one.text)}
 
         return Overlay(sources(tmp_path / "old", old), sources(tmp_path / "new", new), rank)
 
@@ -35,7 +40,7 @@ def overlay(tmp_path):
 
 
 def with_the_best(overlay):
-    files = overlay.files(overlay.needs.complete(overlay.functions[0][:1]))
+    files = overlay.files(overlay.needs.complete(overlay.first(1)))
     return {name: data.decode() for name, data in files.items()}
 
 
@@ -78,16 +83,25 @@ def test_taking_a_variable_away_takes_its_uses(overlay):
 
 def test_lines_that_no_run_reached_are_not_tried(overlay):
     found = overlay({"a.py": "def f():\n    never(1)\n"}, {"a.py": "def f():\n    never(2)\n"})
-    assert found.functions == []
+    assert found.hunks == []
 
 
 def test_an_error_brings_the_hunk_that_it_asks_for(overlay):
     old = {"a.py": "def f():\n    pass\ndef g():\n    f()\ndef h():\n    return 1\n"}
     new = {"a.py": "def f(size):  # HERE\n    pass\ndef g():\n    f(size=1)\ndef h():\n    return 2\n"}
     found = overlay(old, new)
-    [first], [second], [third] = found.functions
+    first, second, third = found.hunks
     assert found.needs.learn("TypeError: f() missing 1 required positional argument: 'size'", {first})
     assert found.needs.complete([first]) == {first, second}
     failure = Point(status="failed", repro="", label="", log_tail='  File "/x/a.py", line 6, in h\n')
     assert found.mended(failure, frozenset([first])) == {first, third}
     assert found.mended(failure, frozenset([first, third])) == {first}
+
+
+def test_the_second_hunk_is_the_best_for_another_clue(overlay):
+    text = "def f():\n    a({0})  # CALLER\ndef g():\n    b({0})  # REST\ndef h():\n    c({0})  # HERE\n"
+    assert [each.scope for each in overlay({"a.py": text.format(1)}, {"a.py": text.format(2)}).hunks] == ["h", "g", "f"]
+
+
+def test_a_bare_annotation_is_not_tried(overlay):
+    assert overlay({"a.py": "def f():\n    g()\n"}, {"a.py": "def f():\n    size: int\n    g()\n"}).hunks == []
