@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ..results.cause import Cause, Link, OutOfMemory
 from ..results.result import Change
 from ..support.sizes import format_size
-from . import attention, growth, holders, hunks, phases, segments, sites, wording
+from . import attention, growth, holders, phases, segments, sites, wording
 from .record import Moment, is_about_segments
 from .side import Side, top_level
 from .suspects import Suspects
@@ -87,14 +87,6 @@ def of_change(change: Change, leads: Leads, least_leak: int) -> Cause:
         cause.summary = wording.of_change(cause, larger.label, smaller.label, failed_in)
         cause.summary += f" {wording.leak(cause, larger.label)}" if cause.growing else ""
     return cause
-
-
-def add_suspect_lines(cause: Cause, change: Change, leads: Leads) -> None:
-    cause.hunks, implicated = hunks.choose(*leads.sides, leads.suspects, leads.tested)
-    if not cause.hunks and change.kind != "variant":
-        cause.notes.append("No changed Python line bears on this; the change may be in compiled code or data.")
-    elif cause.hunks and not implicated:
-        cause.notes.append("The functions named above did not change, so these changed lines are only candidates.")
 
 
 def _is_at_peaks(change: Change) -> bool:

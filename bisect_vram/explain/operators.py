@@ -11,7 +11,7 @@ import msgspec
 
 from ..guest.protocol import OPERATORS_FILE
 from ..results.cause import Allocation
-from .record import BlockGroup, Kernel, Record, Returned
+from .record import BlockGroup, Kernel, Returned
 from .side import Side, top_level
 
 _MOST_ALLOCATIONS = 4
@@ -58,9 +58,3 @@ def allocations(side: Side, groups: Sequence[BlockGroup]) -> list[Allocation]:
             allocation.tensors = list(dict.fromkeys(f"{each.dtype} {each.shape}" for each in matches))[:_MOST_OPERATORS]
         found.append(allocation)
     return found
-
-
-def read(folder: Path) -> list[Returned]:
-    side = Side("", Record({}, [], []), [], [])
-    add_to(side, folder)
-    return side.returned

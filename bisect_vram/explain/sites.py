@@ -213,8 +213,9 @@ def compare(
         if key.detail == "layer":
             suspects.functions[Function(key.place.file, f"{key.place.function}.__init__")] += share
             share /= 2  # A loader that changed its dtype remains a suspect.
-        for stack, size in tallies[larger].stacks.most_common(12):
-            suspects.add_stack(sides[larger], stack, share * size / tallies[larger].bytes)
+        suspects.add_gains(
+            (sides[larger], tallies[larger].stacks), (sides[1 - larger], tallies[1 - larger].stacks), share
+        )
     return sites
 
 
