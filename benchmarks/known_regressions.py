@@ -69,7 +69,7 @@ def judge(name: str, case: dict[str, Any], mode: str, args: argparse.Namespace) 
         if point.status != "ok":
             print(f"    {point.label} {point.status}: {(point.reason or '')[:160]}")
     sys.stdout.flush()
-    return score
+    return Counter({key: int(count) for key, count in score.items()})
 
 
 def _is(label: str, wanted: str) -> bool:
