@@ -49,7 +49,8 @@ def find(side: Side, least: int) -> list[Mistake]:
     found: dict[str, Mistake] = {}
     rules = (_handled_exception, _cycle, _unused_graph, _loaded_weights, _outlived, _gathered, _still_named)
     for rule in rules:
-        for mistake in sorted(rule(run), key=lambda mistake: -mistake.holder.bytes):
+        # A variable tells more than "the result of line 5", which it is about to be given.
+        for mistake in sorted(rule(run), key=lambda mistake: (mistake.holder.in_words, -mistake.holder.bytes)):
             if mistake.advice is None or mistake.advice not in [other.advice for other in found.values()]:
                 found.setdefault(_SUBSCRIPTS.sub("", mistake.holder.chain[0].name), mistake)
     largest = max((mistake.holder.bytes for mistake in found.values()), default=0)

@@ -6,6 +6,10 @@ import pytest
 from support.explain import MIB, SCRIPTS
 
 import bisect_vram
+from bisect_vram.explain import saved
+from bisect_vram.explain.record import Record, RecordedLink, Saved
+from bisect_vram.explain.side import Side
+from bisect_vram.explain.suspects import Suspects
 from bisect_vram.report.content import terminal
 from bisect_vram.report.render.document import spans
 
@@ -43,6 +47,11 @@ gc.collect()
 model = torch.nn.Sequential(torch.nn.Linear(4096, 4096)).cuda()
 torch.compile(model, backend="aot_eager")(torch.ones(8, 4096, device="cuda")).sum().backward()
 torch.cuda.empty_cache()
+"""
+TILES = """\
+import sys, torch
+model = torch.nn.Sequential(*[layer for _ in range(8) for layer in (torch.nn.Linear(64, 64), torch.nn.GELU())]).cuda()
+model(torch.empty(3 << 16 if "--tiling" in sys.argv else 2 << 16, 64, device="cuda")).detach()
 """
 OPTIONS = bisect_vram.Options(device="virtual:a100")
 
@@ -133,3 +142,23 @@ def test_the_recorder_frees_nothing_sooner_or_later_than_python_would(torch_env,
     assert (metrics["peak"], metrics["residual"]) == (6 * 64 * MIB, 0)
     assert result.cause.summary.startswith("The cycle Job.callback → the bound method Job.done → Job")
     assert any("add `del model` before it" in each.text for each in result.cause.advice)
+
+
+def test_a_change_in_a_graph_that_nothing_uses_gets_no_grad_measured(torch_env, tmp_path):
+    (tmp_path / "script.py").write_text(TILES)
+    result = bisect_vram.blame(
+        repro=tmp_path / "script.py", good_args=[], bad_args=["--tiling"], env=torch_env, options=OPTIONS
+    )
+    leave_out, no_grad = result.changes[0].cause.advice
+    assert leave_out.text == "Leave out `--tiling`."
+    assert no_grad.measured and "script.py:3" in no_grad.text and no_grad.saved_bytes > leave_out.saved_bytes
+
+
+def test_a_change_names_the_ctx_that_keeps_more_unless_it_only_took_the_tensors_over():
+    def side(ctx, own):
+        kept = [Saved(RecordedLink("ctx.x in F.forward"), ctx * MIB, 1), Saved(RecordedLink("Mul.self"), own * MIB, 1)]
+        return Side("", Record({}, [], [], saved=kept), [], [])
+
+    (holder,) = saved.compare(side(90, 50), side(10, 50), 80 * MIB, Suspects.nobody())
+    assert (holder.name, holder.bytes - holder.other_bytes) == ("ctx.x in F.forward", 80 * MIB)
+    assert not saved.compare(side(60, 0), side(10, 50), 80 * MIB, Suspects.nobody())
