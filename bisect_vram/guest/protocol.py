@@ -22,7 +22,7 @@ WORKER_FILE = "worker-{}.json"  # a ``PROBE_FILE`` of a process that the script 
 UNFINISHED_FILE = "unfinished-{}"  # a program of a command has begun to use the device, so it owes a ``PROBE_FILE``
 STOPPED_FILE = "stopped-{}"  # it has taken the steps that were asked for
 HUB_COMMITS_FILE = "hub-commits.jsonl"  # each line has the fields of a ``results.result.HubCommit``
-JOURNAL_FILE, STACKS_FILE = "journal.jsonl", "stacks.txt"
+INCIDENTS_FILE, STACKS_FILE = "incidents.jsonl", "stacks.txt"
 STACKS_SIGNAL = 57  # a real-time signal that nothing else uses: a process that gets it adds to ``STACKS_FILE``
 
 MADE_UP_VALUE = "made-up-value"  # a kind of note, which reports group by place

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from ..guest.protocol import Entry as Letter
-from .journal import Entry, Event, how_it_ended
+from .incidents import Entry, Event, how_it_ended
 
 #: A program dies of these by its own fault. Any other signal is sent to it.
 _CRASHES = {signal.SIGSEGV, signal.SIGABRT, signal.SIGILL, signal.SIGFPE, signal.SIGTRAP}

@@ -15,7 +15,7 @@ from ..results.metrics import AT_END
 from ..results.result import Mark, Measurement, Note, Status
 from ..results.work import Function, Statement, Survived, Swallowed, Work
 from ..support.sizes import MIB
-from . import fates, journal
+from . import fates, incidents
 
 _NOT_CACHED = Note("transient", "This may not happen again, so it is not cached.")
 _SEEDED = Note("seeded", "Python's, numpy's and torch's generators start from the same seeds in every run.")
@@ -74,7 +74,7 @@ def transient(status: Status, reason: str, disturbed: bool = False) -> Measureme
 
 
 def read(
-    folder: Path, processes: int, exit_code: int, last_line: str | None = None, native: Sequence[journal.Entry] = ()
+    folder: Path, processes: int, exit_code: int, last_line: str | None = None, native: Sequence[incidents.Entry] = ()
 ) -> Measurement:
     """``last_line`` is given for a command, and is the last that it wrote to standard error.
 
@@ -90,8 +90,8 @@ def read(
         records[-1].pid = int(path.stem.rpartition("-")[2])
     scripts = [record for record in records if record.script]
     users = sorted((record for record in records if record.metrics["peak"]), key=lambda record: record.rank)
-    entries = journal.read(folder)
-    errors = journal.survived(entries)
+    entries = incidents.read(folder)
+    errors = incidents.survived(entries)
     if last_line is None:
         measurement = _outcome(scripts, processes, exit_code)
     else:
@@ -111,7 +111,7 @@ def read(
             kind = "caught-oom" if error.out_of_memory else "survived"
             measurement.notes.append(Note(kind, f"The run went on after an error. {_told(error)}."))
         measurement.notes.append(_SEEDED)
-        if journal.may_go_otherwise(entries):
+        if incidents.may_go_otherwise(entries):
             measurement.cacheable = False
             measurement.notes.append(_NOT_CACHED)
     measurement.used_device = bool(users) or measurement.status == "oom"
@@ -208,7 +208,7 @@ def _ended_with(exit_code: int, who: str, more: str) -> Measurement:
     if 128 < exit_code < 160:
         loss = fates.of_signal(128 - exit_code, who)
         return transient("failed", loss.reason + more, loss.disturbed)
-    return transient("failed", f"{who} {journal.how_it_ended(exit_code)}{more}")
+    return transient("failed", f"{who} {incidents.how_it_ended(exit_code)}{more}")
 
 
 def _command_outcome(

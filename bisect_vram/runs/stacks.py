@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..guest.protocol import FOLDER, STACKS_FILE, STACKS_SIGNAL
-from . import journal
+from . import incidents
 
 _PATIENCE_SECONDS = 1.0
 _MOST_PROCESSES = 16
@@ -18,7 +18,7 @@ _FRAME = re.compile(r'  File "(.*)", line (\d+) in .*')
 
 def collect(folder: Path, running: list[int]) -> str:
     """The stacks of all threads of each Python process. A process writes them even if its interpreter is stuck."""
-    ours = {entry.pid for entry in journal.read(folder) if entry.event == "started"}
+    ours = {entry.pid for entry in incidents.read(folder) if entry.event == "started"}
     path, parts = folder / STACKS_FILE, []
     for pid in [pid for pid in running if pid in ours][:_MOST_PROCESSES]:
         with suppress(OSError):

@@ -16,7 +16,7 @@ import time
 
 _PR_SET_CHILD_SUBREAPER = 36
 _GRACE_SECONDS = 10  # Helpers such as the resource tracker of multiprocessing end soon after the script does.
-_JOURNAL_FILE, _STOPPED = "journal.jsonl", "stopped-"  # as in protocol.py
+_INCIDENTS_FILE, _STOPPED = "incidents.jsonl", "stopped-"  # as in protocol.py
 
 
 def _children(parent: int) -> list[int]:
@@ -70,7 +70,7 @@ def adopt_orphans() -> None:
 def _tell(out: str, event: str, pid: int, **details: object) -> None:
     import json
 
-    with open(os.path.join(out, _JOURNAL_FILE), "a", encoding="utf-8") as file:
+    with open(os.path.join(out, _INCIDENTS_FILE), "a", encoding="utf-8") as file:
         file.write(json.dumps({"event": event, "pid": pid, **details}) + "\n")
 
 
@@ -84,7 +84,7 @@ def _tell_left(out: str, parent: int) -> None:
 
 
 def _wait_for_orphans(out: str, lifeline: int, failed: bool) -> None:
-    """Tell the run's journal how each ended, or that it did not."""
+    """Write down how each ended, or that it did not."""
     cut_short = failed or any(name.startswith(_STOPPED) for name in os.listdir(out))
     deadline = time.monotonic() + (0 if cut_short else _GRACE_SECONDS)
     while True:

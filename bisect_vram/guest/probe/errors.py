@@ -1,4 +1,4 @@
-"""Errors that may not end the run. They go to the journal at once, since the process may be killed."""
+"""Errors that may not end the run. They are written down at once, since the process may be killed."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import threading
 from typing import Any, Callable
 
 from ..imports import after_import
-from . import failure, journal, places
+from . import failure, incidents, places
 from .patching import caller, hide_our_frames, replace
 
 _MOST_ERRORS = 10  # of each kind, in one process
@@ -24,7 +24,7 @@ def survived(within: str, error: BaseException, place: str | None = None, needed
         transient = not failure.will_repeat(error)
         background = failure.is_network(error) and within in ("thread", "future") and not place
         details = {"place": place, "out_of_memory": out_of_memory, "background": background}
-        journal.add("error", error={"within": within, "error": text, **details}, needed=needed, transient=transient)
+        incidents.add("error", error={"within": within, "error": text, **details}, needed=needed, transient=transient)
 
 
 def watch(follow: Callable[[Any], Any]) -> None:

@@ -20,7 +20,7 @@ from ..protocol import PROBE_FILE, STACKS_FILE, STACKS_SIGNAL, STOPPED_FILE, WOR
 from . import (
     errors,
     events,
-    journal,
+    incidents,
     leftovers,
     lines,
     optimizer_steps,
@@ -68,7 +68,7 @@ def start(given: ProbeSettings) -> None:
     atexit.register(_finish_if_worker)
     stacks = os.open(os.path.join(output.folder, STACKS_FILE), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     faulthandler.register(STACKS_SIGNAL, stacks, all_threads=True)
-    journal.add("started")
+    incidents.add("started")
 
 
 def _forked() -> None:
@@ -79,7 +79,7 @@ def _forked() -> None:
     _finished = workers.ended_in_order = False
     record.clear()
     record["metrics"] = {}
-    journal.add("started")
+    incidents.add("started")
 
 
 def peaks() -> tuple[int, int]:
@@ -263,7 +263,7 @@ def _exit_early(status: int) -> NoReturn:
 
 
 def leave(status: int) -> NoReturn:
-    journal.add("ended")
+    incidents.add("ended")
     for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
         with suppress(Exception):
             stream.flush()  # type: ignore[union-attr]

@@ -13,7 +13,7 @@ import types
 from typing import Any, Callable, Dict, NoReturn
 
 from .. import handlers
-from . import events, failure, journal, leftovers, lines, process, tests
+from . import events, failure, incidents, leftovers, lines, process, tests
 from .process import meter, record, settings
 
 Program = Callable[[Dict[str, Any]], None]  # runs with these names as its globals
@@ -97,7 +97,7 @@ def _run(program: Program, names: dict[str, Any]) -> int:
 def _fail(error: BaseException) -> None:
     record.update(failure.describe(error))
     if not isinstance(error, SystemExit):
-        journal.add("fatal", texts=failure.summaries(error))
+        incidents.add("fatal", texts=failure.summaries(error))
         traceback.print_exception(type(error), error, error.__traceback__)
     elif record["status"] == "failed" and not tests.failed:
         record["reason"] = f"the script exited with {error.code!r}"

@@ -1,7 +1,7 @@
 """The processes that a script starts: how they end, and their figures when they are killed.
 
 A worker saves its figures whenever they rise. Whoever signals it first waits for it to save once more. Each end goes
-into the journal, since a run counts only if all its processes are accounted for.
+among the incidents, since a run counts only if all its processes are accounted for.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from typing import Any, Callable
 
 from .. import output
 from ..imports import after_import
-from . import errors, journal, lines, places, seeds
+from . import errors, incidents, lines, places, seeds
 from .patching import hide_our_frames, replace
 
 _SAVED_FILE = "saved-{}"  # a worker makes it after it saves; another process removes it to ask for that
@@ -69,10 +69,10 @@ def watch(save: Callable[[], None]) -> None:
             if pid == os.getpid():
                 save()
                 if os.getppid() != _parent:  # Helpers such as inductor's end themselves so, once the script has gone.
-                    journal.add("ended")
+                    incidents.add("ended")
             else:
                 ask_to_save([pid])
-                journal.add("signalled", pid)
+                incidents.add("signalled", pid)
         original(pid, number)
 
     def kill_group(original: Any, group: int, number: int) -> None:
@@ -98,12 +98,12 @@ def watch(save: Callable[[], None]) -> None:
 
     def execute(original: Any, *args: Any, **kwargs: Any) -> None:
         save()
-        journal.add("replaced")
+        incidents.add("replaced")
         original(*args, **kwargs)
 
     _note_parent()
     os.register_at_fork(after_in_child=_note_parent)
-    atexit.register(journal.add, "ended")
+    atexit.register(incidents.add, "ended")
     replace(os, "execv", execute)
     replace(os, "execve", execute)
     replace(os, "kill", kill)
@@ -116,10 +116,10 @@ def watch(save: Callable[[], None]) -> None:
 
 def _reaped(pid: int, status: int) -> None:
     if pid and not status:
-        journal.add("ended", pid)
+        incidents.add("ended", pid)
     elif pid and not os.WIFSTOPPED(status) and not os.WIFCONTINUED(status):
         code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
-        journal.add("died", pid, code=code, place=places.here())
+        incidents.add("died", pid, code=code, place=places.here())
 
 
 def _crashed(error: BaseException) -> None:

@@ -1,4 +1,4 @@
-"""From the journal that a run's processes share to the errors that the run survived."""
+"""From the incidents that a run's processes wrote down to the errors that the run survived."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Literal
 
 import msgspec
 
-from ..guest.protocol import JOURNAL_FILE
+from ..guest.protocol import INCIDENTS_FILE
 from ..results.work import Survived
 
 _MOST_ERRORS = 12
@@ -32,7 +32,7 @@ class Entry(msgspec.Struct):
 def read(folder: Path) -> list[Entry]:
     entries = []
     with suppress(FileNotFoundError):
-        for line in (folder / JOURNAL_FILE).read_bytes().splitlines():
+        for line in (folder / INCIDENTS_FILE).read_bytes().splitlines():
             with suppress(msgspec.DecodeError):  # A process was killed as it wrote.
                 entries.append(msgspec.json.decode(line, type=Entry))
     return entries

@@ -7,9 +7,9 @@ from contextlib import suppress
 from typing import Any
 
 from .. import output
-from ..protocol import JOURNAL_FILE
+from ..protocol import INCIDENTS_FILE
 
 
 def add(event: str, pid: int = 0, **details: Any) -> None:
     with suppress(OSError):  # A process may outlive its run's folder.
-        output.append(JOURNAL_FILE, {"event": event, "pid": pid or os.getpid(), **details})
+        output.append(INCIDENTS_FILE, {"event": event, "pid": pid or os.getpid(), **details})
