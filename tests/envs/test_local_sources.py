@@ -12,6 +12,7 @@ from support.versions import START, GitRepo, pyproject, wheel
 
 import bisect_vram
 from bisect_vram import InputError, Options, versions
+from bisect_vram.commands.start import begin
 from bisect_vram.envs.folders import working_tree
 from bisect_vram.envs.request import read_user_requirements
 from bisect_vram.experiment.experiment import Experiment
@@ -161,7 +162,9 @@ def test_fresh_asks_the_index_and_git_again(stated, tmp_path):
     workload = Workload(name="w", folder=".", requirements=["core", f"moving @ git+{repo.path.as_uri()}@main"])
 
     def seen(fresh):
-        lock = Experiment(Options(device="virtual", as_of="2024-12-01", fresh=fresh)).resolve(workload)
+        options = Options(device="virtual", as_of="2024-12-01", fresh=fresh)
+        begin(options)
+        lock = Experiment(options).resolve(workload)
         return lock.packages["core"], lock.packages["moving"][-40:], len(versions.candidates("core", "1.0..2.0"))
 
     assert seen(False) == ("1.0", first, 2)

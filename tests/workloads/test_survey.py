@@ -102,5 +102,6 @@ def test_the_script_written_out_is_the_one_that_runs_and_replaces_nothing(tmp_pa
     ],
 )
 def test_a_failure_is_told_from_an_absence(reason, status, start):
-    outcome = outcomes.interpreted(Measurement(status="failed", reason=reason), "peft")
+    failure = Measurement(status="failed", reason=reason, raised_at=reason.rpartition("(at ")[2].rstrip(")"))
+    outcome = outcomes.interpreted(failure, "peft")
     assert outcome.status == status and outcome.reason.startswith(start)
