@@ -14,6 +14,8 @@ from .patches.sources import Sources, words_of
 from .program import Node, Program
 from .side import Function, top_level
 
+_MOST_FILES = 30
+
 
 class Pair:
     """``sources`` are the earlier and the later side's, both with their traces or both without."""
@@ -119,13 +121,16 @@ class Pair:
                 yield node
 
     def mentioning(self, name: str) -> Iterator[Node]:
+        """Only files that have the word on a line that ran or changed are parsed. One that many have is no lead."""
         for program in self.programs:
-            for file in self._files:
-                was_run = file in program.sources.files_run or not self.traced
-                if name in (program.sources.words(file) if was_run else self._changed_words(file)):
-                    yield from program.mentioning(name, file)
+            files = [
+                file
+                for file in self._files
+                if name in self._changed_words(file) or name in program.sources.words_run_in(file)
+            ]
+            for file in files if len(files) <= _MOST_FILES else ():
+                yield from program.mentioning(name, file)
 
     def _words_that_differ(self, file: str) -> set[str]:
-        """Most files are only imported, and this spares parsing them."""
         old, new = (set((each.sources.data(file) or b"").splitlines()) for each in self.programs)
         return words_of(old ^ new)

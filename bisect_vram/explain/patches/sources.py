@@ -49,7 +49,7 @@ class Sources:
             else:
                 (self._ran if kind == "ran" else self._imported)[file].add(line)
         self.files = {*self._ran, *self._imported}
-        self.files_run = set(self._ran)  # those of which a function ran
+        self.words_run_in = cache(self._words_run_in)
 
     def _parsed(self, file: str) -> SourceFile | None:
         data = self.data(file)
@@ -61,8 +61,11 @@ class Sources:
     @cached_property
     def words_run(self) -> set[str]:
         """Every word on a line that a function ran."""
-        lines = {file: (self.data(file) or b"").splitlines() for file in self._ran}
-        return words_of(b"".join(lines[file][at : at + 1]) for file, ran in self._ran.items() for at in ran)
+        return set[str]().union(*map(self.words_run_in, self._ran))
+
+    def _words_run_in(self, file: str) -> set[str]:
+        lines = (self.data(file) or b"").splitlines() if file in self._ran else []
+        return words_of(b"".join(lines[at : at + 1]) for at in self._ran.get(file, ()))
 
     def ran(self, file: str, statement: Statement) -> bool:
         """Whether a function reached it; for a definition, whether it or one of its methods was called."""

@@ -77,6 +77,12 @@ def does_nothing(node: ast.AST) -> bool:
     return isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
 
 
+def _is_about_docstrings(node: ast.AST) -> bool:
+    """Libraries also set them in code: ``f.__doc__``, ``_add_docstr`` and ``INPUTS_DOCSTRING``."""
+    name = getattr(node, "attr", getattr(node, "id", "")).lower()
+    return "docstr" in name or name == "__doc__"
+
+
 def essence(node: object) -> str:
     """A syntax tree as text, without its annotations and docstrings."""
     if isinstance(node, list):
@@ -87,11 +93,16 @@ def essence(node: object) -> str:
         return ""
     if isinstance(node, ast.AnnAssign) and node.value:
         node = ast.Assign([node.target], node.value)
+    if isinstance(node, ast.Assign) and _is_about_docstrings(node.targets[0]):
+        return essence(node.targets)
+    if isinstance(node, ast.Call) and _is_about_docstrings(node.func):  # What is left is the thing that it documents.
+        plain = (each for each in node.args if isinstance(each, ast.Name | ast.Attribute))
+        return essence([each for each in plain if not _is_about_docstrings(each)])
     fields = (essence(getattr(node, name, None)) for name in node._fields if name not in _NOT_CODE)
     return f"{type(node).__name__}({';'.join(fields)})"
 
 
-@lru_cache(maxsize=200)  # A survey compares the same files for many scenarios.
+@lru_cache(maxsize=64)  # A survey compares the same files for many scenarios.
 def parse(data: bytes) -> SourceFile | None:
     try:
         with warnings.catch_warnings():
