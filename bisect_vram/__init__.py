@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .commands.blame import blame
+    from .commands.check import check
     from .commands.compare import compare
     from .commands.finish import exit_code
     from .commands.fit import fit
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from .commands.measure import measure
     from .commands.run import run
     from .commands.triage import triage
+    from .results.check import Check
     from .results.history import Finding, History
     from .results.options import Options
     from .results.result import Change, Point, Result, Threshold
@@ -23,12 +25,14 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
-    "Change", "Error", "Finding", "History", "InputError", "Options", "Point", "Progress", "Result", "Threshold",
-    "blame", "compare", "exit_code", "fit", "history", "load", "measure", "run", "triage",
+    "Change", "Check", "Error", "Finding", "History", "InputError", "Options", "Point", "Progress", "Result",
+    "Threshold", "blame", "check", "compare", "exit_code", "fit", "history", "load", "measure", "run", "triage",
 ]  # fmt: skip
 
 _HOMES = {
     "commands.blame": ("blame",),
+    "commands.check": ("check",),
+    "results.check": ("Check",),
     "commands.compare": ("compare",),
     "commands.finish": ("exit_code",),
     "commands.fit": ("fit",),

@@ -25,6 +25,7 @@ _COMMANDS = {
     "matrix": "measure repros across versions and cards, against a baseline",
     "report": "rebuild reports from saved results, or merge shards",
     "history": "make a site of findings and charts across releases, from matrix results",
+    "check": "list the known rises in an environment, with no download and no run; exits 1 if there is one",
     "repros": "list the canonical repros",
     "doctor": "check what will work on this machine",
     "cache": "show or prune the cache",

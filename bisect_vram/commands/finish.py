@@ -111,6 +111,10 @@ def _finish(
     for name in sorted(options.hub_commits.keys() - used):
         result.notes.append(Note("hub-commit", f"--hub-commit names {name}, which no run asked the Hub for."))
     upgrades.offer(result)
+    if result.triage or (words[0] == "run" and result.changes):
+        from ..known.mentions import mentions  # Other answers need not load the findings.
+
+        result.notes[:0] = mentions(result)
     result.command = repeating(words, options, result, args)
     result.notes += filter(None, [made_up_warning(result)])
     return save(result, experiment.logs, options)

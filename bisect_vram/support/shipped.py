@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 PACKAGE = Path(__file__).parents[1]
+FINDINGS = PACKAGE / "data" / "findings.json"  # made by benchmarks/findings.py
 
 
 def folder(name: Literal["repros", "matrices"]) -> Path:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
+from ...results.check import KNOWN
 from ...results.findings import deciding_scans, findings, is_scenario
 from ...results.result import Change, Result, Scan
 from ...support.sizes import format_size
@@ -167,5 +168,6 @@ def summary(result: Result) -> tuple[list[Table], list[list[Text]]]:
     last: list[Text] = [Span(sentence(view), "strong"), *_ends_only(view)]
     if len(found) > _MOST_ROWS:
         last.append(Span(f"{count(len(found) - _MOST_ROWS, 'more finding')} in the report.", "quiet"))
+    last += [why.prose(note.message) for note in result.notes if note.kind == KNOWN]
     last += [Span(line, "quiet") for line in notes.on_made_up_values(result)]
     return [_overview(view, found[:_MOST_ROWS])] if found else [], [*paragraphs, last]

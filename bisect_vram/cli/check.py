@@ -1,0 +1,42 @@
+"""List the known rises in an environment, and the savings in newer releases. Nothing is downloaded or run.
+
+bisect-vram check                                  # the current environment
+bisect-vram check uv.lock --repro train.py         # what matches the script comes first
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+
+from ..support.errors import Exit
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "environment",
+        nargs="?",
+        metavar="ENVIRONMENT",
+        help="a requirements file, lock file, pasted environment or virtual environment (default: the current one)",
+    )
+    add("--repro", metavar="R", help="show first what matches the models and methods in this script")
+    add("--findings", metavar="FILE", help="a findings.json from `history`, in place of the shipped one")
+    add("--json", action="store_true", help="print the answer as JSON")
+
+
+def main(args: argparse.Namespace) -> int:
+    import msgspec
+    from rich.console import Console
+
+    from ..commands.check import check
+    from ..report.history.check import paragraphs
+    from ..report.render.terminal import draw
+
+    answer = check(args.environment, findings=args.findings, repro=args.repro)
+    if args.json:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(msgspec.json.encode(answer) + b"\n")
+    else:
+        draw(Console(), [], paragraphs(answer))
+    return Exit.GATE_FAILED if answer.findings else Exit.ANSWERED
