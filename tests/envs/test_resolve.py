@@ -10,6 +10,7 @@ from support.devices import Recorded
 from support.versions import LocalIndex
 
 from bisect_vram import InputError, Options, versions
+from bisect_vram.commands.start import begin
 from bisect_vram.envs.build import build
 from bisect_vram.envs.request import layered
 from bisect_vram.experiment.experiment import Experiment
@@ -44,7 +45,8 @@ def index(monkeypatch, tmp_path):
 def session_and_workload(tmp_path, requirements=("core", "trainer"), script="", **options):
     (tmp_path / "script.py").write_text(script)
     workload = Workload(name="w", folder=str(tmp_path), script="script.py", requirements=list(requirements))
-    return Experiment(Options(device="virtual", **options)), workload
+    begin(given := Options(device="virtual", **options))  # as each command does
+    return Experiment(given), workload
 
 
 def core(version):
