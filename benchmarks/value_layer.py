@@ -2,10 +2,10 @@
 
 bisect-vram measure benchmarks/value_layer.py --no-explain --fresh --with torch==2.8.0 --with transformers==4.57.1
 
-With BISECT_VRAM_VALUES=off it stops after the training steps, since generating needs values.
+With BISECT_VRAM_VALUES=off, add `-- steps` to stop after the training steps, since the rest needs values.
 """
 
-import os
+import sys
 import time
 
 import torch
@@ -52,6 +52,6 @@ model = timed("building a Llama with a LoRA", lambda: get_peft_model(build(Llama
 optimizer = torch.optim.AdamW([weight for weight in model.parameters() if weight.requires_grad])
 timed("its first two steps", step, times=2)
 timed("a later step", step, times=10)
-if os.environ.get("BISECT_VRAM_VALUES") != "off":
+if "steps" not in sys.argv:
     timed("a generated token", lambda: generate(model, 20), parts=20)
     timed("two layers of 128 experts, generating and training", experts)

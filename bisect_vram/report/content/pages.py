@@ -81,9 +81,9 @@ def _setting(view: ResultView, change: Change) -> list[Text]:
     processes = max((len(point.ranks) for point in view.sides(change) if point), default=0)
     if about or processes > 1:
         ranks = f" It ran as {processes} processes, and each figure is the largest of theirs." * (processes > 1)
-        lines.append(
-            [Span("What ran: ", "strong"), *why.prose((about or short(change.repro)).rstrip(".")), f".{ranks}"]
-        )
+        said = about or short(change.repro)
+        stop = "" if said.endswith((".", "?", "!")) else "."
+        lines.append([Span("What ran: ", "strong"), *why.prose(said), stop + ranks])
     ranges = (re.fullmatch(r"(v?\d+\.[\w.]*\w)\.\.(v?\d+\.[\w.]*\w)", word) for word in view.result.command)
     if is_commit(change.after) and view.commit(change) and (ends := next(filter(None, ranges), None)):
         told = f"commit {short(change.after)} is in {short(change.package)} {ends[2]}, and not in {ends[1]}."
