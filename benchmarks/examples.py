@@ -1,4 +1,4 @@
-"""Measures the libraries' own examples, as examples.toml lists them, and prints the table of docs/examples.md.
+"""Measures the libraries' own examples, listed in examples.toml, and prints the table of docs/internals/examples.md.
 
 python benchmarks/examples.py CLONES [NAME ...] [--jobs N] [--out DIR]
 

@@ -1,4 +1,4 @@
-"""Reads ``repro.toml``, which docs/repros.md describes. Every mistake is named with its place."""
+"""Reads ``repro.toml``, which docs/reference/scripts.md describes. Every mistake is named with its place."""
 
 from __future__ import annotations
 

@@ -11,7 +11,7 @@ from bisect_vram.devices.virtual.cards import CARDS, find_card
 from bisect_vram.support.errors import Error
 from bisect_vram.support.sizes import GIB, MIB
 
-MANUAL = (Path(__file__).parents[2] / "docs/virtual-gpu.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/internals/virtual-gpu.md").read_text()
 
 
 def test_the_manual_lists_each_card_as_it_is():

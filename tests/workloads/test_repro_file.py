@@ -178,6 +178,6 @@ def test_the_catalog_loads_by_name_and_covers_the_five_projects():
 
 
 def test_the_example_in_the_manual_loads(repro):
-    manual = (Path(__file__).parents[2] / "docs" / "repros.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/reference/scripts.md").read_text(encoding="utf-8")
     (example,) = re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)
     assert workloads.load(repro(example) + ":two-cards").processes == 2

@@ -26,7 +26,7 @@ def test_every_script_imports_only_what_its_project_installs():
 
 
 def test_the_docs_count_the_scenarios():
-    text = (Path(__file__).parents[2] / "docs/survey.md").read_text()
+    text = (Path(__file__).parents[2] / "docs/internals/survey.md").read_text()
     stated = {project: int(number) for project, number in re.findall(r"^\| ([\w-]+) \| (\d+) \|", text, re.MULTILINE)}
     assert stated == Counter(scenario.project for scenario in tables.scenarios().values())
 

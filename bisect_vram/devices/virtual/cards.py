@@ -35,8 +35,8 @@ class CardModel(NamedTuple):
     def context(self, cuda: int | None = None) -> int:
         """What a process takes beside its allocations, with a torch built for that CUDA version.
 
-        The line goes through the three cards of docs/virtual-gpu.md. Kernels that are loaded on first use add a fifth;
-        before CUDA 11.7 all of them were loaded at once.
+        The line goes through the three cards of docs/internals/virtual-gpu.md. Kernels that are loaded on first use
+        add a fifth; before CUDA 11.7 all of them were loaded at once.
         """
         lazy = not cuda or cuda >= 11070
         if lazy and (self.architecture, self.processors) in _MEASURED_CONTEXTS:

@@ -1,4 +1,4 @@
-"""A run sees the user's real files, and what it does to them ends with it. docs/files.md has the ways of doing so."""
+"""A run sees the user's real files, and what it does to them ends with it. See docs/internals/isolation.md."""
 
 from __future__ import annotations
 

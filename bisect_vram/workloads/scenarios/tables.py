@@ -1,4 +1,4 @@
-"""Reads each project's ``table.toml``, and fills a template for each row. docs/survey.md describes the format."""
+"""Reads each project's ``table.toml``, and fills a template for each row. See docs/internals/survey.md."""
 
 from __future__ import annotations
 
