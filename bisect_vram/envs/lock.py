@@ -21,6 +21,7 @@ class Source(Struct, kw_only=True, frozen=True):
     commit: str
     part_of: str = ""  # the package under test, if this is another project of its repository and moves with it
     lacking: tuple[str, ...] = ()  # the commit's submodules that the clone does not have, as ``PATH@COMMIT``
+    tag: str = ""  # for a project that is on no index: the release that this commit is
 
 
 class Lock(Struct, kw_only=True, frozen=True):

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from packaging.utils import canonicalize_name
 
-from ..results.labels import short
 from ..results.result import Measurement, Note
 from ..support.errors import Unresolvable
 from ..versions.candidate import Candidate
@@ -23,6 +22,7 @@ from .resolve import Resolver, differences
 
 _STALE = timedelta(days=14)
 _ASKS_FOR = re.compile(r"pip install (?:-U |--upgrade )?['\"`]?([A-Za-z][\w.-]*)")
+_BUILT_FOR_NUMPY_1 = re.compile(r"numpy\.core\.\w+ failed to import|numpy\.dtype size changed|_ARRAY_API not found")
 _OF_AN_INTERFACE = re.compile(r"(Import|ModuleNotFound|Attribute|Type|Value|Name|Runtime)Error")
 
 
@@ -51,7 +51,7 @@ def remedies(
     if failure.status != "failed" or failure.failed_in is None:
         return
     subjects = [pin.package for pin in pins]
-    who = ", ".join(f"{pin.package} {short(pin.label)}" for pin in pins) or "The script"
+    who = ", ".join(pin.shown() for pin in pins) or "The script"
 
     def noted(mended: Lock, message: str) -> Lock:
         notes = [*dict.fromkeys([*lock.notes, *mended.notes]), Note("mended", message)]
@@ -64,6 +64,12 @@ def remedies(
             mended = resolver.resolve(workload, pins, hold=lock, extra=extra)
             message = f"{missing} was added: it is imported, and nothing declares it."
             yield Remedy(noted(mended, message), f"with {missing}")
+        return
+
+    if _BUILT_FOR_NUMPY_1.search(failure.message) and not lock.packages.get("numpy", "1.").startswith("1."):
+        with suppress(Unresolvable):
+            mended = resolver.resolve(workload, pins, hold=lock, extra=["numpy<2"])
+            yield Remedy(noted(mended, "numpy 1 is used: a package was built for it."), "with numpy 1")
         return
 
     too_old = _too_old_for_the_script(failure, lock)

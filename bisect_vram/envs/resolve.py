@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta, timezone
 from functools import partial
@@ -16,9 +17,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from .. import versions
-from ..results.labels import short
 from ..results.options import Options
-from ..results.result import Moves, moves_between
+from ..results.result import Moves, Note, moves_between
 from ..support import cache, freshness, uv
 from ..support.progress import Progress
 from ..versions import contents
@@ -49,7 +49,8 @@ def differences(old: Lock, new: Lock, but: Sequence[str] = ()) -> Moves:
 
 def _source(commit: Candidate) -> Source:
     lacking = trees.lacking(Repository.open(commit.package, commit.repo).store, commit.label)
-    return Source(package=commit.package, repo=commit.repo or "", commit=commit.label, lacking=lacking)
+    repo = commit.repo or ""
+    return Source(package=commit.package, repo=repo, commit=commit.label, lacking=lacking, tag=commit.release)
 
 
 class Resolver:
@@ -128,18 +129,20 @@ class Resolver:
             date = self.as_of or self._date(workload, stated, pins, named, as_of)
         chosen = [*pins, *named]
         chosen += self._folders(stated, but=[candidate.package for candidate in chosen])
-        chosen += self._upstream_default(workload, chosen, hold, date)
+        chosen += (default := self._upstream_default(workload, chosen, hold, date))
         sources = [_source(candidate) for candidate in chosen if candidate.commit]
         sources += [part for part in self.requested.parts if all(part.package != each.package for each in chosen)]
         replaced = self._stand_ins(workload, stated, chosen, hold)
         request = self._request(workload, stated, chosen, sources, replaced, date, hold, reuse_torch)
-        title = ", ".join(f"{pin.package} {short(pin.label)}" for pin in pins) or workload.name
+        title = ", ".join(pin.shown() for pin in pins) or workload.name
         try:
             lock = replace(self._answer(request, title), sources=sources)
         except uv.Conflict:
             self._check_files([name_of(Requirement(line)) for line in request.requirements], subjects, published=True)
             raise
         notes = [*lock.notes, *stand_ins.notes_on_versions(stated, replaced)]
+        for each in () if hold else default:
+            notes.append(Note("version", f"{each.shown()} is used. For another, pass --with {each.package}@TAG."))
         held = hold.stand_ins if hold else []
         replaced = stand_ins.with_releases(replaced, stated, self.requested.preferred, held, date)
         lock = replace(lock, stand_ins=replaced, notes=list(dict.fromkeys(notes)))
@@ -253,6 +256,10 @@ class Resolver:
         stated += [*constraints, *unpinned(self.requested.admitted)]
         upstream = [workload.upstream.package] if workload.upstream else []
         wanted.update(upstream)
+        if (
+            "sd-scripts" in provided
+        ):  # Its OpenCV needs libGL, which servers lack, only to open windows.
+            wanted = {re.sub(r"^opencv-python(?![\w-])", "opencv-python-headless", line) for line in wanted}
         return Request(
             requirements=sorted(line for line in wanted if name_of(Requirement(line)) not in {*provided, *GIT_ONLY}),
             stated=[line for line in stated if name_of(Requirement(line)) not in {*provided, *GIT_ONLY}],

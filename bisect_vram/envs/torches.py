@@ -27,6 +27,8 @@ _COMPANIONS_LEAD_BY = timedelta(days=3)  # at most: they may be uploaded just ah
 _FOR_THE_DEFAULT_INDEX = 1.5
 #: The first bitsandbytes whose wheel has a library for each CUDA version. It loads that of torch's, or no kernels.
 _BITSANDBYTES_FOR = {124: "0.43.2", 126: "0.45.0", 128: "0.45.3", 129: "0.46.1", 130: "0.48.0", 132: "0.50.0"}
+#: The first release that works with numpy 2. The earlier ones were built for numpy 1, and do not declare it.
+_FOR_NUMPY_2 = {"torch": "2.3", "opencv-python": "4.10.0.84", "opencv-python-headless": "4.10.0.84"}
 
 FOR_THE_CARD = "for-the-card"  # the kind of note on a torch that the card, not the date, chose
 #: A device's ``torch_backend``.
@@ -119,11 +121,18 @@ def near_on_disk(python: str, chosen: str, date: datetime, backend_of: BackendOf
     return [version for _, distance, version in near if distance <= _FURTHEST]
 
 
+def _needs_numpy_1(problem: Problem, packages: Mapping[str, str]) -> bool:
+    """A numpy that the user pinned is left alone for OpenCV, which the script may never import."""
+    pinned = any(line.startswith("numpy==") for line in problem.requirements)
+    installed = {name: index.parse_version(packages.get(name, "")) for name in (["torch"] if pinned else _FOR_NUMPY_2)}
+    return any(version and version < Version(_FOR_NUMPY_2[name]) for name, version in installed.items())
+
+
 def suit_device(problem: Problem, packages: dict[str, str], backend_of: BackendOf) -> tuple[Problem, dict[str, str]]:
-    """Swap in a CUDA build that the device can run, and the numpy that this torch was built for."""
+    """Swap in a CUDA build that the device can run, and the numpy that the wheels were built for."""
     version = Version(packages["torch"]).public
     backend = backend_of(version)
-    old_abi = Version(version) < Version("2.3") and not packages.get("numpy", "1.").startswith("1.")
+    old_abi = _needs_numpy_1(problem, packages) and not packages.get("numpy", "1.").startswith("1.")
     if backend == problem.torch_backend and not old_abi:
         return problem, packages
     family = [name for name in packages if moves_with_torch(name)]

@@ -169,6 +169,7 @@ class Point(Measurement, kw_only=True):
     commit: Commit | None = None
     python: str = ""
     packages: dict[str, str] = {}
+    tags: dict[str, str] = {}  # by hash: the tag of each package that is on no index, if its commit has one
     moved: Moves = {}  # held packages that had to give way: from, to
     repeats: list[dict[str, int]] = []  # the figures of further runs
     log: str | None = None  # relative to the output folder

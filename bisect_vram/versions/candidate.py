@@ -6,7 +6,9 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from ..results.labels import short
 from ..results.result import Commit
+from .packages import GIT_ONLY
 
 
 class Candidate(Struct, kw_only=True, frozen=True):
@@ -27,3 +29,12 @@ class Candidate(Struct, kw_only=True, frozen=True):
     def title(self) -> str:
         """The label of its points and changes."""
         return self.name or self.label
+
+    @property
+    def release(self) -> str:
+        """Its tag, for a project whose tags are its only releases."""
+        return (self.tag or "") if self.package in GIT_ONLY else ""
+
+    def shown(self, label: str = "") -> str:
+        """The package and this version in a message, or a ``label`` that holds this version."""
+        return f"{self.package} {short((label or self.label).replace(self.label, self.release or self.label))}"
