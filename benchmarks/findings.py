@@ -3,6 +3,9 @@
 python benchmarks/findings.py --list         # the stretches, and which of them the findings already hold
 python benchmarks/findings.py                # run the others, in order; stop it whenever you like
 python benchmarks/findings.py peft trl       # only those of these packages
+python benchmarks/findings.py --quick        # skip the releases within a stretch for a scenario whose ends agree
+python benchmarks/findings.py --explain      # then find the causes that the stretches left open
+python benchmarks/findings.py --prove peft   # and prove the rises, which can take five minutes each
 
 A stretch is a matrix over a few minor releases of one package. torch and every other package are held, so a step is
 that package's own. Each stretch begins at the release where another ends, so no step spans a change of torch.
@@ -19,16 +22,23 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 from packaging.version import Version
 
 import bisect_vram
+from bisect_vram.report.content.repeat import command_to_paste
+from bisect_vram.report.history import steps
 from bisect_vram.report.history.joining import join
-from bisect_vram.results.history import History
+from bisect_vram.report.history.night import warnings_of
+from bisect_vram.results.cause import Cause
+from bisect_vram.results.history import Finding, History
 from bisect_vram.support.shipped import FINDINGS
 from bisect_vram.versions import index
 from bisect_vram.versions.candidate import Candidate
 
 LEAST_FREE_DISK = 12 * 2**30
+LEAST_FALL = 256 * 2**20  # that gets a cause
+QUICK = "-quick"  # ends the name of a stretch that was run with --quick
 
 #: A package, the torch that is held, and the minor releases at which its stretches meet, in the order of running.
 #: An empty end is the latest release. In a longer stretch, the first release might not run beside the held packages.
@@ -54,6 +64,15 @@ class Stretch(NamedTuple):
     def name(self) -> str:
         return f"{self.package}-{self.releases[0].label}-to-{self.releases[-1].label}"
 
+    @property
+    def day(self) -> str:
+        """The other packages are those of this day."""
+        return f"{self.releases[-1].date:%Y-%m-%d}"
+
+    def has(self, found: Finding) -> bool:
+        first, last = (Version(self.releases[end].label) for end in (0, -1))
+        return found.package == self.package and first < Version(found.introduced) <= last
+
 
 def stretches() -> list[Stretch]:
     found = []
@@ -68,68 +87,123 @@ def stretches() -> list[Stretch]:
     return found
 
 
-def run_matrix(stretch: Stretch, folder: Path, grids: list[tuple[list[str], list[str]]], *flags: str) -> Path:
-    """Each of ``grids`` is some repros and some releases. Returns the folder of the result."""
-    day = stretch.releases[-1].date
-    lines = ['cards = ["a100"]', f'with = ["torch=={stretch.torch}"]', f'as_of = "{day:%Y-%m-%d}"', "proofs = 0"]
-    for repros, releases in grids:
+def bisect_vram_in(folder: Path, *words: str) -> Path:
+    """Returns the folder of the result."""
+    command = [sys.executable, "-m", "bisect_vram", *words, "--out", "result", "--redact-source"]
+    folder.mkdir(parents=True, exist_ok=True)
+    status = subprocess.run(command, cwd=folder).returncode
+    if status not in (0, 1, 125):  # 125: some scenario does not run on some release, which the findings record.
+        sys.exit(f"{folder} did not finish: exit {status}")
+    return folder / "result"
+
+
+def run_matrix(
+    stretch: Stretch, name: str, folder: Path, grids: list[tuple[list[str], list[str]]], *flags: str
+) -> Path:
+    """Each of ``grids`` is some repros and some releases."""
+    lines = ['cards = ["a100"]', f'with = ["torch=={stretch.torch}"]', f'as_of = "{stretch.day}"', "proofs = 0"]
+    for repros, releases in (grid for grid in grids if grid[0]):
         lines += ["[[include]]", f"repros = {json.dumps(repros)}"]
         lines += [f"versions.{stretch.package} = {json.dumps(releases)}"]
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    (folder / f"{stretch.name}.toml").write_text("\n".join(lines) + "\n")
-    words = ["matrix", f"{stretch.name}.toml", "--out", "result", "--redact-source", *flags]
-    status = subprocess.run([sys.executable, "-m", "bisect_vram", *words], cwd=folder).returncode
-    if status not in (0, 1, 125):  # 125: some scenario does not run on some release, which the findings record.
-        sys.exit(f"{stretch.name} did not finish: exit {status}")
-    return folder / "result"
+    (folder / f"{name}.toml").write_text("\n".join(lines) + "\n")
+    return bisect_vram_in(folder, "matrix", f"{name}.toml", *flags)
 
 
-def measure(stretch: Stretch, folder: Path, flags: list[str]) -> list[Path]:
+def measure(stretch: Stretch, name: str, folder: Path) -> list[Path]:
     """A matrix bisects only rises, so a second one measures the patch releases within each fall."""
     labels = [release.label for release in stretch.releases]
-    minors = run_matrix(stretch, folder / "minors", [(["survey"], labels)], "--bisect", *flags)
+    grids = [(["survey"], labels)]
+    if name.endswith(QUICK) and len(labels) > 2:
+        ends = [labels[0], labels[-1]]
+        seen = bisect_vram.history(run_matrix(stretch, name, folder / "ends", [(["survey"], ends)]))
+        differ = {found.scenario for found in seen.findings}
+        differ |= {line.scenario for line in seen.lines if len(steps.with_figures(line, ends)) == 1}
+        grids = [(sorted(differ), labels), (sorted({line.scenario for line in seen.lines} - differ), ends)]
+    minors = run_matrix(stretch, name, folder / "minors", grids, "--bisect")
     falls: dict[tuple[str, ...], list[str]] = {}
     for found in bisect_vram.history(minors).findings:
         if found.direction == "fall" and found.change.untested:
             falls.setdefault((found.before, *found.change.untested, found.introduced), []).append(found.scenario)
     grids = [(sorted(set(scenarios)), list(releases)) for releases, scenarios in falls.items()]
-    return [minors, run_matrix(stretch, folder / "patches", grids)] if grids else [minors]
+    return [minors, run_matrix(stretch, name, folder / "patches", grids)] if grids else [minors]
+
+
+def unexplained(whole: History, prove: bool) -> list[Finding]:
+    """The largest first. Of the falls of one release, only the largest is worth its runs."""
+    falls: dict[tuple[str, str], Finding] = {}
+    for found in whole.findings:
+        if found.direction == "fall" and -found.bytes >= LEAST_FALL:
+            falls.setdefault((found.package, found.introduced), found)
+    rises = [found for found in whole.findings if found.direction == "rise"]
+
+    def is_done(cause: Cause | None) -> bool:
+        if cause is None or prove:
+            return cause is not None and bool(cause.proof or cause.not_proved)
+        return bool(cause.hunks or cause.proof or cause.notes or not cause.found)
+
+    wanted = [found for found in rises + [*falls.values()] * (not prove) if not is_done(found.change.cause)]
+    return sorted(wanted, key=lambda found: -abs(found.bytes))
+
+
+def explain(found: Finding, stretch: Stretch, folder: Path, prove: bool) -> list[Finding]:
+    """What ``run`` makes of it: nothing if a second run does not show it, and the same if there is no answer."""
+    words = ["run", "--package", found.package, f"{found.before}..{found.introduced}", "--repro", found.scenario]
+    words += ["--metric", found.metric, "--with", f"torch=={stretch.torch}", "--as-of", stretch.day]
+    result = bisect_vram.load(bisect_vram_in(folder, *words, "--device", "virtual:a100", *["--prove"] * prove))
+    changes = [change for change in result.changes if change.direction == found.change.direction]
+    if not changes:
+        return [] if result.scans[0].outcome == "unchanged" else [found]
+    kept = {"script": found.script, "also_in": found.also_in, "first_seen": found.first_seen}
+    told = {"bisected": True, "command": command_to_paste(result), "warnings": warnings_of(result, changes[0])}
+    return [replace(steps.finding_from(change, found.device, result.created), **kept, **told) for change in changes]
 
 
 def compact(whole: History) -> bytes:
-    """Of a cause, what is said in words stays. The changed lines are other people's, and the rest is large."""
+    """Of a cause, the sentences and the names of the changed functions stay. The rest is large."""
     for found in whole.findings:
-        # A night knows best whether its rises still stand. A stretch does not: an earlier one may hold the fix.
-        found.last_seen = ""
         if cause := found.change.cause:
-            proof = cause.proof and msgspec.structs.replace(cause.proof, hunks=[], patch=None)
-            kept = {"found": cause.found, "details": cause.details, "advice": cause.advice, "proof": proof}
-            found.change.cause = type(cause)(summary=cause.summary, **kept)
+            kept = {key: getattr(cause, key) for key in ("found", "details", "advice", "notes", "proof", "not_proved")}
+            if "proofs = 0" in (cause.not_proved or ""):
+                kept["not_proved"] = None
+            found.change.cause = Cause(summary=cause.summary, hunks=cause.hunks[:2], **kept)
     return msgspec.json.encode(join([whole])) + b"\n"
+
+
+def save(whole: History, file: Path) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    draft = file.with_suffix(".part")
+    draft.write_bytes(compact(whole))
+    draft.replace(file)
+    if shutil.disk_usage(Path.home()).free < LEAST_FREE_DISK:
+        sys.exit("Less than 12 GiB of disk is free.")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("only", nargs="*", metavar="NAME", help="a package, or the start of a stretch's name")
-    parser.add_argument("--list", action="store_true", help="run nothing")
-    parser.add_argument("--prove", action="store_true", help="prove each rise too, which can take five minutes")
+    for flag in ("--list", "--quick", "--explain", "--prove"):
+        parser.add_argument(flag, action="store_true")
     parser.add_argument("--findings", type=Path, default=FINDINGS, help="the file to add to")
     parser.add_argument("--out", type=Path, default=Path("bisect-vram-report/findings"), help="for the whole results")
     args = parser.parse_args()
-    for stretch in (each for each in stretches() if each.name.startswith(tuple(args.only) or "")):
+    chosen = [each for each in stretches() if each.name.startswith(tuple(args.only) or "")]
+    if args.explain or args.prove:
+        whole = bisect_vram.history(args.findings)
+        for found in unexplained(whole, args.prove):
+            for stretch in (each for each in chosen if each.has(found)):
+                whole.findings.remove(found)
+                whole.findings += explain(found, stretch, args.out / "causes" / found.id, args.prove)
+                save(whole, args.findings)
+        return
+    for stretch in chosen:
         earlier = [args.findings] if args.findings.exists() else []
-        done = bool(earlier) and stretch.name in bisect_vram.history(earlier).names
-        print(f"{'done ' if done else 'to do'}  {stretch.name}, torch {stretch.torch}", flush=True)
-        if done or args.list:
-            continue
-        if shutil.disk_usage(Path.home()).free < LEAST_FREE_DISK:
-            sys.exit("Less than 12 GiB of disk is free.")
-        results = measure(stretch, args.out / stretch.name, ["--prove"] * args.prove)
-        args.findings.parent.mkdir(parents=True, exist_ok=True)
-        draft = args.findings.with_suffix(".part")
-        draft.write_bytes(compact(bisect_vram.history([*earlier, *results])))
-        draft.replace(args.findings)
+        names, name = bisect_vram.history(earlier).names if earlier else [], stretch.name + QUICK * args.quick
+        state = "done " if stretch.name in names else "quick" if stretch.name + QUICK in names else "to do"
+        print(f"{state}  {stretch.name}, torch {stretch.torch}", flush=True)
+        if not (args.list or state == "done " or name in names):
+            save(bisect_vram.history([*earlier, *measure(stretch, name, args.out / stretch.name)]), args.findings)
 
 
 if __name__ == "__main__":

@@ -49,9 +49,7 @@ class Figures:
 
     def effects(self, rise: Finding) -> list[Effect]:
         """A finding states only its largest scenario. The others rose by other amounts, and may be fixed apart."""
-        # A night calls a rise standing by its newest release alone, though it may have gone and come again.
-        fixed = rise.fixed or self._fix(rise.change, rise.introduced)
-        own = Effect(scenario=rise.scenario, metric=rise.metric, bytes=rise.bytes, fixed=fixed)
+        own = Effect(scenario=rise.scenario, metric=rise.metric, bytes=rise.bytes, fixed=rise.fixed)
         return [own, *(self._effect(rise, scenario) for scenario in rise.also_in)]
 
     def _effect(self, rise: Finding, scenario: str) -> Effect:

@@ -101,6 +101,8 @@ class Hunk(Struct, kw_only=True):
     lines: list[str] = []
     line: int | None = None  # of the first of them, in the later version where it has the function
     key_lines: list[int] = []  # of a suspect: the places in ``lines`` of the few changed ones that matter most
+    #: Where ``lines`` are left out: the dtypes that only its removed lines cast to, and those of only its added ones.
+    casts: tuple[list[str], list[str]] = ([], [])
 
 
 class Proof(Struct, kw_only=True):

@@ -107,9 +107,6 @@ def _find_fixes(whole: History, places: Places) -> None:
         lines.setdefault((line.scenario, line.device), []).append(line)
     for found in (found for found in whole.findings if found.direction == "rise"):
         own, place = lines.get((found.scenario, found.device), []), places[found.package]
-        # The last night that ran its scenario knows best whether a regression stands.
-        if found.bisected and found.state != "fixed" and all(line.measured <= found.last_seen for line in own):
-            continue
         fixes = {}
         for line in (
             line for line in own if line.script and (line.package, line.metric) == (found.package, found.metric)

@@ -11,11 +11,12 @@ from ...results.findings import samples_of
 from ...results.history import LESS_WORK, Finding, History, Line, as_version, oldest_first
 from ...results.labels import is_commit
 from ...results.matrix import Cell, MatrixInfo, Pick, Regression, Sample
-from ...results.result import Change, Result, Threshold
+from ...results.result import Change, Result, Scan, Threshold
 from ...support import cache
-from ..content import coverage, notes
+from ..content import coverage, notes, room
 from ..content.repeat import command_to_paste
 from ..content.saved import as_shown
+from ..content.view import ResultView
 from . import steps
 
 NIGHT = "night"  # stands for the package where a matrix has no versions, and dates take their place
@@ -25,14 +26,24 @@ _NO_BISECTION = "Its bisection is not in this result, so any warning that it gav
 def with_bisection(regression: Regression, change: Change, bisection: Result) -> Regression:
     """The regression with all that its finding needs from the folder of its bisection."""
     bisection = as_shown(bisection)
-    scans = [s for s in bisection.scans if (s.repro, s.package, s.within) == (change.repro, change.package, None)]
-    doubts = [*(scan.reason for scan in scans if scan.reason), *coverage.stopped_early(bisection.points)]
+    scans = _scans(bisection, change)
     return replace(
         regression,
         command=command_to_paste(bisection),
-        warnings=[*notes.on_made_up_values(bisection), *(f"Note that {doubt.rstrip('.')}." for doubt in doubts)],
+        warnings=warnings_of(bisection, change),
         samples=samples_of(scans[0], bisection.points) if scans else [],
     )
+
+
+def warnings_of(bisection: Result, change: Change) -> list[str]:
+    bisection = as_shown(bisection)
+    doubts = [scan.reason for scan in _scans(bisection, change) if scan.reason]
+    doubts += [*coverage.stopped_early(bisection.points), *room.left_out(ResultView(bisection))]
+    return [*notes.on_made_up_values(bisection), *(f"Note that {doubt.rstrip('.')}." for doubt in doubts)]
+
+
+def _scans(bisection: Result, change: Change) -> list[Scan]:
+    return [s for s in bisection.scans if (s.repro, s.package, s.within) == (change.repro, change.package, None)]
 
 
 def history_of(result: Result, info: MatrixInfo, past_before: str | None = None) -> History:

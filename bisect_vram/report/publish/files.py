@@ -20,6 +20,7 @@ from ...results.result import Mark, Note, Result
 from ...support import secrets
 from ...support.scrub import Scrubber
 from ...support.sizes import MIB
+from ..content.culprit import casts
 from ..render.chart_cache import remembered
 from .redact import without_path, without_paths, without_source
 
@@ -63,7 +64,7 @@ class Publisher:
             for cause in causes(copy):
                 cause.snapshots = []
                 for hunk in _hunks(cause):
-                    hunk.lines = []
+                    hunk.casts, hunk.lines = casts(hunk), []
                 if cause.proof:
                     cause.proof.patch = None
             if _REDACTED not in copy.notes:

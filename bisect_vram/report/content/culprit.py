@@ -1,0 +1,49 @@
+"""The change in a package that is to blame, told without its source lines."""
+
+from __future__ import annotations
+
+import re
+
+from ...results.cause import Hunk
+from ...results.result import Change
+from ..render.words import series, short
+
+_CAST = re.compile(r"(?:\.to\(|dtype ?= ?)torch\.(b?float\d+)\b|\.(float|half|bfloat16|double)\(\)")
+_DTYPES = {"float": "float32", "half": "float16", "double": "float64"}
+
+
+def casts(hunk: Hunk) -> tuple[list[str], list[str]]:
+    """The dtypes that only its removed lines cast to, and those that only its added lines do."""
+    if not hunk.lines:
+        return hunk.casts
+
+    def dtypes(sign: str) -> set[str]:
+        code = "\n".join(line.partition("#")[0] for line in hunk.lines if line.startswith(sign))
+        return {named or _DTYPES.get(method, method) for named, method in _CAST.findall(code)}
+
+    return sorted(dtypes("-") - dtypes("+")), sorted(dtypes("+") - dtypes("-"))
+
+
+def sentences(change: Change) -> list[str]:
+    """The best that is known: a patch or a setting that was measured, or else the first suspect."""
+    if not (cause := change.cause):
+        return []
+    told = []
+    if proof := cause.proof:
+        hunks = sorted(proof.hunks, key=lambda hunk: not any(casts(hunk)))
+        told.append(f"The change to {_places(hunks, proof.applies_to, proof.taken_from)}, as a patch has proved.")
+    if setting := next((each.setting for each in cause.advice if each.setting and each.measured), None):
+        told.append(f"A new default is involved: a run with `{setting}` used less memory.")
+    if cause.hunks and not told:
+        told.append(f"Probably the change to {_places(cause.hunks[:1], change.before, change.after)}, by our ranking.")
+    return told
+
+
+def _places(hunks: list[Hunk], removed_from: str, added_from: str) -> str:
+    places: dict[tuple[str, str], str] = {}
+    for hunk in hunks:
+        versions = zip(casts(hunk), (removed_from, added_from), strict=True)
+        facts = [f"casts to {series(dtypes)} in {short(version)}" for dtypes, version in versions if dtypes]
+        name = "the top level" if hunk.function in ("", "<module>") else f"`{hunk.function}`"
+        places.setdefault((hunk.file, hunk.function), f"{name} ({'; '.join([hunk.file, *facts])})")
+    return series(list(places.values()), 3)
