@@ -87,6 +87,21 @@ def add_measuring_options(parser: argparse.ArgumentParser) -> None:
         help="a real model in place of a repro's empty one; alone, or `hub`: download Hub models whole",
     )
     add(
+        "--model",
+        action="append",
+        default=[],
+        metavar="NAME=SOURCE",
+        help="stand in for the Hub id or path NAME with a hollow model, made from a config.json, a folder of configs, "
+        "a Hub repository or a shape such as llama-3.1-8b or sdxl (repeatable)",
+    )
+    add(
+        "--data",
+        action="append",
+        default=[],
+        metavar="NAME=text:LENGTH",
+        help="stand in for the data set or file NAME with rows of LENGTH tokens (repeatable)",
+    )
+    add(
         "--hub-commit",
         action="append",
         default=[],
@@ -181,6 +196,8 @@ def options_from(args: argparse.Namespace) -> Options:
         launcher=args.launcher,
         steps=args.steps,
         real_weights=weights,
+        models=dict(map(_stand_in, args.model)),
+        data=dict(map(_stand_in, args.data)),
         hub_commits={name: commit for name, _, commit in (text.partition("=") for text in args.hub_commit)},
         writable=args.writable,
         cloud_credentials=args.cloud_credentials,
@@ -191,6 +208,12 @@ def options_from(args: argparse.Namespace) -> Options:
         redact_source=args.redact_source,
         explicit=tuple(name for name in ("timeout", "threshold") if getattr(args, name) is not None),
     )
+
+
+def _stand_in(text: str) -> tuple[str, str]:
+    """Checkpoints have names such as ``epoch=3``, so the last ``=`` counts."""
+    name, equals, source = text.rpartition("=")
+    return (name, source) if equals else (text, "")
 
 
 def _repo(text: str) -> tuple[str, str]:

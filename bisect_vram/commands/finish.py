@@ -15,7 +15,7 @@ from ..experiment.experiment import Experiment
 from ..explain import upgrades
 from ..results.findings import deciding_scans
 from ..results.options import Options
-from ..results.result import Note, Result
+from ..results.result import Note, Result, StandIn
 from ..support import secrets
 from ..support.errors import Exit, Unsuited
 from ..support.progress import Progress
@@ -45,6 +45,10 @@ def repeating(words: Sequence[str], options: Options, result: Result, args: Sequ
         options = replace(options, device=f"virtual:{device.name}" if device.kind == "virtual" else "cuda")
     seen = {each.name: each.commit for point in result.points for each in point.hub_commits}
     options = replace(options, hub_commits=dict(sorted((seen | options.hub_commits).items())))
+    assumed = [each for each in stand_ins_of(result) if each.assumed]
+    models = {each.name: each.source for each in assumed if each.kind == "model"}
+    data = {each.name: each.source for each in assumed if each.source.startswith("text:")}
+    options = replace(options, models=models | options.models, data=data | options.data)
     if "--env" not in words:
         points = [point for point in result.points if point.packages]
         pythons, torches = {point.python for point in points}, {point.packages.get("torch", "") for point in points}
@@ -58,6 +62,10 @@ def repeating(words: Sequence[str], options: Options, result: Result, args: Sequ
             with_=[*others, f"torch=={torch.public}"] if torch else options.with_,
         )
     return with_variables(["bisect-vram", *words, *options.flags(), *(["--", *args] if args else [])], result)
+
+
+def stand_ins_of(result: Result) -> list[StandIn]:
+    return list({(each.name, each.source): each for point in result.points for each in point.stand_ins}.values())
 
 
 def package_of(requirement: str) -> str:
@@ -122,6 +130,7 @@ def _finish(
 
 def save(result: Result, sources: Mapping[str, Path], options: Options) -> Result:
     """Write the result, its reports, and its logs and snapshots from ``sources`` to ``options.out``, if that is set."""
+    result.stand_ins = stand_ins_of(result)
     if options.out is None:
         return result
     from .. import report

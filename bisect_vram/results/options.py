@@ -39,6 +39,8 @@ class Options(Struct, kw_only=True, frozen=True):
     steps: int | None = None
     #: A fixture's name ("" for the main model) to a path. The key "hub" has Hub models downloaded whole.
     real_weights: dict[str, str] = {}
+    models: dict[str, str] = {}  # --model: from a Hub id or a path to the source of its stand-in
+    data: dict[str, str] = {}  # the same for data sets
     hub_commits: dict[str, str] = {}  # --hub-commit: by ``HubCommit.name``
     writable: list[Path] = []
     cloud_credentials: bool = False
@@ -61,6 +63,10 @@ class Options(Struct, kw_only=True, frozen=True):
         for name, commit in self.hub_commits.items():
             if not re.fullmatch(r"[\w./-]+(@\S+)?=[0-9a-f]{40}", f"{name}={commit}"):
                 raise InputError(f"--hub-commit {name}={commit} is not a repository and a commit's full hash.")
+        for name, source in (*self.models.items(), *self.data.items()):
+            if not (name.strip("./~") and source) or "\0" in name + source:
+                hint = "Write it like --model meta-llama/Llama-3.1-8B=llama-3.1-8b, or --data train.jsonl=text:512."
+                raise InputError(f"A stand-in needs a name and a source, not {f'{name}={source}'.rstrip('=')!r}.", hint)
         if self.launcher not in (None, *LAUNCHERS):
             raise InputError(f"--launcher must be one of {', '.join(LAUNCHERS)}.")
 
@@ -81,6 +87,8 @@ class Options(Struct, kw_only=True, frozen=True):
             pairs.append(("--threshold", f"{self.threshold.fraction * 100:g}%,{self.threshold.bytes}"))
         for name, source in self.real_weights.items():
             pairs.append(("--real-weights", "hub" if name == "hub" else f"{name}={source}" if name else source))
+        pairs += [("--model", f"{name}={source}") for name, source in self.models.items()]
+        pairs += [("--data", f"{name}={source}") for name, source in self.data.items()]
         pairs += [("--hub-commit", f"{name}={commit}") for name, commit in self.hub_commits.items()]
         switches = ["--pre"] * self.pre + ["--prove"] * self.prove + ["--cloud-credentials"] * self.cloud_credentials
         return [word for pair in pairs for word in pair] + switches

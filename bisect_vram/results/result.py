@@ -91,6 +91,17 @@ class HubCommit(Struct, frozen=True):
     endpoint: str = ""  # the Hub's address, or nothing if the run only looked at what was downloaded already
 
 
+class StandIn(Struct, kw_only=True, frozen=True):
+    """A model or a data set that a run asked for, and got a made-up one of the same shape in place of."""
+
+    name: str  # a Hub id or a path, as the script gives it
+    source: str  # as ``--model`` or ``--data`` takes it, or a description
+    kind: Literal["model", "data"] = "model"
+    assumed: bool = False  # the user did not ask for it
+    size: str = ""  # such as "8.03B parameters"
+    build: str = ""  # a name for the files of a model
+
+
 class Measurement(Struct, kw_only=True):
     """One run of a repro. Over several processes, each metric is the worst rank's."""
 
@@ -109,6 +120,7 @@ class Measurement(Struct, kw_only=True):
     workspace: int = 0  # cuBLAS workspaces left at the end; not part of ``residual``
     paged: int = 0  # the state of paged optimizers, which is managed memory and so part of no metric
     hub_commits: list[HubCommit] = []
+    stand_ins: list[StandIn] = []
     used_device: bool = False
     not_imported: list[str] = []  # installed packages that the script is known not to have imported
     ranks: list[dict[str, int]] = []  # each process's metrics, when there are several
@@ -292,6 +304,7 @@ class Result(Struct, kw_only=True):
     matrix: MatrixInfo | None = None
     triage: Triage | None = None
     comparison: Comparison | None = None
+    stand_ins: list[StandIn] = []  # those of all its points
     threshold: Threshold = Threshold()
     notes: list[Note] = []
     counts: Counts = field(default_factory=Counts)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import os
 import re
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal, get_type_hints
 
@@ -16,7 +17,7 @@ from ..support.errors import InputError
 from ..support.text import suggest
 from ..support.toml import TomlTable
 from ..versions.packages import check_requirement, check_specifier, normalize
-from . import launchers
+from . import launchers, stand_ins
 from .fixtures.recipes import KINDS
 from .workload import BUILT_IN_PLACES, PLACE, Fixture, Upstream, Workload, fill
 
@@ -52,6 +53,8 @@ class _Settings(Struct):
     packages: list[str] = []
     metrics: Annotated[list[str], Meta(min_length=1)] = field(default_factory=lambda: list(DEFAULT))
     fixtures: dict[str, dict[str, Any]] = {}
+    models: dict[str, str] = {}
+    data: dict[str, str] = {}
 
 
 class _Top(_Settings):
@@ -107,7 +110,8 @@ def _merge(top: dict[str, Any], variants: list[dict[str, Any]]) -> dict[str, Any
     merged = dict(top)
     for variant in variants:
         for key in variant.keys() & _Settings.__struct_fields__:
-            merged[key] = merged.get(key, {}) | variant[key] if key in ("env", "fixtures") else variant[key]
+            is_table = key in ("env", "fixtures", "models", "data")
+            merged[key] = merged.get(key, {}) | variant[key] if is_table else variant[key]
         for key in ("args", "requirements"):
             merged[key] = merged.get(key, []) + variant.get(f"extra_{key}", [])
     return merged | {"packages": variants[-1].get("packages", [])}  # Only one repro is a package's default.
@@ -133,6 +137,8 @@ def _workload(folder: Path, name: str, table: TomlTable) -> Workload:
     def word(value: _Word) -> str:
         return _check_placeholders(str(value), [*fixtures, *BUILT_IN_PLACES])
 
+    models, data = table.table("models"), table.table("data")
+    substitutes = {key: models.need(key, partial(stand_ins.model, key, folder=folder)) for key in models.values}
     workload = Workload(
         name=name,
         description=settings.description,
@@ -151,6 +157,7 @@ def _workload(folder: Path, name: str, table: TomlTable) -> Workload:
         as_of=settings.as_of.isoformat() if settings.as_of else None,
         packages=table.each("packages", normalize),
         fixtures=fixtures,
+        stand_ins=substitutes | {key: data.need(key, stand_ins.text) for key in data.values},
         metrics=list(dict.fromkeys(table.each("metrics", check_metric) or settings.metrics)),
     )
     if settings.command:

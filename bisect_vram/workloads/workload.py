@@ -33,6 +33,14 @@ class Fixture(Struct, kw_only=True, frozen=True):
     real: str | None = None  # a path or Hub name that takes its place
 
 
+class Substitute(Struct, kw_only=True, frozen=True):
+    """What stands in for a model or a data set, at the Hub id or the path where the script looks for it."""
+
+    source: str  # of a model: a shipped shape, an absolute path or a Hub id
+    data: Fixture | None = None
+    assumed: bool = False  # it is used only on the virtual GPU, and only if the real one is missing
+
+
 class Upstream(Struct, kw_only=True, frozen=True):
     """The script is in a package's repository, and is taken from the revision under test."""
 
@@ -98,6 +106,7 @@ class Workload(Struct, kw_only=True, frozen=True):
     as_of: str | None = None  # the date to resolve at when no version says otherwise
     packages: list[str] = []  # ``run --package`` without ``--repro`` picks it for these
     fixtures: dict[str, Fixture] = {}
+    stand_ins: dict[str, Substitute] = {}
     metrics: list[str] = field(default_factory=lambda: list(DEFAULT))
     open_ended: bool = False  # nobody chose the metrics, so others are looked at when these show nothing
     untrusted: bool = False  # a stranger wrote it, so it is not handed the user's tokens

@@ -6,6 +6,7 @@ import datetime
 import os
 import re
 from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -17,12 +18,12 @@ from ...support.errors import InputError, placed
 from ...support.text import suggest
 from ...support.toml import TomlTable
 from ...versions.packages import check_requirement, check_specifier, normalize
-from ...workloads import scenarios
+from ...workloads import scenarios, stand_ins
 from ...workloads.workload import COMMAND
 from ..thresholds import as_number, as_size, read_threshold
 
 _MEASURING_KEYS = ["repros", "cards", "versions", "since", "with", "python", "as_of", "capacity", "timeout"]
-_BLOCK_KEYS = [*_MEASURING_KEYS, "metrics", "threshold", "budgets"]
+_BLOCK_KEYS = [*_MEASURING_KEYS, "models", "metrics", "threshold", "budgets"]
 _TOP_KEYS = [*_BLOCK_KEYS, "description", "proofs", "include", "exclude", "accept", "repos"]
 
 
@@ -41,6 +42,7 @@ class Block(Struct, kw_only=True):
     versions: dict[str, list[Wanted]] = {}
     since: dict[str, Wanted] = {}  # by axis: what its newest version is compared with while it has no baseline
     with_: list[str] = []
+    models: dict[str, str] = {}
     python: str | None = None
     as_of: datetime.date | None = None
     capacity: int | None = None
@@ -127,6 +129,8 @@ def _block(table: TomlTable, defaults: Block, folder: Path) -> Block:
     for metric in budgets.values:
         with placed(budgets.place(metric)):
             limits[_metric(metric)] = as_size(budgets.values[metric])
+    table_of_models = table.table("models")
+    models = {name: table_of_models.need(name, partial(_source, name, folder)) for name in table_of_models.values}
     axes = {package: [Wanted(text, place) for text in texts] for package, texts, place in _axes(versions)}
     return Block(
         repros=list(dict.fromkeys(repros)) or defaults.repros,
@@ -134,6 +138,7 @@ def _block(table: TomlTable, defaults: Block, folder: Path) -> Block:
         versions=axes,
         since=_since(table.table("since"), axes),
         with_=table.each("with", _requirement) if "with" in table.values else defaults.with_,
+        models=defaults.models | models,
         python=table.get("python", _python) or defaults.python,
         as_of=table.get("as_of", _date) or defaults.as_of,
         capacity=table.get("capacity", as_size) or defaults.capacity,
@@ -218,6 +223,10 @@ def _repro(text: str, folder: Path) -> str:
     if "/" in name or name.endswith((".py", ".ipynb")) or os.path.exists(folder / name):
         return os.path.abspath(folder / os.path.expanduser(text))
     return text
+
+
+def _source(name: str, folder: Path, value: object) -> str:
+    return stand_ins.model(name, _text(value), folder).source
 
 
 def _repo_place(repo: str, folder: Path) -> str:

@@ -50,6 +50,7 @@ def merge(results: Sequence[Result]) -> Result:
         points=points,
         repros=list({repro.name: repro for result, _ in shards for repro in result.repros}.values()),
         notes=notes,
+        stand_ins=list(dict.fromkeys(each for result, _ in shards for each in result.stand_ins)),
         counts=total([result.counts for result, _ in shards]),
         command=_without_shard(first.command),
         created=max(result.created for result, _ in shards),

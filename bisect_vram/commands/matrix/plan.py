@@ -173,6 +173,7 @@ def _settings(block: Block, options: Options) -> Options:
     return replace(
         options,
         with_=overridden(block.with_, options.with_),
+        models=block.models | options.models,
         prove=False,  # Proofs wait until all of the night's findings are known.
         python=options.python or block.python,
         as_of=options.as_of or (block.as_of.isoformat() if block.as_of else None),
