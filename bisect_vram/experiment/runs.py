@@ -70,6 +70,7 @@ class RunTable:
         point.python, point.packages = trial.environment.python, trial.environment.versions
         if job.lock:
             point.moved, point.notes = job.lock.moved, [*job.lock.notes, *point.notes]
+            point.tags = {source.commit: source.tag for source in job.lock.sources if source.tag}
         if (folder / "log.txt").exists():
             name = re.sub(r"[^\w.-]+", "_", f"{trial.workload.name[-40:]}-{trial.label[:40]}", flags=re.ASCII)
             point.log = f"logs/{name.lstrip('._-')}-{folder.name[:6]}.log"

@@ -9,7 +9,6 @@ from msgspec.structs import asdict
 
 from ..envs.lock import Environment, Lock
 from ..guest.protocol import RecorderSettings
-from ..results.labels import short
 from ..results.metrics import LEFT_BEHIND
 from ..results.result import Measurement, Point
 from ..versions.candidate import Candidate
@@ -36,7 +35,7 @@ class Trial(Struct, frozen=True):
 
     @property
     def title(self) -> str:
-        name = f"{self.candidate.package} {short(self.label)}" if self.candidate else self.label
+        name = self.candidate.shown(self.label) if self.candidate else self.label
         if self.workload.project and name != self.workload.name:
             name = f"{self.workload.name}, {name}"
         return name + (" (control)" if self.control else " (again)" if self.sample else "")
