@@ -65,7 +65,7 @@ class Experiment:
         for note in self.requested.notes:
             self.note(note)
         for name, value in variables.allocator_settings().items():
-            self.note(Note("variable", f"{name}={value} is set, and bears on every figure."))
+            self.note(Note("variable", f"{name}={value} is set, and can change every figure."))
 
     def __enter__(self) -> Experiment:
         return self

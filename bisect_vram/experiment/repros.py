@@ -12,7 +12,7 @@ from ..results.metrics import DEFAULT, check_metric
 from ..results.options import Options
 from ..support import secrets
 from ..support.errors import InputError
-from ..workloads import scenarios
+from ..workloads import scenarios, stand_ins
 from ..workloads.workload import Workload
 
 _REPEATS_FOR_GROWTH = 3
@@ -37,6 +37,7 @@ def load_repro(
     asked = [check_metric(metric) for metric in (*metrics, *limited)]
     weights = {name: source for name, source in options.real_weights.items() if name != "hub"}
     workload = workloads.load(repro, args, real_weights=weights, cwd=cwd)
+    workload = stand_ins.with_given(workload, options.models, options.data)
     if workload.command and (options.processes or options.launcher):
         hint = "Name the launcher in the command. --cards gives it more cards than its words ask for."
         raise InputError("A command starts its own processes, so --processes and --launcher do not go with it.", hint)

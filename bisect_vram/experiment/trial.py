@@ -38,7 +38,7 @@ class Trial(Struct, frozen=True):
         name = self.candidate.shown(self.label) if self.candidate else self.label
         if self.workload.project and name != self.workload.name:
             name = f"{self.workload.name}, {name}"
-        return name + (" (control)" if self.control else " (again)" if self.sample else "")
+        return name + (" (cross-check)" if self.control else " (again)" if self.sample else "")
 
 
 def recorder_settings(workload: Workload, metrics: Sequence[str] = ()) -> RecorderSettings:

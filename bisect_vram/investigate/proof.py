@@ -135,7 +135,7 @@ class _PatchRuns:
 def prove(experiment: Experiment, change: Change, before: Trial, after: Trial) -> Proof:
     """Raises ``NotProved``. Both directions are tried, since a hunk often runs, or acts alone, only one way."""
     if change.kind == "variant":
-        raise NotProved("both sides run the same code, so there is no patch to find")
+        raise NotProved("both versions run the same code, so there is no patch to find")
     budget = _Budget(experiment.options.prove_runs)
     if budget.most <= _TRACING_RUNS + _CONFIRMING_RUNS:
         raise NotProved(f"{budget.most} runs are too few to try a patch")
@@ -170,7 +170,7 @@ def prove(experiment: Experiment, change: Change, before: Trial, after: Trial) -
                 return _proof(patches, patches.smallest(working))
     if budget.ran_out:
         raise NotProved(f"the budget of {budget.most} runs was spent; --prove-runs raises it")
-    raise NotProved(f"no changed lines moved {_LEAST_SHARE:.0%} of the change when laid over the other side")
+    raise NotProved(f"no patch of the changed lines gave {_LEAST_SHARE:.0%} of the change")
 
 
 def _proof(patches: _PatchRuns, laid: Chosen) -> Proof:
@@ -179,7 +179,7 @@ def _proof(patches: _PatchRuns, laid: Chosen) -> Proof:
     assert runs.trial and patches.base.trial
     steps = confirm(experiment, patches.base, runs, [metric]).steps
     if not (any(step.confirmed for step in steps) and patches.effect(runs)):
-        raise NotProved("the effect of the best patch did not hold when it was run again")
+        raise NotProved("the effect of the best patch went away when it was run again")
     moved, files = patches.moved(runs), runs.trial.lock.patched
     changes = [
         text.FileChange(_in_checkout(experiment, patches.base.trial, file), overlay.base.data(file), data)
@@ -195,7 +195,7 @@ def _proof(patches: _PatchRuns, laid: Chosen) -> Proof:
     data, hunks = text.patch(heading, changes)
     if budget.ran_out and len(hunks) > _MOST_HUNKS_UNFINISHED:
         raise NotProved(
-            f"the budget of {budget.most} runs was spent with {len(hunks)} hunks left; --prove-runs raises it"
+            f"the budget of {budget.most} runs was spent with {len(hunks)} edits left; --prove-runs raises it"
         )
     stem = re.sub(r"[^\w.-]+", "_", f"{change.package}-{overlay.base.label[:40]}-{metric[:40]}", flags=re.ASCII)
     name = f"{stem.lstrip('._-')}-{cache.digest(data)[:6]}.patch"

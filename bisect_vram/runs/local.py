@@ -102,7 +102,7 @@ def _forked_or_cold(
             began, launch = time.time_ns(), Launch(job, environment, lease, script, scratch, places, protection)
             with (
                 servers.starter(launch) if servers else nullcontext() as starter,
-                progress.task(f"{'Recording' if job.recorder and not job.echo else 'Running'} {job.title}") as show,
+                progress.task(f"{'Tracing' if job.recorder and not job.echo else 'Running'} {job.title}") as show,
             ):
                 return _run(launch, began, folder, Watch(job, lease, launch.out, progress, show), starter)
 

@@ -121,7 +121,7 @@ def _compare(found: Sequence[tuple[Stretch, Evidence]], oldest: str) -> Note:
             one.cell.baseline = one.grid_plan.judged(ran[0].figures)
     first = found[0][0]
     end = f"{first.package} {first.cell.picks[first.package].name}"
-    what = f"Cells of {end} that had no baseline, and could be compared with {first.start.name}"
+    what = f"Scripts that have no baseline on {end}, and could be compared with {first.start.name}"
     return Note("since", f"{what}: {reached:,} of {len(found):,}.")
 
 
@@ -129,5 +129,5 @@ def _not_tried(found: Sequence[tuple[Stretch, Evidence]]) -> list[Note]:
     first, scans = found[0][0], [evidence.scans[0] for _, evidence in found]
     versions, skipped = len(scans[0].candidates), max(len(scan.not_looked_at) for scan in scans)
     span = f"{first.package} from {first.start.name} to {first.cell.picks[first.package].name}"
-    message = f"Of the {versions:,} versions of {span}, at least {versions - skipped:,} were tried for each cell."
+    message = f"Of the {versions:,} versions of {span}, at least {versions - skipped:,} were tried for each script."
     return [Note("sampled", message)] if skipped else []
