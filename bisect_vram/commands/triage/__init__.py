@@ -51,6 +51,8 @@ def triage(
             result = _compare(experiment, plan, told, commits)
         else:
             result = explain_once(experiment, plan.workload, plan.claims, told)
+        for point in result.points:
+            point.stand_ins = [*point.stand_ins, *plan.data]
         # No --yes: the issue can be edited, and whoever pastes this command has not read the script.
         words = ["triage", source, *flags("--metric", metrics), *["--commits"] * commits]
         return Answer(experiment, result, words, plan.options, args)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,17 +13,20 @@ from packaging.utils import canonicalize_name
 
 from ...experiment.repros import load_repro
 from ...results.options import Options
+from ...results.result import Note, StandIn
 from ...results.triage import Symptom
 from ...support.errors import InputError
 from ...support.sizes import format_size
 from ...support.text import some
 from ...versions.packages import DISTRIBUTIONS, SUSPECTS, WELL_KNOWN
+from ...workloads import stand_ins
 from ...workloads.script import cached_copy
 from ...workloads.script_imports import infer, parse
+from ...workloads.stand_ins import catalog
 from ...workloads.workload import Workload
 from ..finish import package_of
 from .card import Card, on_card, read_card
-from .issue import Claims, Script, names, read_claims, read_script, read_symptom, split
+from .issue import Claims, Script, additions, names, read_claims, read_script, read_symptom, split
 from .source import read_issue
 
 _MOST_SHOWN = 12
@@ -36,6 +40,8 @@ class Plan(Struct, frozen=True):
     card: Card | None
     options: Options  # with the reporter's card
     files: list[str]  # the user's own, which the script names
+    imported: list[str]  # the names whose imports were added
+    data: list[StandIn]  # the data sets that were added to the script
 
     @property
     def compares(self) -> bool:
@@ -66,8 +72,18 @@ class Plan(Struct, frozen=True):
             "Card": card,
             "Installs": ", ".join(installs),
             "Reads": ", ".join(map(ascii, self.files)),
+            "Added": self.imported and f"imports of {', '.join(self.imported)}",
+            "Made up": "; ".join(self._made_up()),
         }
         return "\n".join([*lines, "", *(f"{title + ':':10}{fact}" for title, fact in facts.items() if fact), ""])
+
+    def _made_up(self) -> list[str]:
+        texts = {node.value for node in ast.walk(parse(self.script.text)) if isinstance(node, ast.Constant)}
+        gated = {text: catalog.shape_of(text) for text in texts if isinstance(text, str)}
+        sources = {name: f"{shape}, if the Hub refuses it" for name, shape in gated.items() if shape}
+        sources |= {name: each.source for name, each in self.workload.stand_ins.items()}
+        sources |= {each.name: each.source for each in self.data}
+        return [f"{name!a} as {source}" for name, source in sorted(sources.items())]
 
 
 def make_plan(source: str, options: Options, args: Sequence[str], metrics: Sequence[str]) -> Plan:
@@ -76,6 +92,9 @@ def make_plan(source: str, options: Options, args: Sequence[str], metrics: Seque
     posts = [split(text) for text in texts]  # What a linked comment leaves out is taken from the issue.
     scripts = [read_script(parts, text) for parts, text in zip(posts, texts, strict=True)]
     script = next((each for each in scripts if each.text), scripts[0])
+    length = additions.stated_length("\n".join(texts))
+    whole = additions.completed(script.text, length)
+    written, script = script.text, replace(script, text=whole.text)
     path = cached_copy(script.text, "issue")
     tree = parse(script.text)
     needs = infer(tree, path.parent)
@@ -92,33 +111,45 @@ def make_plan(source: str, options: Options, args: Sequence[str], metrics: Seque
     modules = [] if supplied else [module for name, module in unfamiliar.items() if name not in added]
     paths = names.paths_read(tree)
     files = [each for each in paths if os.path.exists(each)]
+    absent = [each for each in paths if each not in (*files, *options.models, *options.data)]
+    texts_absent = [each for each in absent if length and additions.holds_text(tree, each)]
+    absent = [each for each in absent if each not in texts_absent]
+    elided = [str(line - len(whole.imported) - len(whole.data)) for line in names.elided_lines(tree)]
     lacks = [
         ("the script never defines {}", names.undefined_names(tree)),
-        ("the script has `...` in place of a value, on line {}", map(str, names.elided_lines(tree))),
-        ("the script reads {}, which is not on this machine", (repr(each) for each in paths if each not in files)),
+        ("the script has `...` in place of a value, on line {}", elided),
+        ("the script reads {}, which is not on this machine", map(repr, absent)),
         ("the script imports {}, which is not well known and has no version in the issue; --with installs it", modules),
     ]
     missing = [] if script.text else [script.problem or "it has no script: no code block holds Python"]
     missing += [message.format(listed) for message, items in lacks if (listed := some(items))]
     if missing:
         hint = "Ask the reporter for these, or save the issue's text in a file, complete it, and triage that."
+        if absent:
+            hint += " For a stand-in, add --model PATH=SOURCE, or --data PATH=text:LENGTH."
+        if whole.imported:
+            hint += f" Imports of {some(whole.imported, _MOST_SHOWN)} will be added for you."
         raise InputError("\n- ".join([f"{source} cannot be run as it stands:", *missing]), hint)
 
     workload = load_repro(str(path), options, args, metrics)
+    for name in texts_absent:
+        workload = stand_ins.assume(workload, name, (text := stand_ins.text(f"text:{length}")).source, text.data)
+    notes = [Note("triage", f"Imports were added to the script for {some(whole.imported)}.")] if whole.imported else []
     compared = [name for name in {**claims.good, **claims.bad} if name in SUSPECTS and name not in needs.found]
     unmet = [name for name in workload.unmet if name not in added]
     workload = replace(
         workload,
         requirements=[*workload.requirements, *added, *compared],
         unmet=unmet,
-        notes=[note for note in workload.notes if unmet or note.kind != "not-installed"],
+        notes=[*notes, *(note for note in workload.notes if unmet or note.kind != "not-installed")],
         data_folders=[str(Path.cwd())] if files or args else [],  # Otherwise it has no business in the user's folder.
         untrusted=True,
     )
     card = next(filter(None, map(read_card, texts)), None)
-    symptoms = [read_symptom(parts, script.text) for parts in posts]
+    symptoms = [read_symptom(parts, written) for parts in posts]
     symptom = next((each for each in symptoms if replace(each, since=[]) != Symptom()), symptoms[0])
-    return Plan(script, workload, claims, symptom, card, on_card(options, card), files)
+    data = [StandIn(name=name, source=f"samples of {length} tokens", kind="data", assumed=True) for name in whole.data]
+    return Plan(script, workload, claims, symptom, card, on_card(options, card), files, whole.imported, data)
 
 
 def _listed(versions: Mapping[str, str]) -> str:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from .additions import imports_for
 from .names import bound_names, undefined_names
 from .parts import Part
 
@@ -59,7 +60,8 @@ def read_script(parts: Sequence[Part], whole: str) -> Script:
     scripts: list[list[_Block]] = []
     for block in meant if any(_imports(block.tree) for block in meant) else blocks:
         if not scripts:
-            scripts += [[block]] if _imports(block.tree) or block.part.language in _PYTHON else []
+            is_code = _imports(block.tree) or imports_for(block.tree) or block.part.language in _PYTHON
+            scripts += [[block]] if is_code else []
         elif _starts_afresh(block, scripts[-1]):
             scripts.append([block])
         elif _continues(block, scripts[-1]):
