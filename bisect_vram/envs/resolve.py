@@ -256,9 +256,7 @@ class Resolver:
         stated += [*constraints, *unpinned(self.requested.admitted)]
         upstream = [workload.upstream.package] if workload.upstream else []
         wanted.update(upstream)
-        if (
-            "sd-scripts" in provided
-        ):  # Its OpenCV needs libGL, which servers lack, only to open windows.
+        if "sd-scripts" in provided or workload.sd_scripts:  # Its OpenCV needs libGL, which servers lack, for windows.
             wanted = {re.sub(r"^opencv-python(?![\w-])", "opencv-python-headless", line) for line in wanted}
         return Request(
             requirements=sorted(line for line in wanted if name_of(Requirement(line)) not in {*provided, *GIT_ONLY}),

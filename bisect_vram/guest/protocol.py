@@ -58,6 +58,7 @@ class Guest(NamedTuple):
         "trackers",
         "http_uploads",
         "min_version",
+        "sd_scripts",
         "probe",
         "recorder",
     ]
@@ -68,6 +69,7 @@ class Guest(NamedTuple):
         | CapSettings
         | HubSettings
         | StandInSettings
+        | SdScriptsSettings
         | ProbeSettings
         | RecorderSettings
         | None
@@ -77,6 +79,11 @@ class Guest(NamedTuple):
 class Settings(TypedDict):
     out: str  # the folder that guests write to
     guests: list[Guest]  # in the order in which they start
+
+
+class SdScriptsSettings(TypedDict):
+    values: dict  # they replace the settings that the program has read
+    batches: int  # how many of each bucket an epoch keeps, or 0 for all
 
 
 class BytecodeSettings(TypedDict):

@@ -174,9 +174,16 @@ class Launch:
             self._hub_guest(),
             *uploads.guests(self.declared, job.cloud_credentials),
             Guest("min_version", None),
+            *self._sd_scripts_guests(),
             Guest("probe", probe),
             *([job.recorder] if job.recorder else []),
         ]
+
+    def _sd_scripts_guests(self) -> list[Guest]:
+        if not (settings := self.job.workload.sd_scripts):
+            return []
+        filled = {key: fill(value, self.places) for key, value in settings["values"].items() if isinstance(value, str)}
+        return [Guest("sd_scripts", {**settings, "values": settings["values"] | filled})]
 
     def _prefix(self) -> str:
         folder = self.environment.executable.parents[1]

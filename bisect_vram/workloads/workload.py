@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from ..guest.protocol import SdScriptsSettings
 from ..results.metrics import DEFAULT
 from ..results.result import Note
 from ..support import shipped
@@ -107,6 +108,7 @@ class Workload(Struct, kw_only=True, frozen=True):
     packages: list[str] = []  # ``run --package`` without ``--repro`` picks it for these
     fixtures: dict[str, Fixture] = {}
     stand_ins: dict[str, Substitute] = {}
+    sd_scripts: SdScriptsSettings | None = None  # what is changed in a run of sd-scripts; its values are filled in
     metrics: list[str] = field(default_factory=lambda: list(DEFAULT))
     open_ended: bool = False  # nobody chose the metrics, so others are looked at when these show nothing
     untrusted: bool = False  # a stranger wrote it, so it is not handed the user's tokens

@@ -48,7 +48,7 @@ def repro_at(repository: Repository, tree: trees.Tree, newest: trees.Tree, given
             return given
         return _with_repro_file(given, extracted(source, "*").parent)
     sources = [source] if source.suffix == ".ipynb" else given.scripts
-    if not any(map(differs, sources)):
+    if given.sd_scripts or not any(map(differs, sources)):  # sd-scripts lists its requirements: none is inferred.
         return given
     # Its requirements are inferred from the modules beside it too, and a notebook may install a file of them.
     loaded = [load_script(str(extracted(file, "*.py", "requirements*") if differs(file) else file)) for file in sources]
