@@ -9,7 +9,7 @@ inputs:
     description: matrix, or pull-request to compare a pull request with its base
     default: matrix
   repro:
-    description: For a pull request, the repros, one a line. The default is [tool.bisect-vram], else the canonical ones.
+    description: For a pull request, the repros, one a line. The default is [tool.bisect-vram], else the built-in ones.
     default: ""
   path:
     description: For a pull request, the folder that it is checked out in

@@ -17,25 +17,27 @@ from ..support.errors import Error, Exit
 
 _COMMANDS = {
     "run": "find the release or commit of a package that changed memory use",
-    "measure": "measure a script or repro once, or compare variants",
-    "blame": "find which package or flag did it, from a good and a bad environment or list of arguments",
-    "fit": "find the largest value of an argument that fits the card",
-    "compare": "check a working tree or a branch against its base; exits 1 for a regression",
-    "triage": "reproduce a bug report, from its text or GitHub address, and write a reply",
-    "matrix": "measure repros across versions and cards, against a baseline",
-    "report": "rebuild reports from saved results, or merge shards",
-    "history": "make a site of findings and charts across releases, from matrix results",
-    "check": "list the known rises in an environment, with no download and no run; exits 1 if there is one",
-    "repros": "list the canonical repros",
+    "measure": "measure a script, and show what holds its memory",
+    "blame": "find which package or flag changed memory use, given a good and a bad set-up",
+    "fit": "find the largest batch size, or other number, that fits the GPU",
+    "compare": "check whether your changes use more memory, and exit 1 if they do",
+    "triage": "reproduce a bug report, and write a reply",
+    "matrix": "measure scripts on many versions and cards, and compare with an earlier result",
+    "report": "rebuild reports from saved results, or merge the parts of a matrix",
+    "history": "turn matrix results into a site, with charts across releases",
+    "check": "look up known memory rises in your package versions, and exit 1 if one applies",
+    "repros": "list the built-in repros, which are scripts that are ready to measure",
     "doctor": "check what will work on this machine",
     "cache": "show or prune the cache",
 }
 _ABOUT = """\
 Find the package, release and commit that changed your GPU memory use. No GPU is needed.
 
-  bisect-vram run --package transformers 4.46.1..4.46.3
-  bisect-vram run --package peft 0.9.0..0.13.2 --repro train.py
-  bisect-vram blame good.txt bad.txt --repro train.py
+  bisect-vram measure train.py                                    what holds my memory?
+  bisect-vram run --package peft 0.9.0..0.13.2 --repro train.py   which release uses more?
+  bisect-vram blame good.txt bad.txt --repro train.py             which package did it?
+
+`bisect-vram COMMAND --help` has more examples.
 """
 
 

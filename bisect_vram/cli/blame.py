@@ -1,4 +1,4 @@
-"""Find which package did it, from a good and a bad environment, and then which release of it; or which flag.
+"""Find which package changed memory use, given a good and a bad environment. Or find which flag did.
 
   bisect-vram blame good.txt bad.txt --repro train.py
   bisect-vram blame old/uv.lock .venv --repro kbit-lora --metric residual
@@ -18,16 +18,16 @@ from . import common
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    sides = {"good": "in which memory use is fine; older or newer than BAD", "bad": "in which it is not"}
+    sides = {"good": "in which memory use is fine", "bad": "that has the problem"}
     for side, text in sides.items():
         # With nargs="?", argparse would not take a flag between GOOD and BAD.
         add(side, type=Path, metavar=f"[{side.upper()}]", help=f"the environment {text}").required = False
-    add("--good-args", metavar="ARGS", help='in place of GOOD: arguments that are fine; write it as --good-args="..."')
-    add("--bad-args", metavar="ARGS", help="in place of BAD: arguments that are not")
-    add("--env", metavar="PATH", help="run the two lists of arguments in this environment, as it is")
+    add("--good-args", metavar="ARGS", help="instead of GOOD, arguments that are fine; write it with = and quotes")
+    add("--bad-args", metavar="ARGS", help="instead of BAD, arguments that cause the problem")
+    add("--env", metavar="PATH", help="run both lists of arguments in this existing environment")
     repro = parser.add_mutually_exclusive_group(required=True).add_argument
-    repro("--repro", metavar="R", help="a script, notebook, test, repro folder or NAME[:VARIANT]")
-    repro("-m", dest="repro", type="-m {}".format, metavar="MODULE", help="run a module as the repro")
+    repro("--repro", metavar="REPRO", help="a script, notebook, test, repro folder or built-in repro")
+    repro("-m", dest="repro", type="-m {}".format, metavar="MODULE", help="run a module, as python -m does")
     common.add_command_option(repro, "repro")
     common.add_metric_option(parser)
     common.add_proof_options(parser)

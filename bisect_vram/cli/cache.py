@@ -18,11 +18,16 @@ _DAYS = 30
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    text = "prune removes leftovers and what has not been used lately; clear removes everything (default: show)"
+    text = "prune removes what has not been used lately, clear removes everything, and dir prints the folder"
     add("action", nargs="?", choices=("show", "prune", "clear", "dir"), default="show", help=text)
-    add("--older-than", type=_days, metavar="DAYS", help=f"for prune: unused for this long (default: {_DAYS})")
+    add(
+        "--older-than",
+        type=_days,
+        metavar="DAYS",
+        help=f"prune what has not been used for this long (default: {_DAYS})",
+    )
     add("--only", action="append", default=[], metavar="AREA", help="just this part of the cache (repeatable)")
-    add("--dry-run", action="store_true", help="say what would be removed")
+    add("--dry-run", action="store_true", help="only say what would be removed")
     add("--json", action="store_true", help="print the sizes as JSON")
 
 

@@ -1,4 +1,4 @@
-"""List the known rises in an environment, and the savings in newer releases. Nothing is downloaded or run.
+"""Look up known memory rises in your package versions, and savings in newer ones. Nothing is downloaded or run.
 
 bisect-vram check                                  # the current environment
 bisect-vram check uv.lock --repro train.py         # what matches the script comes first
@@ -18,10 +18,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "environment",
         nargs="?",
         metavar="ENVIRONMENT",
-        help="a requirements file, lock file, pasted environment or virtual environment (default: the current one)",
+        help="a requirements file, lock file, package listing or venv (default: the active environment)",
     )
-    add("--repro", metavar="R", help="show first what matches the models and methods in this script")
-    add("--findings", metavar="FILE", help="a findings.json from `history`, in place of the shipped one")
+    add("--repro", metavar="REPRO", help="list first the rises that match this script's models and methods")
+    add("--findings", metavar="FILE", help="a findings.json from `history`, in place of the built-in findings")
     add("--json", action="store_true", help="print the answer as JSON")
 
 

@@ -30,7 +30,7 @@ def add_measuring_options(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="REQUIREMENT",
-        help="add or pin a package, or take NAME@REVISION from git (repeatable)",
+        help="add or pin a package; also takes a wheel, a folder, or NAME@REVISION from git (repeatable)",
     )
     add(
         "-r",
@@ -39,11 +39,15 @@ def add_measuring_options(parser: argparse.ArgumentParser) -> None:
         default=[],
         type=Path,
         metavar="FILE",
-        help="a requirements file, lock file, pasted environment or virtual environment (repeatable)",
+        help="take versions from a requirements file, lock file, package listing or venv (repeatable)",
     )
-    add("--python", metavar="VERSION", help="such as 3.11, or an interpreter (default: one that fits)")
-    add("--as-of", metavar="DATE", help="resolve as of this date (default: that of the newest version under test)")
-    add("--pre", action="store_true", help="count pre-releases as candidates")
+    add("--python", metavar="VERSION", help="such as 3.11, or a path (default: one that suits the packages)")
+    add(
+        "--as-of",
+        metavar="DATE",
+        help="install packages as they were on this date (default: that of the newest version tested)",
+    )
+    add("--pre", action="store_true", help="include pre-releases in a range")
     add(
         "--repo",
         action="append",
@@ -52,30 +56,46 @@ def add_measuring_options(parser: argparse.ArgumentParser) -> None:
         help="a package's git repository (repeatable; default: its public one)",
     )
     add = parser.add_argument_group("device").add_argument
-    add("--device", default="auto", help="auto, cuda[:N] or virtual[:CARD] (default: auto)")
-    add("--capacity", type=parse_size, metavar="SIZE", help="the memory of each card, such as 14.75GiB")
-    add("--cards", type=int, default=1, metavar="N", help="cards that one process may use (default: 1)")
+    add("--device", default="auto", help="auto, cuda[:N] or virtual[:CARD] (default: your GPU, or else a virtual a100)")
+    add(
+        "--capacity",
+        type=parse_size,
+        metavar="SIZE",
+        help="the memory of each GPU, such as 12GiB (default: the card's own)",
+    )
+    add("--cards", type=int, default=1, metavar="N", help="how many GPUs one process may use (default: 1)")
     add = parser.add_argument_group("runs").add_argument
     add(
         "--threshold",
         metavar="N%,SIZE",
-        help="the least change that counts: either part or both (default: 2%%,4MiB, or 256MiB)",
+        help="ignore smaller changes; give either part or both (default: 2%%,4MiB, but 256MiB always counts)",
     )
-    add("--timeout", type=_seconds, metavar="SECONDS", help="for one run; 90, 20m or 2h (default: 30m)")
-    add("--jobs", type=int, metavar="N", help="runs at once (default: what cores, RAM and cards allow)")
-    add("--fresh", action="store_true", help="ignore cached measurements")
+    add(
+        "--timeout",
+        type=_seconds,
+        metavar="SECONDS",
+        help="the time limit for one run, such as 90, 20m or 2h (default: 30m)",
+    )
+    add("--jobs", type=int, metavar="N", help="how many runs at once (default: as many as the machine can take)")
+    add("--fresh", action="store_true", help="ignore the cache, and measure again")
     add(
         "--writable",
         action="append",
         default=[],
         type=Path,
         metavar="PATH",
-        help="keep what runs write there; all other writes are discarded (repeatable; such runs are not cached)",
+        help="keep what the script writes there; all its other writes are discarded (repeatable)",
     )
-    add("--cloud-credentials", action="store_true", help="let runs use your cloud credentials, and upload")
-    add("--repeat", type=int, default=1, metavar="N", help="run the script N times in one process, for `growth`")
+    add("--cloud-credentials", action="store_true", help="let the script use your cloud credentials and upload files")
+    add(
+        "--repeat",
+        type=int,
+        default=1,
+        metavar="N",
+        help="run the script N times in one process, to see if memory builds up",
+    )
     add("--steps", type=int, metavar="N", help="stop after N optimizer steps")
-    add("--processes", type=int, metavar="N", help="ranks to start, each on a card of its own")
+    add("--processes", type=int, metavar="N", help="start N processes, each on its own GPU")
     add("--launcher", metavar="NAME", help="torchrun (the default for several processes) or accelerate")
     add(
         "--real-weights",
@@ -84,22 +104,22 @@ def add_measuring_options(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         const="hub",
         metavar="[NAME=]MODEL",
-        help="a real model in place of a repro's empty one; alone, or `hub`: download Hub models whole",
+        help="use a real model in place of a repro's fixture; with no value, or `hub`, download Hub weights",
     )
     add(
         "--model",
         action="append",
         default=[],
         metavar="NAME=SOURCE",
-        help="stand in for the Hub id or path NAME with a hollow model, made from a config.json, a folder of configs, "
-        "a Hub repository or a shape such as llama-3.1-8b or sdxl (repeatable)",
+        help="replace the model at the Hub id or path NAME with one that has no weights; SOURCE is a config.json, "
+        "a folder of configs, a Hub repository, or a name such as llama-3.1-8b or sdxl (repeatable)",
     )
     add(
         "--data",
         action="append",
         default=[],
         metavar="NAME=text:LENGTH",
-        help="stand in for the data set or file NAME with rows of LENGTH tokens (repeatable)",
+        help="replace the data set or file NAME with rows of LENGTH tokens (repeatable)",
     )
     add(
         "--hub-commit",
@@ -109,27 +129,33 @@ def add_measuring_options(parser: argparse.ArgumentParser) -> None:
         help="use this commit in place of a Hub repository's main branch (repeatable)",
     )
     add = parser.add_argument_group("output").add_argument
-    add("--out", type=Path, default=Path(DEFAULT_OUT), metavar="DIR", help=f"for the reports (default: {DEFAULT_OUT})")
+    add(
+        "--out",
+        type=Path,
+        default=Path(DEFAULT_OUT),
+        metavar="DIR",
+        help=f"where the reports go (default: {DEFAULT_OUT})",
+    )
     add("--json", action="store_true", help="print the result as JSON")
-    add("--no-explain", action="store_true", help="skip the recording runs that find the cause")
-    add("--redact-source", action="store_true", help="leave packages' source lines and all local paths out of --out")
+    add("--no-explain", action="store_true", help="do not look for the cause, which saves time")
+    add("--redact-source", action="store_true", help="leave packages' source lines and local paths out of the reports")
 
 
 def add_command_option(add: Callable[..., object], dest: str, **how: str) -> None:
     """``--command`` gives a repro's name, so it shares ``dest`` with the other ways of giving one."""
-    text = "a command line to run through the shell, in place of R"
+    text = "run a shell command line as the repro"
     add("--command", dest=dest, type="--command {}".format, metavar="LINE", help=text, **how)
 
 
 def add_proof_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--prove", action="store_true", help="find the fewest changed lines that move the memory, and write a patch")
+    add("--prove", action="store_true", help="find the changed lines that cause it, and save them as a patch")
     add("--prove-runs", type=int, metavar="N", help="the most runs for one proof; implies --prove (default: 24)")
 
 
 def add_metric_option(parser: argparse.ArgumentParser) -> None:
-    text = "what to judge, such as peak, residual or allocated@step (repeatable; default: the repro's own)"
-    parser.add_argument("--metric", action="append", default=[], metavar="M", help=text)
+    text = "what to compare (repeatable; default: the repro's own, or else peak, residual and per_step)"
+    parser.add_argument("--metric", action="append", default=[], metavar="METRIC", help=text)
 
 
 def _seconds(text: str) -> float:

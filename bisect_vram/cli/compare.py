@@ -1,4 +1,4 @@
-"""Did this change make memory use worse? Exits 1 if so, with the cause.
+"""Check whether your changes use more memory. If they do, show the cause and exit 1.
 
   bisect-vram compare                                  the working tree, against where it left the default branch
   bisect-vram compare HEAD --repro train.py            just the uncommitted edits
@@ -20,18 +20,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "base",
         nargs="?",
         metavar="BASE",
-        help="a revision, or BRANCH... for the merge base with it (default: the merge base with the default branch)",
+        help="a revision, or BRANCH... for where you left that branch (default: where you left the default branch)",
     )
-    add("head", nargs="?", metavar="HEAD", help="a revision (default: the working tree, with new files)")
+    add("head", nargs="?", metavar="HEAD", help="the revision after the change (default: the working tree)")
     add(
         "--repro",
         action="append",
         default=[],
-        metavar="R",
-        help="a script, notebook, test, repro folder or NAME[:VARIANT] "
-        "(repeatable; default: [tool.bisect-vram] in pyproject.toml, else those for the package)",
+        metavar="REPRO",
+        help="a script, notebook, test, repro folder or built-in repro "
+        "(repeatable; default: those in pyproject.toml, or else the built-in ones)",
     )
-    add("-m", dest="repro", action="append", type="-m {}".format, metavar="MODULE", help="run a module as the repro")
+    add(
+        "-m",
+        dest="repro",
+        action="append",
+        type="-m {}".format,
+        metavar="MODULE",
+        help="run a module, as python -m does",
+    )
     common.add_command_option(add, "repro", action="append")
     common.add_metric_option(parser)
     common.add_proof_options(parser)

@@ -1,4 +1,4 @@
-"""Check what will work on this machine. With --compare, check the virtual GPU against its card.
+"""Check what will work on this machine. With --compare, check the virtual GPU against your real one.
 
 bisect-vram doctor
 bisect-vram doctor --compare --env .venv
@@ -26,10 +26,22 @@ _RUN_SECONDS = 180  # Each workload takes seconds, so one that hangs should not 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--compare", nargs="*", metavar="WORKLOAD", help="run these (default: all) on the card and on its virtual twin")
-    add("--env", type=Path, metavar="PATH", help="use this environment's torch; needs no network")
+    add(
+        "--compare",
+        nargs="*",
+        metavar="WORKLOAD",
+        help="compare your card with a virtual copy, on these workloads (default: all)",
+    )
+    add("--env", type=Path, metavar="PATH", help="use this environment's torch, and install nothing")
     add("--device", default="cuda", metavar="cuda[:N]", help="the card to compare with (default: the first)")
-    add("--with", dest="with_", action="append", default=[], metavar="REQUIREMENT", help="such as torch==2.8.0")
+    add(
+        "--with",
+        dest="with_",
+        action="append",
+        default=[],
+        metavar="REQUIREMENT",
+        help="for --compare, a version such as torch==2.8.0",
+    )
     add("--out", type=Path, metavar="DIR", help="where --compare saves the card's figures (default: here)")
     add("--json", action="store_true", help="print JSON")
 

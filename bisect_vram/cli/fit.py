@@ -1,4 +1,4 @@
-"""Find the largest value of an argument that fits the card.
+"""Find the largest batch size, or other number, that fits the GPU.
 
   bisect-vram fit train.py --vary batch=1..512 --device virtual:rtx4090 -- --batch-size {batch}
   bisect-vram fit train.py --vary batch=1..64 --package transformers 4.45.2..4.46.3 -- --batch-size {batch}
@@ -18,13 +18,18 @@ from . import common
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     repro = parser.add_mutually_exclusive_group(required=True).add_argument
-    repro("named", nargs="?", metavar="R", help="a script, notebook, test, repro folder or NAME[:VARIANT]")
-    repro("--repro", metavar="R", help="the same")
-    repro("-m", dest="repro", type="-m {}".format, metavar="MODULE", help="run a module as the repro")
+    repro("named", nargs="?", metavar="REPRO", help="a script, notebook, test, repro folder or built-in repro")
+    repro("--repro", metavar="REPRO", help="another way to give REPRO")
+    repro("-m", dest="repro", type="-m {}".format, metavar="MODULE", help="run a module, as python -m does")
     common.add_command_option(repro, "repro")
     add("--vary", required=True, action="append", metavar="NAME=A..B", help="the whole numbers to try for {NAME}")
-    add("--package", nargs=2, metavar=("NAME", "RANGE"), help="search on each version of a range: A..B, A.. or A,B,C")
-    add("--env", metavar="PATH", help="use this environment as it is; needs no network")
+    add(
+        "--package",
+        nargs=2,
+        metavar=("NAME", "RANGE"),
+        help="find the answer for each version of this package: A..B, A.. or A,B,C",
+    )
+    add("--env", metavar="PATH", help="use this existing environment, and install nothing")
     common.add_measuring_options(parser)
 
 

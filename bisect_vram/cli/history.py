@@ -18,9 +18,19 @@ _DEFAULT_OUT = "bisect-vram-history"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
-        "results", nargs="+", type=Path, metavar="RESULT", help="a matrix's result or an earlier history, or its folder"
+        "results",
+        nargs="+",
+        type=Path,
+        metavar="RESULT",
+        help="the result of a matrix, or an earlier history; a file or its folder",
     )
-    add("--out", type=Path, default=Path(_DEFAULT_OUT), metavar="DIR", help=f"default: {_DEFAULT_OUT}")
+    add(
+        "--out",
+        type=Path,
+        default=Path(_DEFAULT_OUT),
+        metavar="DIR",
+        help=f"where the site goes (default: {_DEFAULT_OUT})",
+    )
     add("--json", action="store_true", help="print findings.json")
 
 

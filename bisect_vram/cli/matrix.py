@@ -1,4 +1,4 @@
-"""Measure repros across versions and cards, and bisect what rose since a baseline.
+"""Measure scripts on many versions and cards. Given an earlier result, find the cause of each new regression.
 
 bisect-vram matrix smoke
 bisect-vram matrix nightly --baseline last-night/result.json --out tonight
@@ -24,11 +24,20 @@ _ACTIONS = {"run": "to run", "cached": "cached", "baseline": "as in the baseline
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("matrix", metavar="FILE_OR_NAME", help="a matrix file, or smoke, known-bugs, nightly or nightly-main")
-    add("--baseline", metavar="RESULT", help="an earlier result.json of the same device, or its folder")
+    add("--baseline", metavar="RESULT", help="an earlier result.json to compare with, or its folder")
     add("--shard", type=_shard, metavar="I/N", help="measure part I of N, from 1; `report` merges the parts")
-    add("--executor", choices=["local", "ray"], default="local", help="where runs are made (default: local)")
-    add("--dry-run", action="store_true", help="list the cells and what must be downloaded")
-    add("--bisect", action="store_true", help="also bisect rises between neighbouring cells; they fail nothing")
+    add(
+        "--executor",
+        choices=["local", "ray"],
+        default="local",
+        help="run on this machine or on a Ray cluster (default: local)",
+    )
+    add("--dry-run", action="store_true", help="only list what would be measured and downloaded")
+    add(
+        "--bisect",
+        action="store_true",
+        help="also explain rises between the matrix's own versions; they do not fail it",
+    )
     common.add_measuring_options(parser)
 
 

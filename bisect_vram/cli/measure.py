@@ -1,5 +1,6 @@
-"""Measure a script or repro once. Given several, compare them with the first.
+"""Measure a script, and show what holds its memory. Given several, compare them with the first.
 
+bisect-vram measure train.py --steps 3 -- --batch-size 2
 bisect-vram measure train.py --env .venv --max peak=20GiB
 bisect-vram measure sdxl-finetune:reported sdxl-finetune:te2-off --device virtual:t4
 """
@@ -15,11 +16,26 @@ from . import common
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("repros", nargs="*", metavar="R", help="a script, notebook, test, repro folder or NAME[:VARIANT]")
-    add("-m", dest="modules", action="append", default=[], type="-m {}".format, metavar="MODULE", help="run a module")
+    add("repros", nargs="*", metavar="REPRO", help="a script, notebook, test, repro folder or built-in repro")
+    add(
+        "-m",
+        dest="modules",
+        action="append",
+        default=[],
+        type="-m {}".format,
+        metavar="MODULE",
+        help="run a module, as python -m does",
+    )
     common.add_command_option(add, "modules", action="append")
-    add("--env", metavar="PATH", help="use this environment as it is; needs no network")
-    add("--max", action="append", default=[], type=_limit, metavar="METRIC=SIZE", help="exit 1 above it (repeatable)")
+    add("--env", metavar="PATH", help="use this existing environment, and install nothing")
+    add(
+        "--max",
+        action="append",
+        default=[],
+        type=_limit,
+        metavar="METRIC=SIZE",
+        help="exit 1 if the metric is above this size, or memory runs out (repeatable)",
+    )
     common.add_metric_option(parser)
     common.add_measuring_options(parser)
 

@@ -1,4 +1,4 @@
-"""Rebuild reports from saved results, or merge the shards of a matrix. Nothing is measured.
+"""Rebuild reports from saved results, or merge the parts of a matrix. Nothing is measured.
 
 bisect-vram report bisect-vram-report
 bisect-vram report result.json --out public --redact-source
@@ -27,17 +27,22 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("results", nargs="+", type=Path, metavar="RESULT", help="a result.json, or the folder that holds it")
-    add("--out", type=Path, metavar="DIR", help=f"default: the result's own folder, or {DEFAULT_OUT} for a merge")
+    add(
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help=f"where the reports go (default: beside the result, or {DEFAULT_OUT} for a merge)",
+    )
     add("--json", action="store_true", help="print the result as JSON")
-    add("--redact-source", action="store_true", help="leave packages' source lines and all local paths out of --out")
+    add("--redact-source", action="store_true", help="leave packages' source lines and local paths out of the reports")
     add("--open-issues", metavar="OWNER/NAME", help="open a GitHub issue, once, for each regression of a matrix")
     add(
         "--comment",
         metavar="OWNER/NAME#N",
-        help="put a comparison on that pull request, in one comment kept up to date",
+        help="post the result of `compare` on that pull request, or update the earlier comment",
     )
-    add("--comment-name", default="", metavar="NAME", help="tells that comment from those of other jobs")
-    add("--report-url", metavar="URL", help="where the HTML report is, for those issues or that comment to link")
+    add("--comment-name", default="", metavar="NAME", help="a name for that comment, if several jobs post one")
+    add("--report-url", metavar="URL", help="a link to the HTML report, for those issues or that comment")
 
 
 def main(args: argparse.Namespace) -> int:

@@ -1,4 +1,4 @@
-"""List the canonical repros and their variants, or the survey's scenarios.
+"""List the built-in repros and their variants, or the survey's scenarios.
 
 bisect-vram repros
 bisect-vram repros 'survey:generate-*'
@@ -19,10 +19,8 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "names", nargs="*", metavar="NAME", help="survey, survey:NAME or survey:PATTERN (default: the canonical repros)"
-    )
-    add("--write", type=Path, metavar="DIR", help="save each scenario there, as a script that runs by itself")
+    add("names", nargs="*", metavar="NAME", help="survey, survey:NAME or survey:PATTERN (default: the built-in repros)")
+    add("--write", type=Path, metavar="DIR", help="save each scenario there as a standalone script")
     add("--json", action="store_true", help="print the list as JSON")
 
 

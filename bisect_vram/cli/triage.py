@@ -1,4 +1,4 @@
-"""Reproduce a bug report: take its script, versions and card, search, and write a reply.
+"""Reproduce a bug report with its own script, versions and card, and write a reply. Nothing is posted.
 
   bisect-vram triage https://github.com/OWNER/NAME/issues/123
   bisect-vram triage issue.md --yes
@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("issue", metavar="ISSUE_FILE_OR_URL", help="a GitHub issue's address, or a file with its text")
     add("--yes", action="store_true", help="run the issue's script without asking")
     common.add_metric_option(parser)
-    add("--commits", action="store_true", help="go on from a release pair to the commit")
+    add("--commits", action="store_true", help="after finding the release, find the commit")
     common.add_proof_options(parser)
     common.add_measuring_options(parser)
 

@@ -83,5 +83,5 @@ def _canonical_for(package: str, versions_range: str, experiment: Experiment) ->
     names = canonical_for(package)
     if not names:
         experiment.candidates(package, versions_range)  # A mistyped package is the likelier fault, and this names it.
-        raise InputError(f"No canonical repro is meant for {package}.", "Pass your own with --repro script.py.")
+        raise InputError(f"No built-in repro is meant for {package}.", "Pass your own with --repro script.py.")
     return names

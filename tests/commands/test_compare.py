@@ -235,7 +235,7 @@ def test_what_cannot_be_compared_is_refused_with_its_cause(tmp_path):
         ("work", ("main", "main"), "Both sides are main"),
         ("work", ("main..topic", "main"), "one too many"),
         ("work", ("--all",), "not a version, a tag, a branch or a commit"),
-        ("work", (), r"No canonical repro is meant for core.*\[tool.bisect-vram\]"),
+        ("work", (), r"No built-in repro is meant for core.*\[tool.bisect-vram\]"),
     ]:
         with pytest.raises(InputError) as caught:
             compare(*arguments, repo=tmp_path / place)

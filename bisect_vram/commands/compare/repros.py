@@ -38,7 +38,7 @@ def load(
         loaded = load_repros(names or canonical_for(sides.package), sides.package, options, args, metrics)
     if not loaded:
         hint = 'Pass --repro script.py, or put repro = "script.py" under [tool.bisect-vram] in pyproject.toml.'
-        raise InputError(f"No canonical repro is meant for {sides.package}.", hint)
+        raise InputError(f"No built-in repro is meant for {sides.package}.", hint)
     names = [each.name for each in loaded]
     return [_named_apart(workload, sides.top) if names.count(workload.name) > 1 else workload for workload in loaded]
 

@@ -1,4 +1,4 @@
-"""Reads a matrix file, which docs/internals/matrix.md describes."""
+"""Reads a matrix file, which docs/reference/matrix.md describes."""
 
 from __future__ import annotations
 
