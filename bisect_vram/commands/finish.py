@@ -17,8 +17,9 @@ from ..results.findings import deciding_scans
 from ..results.options import Options
 from ..results.result import Note, Result, StandIn
 from ..support import secrets
-from ..support.errors import Exit, Unsuited
+from ..support.errors import Exit, InputError, Unsuited
 from ..support.progress import Progress
+from ..support.text import some
 from ..versions.index import parse_version
 from ..workloads.workload import COMMAND
 from . import fallback
@@ -66,6 +67,17 @@ def repeating(words: Sequence[str], options: Options, result: Result, args: Sequ
 
 def stand_ins_of(result: Result) -> list[StandIn]:
     return list({(each.name, each.source): each for point in result.points for each in point.stand_ins}.values())
+
+
+def check_stand_ins_were_used(options: Options, result: Result) -> None:
+    """A figure for the real model must not pass for the stand-in's. A run that stopped early may not have got to it."""
+    used = {each.name for each in stand_ins_of(result)}
+    for name in sorted({*options.models, *options.data} - used):
+        message = f"--{'model' if name in options.models else 'data'} names {name}, which the script never asked for."
+        if result.points and all(point.status == "ok" for point in result.points):
+            asked = sorted(used | {each.name for point in result.points for each in point.hub_commits})
+            raise InputError(message, f"It asked for {some(asked)}." if asked else "Give the name as the script does.")
+        result.notes.append(Note("unused-stand-in", message))
 
 
 def package_of(requirement: str) -> str:
@@ -118,6 +130,7 @@ def _finish(
     used = {each.name for point in result.points for each in point.hub_commits}
     for name in sorted(options.hub_commits.keys() - used):
         result.notes.append(Note("hub-commit", f"--hub-commit names {name}, which no run asked the Hub for."))
+    check_stand_ins_were_used(options, result)
     upgrades.offer(result)
     if result.triage or (words[0] == "run" and result.changes):
         from ..known.mentions import mentions  # Other answers need not load the findings.

@@ -22,6 +22,8 @@ WORKER_FILE = "worker-{}.json"  # a ``PROBE_FILE`` of a process that the script 
 UNFINISHED_FILE = "unfinished-{}"  # a program of a command has begun to use the device, so it owes a ``PROBE_FILE``
 STOPPED_FILE = "stopped-{}"  # it has taken the steps that were asked for
 HUB_COMMITS_FILE = "hub-commits.jsonl"  # each line has the fields of a ``results.result.HubCommit``
+ASKED_FILE = "asked.jsonl"  # each line names a stand-in that was used
+MISSING_FILE = "missing.jsonl"  # each line names a model that could not be had, and says if the process ended for it
 INCIDENTS_FILE, STACKS_FILE = "incidents.jsonl", "stacks.txt"
 STACKS_SIGNAL = 57  # a real-time signal that nothing else uses: a process that gets it adds to ``STACKS_FILE``
 
@@ -29,6 +31,7 @@ MADE_UP_VALUE = "made-up-value"  # a kind of note, which reports group by place
 STEERED_THE_SCRIPT = "may have set a size or chosen a branch"  # how such a note ends, for a line of the user's own
 VALUES_OFF = "values-off"  # a kind of note
 STAND_IN = "stand-in"  # a kind of note
+MADE_UP_TOKENIZER = "made-up-tokenizer.txt"  # a file beside each tokenizer that we made for a stand-in
 STAND_INS_FOLDER = os.path.join(FOLDER, "standins")
 
 
@@ -146,6 +149,8 @@ class HubSettings(TypedDict):
     commits: dict[str, str]  # what branches stand for, by the names of ``HUB_COMMITS_FILE``
     lasting: list[str]  # a download into one of these folders outlives the run, so it must not be hollow
     downloads: str | None  # the one of them that is a Hub cache, to which real downloads go
+    stand_ins: dict[str, str]  # the folders or files of the models that are stood in for, by name
+    known: list[str]  # patterns for the Hub ids that get a stand-in if they cannot be had
 
 
 class ProbeSettings(TypedDict):

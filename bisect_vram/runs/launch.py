@@ -16,10 +16,12 @@ from ..guest import protocol
 from ..guest.protocol import BytecodeSettings, Guest, HubSettings, ProbeSettings
 from ..support import cache, shipped
 from ..workloads import launchers
+from ..workloads.stand_ins import catalog
 from ..workloads.workload import fill
 from . import uploads, variables
 from .checkouts import cache_without_copies
 from .credentials import logged_out
+from .inputs import hub_commits
 from .isolation import Isolation, kept_writes
 from .isolation.mechanisms import Protection
 from .job import Job
@@ -53,9 +55,23 @@ def bytecode_guest() -> Guest:
     return Guest("bytecode", BytecodeSettings(cache=str(cache.area("bytecode"))))
 
 
-def hub_guest(hollow: bool, commits: dict[str, str], lasting: Sequence[str], downloads: str | None = None) -> Guest:
-    folder = str(cache.area("hub")) if hollow else None
-    return Guest("hub", HubSettings(cache=folder, commits=commits, lasting=list(lasting), downloads=downloads))
+def hub_guest(
+    hollow: bool,
+    commits: dict[str, str],
+    lasting: Sequence[str],
+    downloads: str | None = None,
+    stand_ins: dict[str, str] | None = None,
+) -> Guest:
+    """Unless ``stand_ins`` is given, even empty, a model that cannot be had gets none."""
+    settings = HubSettings(
+        cache=str(cache.area("hub")) if hollow else None,
+        commits=commits,
+        lasting=list(lasting),
+        downloads=downloads,
+        stand_ins=stand_ins or {},
+        known=list(catalog.ids()) if hollow and stand_ins is not None else [],
+    )
+    return Guest("hub", settings)
 
 
 class Launch:
@@ -94,6 +110,7 @@ class Launch:
             *shared,
         ]
         self.not_inputs = sorted({name for each in folders for name in (str(each), os.path.realpath(str(each)))})
+        self.stand_ins: dict[str, str] = {}  # the folders or files of its hollow models, by name
         self.isolation = self._isolation(protection)
 
     def _isolation(self, protection: Protection) -> Isolation:
@@ -192,7 +209,7 @@ class Launch:
     def _hub_guest(self) -> Guest:
         kept = [*self.kept, *(each.folder for each in self.downloads)]
         hub = next((each.folder for each in self.downloads if each.names == kept_writes.HUB_NAMES), None)
-        return hub_guest(self.job.hollow_hub, self.job.hub_commits, kept, hub)
+        return hub_guest(self.job.hollow_hub, hub_commits.of_the_hub(self.job), kept, hub, self.stand_ins)
 
     def _modules(self) -> dict[str, str]:
         """Packages whose module has their name, so that it is plain whether the script imported them."""

@@ -157,7 +157,7 @@ def _workload(folder: Path, name: str, table: TomlTable) -> Workload:
         as_of=settings.as_of.isoformat() if settings.as_of else None,
         packages=table.each("packages", normalize),
         fixtures=fixtures,
-        stand_ins=substitutes | {key: data.need(key, stand_ins.text) for key in data.values},
+        stand_ins=substitutes | {key: data.need(key, partial(stand_ins.text, key)) for key in data.values},
         metrics=list(dict.fromkeys(table.each("metrics", check_metric) or settings.metrics)),
     )
     if settings.command:

@@ -23,19 +23,38 @@ _READERS = {
     "huggingface_hub.file_download": ("hf_hub_url",),
     "huggingface_hub.hf_api": ("model_info", "dataset_info", "list_repo_files", "list_repo_tree", "get_paths_info"),
 }
+#: Those for which a stand-in answers.
+_OF_STAND_INS = {
+    **_CACHE_USERS,
+    "huggingface_hub.hf_api": (
+        "resolve_revision",
+        "model_info",
+        "list_repo_files",
+        "list_repo_tree",
+        "file_exists",
+        "repo_exists",
+    ),
+}
 
 
 def start(settings: HubSettings) -> None:
     commits = Commits(settings["commits"])
+    if settings["stand_ins"]:
+        from .stand_ins import watch
+
+        watch(settings["stand_ins"])
 
     def patch(module: ModuleType) -> None:
         from .downloads import Downloads
+        from .stand_ins import StandIns
 
         downloads = Downloads(settings["cache"] or "", settings["lasting"], settings["downloads"])
         for name in _CACHE_USERS[module.__name__]:
             _replace(module, name, downloads.call)
         for name in (*_CACHE_USERS[module.__name__], *_READERS.get(module.__name__, ())):
             _replace(module, name, commits.call)
+        for name in _OF_STAND_INS[module.__name__]:
+            _replace(module, name, StandIns(settings).call)
         if module.__name__ == "huggingface_hub.hf_api":
             for name in uploads.SKIPPED:
                 _replace(module, name, uploads.skip)

@@ -12,7 +12,7 @@ import threading
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterable
 
 from ..output import note
 from . import sparse
@@ -36,11 +36,11 @@ class Downloads:
             if _untouched.get() or not self._can_hollow(request):
                 self._keep_download(request)
                 return copy_context().run(_call_untouched, original, request)
-            folder = Path(self._cache, _folder_name(request["repo_id"]))
-            _borrow(Path(request.get("cache_dir") or _default_cache()).expanduser() / folder.name, folder)
+            folder = Path(self._cache, folder_name(request["repo_id"]))
+            _borrow(Path(request.get("cache_dir") or default_cache()).expanduser() / folder.name, folder)
             request = {**request, "cache_dir": self._cache}
             is_download = original.__name__ == "hf_hub_download" and not request.get("dry_run")
-            if is_download and _filename(request).endswith(".safetensors"):
+            if is_download and filename_of(request).endswith(".safetensors"):
                 found = self._safetensors(original, request, folder)
             else:
                 found = original(**request)
@@ -58,24 +58,21 @@ class Downloads:
         if not isinstance(repo, str) or not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", repo):
             return False
         target = request.get("local_dir")
-        if target and self._may_last(Path(target).expanduser().resolve()):
+        if target and may_last(target, self._lasting):
             note("hub-real", f"{repo} was downloaded in full, since its local_dir outlives the run.")
             return False
         return True
 
-    def _may_last(self, folder: Path) -> bool:
-        return any(kept == folder or kept in folder.parents or folder in kept.parents for kept in self._lasting)
-
     def _keep_download(self, request: dict[str, Any]) -> None:
         """A cache that the script chose ends with the run, so a repository new to it is linked to the lasting one."""
-        chosen = Path(request.get("cache_dir") or _default_cache()).expanduser().resolve()
+        chosen = Path(request.get("cache_dir") or default_cache()).expanduser().resolve()
         if (
             not self._downloads
             or request.get("local_dir")
             or any(kept in (chosen, *chosen.parents) for kept in self._lasting)
         ):
             return
-        name = _folder_name(str(request.get("repo_id")), request.get("repo_type"))
+        name = folder_name(str(request.get("repo_id")), request.get("repo_type"))
         if not (chosen / name).exists():
             for part in (f".locks/{name}", name):  # The locks keep runs side by side from fetching one file twice.
                 with suppress(OSError):
@@ -84,7 +81,7 @@ class Downloads:
                     (chosen / part).symlink_to(Path(self._downloads, part))
 
     def _safetensors(self, original: Any, request: dict[str, Any], folder: Path) -> Any:
-        filename, revision = _filename(request), request.get("revision") or "main"
+        filename, revision = filename_of(request), request.get("revision") or "main"
         revision = str(getattr(revision, "resolved", revision))
         if ".." in f"{revision}/{filename}".split("/") or filename.startswith("/") or revision.startswith("/"):
             raise ValueError(f"{filename!r} at {revision!r} is not a file of a repository")
@@ -115,8 +112,8 @@ class Downloads:
     def _fetch(self, request: dict[str, Any], folder: Path) -> Path:
         if request.get("local_files_only") or importlib.import_module("huggingface_hub.constants").HF_HUB_OFFLINE:
             raise ConnectionError("downloads are switched off")
-        remote = RemoteFile(request, _filename(request))
-        path = folder / "snapshots" / remote.commit / _filename(request)
+        remote = RemoteFile(request, filename_of(request))
+        path = folder / "snapshots" / remote.commit / filename_of(request)
         if not path.exists():
             sparse.write(str(path), remote.size, remote.read)
         if request["revision"] != remote.commit:
@@ -137,12 +134,20 @@ class Downloads:
         """A run that the network or a missing token spoilt says nothing about a version."""
         repo, status = request.get("repo_id"), status_of(error)
         kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
-        unreachable = _NETWORK_ERRORS.search(kinds) and not is_refusal(error)
         if status in (401, 403) or "GatedRepo" in kinds:
             hint = "Check the name; for a gated model, accept its terms and set HF_TOKEN or log in."
             note("transient", f"The Hub refused access to {repo}. {hint}", cacheable=False)
-        elif unreachable and not request.get("local_files_only") and not _known_absent(request):
+        elif is_unreachable(error) and not request.get("local_files_only") and not _known_absent(request):
             note("transient", f"The Hub could not be reached for {repo} ({type(error).__name__}).", cacheable=False)
+
+
+def may_last(target: str, lasting: Iterable[str | Path]) -> bool:
+    folder, kept = Path(target).expanduser().resolve(), [Path(each).resolve() for each in lasting]
+    return any(each == folder or each in folder.parents or folder in each.parents for each in kept)
+
+
+def is_unreachable(error: Exception) -> bool:
+    return any(_NETWORK_ERRORS.search(kind.__name__) for kind in type(error).__mro__) and not is_refusal(error)
 
 
 def _asked_for(folder: Path, request: dict[str, Any]) -> list[Path]:
@@ -160,25 +165,25 @@ def _call_untouched(original: Any, request: dict[str, Any]) -> Any:
     return original(**request)
 
 
-def _default_cache() -> str:
+def default_cache() -> str:
     constants = importlib.import_module("huggingface_hub.constants")
     return str(getattr(constants, "HF_HUB_CACHE", None) or constants.HUGGINGFACE_HUB_CACHE)
 
 
-def _folder_name(repo: str, kind: str | None = None) -> str:
+def folder_name(repo: str, kind: str | None = None) -> str:
     return f"{kind or 'model'}s--{repo.replace('/', '--')}"
 
 
-def _filename(request: dict[str, Any]) -> str:
+def filename_of(request: dict[str, Any]) -> str:
     return "/".join(str(request[part]) for part in ("subfolder", "filename") if request.get(part))
 
 
 def _known_absent(request: dict[str, Any]) -> bool:
     """Libraries probe for optional files. Offline, that fails even for a model that is wholly cached."""
     folder = Path(
-        request.get("cache_dir") or _default_cache(), _folder_name(request["repo_id"], request.get("repo_type"))
+        request.get("cache_dir") or default_cache(), folder_name(request["repo_id"], request.get("repo_type"))
     )
-    return "filename" in request and any((each / _filename(request)).exists() for each in folder.glob(".no_exist/*"))
+    return "filename" in request and any((each / filename_of(request)).exists() for each in folder.glob(".no_exist/*"))
 
 
 def _borrow(theirs: Path, ours: Path) -> None:

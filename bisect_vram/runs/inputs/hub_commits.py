@@ -1,6 +1,7 @@
 """Within one command, a branch on the Hub stands for one commit: in its runs, and in those from the cache.
 
 Which repositories a script uses is known only once it has run. ``guest/hub/commits.py`` lists them.
+Stand-ins are held in the same way, so that no run gets the real model, or another build, while others get the stand-in.
 """
 
 from __future__ import annotations
@@ -23,6 +24,7 @@ from ...results.result import HubCommit, Measurement
 from ...support import freshness
 from ..job import Job
 
+STOOD_IN = "stand-in"  # in place of a commit
 _PATIENCE = 3  # seconds, for a Hub that does not answer
 _TRIES = 3
 _asking = threading.Lock()
@@ -31,6 +33,16 @@ _asking = threading.Lock()
 def _of_this_command() -> dict[str, str]:
     with _asking:
         return freshness.once("the commits of Hub branches", dict)
+
+
+def build_name(name: str, source: str) -> str:
+    """Under this name, the build of a stand-in is held like a commit."""
+    return f"{STOOD_IN} {name}={source}"
+
+
+def of_the_hub(job: Job) -> dict[str, str]:
+    """Its true commits."""
+    return {name: commit for name, commit in job.hub_commits.items() if re.fullmatch(r"[0-9a-f]{40}", commit)}
 
 
 def read(folder: Path) -> list[HubCommit]:
@@ -70,16 +82,41 @@ def are_current(saved: Measurement, job: Job) -> bool:
                 return False  # Only a run can tell, perhaps with a token of the script's own.
             if answer:
                 commits.setdefault(each.name, answer)
+    for name in _refused(saved, job):
+        if not job.workload.untrusted and freshness.once(("readable", name), partial(_is_readable, name)):
+            return False
     return not _at_other_commits(saved, job)
+
+
+def _refused(measurement: Measurement, job: Job) -> list[str]:
+    """The Hub ids that got a stand-in because the Hub would not give them."""
+    models = (each.name for each in measurement.stand_ins if each.kind == "model")
+    return [name for name in models if name not in job.workload.stand_ins]
 
 
 def _at_other_commits(measurement: Measurement, job: Job) -> list[str]:
     commits = _of_this_command()
-    return [
-        each.name
-        for each in measurement.hub_commits
-        if each.commit != (job.hub_commits.get(each.name) or commits.setdefault(each.name, each.commit))
-    ]
+    seen = [(each.name, each.commit) for each in measurement.hub_commits]
+    seen += [(name, STOOD_IN) for name in _refused(measurement, job)]
+    seen += [(build_name(each.name, each.source), each.build) for each in measurement.stand_ins if each.build]
+    return [name for name, commit in seen if commit != (job.hub_commits.get(name) or commits.setdefault(name, commit))]
+
+
+def _is_readable(repo: str) -> bool:
+    """Whether the user has been let in since."""
+    import requests
+
+    endpoint = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
+    for file in () if os.environ.get("HF_HUB_OFFLINE", "0") != "0" else ("config.json", "model_index.json"):
+        try:
+            answer = requests.head(
+                f"{endpoint}/{repo}/resolve/main/{file}", headers=_login(endpoint), timeout=_PATIENCE
+            )
+        except requests.RequestException:
+            return False
+        if answer.status_code != 404:
+            return answer.ok
+    return False
 
 
 def _ask(seen: HubCommit) -> str | None:

@@ -16,6 +16,7 @@ from ...results.result import Measurement
 from ...support import cache
 from ...support.shipped import PACKAGE
 from ...versions import contents
+from ...workloads import stand_ins
 from ..job import Job
 from . import hub_commits, reads
 
@@ -45,6 +46,7 @@ def key_of(job: Job, device_fingerprint: str) -> str:
         from ...workloads.fixtures import fingerprint
 
         fixtures = {name: fingerprint(fixture) for name, fixture in workload.fixtures.items()}
+    fixtures |= {name: stand_ins.fingerprint(each.source) for name, each in workload.stand_ins.items()}
     folder = Path(workload.folder)
     script = folder / workload.script if workload.script and not workload.moves_with_package else None
     if workload.shipped:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ...guest.protocol import FILES_VARIABLE, Entry, Guest, IsolationPlan, ReadsSettings
 from ...results.result import Measurement, Note
-from ...support.errors import Error
+from ...support.errors import Error, InputError
 from . import discarded
 from .kept_writes import Downloads
 from .mechanisms import Protection
@@ -78,6 +78,7 @@ class Isolation:
         not_inputs: Sequence[str],
     ) -> None:
         self.protection, self.folder, self.plan = protection, folder, folder / "plan.json"
+        self._shown: list[str] = []
         writable = _real([str(folder), *writable])
         if not protection.guards_all and "/" not in writable:
             raise Error(
@@ -108,12 +109,30 @@ class Isolation:
         catching = {"BISECT_VRAM_CATCH_RAW_CALLS": "1"} if self.catches_raw_calls else {}
         return loading | catching | {FILES_VARIABLE: str(self.folder)}
 
+    def show(self, made: Path, path: Path) -> None:
+        """Move a file, link or folder to where the run, and nothing else, sees it at ``path``."""
+        name = os.path.normpath(os.path.join(os.path.realpath(path.parent), path.name))
+        shadow = self.folder / "shadow" / name.lstrip("/")
+        if any(Path(name).is_relative_to(each) or Path(each).is_relative_to(name) for each in self._shown):
+            raise InputError(f"Two stand-ins are at {name}, or one is inside the other.")
+        shadow.parent.mkdir(parents=True, exist_ok=True)
+        made.rename(shadow)
+        self._shown.append(name)
+        marker = 0xCBF29CE484222325  # What is really there is marked as gone, under the FNV-1a hash of its name.
+        for byte in os.fsencode(name):
+            marker = (marker ^ byte) * 0x100000001B3 % 2**64
+        (self.folder / "gone" / f"{marker:016x}").write_bytes(os.fsencode(name))
+        with (self.folder / "rules").open("r+b") as rules:
+            rules.write(b"\1")
+
     def guests(self) -> list[Guest]:
         return [Guest("reads", self.journal.settings)] if self.protection.library else []
 
     def report(self, measurement: Measurement) -> None:
         """Add what the run wrote, and any caveat, to its measurement."""
-        paths = discarded.paths(self.folder)
+        paths = [
+            path for path in discarded.paths(self.folder) if not f"{path}/".startswith(tuple(_prefixes(self._shown)))
+        ]
         measurement.discarded = paths[: discarded.MOST]
         measurement.notes += [discarded.note(paths)] if paths else []
         measurement.notes += [Note("isolation", self.protection.detour)] if self.protection.detour else []

@@ -7,14 +7,18 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from ...support.toml import parse_toml
 
 Config = dict[str, Any]
+_OUR_KEYS = ("parameters", "dtype", "tokenizer", "files", "parts", "single_files")
 
 
 @cache
 def _tables() -> dict[str, dict[str, Config]]:
-    return parse_toml(Path(__file__).with_name("shapes.toml").read_text(encoding="utf-8"))
+    tables = parse_toml(Path(__file__).with_name("shapes.toml").read_text(encoding="utf-8"))
+    return msgspec.json.decode(msgspec.json.encode(tables).replace(b'"null"', b"null"), type=dict[str, Any])
 
 
 def names(like: str = "") -> list[str]:
@@ -39,23 +43,37 @@ def shape_of(hub_id: str) -> str | None:
 
 
 def configs(source: str) -> dict[str, Config]:
-    """The JSON files of a shape, by their paths. A model's config has its published ``parameters`` too."""
+    """The JSON files of a shape, by their paths."""
+    files: dict[str, Config] = {}
+    entries = facts(source)
+    for folder, entry in entries.items():
+        files |= entry.get("files", {})
+        config = {key: value for key, value in entry.items() if key not in _OUR_KEYS}
+        files[f"{folder}/config.json" if folder else "model_index.json"] = config
+    if index := files.get("model_index.json"):
+        files["scheduler/scheduler_config.json"] = entries[""]["scheduler"]
+        for folder, entry in {**entries, "scheduler": entries[""]["scheduler"]}.items():
+            if folder:
+                is_text = "architectures" in entry
+                index[folder] = (
+                    ["transformers", *entry["architectures"]] if is_text else ["diffusers", entry["_class_name"]]
+                )
+                if is_text:
+                    kind = "T5TokenizerFast" if entry["model_type"] == "t5" else "CLIPTokenizer"
+                    index[folder.replace("text_encoder", "tokenizer")] = ["transformers", kind]
+    return files
+
+
+def facts(source: str) -> dict[str, Config]:
+    """The entries of a shape, by their folders: ``.`` for a lone model, and nothing for a pipeline's own."""
     name, _, part = source.partition("/")
+    if not has(source):
+        return {}
     if name not in _tables()["pipelines"]:
-        return {"config.json": _entry("models", name)}
+        return {".": _entry("models", name)}
     pipeline = _entry("pipelines", name)
-    parts = {f"{folder}/config.json": _entry("models", model) for folder, model in pipeline.pop("parts").items()}
-    if part:
-        return {"config.json": parts[f"{part}/config.json"]}
-    files = {"scheduler/scheduler_config.json": pipeline.pop("scheduler"), **parts}
-    for path, config in files.items():
-        kind = (
-            ["diffusers", config["_class_name"]]
-            if "_class_name" in config
-            else ["transformers", *config["architectures"]]
-        )
-        pipeline[path.partition("/")[0]] = kind
-    return files | {"model_index.json": pipeline}
+    parts = {key: _entry("models", model) | {"dtype": pipeline["dtype"]} for key, model in pipeline["parts"].items()}
+    return {".": parts[part]} if part else {"": pipeline, **parts}
 
 
 def _entry(table: str, name: str) -> Config:
@@ -66,5 +84,5 @@ def _entry(table: str, name: str) -> Config:
 
 def _merged(base: Config, own: Config) -> Config:
     return base | {
-        key: _merged(base.get(key, {}), value) if isinstance(value, dict) else value for key, value in own.items()
+        key: _merged(base.get(key) or {}, value) if isinstance(value, dict) else value for key, value in own.items()
     }
