@@ -24,6 +24,7 @@ def start(settings: SdScriptsSettings) -> None:
 
     def patch(train_util: ModuleType) -> None:
         replace(train_util, "read_config_from_file", read_config)
+        train_util.get_git_revision_hash = lambda: "(unknown)"  # type: ignore[attr-defined]  # Our copy has no .git.
         if settings["batches"]:
             replace(train_util.BaseDataset, "make_buckets", make_buckets)
 

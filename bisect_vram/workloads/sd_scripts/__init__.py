@@ -14,7 +14,10 @@ from msgspec.structs import replace
 from ...envfiles import read_environment
 from ...results.options import Options
 from ...results.result import Note
+from ...support import cache
 from ...support.errors import InputError
+from ...support.text import read_text
+from ...support.toml import TomlTable
 from .. import launchers, shell
 from ..repro_file import FILE_NAME
 from ..workload import COMMAND, Upstream, Workload
@@ -63,8 +66,9 @@ def load(reference: str, args: Sequence[str], options: Options, cwd: Path) -> Wo
 
 def _from_file(reference: str, args: Sequence[str], options: Options, cwd: Path) -> Workload:
     path = Path(os.path.abspath(os.path.expanduser(reference)))
-    words = ["--config_file", os.path.relpath(path, cwd), *args]
-    settings = reading.read(words, cwd)
+    TomlTable.read(path)  # A mistake is named in the user's file, and not in a copy.
+    words = ["--config_file", str(_readable(path)), *args]
+    settings = reading.read(words, cwd) | {"config_file": str(path)}
     if MODEL not in settings:
         hint = f"A repro's file is named {FILE_NAME}. A dataset config goes with the training settings that name it."
         raise InputError(f"{reference} is not a training config of sd-scripts: it has no {MODEL}.", hint)
@@ -77,6 +81,15 @@ def _from_file(reference: str, args: Sequence[str], options: Options, cwd: Path)
     note = Note("program", f"{path.name} is run with sd-scripts' {program}, going by {clue}.")
     workload = replace(_upstream(program, words, cwd), name=path.name, notes=[note])
     return Changes(program, settings, cwd, options, workload).applied()
+
+
+def _readable(path: Path) -> Path:
+    """sd-scripts reads only plain UTF-8, from a name that ends in ``.toml``."""
+    plain = read_text(path).encode()
+    if path.suffix == ".toml" and plain == path.read_bytes():
+        return path
+    cache.write_atomically(copy := cache.area("sources") / f"config-{cache.digest(plain)}.toml", plain)
+    return copy
 
 
 def _upstream(program: str, words: Sequence[str], folder: Path) -> Workload:

@@ -52,7 +52,7 @@ class Changes:
         self.settings, self.folder, self.options, self.workload = dict(settings), folder, options, workload
         self.ranks = options.processes or workload.processes
         self.values: Settings = {}  # what the program gets in place of its own settings
-        self.notes: list[str] = []
+        self.notes: list[str] = []  # the later ones matter more, and are shown first
 
     def applied(self) -> Workload:
         self._other_files()
@@ -63,7 +63,7 @@ class Changes:
             self.workload,
             requirements=[*self.workload.requirements, *requirements(self.settings)],
             sd_scripts=SdScriptsSettings(values=self.values, batches=batches),
-            notes=[*self.workload.notes, *(Note("sd-scripts", message) for message in self.notes)],
+            notes=[*(Note("sd-scripts", message) for message in self.notes[::-1]), *self.workload.notes],
         )
 
     def _is_missing(self, path: object) -> bool:
