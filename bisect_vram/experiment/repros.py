@@ -12,7 +12,7 @@ from ..results.metrics import DEFAULT, check_metric
 from ..results.options import Options
 from ..support import secrets
 from ..support.errors import InputError
-from ..workloads import scenarios, stand_ins
+from ..workloads import scenarios, sd_scripts, stand_ins
 from ..workloads.workload import Workload
 
 _REPEATS_FOR_GROWTH = 3
@@ -36,7 +36,8 @@ def load_repro(
     """``metrics`` are judged in place of the repro's own. ``limited`` metrics have a limit, so they must be taken."""
     asked = [check_metric(metric) for metric in (*metrics, *limited)]
     weights = {name: source for name, source in options.real_weights.items() if name != "hub"}
-    workload = workloads.load(repro, args, real_weights=weights, cwd=cwd)
+    workload = None if weights else sd_scripts.load(repro, args, options, cwd or Path.cwd())
+    workload = workload or workloads.load(repro, args, real_weights=weights, cwd=cwd)
     workload = stand_ins.with_given(workload, options.models, options.data)
     if workload.command and (options.processes or options.launcher):
         hint = "Name the launcher in the command. --cards gives it more cards than its words ask for."
