@@ -94,9 +94,7 @@ def _install(lock: Lock, folder: Path, executable: Path, show: Callable[[str], N
             if cache.load(seen, str) != content:
                 install({name: lock.packages[name]}, *uv.refreshing(name))
                 cache.store(seen, content)
-        install(
-            {name: version for name, version in lock.packages.items() if not _in_uv_cache(name, version, lock.python)}
-        )
+        install(to_download(lock.packages, lock.python))
     try:
         install(lock.packages, "--offline")
     except Error:
@@ -115,9 +113,15 @@ def _claim_versions(site_packages: Path, claims: dict[str, str]) -> None:
                     cache.write_atomically(site_packages / name, code + claim)
 
 
-def _in_uv_cache(name: str, version: str, python: str) -> bool:
+def to_download(packages: dict[str, str], python: str) -> dict[str, str]:
+    """Those that uv's cache lacks. uv shortens a long name to the version and a hash, which hides its tags."""
     suits = re.compile(rf"-(cp{python.replace('.', '')}-|py[\d.py]+-none-|cp\d+-abi3-|[0-9a-f]{{16}}$)")
-    return "://" not in version and any(map(suits.search, uv.unpacked(name, f"{version}-*")))
+    wheels = uv.unpacked(*packages)
+    return {
+        name: version
+        for name, version in packages.items()
+        if not any(wheel.startswith(f"{version}-") and suits.search(wheel) for wheel in wheels[name])
+    }
 
 
 def existing(path: Path) -> Environment:

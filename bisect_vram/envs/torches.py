@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fnmatch
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -40,7 +41,7 @@ def on_disk(python: str, backend_of: BackendOf) -> set[str]:
     if named := os.environ.get(TORCHES_VARIABLE):  # A repeated command must choose as the first machine did.
         return set(named.split(","))
     present = set()
-    for wheel in uv.unpacked("torch", f"*-cp{python.replace('.', '')}-*"):
+    for wheel in fnmatch.filter(uv.unpacked("torch")["torch"], f"*-cp{python.replace('.', '')}-*"):
         version, _, build = wheel.partition("-")[0].partition("+")
         with suppress(NoBuild):
             if build != "cpu" and backend_of(version) in (None, build):

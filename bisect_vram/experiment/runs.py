@@ -80,8 +80,9 @@ class RunTable:
     def record(self, trial: Trial, settings: RecorderSettings, cold: bool) -> Recording:
         recorder = Guest("recorder", settings)
         job = replace(self._job(trial), recorder=recorder, sample=0, timeout=2 * self._options.timeout)
-        cold = cold or "lines_of" in settings  # A trace of the lines reached must see the libraries being imported.
-        job = replace(job, may_fork=job.may_fork and bool(trial.workload.shared_imports) and not cold)
+        # A recording is cold, so that it can serve as a repeat. But a trace gives no figure, and scenarios are many.
+        never_a_repeat = "lines_of" in settings or bool(trial.workload.shared_imports)
+        job = replace(job, may_fork=job.may_fork and never_a_repeat and not cold)
         measurement, folder = self._obtain(job, "recordings")
         return Recording(folder / "recording", measurement, job, self._progress)
 

@@ -18,11 +18,27 @@ from .imports import after_import
 _execute: Any = SourceFileLoader.exec_module
 _thresholds: tuple[int, ...] = ()  # those to put back, while it rests
 _cuda_has_started = False
+_frozen = 0
+_stand_ins: list[list[None]] = []
 
 
 def start() -> None:
     _execute_modules_with(_execute_at_rest)
     after_import("torch", lambda torch: torch.cuda._lazy_call(_cuda_starts))
+
+
+def freeze() -> None:
+    """For a fork server. What its imports made is never garbage, and each collection in a fork would copy all of it."""
+    global _frozen
+    gc.collect()
+    gc.freeze()
+    _frozen = gc.get_freeze_count()
+
+
+def thaw() -> None:
+    global _frozen
+    gc.unfreeze()
+    _frozen = 0
 
 
 @contextmanager
@@ -68,4 +84,8 @@ def _cuda_starts() -> None:
     if not _cuda_has_started:
         _cuda_has_started = True
         _wake()
+        # The more objects Python counts, the longer it waits between full collections. It does not count frozen ones,
+        # so as many empty lists stand in for them, which take almost no time to search.
+        with paused():
+            _stand_ins.extend([] for _ in range(_frozen))
         gc.collect()

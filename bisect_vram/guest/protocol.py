@@ -197,7 +197,6 @@ class ServerRequest(TypedDict):
     """Asks a fork server for a second server, which imports more."""
 
     stages: list[str]
-    freeze: bool
     libraries: str  # an ``import`` statement to run there, or nothing
     reads: ReadsSettings  # its own journal, in a ``FILES_VARIABLE`` folder that also takes what its imports write
     destination: Destination

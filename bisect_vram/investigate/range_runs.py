@@ -78,8 +78,8 @@ class RangeRuns:
             self._resolved[index] = self._trial_of(candidate, self.hold)
             others = [other for other in reversed(coming) if other != index and other not in self.runs]
             spare = self.experiment.runs_at_once(self.workload, len(coming)) - 1
-            beside = [partial(self._run_early, other) for other in others[:spare]]
-            work = [partial(self._run_one, index), *(beside or [partial(self._prepare, others, index)])]
+            work = [partial(self._run_one, index), *(partial(self._run_early, other) for other in others[:spare])]
+            work.append(partial(self._prepare, others[spare:][::-1], index))
             self.experiment.each(lambda step: step(), work)
             anchor = self.runs[index]
             if anchor.trial and anchor.trial.lock.key != self.hold.key:

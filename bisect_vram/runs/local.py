@@ -142,6 +142,7 @@ def _run(launch: Launch, began: int, folder: Path, watch: Watch, fork: Starter |
         buckets.name_the_flag(measurement)
     _keep_inputs(launch, entries, began, folder / reads.FILE_NAME, watch.progress)
     if launch.job.recorder:
+        cache.discard(folder / "recording")  # that of a forked attempt which failed
         launch.out.rename(folder / "recording")
     return measurement
 

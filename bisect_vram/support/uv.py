@@ -6,6 +6,7 @@ import functools
 import os
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from . import cache
@@ -66,13 +67,17 @@ def _wheel_cache(envs: Path, _setting: str | None) -> Path:
     return theirs if usable else cache.area("uv")
 
 
-def unpacked(name: str, wheel: str = "*") -> list[str]:
-    """The wheels of a package that are in the cache, each as ``VERSION-TAGS``.
+def unpacked(*names: str) -> dict[str, list[str]]:
+    """The wheels of those packages that are in the cache, each as ``VERSION-TAGS``.
 
     This reads uv's private layout. Should that change, we only use the network more.
     """
-    patterns = [f"wheels-v*/{place}/{name}/{wheel}" for place in ("pypi", "index/*")]
-    return [path.name for pattern in patterns for path in wheel_cache().glob(pattern) if path.is_dir()]
+    found: dict[str, list[str]] = {name: [] for name in names}
+    for index in (*wheel_cache().glob("wheels-v*/pypi/"), *wheel_cache().glob("wheels-v*/index/*/")):
+        with suppress(OSError):
+            for name in found.keys() & os.listdir(index):
+                found[name] += [wheel.name for wheel in os.scandir(index / name) if wheel.is_dir()]
+    return found
 
 
 def refreshing(package: str | None = None) -> list[str]:

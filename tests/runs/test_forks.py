@@ -11,6 +11,9 @@ from support.stated import SCRIPT
 from support.versions import GitRepo, pyproject
 
 import bisect_vram
+from bisect_vram import workloads
+from bisect_vram.experiment.experiment import Experiment
+from bisect_vram.experiment.trial import Trial
 from bisect_vram.runs.fork.packages import leading_imports
 from bisect_vram.runs.isolation import mechanisms
 from bisect_vram.support.shipped import PACKAGE
@@ -125,3 +128,36 @@ def test_the_collector_rests_while_a_library_is_imported_and_not_while_the_users
     (bench.project / "own.py").write_text(busy)
     bench.write("import core, own\nassert core.RESTED and not own.RESTED")
     assert bench.measure(with_=["tiny==1.0", "core==1.0"], explain=False).status == "ok"
+
+
+UNTIL_A_FULL_COLLECTION = """
+import gc, sys
+from bisect_vram.guest import collector
+imported = [[] for _ in range(1_000_000)]
+if sys.argv[1] == "forked":
+    collector.freeze()
+collector._cuda_starts()
+made, full = [], gc.get_stats()[2]["collections"]
+while gc.get_stats()[2]["collections"] == full:
+    made += [[] for _ in range(1000)]
+print(len(made))
+"""
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="its collector has no full collections of its own accord")
+def test_a_fork_waits_as_long_for_a_full_collection_though_it_skips_the_servers_objects():
+    """Python waits until the heap has grown by a quarter. A cycle of tensors lives that long."""
+    command = [sys.executable, "-c", UNTIL_A_FULL_COLLECTION]
+    forked, cold = (int(subprocess.check_output([*command, start])) for start in ("forked", "cold"))
+    assert forked == pytest.approx(cold, rel=0.05)
+
+
+@pytest.mark.parametrize(("traced", "forked"), [("tiny", True), ("core.py", False)])
+def test_a_trace_is_forked_unless_it_follows_what_torch_imports(bench, traced, forked):
+    bench.write(SCRIPT)
+    options = with_torch(bench, "import core", {"core.py": "MIB = 1"})
+    with Experiment(options) as experiment:
+        workload = workloads.load(str(bench.script))
+        trial = Trial(workload, experiment.resolve(workload, [experiment.candidate("tiny", "1.0")]), "1.0")
+        measurement = experiment.record(trial, {"lines_of": [traced]}).measurement
+    assert (measurement.reason, measurement.forked) == (None, forked)

@@ -7,8 +7,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+from ...envs.build import to_download
+from ...envs.lock import Lock
 from ...results.result import Note, Result
-from ...support import uv
 from ...support.errors import Unresolvable
 from .measuring import reusable
 from .plan import Plan
@@ -37,7 +38,7 @@ class Preview(Struct):
 def preview(plan: Plan, indices: Iterable[int], baseline: Result | None) -> Preview:
     """Resolves every cell, which reads metadata and repositories but builds and runs nothing."""
     known = reusable(baseline)
-    wanted: set[tuple[str, str, str]] = set()
+    wanted: dict[str, Lock] = {}
 
     def look(number: int) -> Planned:
         cell = plan.cells[number]
@@ -51,19 +52,11 @@ def preview(plan: Plan, indices: Iterable[int], baseline: Result | None) -> Prev
             elif grid_plan.experiment.is_cached(trial):
                 planned.action = "cached"
             else:
-                lock = trial.lock
-                wanted.update([(package, version, lock.python) for package, version in lock.packages.items()])
+                wanted[trial.lock.key] = trial.lock
         except Unresolvable as error:
             planned.action, planned.reason = "unresolved", str(error)
         return planned
 
     cells = plan.experiments[0].each(look, indices)
-    missing = {(package, version) for package, version, python in wanted if not _on_disk(package, version, python)}
-    return Preview(cells, [Download(*one) for one in sorted(missing)], plan.notes)
-
-
-def _on_disk(package: str, version: str, python: str) -> bool:
-    suitable = (f"cp{python.replace('.', '')}-", "py3-", "-abi3-")
-    # uv shortens a long name to the version and a hash, which hides its tags.
-    wheels = uv.unpacked(package, f"{version}-*")
-    return "://" in version or any(wheel.count("-") == 1 or any(tag in wheel for tag in suitable) for wheel in wheels)
+    missing = {item for lock in wanted.values() for item in to_download(lock.packages, lock.python).items()}
+    return Preview(cells, [Download(*one) for one in sorted(missing) if "://" not in one[1]], plan.notes)

@@ -17,7 +17,7 @@ import socket
 import sys
 from typing import Callable
 
-from .. import reads
+from .. import collector, reads
 from ..protocol import FILES_VARIABLE, Destination, ForkRequest, ServerRequest
 from . import isolate, read_only, start_guests, supervisor
 from .handover import Preloaded
@@ -72,6 +72,7 @@ def _serve(
     channel: socket.socket, preloaded: Preloaded, libraries: Libraries | None
 ) -> tuple[ForkRequest, Libraries | None]:
     """Returns only in a child that is to run a script."""
+    collector.freeze()
     channel.send(json.dumps([sorted(_loaded(preloaded)), sorted(preloaded.sought - preloaded.loaded)]).encode())
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while True:
@@ -92,7 +93,7 @@ def _serve(
         _move_to(more["destination"])
         preloaded.add(more["stages"])
         with preloaded.watching():
-            libraries = Libraries(more["libraries"], more["freeze"]) if more["libraries"] else None
+            libraries = Libraries(more["libraries"]) if more["libraries"] else None
         return _serve(socket.socket(fileno=descriptors[0]), preloaded, libraries)
     lifeline, stdout, stderr, status = descriptors
     with open(message, encoding="utf-8") as file:

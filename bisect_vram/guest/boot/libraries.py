@@ -5,7 +5,6 @@ They are not hidden as torch is, so the script must do nothing before those impo
 
 from __future__ import annotations
 
-import gc
 import importlib
 import os
 import sys
@@ -15,11 +14,8 @@ from .. import imports
 
 
 class Libraries:
-    def __init__(self, statement: str, freeze: bool) -> None:
-        """Run the ``import`` statements, in the server.
-
-        To ``freeze`` its objects spares each fork's collector from copying every page, but makes it collect sooner.
-        """
+    def __init__(self, statement: str) -> None:
+        """Run the ``import`` statements, in the server."""
         binding, known, before = sys.modules["torch"]._C, set(sys.modules), dict(os.environ)
         # Libraries ask whether there is a card as they are imported. If CUDA answered, no fork could use one.
         count_cards, cards = binding._cuda_getDeviceCount, len(os.environ["CUDA_VISIBLE_DEVICES"].split(","))
@@ -34,13 +30,9 @@ class Libraries:
             for name, value in list(names.items()):
                 if type(value) is types.FunctionType:
                     self._holders.setdefault(id(value), []).append((names, name))
-        if freeze:
-            gc.freeze()
 
     def hand_over(self, stages: list[str]) -> None:
         """In a fork whose guests have started: leave things as if the libraries had been imported after them."""
-        if __package__.replace(".boot", ".recorder") in sys.modules:
-            gc.unfreeze()  # It searches the whole heap for what holds a tensor.
         for stage in stages:
             importlib.import_module(stage)
         for name, value in self._exported.items():

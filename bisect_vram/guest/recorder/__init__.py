@@ -5,6 +5,7 @@ Each process that uses the device writes a ``RECORD_FILE`` and a ``SNAPSHOT_FILE
 
 from types import ModuleType
 
+from ..collector import thaw
 from ..imports import after_import
 from ..protocol import RecorderSettings
 from . import lines_reached
@@ -14,6 +15,7 @@ from .pacing import Pacer
 def start(settings: RecorderSettings) -> None:
     if "lines_of" in settings:
         return lines_reached.watch(settings["lines_of"])
+    thaw()  # The whole heap is searched for what holds a tensor.
     pacer = Pacer()
 
     def attach(torch: ModuleType) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import csv
 import sys
 from collections.abc import Collection
 from contextlib import suppress
@@ -76,7 +77,8 @@ def _entries(lock: Lock) -> dict[str, tuple[object, ...]]:
 def _files_of(package: str, folder: Path) -> set[str]:
     from importlib.metadata import distributions
 
-    return {str(file) for found in distributions(name=package, path=[str(folder)]) for file in found.files or ()}
+    records = (found.read_text("RECORD") or "" for found in distributions(name=package, path=[str(folder)]))
+    return {row[0] for record in records for row in csv.reader(record.splitlines()) if row}
 
 
 def _path_files(folder: Path) -> dict[str, bytes]:

@@ -83,7 +83,6 @@ class Server:
             request = ServerRequest(
                 stages=list(FORK_STAGES[self.stages : stages]),
                 libraries=libraries,
-                freeze=bool(launch.job.workload.shared_imports),
                 reads=server.journal.settings,
                 destination=self.destination(launch.environment),
             )
