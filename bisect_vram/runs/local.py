@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import time
 from contextlib import nullcontext
 from pathlib import Path
@@ -19,6 +20,7 @@ from ..support.processes import supervise
 from ..support.progress import Progress
 from ..versions.git import Repository
 from ..workloads import fixtures
+from ..workloads.stand_ins import CannotStandIn
 from . import buckets, checkouts, fates, records, stacks, variables
 from .compile_ahead import compiling_imports
 from .fork.pool import ForkServers, Starter, Unsuitable
@@ -27,6 +29,7 @@ from .isolation import card
 from .job import Job
 from .launch import Launch
 from .scratch import scratch_folder
+from .stand_ins import StandIns
 
 if TYPE_CHECKING:
     from .watch import Watch
@@ -75,7 +78,15 @@ def execute(
         return Measurement(status="failed", reason=f"there is no {workload.script} in this revision")
     scripts = [script] if script else [Path(workload.folder, name) for name in workload.command_scripts]
     with compiling_imports(environment, scripts) if compile_ahead and job.lock else nullcontext():
-        return _forked_or_cold(job, environment, script, device, folder, progress, forks)
+        stand_ins = StandIns(job, environment, progress)
+        while True:
+            try:
+                measurement = _forked_or_cold(job, environment, script, device, folder, progress, forks, stand_ins)
+            except CannotStandIn as error:
+                return Measurement(status="failed", reason=str(error), cacheable=False)
+            if not stand_ins.found_more(measurement):
+                return measurement
+            shutil.rmtree(folder / "recording", ignore_errors=True)
 
 
 def _forked_or_cold(
@@ -86,6 +97,7 @@ def _forked_or_cold(
     folder: Path,
     progress: Progress,
     forks: ForkServers | None,
+    stand_ins: StandIns,
 ) -> Measurement:
     from .watch import Watch  # psutil is slow to import, and a cached command runs nothing.
 
@@ -100,11 +112,12 @@ def _forked_or_cold(
             }
             protection = card.protection_for(device, lease, progress)
             began, launch = time.time_ns(), Launch(job, environment, lease, script, scratch, places, protection)
+            stand_ins.place(launch)
             with (
                 servers.starter(launch) if servers else nullcontext() as starter,
                 progress.task(f"{'Tracing' if job.recorder and not job.echo else 'Running'} {job.title}") as show,
             ):
-                return _run(launch, began, folder, Watch(job, lease, launch.out, progress, show), starter)
+                return _run(launch, began, folder, Watch(job, lease, launch.out, progress, show), starter, stand_ins)
 
     for _ in range(_FORK_ATTEMPTS):
         if not (forks and job.may_fork and forks.may_serve(workload.name)):
@@ -115,7 +128,13 @@ def _forked_or_cold(
             progress.say(f"{job.title}: starting again, since {reason}.")
             continue
         expected = job.lock and job.lock.patched  # Half a change often fails, and that is never a verdict.
-        if not forked.forked or forked.status != "failed" or expected or not forks.may_have_caused(forked):
+        if (
+            not forked.forked
+            or forked.status != "failed"
+            or stand_ins.lacked
+            or expected
+            or not forks.may_have_caused(forked)
+        ):
             return forked
         why = f"in case importing torch ahead of the script caused this: {(forked.reason or '')[:200]}"
         progress.say(f"{job.title}: starting again in a new process, {why}")
@@ -124,7 +143,9 @@ def _forked_or_cold(
     return attempt(None)
 
 
-def _run(launch: Launch, began: int, folder: Path, watch: Watch, fork: Starter | None) -> Measurement:
+def _run(
+    launch: Launch, began: int, folder: Path, watch: Watch, fork: Starter | None, stand_ins: StandIns
+) -> Measurement:
     if fork:
         code = fork(watch.output, watch.tick)
     else:
@@ -138,6 +159,7 @@ def _run(launch: Launch, began: int, folder: Path, watch: Watch, fork: Starter |
         (folder / f"{name}.txt").write_text(log.text(), encoding="utf-8")
     launch.isolation.report(measurement)
     measurement.hub_commits = hub_commits.read(launch.out)
+    stand_ins.report(measurement, launch, entries)
     if not launch.job.cloud_credentials:
         buckets.name_the_flag(measurement)
     _keep_inputs(launch, entries, began, folder / reads.FILE_NAME, watch.progress)
