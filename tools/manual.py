@@ -23,6 +23,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import textwrap
 import time
 from pathlib import Path
 
@@ -35,6 +36,7 @@ BLOCK = re.compile(
     re.MULTILINE,
 )
 SHOW_STATUS = "echo $?"
+WIDTH = 86  # what a page shows without scrolling
 
 
 class Terminal:
@@ -67,7 +69,7 @@ class Terminal:
         self.status = done.returncode
         if done.returncode and not may_fail:
             sys.exit(f"$ {command}\n{done.stdout}{done.stderr}It exited with {done.returncode}.")
-        output = "\n".join(line.rstrip() for line in done.stdout.splitlines()).strip("\n")
+        output = "\n".join(map(wrapped, done.stdout.splitlines())).strip("\n")
         if shown.splitlines()[-1:] == ["..."]:
             output = "\n\n".join(output.split("\n\n")[: shown.count("\n\n") + 1]) + "\n..."
         return f"{output}\n" if output else ""
@@ -87,6 +89,15 @@ class Terminal:
                 for command, shown, following in zip(commands, outputs, [*commands[1:], ""], strict=True)
             )
         return f"{block['head']}{body}{block['fence']}"
+
+
+def wrapped(line: str) -> str:
+    """A terminal wraps a long sentence, and a code block does not. The rows of a table stay whole."""
+    line, text = line.rstrip(), line.strip()
+    if "  " in text:
+        return line
+    indent = line.removesuffix(text) + "  "
+    return textwrap.fill(line, WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
 
 
 def installed_program() -> str:

@@ -1,7 +1,7 @@
 # /// script
 # dependencies = ["torch==2.4.0", "transformers==4.41.2", "accelerate==0.31.0", "peft"]
 # ///
-"""Two steps of LoRA training on a Llama that is as wide as the 7B model, but has four layers."""
+"""Two steps of LoRA training on a Llama as wide as the 7B model, with four layers."""
 
 import argparse
 
@@ -15,8 +15,9 @@ parser.add_argument("--rank", type=int, default=16)
 parser.add_argument("--lr", type=float, default=1e-4)
 args = parser.parse_args()
 
+config = LlamaConfig(num_hidden_layers=4)
 with torch.device("cuda"):
-    model = AutoModelForCausalLM.from_config(LlamaConfig(num_hidden_layers=4), torch_dtype=torch.bfloat16)
+    model = AutoModelForCausalLM.from_config(config, torch_dtype=torch.bfloat16)
 model = get_peft_model(model, LoraConfig(r=args.rank, target_modules="all-linear"))
 optimizer = torch.optim.AdamW(model.parameters(), lr=args.lr)
 
