@@ -9,6 +9,7 @@ from ...results.cause import Cause
 from ...results.fit import Vary
 from ...results.labels import is_commit
 from ...results.result import Blame, Change, Result, moves_between
+from ...results.tags import with_tags
 from ...support.sizes import format_size
 from ..render.document import Block, Bullets, CodeBlock, Page, Paragraph, Section, Span, Table, Text, Tile, Tiles, code
 from ..render.words import count, figure, is_bound, meaning, moves, series, short, signed, step
@@ -26,7 +27,7 @@ _SUBJECTS = {"peak": "Peak memory", "reserved": "Reserved memory", "residual": "
 
 
 def page(result: Result) -> Page:
-    view = ResultView(result)
+    view = ResultView(result := with_tags(result))
     if result.vary:
         return _fit_page(view, result.vary)
     overview = charts.overview(view)

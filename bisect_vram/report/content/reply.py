@@ -25,8 +25,11 @@ def lines(view: ResultView, told: Triage) -> list[Text]:
         return _of_one_run(view, told)
     change = None if told.change is None else view.result.changes[told.change]
     said = [_seen(view, told, change)]
-    if change:
-        said.append([Span("What did it: ", "strong"), _culprit(view, change)])
+    other = None if told.instead is None else view.result.changes[told.instead]
+    if rise := change or other:
+        said.append([Span("What did it: " if change else "What caused that rise: ", "strong"), _culprit(view, rise)])
+    if other and (setting := _tested_setting(other)):
+        said.append([Span("To undo that rise: ", "strong"), *why.prose(setting)])
     if told.latest:
         said.append([Span("The latest release: ", "strong"), _latest(view, told, told.latest)])
     return [*said, [Span("What to do: ", "strong"), *_advice(told, change)]]
@@ -129,15 +132,19 @@ def _latest(view: ResultView, told: Triage, latest: Latest) -> str:
     return text
 
 
+def _tested_setting(change: Change) -> str | None:
+    texts = (each.text for each in (change.cause.advice if change.cause else []) if each.setting and each.measured)
+    return next((text[0].lower() + text[1:] for text in texts), None)
+
+
 def _advice(told: Triage, change: Change | None) -> list[str | Span]:
     latest = told.latest
     if latest and latest.outcome == "fixed":
         pins = [f"{latest.package}=={latest.version}", *(each.replace(" ", "==") for each in latest.moved)]
         since = f" The fix came in {latest.fixed_in}." if latest.fixed_in not in (None, latest.version) else ""
         return ["upgrade, with ", code(f"pip install {' '.join(pins)}"), f".{since}"]
-    for each in change.cause.advice if change and change.cause else []:
-        if each.setting and each.measured:
-            return why.prose(f"for now, {each.text[0].lower()}{each.text[1:]}")
+    if change and (setting := _tested_setting(change)):
+        return why.prose(f"for now, {setting}")
     if change:
         side = int(change.direction == "fix")
         moves = {change.package: (change.before, change.after)}

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from ...results.cause import Cause
 from ...results.result import Result
+from ...results.tags import with_tags
 from ...support.sizes import format_size
 from ..render.document import Span, Table, Text, spans
 from ..render.terminal import table_width
@@ -18,7 +19,7 @@ _MOST_LINES = 4
 
 def summary(result: Result, width: int) -> tuple[list[Table], list[list[Text]]]:
     """Tables that fit in ``width`` characters, then paragraphs that end with the verdict."""
-    view = ResultView(result)
+    view = ResultView(result := with_tags(result))
     paragraphs = [_problems(result), *_explanations(view)]
     paragraphs += [reply.lines(view, result.triage)] if result.triage else []
     values: list[Text] = [Span(line, "quiet") for line in notes.on_made_up_values(result)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ...results.metrics import AT_END
 from ...results.result import Blame, Change, Gate, Point, Result, Scan
+from ...results.tags import with_tags
 from ...results.work import Work
 from ...support.sizes import format_size
 from ..render.words import STATUS, count, moves, one_line, series, short, with_article
@@ -22,7 +23,7 @@ _NO_VERDICT = {
 
 def sentence(result: Result) -> str:
     """For a run, a measurement, a blame or a fit. A matrix has ``MatrixView.sentence``."""
-    view = ResultView(result)
+    view = ResultView(result := with_tags(result))
     if result.vary:
         clauses = fit.clauses(result, result.vary)
     elif result.blame:
