@@ -26,6 +26,7 @@ from msgspec.structs import replace
 from packaging.version import Version
 
 import bisect_vram
+from bisect_vram.report.content import culprit
 from bisect_vram.report.content.repeat import command_to_paste
 from bisect_vram.report.history import steps
 from bisect_vram.report.history.joining import join
@@ -45,8 +46,8 @@ QUICK = "-quick"  # ends the name of a stretch that was run with --quick
 PLAN = [
     ("peft", "2.4.0", ["0.11", "0.14", "0.18"]),
     ("peft", "2.8.0", ["0.18", "0.20", ""]),
-    ("transformers", "2.16.0", ["5.19", "5.22", "5.25", ""]),
-    ("transformers", "2.16.0", ["5.19", "5.15", "5.10", "5.5", "5.0", "4.57"]),
+    ("transformers", "2.16.0", ["5.15", "5.19", "5.22", "5.25", ""]),
+    ("transformers", "2.16.0", ["5.15", "5.10", "5.5", "5.0", "4.57"]),
     ("transformers", "2.4.0", ["4.57", "4.52", "4.48", "4.44"]),
     ("trl", "2.8.0", ["", "1.14", "1.9", "1.4", "0.29", "0.26", "0.23", "0.20"]),
     ("trl", "2.4.0", ["0.20", "0.16", "0.12"]),
@@ -59,15 +60,11 @@ class Stretch(NamedTuple):
     package: str
     torch: str
     releases: list[Candidate]
+    day: str  # the other packages are those of this day
 
     @property
     def name(self) -> str:
         return f"{self.package}-{self.releases[0].label}-to-{self.releases[-1].label}"
-
-    @property
-    def day(self) -> str:
-        """The other packages are those of this day."""
-        return f"{self.releases[-1].date:%Y-%m-%d}"
 
     def has(self, found: Finding) -> bool:
         first, last = (Version(self.releases[end].label) for end in (0, -1))
@@ -83,7 +80,9 @@ def stretches() -> list[Stretch]:
         chosen = [one for one in releases if one in firsts.values() or one is releases[-1]]
         places = [chosen.index(firsts[end]) if end else len(chosen) - 1 for end in ends]
         for pair in zip(places, places[1:], strict=False):
-            found.append(Stretch(package, torch, chosen[min(pair) : max(pair) + 1]))
+            # transformers runs beside much later packages, so its stretches share a day, and the runs where they meet.
+            day = chosen[max(places if package == "transformers" else pair)].date
+            found.append(Stretch(package, torch, chosen[min(pair) : max(pair) + 1], f"{day:%Y-%m-%d}"))
     return found
 
 
@@ -102,7 +101,7 @@ def run_matrix(
 ) -> Path:
     """Each of ``grids`` is some repros and some releases."""
     lines = ['cards = ["a100"]', f'with = ["torch=={stretch.torch}"]', f'as_of = "{stretch.day}"', "proofs = 0"]
-    for repros, releases in (grid for grid in grids if grid[0]):
+    for repros, releases in grids:
         lines += ["[[include]]", f"repros = {json.dumps(repros)}"]
         lines += [f"versions.{stretch.package} = {json.dumps(releases)}"]
     shutil.rmtree(folder, ignore_errors=True)
@@ -114,20 +113,21 @@ def run_matrix(
 def measure(stretch: Stretch, name: str, folder: Path) -> list[Path]:
     """A matrix bisects only rises, so a second one measures the patch releases within each fall."""
     labels = [release.label for release in stretch.releases]
-    grids = [(["survey"], labels)]
+    scenarios, results = ["survey"], []
     if name.endswith(QUICK) and len(labels) > 2:
         ends = [labels[0], labels[-1]]
-        seen = bisect_vram.history(run_matrix(stretch, name, folder / "ends", [(["survey"], ends)]))
-        differ = {found.scenario for found in seen.findings}
-        differ |= {line.scenario for line in seen.lines if len(steps.with_figures(line, ends)) == 1}
-        grids = [(sorted(differ), labels), (sorted({line.scenario for line in seen.lines} - differ), ends)]
-    minors = run_matrix(stretch, name, folder / "minors", grids, "--bisect")
+        results.append(run_matrix(stretch, name, folder / "ends", [(scenarios, ends)]))
+        seen = bisect_vram.history(results)
+        run_at_one = {line.scenario for line in seen.lines if len(steps.with_figures(line, ends)) == 1}
+        if not (scenarios := sorted(run_at_one | {found.scenario for found in seen.findings})):
+            return results
+    results.append(minors := run_matrix(stretch, name, folder / "minors", [(scenarios, labels)], "--bisect"))
     falls: dict[tuple[str, ...], list[str]] = {}
     for found in bisect_vram.history(minors).findings:
         if found.direction == "fall" and found.change.untested:
             falls.setdefault((found.before, *found.change.untested, found.introduced), []).append(found.scenario)
-    grids = [(sorted(set(scenarios)), list(releases)) for releases, scenarios in falls.items()]
-    return [minors, run_matrix(stretch, name, folder / "patches", grids)] if grids else [minors]
+    grids = [(sorted(set(fallen)), list(releases)) for releases, fallen in falls.items()]
+    return [*results, run_matrix(stretch, name, folder / "patches", grids)] if grids else results
 
 
 def unexplained(whole: History, prove: bool) -> list[Finding]:
@@ -161,13 +161,16 @@ def explain(found: Finding, stretch: Stretch, folder: Path, prove: bool) -> list
 
 
 def compact(whole: History) -> bytes:
-    """Of a cause, the sentences and the names of the changed functions stay. The rest is large."""
+    """Of a cause, the sentences and the first names stay. The rest is large."""
     for found in whole.findings:
         if cause := found.change.cause:
             kept = {key: getattr(cause, key) for key in ("found", "details", "advice", "notes", "proof", "not_proved")}
             if "proofs = 0" in (cause.not_proved or ""):
                 kept["not_proved"] = None
-            found.change.cause = Cause(summary=cause.summary, hunks=cause.hunks[:2], **kept)
+            sites = [replace(site, stack=[]) for site in cause.sites[:4]]
+            first = {"hunks": cause.hunks[:2], "holders": cause.holders[:1], "growing": cause.growing[:1]}
+            found.change.cause = Cause(summary=cause.summary, moment=cause.moment, sites=sites, **first, **kept)
+            found.cause = culprit.in_words(found.change)
     return msgspec.json.encode(join([whole])) + b"\n"
 
 

@@ -38,5 +38,5 @@ def main(args: argparse.Namespace) -> int:
         sys.stdout.flush()
         sys.stdout.buffer.write(msgspec.json.encode(answer) + b"\n")
     else:
-        draw(Console(), [], paragraphs(answer))
+        draw(Console(), paragraphs(answer))
     return Exit.GATE_FAILED if answer.findings else Exit.ANSWERED

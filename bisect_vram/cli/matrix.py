@@ -89,7 +89,7 @@ def _show(preview: Preview, as_json: bool) -> None:
         action = _ACTIONS[cell.action] + (f": {' '.join(cell.reason.split())[:200]}" if cell.reason else "")
         lines.append("  ".join([*map(str.ljust, row, widths), action]))
     to_run = sum(cell.action == "run" for cell in preview.cells)
-    lines += ["", f"Cells: {len(rows)}, of which {to_run} to run.", *(note.message for note in preview.notes)]
+    lines += ["", f"Combinations: {len(rows)}, of which {to_run} to run.", *(note.message for note in preview.notes)]
     lines += ["To download:" if preview.downloads else "Nothing to download."]
     lines += [f"  {one.package} {one.version}" for one in preview.downloads]
     print_public("\n".join(lines))

@@ -21,7 +21,7 @@ def made_up_warning(result: Result) -> Note | None:
     if result.device.kind != "virtual" or not (points and answered):
         return None
     if any(note.kind == VALUES_OFF for point in points for note in point.notes):
-        return Note(BEARING, "Made-up values may bear on this: no value on the card was computed or followed.")
+        return Note(BEARING, f"{TRY_A_GPU}, and where they steered the run was not followed.")
     compared = [[point for point in points if _is_side(point, change)] for change in result.changes] or [points]
     causes = [cause for cause in (result.cause, *(change.cause for change in result.changes)) if cause]
     blamed = {cause.sites[0].file for cause in causes if cause.sites and not cause.holders and result.changes}
@@ -34,7 +34,7 @@ def made_up_warning(result: Result) -> Note | None:
                 telling.append(message.partition(": ")[0])
     if not telling:
         return None
-    return Note(BEARING, f"Made-up values may bear on this: they steered the run at {some(telling, 2)}. {TRY_A_GPU}")
+    return Note(BEARING, f"{TRY_A_GPU}, and they steered the run at {some(telling, 2)}.")
 
 
 def _is_side(point: Point, change: Change) -> bool:

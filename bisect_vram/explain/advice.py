@@ -50,7 +50,7 @@ def cleanup(remedy: Remedy | None, mark: str, least: int) -> list[Advice]:
     """``mark`` is where it was tried; "" is the end of the script."""
     if remedy is None or max(remedy.collected, remedy.returned) < least:
         return []
-    when = f"at the mark {mark}" if mark else "once the work is done"
+    when = f"at the moment “{mark}”" if mark else "once the work is done"
     if remedy.collected < least:
         alone = Advice(text=f"Call `torch.cuda.empty_cache()` {when}.", saved_bytes=remedy.emptied)
         return [alone] if remedy.emptied >= least else []

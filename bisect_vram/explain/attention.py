@@ -49,7 +49,7 @@ def _sentence(kernel: Kernel, where: str, side: Side, other: Side | None) -> str
         others = {each.name for each in other.record.kernels} - {""}
         alike = {each.name for each in other.record.kernels if Path(each.file).name == Path(kernel.file).name} or others
         if alike == {"math"}:
-            text += ", on both sides"
+            text += ", both before and after"
         else:
             text = f"In {side.label}, a{text[1:]}"
             text += "".join(

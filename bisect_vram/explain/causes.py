@@ -47,7 +47,7 @@ def of_change(change: Change, leads: Leads, least_leak: int) -> Cause:
         old, new = old or Moment(), new or Moment()
     if old is None or new is None:
         return unknown(
-            f"the recording of {(before if old is None else after).label} has nothing {wording.moment(metric)}"
+            f"the traced run of {(before if old is None else after).label} has nothing {wording.moment(metric)}"
         )
     sign = 1 if change.direction == "regression" else -1
     (smaller, less), (larger, more) = [(before, old), (after, new)][::sign]
@@ -63,7 +63,7 @@ def of_change(change: Change, leads: Leads, least_leak: int) -> Cause:
     cache_grew = (more.reserved - more.allocated) - (less.reserved - less.allocated) > more.allocated - less.allocated
     if metric == "per_step":
         if not cause.growing:
-            return unknown(f"no holder in the recording of {larger.label} grows from step to step")
+            return unknown(f"no holder in the traced run of {larger.label} grows from step to step")
     elif is_about_segments(metric) and (cache_grew or metric.startswith("cached@")):
         cause.segments = segments.compare(larger, more, (smaller, less), suspects)
         if not metric.startswith("cached@"):
@@ -78,7 +78,7 @@ def of_change(change: Change, leads: Leads, least_leak: int) -> Cause:
     else:
         _add_sites(cause, change, sides, (less, more), suspects)
     if not (cause.growing or cause.holders or cause.segments or cause.sites):
-        return unknown("the recordings have the same tensors alive, and differ only in how the allocator placed them")
+        return unknown("the traced runs have the same tensors alive, and differ only in how the allocator placed them")
 
     cause.oom, failed_in = _failure(larger) if change.lower_bound else (None, None)
     if metric == "per_step" or _is_mostly_leak(change, cause):
@@ -135,8 +135,8 @@ def _is_mostly_leak(change: Change, cause: Cause) -> bool:
 def _mismatch(change: Change, larger: Side, smaller: Side) -> str | None:
     if change.lower_bound:
         if larger.record.oom is None:
-            return f"{larger.label} did not run out of memory when it was recorded"
-        return f"{smaller.label} also ran out of memory when it was recorded" if smaller.record.oom else None
+            return f"{larger.label} did not run out of memory when it was traced"
+        return f"{smaller.label} also ran out of memory when it was traced" if smaller.record.oom else None
     measured = abs(change.after_bytes - change.before_bytes)
     recorded = larger.record.figure(change.metric) - smaller.record.figure(change.metric)
     if change.metric == "per_step":
@@ -145,7 +145,7 @@ def _mismatch(change: Change, larger: Side, smaller: Side) -> str | None:
         return None
     if change.metric == "process":
         return "the difference is outside PyTorch's allocator: in the CUDA context, or in another library's own memory"
-    return f"the recording runs differ by {format_size(recorded)}, and not by the {format_size(measured)} measured"
+    return f"the traced runs differ by {format_size(recorded)}, and not by the {format_size(measured)} measured"
 
 
 def _failure(side: Side) -> tuple[OutOfMemory | None, Link | None]:
@@ -169,12 +169,10 @@ def of_point(side: Side, metrics: dict[str, int]) -> Cause:
     metric = max(metrics, key=metrics.__getitem__)
     moments = [moment for name in metrics if (moment := side.record.moment(name))]
     if not moments:
-        return unknown(
-            "it did not run out of memory when it was recorded" if metric == "oom" else "nothing was recorded"
-        )
+        return unknown("it did not run out of memory when it was traced" if metric == "oom" else "nothing was traced")
     recorded, measured = sum(map(side.record.figure, metrics)), sum(metrics.values())
     if recorded < measured * _LEAST_SHOWN:
-        return unknown(f"the recording run shows {format_size(recorded)}, and not the {format_size(measured)} measured")
+        return unknown(f"the traced run shows {format_size(recorded)}, and not the {format_size(measured)} measured")
     moment = replace(
         moments[0],
         groups=[group for each in moments for group in each.groups],
@@ -192,7 +190,7 @@ def of_point(side: Side, metrics: dict[str, int]) -> Cause:
         cause.segments = segments.compare(side, moment, None, nobody)
     cause.healthy = metric.startswith("peak") and bool(cause.sites) and not side.record.oom
     if not (cause.oom or cause.holders or cause.segments or cause.healthy):
-        return unknown("the recording shows nothing but cuBLAS's workspaces")
+        return unknown("the traced run shows nothing but cuBLAS's workspaces")
     cause.summary = wording.of_point(cause, failed_in)
     return cause
 
@@ -201,7 +199,7 @@ def with_leak(cause: Cause, side: Side) -> Cause:
     """Adds who holds more with each step to the cause of a single run."""
     cause.growing = growth.growing(side, Suspects.nobody())
     if not cause.growing:
-        cause.notes.append("Memory grows with each step, but no one holder does in the recording.")
+        cause.notes.append("Memory grows with each step, but no one holder does in the traced run.")
         return cause
     cause.cache_limit = growth.cache_limit(side)
     before = f"{cause.summary} " if cause.oom else ""

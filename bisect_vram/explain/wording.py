@@ -18,7 +18,7 @@ def moment(metric: str) -> str:
         return "at the script's last line"
     kind, _, mark = metric.partition("@")
     if mark:
-        return f"at the peak before the mark {mark}" if kind == "peak" else f"at the mark {mark}"
+        return f"at the peak before the moment “{mark}”" if kind == "peak" else f"at the moment “{mark}”"
     return {
         "peak": "at the peak",
         "per_step": "from step to step",

@@ -85,7 +85,7 @@ def judge(mixtures: MixtureRuns, verdict: Blame) -> list[Group]:
     groups = [group for each in causes for group in each.groups if group.step]
     verdict.metric = groups[0].metric if groups else moved[0]
     if not groups:
-        verdict.outcome, verdict.reason = "inconclusive", "the difference did not hold when the runs were repeated"
+        verdict.outcome, verdict.reason = "inconclusive", "the difference went away when the runs were repeated"
         return []
     culprits = frozenset[str]().union(*(group.culprits for group in groups))
     verdict.outcome = "changed"
@@ -122,11 +122,13 @@ def _caveats(mixtures: MixtureRuns, causes: list[Causes], groups: list[Group]) -
     caveats = []
     for group in groups:
         if not group.needed and len(group.changes) > 1:
-            caveats.append(f"{listed(group.changes)} cannot be separated: no mixture of them could be run.")
+            caveats.append(
+                f"{listed(group.changes)} cannot be separated: no environment with only some of them could be run."
+            )
         elif dragged := group.changes - group.culprits:
-            caveats.append(f"{listed(dragged)} had to move with {listed(group.needed)}, but alone did not do it.")
+            caveats.append(f"{listed(dragged)} had to change with {listed(group.needed)}, but alone did not do it.")
         if len(group.needed) > 1:
-            caveats.append(f"It takes all of {listed(group.needed)} to move {group.metric}.")
+            caveats.append(f"It takes all of {listed(group.needed)} to change {group.metric}.")
         if len(groups) > 1:
             where = f" on top of {listed(group.base)}" if group.base else ""
             caveats.append(f"Changing only {listed(group.changes)}{where} moves {group.metric}.")

@@ -113,5 +113,5 @@ def _place_among_commits(range_: RangeRuns, found: Evidence, change: Change, spa
         change.commit = after.commit
         if sides:
             message = f"No one commit that the merge {short(after.label)} brings in explains the {change.metric} change"
-            range_.experiment.note(Note("merge", f"{message}; it may take both sides together."))
+            range_.experiment.note(Note("merge", f"{message}; it may take both branches together."))
     return []

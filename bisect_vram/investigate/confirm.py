@@ -113,4 +113,4 @@ def other_metrics(experiment: Experiment, workload: Workload, readings: Mapping[
 
 def note_widened(experiment: Experiment, workload: Workload, metrics: Sequence[str]) -> None:
     usual = f"The usual metrics of {workload.name} stayed within the threshold"
-    experiment.note(Note("widened", f"{usual}, but {' and '.join(metrics)} moved, so that was judged."))
+    experiment.note(Note("widened", f"{usual}, but {' and '.join(metrics)} changed, so the verdict is on that."))

@@ -153,10 +153,10 @@ def attribute(experiment: Experiment, change: Change, earlier: Runs, later: Runs
     elif by_others == 0:
         change.control = f"There is no change when {package} {before} runs with the newer versions of the others."
     elif not controls.suspects:
-        change.control = "The script imported none of the other packages that moved."
+        change.control = "The script imported none of the other packages that changed."
     else:
         change.attribution = "inseparable"
         ran = any(point.ran for point in controls.points)
-        why = "the mixtures of the two sides give no clear answer" if ran else "no mixture of the two sides runs"
+        why = "mixing old and new packages gives no clear answer" if ran else "no mix of old and new packages runs"
         change.control = f"{package} cannot be separated from {name_others(1)}: {why}."
     return controls.points

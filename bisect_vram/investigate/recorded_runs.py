@@ -51,7 +51,7 @@ def explain(
             runs = [RecordedRun(*pair) for pair in zip(trials, recordings, strict=True)]
             cause = compute(runs)
             problems = dict.fromkeys(text for run in runs for each in run.records.values() for text in each.problems)
-            cause.notes += [f"Part of a recording failed ({problem})." for problem in problems]
+            cause.notes += [f"Part of a trace failed ({problem})." for problem in problems]
             cache.store(saved, cause)
         if experiment.options.redact_source:
             cause.hunks = []
@@ -61,9 +61,9 @@ def explain(
     except NoRecording as error:
         reason = str(error)
     except (Error, OSError) as error:
-        reason = f"a recording could not be made ({error})"
+        reason = f"a traced run could not be made ({error})"
     except Exception as error:  # The verdict stands without a cause, and must not be lost to a fault in finding one.
-        reason = f"reading the recordings failed ({type(error).__name__}: {error})"
+        reason = f"reading the traces failed ({type(error).__name__}: {error})"
     else:
         return cause
     return Cause(summary=f"No cause is given, because {reason}.", found=False)
@@ -88,9 +88,7 @@ class RecordedRun:
         outcome, self.records = recording.measurement, record.read_all(recording.folder)
         if not outcome.ran or not self.records:
             how = f"ended with {(outcome.reason or outcome.status)[:300]}"
-            raise NoRecording(
-                f"the recording run of {_label(trial)} {'recorded nothing' if outcome.status == 'ok' else how}"
-            )
+            raise NoRecording(f"the traced run of {_label(trial)} {'left no trace' if outcome.status == 'ok' else how}")
         if outcome.status != "oom":  # Then the requests that failed were cuDNN's trials.
             for each in self.records.values():
                 each.oom = None

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from msgspec.structs import asdict, replace
 from packaging.version import Version
 
+from ..report.history import telling
 from ..report.render.words import series, short
 from ..results.check import Coverage, Effect, Known, Status
 from ..results.history import Finding, History, as_version
@@ -60,7 +61,7 @@ class Installed:
         for falls in releases.values():
             falls.sort(key=lambda each: (-len(self._shared.get(each[1].scenario, [])), each[1].bytes or 0))
             fall, _, doubt = falls[0]
-            way_out = [f"Upgrade to {_pin(fall.package, fall.introduced)}."]
+            way_out = [f"Upgrade to {telling.pin(fall.package, fall.introduced)}."]
             found.append(self._known(fall, [effect for _, effect, _ in falls], doubt, way_out))
         return self._in_order(found)
 
@@ -112,10 +113,7 @@ class Installed:
         return None
 
     def _rise(self, rise: Finding, effects: Sequence[Effect], doubt: str | None) -> Known:
-        fixed, cause = effects[0].fixed, rise.change.cause
-        tried = [advice.text for advice in cause.advice if advice.measured] if cause else []
-        way_out = [f"Upgrade to {_pin(rise.package, fixed)}."] if fixed else []
-        return self._known(rise, effects, doubt, way_out + (tried or [f"Pin {_pin(rise.package, rise.before)}."]))
+        return self._known(rise, effects, doubt, telling.way_out(rise, effects[0].fixed))
 
     def _known(self, found: Finding, effects: Sequence[Effect], doubt: str | None, way_out: list[str]) -> Known:
         first, *others = effects
@@ -152,7 +150,3 @@ def _status(version: Version | None, measured: Sequence[Version]) -> Status:
     if version < min(measured, default=version):
         return "older"
     return "newer" if version > max(measured, default=version) else "gap"
-
-
-def _pin(package: str, label: str) -> str:
-    return f"`{package}=={label}`" if short(label) == label else f"{package} at commit `{short(label)}`"

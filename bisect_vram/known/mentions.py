@@ -8,6 +8,7 @@ from collections.abc import Mapping
 import msgspec
 
 from ..report.history import telling
+from ..results.cause import Cause
 from ..results.check import KNOWN
 from ..results.history import Finding, History, as_version
 from ..results.result import Change, Note, Result
@@ -35,7 +36,7 @@ def mentions(result: Result) -> list[Note]:
     notes = [_note("This matches a known finding", found) for found in sorted(met.values(), key=_size)]
     for own in shared.values() if reported else ():
         rises, _ = Installed(history, reported, own).rises()
-        notes += [_note("A known rise may bear on this script", found) for found in rises if found.matches]
+        notes += [_note("A known rise may affect this script", found) for found in rises if found.matches]
     return notes[:_MOST]
 
 
@@ -54,13 +55,13 @@ def _overlap(change: Change, found: Finding) -> bool:
 
 def _is_alike(change: Change, found: Finding, shared: Mapping[str, list[str]]) -> bool:
     """One release may change several things, so it takes the same model or method, or the same code as the cause."""
-    own = _blamed_code(change.cause.summary) if change.cause and change.cause.found else None
-    same_cause = own is not None and own == _blamed_code(found.cause or "")
+    own = _blamed_code(change.cause)
+    same_cause = own is not None and own == _blamed_code(found.change.cause)
     return same_cause or any(scenario in shared for scenario in (found.scenario, *found.also_in))
 
 
-def _blamed_code(summary: str) -> str | None:
-    return named[1] if (named := re.search(r"`([^`]+)`", summary)) else None
+def _blamed_code(cause: Cause | None) -> str | None:
+    return named[1] if cause and cause.found and (named := re.search(r"`([^`]+)`", cause.summary)) else None
 
 
 def _note(opening: str, found: Finding) -> Note:

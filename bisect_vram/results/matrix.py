@@ -42,6 +42,7 @@ class Grid(Struct, kw_only=True):
     pins: list[str] = []  # the file's ``with``
     metrics: list[str] = []  # those judged
     threshold: tuple[float, int] = (0.0, 0)  # fraction and bytes
+    budgets: dict[str, int] = {}  # by metric
 
 
 class Budget(Struct, kw_only=True):

@@ -59,7 +59,7 @@ class Options(Struct, kw_only=True, frozen=True):
         if not self.timeout > 0:
             raise InputError("--timeout must be more than 0 seconds.")
         if self.prove and not self.explain:
-            raise InputError("--prove needs the recordings that --no-explain skips.")
+            raise InputError("--prove needs the traced runs that --no-explain skips.")
         for name, commit in self.hub_commits.items():
             if not re.fullmatch(r"[\w./-]+(@\S+)?=[0-9a-f]{40}", f"{name}={commit}"):
                 raise InputError(f"--hub-commit {name}={commit} is not a repository and a commit's full hash.")

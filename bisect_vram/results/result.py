@@ -21,7 +21,7 @@ from .work import Work
 
 FORMAT = 1
 BEARING = "made-up-values"  # the kind of the note that says whether made-up values bear on the verdict
-TRY_A_GPU = "The virtual GPU does not compute what tensors hold, so check this on a real GPU."
+TRY_A_GPU = "Check this on a real GPU: the virtual one fills tensors with placeholder values"
 
 #: ``absent``: the release lacks what a scenario of the survey is about.
 Status = Literal["ok", "oom", "failed", "unresolved", "timeout", "absent"]

@@ -67,7 +67,7 @@ def _result(text: str, file: Path) -> Result:
         _check_format(file, msgspec.json.decode(text, type=_Header).format, FORMAT)
         result = msgspec.json.decode(text, type=Result)
     if result.matrix and not _is_consistent(result, result.matrix):
-        raise InputError(f"{file} is damaged: its matrix refers to cells, points or changes that it lacks", _HINT)
+        raise InputError(f"{file} is damaged: its matrix refers to runs or changes that it lacks", _HINT)
     return result
 
 

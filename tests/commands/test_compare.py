@@ -232,7 +232,7 @@ def test_what_cannot_be_compared_is_refused_with_its_cause(tmp_path):
         ("plain", (), "not in a git checkout"),
         ("absent", (), "not a folder"),
         (GitRepo(tmp_path / "empty").path, (), "no commit yet"),
-        ("work", ("main", "main"), "Both sides are main"),
+        ("work", ("main", "main"), "main would be compared with itself"),
         ("work", ("main..topic", "main"), "one too many"),
         ("work", ("--all",), "not a version, a tag, a branch or a commit"),
         ("work", (), r"No built-in repro is meant for core.*\[tool.bisect-vram\]"),

@@ -85,7 +85,7 @@ def test_residual_names_the_holder_and_the_line_that_fills_it(boundary):
 
 def test_a_fix_is_the_same_story_backwards(boundary):
     cause = boundary.explain("allocated@evaluating", reverse=True)
-    assert cause.summary == "In new, `encoder in evaluate` (fit/steps.py:40) holds 48.0 MiB at the mark evaluating."
+    assert cause.summary == "In new, `encoder in evaluate` (fit/steps.py:40) holds 48.0 MiB at the moment “evaluating”."
     assert changed(cause.hunks[0]) == ["+del encoder"]
     assert cause.advice[0].text == "Upgrade to `fit==old`."
 
@@ -102,7 +102,7 @@ def test_cached_memory_names_the_segment_and_what_pins_it(boundary):
 def test_emptying_the_cache_at_a_mark_is_tried_before_it_is_advised(boundary):
     cause = boundary.explain("cached@evaluating", reverse=True, direction="regression")
     assert not cause.segments[0].pinned_by
-    assert cause.advice[1].text == "Call `torch.cuda.empty_cache()` at the mark evaluating."
+    assert cause.advice[1].text == "Call `torch.cuda.empty_cache()` at the moment “evaluating”."
     assert cause.advice[1].saved_bytes == boundary.figures(0)["cached@evaluating"]
 
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
+from support.checkouts import project, write
 from support.report import ATTACK, everything, history, matrix, with_text
-from support.stated import publish
+from support.stated import SCRIPT, publish
 
 import bisect_vram
 from bisect_vram import cli, report
@@ -113,9 +114,15 @@ BROKEN_LINKS = """() => [...document.querySelectorAll("a")].map(link => link.get
     .filter(href => !/^https?:/.test(href) && !(href[0] == "#" && document.getElementById(href.slice(1))))"""
 LEAST_TEXT = """() => Math.min(...[...document.querySelectorAll("figure text")]
     .map(text => text.getBoundingClientRect().height).filter(height => height))"""
+OUR_WORDS = """() => {
+    const main = document.querySelector("main").cloneNode(true);
+    main.querySelectorAll("pre, style").forEach(each => each.remove());
+    return main.textContent;
+}"""
 UNCLEAR = (
     "unlikely to bear|do not bear|would settle|among the packages of|which part the package|counts from|Also moved"
     r"|Fix in |segments of \d|ran again and agreed|matrix has proofs|--repo '|gets .* back, against"
+    r"|(?i:\b(?:cells?|sides?|points?|hunks?|recordings?|mended|made-up|the mark|the survey finds|bear on)\b)"
 )
 
 
@@ -127,9 +134,8 @@ def read(page, file):
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert page.evaluate(LEAST_TEXT) >= 12
-    text = page.locator("main").inner_text()
-    assert re.findall(UNCLEAR, text) == []
-    return text
+    assert re.findall(UNCLEAR, page.evaluate(OUR_WORDS)) == []
+    return page.locator("main").inner_text()
 
 
 @pytest.fixture(scope="module")
@@ -151,7 +157,10 @@ def released(tmp_path_factory):
             "sdxl-finetune",
             ["is in sd-scripts v0.7.1", "on two cards", "0a52b83c6a is a merge that brings in db84530074"],
         ),
-        ("sdxl-finetune-reported", ["the card's 14.75 GiB must also hold the CUDA context", "In place of {model}"]),
+        (
+            "sdxl-finetune-reported",
+            ["the card's 14.75 GiB must also have room for the CUDA context", "In place of {model}"],
+        ),
         ("sdxl-lora", ["uv tool install", "not counting cuBLAS's workspace"]),
     ],
 )
@@ -176,7 +185,7 @@ def test_a_real_nightly_stands_alone_and_its_history_can_be_browsed(browser, rel
         assert "trl-dpo-lora: ▼ peak from 13.86 GiB on trl 1.14.1 to 2.93 GiB" in text
         assert "66.2 MiB of it is there by 5.2.0" in text
         assert "Not compared: 4 scenarios" in text and "made with --redact-source" in text
-        assert re.findall(UNCLEAR, text) == []
+        assert re.findall(UNCLEAR, page.evaluate(OUR_WORDS)) == []
 
     assert "Not looked at: 38 of 55" in (tmp_path / "bisections/5928ec503fe1/report.html").read_text()
 
@@ -203,23 +212,58 @@ def test_a_real_nightly_stands_alone_and_its_history_can_be_browsed(browser, rel
         finding.get_by_text(re.compile("Copied|Selected")).wait_for()
 
 
-def test_each_command_from_real_runs_with_a_failure_and_a_fix(browser, stated, tmp_path):
+BATCH = """\
+import sys
+import core
+from _bisect_vram.probe import meter, process
+size = core.MIB * int(sys.argv[1]) << 20
+if size > 1 << 30:
+    raise type("OutOfMemoryError", (RuntimeError,), {})("CUDA out of memory. Tried to allocate 2.00 GiB")
+process.meter._peaks[0] = meter.Counters(size, size)
+"""
+
+
+def test_each_command_from_real_runs_with_a_failure_and_a_fix(browser, stated, tmp_path, monkeypatch):
     publish(stated, [100, 300, "1 / 0", 100])
     for name, version in ("good", "1.0"), ("bad", "1.1"):
         Path(name).write_text(f"core=={version}")
     for name, versions in ("mon", '"1.1"\nsince.core = "1.0"'), ("tue", '"1.1..1.3"'):
         Path(f"{name}.toml").write_text(f'repros = ["./repro"]\nversions.core = {versions}')
     quick = ["--device=virtual", "--no-explain"]
+    for name in ("torch", "numpy", "setuptools"):  # A script is given these.
+        stated.add(name, "2.4.0")
+    Path("issue.md").write_text(f"More memory. Works on core 1.0, fails on core 1.1.\n```python\n{SCRIPT}```\n")
+    Path("batch.py").write_text(BATCH)
+    work = project(tmp_path / "work")
+    write(work, {"src/core/__init__.py": "MIB = 300"})
     commands = {
         "run": (["run", "--package=core", "1.0..1.3", "--repro=./repro", *quick], "1.3 .*fixes it.*ZeroDivision"),
         "measure": (["measure", "./repro", "--with=core==1.1", *quick], "peaks at 300.0 MiB"),
         "blame": (["blame", "good", "bad", "--repro=./repro", *quick], "Peak memory rose"),
+        "fit": (
+            [
+                "fit",
+                "batch.py",
+                "--vary=n=1..9",
+                "--package",
+                "core",
+                "1.0..1.3",
+                "--capacity=1GiB",
+                *quick,
+                "--",
+                "{n}",
+            ],
+            "1.0 fits n 9.*1.1 fits 3.*no answer for 1.2.*ZeroDivision",
+        ),
+        "compare": (["compare", f"--repro={tmp_path}/repro", *quick], r"200.0 MiB higher on core .*working tree"),
+        "triage": (["triage", "issue.md", "--yes", *quick], r"Reproduced.*core 1.3 fixes it.*pip install core==1.3"),
         "mon": (["matrix", "mon.toml", *quick], r"core 1.0 → 1.1: peak of repro \(new; confirmed\)"),
         "tue": (["matrix", "tue.toml", "--baseline=mon", *quick], "fixed in core 1.3.*ZeroDivision"),
         "site": (["history", "mon", "tue"], r"fixed in core 1.3.*No figure on 1.2 \(failed\)"),
     }
     for name, (words, said) in commands.items():
-        cli.main([*words, f"--out={name}"])
+        monkeypatch.chdir(work.path if name == "compare" else tmp_path)
+        cli.main([words[0], f"--out={tmp_path / name}", *words[1:]])
         file = tmp_path / name / ("index.html" if name == "site" else "report.html")
         with opened(browser, file, policy=True) as page:
             assert re.search(said, read(page, file), re.DOTALL)

@@ -1,15 +1,18 @@
 """What a reader sees first: leaks by the step, marks, the culprit's chart, and no routine notes."""
 
+import re
+
 import pytest
 from msgspec.structs import replace
 from support.report import DEVICE, LEAK, change, history, point, run, sha
 
+from bisect_vram import cli, report
 from bisect_vram.commands.made_up_values import made_up_warning
 from bisect_vram.investigate.confirm import Runs
 from bisect_vram.report.content import charts, pages, terminal
 from bisect_vram.report.content.verdict import sentence
 from bisect_vram.report.content.view import ResultView
-from bisect_vram.report.render.document import Paragraph, spans
+from bisect_vram.report.render.document import Paragraph, Table, spans
 from bisect_vram.results.cause import Cause
 from bisect_vram.results.result import Commit, Note, Result
 from bisect_vram.results.work import Survived, Work
@@ -48,8 +51,19 @@ def test_the_split_of_the_peak_is_on_the_first_screen():
     result = measured(point("x"))
     result.cause = Cause(summary="Held.", split={"weights": GIB, "gradients": 0, "activations": MIB})
     opening = [block for block in pages.page(result).blocks if isinstance(block, Paragraph)]
-    for shown in (opening, terminal.summary(result, 100)[1]):
+    for shown in (opening, terminal.summary(result, 100)):
         assert "weights 1.00 GiB and activations 1.0 MiB" in str(shown)
+
+
+def test_the_terminal_leads_with_the_answer_and_the_page_folds_the_other_figures(tmp_path, capsys):
+    minor = {"uncollected": 0, "residual": 0, "peak@step": GIB, "cached@step": 7 * MIB}
+    report.write(measured(point("x", metrics={"peak": GIB, "reserved": GIB, "per_step": MIB} | minor)), tmp_path)
+    assert cli.main(["report", str(tmp_path)]) == 0
+    printed = capsys.readouterr().out
+    assert printed.strip().startswith("On a virtual a100, train peaks at 1.00 GiB")
+    assert re.findall(r"(?m)^([a-z_@]+)  +\d", printed) == ["peak", "reserved", "per_step"]
+    shown, _, folded = (tmp_path / "report.md").read_text().partition("<summary>Every metric, to the byte")
+    assert "7,340,032" in folded and "7.0 MiB" not in shown
 
 
 def test_the_tiles_leave_out_a_version_that_did_less_work():
@@ -59,7 +73,7 @@ def test_the_tiles_leave_out_a_version_that_did_less_work():
 
 def test_a_peak_at_a_mark():
     moved = change("1", "2", GIB, 3 * GIB, metric="peak@trained")
-    assert "the peak on the way to the mark “trained” is 2.00 GiB higher" in sentence(run([], [moved]))
+    assert "the peak before the moment “trained” is 2.00 GiB higher" in sentence(run([], [moved]))
 
 
 def test_several_commits_make_one_short_sentence():
@@ -85,8 +99,8 @@ def test_the_first_chart_shows_the_culprit():
 def test_the_terminal_shows_marks_and_leaves_routine_notes_to_the_report():
     routine, odd = Note("seeded", "Every generator was seeded."), Note("mended", "numpy was added.")
     result = run([point("1", notes=[routine]), point("2", notes=[routine, odd])])
-    tables, paragraphs = terminal.summary(result, 100)
-    assert [spans(cell)[0].text for cell in tables[-1].rows[0][:3]] == ["loaded", "5.00 GiB", "5.00 GiB"]
+    *_, marks, paragraphs = terminal.summary(result, 100)
+    assert [spans(cell)[0].text for cell in marks.rows[0][:3]] == ["loaded", "5.00 GiB", "5.00 GiB"]
     assert "2: numpy was added." in str(paragraphs) and routine.message not in str(paragraphs)
     assert routine.message in str(pages.page(result))
 
@@ -98,16 +112,16 @@ def made_up(*places, effect="reached control flow"):
 @pytest.mark.parametrize(
     ("before", "after", "words"),
     [
-        ([], made_up("lib/masks.py:9"), "may bear on this: they steered the run at lib/masks.py:9"),
-        (made_up("train.py:3"), made_up("train.py:3"), "may bear"),
-        (*[made_up("lib/moe.py:3", effect="set the shape of a tensor")] * 2, "may bear"),
+        ([], made_up("lib/masks.py:9"), "and they steered the run at lib/masks.py:9"),
+        (made_up("train.py:3"), made_up("train.py:3"), "Check this on a real GPU"),
+        (*[made_up("lib/moe.py:3", effect="set the shape of a tensor")] * 2, "Check this on a real GPU"),
     ],
 )
 def test_one_line_says_whether_made_up_values_bear_on_the_verdict(before, after, words):
     result = run([point("1", notes=before), point("2", LEAK, notes=after)], [change("1", "2", 0, LEAK)])
     result.notes.append(made_up_warning(result))
     assert words in str(next(block for block in pages.page(result).blocks if isinstance(block, Paragraph)))
-    assert words in str(terminal.summary(result, 100)[1][-1])
+    assert words in str(terminal.summary(result, 100)[0])
     assert made_up_warning(replace(result, device=replace(DEVICE, kind="physical"))) is None
 
 
@@ -132,7 +146,7 @@ def test_a_side_whose_repeats_differ_has_one_figure_everywhere(peaks, shown):
     moved = step_between(sides[0].reading, sides[1].reading, "peak", "regression").change("train", "lib", ["1", "2"])
     result = run([side.point for side in sides], [moved])
     tiles, chart = pages.page(result).blocks[:2]
-    [table, *_] = terminal.summary(result, 100)[0]
+    table = next(part for part in terminal.summary(result, 100) if isinstance(part, Table))
     assert tiles.tiles[2].value == shown
     assert chart.plot.values[1].bytes == moved.after_bytes
     assert table.rows[1][table.columns.index("peak")].text == f"▲ {shown}"

@@ -104,7 +104,9 @@ def test_shards_merge_with_their_logs_and_bisections(tmp_path, monkeypatch):
 
 def test_a_missing_shard_is_never_green(tmp_path):
     assert command(save(matrix(shard=2), tmp_path / "2"), "--out", tmp_path / "all") == 125
-    assert "3 of 6 cells never ran" in ElementTree.parse(tmp_path / "all/junit.xml").find(".//error").get("message")
+    assert "3 of 6 combinations never ran" in ElementTree.parse(tmp_path / "all/junit.xml").find(".//error").get(
+        "message"
+    )
 
 
 @pytest.fixture

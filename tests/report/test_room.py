@@ -2,9 +2,10 @@
 
 import pytest
 from msgspec.structs import replace
-from support.report import change, run
+from support.report import change, matrix, run
 
 from bisect_vram.report.content.verdict import sentence
+from bisect_vram.report.matrix.view import MatrixView
 from bisect_vram.results.fit import Fit, Vary
 from bisect_vram.results.result import DeviceInfo, Gate, Note, Point, Result
 from bisect_vram.support.sizes import MIB
@@ -66,3 +67,12 @@ def test_a_limit_that_is_met_says_what_a_card_may_add(metric, note, said):
     gate = Gate(metric=metric, limit=1010 * MIB, bytes=1000 * MIB, passed=True)
     told = sentence(Result(kind="measure", device=CARD, points=[needing(1000, notes=[note])], gates=[gate]))
     assert said in told if said else told.endswith("MiB; the limit is met.")
+
+
+@pytest.mark.parametrize(("runs", "budgets", "said"), [(1, {}, True), (9, {}, False), (9, {"peak": 1 << 40}, True)])
+def test_a_matrix_says_what_is_left_out_of_some_of_its_runs_or_of_a_budget(runs, budgets, said):
+    result = matrix()
+    result.matrix.grids[0].budgets = budgets
+    for point in result.points[:runs]:
+        point.notes = [Note("estimate", "The workspace of cuFFT is left out.")]
+    assert ("leave out the workspace of cuFFT" in MatrixView(result, result.matrix).sentence()) == said

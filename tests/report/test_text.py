@@ -91,7 +91,7 @@ def test_notes_are_said_once():
     assert notes.gather(result) == [
         "Everywhere.",
         "2: Here.",
-        "The virtual GPU runs no kernels, and a made-up value reached control flow at lib/a.py:0/1/2.",
+        "The virtual GPU runs no kernels, and a placeholder value reached control flow at lib/a.py:0/1/2.",
     ]
 
 

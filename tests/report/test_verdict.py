@@ -31,7 +31,7 @@ CASES = [
     (leak(), "5.70 GiB stays in VRAM on lib 1.1 (yanked) but not on 1.0, and 1.3 fixes it"),
     (one(GIB, 3 * GIB), "2.00 GiB more stays in VRAM on lib 1.1 than on 1.0"),
     (one(GIB, 2 * GIB, metric="peak"), "peak memory is 1.00 GiB higher on lib 1.1 than on 1.0"),
-    (one(0, GIB, metric="cached@ready"), "1.00 GiB more is cached at the mark “ready” on lib 1.1 than on 1.0"),
+    (one(0, GIB, metric="cached@ready"), "1.00 GiB more is cached at the moment “ready” on lib 1.1 than on 1.0"),
     (one(confirmed=False), f"{STAYS} (not confirmed by a second run)"),
     (one(kind="drift"), f"{STAYS}, a drift with no single step to blame"),
     (one(untested=["1.0.1"]), f"{STAYS}, because of 1.1 or the untested 1.0.1"),
@@ -40,15 +40,15 @@ CASES = [
     (one(also_moved=MOVED, attribution="package"), STAYS),
     (
         one(LEAK, 0, also_moved=MOVED, attribution="others", commit=COMMIT),
-        "5.70 GiB stays in VRAM on lib 1.0, and the move of peer (1 → 2), not lib itself, fixes it",
+        "5.70 GiB stays in VRAM on lib 1.0, and the change of peer (1 → 2), not lib itself, fixes it",
     ),
     (
         one(also_moved=MOVED, attribution="together"),
-        f"{STAYS}, because of 1.1 together with the move of peer (1 → 2)",
+        f"{STAYS}, because of 1.1 together with the change of peer (1 → 2)",
     ),
     (
         one(also_moved=MOVED, attribution="inseparable"),
-        f"{STAYS}, because of 1.1 or the move of peer (1 → 2) that comes with it",
+        f"{STAYS}, because of 1.1 or the change of peer (1 → 2) that comes with it",
     ),
     # The run that was cut short shows fewer bytes, and is the worse side all the same.
     (
@@ -82,7 +82,8 @@ CASES = [
     (measured(point("x")), "train peaks at 8.00 GiB and leaves nothing in VRAM"),
     (
         measured(point("x", status="oom")),
-        "train runs out of memory, needing at least 8.00 GiB; the card's 40.00 GiB must also hold the CUDA context, "
+        "train runs out of memory, needing at least 8.00 GiB; the card's 40.00 GiB must also have room for "
+        "the CUDA context, "
         "gaps in PyTorch's reserved memory and the request that failed",
     ),
     (measured(point("x", metrics={"peak": 0}, used_device=False)), "train never used the GPU"),
@@ -111,7 +112,7 @@ CASES = [
             culprits={"lib": ("1.0", "1.1"), **MOVED},
         ),
         "one or more of lib (1.0 → 1.1) and peer (1 → 2) is to blame: "
-        f"{STAYS}, because of 1.1 or the move of peer (1 → 2) that comes with it",
+        f"{STAYS}, because of 1.1 or the change of peer (1 → 2) that comes with it",
     ),
     (blamed(outcome="unchanged", metric="peak"), "no change in peak was found between the two environments"),
     (
@@ -119,11 +120,11 @@ CASES = [
         "between the two environments, peak falls by 512 B, which is under the threshold",
     ),
     (blamed(outcome="inconclusive", culprits=MOVED), "the result is inconclusive"),
-    (matrix(), f"the matrix nightly has 1 new regression: in train, {STAYS}; 1 cell is newly broken"),
+    (matrix(), f"the matrix nightly has 1 new regression: in train, {STAYS}; 1 combination is newly broken"),
     (
         matrix(state="open"),
-        "the matrix nightly has no new regression in the 4 cells that ran; "
-        "1 regression is still open and 1 cell is newly broken",
+        "the matrix nightly has no new regression in the 4 combinations that ran; "
+        "1 regression is still open and 1 combination is newly broken",
     ),
 ]
 
@@ -182,4 +183,4 @@ def test_a_night_on_which_nothing_ran_says_so():
     result = matrix(state=None)
     for cell in result.matrix.cells:
         cell.state = "failed"
-    assert "gives no answer, since no cell gave figures" in MatrixView(result, result.matrix).sentence()
+    assert "gives no answer, since no combination gave figures" in MatrixView(result, result.matrix).sentence()

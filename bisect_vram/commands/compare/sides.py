@@ -85,10 +85,12 @@ def choose_sides(
     """
     base, dots, end = re.split(r"(\.{2,3}|$)", base or "", maxsplit=1)
     if end and head:
-        raise InputError(f"{base}{dots}{end} names both sides, so {head} is one too many.")
+        raise InputError(f"{base}{dots}{end} names both commits, so {head} is one too many.")
     head = end or head
     if head and head == base:
-        raise InputError(f"Both sides are {head}.", "Leave the second out to compare the working tree with it.")
+        raise InputError(
+            f"{head} would be compared with itself.", "Leave the second out to compare the working tree with it."
+        )
     tip = checkout.resolve(head) if head else checkout.head
     from_fork = not base or dots == "..."
     if branch := base or default_branch:

@@ -83,7 +83,7 @@ def _checked(results: Sequence[Result]) -> list[tuple[Result, MatrixInfo]]:
             raise InputError(f"{which} were compared with different baselines.")
         if _layout(info) != _layout(first):
             hint = "A release or commit may have come out between their starts. Run them again with the same --as-of."
-            raise InputError(f"{which} do not have the same cells, on the same device.", hint)
+            raise InputError(f"{which} do not have the same combinations, on the same device.", hint)
     return shards
 
 

@@ -122,7 +122,7 @@ def make(spec: Spec, options: Options, progress: Progress, executor_for: Callabl
         repros = _expanded(block)
         size = len(repros) * len(cards) * math.prod(len(axis.picks) for axis in axes)
         if (total := total + size) > MOST_CELLS:
-            problem = f"{block.repros[0].place}: this brings the matrix to {total:,} cells"
+            problem = f"{block.repros[0].place}: this brings the matrix to {total:,} combinations"
             raise InputError(f"{problem}, and the limit is {MOST_CELLS:,}.", "Split it, or take fewer versions.")
         # An include that names one cell puts it back, whatever is excluded.
         excludes = spec.excludes if size > 1 or block is spec.blocks[0] else []
@@ -145,6 +145,7 @@ def make(spec: Spec, options: Options, progress: Progress, executor_for: Callabl
                     pins=sorted(block.with_),
                     metrics=workload.metrics,
                     threshold=(own.threshold.fraction, own.threshold.bytes),
+                    budgets=block.budgets,
                 )
                 applying = [rule for rule in excludes if _concerns(rule, repro.text, experiment.device.name)]
                 if cells := [Cell(grid=len(plan.grid_plans), picks=picks) for picks in _kept(grid, applying, used)]:
@@ -152,7 +153,7 @@ def make(spec: Spec, options: Options, progress: Progress, executor_for: Callabl
                     plan.grid_plans.append(grid_plan)
                     plan.cells += cells
     if not plan.cells:
-        raise InputError(f"Every cell of {spec.name} is excluded.")
+        raise InputError(f"Every combination of {spec.name} is excluded.")
     plan.notes += [
         Note("exclude", f"{rule.place} excludes nothing.") for rule in spec.excludes if rule.place not in used
     ]

@@ -39,7 +39,7 @@ def title_of(change: Change, *, fixed: bool = False) -> str:
         how = "A drift over" if change.kind == "drift" else "Somewhere in"
         culprit = f"{how} {change.package} {short(change.before)} to {short(change.after)}"
     if change.attribution in ("others", "together", "inseparable"):
-        culprit += " and the packages that moved with it"
+        culprit += " and the packages that changed with it"
     if change.lower_bound:
         return f"{culprit}: {change.repro} {'ran' if fixed else 'runs'} out of GPU memory"
     rise = format_size(change.after_bytes - change.before_bytes)
@@ -96,19 +96,22 @@ def carried(baseline: Result, in_place: bool) -> list[Tracked]:
 
 def review(entry: Tracked, info: MatrixInfo, points: Sequence[Point], accepts: Iterable[Accept]) -> Tracked:
     regression, change = entry
-    cell = _latest(entry, info)
-    if cell and cell.point is not None and not cell.blocks_the_gate and _mended(entry, points[cell.point]):
-        where = f"fixed with {cell.versions}" if cell.picks else "fixed"
-        title = f"F{where[1:]}. {title_of(change, fixed=True)}"
-        return Tracked(replace(regression, state="fixed", reason=where, title=title), change)
+    for cell in _deciding(entry, info):
+        if cell.point is not None and not cell.blocks_the_gate and _mended(entry, points[cell.point]):
+            where = f"fixed with {cell.versions}" if cell.picks else "fixed"
+            title = f"F{where[1:]}. {title_of(change, fixed=True)}"
+            return Tracked(replace(regression, state="fixed", reason=where, title=title), change)
     for accept in accepts:
         if covers(accept, change):
             return Tracked(replace(regression, state="accepted", reason=accept.reason), change)
     return entry
 
 
-def _latest(entry: Tracked, info: MatrixInfo) -> Cell | None:
-    """The culprit's newest version, beside versions as near as can be to those that showed the regression."""
+def _deciding(entry: Tracked, info: MatrixInfo) -> list[Cell]:
+    """The culprit's later versions, the newest first, beside versions as near as can be to those that showed the rise.
+
+    Any of them may fix it. A rise that comes again after that is a regression of its own.
+    """
     seen, culprit = entry.regression.picks, entry.change.package
     cells = [
         cell
@@ -119,9 +122,11 @@ def _latest(entry: Tracked, info: MatrixInfo) -> Cell | None:
         and all(order(pick, cell.picks[package]) <= 0 for package, pick in seen.items())
     ]
     if culprit not in seen:  # It comes in as a dependency, so the newest cell has its newest version.
-        return max(cells, key=lambda cell: [age(cell.picks[package]) for package in seen], default=None)
-    cells.sort(key=lambda cell: [age(cell.picks[package]) for package in seen if package != culprit])
-    return max(cells, key=lambda cell: age(cell.picks[culprit]), default=None)
+        return sorted(cells, key=lambda cell: [age(cell.picks[package]) for package in seen], reverse=True)[:1]
+    others = [package for package in seen if package != culprit]
+    cells.sort(key=lambda cell: [age(cell.picks[package]) for package in others])
+    cells.sort(key=lambda cell: age(cell.picks[culprit]), reverse=True)
+    return [cell for cell in cells if all(cell.picks[package] == cells[0].picks[package] for package in others)]
 
 
 def _mended(entry: Tracked, point: Point) -> bool:

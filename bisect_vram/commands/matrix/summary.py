@@ -94,7 +94,7 @@ def _changes(grid: Grid, axis: Axis, a: Cell, b: Cell, points: Sequence[Point]) 
         change.untested = line[line.index(first) + 1 : line.index(last)]
         if others:
             change.also_moved, change.attribution = others, "inseparable"
-            change.control = "Other packages differ between the two cells, and no control was run."
+            change.control = "No run has tested which of them is the cause."
         yield change
 
 

@@ -86,7 +86,7 @@ class CardUsage:
         if not (self.found_busy or self.was_joined()):
             return []
         sharing = self.found_busy or "Another process began to use the card during the run."
-        return [Note("shared-card", f"{sharing} Allocated bytes hold, but the run had less room.")]
+        return [Note("shared-card", f"{sharing} Allocated bytes are still right, but the run had less room.")]
 
     def _newcomers(self) -> set[int]:
         return self._peaks.keys() - self._ours - self._earlier

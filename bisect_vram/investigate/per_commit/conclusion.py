@@ -103,8 +103,8 @@ def _versions_not_run(range_: RangeRuns, before: Trial, after: Trial) -> Iterato
         elif name in unread and installed[0] == installed[1] != "":
             yield (
                 f"the change moves {name} in {unread[name]}, to no release that can be installed from there, so both "
-                f"sides ran {installed[0]}. State each side's in a requirements file and pass it with -r, "
-                f"or hold one with --with {name}==VERSION"
+                f"commits ran {installed[0]}. State each commit's in a requirements file and pass it with -r, "
+                f"or pin one with --with {name}==VERSION"
             )
         elif stated[0] != stated[1] and all(installed):
             wanted = [set(map(parse_version, versions)) for versions in stated]
@@ -137,7 +137,7 @@ def _files_not_run(range_: RangeRuns, trials: list[Trial]) -> Iterator[str]:
     scripts = within(top, [*range_.workload.scripts, *filter(None, [range_.workload.defined_in])])
     changed = [name for name in scripts if len({tree[name] for tree in files.values() if name in tree}) > 1]
     if changed and range_.workload.checkout:
-        message = f"The repro itself, {some(changed)}, differs between the sides, and each ran its own."
+        message = f"The repro itself, {some(changed)}, differs between the two commits, and each ran its own."
         experiment.note(Note("repro-changed", message))
     for trial in trials:
         own, name = files[trial.label], short(trial.label)

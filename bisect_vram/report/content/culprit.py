@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ...results.cause import Hunk
+from ...results.cause import Hunk, Proof
 from ...results.result import Change
 from ..render.words import series, short
 
@@ -24,18 +24,29 @@ def casts(hunk: Hunk) -> tuple[list[str], list[str]]:
     return sorted(dtypes("-") - dtypes("+")), sorted(dtypes("+") - dtypes("-"))
 
 
+def main_hunk(proof: Proof) -> Hunk:
+    return max(proof.hunks, key=lambda hunk: (any(casts(hunk)), hunk.function not in ("", "<module>")))
+
+
+def in_words(change: Change) -> str | None:
+    """What changed, then where the memory went."""
+    if not change.cause:
+        return None
+    return " ".join([*sentences(change), *[change.cause.summary] * change.cause.found]) or None
+
+
 def sentences(change: Change) -> list[str]:
     """The best that is known: a patch or a setting that was measured, or else the first suspect."""
     if not (cause := change.cause):
         return []
     told = []
-    if proof := cause.proof:
-        hunks = sorted(proof.hunks, key=lambda hunk: not any(casts(hunk)))
+    if (proof := cause.proof) and proof.hunks:
+        hunks = [main_hunk(proof), *proof.hunks]
         told.append(f"The change to {_places(hunks, proof.applies_to, proof.taken_from)}, as a patch has proved.")
     if setting := next((each.setting for each in cause.advice if each.setting and each.measured), None):
         told.append(f"A new default is involved: a run with `{setting}` used less memory.")
     if cause.hunks and not told:
-        told.append(f"Probably the change to {_places(cause.hunks[:1], change.before, change.after)}, by our ranking.")
+        told.append(f"The first suspect is the change to {_places(cause.hunks[:1], change.before, change.after)}.")
     return told
 
 

@@ -10,17 +10,14 @@ from ..render.document import Bullets, Page, Paragraph, Section, Span, Table, Te
 
 _WORDS = {
     "scenario": "a short script that trains, loads or generates with one model, at a realistic size",
-    "survey": "all the scenarios that come with bisect-vram",
     "repro": "the script that is measured, with the packages that it needs",
     "matrix": "scripts run on a list of package versions, often every night",
-    "cell": "one script run with one set of versions, on one GPU",
+    "combination": "one script with one set of versions, on one GPU",
     "baseline": "the earlier result of the same matrix, with which this one is compared",
-    "mark": "a named moment in the script, such as the end of loading, at which memory is read",
-    "recording": "a further run that traces each allocation to the line that made it",
+    "traced run": "a further run that follows each allocation to the line that made it",
     "drift": "a change that adds up over several releases, so that no one of them is to blame",
-    "hunk": "a block of changed lines",
     "segment": "a piece of GPU memory that PyTorch has reserved, and hands out to tensors",
-    "made-up value": "a number inside a tensor that the virtual GPU did not compute. Sizes of tensors are real",
+    "placeholder value": "a number inside a tensor that the virtual GPU did not compute. Sizes of tensors are real",
 }
 
 

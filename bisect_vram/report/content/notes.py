@@ -51,15 +51,17 @@ def _made_up(messages: list[str]) -> list[str]:
     places: dict[str, dict[str, dict[str, None]]] = {}
     other = []
     for message in dict.fromkeys(messages):
-        if match := re.fullmatch(r"(.+?):(\d+): (a made-up value .+?)(?: \(\w+\))?", message):
+        if match := re.fullmatch(r"(.+?):(\d+): a made-up value (.+?)(?: \(\w+\))?", message):
             places.setdefault(match[3], {}).setdefault(match[1], {})[match[2]] = None
         else:
             other.append(message)
     told = []
     for effect, files in places.items():
         where = [f"{file}:{'/'.join(list(lines)[:3])}{'/…' * (len(lines) > 3)}" for file, lines in files.items()]
-        told.append(f"The virtual GPU runs no kernels, and {effect} at {series(where, _MOST_PLACES)}.")
-    return told + other
+        told.append(
+            f"The virtual GPU runs no kernels, and a placeholder value {effect} at {series(where, _MOST_PLACES)}."
+        )
+    return told + [message.replace("made-up", "placeholder") for message in other]
 
 
 def _wanted(result: Result, metric: str) -> bool:

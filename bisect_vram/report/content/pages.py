@@ -173,7 +173,7 @@ def _blame(blame: Blame) -> Section:
     blocks: list[Block] = [Paragraph(blame.reason)] if blame.reason else []
     columns = [noun.capitalize(), "Good", "Bad", "Finding"]
     if rows:
-        blocks.append(Table("What differs between the two sides", columns, rows[:_OPEN_ROWS]))
+        blocks.append(Table("What differs between the good run and the bad one", columns, rows[:_OPEN_ROWS]))
     if rest := rows[_OPEN_ROWS:]:
         blocks.append(Section(count(len(rest), f"more {noun}"), [Table("", columns, rest)], folded=True))
     return Section(f"Which {noun}", blocks)
@@ -234,7 +234,7 @@ def amounts(change: Change, device: str) -> Text:
     if change.lower_bound:
         difference = "out of memory" if change.lower_bound == "after" else "no longer out of memory"
     style = Span(difference, "bad" if change.direction == "regression" else "good")
-    checked = "A second run of each side showed it too." if change.confirmed else "Not confirmed by a second run."
+    checked = "A second run of both showed it too." if change.confirmed else "Not confirmed by a second run."
     gloss = Span(f" ({meaning(change.metric)})" if meaning(change.metric) else "", "quiet")
     went = f" goes from {before} to {after} ("
     return [code(change.metric), gloss, went, style, f") on {device}. ", Span(checked, "quiet")]
@@ -291,7 +291,7 @@ def _measurements(view: ResultView) -> list[Block]:
     blocks: list[Block] = [tables.gates_table(result)] if result.gates else []
     for scan, points in tables.groups(view):
         if len(result.points) == 1 and points[0].metrics:
-            blocks.append(tables.metrics_table(points[0], view.judged(points[0].repro), device))
+            blocks.append(tables.main_figures(view, points[0]))
         elif len(points) > _OPEN_ROWS:
             table = tables.points_table(view, scan, points)
             blocks.append(tables.condensed(view, table, points))
@@ -304,6 +304,8 @@ def _measurements(view: ResultView) -> list[Block]:
             title = f"Not looked at: {len(scan.not_looked_at):,} of {len(scan.candidates):,}"
             skipped = CodeBlock(" ".join(map(short, scan.not_looked_at)))
             blocks.append(Section(title, [Paragraph("A change undone within these would be missed."), skipped], True))
+    if len(result.points) == 1 and (marks := tables.marks_table(result.points, device)):
+        blocks.append(marks)
     if result.controls:
         controls = tables.points_table(view, None, result.controls)
         blocks.append(
@@ -313,8 +315,12 @@ def _measurements(view: ResultView) -> list[Block]:
         judged = [metric for repro in view.repros for metric in view.judged(repro)]
         meanings: list[Text] = [[code(m), f": {meaning(m)}."] for m in metrics_of(result.points, judged) if meaning(m)]
         blocks.append(Section("What the metrics mean", [Bullets(meanings)], folded=True, detail=True))
-    if any(point.metrics and (len(result.points) > 1 or point.ranks or point.repeats) for point in result.points):
-        exact = tables.exact_table(result.points, f"Bytes, on {device}")
+    if any(point.metrics for point in result.points):
+        first, *others = result.points
+        several = others or first.ranks or first.repeats
+        exact = (
+            tables.exact_table(result.points, f"Bytes, on {device}") if several else tables.every_figure(view, first)
+        )
         blocks.append(Section("Every metric, to the byte", [exact], folded=True))
     return blocks
 

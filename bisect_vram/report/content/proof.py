@@ -22,7 +22,7 @@ def sentence(change: Change, proof: Proof, device: str) -> list[str | Span]:
         effect = "makes it fit" if lowers else "makes it run out of memory"
     else:
         effect += f", {proof.moved_bytes / max(1, abs(change.after_bytes - change.before_bytes)):.0%} of the change"
-    said = f"on {short(proof.applies_to)}, this patch of {count(len(proof.hunks), 'hunk')} {effect}"
+    said = f"on {short(proof.applies_to)}, this patch of {count(len(proof.hunks), 'edit')} {effect}"
     source = f" (lines as in {short(proof.taken_from)}; measured on {device})"
     text: list[str | Span] = [Span("Proved: ", "strong"), said, Span(source, "quiet"), "."]
     if not proof.smallest:
@@ -42,7 +42,7 @@ def blocks(change: Change, cause: Cause, device: str) -> list[Block]:
     parts: list[Block] = [Paragraph(sentence(change, cause.proof, device))]
     parts += [block for hunk in shown[:_OPEN_HUNKS] for block in hunk]
     if rest := shown[_OPEN_HUNKS:]:
-        parts.append(Section(count(len(rest), "more hunk"), [block for hunk in rest for block in hunk], folded=True))
+        parts.append(Section(count(len(rest), "more edit"), [block for hunk in rest for block in hunk], folded=True))
     return parts
 
 

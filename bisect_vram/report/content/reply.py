@@ -100,7 +100,7 @@ def _went(change: Change) -> list[str | Span]:
 def _culprit(view: ResultView, change: Change) -> str:
     package, others = short(change.package), series(list(change.also_moved), 3)
     if change.attribution == "others":
-        return f"the move of {others} that comes with {package} {short(change.after)}, and not {package} itself."
+        return f"the change of {others} that comes with {package} {short(change.after)}, and not {package} itself."
     if change.direction == "fix":
         return f"something that {package} fixed after {short(change.before)}."
     if change.kind == "drift":
@@ -108,7 +108,10 @@ def _culprit(view: ResultView, change: Change) -> str:
     text = f"{package} {short(change.after)}" + (" or an untested release before it" if change.untested else "")
     if commit := view.commit(change):
         text += f", in commit {short(commit.hash)}"
-    shared = {"together": f", together with the move of {others}", "inseparable": f", or the move of {others} with it"}
+    shared = {
+        "together": f", together with the change of {others}",
+        "inseparable": f", or the change of {others} with it",
+    }
     return f"{text}{shared.get(change.attribution, '')}."
 
 

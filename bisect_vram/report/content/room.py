@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Sequence
 
 from ...results.result import DeviceInfo, Point
 from ...support.sizes import format_size
@@ -15,20 +16,27 @@ _LEFT_OUT = re.compile(r"(The workspace of .+) is left out\.|(NCCL's own buffers
 def left_out(view: ResultView) -> list[str]:
     """Clauses for the verdict, on what a card would hold or do besides."""
     result = view.result
-    runs = [point for point in view.result.points if point.ran]
-    notes = [note for point in runs for note in point.notes]
-    told = [note.message.rstrip(".") for note in notes if note.kind == "no-driver"]
     judged = [gate.metric for gate in result.gates]
-    judged += [metric for repro in {point.repro for point in runs} for metric in view.judged(repro)]
-    reserved = any(metric.startswith(("reserved", "cached", "process")) for metric in judged)
-    if reserved and any(note.kind == "other-stream" for note in notes):
-        told.append("a card may reserve more, since it holds freed blocks until another stream has used them")
+    judged += [metric for repro in {point.repro for point in result.points} for metric in view.judged(repro)]
     says_it_fits = result.vary or (result.gates and all(gate.passed for gate in result.gates))
-    parts = {
-        (found[1] or found[2]).replace("The", "the"): None
-        for note in notes
-        if (found := _LEFT_OUT.fullmatch(note.message)) and (says_it_fits or any(note not in run.notes for run in runs))
-    }
+    return left_out_of([(result.points, judged, bool(says_it_fits))])
+
+
+def left_out_of(compared: Iterable[tuple[Sequence[Point], Sequence[str], bool]]) -> list[str]:
+    """Each item has runs that are compared with each other, their metrics, and whether they are said to fit."""
+    told: list[str] = []
+    parts: dict[str, None] = {}
+    for points, judged, says_it_fits in compared:
+        runs = [point for point in points if point.ran]
+        notes = [note for point in runs for note in point.notes]
+        told += [note.message.rstrip(".") for note in notes if note.kind == "no-driver"]
+        reserved = any(metric.startswith(("reserved", "cached", "process")) for metric in judged)
+        if reserved and any(note.kind == "other-stream" for note in notes):
+            told.append("a card may reserve more, since it keeps freed blocks until another stream has used them")
+        for note in notes:
+            found = _LEFT_OUT.fullmatch(note.message)
+            if found and (says_it_fits or any(note not in run.notes for run in runs)):
+                parts[(found[1] or found[2]).replace("The", "the")] = None
     if parts:
         told.append(f"the figures leave out {series(list(parts), 2)}, so a card may need more")
     return list(dict.fromkeys(told))
@@ -44,7 +52,7 @@ def full_card(view: ResultView) -> list[str]:
             others = ["other programs"] * (device.kind == "physical")
             others += ["gaps in PyTorch's reserved memory", *["the request that failed"] * (not point.needed)]
             rest = series([f"the CUDA context{context}", *others])
-            return [f"the card's {format_size(device.capacity)} must also hold {rest}"]
+            return [f"the card's {format_size(device.capacity)} must also have room for {rest}"]
     return []
 
 

@@ -9,8 +9,12 @@ from msgspec.structs import replace
 from ...results.cause import Cause
 from ...results.result import BEARING, TRY_A_GPU, Change, Note, Result, Scan
 
+_WARNINGS = (TRY_A_GPU, "Made-up values may")
 _REWORDED = {
-    r"A card would settle it\.": TRY_A_GPU,
+    r"Made-up values may bear on this: (.*?)\.(?: A card would settle it\.| The virtual GPU does not .*)?$": (
+        rf"{TRY_A_GPU}, and \1."
+    ),
+    r"\b(at|before) the mark (\w+)": r"\1 the moment “\2”",
     r"(\S+ \S+) shows the change among the packages of \S+ too": (
         r"The change remains when \1 runs with the older versions of the others"
     ),
@@ -18,6 +22,8 @@ _REWORDED = {
         r"There is no change when \1 runs with the newer versions of the others."
     ),
     r"the matrix has (proofs = \d+), and .*": r"proofs are slow, and the matrix file allows only the largest (\1)",
+    r"Cells of (\S+ \S+) that had no baseline": r"Scripts that have no baseline on \1",
+    r"tried for each cell": "tried for each script",
     r"(unused in \d+ segments) of": r"\1 that total",
     r": the card gets .* back, against .* alone": "",
 }
@@ -27,7 +33,7 @@ def as_shown(result: Result) -> Result:
     redacted = any(note.kind == "redacted" for note in result.notes)
     tried = {(point.repro, point.label) for point in result.points}
     # Only a warning about made-up values is worth saying: that they had no part cannot be checked.
-    notes = [note for note in result.notes if note.kind != BEARING or note.message.startswith("Made-up values may")]
+    notes = [note for note in result.notes if note.kind != BEARING or note.message.startswith(_WARNINGS)]
     return replace(
         result,
         notes=[Note(note.kind, _reworded(note.message)) for note in notes],

@@ -87,7 +87,7 @@ def tell(view: ResultView, story: list[Change], subject: bool) -> str:
     elif first.kind == "drift":
         text = f"{effect} on {package} {worse} {against} on {better}, a drift with no single step to blame"
         if first.also_moved and first.attribution not in ("alone", "package"):
-            text += f", over which {moves(first.also_moved)} also moved"
+            text += f", over which {moves(first.also_moved)} changed too"
     elif first.direction == "fix":
         text = f"{effect} on {package} {worse}, and {_culprit(view, first, subject)} {_fixes(view, first)}"
     else:
@@ -140,20 +140,20 @@ def _effect(change: Change) -> tuple[str, str]:
 
 
 def up_to(mark: str) -> str:
-    return "of an optimizer step" if mark == "step" else f"on the way to the mark “{short(mark)}”"
+    return "of an optimizer step" if mark == "step" else f"before the moment “{short(mark)}”"
 
 
 def at_mark(metric: str) -> str:
     mark = metric.partition("@")[2]
     if metric == AT_END:
         return "at the script's last line"
-    return "after an optimizer step" if mark == "step" else f"at the mark “{short(mark)}”"
+    return "after an optimizer step" if mark == "step" else f"at the moment “{short(mark)}”"
 
 
 def _culprit(view: ResultView, change: Change, subject: bool) -> str:
     others = moves(change.also_moved) or "other packages"
     if change.attribution == "others":
-        return f"the move of {others}, not {short(change.package)} itself,"
+        return f"the change of {others}, not {short(change.package)} itself,"
     name = view.name(change, change.after)
     if commit := view.commit(change):
         title = f" (“{one_line(commit.subject, 72)}”)" if subject and commit.subject else ""
@@ -164,9 +164,9 @@ def _culprit(view: ResultView, change: Change, subject: bool) -> str:
     elif change.untested:
         name = f"{name} or one of {count(len(change.untested), 'untested ' + noun_of(change.untested))} before it"
     if change.attribution == "together":
-        return f"{name} together with the move of {others}"
+        return f"{name} together with the change of {others}"
     if change.attribution == "inseparable":
-        return f"{name} or the move of {others} that comes with it"
+        return f"{name} or the change of {others} that comes with it"
     return name
 
 

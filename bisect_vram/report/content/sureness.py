@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
-from ...results.result import Change
+from ...results.result import TRY_A_GPU, Change
 from ..render.words import moves, series, short
 
 
@@ -28,6 +28,6 @@ def doubts(change: Change) -> list[str]:
 def warned(warnings: list[str]) -> list[str]:
     told = []
     for warning in warnings:
-        made_up, noisy = warning.startswith("Made-up values"), " varies by " in warning
+        made_up, noisy = warning.startswith((TRY_A_GPU, "Made-up values")), " varies by " in warning
         told.append("needs a check on a real GPU" if made_up else "its runs vary" if noisy else "has a warning")
     return list(dict.fromkeys(told))

@@ -10,6 +10,7 @@ from ...results.findings import deciding_scans, findings, is_scenario
 from ...results.result import Change, Result, Scan
 from ...support.sizes import format_size
 from ..render.document import Block, Bullets, Page, Paragraph, Section, Span, Table, Text, Tile, Tiles, code, spans
+from ..render.terminal import Part
 from ..render.words import count, figure, one_line, series, short, step, with_article
 from . import coverage, notes, pages, stories, sureness, tables, terminal, why
 from .repeat import repeat_blocks
@@ -33,13 +34,13 @@ def sentence(view: ResultView) -> str:
         first, others = found[0][0], len(_scenarios(found[0])) - 1
         where = short(first.repro) + (f" and {count(others, 'other')}" if others else "")
         largest = f", the largest{' rise' * bool(rises)}" if len(found) > 1 else ""
-        told = f"the survey finds {series(amounts)} in {compared}{largest}: in {where}, "
+        told = f"the search finds {series(amounts)} in {compared}{largest}: in {where}, "
         told += stories.tell(view, [first], subject=False)
     elif {scan.outcome for scan in deciding_scans(view.result)} == {"unchanged"}:
-        told = f"the survey finds no change that reaches the threshold in {compared} {_span(view)}"
+        told = f"the search finds no change that reaches the threshold in {compared} {_span(view)}"
         told += ", without trying every version between" * any(scan.not_looked_at for scan in view.scans)
     else:
-        told = f"the survey gives no answer {_span(view)}, though {compared} showed no change"
+        told = f"the search gives no answer {_span(view)}, though {compared} showed no change"
     gaps = [f"{len(_unanswered(view)):,} gave no verdict"] if _unanswered(view) else []
     gaps += [f"{outcomes['absent']:,} {'is' if outcomes['absent'] == 1 else 'are'} absent"] * bool(outcomes["absent"])
     cut = {point.repro for point in view.result.points if point.work and point.work.stopped}
@@ -71,7 +72,7 @@ def _why_unanswered(view: ResultView, scan: Scan) -> str:
 
 def _ends_only(view: ResultView) -> list[Text]:
     skipped = sum(scan.outcome == "unchanged" and bool(scan.not_looked_at) for scan in view.scans)
-    said = f"Versions between the ends were not tried for {count(skipped, 'scenario')} with level ends, "
+    said = f"In {count(skipped, 'scenario')}, the first and last versions agree and those between were not tried, "
     return [Span(f"{said}so a rise that was undone would be missed. --all tries them.", "quiet")] if skipped else []
 
 
@@ -103,7 +104,9 @@ def _finding(view: ResultView, finding: list[Change], folded: bool) -> Section:
             [step(each), f"{short(each.metric)} of {_name(each.repro)}, from {format_size(each.before_bytes)}"]
             for each in finding
         ]
-        caption = "Changes with this cause" if cause else "Changes at this boundary, whose causes were not looked for"
+        caption = (
+            "Changes with this cause" if cause else "Changes between these versions, whose causes were not looked for"
+        )
         blocks.append(Table(f"{caption}. Only the first was run again.", ["Change", "Where"], rows))
     if cause:
         blocks += why.blocks(cause, view.device, (short(first.before), short(first.after)))
@@ -128,7 +131,7 @@ def page(result: Result) -> Page:
     answered = outcomes["changed"] + outcomes["unchanged"]
     tiles = [
         Tile("Rises", str(rises), count(len(found) - rises, "fall"), "bad" if rises else ""),
-        Tile("Scenarios compared", f"{answered:,} of {len(view.scans):,}", f"{outcomes['unchanged']:,} level"),
+        Tile("Scenarios compared", f"{answered:,} of {len(view.scans):,}", f"{outcomes['unchanged']:,} unchanged"),
         pages.device_tile(result),
     ]
     absent = [f"{_name(scan.repro)}, {scan.reason}" for scan in view.scans if scan.outcome == "absent"]
@@ -147,27 +150,27 @@ def page(result: Result) -> Page:
     blocks += [Paragraph(line) for line in _ends_only(view)]
     blocks += [Paragraph(Span(line, "quiet")) for line in notes.on_made_up_values(result)]
     blocks += [section for section in sections if section.blocks]
-    return Page(f"survey {_span(view)}", sentence(view), blocks, pages.footer(result))
+    return Page(f"{count(len(view.scans), 'scenario')} {_span(view)}", sentence(view), blocks, pages.footer(result))
 
 
-def summary(result: Result) -> tuple[list[Table], list[list[Text]]]:
-    """For the terminal: a table, then paragraphs that end with the verdict."""
+def summary(result: Result) -> list[Part]:
+    """For the terminal: the verdict, a table of the findings, and their causes."""
     view = ResultView(result)
     found = findings(view.changes)
     problems: list[Text] = [
         [Span(f"{_name(scan.repro)}: no verdict.", "strong"), f" {one_line(_why_unanswered(view, scan), 200)}"]
         for scan in _unanswered(view)
     ]
-    paragraphs = [terminal.few(problems, "more scenario")]
+    causes: list[Part] = []
     for number, finding in enumerate(found[:_OPEN_FINDINGS]):
         if cause := pages.cause_of(view, finding[0]):
             lines = terminal.cause_lines(cause, view.device)[: 1 + len(cause.details) if number else None]
             heading = Span(f"{step(finding[0])} in {series(_scenarios(finding), 4)}", "strong")
             indented: list[Text] = [["  ", *spans(line)] for line in lines]
-            paragraphs.append([heading, *indented])
-    last: list[Text] = [Span(sentence(view), "strong"), *_ends_only(view)]
+            causes.append([heading, *indented])
+    answer: list[Text] = [Span(sentence(view), "strong"), *_ends_only(view), *notes.on_made_up_values(result)]
+    listed: list[Part] = [_overview(view, found[:_MOST_ROWS])] if found else []
     if len(found) > _MOST_ROWS:
-        last.append(Span(f"{count(len(found) - _MOST_ROWS, 'more finding')} in the report.", "quiet"))
-    last += [why.prose(note.message) for note in result.notes if note.kind == KNOWN]
-    last += [Span(line, "quiet") for line in notes.on_made_up_values(result)]
-    return [_overview(view, found[:_MOST_ROWS])] if found else [], [*paragraphs, last]
+        listed.append([Span(f"{count(len(found) - _MOST_ROWS, 'more finding')} in the report.", "quiet")])
+    known: list[Text] = [why.prose(note.message) for note in result.notes if note.kind == KNOWN]
+    return [answer, *listed, *causes, terminal.few(problems, "more scenario"), known]

@@ -8,12 +8,13 @@ from itertools import pairwise
 from ...results.result import Commit, Point, Result, Scan, moves_between
 from ...support.sizes import format_size
 from ..render.document import Block, CodeBlock, Paragraph, Section, Span, Style, Table, Text, code
-from ..render.words import STATUS, count, figure, is_bound, moves, one_line, series, short
+from ..render.words import STATUS, count, figure, is_bound, meaning, moves, one_line, series, short
 from .view import ResultView, is_measured, metrics_of
 
 MOST_COLUMNS = 5
 _MOST_EXACT_COLUMNS = 40
 _MOST_MARKS = 8
+_LEFT_OVER = ("per_step", "residual", "uncollected", "growth")
 _AT_MARKS = ("allocated", "peak")
 _ARROWS: dict[str, tuple[str, Style]] = {"regression": ("▲ ", "bad"), "fix": ("▼ ", "good"), "": ("", "")}
 _MAIN_PACKAGES = ("torch", "transformers", "diffusers", "peft", "trl", "accelerate", "bitsandbytes", "xformers")
@@ -118,28 +119,43 @@ def exact_table(points: Sequence[Point], caption: str) -> Table:
     return Table(caption, ["Run", *map(short, metrics), "cuBLAS workspace"], rows, range(1, len(metrics) + 2))
 
 
-def metrics_table(point: Point, judged: Sequence[str], device: str) -> Table:
-    """One point, with one row for each metric."""
+def main_figures(view: ResultView, point: Point) -> Table:
+    """Of one run: how much it needs, what was asked about, and what it leaves behind if that is anything."""
+    asked = [metric for metric in view.judged(point.repro) if metric not in _LEFT_OVER]
+    shown = ["peak", "reserved", "process", *asked, *(metric for metric in _LEFT_OVER if point.metrics.get(metric))]
+    rows: list[list[Text]] = [
+        [short(metric), figure(point, metric), Span(meaning(metric).partition(",")[0], "quiet")]
+        for metric in dict.fromkeys(shown)
+        if metric in point.metrics
+    ]
+    return Table(f"{short(point.repro)}, on {view.device}", ["Metric", "Size", "Meaning"], rows, (1,))
+
+
+def every_figure(view: ResultView, point: Point) -> Table:
+    """Of one run, with a row for each metric."""
     bound = "≥ " if is_bound(point) else ""
     rows: list[list[Text]] = [
-        [metric, figure(point, metric), f"{bound}{point.figures[metric]:,}"] for metric in metrics_of([point], judged)
+        [metric, figure(point, metric), f"{bound}{point.figures[metric]:,}"]
+        for metric in metrics_of([point], view.judged(point.repro))
     ]
     if point.workspace:
         rows.append(["cuBLAS workspace", format_size(point.workspace), f"{point.workspace:,}"])
-    return Table(f"{short(point.repro)}, on {device}", ["Metric", "Size", "Bytes"], rows, (1, 2))
+    return Table(f"{short(point.repro)}, on {view.device}", ["Metric", "Size", "Bytes"], rows, (1, 2))
 
 
 def marks_table(points: Sequence[Point], device: str) -> Table | None:
     """The script's own marks, in the order in which it reached them."""
     marks = list(dict.fromkeys(mark.name for point in points for mark in point.marks if mark.name != "step"))
+    kinds = [kind for kind in _AT_MARKS if any(f"{kind}@{mark}" in p.metrics for p in points for mark in marks)]
+    columns = ["Moment", *(kind + f" {name(point)}" * (len(points) > 1) for kind in kinds for point in points)]
     rows: list[list[Text]] = [
-        [short(mark), *(figure(point, f"{kind}@{mark}") for kind in _AT_MARKS for point in points)]
+        [short(mark), *(figure(point, f"{kind}@{mark}") for kind in kinds for point in points)]
         for mark in marks[:_MOST_MARKS]
     ]
     if len(marks) > _MOST_MARKS:
-        rows.append([Span(f"{len(marks) - _MOST_MARKS} more", "quiet"), *[""] * len(_AT_MARKS) * len(points)])
-    columns = ["Mark", *(f"{kind} {name(point)}" for kind in _AT_MARKS for point in points)]
-    return Table(f"At the script's marks, on {device}", columns, rows, range(1, len(columns))) if marks else None
+        rows.append([Span(f"{len(marks) - _MOST_MARKS} more", "quiet"), *[""] * (len(columns) - 1)])
+    caption = f"At the moments that the script names, on {device}"
+    return Table(caption, columns, rows, range(1, len(columns))) if kinds else None
 
 
 def gates_table(result: Result) -> Table:
@@ -199,7 +215,7 @@ def environment(points: Sequence[Point]) -> list[Block]:
     blocks: list[Block] = []
     tested = known[0].package
     if rows:
-        blocks.append(Table(f"Besides {tested}" if tested else "", ["Between", "What moved"], rows))
+        blocks.append(Table(f"Besides {tested}" if tested else "", ["Between", "What changed"], rows))
     elif len(known) > 1:
         blocks.append(Paragraph(f"Only {tested} differs between the runs." if tested else "All runs share it."))
     first = known[0]

@@ -9,7 +9,7 @@ from ...results.result import Result
 from ...results.tags import with_tags
 from ...support.sizes import format_size
 from ..render.document import Span, Table, Text, spans
-from ..render.terminal import table_width
+from ..render.terminal import Part, table_width
 from ..render.words import STATUS, count, one_line, signed
 from . import fit, notes, pages, proof, reply, tables, verdict, why
 from .view import ResultView, is_measured
@@ -17,14 +17,13 @@ from .view import ResultView, is_measured
 _MOST_LINES = 4
 
 
-def summary(result: Result, width: int) -> tuple[list[Table], list[list[Text]]]:
-    """Tables that fit in ``width`` characters, then paragraphs that end with the verdict."""
+def summary(result: Result, width: int) -> list[Part]:
+    """The verdict, then why, then the figures in tables that fit in ``width`` characters."""
     view = ResultView(result := with_tags(result))
-    paragraphs = [_problems(result), *_explanations(view)]
-    paragraphs += [reply.lines(view, result.triage)] if result.triage else []
-    values: list[Text] = [Span(line, "quiet") for line in notes.on_made_up_values(result)]
-    paragraphs.append([Span(verdict.sentence(result), "strong"), *fit.on_room(result), *values])
-    return list(_tables(view, width)), paragraphs
+    answer: list[Text] = [Span(verdict.sentence(result), "strong"), *fit.on_room(result)]
+    answer += notes.on_made_up_values(result)
+    replied = reply.lines(view, result.triage) if result.triage else []
+    return [answer, replied, *_explanations(view), *_tables(view, width), _problems(result)]
 
 
 def _tables(view: ResultView, width: int) -> Iterator[Table]:
@@ -35,7 +34,7 @@ def _tables(view: ResultView, width: int) -> Iterator[Table]:
     for scan, points in tables.groups(view):
         if len(result.points) == 1:
             if points[0].metrics:
-                yield tables.metrics_table(points[0], view.judged(points[0].repro), view.device)
+                yield tables.main_figures(view, points[0])
             continue
         most = tables.MOST_COLUMNS
         while table_width(table := tables.points_table(view, scan, points, most)) > width and most > 1:
@@ -45,7 +44,7 @@ def _tables(view: ResultView, width: int) -> Iterator[Table]:
     if result.scans:  # The ends of one search: another repro has other marks.
         measured = [point for point in measured if point.repro == measured[0].repro]
     sides = [side for side in view.sides(main) if side] if main else [*measured[:1], *measured[1:][-1:]]
-    if len(result.points) > 1 and (marks := tables.marks_table(sides, view.device)):
+    if marks := tables.marks_table(sides, view.device):
         yield marks
     if result.gates:
         yield tables.gates_table(result)
@@ -118,9 +117,10 @@ def cause_lines(cause: Cause, device: str) -> list[Text]:
     for site in cause.sites[:2] if cause.oom and not (cause.holders or cause.segments or cause.details) else []:
         if site.function.lower() not in said:
             lines.append([f"{signed(site.after_bytes - site.before_bytes)} in ", *why.located(site)])
-    for hunk in [] if cause.proof else cause.hunks[:1]:
+    tested = cause.proof or any(each.setting and each.measured for each in cause.advice)
+    for hunk in [] if tested else cause.hunks[:1]:
         changed = [line for line in hunk.lines if line[:1] in ("+", "-") and line[1:].strip()]
         changed = [line for place, line in enumerate(hunk.lines) if place in hunk.key_lines] or changed
         lines.append(["Suspect: ", Span(hunk.function, "code"), Span(f" {hunk.file}", "quiet")])
         lines += [Span(one_line(line, 110), "good" if line[0] == "+" else "bad") for line in changed[:_MOST_LINES]]
-    return lines + [["Try: ", *why.advice(tested, device)] for tested in cause.advice[:3]]
+    return lines + [["Try: ", *why.advice(each, device)] for each in cause.advice[:3]]

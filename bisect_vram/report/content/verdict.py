@@ -35,7 +35,7 @@ def sentence(result: Result) -> str:
     else:
         clauses = [_measurement(view, point) for point in result.points[:_MOST_OTHERS]]
         if len(result.points) > _MOST_OTHERS:
-            clauses.append(f"the report has {count(len(result.points) - _MOST_OTHERS, 'more point')}")
+            clauses.append(f"the report has {count(len(result.points) - _MOST_OTHERS, 'more run')}")
     clauses += room.full_card(view) + room.close_calls(view)
     clauses += _gates(result.gates) + room.left_out(view) + paging.clauses(result)
     clauses += coverage.stopped_early(result.points)
@@ -60,7 +60,7 @@ def _scans(view: ResultView) -> list[str]:
         elif gaps := _gaps(view, scan, changes):
             clauses.append(where + gaps)
     if len(clauses) > _MOST_OTHERS:
-        clauses[_MOST_OTHERS - 1 :] = [f"{len(clauses) - _MOST_OTHERS + 1} more scans are in the report"]
+        clauses[_MOST_OTHERS - 1 :] = [f"{len(clauses) - _MOST_OTHERS + 1} more searches are in the report"]
     return clauses
 
 

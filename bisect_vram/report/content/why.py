@@ -143,7 +143,7 @@ def _holders(holders: list[Holder], device: str, freed: bool = False) -> list[Bl
 def _holder(holder: Holder, device: str, freed: bool) -> list[Block]:
     facts = [f"{count(holder.tensors, 'tensor')}" if holder.tensors else "", device]
     if holder.other_bytes:
-        facts.append(f"{format_size(holder.other_bytes)} on the other side")
+        facts.append(f"{format_size(holder.other_bytes)} in the other run")
     size = format_size(holder.bytes)
     if holder.per_step:
         facts.insert(0, f"{size} by step {holder.step:,}")
@@ -206,7 +206,7 @@ def _saved(holders: list[Holder], device: str, compared: bool) -> Table:
         [located(each.chain[0]), f"{each.tensors:,}", format_size(each.bytes), format_size(each.other_bytes)]
         for each in holders
     ]
-    columns = ["Kept in", "Tensors", "Size", "On the other side"][: 3 + compared]
+    columns = ["Kept in", "Tensors", "Size", "In the other run"][: 3 + compared]
     return Table(f"By autograd function, on {device}", columns, [row[: len(columns)] for row in rows], (1, 2, 3))
 
 

@@ -21,8 +21,8 @@ _UNKNOWN = {
 
 
 def paragraphs(answer: Check) -> list[list[Text]]:
-    """They end with the verdict."""
     return [
+        [Span(one_line(_verdict(answer)), "strong")],
         *_section("Known rises in these versions", answer.findings, _RISES_IN_FULL),
         *_section("Rises that these versions may have", answer.possible, _RISES_IN_FULL),
         *_section("Savings in newer releases", answer.savings, _SAVINGS_IN_FULL),
@@ -30,7 +30,6 @@ def paragraphs(answer: Check) -> list[list[Text]]:
             Span(f"How far the data reaches (last added to on {one_line(answer.updated[:10])})", "strong"),
             *_reach(answer),
         ],
-        [Span(one_line(_verdict(answer)), "strong")],
     ]
 
 
@@ -62,7 +61,7 @@ def _details(found: Known) -> Iterator[list[str | Span]]:
     if found.cause:
         yield ["Cause: ", *prose(one_line(found.cause))]
     elif found.command:
-        yield ["No cause was recorded. To find it: ", code(one_line(shell(found.command)))]
+        yield ["Its cause is not known yet. To find it: ", code(one_line(shell(found.command)))]
     yield ["Way out: " if found.direction == "rise" else "To get it: ", *prose(one_line(" Or: ".join(found.way_out)))]
 
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
+from msgspec.structs import replace
+
 from ...results.history import FINDINGS, Finding
 from ...results.result import DeviceInfo, Result
 from ...support.sizes import format_size
-from ..content import pages, proof, why
+from ..content import culprit, pages, proof, why
 from ..content.repeat import HOW_TO_GET_IT, command_blocks, script_blocks
 from ..content.view import ResultView
 from ..filenames import FEED
@@ -78,7 +80,9 @@ def _table(view: HistoryView, findings: list[Finding], states: Mapping[str, str]
     for found in findings:
         cause, link = found.change.cause, f"#{found.id}"
         words: list[str | Span] = [Span(telling.where(found), "strong", link), f": {telling.what(found)}"]
-        if cause and (holder := next(iter(cause.growing or cause.holders), None)):
+        if cause and cause.proof and cause.proof.hunks:
+            words += [", by a change to ", code(short(culprit.main_hunk(cause.proof).function))]
+        elif cause and (holder := next(iter(cause.growing or cause.holders), None)):
             words += [", held by ", code(short(holder.name))]
         elif cause and cause.sites:
             words += [", in ", code(short(cause.sites[0].function))]
@@ -110,7 +114,12 @@ def _card(view: HistoryView, found: Finding, folder: str | None) -> Section:
     change, cause, subject = found.change, found.change.cause, (found.scenario, found.device)
     alone = ResultView(Result(device=DeviceInfo(kind="physical", name=found.device), changes=[change]))
     blocks: list[Block] = [Paragraph([Span("Warning: ", "strong"), warning]) for warning in found.warnings]
+    if what_changed := " ".join(culprit.sentences(change)):
+        blocks.append(Paragraph([Span("What changed: ", "strong"), *why.prose(what_changed)]))
     blocks += [Paragraph(why.summary(cause)), *proof.blocks(change, cause, found.device)] if cause else []
+    if found.direction == "rise" and (found.fixed or found.state != "fixed"):
+        way_out = " Or: ".join(telling.way_out(found, found.fixed))
+        blocks.append(Paragraph([Span("What to do: ", "strong"), *why.prose(way_out)]))
     facts = [pages.amounts(change, found.device), *_fate(found), *pages.evidence(alone, change)]
     if change.kind == "drift":
         facts.append(f"It is a drift: no single release reaches the threshold.{_halfway(view, found)}")
@@ -123,7 +132,9 @@ def _card(view: HistoryView, found: Finding, folder: str | None) -> Section:
     blocks += [Bullets(facts), *pages.ruled_out(change)]
     chart = scenarios.trend(view, subject, (found.package, found.metric)) if found.bisected else None
     blocks += [chart] if chart else []
-    if cause and (more := why.blocks(cause, found.device, (short(found.before), short(found.introduced)))):
+    if cause and (
+        more := why.blocks(replace(cause, advice=[]), found.device, (short(found.before), short(found.introduced)))
+    ):
         blocks.append(Section("More on the cause", more, folded=True, detail=True))
     if found.command:
         blocks += [Paragraph("To repeat it:" if found.bisected else "To run it again:"), *command_blocks(found.command)]

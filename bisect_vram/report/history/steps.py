@@ -8,7 +8,7 @@ from ...results.findings import is_scenario
 from ...results.history import Finding, Line
 from ...results.result import Change
 from ...support import cache
-from ..content import sureness
+from ..content import culprit, sureness
 
 #: A rise is fixed once this much of it has been given back, as in a matrix.
 _GIVEN_BACK = 0.9
@@ -21,7 +21,6 @@ def id_of(change: Change, device: str) -> str:
 
 def finding_from(change: Change, device: str, date: str, *, gaps_known: bool = True) -> Finding:
     """Without ``gaps_known``, there may be versions between the two sides that the change does not list."""
-    cause = change.cause
     return Finding(
         id=id_of(change, device),
         direction="rise" if change.direction == "regression" else "fall",
@@ -33,7 +32,7 @@ def finding_from(change: Change, device: str, date: str, *, gaps_known: bool = T
         metric=change.metric,
         bytes=change.after_bytes - change.before_bytes,
         device=device,
-        cause=cause.summary if cause and cause.found else None,
+        cause=culprit.in_words(change),
         certainty=sureness.of(change),
         first_seen=date,
         last_seen=date,

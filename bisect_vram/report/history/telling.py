@@ -8,7 +8,8 @@ from ..content.sureness import doubts, warned
 from ..render.words import count, short, step
 
 CERTAINTIES = (
-    "Proved: a patch of the changed lines moves the memory. Confirmed: a second run of both versions showed it too. "
+    "Proved: a patch of the changed lines alone brings it about, or undoes it. "
+    "Confirmed: a second run of both versions showed it too. "
     "Seen once: one run of each, so another package or noise may be the cause."
 )
 
@@ -33,6 +34,17 @@ def sureness(found: Finding) -> str:
 
 def fix(found: Finding) -> str:
     return f"fixed in {short(found.package)} {short(found.fixed)}" if found.fixed else found.reason or "fixed"
+
+
+def way_out(rise: Finding, fixed: str | None) -> list[str]:
+    """Best first: upgrading comes before a setting, and that before going back."""
+    tried = [advice.text for advice in rise.change.cause.advice if advice.measured] if rise.change.cause else []
+    upgrade = [f"Upgrade to {pin(rise.package, fixed)}."] if fixed else []
+    return list(dict.fromkeys(upgrade + (tried or [f"Pin {pin(rise.package, rise.before)}."])))
+
+
+def pin(package: str, label: str) -> str:
+    return f"`{package}=={label}`" if short(label) == label else f"{package} at commit `{short(label)}`"
 
 
 def title(found: Finding) -> str:

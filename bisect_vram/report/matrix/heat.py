@@ -17,7 +17,7 @@ _MOST_COLUMNS = 12
 _MOST_METRICS = 8
 #: A cell this much above the least of its map is as dark as any can be, so that slight differences stay pale.
 _FULL_HEAT = 0.1
-_BLANK = {**STATUS, "unresolved": "cannot resolve", "pending": "not run"}
+_BLANK = {**STATUS, "unresolved": "cannot be installed", "pending": "not run"}
 
 
 def maps(matrix: MatrixView) -> list[HeatMap]:

@@ -47,15 +47,15 @@ def page(matrix: MatrixView) -> Page:
     compared = {(info.grids[cell.grid].repro, info.grids[cell.grid].card) for cell in info.cells if cell.baseline}
     sections = [
         Section("Over budget", _budgets(matrix)),
-        Section("Cells that could not be judged", _unjudged(matrix)),
+        Section("What could not be judged", _unjudged(matrix)),
         Section("Newly broken", _failures(matrix, broken)),
         Section("Heat maps", _maps(matrix)),
         *history.details(view, folders, compared),
-        Section("Failed cells", _failures(matrix, failed)),
-        Section("Cells that cannot resolve", _unresolved(matrix)),
+        Section("Failed", _failures(matrix, failed)),
+        Section("What cannot be installed", _unresolved(matrix)),
         Section("Earlier nights", _nights(matrix)),
         Section("Notes", pages.note_blocks(result)),
-        Section("Every cell", _cells(matrix), detail=True),
+        Section("Every combination", _cells(matrix), detail=True),
         Section("Repeat it", repeat_blocks(result, scenarios=())),
     ]
     blocks: list[Block] = [Tiles(_tiles(matrix, view)), *history.overview(view, states)]
@@ -79,11 +79,11 @@ def _tiles(matrix: MatrixView, view: HistoryView) -> list[Tile]:
         Tile("New regressions", str(new) if judged else "–", since, "bad" if new else ""),
         *[Tile("Falls", f"{len(view.falls):,}", tally(view.falls))] * bool(view.falls),
         Tile(
-            "Cells that ran",
+            "Combinations that ran",
             f"{len(matrix.having('ok', 'oom')):,} of {len(matrix.cells):,}",
             ", ".join(asides),
         ),
-        Tile("Cells that failed", f"{failed:,}", f"{broken:,} newly" if broken else "", "bad" if broken else ""),
+        Tile("Failed", f"{failed:,}", f"{broken:,} newly" if broken else "", "bad" if broken else ""),
         Tile("Device", series(matrix.cards, 3)),
     ]
 
@@ -138,7 +138,7 @@ def _failures(matrix: MatrixView, cells: list[Cell]) -> list[Block]:
             blocks.append(Section("End of the log", [CodeBlock(point.log_tail)], folded=True))
         if others:
             names = Bullets([matrix.name(other) for other in others])
-            blocks.append(Section(f"The same in {count(len(others), 'other cell')}", [names], folded=True))
+            blocks.append(Section(f"The same in {count(len(others), 'other combination')}", [names], folded=True))
         parts.append(blocks)
     return _first_few(parts, "reason")
 
@@ -150,7 +150,7 @@ def _unresolved(matrix: MatrixView) -> list[Block]:
 
 
 def _maps(matrix: MatrixView) -> list[Block]:
-    key = "▲ and ▼ mark a change from the version before, or from the baseline. A stronger shade means more memory."
+    key = "▲ and ▼ show a change from the version before, or from the baseline. A stronger shade means more memory."
     maps = _first_few([[_folded_if_long(drawn)] for drawn in heat.maps(matrix)], "heat map")
     return [Paragraph(Span(key, "quiet")), *maps] if maps else []
 
@@ -162,7 +162,7 @@ def _folded_if_long(drawn: HeatMap) -> Block:
 def _nights(matrix: MatrixView) -> list[Block]:
     nights = matrix.info.history[::-1][:_NIGHTS_LISTED]
     rows = [[night.date[:10], str(night.new), str(night.open), str(night.broken)] for night in nights]
-    table = Table("", ["Night", "New", "Open", "Failed cells"], rows, (1, 2, 3))
+    table = Table("", ["Night", "New", "Open", "Failed"], rows, (1, 2, 3))
     return [Section(f"Regressions in the last {len(rows)} nights", [table], folded=True)] if len(rows) > 1 else []
 
 
@@ -176,4 +176,4 @@ def _cells(matrix: MatrixView) -> list[Block]:
             versions = [cell.versions, Span(" yanked", "quiet") if point.yanked else ""]
             rows.append([short(grid.repro), versions, grid.card, tables.status(point), figures])
     table = Table("", ["Repro", "Versions", "Device", "Status", "Figures"], rows)
-    return [Section(count(len(rows), "cell"), [table], folded=True)] if rows else []
+    return [Section(count(len(rows), "combination"), [table], folded=True)] if rows else []

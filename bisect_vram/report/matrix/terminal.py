@@ -6,7 +6,8 @@ from pathlib import Path
 
 from ..content import why
 from ..filenames import ISSUE
-from ..render.document import Span, Table, Text
+from ..render.document import Span, Text
+from ..render.terminal import Part
 from ..render.words import count, one_line
 from . import heat
 from .page import headline
@@ -16,8 +17,8 @@ _MOST_MAPS = 40
 _MOST_LINES = 10
 
 
-def summary(matrix: MatrixView, out: Path | None) -> tuple[list[Table], list[list[Text]]]:
-    """Tables, then paragraphs that end with the verdict."""
+def summary(matrix: MatrixView, out: Path | None) -> list[Part]:
+    """The verdict, the regressions, the figures and the problems."""
     tables = [drawn.as_table(details=False) for drawn in heat.maps(matrix)[:_MOST_MAPS]]
     problems: list[Text] = []
     for cell in sorted(matrix.cells, key=lambda cell: not (cell.blocks_the_gate or cell.newly_broken or cell.over)):
@@ -32,7 +33,7 @@ def summary(matrix: MatrixView, out: Path | None) -> tuple[list[Table], list[lis
     if len(problems) > _MOST_LINES:
         problems[_MOST_LINES:] = [Span(f"{count(len(problems) - _MOST_LINES, 'more problem')} in the report.", "quiet")]
     problems += [Span(f"Note: {one_line(note.message, 300)}", "quiet") for note in matrix.result.notes[:_MOST_LINES]]
-    paragraphs = [problems]
+    paragraphs = []
     for regression in [regression for state in STATES for regression in matrix.regressions(state)][: 2 * _MOST_LINES]:
         heading = Span(f"{regression.state.capitalize()}:", "bad" if regression.state == "new" else "strong")
         reason = f" ({regression.reason})" if regression.state == "accepted" else ""
@@ -46,4 +47,4 @@ def summary(matrix: MatrixView, out: Path | None) -> tuple[list[Table], list[lis
                 body = Span(str(out / regression.folder / ISSUE), "code")
                 lines.append(["  ", "For an issue, paste ", body, " and drag the report.html beside it into it."])
         paragraphs.append(lines)
-    return tables, [*paragraphs, [Span(matrix.sentence(), "strong")]]
+    return [[Span(matrix.sentence(), "strong")], *paragraphs, *tables, problems]

@@ -8,7 +8,7 @@ from ...results.matrix import Cell, MatrixInfo, Regression
 from ...results.result import Change, Point, Result
 from ...support.errors import Exit
 from ...support.sizes import format_size
-from ..content import coverage, paging, sureness
+from ..content import coverage, paging, room, sureness
 from ..content.stories import tell
 from ..content.view import ResultView, weight
 from ..render.words import count, one_line, series, short, with_article
@@ -79,7 +79,7 @@ class MatrixView:
     def _differences(self, cells: str) -> str:
         steps = self.info.differences
         if not steps:
-            return f"no difference between neighbours in the {cells}"
+            return f"no difference between neighbouring versions in the {cells}"
         largest = max(steps, key=lambda step: weight(self.result.changes[step.change]))
         change, cell = self.result.changes[largest.change], self.info.cells[largest.after]
         held = [f"{package} {short(pick.name)}" for package, pick in cell.picks.items() if package != change.package]
@@ -87,6 +87,15 @@ class MatrixView:
         where += f" on {self.info.grids[cell.grid].card}" if len(self.cards) > 1 else ""
         told = f"{', the largest' if len(steps) > 1 else ''}: in {where}, {tell(self.result_view, [change], False)}"
         return f"{count(len(steps), 'difference')} in the {cells}{told}"
+
+    def _left_out(self) -> list[str]:
+        """What a card would need besides, where that differs within one script or a budget is said to be met."""
+        grids: dict[int, list[Point]] = {}
+        for cell in self.cells:
+            if point := self.point(cell):
+                grids.setdefault(cell.grid, []).append(point)
+        met = {number for number in grids if self.info.grids[number].budgets} - {c.grid for c in self.cells if c.over}
+        return room.left_out_of([(grids[n], self.info.grids[n].metrics, n in met) for n in grids])
 
     def sentence(self) -> str:
         info, ran, unjudged = self.info, self.having("ok", "oom"), self.unjudged()
@@ -101,20 +110,24 @@ class MatrixView:
             clauses = [f"{name} has {count(len(new), 'new regression')}{sure}{example}"]
         elif unjudged:
             first = f"{self.name(unjudged[0])} could not be judged ({self.why_unjudged(unjudged[0], 240).rstrip('.')})"
-            others = f", nor could {count(len(unjudged) - 1, 'other cell')}" * (len(unjudged) > 1)
+            others = f", nor could {count(len(unjudged) - 1, 'other combination')}" * (len(unjudged) > 1)
             clauses = [f"{name} does not pass, since {first}{others}"]
         elif info.exit_code == Exit.NO_ANSWER or not ran:
             missing = len(self.having("pending"))
-            why = f"{missing:,} of {count(len(self.cells), 'cell')} never ran" if missing else "no cell gave figures"
+            why = (
+                f"{missing:,} of {count(len(self.cells), 'combination')} never ran"
+                if missing
+                else "no combination gave figures"
+            )
             clauses = [f"{name} {'gives no answer' if info.exit_code else 'has nothing to compare'}, since {why}"]
         else:
-            cells = f"{count(len(ran), 'cell')} that ran"
+            cells = f"{count(len(ran), 'combination')} that ran"
             if info.baseline is not None or self.looked_back:
                 if lone := len(self.not_compared()):
-                    cells = f"{count(len(ran) - lone, 'cell')} that could be compared"
+                    cells = f"{count(len(ran) - lone, 'combination')} that could be compared"
                 clauses = [f"{name} has no new regression in the {cells}"]
             elif len(ran) == 1:
-                clauses = [f"{name} has figures for one cell, and no baseline to compare them with"]
+                clauses = [f"{name} has figures for one combination, and no baseline to compare them with"]
             else:
                 clauses = [f"{name}, which has no baseline, shows {self._differences(cells)}"]
         broken = len(self.newly_broken())
@@ -122,20 +135,24 @@ class MatrixView:
         tallies = [
             (len(self.regressions("open")), "regression", "{is} still open"),
             (len(self.regressions("fixed")), "regression", "{is} fixed"),
-            (sum(bool(cell.over) for cell in self.cells), "cell", "{is} over budget"),
-            (broken, "cell", "{is} newly broken"),
-            (len(self.having("failed", "timeout")) - broken, "other cell" if broken else "cell", "failed"),
-            (len(unjudged) if new else 0, "cell", "could not be judged"),
-            (excused, "cell", "{is} accepted without being judged"),
-            (len(self.not_compared()), "cell", "{is} not compared with anything"),
-            (len(self.having("oom")), "cell", "ran out of memory"),
-            (len(self.having("pending")) if new else 0, "cell", "never ran"),
+            (sum(bool(cell.over) for cell in self.cells), "combination", "{is} over budget"),
+            (broken, "combination", "{is} newly broken"),
+            (
+                len(self.having("failed", "timeout")) - broken,
+                "other combination" if broken else "combination",
+                "failed",
+            ),
+            (len(unjudged) if new else 0, "combination", "could not be judged"),
+            (excused, "combination", "{is} accepted without being judged"),
+            (len(self.not_compared()), "combination", "{is} not compared with anything"),
+            (len(self.having("oom")), "combination", "ran out of memory"),
+            (len(self.having("pending")) if new else 0, "combination", "never ran"),
         ]
         rest = [
             f"{count(n, noun)} {verb.replace('{is}', 'is' if n == 1 else 'are')}" for n, noun, verb in tallies if n > 0
         ]
         stopped = [point for point in self.result.points if point.work and point.work.stopped]
-        cut_short = [f"in {count(len(stopped), 'cell')}, {clause}" for clause in coverage.stopped_early(stopped)]
-        rest = [series(rest, 7), *cut_short, *paging.clauses(self.result)]
+        cut_short = [f"in {count(len(stopped), 'combination')}, {clause}" for clause in coverage.stopped_early(stopped)]
+        rest = [series(rest, 7), *cut_short, *self._left_out(), *paging.clauses(self.result)]
         cards = series([with_article(card) for card in self.cards], 4)
         return one_line(f"On {cards}, {'; '.join([*clauses, *filter(None, rest)])}.")

@@ -18,7 +18,7 @@ from ..render.terminal import draw
 
 
 def show_history(history: History, console: Console, out: Path) -> None:
-    draw(console, [], [[Span(HistoryView(history).sentence(), "strong")], [["History: ", code(str(out / INDEX))]]])
+    draw(console, [[Span(HistoryView(history).sentence(), "strong")], [["History: ", code(str(out / INDEX))]]])
 
 
 def show(result: Result, console: Console, out: Path | None = None) -> None:
@@ -26,9 +26,9 @@ def show(result: Result, console: Console, out: Path | None = None) -> None:
     result = as_shown(result)
     files: list[Text] = [["Report: ", code(str(out / HTML))]] if out else []
     if result.matrix:
-        tables, paragraphs = matrix_summary(MatrixView(result, result.matrix), out)
+        parts = matrix_summary(MatrixView(result, result.matrix), out)
     else:
-        tables, paragraphs = survey.summary(result) if survey.is_survey(result) else summary(result, console.width)
+        parts = survey.summary(result) if survey.is_survey(result) else summary(result, console.width)
         if out:
             files.append(["For an issue, paste ", code(str(out / MARKDOWN)), f" and drag {HTML} into it."])
-    draw(console, tables, [*paragraphs, files])
+    draw(console, [*parts, files])

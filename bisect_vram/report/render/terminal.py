@@ -18,15 +18,19 @@ _ASCII = str.maketrans(
 )
 
 
-def draw(console: Console, tables: Sequence[Table], paragraphs: Sequence[Sequence[Text]]) -> None:
-    for table in tables:
+#: A table, or the lines of a paragraph.
+Part = Table | Sequence[Text]
+
+
+def draw(console: Console, parts: Sequence[Part]) -> None:
+    for part in filter(None, parts):
         console.print()
-        _say(console, Span(table.caption, "quiet"))
-        console.print(_table(console, table))
-    for paragraph in filter(None, paragraphs):
-        console.print()
-        for line in paragraph:
-            _say(console, line)
+        if isinstance(part, Table):
+            _say(console, Span(part.caption, "quiet"))
+            console.print(_table(console, part))
+        else:
+            for line in part:
+                _say(console, line)
 
 
 def table_width(table: Table) -> int:

@@ -22,13 +22,13 @@ STATUS = {
 _MEANINGS = {
     "peak": "the most allocated at any time",
     "reserved": "the most that PyTorch's allocator reserved at any time",
-    "residual": "still allocated after the script ends and garbage is collected, not counting cuBLAS's workspace, "
+    "residual": "still allocated after the script ends, once garbage is collected, not counting cuBLAS's workspace, "
     "which torch.cuda.memory_allocated() includes",
     "uncollected": "held only by reference cycles after the script ends",
     "growth": "left behind by each further run in one process",
     "per_step": "what each optimizer step adds, once memory has settled",
     AT_END: "allocated at the script's last line, while its names are still alive",
-    "process": "the most that the driver charged to the process",
+    "process": "the most that nvidia-smi would show, with the CUDA context",
 }
 _HEX = re.compile(r"(?<![0-9a-f/])[0-9a-f]+")  # A hash after a slash is part of an address, and stays whole.
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\))")
@@ -73,7 +73,7 @@ def moves(moved: Moves, most: int = 3) -> str:
 
 def with_article(device: str) -> str:
     """``a virtual a100``, ``an NVIDIA H100``."""
-    name = one_line(device, 80)
+    name = re.sub(r"^virtual sm_(\d+)(\d)$", r"virtual GPU of compute capability \1.\2", one_line(device, 80))
     return f"{'an' if re.match(r'[AEIOUaeiou]|[FHLMNRSX][A-Z0-9]', name) else 'a'} {name}"
 
 
@@ -101,8 +101,8 @@ def meaning(metric: str) -> str:
     if not at or metric == AT_END:
         return _MEANINGS.get(metric, "")
     if state == "peak":
-        return "the most allocated " + ("in an optimizer step" if mark == "step" else "since the mark before")
-    when = "after an optimizer step" if mark == "step" else "at that mark"
+        return "the most allocated " + ("in an optimizer step" if mark == "step" else "on the way to that moment")
+    when = "after an optimizer step" if mark == "step" else "at that moment"
     return f"{'reserved but not allocated' if state == 'cached' else state} {when}"
 
 

@@ -64,7 +64,7 @@ class RayExecutor(Executor):
     def execute(self, job: Job, folder: Path, progress: Progress) -> Measurement:
         workload = job.workload
         cards = max(job.cards, workload.processes, workload.devices)
-        with progress.task(f"{'Recording' if job.recorder else 'Running'} {job.title} on Ray"):
+        with progress.task(f"{'Tracing' if job.recorder else 'Running'} {job.title} on Ray"):
             try:
                 packed = bundle.pack(job)
                 outcome = self._measure(packed, cards, workload.processes)

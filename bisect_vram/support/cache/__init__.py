@@ -31,7 +31,7 @@ AREAS = {
     "fixtures": "sparse checkpoints and other inputs of repros",
     "hub": "Hub models without their weights",
     "virtual": "builds of the virtual GPU, and of the library that watches files",
-    "measurements": "measurements and recordings",
+    "measurements": "measurements and traces",
     "charts": "charts and other parts of reports",
     "scratch": "working folders of running scripts",
 }

@@ -147,7 +147,7 @@ def test_run_and_triage_mention_a_finding_that_matches(survey, monkeypatch, caps
 
     for text, opening in [
         ("More memory. Works on transformers 1.0.0, fails on 1.1.0.", "This matches a known finding"),
-        ("Memory is not freed. transformers 1.1", "A known rise may bear on this script"),
+        ("Memory is not freed. transformers 1.1", "A known rise may affect this script"),
     ]:
         Path("issue.md").write_text(f"{text}\n```python\n{script}```\n")
         [note] = mentioned(bisect_vram.triage("issue.md", yes=True, options=options))

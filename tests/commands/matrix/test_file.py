@@ -57,7 +57,7 @@ def test_a_dry_run_says_what_is_left_to_run_and_to_download(core, capsys):
     assert [cell["action"] for cell in preview["cells"]] == ["cached", "run", "unresolved"]
     assert preview["downloads"] == [{"package": "core", "version": "1.2", "bytes": None}]
     assert main(["matrix", "matrix.toml", "--dry-run", "--shard", "2/3"]) == 0
-    assert "Cells: 1, of which 1 to run." in capsys.readouterr().out
+    assert "Combinations: 1, of which 1 to run." in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_a_dry_run_says_what_is_left_to_run_and_to_download(core, capsys):
         ("[include]\ncards = 't4'", "Begin each with [[include]]"),
         ("[[accept]]\npackage = 'core'\nversion = '1.1'", "line 2: accept[1].reason: missing"),
         ("[[exclude]]\nversions.peft = '1'", "line 3: exclude[1].versions.peft: no axis"),
-        ("[[exclude]]\nrepro = './repro'", "Every cell"),
+        ("[[exclude]]\nrepro = './repro'", "Every combination"),
         ("threshold = 5", "line 2: threshold:"),
         ("with = ['--index-url x']", "line 2: with:"),
         ("versions = {", "not valid TOML"),
@@ -96,7 +96,7 @@ def test_too_many_cells_are_refused(world, capsys):
         world.publish(package, *(f"1.{number}" for number in range(7)))
     world.write("".join(f"versions.{package} = 'latest 7'\n" for package in "abcde"))
     assert main(["matrix", "matrix.toml", "--device", "virtual"]) == 2
-    assert "16,807 cells" in capsys.readouterr().err
+    assert "16,807 combinations" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("words", [["--shard", "0/2"], ["--shard", "3/2"], ["--shard", "half"], ["--repo", "a/path"]])

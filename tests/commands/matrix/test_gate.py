@@ -90,7 +90,7 @@ def test_the_verdict_says_that_a_budget_was_kept_for_a_few_steps_only(monday, mo
     monkeypatch.setattr(LocalExecutor, "execute", lambda *_: run)
     monday.write(BOTH + 'budgets.peak = "1GiB"')
     assert night("out", None, "--steps=5") == 0
-    assert "in 2 cells, only the first 5 steps were run" in Path("out/report.md").read_text()
+    assert "in 2 combinations, only the first 5 steps were run" in Path("out/report.md").read_text()
 
 
 def test_a_release_that_the_pins_rule_out_is_a_loss_only_when_no_cell_is_left(monday):

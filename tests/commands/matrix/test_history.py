@@ -6,6 +6,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from support.matrix import states
 from support.report import ATTACK, leak, matrix, save
 
 import bisect_vram
@@ -105,6 +106,25 @@ def test_a_rise_is_not_charged_to_the_release_that_came_with_its_cause(world):
     assert [(found.package, found.introduced) for found in bisect_vram.history(outs).findings] == [("dep", "2.1")]
 
 
+def test_a_rise_that_went_is_fixed_though_another_came_and_upgrading_is_the_first_advice(core):
+    core.peak = lambda versions: (SIZES | {"1.5": 300})[versions["core"]]
+    core.write('versions.core = "1.0..1.5"')
+    result, out = core.night(bisect=True)
+    assert states(result) == [("fixed", "core", "1.0", "1.1"), ("open", "core", "1.4", "1.5")]
+    assert [(found.introduced, found.fixed) for found in bisect_vram.history(out).findings[:2]] == [
+        ("1.1", "1.3"),
+        ("1.5", None),
+    ]
+    assert "Upgrade to `core==1.3`. Or: Pin `core==1.0`." in (out / "report.md").read_text()
+
+
+def test_a_fix_is_found_in_newer_releases_that_were_measured_first(core):
+    [newer] = nights(core, "1.2..1.4")
+    core.write('versions.core = "1.0..1.2"')
+    [rise, _] = bisect_vram.history([newer, core.night(bisect=True)[1]]).findings
+    assert (rise.introduced, rise.fixed, rise.certainty) == ("1.1", "1.3", "confirmed")
+
+
 def test_less_work_is_no_fall(core):
     core.steps = lambda versions: 1 if versions["core"] >= "1.3" else 4
     accept = '[[accept]]\npackage = "core"\nversion = ">=1.3"\nreason = "skips steps"'
@@ -123,7 +143,7 @@ def test_markup_in_a_cause_stays_text(night):
     bisect_vram.history(night, out="site")
     assert "<script>window.hit" not in Path("site/index.html").read_text()
     [summary] = [each for each in ElementTree.parse("site/feed.xml").iter(f"{ATOM}summary") if "hit" in each.text]
-    assert summary.text.startswith("<script>") and summary.get("type") == "text" and len(summary) == 0
+    assert "<script>window.hit" in summary.text and summary.get("type") == "text" and len(summary) == 0
 
 
 @pytest.mark.parametrize("name", ["index.html", "feed.xml", "findings.json"])

@@ -5,6 +5,7 @@ from support.stated import publish
 
 import bisect_vram
 from bisect_vram.guest.values.following import follow
+from bisect_vram.results.result import TRY_A_GPU
 
 READ, DECIDES = "# read", "# decides"
 
@@ -90,7 +91,7 @@ def test_the_verdict_warns_of_each_line_that_a_made_up_value_steers(torch_env, t
     result = bisect_vram.measure(tmp_path / "train.py", env=torch_env, options=options)
     places = [note.message.partition(": ")[0] for note in result.points[0].notes if note.kind == "made-up-value"]
     assert places == [f"train.py:{n}" for n, line in enumerate(SCRIPT.splitlines(), 1) if DECIDES in line]
-    assert "may bear on this: they steered the run at train.py:" in result.notes[-1].message
+    assert "and they steered the run at train.py:" in result.notes[-1].message
 
 
 @pytest.mark.parametrize("off", [True, False])
@@ -99,4 +100,4 @@ def test_the_verdict_always_warns_when_the_layer_is_off(stated, monkeypatch, off
     monkeypatch.setenv("BISECT_VRAM_VALUES", "off" if off else "on")
     result = bisect_vram.measure("repro/", options=bisect_vram.Options(device="virtual", explain=False))
     warnings = [note.message for note in result.notes if note.kind == "made-up-values"]
-    assert warnings == ["Made-up values may bear on this: no value on the card was computed or followed."] * off
+    assert warnings == [f"{TRY_A_GPU}, and where they steered the run was not followed."] * off
