@@ -129,7 +129,8 @@ class _Tallies:
         first = links[0] if links else Link(name="")
         function = "the cuBLAS library" if key == _CUBLAS else first.name
         if key.detail == "backward":
-            function = f"{BACKWARD} near {function}" if function else BACKWARD
+            near = "the script" if function == "<module>" else function
+            function = f"{BACKWARD} near {near}" if near else BACKWARD
         kinds = tally.kinds - other.kinds or tally.kinds
         named = [kind for kind, size in kinds.most_common(3) if size >= kinds.total() / 5]
         if key.detail == "layer":

@@ -144,7 +144,7 @@ def test_a_project_of_scripts_takes_its_repro_from_pyproject(index, tmp_path, mo
     write(repo, {"train.py": script.replace("core.MIB +=", "core.MIB += 40 +")})
     result = compare()
     assert (exit_code(result), list(peaks(result).values()), result.counts.cached) == (1, [100, 150], 1)
-    assert "The repro itself, train.py, differs between the sides" in str(result.notes)
+    assert "The repro itself, train.py, differs between the two commits" in str(result.notes)
 
 
 @pytest.mark.slow

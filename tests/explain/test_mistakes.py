@@ -102,7 +102,7 @@ def test_one_run_names_the_holders_at_each_moment(mistakes):
     assert end.moment == "at the script's last line"
     assert {"trainer", "second", "checkpoint", "out", "seen"} <= {holder.name for holder in end.holders}
     lines = shown(mistakes)
-    assert any(line.startswith("Held after torch.cuda.empty_cache()") and "trainer 256" in line for line in lines)
+    assert any(line.startswith("Held after torch.cuda.empty_cache()") and "trainer (256" in line for line in lines)
     assert all(line.endswith("(not measured)") for line in lines if line.startswith("Try: "))
 
 

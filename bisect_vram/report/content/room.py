@@ -46,6 +46,7 @@ def full_card(view: ResultView) -> list[str]:
     """A clause for the verdict, if a run that needed less than the card has ran out of memory: what took the rest."""
     result, device = view.result, view.result.device
     quoted = result.changes or not (result.scans or result.blame)  # Only then does the verdict say what it needed.
+    quoted = quoted and (not result.vary or any(fit.outcome == "none" for fit in result.fits))
     for point in _deciding(view) if quoted else []:
         if point.status == "oom" and 0 < point.figures.get("peak", 0) < device.capacity:
             context = f" (about {format_size(device.context)})" if device.context else ""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from ...results.cause import Cause
@@ -15,6 +16,7 @@ from . import fit, notes, pages, proof, reply, tables, verdict, why
 from .view import ResultView, is_measured
 
 _MOST_LINES = 4
+_TORCHS_TOTALS = re.compile(r" GPU \d+ has a total capac.*", re.DOTALL)
 
 
 def summary(result: Result, width: int) -> list[Part]:
@@ -55,7 +57,7 @@ def _problems(result: Result) -> list[Text]:
     failures: list[Text] = [
         [
             Span(f"{tables.names(alike, several)}: {STATUS[alike[0].status]}.", "strong"),
-            f" {one_line(alike[0].reason or '', 300)}",
+            f" {one_line(_TORCHS_TOTALS.sub('', alike[0].reason or ''), 300)}",
         ]
         for alike in tables.by_reason(result.points)
         if not (result.vary and alike[0].ran)  # Running out of memory is how a fit finds its answer.

@@ -8,7 +8,7 @@ from ...results.tags import with_tags
 from ...results.work import Work
 from ...support.sizes import format_size
 from ..render.words import STATUS, count, moves, one_line, series, short, with_article
-from . import coverage, fit, growth, paging, room, stories
+from . import coverage, fit, growth, paging, room, stand_ins, stories
 from .stories import LEFT_BEHIND, at_mark, noun_of, up_to
 from .view import ResultView, is_measured
 
@@ -38,7 +38,7 @@ def sentence(result: Result) -> str:
             clauses.append(f"the report has {count(len(result.points) - _MOST_OTHERS, 'more run')}")
     clauses += room.full_card(view) + room.close_calls(view)
     clauses += _gates(result.gates) + room.left_out(view) + paging.clauses(result)
-    clauses += coverage.stopped_early(result.points)
+    clauses += coverage.stopped_early(result.points) + stand_ins.clauses(result)
     return one_line(f"On {with_article(view.device)}, {'; '.join(clauses) or 'nothing was measured'}.")
 
 
@@ -124,7 +124,8 @@ def _blame(view: ResultView, blame: Blame) -> list[str]:
         if ends and (small := coverage.small_differences(ends, view.judged(ends[0].repro))):
             return [f"between the two {sides}, {small}"]
         return [f"no change in {metric} was found between the two {sides}{_because(blame.reason)}"]
-    cleared = f", not the {count(len(blame.cleared), 'other difference')}" if blame.cleared else ""
+    differences = count(len(blame.cleared), "other difference").removeprefix("1 ")
+    cleared = f", not the {differences}" if blame.cleared else ""
     if blame.arguments:
         named = series([short(name) for name in blame.arguments], 5)
         first, *others = stories.clauses(view) or [f"{metric} differs"]

@@ -73,7 +73,7 @@ def held_line(held: Held) -> list[str | Span]:
     line: list[str | Span] = [Span("Held ", "strong"), *prose(held.moment), f", of {format_size(held.allocated)}"]
     shown = [each for each in held.holders[:_MOST_ON_A_LINE] if each.bytes >= held.holders[0].bytes / 50]
     for index, holder in enumerate(shown):
-        line += [", " if index else ": ", *holder_name(holder), f" {format_size(holder.bytes)}"]
+        line += [", " if index else ": ", *holder_name(holder), f" ({format_size(holder.bytes)})"]
     return [*line, "."]
 
 

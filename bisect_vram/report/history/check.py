@@ -51,7 +51,8 @@ def _heading(found: Known) -> Text:
 
 def _details(found: Known) -> Iterator[list[str | Span]]:
     if found.matches:
-        yield [Span(one_line(f"Matches your script: {series(found.matches)}."), "strong")]
+        shared = series(["training" if word in ("train", "tune") else word for word in found.matches])
+        yield [Span(one_line(f"Matches your script: {shared}."), "strong")]
     if found.doubt:
         yield [one_line(found.doubt)]
     if others := found.effects[1:]:

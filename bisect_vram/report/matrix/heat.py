@@ -75,7 +75,9 @@ def _grid(
 
         return [(name or short(metric), [shade(row.get(label)) for label in labels]) for name, row in rows.items()]
 
-    metrics = grid.metrics[:_MOST_METRICS] or ["peak"]
+    ran = [point for index in indices if (point := matrix.point(matrix.info.cells[index]))]
+    taken = [metric for metric in grid.metrics if any(metric in point.metrics for point in ran)]
+    metrics = (taken or grid.metrics)[:_MOST_METRICS] or ["peak"]
     if not down:
         return [
             HeatMap(short(grid.repro) + where, " / ".join(corner), columns, [r for m in metrics for r in shades(m)])

@@ -42,7 +42,7 @@ def summary(matrix: MatrixView, out: Path | None) -> list[Part]:
             lines = [Span(headline(matrix, regression), "strong")]
         if regression.state == "new":
             if cause := matrix.change(regression).cause:
-                lines.append(["  ", *why.summary(cause)])
+                lines.append(["  ", *why.summary(cause, details=False)])
             if out and regression.folder:
                 body = Span(str(out / regression.folder / ISSUE), "code")
                 lines.append(["  ", "For an issue, paste ", body, " and drag the report.html beside it into it."])

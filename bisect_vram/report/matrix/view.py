@@ -8,7 +8,7 @@ from ...results.matrix import Cell, MatrixInfo, Regression
 from ...results.result import Change, Point, Result
 from ...support.errors import Exit
 from ...support.sizes import format_size
-from ..content import coverage, paging, room, sureness
+from ..content import coverage, paging, room, stand_ins, sureness
 from ..content.stories import tell
 from ..content.view import ResultView, weight
 from ..render.words import count, one_line, series, short, with_article
@@ -154,5 +154,6 @@ class MatrixView:
         stopped = [point for point in self.result.points if point.work and point.work.stopped]
         cut_short = [f"in {count(len(stopped), 'combination')}, {clause}" for clause in coverage.stopped_early(stopped)]
         rest = [series(rest, 7), *cut_short, *self._left_out(), *paging.clauses(self.result)]
+        rest += stand_ins.clauses(self.result)
         cards = series([with_article(card) for card in self.cards], 4)
         return one_line(f"On {cards}, {'; '.join([*clauses, *filter(None, rest)])}.")
