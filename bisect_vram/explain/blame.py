@@ -21,11 +21,10 @@ from .outline import MODULE
 from .pair import Pair
 from .patches.differences import Difference
 from .patches.overlay import Shares, merged
-from .program import Node
+from .program import EXITS, Node
 
 #: Blame is followed until it is this little of its clue, or this little of the whole change.
 _FAINTEST, _LEAST_SHARE = 0.05, 0.001
-_EXITS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 
 
 class Blame:
@@ -33,10 +32,15 @@ class Blame:
         self.pair = pair
         self._steps, self._setters = cache(self._find_steps), cache(self._find_setters)
         self.shares: dict[Node, Shares] = defaultdict(dict)  # of the changed statements
-        for number, clue in enumerate(clues.gather(change, pair)):
-            for node, strength in self._spread(clue).items():
-                if node.ran and pair.is_changed(node):
-                    self.shares[node][number] = clue.share * strength * (1 if pair.is_new(node) else UNLIKELY)
+        self._numbers = count()
+        for clue in clues.gather(change, pair):
+            self.follow(clue)
+
+    def follow(self, clue: Clue) -> None:
+        number = next(self._numbers)
+        for node, strength in self._spread(clue).items():
+            if node.ran and self.pair.is_changed(node):
+                self.shares[node][number] = clue.share * strength * (1 if self.pair.is_new(node) else UNLIKELY)
 
     def score(self, nodes: Iterable[Node | None]) -> float:
         """The share of the change that those statements can explain. No clue counts twice."""
@@ -95,7 +99,7 @@ class Blame:
             yield from by_name(list(filter(pair.is_one_sided, users)), SEEN)
         elif parted and node.ran and (twin := pair.twin(node)):  # The other side may have left before it.
             for each in pair.across(node)[: pair.across(node).index(twin)]:
-                if each.ran and isinstance(each.statement.node, _EXITS) and pair.is_one_sided(each):
+                if each.ran and isinstance(each.statement.node, EXITS) and pair.is_one_sided(each):
                     yield each, SEEN
 
     def _inputs(self, node: Node) -> Steps:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from typing import NamedTuple
 from ..results.result import Change
 from .outline import MODULE
 from .pair import Pair
-from .program import Node, Program
+from .program import EXITS, Node, Program
 from .record import Moment, is_about_segments
 from .side import Function
 
@@ -37,6 +38,21 @@ def gather(change: Change, pair: Pair) -> Iterator[Clue]:
     yield Clue(1, [(node, min(1, freed / size)) for node, freed in _freeing(pair, pair.other[larger], change.metric)])
     for extra, nodes in _keeping(pair, larger, change.metric):
         yield Clue(min(1, extra / size), [(node, POSSIBLE) for node in nodes])
+
+
+def of_switch(pair: Pair, setting: str) -> Clue:
+    """A setting that was measured to undo the change points to the later side's statements that it turns on or off."""
+    name = setting.partition("=")[0].lstrip("-").replace("-", "_")
+    later, found = pair.programs[1], []
+    files = (file for file in sorted({*pair.leads.tested, *later.sources.files}) if pair.is_tested(file))
+    for test in (node for file in files if name in later.sources.words(file) for node in later.mentioning(name, file)):
+        if isinstance(test.statement.node, ast.If) and name in test.names.read | test.members:
+            nodes = later.nodes(test.place)
+            decided = [each for each in nodes if test in each.guards]
+            if any(isinstance(each.statement.node, EXITS) for each in decided):
+                decided = nodes[nodes.index(test) + 1 :]
+            found += [test, *(each for each in decided if each.ran)]
+    return Clue(1, [(node, strength * (1 if node.stores else SEEN)) for node, strength in by_name(found, 1)])
 
 
 def by_name(nodes: list[Node], strength: float) -> Steps:

@@ -14,6 +14,7 @@ from .patches.sources import Line, Sources, words_of
 from .patches.statements import DEFINITIONS, FUNCTIONS, IMPORTS, Statement, does_nothing, essence
 from .side import Function
 
+EXITS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 _FILLS = ("append", "add", "extend", "update", "insert", "setdefault", "clear", "pop", "remove")
 
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from textwrap import dedent
 
-from ..results.cause import Cause, Hunk
+from ..results.cause import Hunk
 from .blame import Blame
 from .program import Node, Program
 
@@ -34,22 +34,24 @@ def first_is_sure(blame: Blame) -> bool:
     return len(blame.pair.changed_functions(most=1)) <= bool(ranked)
 
 
-def add_suspects(cause: Cause, blame: Blame) -> None:
+def suspects(blame: Blame) -> tuple[list[Hunk], list[str]]:
+    """With a note, if they are none or only candidates."""
+    notes = []
     ranked = _ranked(blame)
     least = max([_LEAST, *(blame.score(nodes) * _WORTH_SHOWING for nodes in ranked)])
     chosen = [nodes for nodes in ranked if blame.score(nodes) >= least]
     if not chosen:
         changed = blame.pair.changed_functions(most=_MOST_HUNKS)
         if not changed and (unreadable := blame.pair.unreadable()):
-            cause.notes.append(f"{unreadable[0]} differs, but its syntax is too new to be compared.")
+            notes.append(f"{unreadable[0]} differs, but its syntax is too new to be compared.")
         elif not changed:
-            cause.notes.append("No Python line that ran differs; the change may be in compiled code or data.")
+            notes.append("No Python line that ran differs; the change may be in compiled code or data.")
         elif len(changed) > _MOST_HUNKS:
-            cause.notes.append("Many lines differ, but none was seen to lead to this memory. `--prove` tests them.")
+            notes.append("Many lines differ, but none was seen to lead to this memory. `--prove` tests them.")
         else:
             chosen = sorted(changed.values(), key=lambda nodes: -blame.score(nodes))
-            cause.notes.append("No changed line was seen to lead to this memory, so these are only candidates.")
-    cause.hunks = [_hunk(blame, nodes) for nodes in chosen]
+            notes.append("No changed line was seen to lead to this memory, so these are only candidates.")
+    return [_hunk(blame, nodes) for nodes in chosen], notes
 
 
 def _ranked(blame: Blame) -> list[list[Node]]:

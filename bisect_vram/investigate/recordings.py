@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ..experiment.experiment import Experiment
 from ..experiment.trial import Trial, recorder_settings
-from ..explain import advice, attention, causes, defaults, ranking, record
+from ..explain import advice, attention, causes, clues, defaults, ranking, record
 from ..explain.blame import Blame
 from ..explain.causes import Leads
 from ..explain.pair import Pair
@@ -46,16 +46,22 @@ def explain_change(experiment: Experiment, change: Change, before: Trial, after:
         leads = Leads(change, sides[0], sides[1], differing, _own(change, trials))
         cause = causes.of_change(change, leads, least_leak(experiment))
         add_graphs(experiment, cause, change, leads, trials)
+        blame, doubts = None, list[str]()
         if cause.found and change.kind != "variant":
             blame = Blame(change, Pair(leads, [Sources(side) for side in sides]))
             if trace and not ranking.first_is_sure(blame):
                 with suppress(NoRecording, Error, OSError):
                     blame = _traced(experiment, change, leads, trials)
-            ranking.add_suspects(cause, blame)
+            cause.hunks, doubts = ranking.suspects(blame)
         cause.advice += cleanup_advice(experiment, trials[larger], sides[larger], change.metric, cause)
         if change.direction == "regression":
             changed = defaults.changed(sides[0], sides[1], leads.tested, cause)
-            cause.advice += undoing(experiment, change, trials, sides[1], changed)
+            for setting in undoing(experiment, change, trials, sides[1], changed):
+                cause.advice.append(setting)
+                if blame and setting.measured:
+                    blame.follow(clues.of_switch(blame.pair, setting.setting))
+                    cause.hunks, doubts = ranking.suspects(blame)
+        cause.notes += doubts
         return cause
 
     about = replace(change, cause=None, confirmed=False, untested=[], control=None, commit=None, within=None)

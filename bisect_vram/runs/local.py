@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 import time
 from contextlib import nullcontext
 from pathlib import Path
@@ -86,7 +85,6 @@ def execute(
                 return Measurement(status="failed", reason=str(error), cacheable=False)
             if not stand_ins.found_more(measurement):
                 return measurement
-            shutil.rmtree(folder / "recording", ignore_errors=True)
 
 
 def _forked_or_cold(
@@ -164,7 +162,7 @@ def _run(
         buckets.name_the_flag(measurement)
     _keep_inputs(launch, entries, began, folder / reads.FILE_NAME, watch.progress)
     if launch.job.recorder:
-        cache.discard(folder / "recording")  # that of a forked attempt which failed
+        cache.discard(folder / "recording")  # that of an earlier attempt
         launch.out.rename(folder / "recording")
     return measurement
 
