@@ -133,7 +133,7 @@ def make_plan(source: str, options: Options, args: Sequence[str], metrics: Seque
 
     workload = load_repro(str(path), options, args, metrics)
     for name in texts_absent:
-        workload = stand_ins.assume(workload, name, (text := stand_ins.text(f"text:{length}")).source, text.data)
+        workload = stand_ins.assume(workload, name, (text := stand_ins.text(name, f"text:{length}")).source, text.data)
     notes = [Note("triage", f"Imports were added to the script for {some(whole.imported)}.")] if whole.imported else []
     compared = [name for name in {**claims.good, **claims.bad} if name in SUSPECTS and name not in needs.found]
     unmet = [name for name in workload.unmet if name not in added]

@@ -104,7 +104,7 @@ def _data_for(tree: ast.Module, name: str, length: int) -> str | None:
 def holds_text(tree: ast.Module, path: str) -> bool:
     """Whether a data file is read for its column ``text``, as far as the script shows."""
     code = ast.unparse(tree)
-    is_data = re.search(r"\.(jsonl?|csv|parquet|txt)$", path) and "load_dataset(" in code
+    is_data = re.search(r"\.(jsonl?|csv|txt)$", path) and "load_dataset(" in code
     return bool(is_data and re.search(r"\['text'\]|dataset_text_field='text'", code))
 
 
