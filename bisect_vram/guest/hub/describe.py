@@ -45,10 +45,16 @@ def _describe(torch: Any, file: Path) -> dict[str, Any]:
             model = kind.from_config(stated)
     else:
         transformers = importlib.import_module("transformers")
-        config = transformers.AutoConfig.from_pretrained(file.parent, trust_remote_code=False)
-        kind = getattr(transformers, (config.architectures or ["?"])[0], transformers.AutoModel.from_config)
+        kind = getattr(transformers, (stated.get("architectures") or ["?"])[0], None)
+        # AutoConfig does not know the parts of models, such as CLIP's text encoder.
+        is_exact = getattr(getattr(kind, "config_class", None), "model_type", None) == stated["model_type"]
+        reader = kind.config_class if kind and is_exact else transformers.AutoConfig
+        config = reader.from_pretrained(file.parent, **{} if is_exact else {"trust_remote_code": False})
         with torch.device("meta"):
-            model = kind(config)
+            model = (kind or transformers.AutoModel.from_config)(config)
+            if stated.get("tie_word_embeddings") is False and hasattr(getattr(model, "lm_head", None), "weight"):
+                # transformers 5 ties T5's head whatever the config says, unless the checkpoint has both.
+                model.lm_head.weight = torch.nn.Parameter(torch.empty_like(model.lm_head.weight))
         parts = (config, getattr(config, "decoder", None), getattr(config, "text_config", None))
         for part in (part for part in parts if hasattr(part, "to_dict")):
             text.update({key: value for key, value in part.to_dict().items() if isinstance(value, (int, str, list))})

@@ -24,7 +24,7 @@ def _tables() -> dict[str, dict[str, Config]]:
 def names(like: str = "") -> list[str]:
     """With the parts of the pipeline that ``like`` names, such as ``sdxl/vae``."""
     pipeline = like.partition("/")[0]
-    parts = _tables()["pipelines"].get(pipeline, {}).get("parts", {})
+    parts = _entry("pipelines", pipeline)["parts"] if pipeline in _tables()["pipelines"] else {}
     whole = [name for name, model in _tables()["models"].items() if "ids" in model] + list(_tables()["pipelines"])
     return [f"{pipeline}/{part}" for part in parts] or whole
 

@@ -65,4 +65,6 @@ def write(folder: Path, text: Config, stated: Config) -> None:
     if longest := text.get("n_positions") or (closes and text.get("max_position_embeddings")):
         settings["model_max_length"] = longest - longest % 8  # RoBERTa has two positions more than it takes.
     write_json(folder / "tokenizer_config.json", settings | {key: stated[key] for key in stated.keys() - {"special"}})
+    if (folder / "preprocessor_config.json").exists() and not any(folder.glob("chat_template.*")):
+        write_json(folder / "chat_template.json", {"chat_template": _CHAT_TEMPLATE})  # Processors have their own.
     (folder / MADE_UP_TOKENIZER).touch()
