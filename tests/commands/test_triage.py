@@ -10,9 +10,10 @@ from support.stated import SCRIPT
 from support.versions import START
 
 import bisect_vram
-from bisect_vram import InputError, Options, cli
+from bisect_vram import InputError, Options, cli, report
 from bisect_vram.commands.triage.card import on_card, read_card
 from bisect_vram.commands.triage.plan import make_plan
+from bisect_vram.results.cause import Advice, Cause
 from bisect_vram.support.sizes import GIB, MIB
 
 CODE = "```python\nimport peft\nprint(peft.__name__)\n```\n"
@@ -125,6 +126,12 @@ def test_only_what_the_reporter_described_is_reproduced(world, tmp_path, sizes, 
     assert (result.triage.outcome == "reproduced", result.triage.mismatch) == (not mismatch, mismatch)
     assert ("**Reproduced.**" in reply) == (not mismatch) and "`peak` goes from 150.0 MiB" in reply
     assert not mismatch or (f"**Not reproduced.** You reported {said}." in reply and "What did it" not in reply)
+    if mismatch == "size":  # The rise that was seen still gets its cause, and the setting that was tested to undo it.
+        advice = Advice(text="Pass `cast=False` to `load`.", saved_bytes=MIB, measured=True, setting="cast=False")
+        result.changes[result.triage.instead].cause = Cause(summary="It casts.", advice=[advice])
+        report.write(result, tmp_path / "again")
+        reply = (tmp_path / "again/report.md").read_text()
+        assert "**What caused that rise:** peft 0." in reply and "**To undo that rise:** pass `cast=False`" in reply
 
 
 def test_a_rise_that_the_issue_does_not_describe_is_told_but_not_called_reproduced(world, tmp_path):

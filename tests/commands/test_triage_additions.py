@@ -60,3 +60,7 @@ def test_stand_ins_for_files_and_gated_models_are_shown(tmp_path):
     gated = LOAD.replace("owner/model", "meta-llama/Meta-Llama-3-8B")
     text = shown(tmp_path, gated + 'load_dataset("json", data_files="/data/a.jsonl")["text"]', "Rows have 64 tokens.")
     assert "'/data/a.jsonl' as text:64; 'meta-llama/Meta-Llama-3-8B' as llama-3-8b, if the Hub refuses it" in text
+
+
+def test_an_issue_about_sd_scripts_is_pointed_to_run(tmp_path):
+    assert "--package sd-scripts" in shown(tmp_path, 'pretrained_model_name_or_path = "a"', fence="toml")

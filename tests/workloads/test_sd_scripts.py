@@ -113,6 +113,20 @@ def test_a_clone_is_run_with_its_own_requirements_and_flags_win(repo):
     assert not [note for note in result.notes if note.kind == "not-installed"]
 
 
+def test_fit_speaks_only_of_the_pictures_that_were_assumed(repo, tmp_path):
+    args = ["--train_batch_size", "{batch}"]
+    bisect_vram.fit("lora.toml", vary="batch=3..3", args=args, options=options(repo))
+    report = (tmp_path / "out/report.md").read_text()
+    assert "120.0 MiB" in report and "pictures of 100x200" in report and "only for data of that shape" in report
+
+
+def test_another_package_that_was_built_for_numpy_1_gets_it(repo, stated):
+    refuses = 'import numpy\nif numpy.__version__ > "2": raise ImportError("numpy.core.multiarray failed to import")'
+    stated.add("core", "1.0", {"core.py": f"{refuses}\nMIB = 5"}, requires=["numpy"])
+    [point] = bisect_vram.measure("repro", options=options(repo)).points
+    assert (point.status, point.packages["numpy"]) == ("ok", "1.26.4")
+
+
 def loaded(tmp_path, text, **more):
     (tmp_path / "a.toml").write_text(text.replace("MODEL", "pretrained_model_name_or_path").replace("; ", "\n"))
     return load_repro(str(tmp_path / "a.toml"), Options(**more), cwd=tmp_path)

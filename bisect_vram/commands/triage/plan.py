@@ -22,6 +22,7 @@ from ...versions.packages import DISTRIBUTIONS, SUSPECTS, WELL_KNOWN
 from ...workloads import stand_ins
 from ...workloads.script import cached_copy
 from ...workloads.script_imports import infer, parse
+from ...workloads.sd_scripts.settings import MODEL
 from ...workloads.stand_ins import catalog
 from ...workloads.workload import Workload
 from ..finish import package_of
@@ -125,6 +126,8 @@ def make_plan(source: str, options: Options, args: Sequence[str], metrics: Seque
     missing += [message.format(listed) for message, items in lacks if (listed := some(items))]
     if missing:
         hint = "Ask the reporter for these, or save the issue's text in a file, complete it, and triage that."
+        if not script.text and any(MODEL in text for text in texts):
+            hint = "For a config or command of sd-scripts, give it to `bisect-vram run --package sd-scripts A..B`."
         if absent:
             hint += " For a stand-in, add --model PATH=SOURCE, or --data PATH=text:LENGTH."
         if whole.imported:
