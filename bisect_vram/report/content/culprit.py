@@ -36,17 +36,17 @@ def in_words(change: Change) -> str | None:
 
 
 def sentences(change: Change) -> list[str]:
-    """The best that is known: a patch or a setting that was measured, or else the first suspect."""
+    """The proved patch or else the first suspect, and any setting that was seen to undo it."""
     if not (cause := change.cause):
         return []
     told = []
     if (proof := cause.proof) and proof.hunks:
         hunks = [main_hunk(proof), *proof.hunks]
         told.append(f"The change to {_places(hunks, proof.applies_to, proof.taken_from)}, as a patch has proved.")
-    if setting := next((each.setting for each in cause.advice if each.setting and each.measured), None):
-        told.append(f"A new default is involved: a run with `{setting}` used less memory.")
-    if cause.hunks and not told:
+    elif cause.hunks:
         told.append(f"The first suspect is the change to {_places(cause.hunks[:1], change.before, change.after)}.")
+    if setting := next((each.setting for each in cause.advice if each.setting and each.measured), None):
+        told.append(f"A default has changed, and a run with `{setting}` used less memory.")
     return told
 
 

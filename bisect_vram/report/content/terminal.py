@@ -119,8 +119,7 @@ def cause_lines(cause: Cause, device: str) -> list[Text]:
     for site in cause.sites[:2] if cause.oom and not (cause.holders or cause.segments or cause.details) else []:
         if site.function.lower() not in said:
             lines.append([f"{signed(site.after_bytes - site.before_bytes)} in ", *why.located(site)])
-    tested = cause.proof or any(each.setting and each.measured for each in cause.advice)
-    for hunk in [] if tested else cause.hunks[:1]:
+    for hunk in [] if cause.proof else cause.hunks[:1]:
         changed = [line for line in hunk.lines if line[:1] in ("+", "-") and line[1:].strip()]
         changed = [line for place, line in enumerate(hunk.lines) if place in hunk.key_lines] or changed
         lines.append(["Suspect: ", Span(hunk.function, "code"), Span(f" {hunk.file}", "quiet")])
