@@ -35,6 +35,7 @@ BLOCK = re.compile(
     r"(?P<body>(?s:.*?))^(?P=fence)$",
     re.MULTILINE,
 )
+CHANGED_LINES = re.compile(r"(?:^  [+-].*\n)+", re.MULTILINE)
 SHOW_STATUS = "echo $?"
 WIDTH = 86  # what a page shows without scrolling
 
@@ -69,10 +70,18 @@ class Terminal:
         self.status = done.returncode
         if done.returncode and not may_fail:
             sys.exit(f"$ {command}\n{done.stdout}{done.stderr}It exited with {done.returncode}.")
-        output = "\n".join(map(wrapped, done.stdout.splitlines())).strip("\n")
+        output = CHANGED_LINES.sub(self.if_ours, done.stdout)
+        output = "\n".join(map(wrapped, output.splitlines())).strip("\n")
         if shown.splitlines()[-1:] == ["..."]:
             output = "\n\n".join(output.split("\n\n")[: shown.count("\n\n") + 1]) + "\n..."
         return f"{output}\n" if output else ""
+
+    def if_ours(self, lines: re.Match[str]) -> str:
+        """The manual shows changed lines of its own examples, and holds no other project's code."""
+        ours = "".join(path.read_text() for path in self.folder.glob("*.py"))
+        if all(line[3:].strip() in ours for line in lines[0].splitlines()):
+            return lines[0]
+        return "  [the changed lines]\n"
 
     def replay(self, block: re.Match[str]) -> str:
         """The block as it should be."""

@@ -5,17 +5,14 @@ from __future__ import annotations
 import shutil
 from pathlib import Path
 
-from playwright.sync_api import Locator, Page, sync_playwright
+from playwright.sync_api import Page, sync_playwright
 
 IMAGES = Path(__file__).parents[1] / "docs/images"
 WIDTH = 1040
+CAUSE = "p:has-text('Cause:')"
 #: The parts that docs/report.md numbers, in its order.
-PARTS = [
-    "h1",
-    "dl.tiles",
-    "figure",
-    "p:has-text('Cause:')",
-]
+TOP = ["h1", "dl.tiles", "p:has-text('Proved:')", "figure", CAUSE]
+DETAILS = ["h3:has-text('What is alive')", "h3:has-text('What helps')", "figure >> nth=1"]
 NUMBER = """(part, number) => {
     const badge = document.body.appendChild(document.createElement("b"));
     badge.textContent = number;
@@ -25,22 +22,23 @@ NUMBER = """(part, number) => {
 }"""
 
 
-def save(page: Page, last: Locator, name: str) -> None:
-    """From the top of the page to the end of ``last``."""
-    box = last.bounding_box()
-    clip = {"x": 0, "y": 0, "width": WIDTH, "height": box["y"] + box["height"] + 10}
-    page.screenshot(path=IMAGES / name, full_page=True, clip=clip)
+def save(page: Page, first: str, last: str, name: str) -> None:
+    """The page from one part to another."""
+    start, end = (page.locator(part).first.bounding_box() for part in (first, last))
+    top, bottom = start["y"] - 10, end["y"] + end["height"] + 10
+    page.screenshot(path=IMAGES / name, full_page=True, clip={"x": 0, "y": top, "width": WIDTH, "height": bottom - top})
 
 
 def plain(page: Page) -> None:
-    save(page, page.locator("p:has-text('Cause:')").first, "readme.png")
+    save(page, "header", CAUSE, "readme.png")
 
 
 def annotated(page: Page) -> None:
-    page.evaluate("document.querySelector('main').style.paddingLeft = '58px'")
-    for number, part in enumerate(PARTS, 1):
+    page.add_style_tag(content="pre.diff { display: none }")  # The manual holds no other project's code.
+    for number, part in enumerate([*TOP, *DETAILS], 1):
         page.locator(part).first.evaluate(NUMBER, number)
-    save(page, page.locator(PARTS[-1]).first, "annotated.png")
+    save(page, "header", TOP[-1], "report-top.png")
+    save(page, DETAILS[0], DETAILS[-1], "report-details.png")
 
 
 def remake(page_name: str, report: Path) -> None:

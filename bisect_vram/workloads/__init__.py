@@ -36,8 +36,8 @@ def load(
     elif (found := _find(reference)) is None:
         if re.fullmatch(r"\w[\w-]*(:[\w.-]*)?", reference) and not os.path.exists(reference):
             name = reference.partition(":")[0]
-            hint = suggest(name, _canonical(), "canonical repros")
-            raise InputError(f"{name!r} is not a canonical repro, a repro folder or a script", hint)
+            hint = suggest(name, _canonical(), "built-in repros")
+            raise InputError(f"{name!r} is not a built-in repro, a repro folder or a script", hint)
         from .command import line_for, load_command
         from .script import load_script
 
