@@ -35,7 +35,7 @@ class Default(NamedTuple):
 
 
 def changed(before: Side, after: Side, files: Collection[str], cause: Cause) -> list[Default]:
-    """The likeliest first. A switch that is new counts only where the code that the cause points to mentions it."""
+    """The likeliest first. A new switch counts if it is on, or if the code that the cause points to mentions it."""
     texts = {file: outline.text for file in sorted(files) if (outline := after.outline(file))}
     called, words = _called(after, texts), _words_near(after, cause)
     ran = {after.relative(file) for file, _, _ in after.record.frames}
@@ -50,7 +50,7 @@ def changed(before: Side, after: Side, files: Collection[str], cause: Cause) -> 
             for (owner, name), node in later.items():
                 called_as, near = called.get(owner.rpartition(".")[2]), name.lstrip("-").replace("-", "_") in words
                 undoing = earlier.get((owner, name))
-                if undoing is None and near and isinstance(value := getattr(node, "value", None), bool):
+                if undoing is None and isinstance(value := getattr(node, "value", None), bool) and (value or near):
                     undoing = ast.Constant(not value)
                 if called_as and undoing and ast.unparse(undoing) != ast.unparse(node):
                     found.append(Default(file, called_as, name, node, ast.unparse(undoing), near))

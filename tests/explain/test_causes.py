@@ -124,6 +124,7 @@ def test_defaults_are_found_wherever_the_script_could_set_them(tmp_path):
         "Pass `limit=-1` to `Config`",
         "Pass `dtype=torch.half` to `load`",
     }
+    assert {each.setting for each in defaults.changed(*sides, ["lib.py"], Cause(summary=""))} >= {"upcast=False"}
     expected = LIBRARY.format("False", "-1", "torch.half", ", upcast=False, new=False").replace(
         "fast=False", "fast=True"
     )
