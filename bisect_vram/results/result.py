@@ -102,6 +102,17 @@ class StandIn(Struct, kw_only=True, frozen=True):
     build: str = ""  # a name for the files of a model
 
 
+class OutOfMemory(Struct, kw_only=True, frozen=True):
+    """The moment at which PyTorch's allocator could not meet a request."""
+
+    asked: int
+    in_use: int
+    in_pieces: int  # reserved and unused, though no one piece was large enough
+    phase: Literal["load", "train", "evaluate", "generate", "save"] | None = None
+    step: int = 0  # in training, the optimizer step that was under way; otherwise, how many were done
+    place: str | None = None  # the user's line, as ``train.py:12``
+
+
 class Measurement(Struct, kw_only=True):
     """One run of a repro. Over several processes, each metric is the worst rank's."""
 
@@ -114,6 +125,7 @@ class Measurement(Struct, kw_only=True):
     missing_module: str | None = None
     lower_bound: bool = False  # out of memory cut the run short
     needed: int = 0  # out of memory: what was allocated then, plus the request that failed
+    out_of_memory: OutOfMemory | None = None
     work: Work | None = None
     discarded: list[str] = []  # the paths that it wrote, renamed or deleted, all of which was undone
     absent: dict[str, str] = {}  # metrics that could not be taken, and why

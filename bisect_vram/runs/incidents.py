@@ -10,6 +10,7 @@ from typing import Literal
 import msgspec
 
 from ..guest.protocol import INCIDENTS_FILE
+from ..results.result import OutOfMemory
 from ..results.work import Survived
 
 _MOST_ERRORS = 12
@@ -21,7 +22,7 @@ class Entry(msgspec.Struct):
     event: Event
     pid: int
     error: Survived | None = None
-    needed: int = 0  # of an error that is out of memory
+    shortage: OutOfMemory | None = None  # of an error that PyTorch's allocator raised
     transient: bool = False  # of an error: it is not known to come from the code
     program: str = ""  # of a process that was left running
     code: int = 0  # of a process that died; a signal is negative

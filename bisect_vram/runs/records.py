@@ -103,7 +103,9 @@ def read(
     if measurement.ran:
         _add_figures(measurement, users or scripts or records)
         measurement.not_imported = sorted(set.intersection(*(set(record.not_imported) for record in records)))
-        measurement.needed = max((entry.needed for entry in entries), default=0)
+        if shortages := [entry.shortage for entry in entries if entry.shortage]:
+            worst = measurement.out_of_memory = max(shortages, key=lambda each: each.in_use + each.asked)
+            measurement.needed = worst.in_use + worst.asked
         measurement.work = _work(records, errors)
         # Trying an import is how a script asks what is installed.
         notable = [error for error in errors if error.within != "script" or not error.kind.endswith(_IMPORT_ERRORS)]

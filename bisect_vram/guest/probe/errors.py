@@ -15,7 +15,7 @@ _STARTED_AT = "_bisect_vram_started_at"
 _told: dict[tuple[str, bool], set[str]] = {}
 
 
-def survived(within: str, error: BaseException, place: str | None = None, needed: int = 0) -> None:
+def survived(within: str, error: BaseException, place: str | None = None, shortage: object = None) -> None:
     text, out_of_memory = failure.summary(error), failure.ran_out(error)
     told = _told.setdefault((within, out_of_memory), set())
     if text not in told and len(told) < _MOST_ERRORS:
@@ -24,7 +24,8 @@ def survived(within: str, error: BaseException, place: str | None = None, needed
         transient = not failure.will_repeat(error)
         background = failure.is_network(error) and within in ("thread", "future") and not place
         details = {"place": place, "out_of_memory": out_of_memory, "background": background}
-        incidents.add("error", error={"within": within, "error": text, **details}, needed=needed, transient=transient)
+        details.update(within=within, error=text)
+        incidents.add("error", error=details, shortage=shortage, transient=transient)
 
 
 def watch(follow: Callable[[Any], Any]) -> None:
@@ -62,14 +63,14 @@ def watch(follow: Callable[[Any], Any]) -> None:
     after_import("multiprocessing.pool", lambda pool: replace(pool.ExceptionWithTraceback, "__init__", send_to_parent))
 
 
-def watch_device(torch: Any, needed: Callable[[str], int]) -> None:
+def watch_device(torch: Any, shortage_of: Callable[[str], object]) -> None:
     """Python builds the exception only when it gets that far, which cuDNN's own retries never do."""
 
     def created(original: Any, error: BaseException, *args: Any) -> None:
         original(error, *args)
-        size = needed(str(error))
-        if size or failure.ran_out_uncounted(error):
-            survived("library", error, places.here(), size)
+        shortage = shortage_of(str(error))
+        if shortage or failure.ran_out_uncounted(error):
+            survived("library", error, places.here(), shortage)
 
     for kind in filter(None, [getattr(torch.cuda, "OutOfMemoryError", None), getattr(torch, "AcceleratorError", None)]):
         replace(kind, "__init__", created)

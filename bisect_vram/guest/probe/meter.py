@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, Callable, Iterator, NamedTuple
 
 from .. import collector
+from . import phase, places
 from .patching import replace
 from .peak_counters import PeakCounters
 from .timeline import Timeline
@@ -35,7 +36,7 @@ class Meter:
         self.marks: list[tuple[str, float, int, int]] = []
         self.after_sample: Callable[[], None] = lambda: None
         self._failures = self._failures_told = 0  # allocations that failed
-        self._needed = 0  # at the last of them
+        self._shortage: dict[str, Any] = {}  # at the last of them
         self._may_sample = True
         self._peaks: dict[int, Counters] = {}
         self.blocks = 0  # live allocations at the last reading
@@ -74,15 +75,21 @@ class Meter:
         self.cards, self._peaks, self.lock = 0, {}, threading.RLock()
 
     def _ran_out(self, card: int, request: int, *_: int) -> None:
-        self._needed = self.read().allocated + request
+        allocated, reserved = self.read()
+        self._shortage = {"asked": request, "in_use": allocated, "in_pieces": reserved - allocated}
+        with suppress(Exception):  # It would take the place of the script's own error.
+            self._shortage.update(place=places.here(), phase=phase.now(self.torch))
 
-    def needed(self, message: str) -> int:
-        """For an out-of-memory error, what was allocated plus the request. 0 unless the allocator has just failed."""
-        allocated, request = self.read().allocated, _REQUEST.search(message)
+    def shortage(self, message: str) -> dict[str, Any] | None:
+        """For an out-of-memory error, the fields of an ``OutOfMemory``. None unless the allocator has just failed."""
+        self.read()
+        request = _REQUEST.search(message)
         if not request or self._failures == self._failures_told:
-            return 0
-        self._failures_told = self._failures
-        return self._needed or allocated + int(float(request[1]) * 1024 ** " KMG".index(request[2] or " "))
+            return None
+        if not self._shortage:  # There is no observer.
+            self._ran_out(0, int(float(request[1]) * 1024 ** " KMG".index(request[2] or " ")))
+        shortage, self._shortage, self._failures_told = self._shortage, {}, self._failures
+        return shortage
 
     @contextmanager
     def undisturbed(self) -> Iterator[None]:

@@ -25,6 +25,7 @@ from . import (
     lines,
     optimizer_steps,
     paging,
+    phase,
     places,
     seeds,
     swallowed,
@@ -100,7 +101,8 @@ def runs_script() -> bool:
 
 def _attach(torch: Any) -> None:
     meter.attach(torch)
-    errors.watch_device(torch, meter.needed)
+    phase.watch(torch)
+    errors.watch_device(torch, _shortage)
     optimizer_steps.watch(torch, _on_step)
     nvtx_mark = torch.cuda.nvtx.mark
 
@@ -110,6 +112,13 @@ def _attach(torch: Any) -> None:
         return nvtx_mark(msg)
 
     torch.cuda.nvtx.mark = mark_and_pass_on
+
+
+def _shortage(message: str) -> dict[str, Any] | None:
+    shortage = meter.shortage(message)
+    if shortage:
+        shortage["step"] = len(_most_steps) + (shortage.get("phase") == "train")
+    return shortage
 
 
 def _mark(name: str) -> Counters:
