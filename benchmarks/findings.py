@@ -39,6 +39,8 @@ from bisect_vram.versions.candidate import Candidate
 
 LEAST_FREE_DISK = 12 * 2**30
 LEAST_FALL = 256 * 2**20  # that gets a cause
+#: transformers 5 loads these in threads, so that single runs differ by up to this share.
+UNSTEADY, NOISE = ("survey:load16-mixtral", "survey:load16-qwen3_moe"), 0.05
 QUICK = "-quick"  # ends the name of a stretch that was run with --quick
 
 #: A package, the torch that is held, and the minor releases at which its stretches meet, in the order of running.
@@ -160,6 +162,11 @@ def explain(found: Finding, stretch: Stretch, folder: Path, prove: bool) -> list
     return [replace(steps.finding_from(change, found.device, result.created), **kept, **told) for change in changes]
 
 
+def is_noise(found: Finding) -> bool:
+    small = abs(found.bytes) < NOISE * found.change.before_bytes
+    return found.scenario in UNSTEADY and found.certainty == "seen once" and small
+
+
 def compact(whole: History) -> bytes:
     """Of a cause, the sentences and the first names stay. The rest is large."""
     for found in whole.findings:
@@ -171,6 +178,7 @@ def compact(whole: History) -> bytes:
             first = {"hunks": cause.hunks[:2], "holders": cause.holders[:1], "growing": cause.growing[:1]}
             found.change.cause = Cause(summary=cause.summary, moment=cause.moment, sites=sites, **first, **kept)
             found.cause = culprit.in_words(found.change)
+    whole.findings = [found for found in whole.findings if not is_noise(found)]
     return msgspec.json.encode(join([whole])) + b"\n"
 
 
@@ -193,11 +201,11 @@ def main() -> None:
     args = parser.parse_args()
     chosen = [each for each in stretches() if each.name.startswith(tuple(args.only) or "")]
     if args.explain or args.prove:
-        whole = bisect_vram.history(args.findings)
-        for found in unexplained(whole, args.prove):
+        for found in unexplained(bisect_vram.history(args.findings), args.prove):
             for stretch in (each for each in chosen if each.has(found)):
-                whole.findings.remove(found)
-                whole.findings += explain(found, stretch, args.out / "causes" / found.id, args.prove)
+                explained = explain(found, stretch, args.out / "causes" / found.id, args.prove)
+                whole = bisect_vram.history(args.findings)  # Another process may have added a stretch meanwhile.
+                whole.findings = [other for other in whole.findings if other.id != found.id] + explained
                 save(whole, args.findings)
         return
     for stretch in chosen:

@@ -93,10 +93,13 @@ def __getattr__(name):
             raise AttributeError(name) from error
     raise AttributeError(name)
 """
+WRAPPED = """try: import core_models
+        except AttributeError as error: raise ModuleNotFoundError("Could not import module.") from error"""
 
 
-def test_a_dropped_name_is_absent_but_a_failure_behind_a_lazy_import_is_not(options, stated, tmp_path):
-    stated.add("core", "1.4", {"core.py": LAZY, "core_models.py": "import json\njson.script"})
+@pytest.mark.parametrize("lazy", [LAZY, LAZY.replace("import core_models", WRAPPED)], ids=["dropped", "wrapped"])
+def test_a_dropped_name_is_absent_but_a_failure_behind_a_lazy_import_is_not(options, stated, tmp_path, lazy):
+    stated.add("core", "1.4", {"core.py": lazy, "core_models.py": "import json\njson.script"})
     for name, version, baseline in (("one", "1.3", None), ("two", "1.4", tmp_path / "one")):
         (tmp_path / "m.toml").write_text(f'repros = ["survey"]\nversions.core = "{version}"\n')
         result = run_matrix(tmp_path / "m.toml", baseline=baseline, options=replace(options, out=tmp_path / name))

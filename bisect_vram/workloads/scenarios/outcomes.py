@@ -1,4 +1,4 @@
-"""Tells a scenario that a release lacks, and one that wants a newer torch, from one that is broken."""
+"""Tells a scenario that a release lacks, and one that wants another torch, from one that is broken."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _LACKING = re.compile(
     r"|ModuleNotFoundError: No module named '(?P<module>(?P<package>\w+)\.[\w.]+)'"
     r"|TypeError: \S+ got an unexpected keyword argument '(?P<keyword>\w+)')"
 )
-_OLD_TORCH = re.compile(
+_WRONG_TORCH = re.compile(
     r"module 'torch[\w.]*' has no attribute|cannot import name '\w+' from 'torch\b|No module named 'torch\."
     r"|(requires?|needs?|upgrade)\b[^.]{0,40}\b(py)?torch\W{0,3}(version\W*)?(>=?|to at least)? ?v?\d\.\d"
     r"|\b(py)?torch ?>=? ?\d[\d.]*\W* is required",
@@ -25,8 +25,8 @@ def interpreted(measurement: Measurement, project: str) -> Measurement:
     reason = measurement.reason or ""
     if measurement.status != "failed":
         return measurement
-    if _OLD_TORCH.search(reason):
-        return replace(measurement, reason=f"It needs a newer torch: {reason}")
+    if _WRONG_TORCH.search(reason):
+        return replace(measurement, reason=f"It needs another version of torch: {reason}")
     # A library's failed import of its own is a failure.
     if not measurement.raised_by and (lacking := _LACKING.match(reason)):
         what = lacking["name"] or lacking["module"] or f"option {lacking['keyword']}"
