@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from ...results.result import DeviceInfo, Point
-from ...support.sizes import format_size
+from ...results.result import DeviceInfo, OutOfMemory, Point
+from ...support.sizes import MIB, format_size
 from ..render.words import series, short
 from .view import ResultView
 
 _LEFT_OUT = re.compile(r"(The workspace of .+) is left out\.|(NCCL's own buffers) are not charged.*")
+_DOING = {"load": " while loading", "generate": " while generating", "save": " while saving"}
 
 
 def left_out(view: ResultView) -> list[str]:
@@ -42,12 +43,35 @@ def left_out_of(compared: Iterable[tuple[Sequence[Point], Sequence[str], bool]])
     return list(dict.fromkeys(told))
 
 
+def runs_out(moment: OutOfMemory, device: DeviceInfo) -> str:
+    """The card's size, where it happened, and why."""
+    after = f" after step {moment.step:,}" if moment.step else ""
+    if moment.phase == "train":
+        where = f" in step {moment.step:,}"
+    elif moment.phase == "evaluate":
+        where = f" in the evaluation{after}" if after else " in inference"
+    else:
+        where = _DOING.get(moment.phase or "", "") + after
+    taken = [f"{format_size(moment.in_use)} in use"]
+    if moment.in_pieces >= 64 * MIB:
+        taken.append(f"{format_size(moment.in_pieces)} free only in pieces")
+    if moment.asked + moment.in_use + moment.in_pieces * (len(taken) > 1) <= device.capacity:
+        others = "the rest taken by the CUDA context or other programs"
+        taken.append(f"about {format_size(device.context)} taken by the CUDA context" if device.context else others)
+    place = f" ({short(moment.place)})" if moment.place else ""
+    why = f"{format_size(moment.asked)} was asked for, with {series(taken)}"
+    return f"runs out of the card's {format_size(device.capacity)}{where}{place}: {why}"
+
+
 def full_card(view: ResultView) -> list[str]:
-    """A clause for the verdict, if a run that needed less than the card has ran out of memory: what took the rest."""
+    """A clause for the verdict on a run that ran out of memory, whose figure alone might seem to fit the card."""
     result, device = view.result, view.result.device
     quoted = result.changes or not (result.scans or result.blame)  # Only then does the verdict say what it needed.
     quoted = quoted and (not result.vary or any(fit.outcome == "none" for fit in result.fits))
     for point in _deciding(view) if quoted else []:
+        if point.status == "oom" and point.out_of_memory:
+            already_told = not (result.changes or result.vary)
+            return [] if already_told else [f"that run {runs_out(point.out_of_memory, device)}"]
         if point.status == "oom" and 0 < point.figures.get("peak", 0) < device.capacity:
             context = f" (about {format_size(device.context)})" if device.context else ""
             others = ["other programs"] * (device.kind == "physical")

@@ -144,6 +144,8 @@ def _blame(view: ResultView, blame: Blame) -> list[str]:
 
 def _measurement(view: ResultView, point: Point) -> str:
     name, metrics = short(point.repro), point.figures
+    if point.status == "oom" and point.out_of_memory:
+        return f"{name} {room.runs_out(point.out_of_memory, view.result.device)}"
     if point.status == "oom":
         return f"{name} runs out of memory" + (
             f", needing at least {format_size(metrics['peak'])}" if metrics.get("peak") else ""

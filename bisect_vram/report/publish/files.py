@@ -26,7 +26,7 @@ from .redact import without_path, without_paths, without_source
 
 #: Fields that are not scrubbed: they hold only numbers, or fixed words without which the result would not load.
 _FIXED = {"status", "direction", "kind", "outcome", "attribution", "lower_bound", "state", "failed_in", "timeline"}
-_FIXED |= {"between", "mismatch"}
+_FIXED |= {"between", "mismatch", "phase"}
 #: Fields that hold names, versions and labels. A later night finds its baseline's figures by them, as by any key.
 _NAMING = {
     "after", "as_of", "bad", "before", "candidates", "card", "cell", "cleared", "created", "date", "folder", "good",
