@@ -62,7 +62,7 @@ def test_a_caught_out_of_memory_error_fails_a_gate_and_counts_its_request(torch_
     options = bisect_vram.Options(device="virtual:rtx4090", explain=False)
     result = bisect_vram.measure(tmp_path / "train.py", env=torch_env, limits={"peak": 20 << 30}, options=options)
     assert bisect_vram.exit_code(result) == 1
-    assert "needing at least 24.00 GiB; peak is 4.00 GiB over its limit" in sentence(result)
+    assert "8.00 GiB was asked for, with 16.00 GiB in use; peak is 4.00 GiB over its limit" in sentence(result)
 
 
 def test_a_mark_covers_the_steps_before_it_and_a_bounded_cache_is_no_leak(torch_env, tmp_path):
