@@ -107,8 +107,9 @@ def test_tags_are_shown_as_tags_and_saved_as_hashes(repo, tmp_path):
 
 def test_a_clone_is_run_with_its_own_requirements_and_flags_win(repo):
     repo.git("switch", "-q", "--detach", "v0.9.0")
-    args = ["--config_file", "lora.toml", "--train_batch_size", "5"]
-    result = bisect_vram.measure("clone/sdxl_train_network.py", args=args, options=options(repo))
+    line = "cd clone && python sdxl_train_network.py --config_file ../lora.toml --train_batch_size 5"
+    (repo.path / "mine.safetensors").touch()
+    result = bisect_vram.measure(command=line, options=options(repo))
     assert result.points[0].metrics["peak"] == 100 * MIB and result.points[0].packages["toml"] == "0.10.2"
     assert not [note for note in result.notes if note.kind == "not-installed"]
 

@@ -69,6 +69,11 @@ class Changes:
     def _is_missing(self, path: object) -> bool:
         return bool(path) and not os.path.exists(self.folder / str(path))
 
+    def _assume(self, path: str, source: str, data: Fixture | None = None) -> None:
+        if str(self.folder) != self.workload.data_folders[0]:  # The command changes folder first.
+            path = str(self.folder / path)
+        self.workload = stand_ins.assume(self.workload, path, source, data)
+
     def _other_files(self) -> None:
         """People pass on a config with the files that it names, whose paths are then those of another machine."""
         beside = (self.folder / str(self.settings.get("config_file", "none"))).parent
@@ -106,7 +111,7 @@ class Changes:
             return
         if path.endswith((".ckpt", ".pt", ".bin")):  # Only safetensors files can be hollow.
             self.values[key] = f"{path}.safetensors"
-        self.workload = stand_ins.assume(self.workload, self.values.get(key, path), shape or self._shape(path))
+        self._assume(self.values.get(key, path), shape or self._shape(path))
 
     def _shape(self, path: str) -> str:
         if self.family in ("sd", "sdxl"):  # sd-scripts builds their layers itself, so every checkpoint has one shape.
@@ -152,7 +157,7 @@ class Changes:
         count = max(count, number(settings, "vae_batch_size"), number(settings, "text_encoder_batch_size"))
         options = {"count": min(count, 1000), "width": size[0], "height": size[1], "folder": inner, "caption": "a cat"}
         pictures = Fixture(kind="images", options=options)
-        self.workload = stand_ins.assume(self.workload, str(path), f"pictures of {size[0]}x{size[1]}", pictures)
+        self._assume(str(path), f"pictures of {size[0]}x{size[1]}", pictures)
 
     def _shorten(self) -> int:
         """How many batches of each bucket an epoch keeps, or 0 for all.
