@@ -14,7 +14,7 @@ COUNTS = {"text": 30, "vision": 14, "audio": 10, "diffusion": 10}
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("environment", type=Path, help="a virtual environment with transformers and diffusers")
+    parser.add_argument("environment", type=Path, help="an environment with transformers, diffusers and setuptools")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", nargs="+", metavar="GROUP/NAME")
     args = parser.parse_args()
