@@ -99,7 +99,7 @@ def _versions_not_run(range_: RangeRuns, before: Trial, after: Trial) -> Iterato
         elif all(name in side.held for side in sides) and installed[0] == installed[1]:
             held.append(name)
         elif name not in (*before.lock.versions, *after.lock.versions, *replaced[0], *replaced[1]):
-            unused.append(name)
+            unused += [] if f"{name}-headless" in after.lock.packages else [name]  # as for sd-scripts' OpenCV
         elif name in unread and installed[0] == installed[1] != "":
             yield (
                 f"the change moves {name} in {unread[name]}, to no release that can be installed from there, so both "
