@@ -45,9 +45,9 @@ def as_a_new_process():
     freshness.begin(fresh=False)
 
 
-def _environment(requirements):
+def _environment(requirements, as_of=AS_OF):
     """Built as a run's is, so that all share one download of torch, even from an index that sends no cache headers."""
-    packages = solver.solve(solver.Problem(requirements=requirements, python="3.11", as_of=AS_OF))
+    packages = solver.solve(solver.Problem(requirements=requirements, python="3.11", as_of=as_of))
     return build(Lock(python="3.11", packages=packages), Progress()).executable.parents[1]
 
 
@@ -59,6 +59,12 @@ def torch_env():
 @pytest.fixture(scope="session")
 def hf_env():
     return _environment(HUGGING_FACE)
+
+
+@pytest.fixture(scope="session")
+def later_hf_env():
+    """With Gemma 3 and SD3.5."""
+    return _environment([*TORCH, "transformers==4.51.3", "diffusers==0.33.1"], "2025-05-01T00:00:00Z")
 
 
 @pytest.fixture(scope="session")

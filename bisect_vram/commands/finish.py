@@ -69,15 +69,13 @@ def stand_ins_of(result: Result) -> list[StandIn]:
     return list({(each.name, each.source): each for point in result.points for each in point.stand_ins}.values())
 
 
-def check_stand_ins_were_used(options: Options, result: Result) -> None:
-    """A figure for the real model must not pass for the stand-in's. A run that stopped early may not have got to it."""
+def note_unused_stand_ins(options: Options, result: Result) -> list[str]:
+    """Returns what it noted."""
     used = {each.name for each in stand_ins_of(result)}
-    for name in sorted({*options.models, *options.data} - used):
-        message = f"--{'model' if name in options.models else 'data'} names {name}, which the script never asked for."
-        if result.points and all(point.status == "ok" for point in result.points):
-            asked = sorted(used | {each.name for point in result.points for each in point.hub_commits})
-            raise InputError(message, f"It asked for {some(asked)}." if asked else "Give the name as the script does.")
-        result.notes.append(Note("unused-stand-in", message))
+    given = [(flag, name) for flag, names in (("--model", options.models), ("--data", options.data)) for name in names]
+    said = [f"{flag} names {name}, which the script never asked for." for flag, name in given if name not in used]
+    result.notes += [Note("unused-stand-in", message) for message in said]
+    return said
 
 
 def package_of(requirement: str) -> str:
@@ -130,7 +128,10 @@ def _finish(
     used = {each.name for point in result.points for each in point.hub_commits}
     for name in sorted(options.hub_commits.keys() - used):
         result.notes.append(Note("hub-commit", f"--hub-commit names {name}, which no run asked the Hub for."))
-    check_stand_ins_were_used(options, result)
+    # The real model's figures must not pass for the stand-in's. A run that stopped early may not have got to it.
+    if (unused := note_unused_stand_ins(options, result)) and all(point.status == "ok" for point in result.points):
+        asked = sorted(used | {each.name for each in stand_ins_of(result)})
+        raise InputError(unused[0], f"It asked for {some(asked)}." if asked else "Give the name as the script does.")
     upgrades.offer(result)
     if result.triage or (words[0] == "run" and result.changes):
         from ..known.mentions import mentions  # Other answers need not load the findings.

@@ -22,7 +22,7 @@ from ...runs.executor import Executor
 from ...support.errors import InputError, TransientError
 from ...support.progress import Progress
 from ...support.sizes import format_size
-from ..finish import save
+from ..finish import note_unused_stand_ins, save
 from ..repeat import with_variables
 from ..start import begin
 from . import file, output, plan, regressions
@@ -99,6 +99,7 @@ def run_matrix(
             [experiment.result("matrix", loaded, points=points) for experiment in cells.experiments], cells.notes
         )
         result.command = with_variables(_command(os.fspath(matrix), baseline, shard, executor, bisect, options), result)
+        note_unused_stand_ins(options, result)
         result = conclude(result, info, entries, earlier.matrix.history if earlier and earlier.matrix else [])
         return save(
             result, {name: log for experiment in cells.experiments for name, log in experiment.logs.items()}, options

@@ -74,6 +74,8 @@ def _kept_spans(header: dict[str, Any], data_size: int) -> list[tuple[int, int]]
             integral = tensor["dtype"][0] in "IU" or tensor["dtype"] == "BOOL"
             if integral and 0 < end - begin <= _LARGEST_KEPT_TENSOR and not _PACKED_WEIGHTS.search(name):
                 wanted.append((end - begin, begin))
+            elif name in ("shared.weight", "lm_head.weight") and any(".block.0.layer." in each for each in header):
+                wanted.append((min(end - begin, 64), begin))  # transformers 5 ties T5's two if their values are equal.
     spans, total = [], 0
     for length, begin in sorted(wanted):
         total += length

@@ -36,7 +36,7 @@ class StandIns:
         try:
             return original(**request)
         except Exception as error:
-            if _is_about_the_repository(error, original.__name__, repo):
+            if not os.path.exists(repo) and _is_about_the_repository(error, original.__name__, repo):
                 gives_up = self._would_be_stood_in_for(repo, request)
                 output.append(MISSING_FILE, [repo, gives_up])
                 if gives_up:

@@ -22,6 +22,7 @@ from msgspec.structs import replace
 from ...guest.protocol import HUB_COMMITS_FILE
 from ...results.result import HubCommit, Measurement
 from ...support import freshness
+from ...workloads.stand_ins import HUB_ID
 from ..job import Job
 
 STOOD_IN = "stand-in"  # in place of a commit
@@ -90,8 +91,9 @@ def are_current(saved: Measurement, job: Job) -> bool:
 
 def _refused(measurement: Measurement, job: Job) -> list[str]:
     """The Hub ids that got a stand-in because the Hub would not give them."""
-    models = (each.name for each in measurement.stand_ins if each.kind == "model")
-    return [name for name in models if name not in job.workload.stand_ins]
+    found = (each for each in measurement.stand_ins if each.name not in job.workload.stand_ins)
+    of_the_hub = (each for each in found if HUB_ID.fullmatch(each.name) and not os.path.isabs(each.source))
+    return ["datasets/" * (each.kind == "data") + each.name for each in of_the_hub]
 
 
 def _at_other_commits(measurement: Measurement, job: Job) -> list[str]:
@@ -107,7 +109,9 @@ def _is_readable(repo: str) -> bool:
     import requests
 
     endpoint = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
-    for file in () if os.environ.get("HF_HUB_OFFLINE", "0") != "0" else ("config.json", "model_index.json"):
+    for file in (
+        () if os.environ.get("HF_HUB_OFFLINE", "0") != "0" else ("config.json", "model_index.json", ".gitattributes")
+    ):
         try:
             answer = requests.head(
                 f"{endpoint}/{repo}/resolve/main/{file}", headers=_login(endpoint), timeout=_PATIENCE

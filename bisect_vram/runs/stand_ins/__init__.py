@@ -16,8 +16,8 @@ from ...guest.protocol import ASKED_FILE, MISSING_FILE
 from ...results.result import Measurement, StandIn
 from ...support.progress import Progress
 from ...workloads import fixtures
-from ...workloads.stand_ins import CannotStandIn, catalog
-from ...workloads.workload import Substitute, fill
+from ...workloads.stand_ins import CannotStandIn
+from ...workloads.workload import fill
 from ..inputs import hub_commits
 from ..job import Job
 from . import missing
@@ -31,9 +31,11 @@ class StandIns:
 
     def __init__(self, job: Job, environment: Environment, progress: Progress) -> None:
         self._job, self._environment, self._progress = job, environment, progress
-        found_earlier = (name for name, commit in job.hub_commits.items() if commit == hub_commits.STOOD_IN)
-        self._wanted = {name: Substitute(source=catalog.shape_of(name) or "", assumed=True) for name in found_earlier}
-        self._wanted |= job.workload.stand_ins
+        self._wanted = dict(job.workload.stand_ins)
+        for name, commit in job.hub_commits.items():  # Earlier runs of this command have found these missing.
+            lacked = missing.Input(name.removeprefix("datasets/"), name.startswith("datasets/"))
+            if commit == hub_commits.STOOD_IN and (certain := missing.certain_shape(job, lacked)):
+                self._wanted.setdefault(lacked.name, certain)
         self._placed: dict[str, tuple[StandIn, Path]] = {}
         self._commits: dict[str, list[hub_commits.HubCommit]] = {}
         self.lacked: missing.Input | None = None  # what the last run failed for want of
@@ -43,7 +45,8 @@ class StandIns:
         self._placed.clear()
         for name, wanted in self._wanted.items():
             path = launch.cwd / os.path.expanduser(fill(name, launch.places))
-            if wanted.assumed and (os.path.exists(path) or not self._job.virtual):
+            is_there = os.path.exists(path) and os.path.abspath(path) != wanted.source
+            if wanted.assumed and (is_there or not self._job.virtual):
                 continue
             if not launch.isolation.protection.library:
                 raise CannotStandIn(f"A stand-in for {name} needs a C compiler, to show it to the run alone.")

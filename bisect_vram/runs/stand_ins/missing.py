@@ -16,16 +16,18 @@ from ...results.result import Measurement, Note
 from ...workloads import stand_ins
 from ...workloads.stand_ins import catalog
 from ...workloads.workload import Substitute, Workload
+from ..inputs import hub_commits
 from ..job import Job
 
 _NO_DATA = re.compile(
     r"Dataset '([^']+)' (?:doesn't exist on the Hub|is a gated dataset)|Couldn't reach '([^']+)' on the Hub"
-    r"|Unable to find '([^'*]+)'|Couldn't find any data file at (\S+?)\.?(?: |$)"
+    r"|Unable to find '([^'*]+)'|Couldn't find any data file at (?:\S+ Couldn't find '([^']+)' on|(\S+?)\.?(?: |$))"
     r"|No such file or directory: '([^']+\.jsonl)'"
 )
 _NO_MODEL = re.compile(
     r"No such file or directory: \W?([^'\"]+\.safetensors)|Incorrect path_or_model_id: '(.+?)'"
     r"|Repo id must [^:]+: '(.+?)'|provided pretrained_model_name_or_path \W(.+?)\W is neither"
+    r"|no file named .+ found in directory (\S+?)\.?(?: |$)"
 )
 _OF_THE_HUB = re.compile(r"LocalEntryNotFound|couldn't connect to|cached files|gated repo")
 _LENGTH = r"(?:max[_-]seq[_-]len(?:gth)?|max[_-]length|block[_-]size|cutoff[_-]len|seq(?:uence)?[_-]len(?:gth)?)"
@@ -54,9 +56,13 @@ def input_of(measurement: Measurement, refusals: Sequence[tuple[str, bool]]) -> 
 
 
 def certain_shape(job: Job, lacked: Input) -> Substitute | None:
-    """A model gets none if another run of this command has had the real one."""
+    """There is none if another run of this command has had the real one."""
+    if "datasets/" * lacked.is_data + lacked.name in hub_commits.of_the_hub(job):
+        return None
     if not lacked.is_data:
-        shape = catalog.shape_of(lacked.name) if job.hollow_hub and lacked.name not in job.hub_commits else None
+        folder = os.path.abspath(Path(*job.workload.data_folders[:1], lacked.name))
+        has_config = os.path.isfile(f"{folder}/config.json")  # Only its weights are missing.
+        shape = job.hollow_hub and (folder if has_config else catalog.shape_of(lacked.name))
         return Substitute(source=shape, assumed=True) if shape else None
     source = job.virtual and not lacked.name.endswith(stand_ins.UNWRITABLE_DATA) and _stated_text(job.workload)
     return replace(stand_ins.text(lacked.name, source), assumed=True) if source else None

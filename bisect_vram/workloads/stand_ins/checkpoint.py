@@ -9,7 +9,7 @@ from typing import cast
 
 from msgspec import Struct
 
-from ..fixtures.files import Dtype, Shapes, write_json, write_sharded_zeros, write_zeros
+from ..fixtures.files import Dtype, Shapes, mark, write_json, write_sharded_zeros, write_zeros
 from . import CannotStandIn, catalog, single_file, tokenizer
 from .catalog import Config
 
@@ -93,6 +93,8 @@ def _write_weights(folder: Path, model: Built, dtype: Dtype, of_diffusers: bool,
     stem = "diffusion_pytorch_model" if of_diffusers else "model"
     most = _LARGEST_DIFFUSERS_FILE if of_diffusers else None
     write_sharded_zeros(folder, model.shapes, dtype, model.dtypes, stem, most)
+    for file in folder.glob("*.safetensors") if "shared.weight" in model.shapes else ():
+        mark(file, "lm_head.weight")  # transformers 5 ties T5's head to its embeddings if their values are equal.
     if with_variant or of_diffusers:
         write_zeros(folder / f"{stem}.fp16.safetensors", model.shapes, "float16", model.dtypes)
 

@@ -12,7 +12,7 @@ from ..fixtures.tokenizers import write_clip, write_pipeline
 from .catalog import Config
 
 #: One token each: a marker such as ``<|eot_id|>``, up to ten letters, three digits, two signs, or any other character.
-_TOKEN = r"<\|?\w+\|?>| ?[A-Z]?[a-z]{1,10}| ?[A-Z]{1,4}|\d{1,3}| ?[!-/:-@\[-`{-~]{1,2}|\s+(?!\S)|\s|."
+_TOKEN = r"<\|?\w+\|?>| ?[A-Z]?[a-z]{1,10}| ?[A-Z]{1,4}|\d{1,3}| ?[!-/:-@\[-`{-~]{1,2}|\n+|\s+(?!\S)|\s|."
 _ANY_WORD = " word"
 _CHAT_TEMPLATE = (
     "{{ bos_token or '' }}{% for message in messages %}<|start|>{{ message['role'] }}<|text|>\n\n"
