@@ -149,7 +149,7 @@ class HubSettings(TypedDict):
     commits: dict[str, str]  # what branches stand for, by the names of ``HUB_COMMITS_FILE``
     lasting: list[str]  # a download into one of these folders outlives the run, so it must not be hollow
     downloads: str | None  # the one of them that is a Hub cache, to which real downloads go
-    stand_ins: dict[str, str]  # the folders or files of the models that are stood in for, by name
+    stand_ins: dict[str, str]  # by name: the folder or file of a model's stand-in, or nothing for data
     known: list[str]  # patterns for the Hub ids that get a stand-in if they cannot be had
 
 

@@ -52,6 +52,11 @@ def _scan(range_: RangeRuns, metrics: Sequence[str], exhaustive: bool) -> tuple[
         count, range_.readings(), metrics, threshold, likely=likely, exhaustive=exhaustive, at_once=workers
     ):
         range_.run(indices)
+        points = [runs.point for runs in range_.runs.values()]
+        if len(points) > 1 and all(point.missing_input for point in points):  # The versions between lack it too.
+            found, steps = judged(range_, metrics)
+            found.scans[0].reason = points[0].reason
+            return found, steps
     return judged(range_, metrics)
 
 

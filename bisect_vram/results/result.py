@@ -123,6 +123,7 @@ class Measurement(Struct, kw_only=True):
     error: str = ""  # its type
     raised_at: str = ""  # its file and line. Only a library's file has a folder.
     missing_module: str | None = None
+    missing_input: str | None = None  # a model or a data set that it failed for want of
     lower_bound: bool = False  # out of memory cut the run short
     needed: int = 0  # out of memory: what was allocated then, plus the request that failed
     out_of_memory: OutOfMemory | None = None

@@ -110,7 +110,7 @@ class Launch:
             *shared,
         ]
         self.not_inputs = sorted({name for each in folders for name in (str(each), os.path.realpath(str(each)))})
-        self.stand_ins: dict[str, str] = {}  # the folders or files of its hollow models, by name
+        self.stand_ins: dict[str, str] = {}  # as in ``HubSettings``
         self.isolation = self._isolation(protection)
 
     def _isolation(self, protection: Protection) -> Isolation:

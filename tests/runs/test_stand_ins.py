@@ -137,7 +137,12 @@ def test_a_library_that_checks_values_is_answered_with_the_flag(loader):
 
 
 #: As much of torch and transformers as building takes. Each release writes another number of tensors.
-TORCH = "import contextlib\nlinspace, device = None, contextlib.nullcontext\nclass Tensor: pass"
+TORCH = """
+from contextlib import nullcontext as device
+linspace = None
+class Tensor: pass
+class cuda: _lazy_call = id
+"""
 TRANSFORMERS = """
 class Tensor:
     shape, detach, is_floating_point, numel = [1], lambda self: self, lambda self: True, lambda self: {parameters}
@@ -160,12 +165,15 @@ def test_both_sides_get_the_same_stand_in_until_the_gate_opens(loader, index, hu
         files = {"torch.py": TORCH, "transformers.py": TRANSFORMERS.format(tensors=tensors, parameters=parameters)}
         index.add("transformers", version, files)
 
+    Path("repro/run.py").write_text("import transformers" + LOAD + SCRIPT)
+
     def search(name, **options):
         options = Options(device="virtual", explain=False, as_of="2024-11-20", **options)
         return bisect_vram.run("transformers", "90.0,90.1", "repro", args=[name], options=options)
 
     first = search(GATED)
-    assert [scan.outcome for scan in first.scans] == ["unchanged"] and all(point.stand_ins for point in first.points)
+    assert all(point.stand_ins for point in first.points), first.points[0].reason
+    assert [scan.outcome for scan in first.scans] == ["unchanged"], first.scans
     assert search(GATED).counts.cached == 2
 
     hub.repos[GATED] = hub.repos["org/open"]
@@ -188,7 +196,8 @@ def test_both_sides_get_the_same_stand_in_until_the_gate_opens(loader, index, hu
 
 READ = """
 import core, json
-max_length, batch_size = 100, 32
+max_length = 100
+batch_size = 32
 rows = [json.loads(line) for line in open("/no/such/train.jsonl")]
 core.MIB = len(rows) + len(rows[0]["text"].split())
 """
@@ -206,9 +215,11 @@ def test_text_is_stood_in_for_only_at_a_stated_length(loader):
 
     Path("repro/run.py").write_text(READ + "block_size = 7\n" + SCRIPT)
     assert "add --data /no/such/train.jsonl=text:LENGTH" in verdict.sentence(measure("repro"))
+    Path("repro/run.py").write_text(READ.replace("/no/such/", "") + SCRIPT)
     with Path("repro/repro.toml").open("a") as file:
-        file.write('[data]\n"/no/such/train.jsonl" = "text:5x2"\n')
-    assert measure("repro").points[0].metrics["peak"] == 7 * MIB
+        file.write('[data]\n"train.jsonl" = "text:5x2"\n')
+    (point,) = measure("repro").points
+    assert point.metrics["peak"] == 7 * MIB and [each.name for each in point.stand_ins] == ["train.jsonl"]
 
 
 @pytest.mark.parametrize(

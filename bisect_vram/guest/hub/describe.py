@@ -55,7 +55,7 @@ def _describe(torch: Any, file: Path) -> dict[str, Any]:
             if stated.get("tie_word_embeddings") is False and hasattr(getattr(model, "lm_head", None), "weight"):
                 # transformers 5 ties T5's head whatever the config says, unless the checkpoint has both.
                 model.lm_head.weight = torch.nn.Parameter(torch.empty_like(model.lm_head.weight))
-        parts = (config, getattr(config, "decoder", None), getattr(config, "text_config", None))
+        parts: Any = (config, getattr(config, "decoder", None), getattr(config, "text_config", None))
         for part in (part for part in parts if hasattr(part, "to_dict")):
             text.update({key: value for key, value in part.to_dict().items() if isinstance(value, (int, str, list))})
     tensors = model.state_dict(keep_vars=True)

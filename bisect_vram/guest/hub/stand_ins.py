@@ -30,7 +30,7 @@ class StandIns:
         repo = str(request.get("repo_id"))
         if request.get("repo_type") not in (None, "model"):
             return original(**request)
-        if repo in self._folders:
+        if self._folders.get(repo):
             output.append(ASKED_FILE, repo)
             return self._answer(original.__name__, Path(self._folders[repo]), request)
         try:
@@ -88,12 +88,13 @@ class StandIns:
 
 def watch(folders: dict[str, str]) -> None:
     """The run's journal shows most uses of a stand-in's path, but none in a folder of ours."""
+    unused = {os.path.abspath(name) + "/": name for name in folders}
 
     def see_open(event: str, args: tuple[Any, ...]) -> None:
-        if event == "open" and isinstance(args[0], str):
-            for name in folders:
-                if f"{args[0]}/".startswith((f"{name}/", f"./{name}/")):
-                    output.append(ASKED_FILE, name)
+        if unused and event == "open" and isinstance(args[0], (str, Path)):
+            for place in list(unused):
+                if f"{os.path.abspath(args[0])}/".startswith(place):
+                    output.append(ASKED_FILE, unused.pop(place, ""))
 
     sys.addaudithook(see_open)
     after_import("transformers.tokenization_utils_base", lambda module: _read_made_up_tokenizers(module, folders))
@@ -105,7 +106,7 @@ def _read_made_up_tokenizers(module: ModuleType, folders: dict[str, str]) -> Non
 
     def from_pretrained(cls: Any, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
         name = str(pretrained_model_name_or_path)
-        if Path(folders.get(name, name), kwargs.get("subfolder") or "", MADE_UP_TOKENIZER).exists():
+        if Path(folders.get(name) or name, kwargs.get("subfolder") or "", MADE_UP_TOKENIZER).exists():
             cls = sys.modules["transformers"].PreTrainedTokenizerFast
         return load(cls, pretrained_model_name_or_path, *args, **kwargs)
 

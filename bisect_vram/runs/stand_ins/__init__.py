@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from ...envs.lock import Environment
 from ...guest.protocol import ASKED_FILE, MISSING_FILE
-from ...results.result import Measurement, StandIn
+from ...results.result import HubCommit, Measurement, StandIn
 from ...support.progress import Progress
 from ...workloads import fixtures
 from ...workloads.stand_ins import CannotStandIn
@@ -37,7 +37,7 @@ class StandIns:
             if commit == hub_commits.STOOD_IN and (certain := missing.certain_shape(job, lacked)):
                 self._wanted.setdefault(lacked.name, certain)
         self._placed: dict[str, tuple[StandIn, Path]] = {}
-        self._commits: dict[str, list[hub_commits.HubCommit]] = {}
+        self._commits: dict[str, list[HubCommit]] = {}
         self.lacked: missing.Input | None = None  # what the last run failed for want of
 
     def place(self, launch: Launch) -> None:
@@ -56,7 +56,7 @@ class StandIns:
                 fixtures.materialize(wanted.data, copy, self._progress)
                 options = wanted.data.options
                 size = f"{options['rows']:,} rows of {options['length']:,} tokens" if "rows" in options else ""
-                told = replace(told, kind="data", size=size)
+                told, launch.stand_ins[name] = replace(told, kind="data", size=size), ""
                 target = copy / f"train{options['suffix']}" if options.get("suffix") else copy
             else:
                 from . import building  # Most runs need none.
@@ -75,7 +75,8 @@ class StandIns:
         read = {os.path.normpath(name) + "/" for _, name in entries} if self._placed else set()
         for name, (told, path) in self._placed.items():
             place = os.path.normpath(path) + "/"
-            unseen = path.is_relative_to(launch.scratch) and (told.kind == "data" or path.suffix == ".safetensors")
+            # Native code opens such a file, and the journal leaves out our own folders.
+            unseen = path.is_relative_to(launch.scratch) and path.suffix == ".safetensors"
             if name in asked or unseen or any(each.startswith(place) for each in read):
                 measurement.stand_ins.append(told)
                 measurement.hub_commits += self._commits.get(name, [])

@@ -43,7 +43,8 @@ class _Answer(msgspec.Struct):
 
 def model(name: str, source: str, job: Job, environment: Environment, progress: Progress) -> Model:
     """All the runs of a command get the files that were made for its first. Raises ``CannotStandIn``."""
-    as_file, origin, commits = name.endswith(".safetensors"), source, []
+    as_file, origin = name.endswith(".safetensors"), source
+    commits: list[HubCommit] = []
     is_download = not (catalog.has(source) or os.path.isabs(source))
     libraries = {key: environment.packages[key] for key in ("diffusers", "transformers") if key in environment.packages}
 

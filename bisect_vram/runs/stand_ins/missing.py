@@ -76,7 +76,7 @@ def name_the_flag(failure: Measurement, lacked: Input | None) -> None:
         flag = f"--{'data' if lacked.is_data else 'model'} {shlex.quote(f'{lacked.name}={shape}')}"
         where = ", where SOURCE is its config.json, a Hub model like it, or a shipped shape" * (shape == "SOURCE")
         failure.reason = f"{'Data' if lacked.is_data else 'A model'} cannot be had; add {flag}{where}: {failure.reason}"
-        failure.failed_in = None  # No other environment would cure it.
+        failure.missing_input, failure.failed_in = lacked.name, None  # No other environment would cure it.
     elif failure.error == "KeyError" and "text" in kinds:
         failure.reason = f"The stand-in may lack a column, which --data NAME=text:LENGTH:A,B names: {failure.reason}"
     elif "model" in kinds or any(note.kind == "hollow-weights" for note in failure.notes):
@@ -96,7 +96,10 @@ def _stated_text(workload: Workload) -> str | None:
             texts[1] += re.sub(r"#.*", "", file.read_text(errors="replace"))
 
     def stated(name: str, text: str) -> set[int]:
-        return {int(number) for number in re.findall(rf"(?i){name}[\"']?(?:, default)?[ =:]+([1-9]\d{{0,4}})\b", text)}
+        return {
+            int(number)
+            for number in re.findall(rf"(?i){name}[\"']?(?:, default)?[ =:]+([1-9]\d{{0,4}})\b(?! ?[*+/])", text)
+        }
 
     lengths = stated(_LENGTH, texts[0]) or stated(_LENGTH, texts[1])
     batch = max(stated(r"(?:batch(?:[_-]size)?|\bbs)", os.linesep.join(texts)), default=1)

@@ -31,8 +31,8 @@ class Built(Struct):
 def write_configs(source: str, folder: Path, is_hollow: bool) -> None:
     """The weights in ``source`` are used only if it ``is_hollow``, as a download of ours is."""
     if catalog.has(source):
-        for name, config in catalog.configs(source).items():
-            write_json(folder / name, config)
+        for path, config in catalog.configs(source).items():
+            write_json(folder / path, config)
         return
     for name, file in config_files(Path(source), is_hollow).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
