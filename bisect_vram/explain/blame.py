@@ -97,6 +97,8 @@ class Blame:
             name = node.place.function.partition(".")[0]  # Some line chose this class, or this function.
             users = (each for each in pair.mentioning(name) if each.program is node.program and name in each.names.read)
             yield from by_name(list(filter(pair.is_one_sided, users)), SEEN)
+            # Or a switch beside it did, by a way that no name shows, which counts as two uncertain steps.
+            yield from by_name(pair.switches(node.program, node.place.file), POSSIBLE**2)
         elif parted and node.ran and (twin := pair.twin(node)):  # The other side may have left before it.
             for each in pair.across(node)[: pair.across(node).index(twin)]:
                 if each.ran and isinstance(each.statement.node, EXITS) and pair.is_one_sided(each):
@@ -114,7 +116,7 @@ class Blame:
                 yield each, left
                 left *= SEEN
             if not binders:  # A global, or a function.
-                found = [step for step in self._setters(name) if step[0].place.function in (MODULE, name)]
+                found = [step for step in self._setters(name) if _defines(step[0], name)]
             elif binders[-1].is_signature:  # A parameter. Another function's default for that name is nothing to it.
                 found = [step for step in self._setters(name) if step[0] is binders[-1] or not step[0].is_signature]
                 found += _callers(node, 1) if differs else ()
@@ -128,6 +130,11 @@ class Blame:
         """A function's changed ``return`` counts a little less than an assignment."""
         found = by_name(list(self.pair.setters(name)), 1)
         return [(node, left * (SEEN if node.name == name else 1)) for node, left in found]
+
+
+def _defines(node: Node, name: str) -> bool:
+    """Whether it is part of the function of that name, or gives that global a value. A key of a table does not."""
+    return node.place.function == name or (node.place.function == MODULE and name in node.sets)
 
 
 def _callers(node: Node, strength: float) -> Steps:

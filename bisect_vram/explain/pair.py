@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -29,7 +30,7 @@ class Pair:
         self._files = sorted(filter(self.is_tested, named | sources[0].files | sources[1].files))
         self.differences, self._changed_lines = cache(self._differences), cache(self._lines_given)
         self._counterpart, self.twin = cache(self._find_counterpart), cache(self._find_twin)
-        self._changed_words = cache(self._words_that_differ)
+        self._changed_words, self.switches = cache(self._words_that_differ), cache(self._switches)
 
     def is_tested(self, file: str) -> bool:
         return file in self.leads.tested or top_level(file) in self.leads.blamed
@@ -119,6 +120,23 @@ class Pair:
             mine = {each for each in node.settings if each[0] == name}
             if mine and mine.difference(*(each.settings for each in self.across(node) if each.ran)):
                 yield node
+
+    def _switches(self, program: Program, file: str) -> list[Node]:
+        """The file's changed constants and class attributes that were seen to send some ``if`` the other way."""
+        lines = sorted(self._changed_lines(program, file)) if self.is_tested(file) else []
+        changed = dict.fromkeys(node for line in lines if (node := program.at((file, line))))
+        return [
+            node
+            for node in changed
+            if node.ran and not node.definition and isinstance(node.statement.node, ast.Assign | ast.AnnAssign)
+            if any(self._parts_at(test, name) for name in node.names.bound for test in self.mentioning(name))
+        ]
+
+    def _parts_at(self, test: Node, name: str) -> bool:
+        if name not in test.names.read | test.members or self.is_one_sided(test):
+            return False
+        decided = (each for each in test.program.nodes(test.place) if test in each.guards)
+        return any(each.ran and self.is_one_sided(each) for each in decided)
 
     def mentioning(self, name: str) -> Iterator[Node]:
         """Only files that have the word on a line that ran or changed are parsed. One that many have is no lead."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from .patches.statements import DEFINITIONS, FUNCTIONS, IMPORTS, Statement, does
 from .side import Function
 
 EXITS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
+_USE_THEIR_KEYWORDS = set(dir(builtins)) - {"dict"}  # The ``key`` of ``sorted`` reaches no other function.
 _FILLS = ("append", "add", "extend", "update", "insert", "setdefault", "clear", "pop", "remove")
 
 
@@ -88,8 +90,8 @@ class Node:
         found: list[tuple[str, ast.AST]] = [(self.name, top)] if isinstance(top, ast.Return | ast.expr) else []
         found += [(name, top) for name in [*self.stores, *([] if self.definition else self.names.bound)]]
         for node in ast.walk(top):
-            if isinstance(node, ast.keyword) and node.arg:
-                found.append((node.arg, node.value))
+            if isinstance(node, ast.Call) and getattr(node.func, "id", "") not in _USE_THEIR_KEYWORDS:
+                found += [(each.arg, each.value) for each in node.keywords if each.arg]
             elif isinstance(node, ast.Dict):
                 items = zip(node.keys, node.values, strict=True)
                 found += [(name, value) for key, value in items for name in _strings(key)]

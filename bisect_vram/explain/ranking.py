@@ -51,7 +51,8 @@ def suspects(blame: Blame) -> tuple[list[Hunk], list[str]]:
         else:
             chosen = sorted(changed.values(), key=lambda nodes: -blame.score(nodes))
             notes.append("No changed line was seen to lead to this memory, so these are only candidates.")
-    return [_hunk(blame, nodes) for nodes in chosen], notes
+    hunks = [_hunk(blame, nodes) for nodes in chosen]
+    return [hunk for place, hunk in enumerate(hunks) if hunk not in hunks[:place]], notes  # Both sides may give one.
 
 
 def _ranked(blame: Blame) -> list[list[Node]]:

@@ -10,7 +10,7 @@ from bisect_vram.results.result import Change
 
 pytestmark = pytest.mark.slow
 
-METRICS = sorted(f"peak@{mark}" for mark in ("chosen", "cast", "skipped", "direct", "stored", "freed"))
+METRICS = sorted(f"peak@{mark}" for mark in ("chosen", "cast", "skipped", "direct", "stored", "freed", "switched"))
 
 
 class Causes:
@@ -52,6 +52,12 @@ def key_lines(hunk):
 def test_a_cause_far_from_the_allocation_comes_first(causes, mark, function, line):
     first = causes.at(mark).hunks[0]
     assert first.function == function and line in key_lines(first)
+
+
+def test_a_class_attribute_that_picks_the_function_comes_before_names_that_only_look_alike(causes):
+    first, *others = causes.at("switched").hunks
+    assert first.function == "Model" and "-has_narrow = False" in key_lines(first)
+    assert not {"Model", "<module>"} & {hunk.function for hunk in others}
 
 
 def test_annotations_are_no_suspects_and_the_terminal_shows_no_comment(causes):

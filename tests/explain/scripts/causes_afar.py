@@ -31,3 +31,8 @@ gradients = afar.Gradients()
 gradients.zero()
 gradients.use()
 mark("freed")
+del gradients
+mark("between")
+
+afar.Model().run()
+mark("switched")

@@ -79,3 +79,30 @@ class Saver:
 
 def scores(size):
     return len(block(size))
+
+
+class Model:
+    has_narrow = True
+
+    def __init__(self):
+        self.settings = {"kernel": self.pick()}
+
+    def pick(self):
+        if not self.has_narrow:
+            return "wide"
+        return "narrow"
+
+    def run(self):
+        return globals()[self.settings["kernel"]](8)
+
+
+def wide(key):
+    return len(torch.empty(8 * key << 20, dtype=torch.uint8, device="cuda"))
+
+
+def narrow(key):
+    return len(torch.empty(key << 20, dtype=torch.uint8, device="cuda"))
+
+
+NEEDS = {"torch": "2"}
+ORDER = sorted([], key=int)
