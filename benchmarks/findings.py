@@ -50,10 +50,10 @@ PLAN = [
     ("peft", "2.8.0", ["0.18", "0.20", ""]),
     ("transformers", "2.16.0", ["5.15", "5.19", "5.22", "5.25", ""]),
     ("transformers", "2.16.0", ["5.15", "5.10", "5.5", "5.0", "4.57"]),
-    ("transformers", "2.4.0", ["4.57", "4.52", "4.48", "4.44"]),
-    ("trl", "2.8.0", ["", "1.14", "1.9", "1.4", "0.29", "0.26", "0.23", "0.20"]),
-    ("trl", "2.4.0", ["0.20", "0.16", "0.12"]),
     ("diffusers", "2.8.0", ["", "0.41", "0.38", "0.35"]),
+    ("trl", "2.8.0", ["", "1.14", "1.9", "1.4", "0.29", "0.26", "0.23", "0.20"]),
+    ("transformers", "2.4.0", ["4.57", "4.52", "4.48", "4.44"]),
+    ("trl", "2.4.0", ["0.20", "0.16", "0.12"]),
     ("diffusers", "2.4.0", ["0.35", "0.32", "0.30"]),
 ]
 
@@ -113,7 +113,7 @@ def run_matrix(
 
 
 def measure(stretch: Stretch, name: str, folder: Path) -> list[Path]:
-    """A matrix bisects only rises, so a second one measures the patch releases within each fall."""
+    """A matrix bisects only rises, so another measures the last patch release within each fall."""
     labels = [release.label for release in stretch.releases]
     scenarios, results = ["survey"], []
     if name.endswith(QUICK) and len(labels) > 2:
@@ -127,7 +127,7 @@ def measure(stretch: Stretch, name: str, folder: Path) -> list[Path]:
     falls: dict[tuple[str, ...], list[str]] = {}
     for found in bisect_vram.history(minors).findings:
         if found.direction == "fall" and found.change.untested:
-            falls.setdefault((found.before, *found.change.untested, found.introduced), []).append(found.scenario)
+            falls.setdefault((found.before, found.change.untested[-1], found.introduced), []).append(found.scenario)
     grids = [(sorted(set(fallen)), list(releases)) for releases, fallen in falls.items()]
     return [*results, run_matrix(stretch, name, folder / "patches", grids)] if grids else results
 
@@ -175,7 +175,9 @@ def compact(whole: History) -> bytes:
             if "proofs = 0" in (cause.not_proved or ""):
                 kept["not_proved"] = None
             sites = [replace(site, stack=[]) for site in cause.sites[:4]]
-            first = {"hunks": cause.hunks[:2], "holders": cause.holders[:1], "growing": cause.growing[:1]}
+            first = {"hunks": culprit.borne_out(cause)[:2], "holders": cause.holders[:1], "growing": cause.growing[:1]}
+            if cause.hunks and not first["hunks"]:
+                kept["notes"] = [*cause.notes, "No suspect is in a file that allocates this memory, so none is named."]
             found.change.cause = Cause(summary=cause.summary, moment=cause.moment, sites=sites, **first, **kept)
             found.cause = culprit.in_words(found.change)
     whole.findings = [found for found in whole.findings if not is_noise(found)]

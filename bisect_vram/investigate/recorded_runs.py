@@ -53,9 +53,7 @@ def explain(
             problems = dict.fromkeys(text for run in runs for each in run.records.values() for text in each.problems)
             cause.notes += [f"Part of a trace failed ({problem})." for problem in problems]
             cache.store(saved, cause)
-        if experiment.options.redact_source:
-            cause.hunks = []
-        elif experiment.options.out is not None:
+        if experiment.options.out is not None and not experiment.options.redact_source:
             copies = (_name_snapshot(experiment, *pair) for pair in zip(trials, recordings, strict=True))
             cause.snapshots = list(filter(None, copies))
     except NoRecording as error:

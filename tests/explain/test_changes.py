@@ -139,10 +139,10 @@ def test_snapshots_have_the_viewers_shape_and_no_local_path(boundary):
     assert str(SCRIPTS).encode() not in data and b"bisect_vram" not in data and b"site-packages" not in data
 
 
-def test_redaction_leaves_out_snapshots_and_source(boundary, tmp_path, monkeypatch):
+def test_redaction_leaves_out_snapshots_and_keeps_the_suspects(boundary, tmp_path, monkeypatch):
     monkeypatch.setattr(
         boundary.experiment, "options", replace(boundary.experiment.options, out=tmp_path, redact_source=True)
     )
     cause = boundary.explain("peak")
-    assert cause.sites and not cause.hunks and not cause.snapshots
+    assert cause.sites and cause.hunks and not cause.snapshots
     assert list(tmp_path.iterdir()) == []
