@@ -241,3 +241,12 @@ def test_a_bad_source_is_refused_before_any_run(flag, message, tmp_path, monkeyp
     Path("empty").mkdir()
     assert cli.main(["measure", "tiny-lora", flag]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_matrix_file_names_stand_ins(loader):
+    Path("repro/repro.toml").write_text(Path("repro/repro.toml").read_text() + 'args = ["acme/secret"]\n')
+    lines = ['repros = ["repro"]', "as_of = 2024-11-20", "[models]", '"acme/secret" = "org/open"']
+    Path("night.toml").write_text("\n".join(lines))
+    assert cli.main(["matrix", "night.toml", "--device", "virtual", "--no-explain", "--out", "out"]) == 0
+    result = bisect_vram.load("out/result.json")
+    assert [(each.name, each.source) for each in result.stand_ins] == [("acme/secret", "org/open")]

@@ -15,6 +15,8 @@ from typing import Any
 
 #: No shape depends on these. They are slow to import, or fail without a GPU.
 _UNNEEDED = ("bitsandbytes", "deepspeed", "flash_attn", "jax", "peft", "tensorflow", "torchao", "xformers")
+#: transformers 5 saves these models without a prefix that their published files have, and that earlier releases need.
+_DROPPED_PREFIXES = {"CLIPTextModel": "text_model.", "CLIPVisionModel": "vision_model."}
 _FETCHED = ["*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken", "*.py", "*.safetensors"]
 
 
@@ -23,13 +25,16 @@ def fetch(repository: str) -> str:
 
 
 def build(folder: str) -> dict[str, Any]:
+    configs = [*Path(folder).glob("config.json"), *Path(folder).glob("*/config.json")]
+    configs = [file for file in configs if _needs_weights(file)]
+    if not configs:
+        return {}
     sys.modules.update(dict.fromkeys(_UNNEEDED))  # type: ignore[arg-type]
     torch: Any = importlib.import_module("torch")
     torch.Tensor.normal_ = torch.Tensor.uniform_ = lambda tensor, *args, **kwargs: tensor  # They are slow on meta.
     linspace = torch.linspace  # Vision models read its values as they are built.
     torch.linspace = lambda *args, **kwargs: linspace(*args, **{**kwargs, "device": "cpu"})
-    configs = [*Path(folder).glob("config.json"), *Path(folder).glob("*/config.json")]
-    return {str(file.parent.relative_to(folder)): _describe(torch, file) for file in configs if _needs_weights(file)}
+    return {str(file.parent.relative_to(folder)): _describe(torch, file) for file in configs}
 
 
 def _needs_weights(file: Path) -> bool:
@@ -75,9 +80,9 @@ def _as_published(model: Any, tensors: dict[str, Any]) -> dict[str, Any]:
     """transformers renames and merges tensors as it loads them, which takes memory. Undo that, as saving does."""
     loading = sys.modules.get("transformers.core_model_loading")
     if loading and hasattr(model, "base_model_prefix"):  # since transformers 5
-        mappings = importlib.import_module("transformers.conversion_mapping")
-        model._weight_conversions = mappings.get_model_conversion_mapping(model, add_legacy=False) or None
-        return dict(loading.revert_weight_conversion(model, tensors))
+        tensors = loading.revert_weight_conversion(model, tensors)
+        prefix = _DROPPED_PREFIXES.get(type(model).__name__, "")
+        return {prefix * (not name.startswith(prefix)) + name: tensor for name, tensor in tensors.items()}
     renames = getattr(model, "_checkpoint_conversion_mapping", None) or {}
 
     def published(name: str) -> str:
