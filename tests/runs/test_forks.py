@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from msgspec.structs import replace
 from support import other_user
 from support.isolation import USERS
 from support.stated import SCRIPT
@@ -161,3 +162,12 @@ def test_a_trace_is_forked_unless_it_follows_what_torch_imports(bench, traced, f
         trial = Trial(workload, experiment.resolve(workload, [experiment.candidate("tiny", "1.0")]), "1.0")
         measurement = experiment.record(trial, {"lines_of": [traced]}).measurement
     assert (measurement.reason, measurement.forked) == (None, forked)
+
+
+def test_a_forked_run_sees_its_stand_ins(bench, monkeypatch):
+    options = with_torch(bench, data={"rows.txt": "text:8"})
+    monkeypatch.delenv("BISECT_VRAM_COLD", raising=False)
+    bench.write('print("seen" if os.path.exists("rows.txt") else "unseen")')
+    result = bisect_vram.run("tiny", "1.0..1.1", bench.script, options=replace(options, out=bench.folder / "out"))
+    logs = [(point.forked, (bench.folder / "out" / point.log).read_text().strip()) for point in result.points]
+    assert logs == [(True, "seen"), (True, "seen")]

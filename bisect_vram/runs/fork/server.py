@@ -96,7 +96,9 @@ class Server:
         for name in ("shadow", "gone"):
             shutil.copytree(self.journal.folder / name, journal.folder / name, symlinks=True, dirs_exist_ok=True)
         with (journal.folder / "rules").open("r+b") as rules:
-            rules.write((self.journal.folder / "rules").read_bytes()[:2])  # ``shadowed`` and ``lost``
+            own = rules.read(2)  # ``shadowed`` and ``lost``. A stand-in may have set the first already.
+            rules.seek(0)
+            rules.write(bytes(map(max, own, (self.journal.folder / "rules").read_bytes())))
 
     def comes_up(self) -> bool:
         """Wait for its imports. False if they fail."""
