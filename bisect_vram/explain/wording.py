@@ -17,6 +17,8 @@ def moment(metric: str) -> str:
     if metric == AT_END:
         return "at the script's last line"
     kind, _, mark = metric.partition("@")
+    if mark == "step":
+        return "at the peak of an optimizer step" if kind == "peak" else "after an optimizer step"
     if mark:
         return f"at the peak before the moment “{mark}”" if kind == "peak" else f"at the moment “{mark}”"
     return {

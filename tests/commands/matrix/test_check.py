@@ -197,18 +197,21 @@ def test_the_shipped_data_names_the_gemma_2_rise_with_no_network_and_no_torch(tm
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, encoding="utf-8")
     assert done.returncode == 1, done.stderr
     assert re.search(r"GiB in peak of train-gemma2.* 5\.21\.0, on virtual a100", done.stdout)
-    assert "eager_attention_forward" in done.stdout and "Pin transformers==5.20.2" in done.stdout
+    assert re.search("Cause: .*Gemma2PreTrainedModel.*eager_attention_forward", done.stdout)
+    assert "Pin transformers==5.20.2" in done.stdout
 
 
-def test_the_shipped_data_has_the_rise_of_the_float32_adapters(tmp_path):
+def test_the_shipped_data_names_the_float32_adapters(tmp_path):
     (tmp_path / "env.txt").write_text("peft==0.12.0")
     found = bisect_vram.check(tmp_path / "env.txt").findings
     [rise] = [each for each in found if "survey:tune-lora" in (each.scenario, *each.also_in)]
     assert (rise.before, rise.introduced) == ("0.11.1", "0.12.0")
+    assert re.search("_cast_adapter_dtype.*casts to float32 in 0.12.0", rise.cause)
+    assert "autocast_adapter_dtype=False" in rise.way_out[0]
     assert rise.certainty != "seen once" and "Pin `peft==0.11.1`." in rise.way_out
 
 
 def test_the_shipped_data_is_small_and_holds_no_source_path_or_address():
     text = shipped.FINDINGS.read_text()
     assert len(text.encode()) < 2_000_000
-    assert not re.search(r'://|<path>|<cache>|["\s(]~?/\w+/|"hunks":\[\{', text)
+    assert not re.search(r'://|<path>|<cache>|["\s(]~?/\w+/|"lines":\["', text)
