@@ -85,7 +85,7 @@ class Settings(TypedDict):
 
 
 class SdScriptsSettings(TypedDict):
-    values: dict  # they replace the settings that the program has read
+    values: dict[str, object]  # they replace the settings that the program has read
     batches: int  # how many of each bucket an epoch keeps, or 0 for all
 
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 from msgspec import Struct
 
 from ..envs import stand_ins
 from ..envs.lock import Environment, Lock, Source
-from ..guest.protocol import Guest
+from ..guest.protocol import Guest, RecorderSettings
 from ..workloads.workload import Workload
 
 
@@ -32,6 +34,11 @@ class Job(Struct, kw_only=True, frozen=True):
     writable: list[str] = []  # absolute paths where its writes last, so it is never cached
     out: str = ""  # our output folder, whose appearing is no change to what the script lists
     echo: bool = False  # pass the script's output through
+
+    @property
+    def traced(self) -> list[str] | None:
+        """In a run that records only which lines are reached, the parts of site-packages that it follows."""
+        return cast(RecorderSettings, self.recorder.settings).get("lines_of") if self.recorder else None
 
     @property
     def stand_ins(self) -> list[str]:

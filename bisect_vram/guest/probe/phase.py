@@ -9,6 +9,7 @@ import re
 import sys
 import traceback
 import weakref
+from collections.abc import Hashable
 from typing import Any
 
 from . import places
@@ -32,7 +33,7 @@ _optimizers: weakref.WeakSet[Any] = weakref.WeakSet()
 def watch(torch: Any) -> None:
     def made(original: Any, optimizer: Any, *args: Any, **kwargs: Any) -> None:
         original(optimizer, *args, **kwargs)
-        if type(optimizer).__hash__:
+        if isinstance(optimizer, Hashable):
             _optimizers.add(optimizer)
 
     replace(torch.optim.Optimizer, "__init__", made)

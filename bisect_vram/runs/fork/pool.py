@@ -57,7 +57,7 @@ class ForkServers:
             self._most_stages[workload.name] = 0
         with ExitStack() as using:
             server = self._with_torch(launch, _shared(launch.variables()), using)
-            traced = launch.job.recorder.settings.get("lines_of") if launch.job.recorder else None
+            traced = launch.job.traced
             if server and traced is not None:  # A trace must see those modules being imported.
                 server = None if {name.removesuffix(".py") for name in traced}.intersection(server.loaded) else server
             elif server and self._most_stages[workload.name] == _WITH_LIBRARIES:

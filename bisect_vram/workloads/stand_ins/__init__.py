@@ -1,4 +1,4 @@
-"""Which models and data sets of a workload are stood in for. ``runs/stand_ins.py`` puts them in place."""
+"""Which models and data sets of a workload are stood in for. ``runs/stand_ins/`` puts them in place."""
 
 from __future__ import annotations
 
