@@ -32,6 +32,6 @@ def test_installed_from_a_git_url_or_a_wheel_it_runs_outside_the_checkout(torch_
     assert "sdxl-finetune:single" in uv.run("tool", "run", *settings, f"--from={wheel}", "bisect-vram", "repros")
     assert "tiny-lora" in output("matrix", "smoke", "--dry-run", "--device=virtual")
     (tmp_path / "script.py").write_text("import torch\ntorch.empty(3 << 20, dtype=torch.uint8, device='cuda')")
-    assert "3,145,728" in output("measure", "script.py", f"--env={torch_env}", "--device=virtual")
+    assert "peaks at 3.0 MiB" in output("measure", "script.py", f"--env={torch_env}", "--device=virtual")
     assert "3.0 MiB" in (tmp_path / "bisect-vram-report/report.html").read_text()
     assert list((tmp_path / "tools").glob("*/lib/*/site-packages/bisect_vram/devices/virtual/csrc/*.c"))

@@ -2,7 +2,7 @@
 
 import pytest
 from support.explain import MIB, SCRIPTS
-from support.report import change, point, run
+from support.report import change, on_screen, point, run
 from support.stated import publish
 from support.versions import LocalIndex
 
@@ -10,17 +10,9 @@ import bisect_vram
 from bisect_vram.explain import defaults
 from bisect_vram.explain.record import Record
 from bisect_vram.explain.side import Side
-from bisect_vram.report.content import terminal
-from bisect_vram.report.render.document import spans
 from bisect_vram.results.cause import Cause, Hunk
 
 ON_AN_A100 = bisect_vram.Options(device="virtual:a100")
-
-
-def on_screen(result):
-    return "\n".join(
-        "".join(span.text for span in spans(line)) for part in terminal.summary(result, 200)[1] for line in part
-    )
 
 
 @pytest.fixture(scope="module")

@@ -4,14 +4,13 @@ import json
 
 import pytest
 from support.explain import MIB, SCRIPTS
+from support.report import on_screen
 
 import bisect_vram
 from bisect_vram.explain import saved
 from bisect_vram.explain.record import Record, RecordedLink, Saved
 from bisect_vram.explain.side import Side
 from bisect_vram.explain.suspects import Suspects
-from bisect_vram.report.content import terminal
-from bisect_vram.report.render.document import spans
 
 pytestmark = pytest.mark.slow
 
@@ -57,7 +56,7 @@ OPTIONS = bisect_vram.Options(device="virtual:a100")
 
 
 def shown(result):
-    return ["".join(span.text for span in spans(line)) for lines in terminal.summary(result, 120)[1] for line in lines]
+    return on_screen(result).splitlines()
 
 
 def measure(source, torch_env, tmp_path):

@@ -1,6 +1,7 @@
 """Results made by hand, for the tests of reports."""
 
 import hashlib
+import io
 import itertools
 import json
 import re
@@ -12,10 +13,12 @@ from urllib.parse import parse_qsl, urlsplit
 
 import msgspec
 from msgspec.structs import replace
+from rich.console import Console
 
 from bisect_vram import report
 from bisect_vram.commands.matrix.regressions import Tracked
 from bisect_vram.commands.matrix.summary import conclude
+from bisect_vram.report.publish import terminal
 from bisect_vram.results.cause import Advice, Cause, Holder, Hunk, Link, OutOfMemory, Segment, Site
 from bisect_vram.results.matrix import Axis, Cell, Figure, Grid, HistoryEntry, MatrixInfo, Pick, Regression
 from bisect_vram.results.result import Change, Commit, DeviceInfo, Mark, Note, Point, ReproInfo, Result, Scan
@@ -257,3 +260,10 @@ class _Issues(BaseHTTPRequestHandler):
 
     def log_message(self, *arguments):
         pass
+
+
+def on_screen(result):
+    """What a terminal shows that is too wide to wrap a sentence."""
+    screen = io.StringIO()
+    terminal.show(result, Console(file=screen, width=1000, color_system=None))
+    return screen.getvalue()

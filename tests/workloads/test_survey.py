@@ -95,7 +95,7 @@ def test_the_script_written_out_is_the_one_that_runs_and_replaces_nothing(tmp_pa
         (
             "AttributeError: module 'torch' has no attribute 'accelerator' (at peft/a.py:1)",
             "failed",
-            "It needs a newer",
+            "It needs another version of torch",
         ),
         ("ValueError: Using `or_mask_function` requires torch>=2.6 (at transformers/m.py:1)", "failed", "It needs"),
         ("RuntimeError: expected torch.float32 of size 2.5 (at transformers/m.py:1)", "failed", "Runtime"),
