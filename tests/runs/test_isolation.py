@@ -76,7 +76,8 @@ def test_random_changes_behave_as_on_a_plain_disk_and_leave_no_trace(bench, use,
     before, words = snapshot(theirs), [str(seeds)]
     point = measure("--env", sys.executable, args=[theirs, *words])
     assert snapshot(theirs) == before
-    expected = subprocess.run([sys.executable, bench.script, plain, *words], capture_output=True, text=True, check=True)
+    unguarded, variables = [sys.executable, bench.script, plain, *words], os.environ | {"TMPDIR": str(bench.folder)}
+    expected = subprocess.run(unguarded, env=variables, capture_output=True, text=True, check=True)
     assert point["printed"] == expected.stdout.splitlines()
     assert sum(line.endswith("None") for line in point["printed"]) > 100
     assert not list(bench.cache.glob("v1/scratch/*"))
