@@ -133,7 +133,7 @@ def measure(stretch: Stretch, name: str, folder: Path) -> list[Path]:
 
 
 def unexplained(whole: History, prove: bool) -> list[Finding]:
-    """The largest first. Of the falls of one release, only the largest is worth its runs."""
+    """Rises, then falls, the largest first. Of the falls of one release, only the largest is worth its runs."""
     falls: dict[tuple[str, str], Finding] = {}
     for found in whole.findings:
         if found.direction == "fall" and -found.bytes >= LEAST_FALL:
@@ -143,10 +143,10 @@ def unexplained(whole: History, prove: bool) -> list[Finding]:
     def is_done(cause: Cause | None) -> bool:
         if cause is None or prove:
             return cause is not None and bool(cause.proof or cause.not_proved)
-        return bool(cause.hunks or cause.proof or cause.notes or not cause.found)
+        return bool(cause.hunks or cause.proof or cause.notes) and cause.found
 
     wanted = [found for found in rises + [*falls.values()] * (not prove) if not is_done(found.change.cause)]
-    return sorted(wanted, key=lambda found: -abs(found.bytes))
+    return sorted(wanted, key=lambda found: (found.direction == "fall", -abs(found.bytes)))
 
 
 def explain(found: Finding, stretch: Stretch, folder: Path, prove: bool) -> list[Finding]:

@@ -85,7 +85,7 @@ class RecordedRun:
         self._trial, self._recording = trial, recording
         outcome, self.records = recording.measurement, record.read_all(recording.folder)
         if not outcome.ran or not self.records:
-            how = f"ended with {(outcome.reason or outcome.status)[:300]}"
+            how = f"did not finish: {(outcome.reason or outcome.status)[:300]}"
             raise NoRecording(f"the traced run of {_label(trial)} {'left no trace' if outcome.status == 'ok' else how}")
         if outcome.status != "oom":  # Then the requests that failed were cuDNN's trials.
             for each in self.records.values():

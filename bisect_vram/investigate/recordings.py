@@ -94,7 +94,7 @@ def _traced(experiment: Experiment, change: Change, leads: Leads, trials: list[T
     for side, run in runs:
         if not run.measurement.ran:  # Its later lines would seem never to run.
             raise NoRecording(
-                f"the traced run of {side.label} ended with {run.measurement.reason or run.measurement.status}"
+                f"the traced run of {side.label} did not finish: {run.measurement.reason or run.measurement.status}"
             )
     return Blame(change, Pair(leads, [Sources(side, run.folder) for side, run in runs]))
 

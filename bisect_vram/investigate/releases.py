@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from ..results.result import Change, Direction, Note
 from ..support.errors import Error
 from ..versions.candidate import Candidate
@@ -33,7 +35,7 @@ def narrow(mixtures: Mixtures, groups: list[Group], direction: Direction | None 
 
 def search_releases(mixtures: Mixtures, package: str, metrics: list[str], held: Changes, pinned: Changes) -> Evidence:
     """Bisect between a package's two versions, in the mixture ``held``, where ``pinned`` packages may not move."""
-    if package == "python" or not all(mixtures.moves[package]):
+    if not _has_releases(mixtures, package):
         return Evidence()
     try:
         pins = [pin for pin in mixtures.pins(pinned) if pin.package != package]
@@ -52,10 +54,17 @@ def whole_move(mixtures: Mixtures, package: str, group: Group) -> Change:
     assert group.step
     labels = [version or "absent" for version in mixtures.moves[package]]
     change = group.step.change(mixtures.workload.name, package, labels)
+    if _has_releases(mixtures, package):
+        with suppress(Error):
+            change.untested = [candidate.label for candidate in _between(mixtures, package)[1:-1]]
     change.also_moved = {name: mixtures.moves[name] for name in sorted(group.changes - {package})}
     if change.also_moved:
         change.attribution = "together" if len(group.needed) > 1 else "package" if group.needed else "inseparable"
     return change
+
+
+def _has_releases(mixtures: Mixtures, package: str) -> bool:
+    return package != "python" and all(mixtures.moves[package])
 
 
 def _between(mixtures: Mixtures, package: str) -> list[Candidate]:

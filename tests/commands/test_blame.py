@@ -100,6 +100,7 @@ def test_says_so_when_two_packages_only_run_together(ask):
     result = ask(lambda beta, gamma, **_: "failed" if beta != gamma else 100 + 100 * (beta > 0))
     assert "beta, gamma cannot be separated" in result.blame.reason
     assert {change.attribution for change in result.changes} == {"inseparable"}
+    assert [change.untested for change in result.changes] == [["1.1.0", "1.2.0"]] * 2
 
 
 @pytest.mark.parametrize("added", [True, False])

@@ -85,7 +85,12 @@ def _at_boundary(rises: Sequence[Rise], leader: Change, search: Evidence) -> lis
         own = [replace(trial, workload=range_.workload) for range_ in ranges]
         for range_, each, point in zip(ranges, own, experiment.measure(own), strict=True):
             range_.runs[index] = Runs(each, [point])
-    return confirm_findings(ranges, is_standing_rise, settled=[leader])
+    found = confirm_findings(ranges, is_standing_rise, settled=[leader])
+    # These ran at the two ends only, however far apart those are.
+    labels = next(scan.candidates for scan in search.scans if {leader.before, leader.after} <= {*scan.candidates})
+    for change in (change for evidence in found for change in evidence.changes):
+        change.untested = labels[labels.index(leader.before) + 1 : labels.index(leader.after)]
+    return found
 
 
 def _investigate(risen_cell: Rise) -> list[tuple[Change, Evidence]]:

@@ -5,6 +5,7 @@ import threading
 import pytest
 from support.matrix import states
 
+from bisect_vram.commands.matrix import regressions
 from bisect_vram.results.result import Measurement
 from bisect_vram.runs.executor import LocalExecutor
 from bisect_vram.support.errors import InputError
@@ -104,6 +105,23 @@ def test_against_a_baseline_only_the_largest_of_a_finding_is_blamed(surveyed):
         "1.5",
         "1.12",
     }
+
+
+def test_a_scenario_that_ran_only_at_the_ends_of_a_gap_is_not_charged_to_one_release(surveyed, monkeypatch):
+    _, out = night(surveyed, 'versions.core = "1.0"')
+    execute = LocalExecutor.execute
+
+    def broken(executor, job, *rest):
+        failed = Measurement(status="failed", reason="ZeroDivisionError")
+        return failed if job.lock.versions["core"] == "1.4" else execute(executor, job, *rest)
+
+    monkeypatch.setattr(LocalExecutor, "execute", broken)
+    monkeypatch.setattr(regressions, "finding_of", lambda change: change.repro)  # as if each had a cause of its own
+    result, _ = night(surveyed, 'versions.core = "1.9"', out)
+    gaps = {
+        change.repro: change.untested for change in result.changes if (change.before, change.after) == ("1.3", "1.5")
+    }
+    assert gaps == {"survey:large": ["1.4"], "survey:small": ["1.4"], "survey:later": ["1.4"]}
 
 
 def test_a_survey_finds_a_rise_behind_a_larger_fall(surveyed, monkeypatch):
