@@ -103,10 +103,11 @@ def _verdict(answer: Check) -> str:
         told = [f"No known rise applies to {series(list(where), last='or')}."]
     else:
         told = ["The data cannot say whether these versions have a rise."]
+    if answer.repro and had:
+        matching = sum(bool(each.matches) for each in had)
+        told.append(f"Of these, {matching or 'none'} {'match' if matching > 1 else 'matches'} {answer.repro}.")
     if answer.possible:
         told.append(f"{count(len(answer.possible), 'rise')} may apply.")
-    if answer.repro and had:
-        told.append(f"Matching {answer.repro}: {sum(bool(each.matches) for each in had) or 'none'}.")
     if answer.savings:
         told.append(f"{count(len(answer.savings), 'newer release')} would save memory in some scenario.")
     if unknown := [_name(each) for each in answer.reach if each.status in (*_UNKNOWN, "no data")]:
