@@ -26,8 +26,10 @@ from .confirm import Runs, confirm
 from .recorded_runs import NoRecording
 from .recordings import traced_blame
 
-#: Of the change. A patch may move more than all of it, where other changed lines work the other way.
+#: Of the change. A patch may save more than all of it, where other changed lines work the other way.
 _LEAST_SHARE = 0.8
+#: One that adds much more than the change may only have broken something, as half of a rewrite often does.
+_MOST_SHARE_ADDED = 1.25
 #: How many of the best hunks are laid in each round.
 _ROUNDS = (1, 2, 4, 12, 48, None)
 _MOST_RETRIES = 2
@@ -106,7 +108,8 @@ class _PatchRuns:
         if seen != ("fix" if self.lowers else "regression") or mixed.status != donor.status:
             return False
         share = self.moved(runs) / max(1, abs(change.after_bytes - change.before_bytes))
-        return change.lower_bound is not None or share >= _LEAST_SHARE
+        in_range = share >= _LEAST_SHARE and (self.lowers or share <= _MOST_SHARE_ADDED)
+        return change.lower_bound is not None or in_range
 
     def working_set(self, chosen: Chosen, retries: int) -> Chosen | None:
         """What to lay for these hunks to have the effect. After a failure, it takes more or fewer of them."""
@@ -170,7 +173,7 @@ def prove(experiment: Experiment, change: Change, before: Trial, after: Trial) -
                 return _proof(patches, patches.smallest(working))
     if budget.ran_out:
         raise NotProved(f"the budget of {budget.most} runs was spent; --prove-runs raises it")
-    raise NotProved(f"no patch of the changed lines gave {_LEAST_SHARE:.0%} of the change")
+    raise NotProved("no patch of the changed lines moved the memory as the change does")
 
 
 def _proof(patches: _PatchRuns, laid: Chosen) -> Proof:

@@ -95,6 +95,14 @@ def test_two_halves_of_a_change_are_both_laid_and_redacting_leaves_them_out(stat
     assert not any(b"SCALE" in path.read_bytes() for path in tmp_path.glob("out/**/*") if path.is_file())
 
 
+@pytest.mark.parametrize(("scale", "rest"), [(41, -210), (-29, 490)])
+def test_half_of_a_change_that_adds_far_more_than_the_whole_proves_nothing(stated, scale, rest):
+    # One edit adds 400 MiB and the other takes 300 away, so 1.1 fails without the first.
+    new = edited({"SCALE = 1": f"SCALE = {scale}", "return 90": f"return {rest}"})
+    [change] = prove(stated, new + "assert MIB > 0\n").changes
+    assert change.cause.proof.moved_bytes == change.after_bytes - change.before_bytes == 100 * MIB
+
+
 def test_a_spent_budget_proves_nothing(stated, tmp_path):
     cause = prove(stated, edited({"SCALE = 1": "SCALE = 6", "return 90": "return 140"}), prove_runs=5).changes[0].cause
     assert cause.proof is None and "budget of 5 runs was spent" in cause.not_proved
