@@ -53,7 +53,7 @@ def test_a_peak_is_kept_though_the_history_has_moved_on(exhausted):
 
 @pytest.mark.parametrize(
     ("source", "reason"),
-    [("raise KeyError('gone')", "ended with KeyError: 'gone'"), ("print('no device')", "left no trace")],
+    [("raise KeyError('gone')", "did not finish: KeyError: 'gone'"), ("print('no device')", "left no trace")],
 )
 def test_a_failed_recording_says_so_and_keeps_the_tested_pin(torch_env, tmp_path, source, reason):
     (tmp_path / "script.py").write_text(source)
