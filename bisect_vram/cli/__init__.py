@@ -19,7 +19,7 @@ _COMMANDS = {
     "run": "find the release or commit of a package that changed memory use",
     "measure": "measure a script, and show what holds its memory",
     "blame": "find which package or flag changed memory use, given a good and a bad set-up",
-    "fit": "find the largest batch size, or other number, that fits the GPU",
+    "fit": "find out whether a whole run fits the GPU and what would make it, or the largest batch",
     "compare": "check whether your changes use more memory, and exit 1 if they do",
     "triage": "reproduce a bug report, and write a reply",
     "matrix": "measure scripts on many versions and cards, and compare with an earlier result",

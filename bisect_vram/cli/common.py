@@ -95,6 +95,7 @@ def add_measuring_options(parser: argparse.ArgumentParser) -> None:
         help="run the script N times in one process, to see if memory builds up",
     )
     add("--steps", type=int, metavar="N", help="stop after N optimizer steps")
+    add("--every-step", action="store_true", help="leave out no step of a long run, even one that repeats others")
     add("--processes", type=int, metavar="N", help="start N processes, each on its own GPU")
     add("--launcher", metavar="NAME", help="torchrun (the default for several processes) or accelerate")
     add(
@@ -221,6 +222,7 @@ def options_from(args: argparse.Namespace) -> Options:
         processes=args.processes,
         launcher=args.launcher,
         steps=args.steps,
+        every_step=args.every_step,
         real_weights=weights,
         models=dict(map(_stand_in, args.model)),
         data=dict(map(_stand_in, args.data)),

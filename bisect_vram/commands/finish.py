@@ -168,6 +168,8 @@ def exit_code(result: Result) -> int:
         if any(not gate.passed and (too_big or gate.bytes is not None) for gate in result.gates):
             return Exit.GATE_FAILED
         return Exit.ANSWERED if ran and all(gate.passed for gate in result.gates) else Exit.NO_ANSWER
+    if result.fitting:
+        return {True: Exit.ANSWERED, False: Exit.GATE_FAILED, None: Exit.NO_ANSWER}[result.fitting.fits]
     if result.fits:
         return Exit.NO_ANSWER if all(fit.outcome == "no-answer" for fit in result.fits) else Exit.ANSWERED
     outcomes = {result.blame.outcome} if result.blame else {scan.outcome for scan in deciding_scans(result)}

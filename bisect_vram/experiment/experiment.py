@@ -21,6 +21,7 @@ from ..results.options import Options
 from ..results.result import Measurement, Note, Point, ReproInfo, Result
 from ..runs import variables
 from ..runs.executor import Executor, LocalExecutor
+from ..runs.whole_run import WholeRun
 from ..support import cache
 from ..support.errors import InputError, TransientError, Unresolvable, Unsuited
 from ..support.progress import Progress
@@ -167,6 +168,10 @@ class Experiment:
     def files_read(self, trial: Trial) -> list[Path]:
         """The user's files that a measured trial read."""
         return self._runs.files_read(trial)
+
+    def whole_run(self, trial: Trial) -> WholeRun:
+        """What was seen inside a measured trial that has ``whole_run``."""
+        return self._runs.whole_run(trial)
 
     def is_cached(self, trial: Trial) -> bool:
         return self._runs.is_cached(trial)

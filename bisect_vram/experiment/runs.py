@@ -14,10 +14,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..envs.lock import Environment, Lock, Source
-from ..guest.protocol import Guest, RecorderSettings
+from ..guest.protocol import Guest, RecorderSettings, WholeRunSettings
 from ..results.options import Options
 from ..results.result import Counts, Measurement, Point
-from ..runs import variables
+from ..runs import variables, whole_run
 from ..runs.executor import Executor
 from ..runs.inputs import hub_commits, store
 from ..runs.job import Job
@@ -78,7 +78,7 @@ class RunTable:
         return point
 
     def record(self, trial: Trial, settings: RecorderSettings, cold: bool) -> Recording:
-        recorder = Guest("recorder", settings)
+        recorder, trial = Guest("recorder", settings), replace(trial, whole_run=None)
         job = replace(self._job(trial), recorder=recorder, sample=0, timeout=2 * self._options.timeout)
         # A recording is cold, so that it can serve as a repeat. But a trace gives no figure, and scenarios are many.
         never_a_repeat = "lines_of" in settings or bool(trial.workload.shared_imports)
@@ -93,6 +93,10 @@ class RunTable:
         done = self._done.get(self.key(trial))
         return store.files_read(done[1]) if done else []
 
+    def whole_run(self, trial: Trial) -> whole_run.WholeRun:
+        done = self._done.get(self.key(trial))
+        return whole_run.kept_in(done[1]) if done else whole_run.WholeRun()
+
     def is_cached(self, trial: Trial) -> bool:
         return not (self._options.fresh or self._options.writable) and store.holds(self.key(trial))
 
@@ -106,6 +110,9 @@ class RunTable:
         environment, options = trial.environment, self._options
         virtual = self._executor.device.info.kind == "virtual"
         cold = virtual and bool(os.environ.get("BISECT_VRAM_COLD"))
+        whole = trial.whole_run or (WholeRunSettings(leave_out=False, settings=[]) if options.every_step else None)
+        if whole and (options.every_step or options.writable or not virtual):  # Real work is never left out.
+            whole = {**whole, "leave_out": False}
         return Job(
             workload=trial.workload,
             lock=environment if isinstance(environment, Lock) else None,
@@ -122,6 +129,8 @@ class RunTable:
             value_layer=virtual and os.environ.get("BISECT_VRAM_VALUES") != "off",
             sample=trial.sample,
             timeout=options.timeout,
+            whole_run=whole,
+            patient=bool(whole) and not options.sets("timeout"),
             writable=[os.path.abspath(os.path.expanduser(path)) for path in options.writable],
             out=os.path.realpath(options.out) if options.out else "",
             may_fork=virtual and not cold and _may_fork(trial),

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from ..envs.lock import Environment, Lock
-from ..guest.protocol import RecorderSettings
+from ..guest.protocol import RecorderSettings, WholeRunSettings
 from ..results.metrics import LEFT_BEHIND
 from ..results.result import Measurement, Point
 from ..versions.candidate import Candidate
@@ -26,6 +26,7 @@ class Trial(Struct, frozen=True):
     control: bool = False  # it only tells packages' effects apart, and is no version under test
     alone: bool = False  # no other run will share its imports, so forking it would save nothing
     recorded: RecorderSettings | None = None  # its one run is recorded too, so that explaining it takes no other
+    whole_run: WholeRunSettings | None = None  # it is asked whether the whole run fits
 
     @property
     def lock(self) -> Lock:

@@ -121,7 +121,7 @@ def _unused_graph(run: _Run) -> Iterator[Mistake]:
 
     def unused(group: BlockGroup) -> bool:
         path = script_path(side, group.stack)
-        if not path or path in trained or group.kind not in ("activations", "other"):
+        if not path or path in trained or group.kind not in ("activations", "KV cache", "other"):
             return False
         return not (side.record.oom and usage.backward_may_follow(side, group.stack))
 
@@ -281,7 +281,7 @@ def _is_joined(side: Side, chain: Chain) -> bool:
     """One tensor that is made again, longer. Inside a model that is a cache of keys and values, and no mistake."""
     frames = sites.telling_frames(side, chain.stack)[:1]
     joins = any(_JOINS.search(f"{frame[2]} {side.text(frame)}") for frame in frames)
-    return joins and all(group.kind == "other" for group in chain.groups)
+    return joins and all(group.kind in ("other", "evaluation outputs") for group in chain.groups)
 
 
 def _growth(side: Side, holder: Holder, look: Look) -> str:

@@ -24,6 +24,8 @@ STOPPED_FILE = "stopped-{}"  # it has taken the steps that were asked for
 HUB_COMMITS_FILE = "hub-commits.jsonl"  # each line has the fields of a ``results.result.HubCommit``
 ASKED_FILE = "asked.jsonl"  # each line names a stand-in that was used
 MISSING_FILE = "missing.jsonl"  # each line names a model that could not be had, and says if the process ended for it
+WHOLE_RUN_FILE = "whole-run-{}.json"  # the fields of a ``runs.whole_run.WholeRun``
+PROGRESS_FILE = "progress.json"  # the last step, and how many are planned or 0
 INCIDENTS_FILE, STACKS_FILE = "incidents.jsonl", "stacks.txt"
 STACKS_SIGNAL = 57  # a real-time signal that nothing else uses: a process that gets it adds to ``STACKS_FILE``
 
@@ -63,6 +65,7 @@ class Guest(NamedTuple):
         "min_version",
         "sd_scripts",
         "probe",
+        "whole_run",
         "recorder",
     ]
     settings: (
@@ -74,6 +77,7 @@ class Guest(NamedTuple):
         | StandInSettings
         | SdScriptsSettings
         | ProbeSettings
+        | WholeRunSettings
         | RecorderSettings
         | None
     )
@@ -163,6 +167,11 @@ class ProbeSettings(TypedDict):
     processes: int
     stop_after_steps: int | None
     modules: dict[str, str]  # module to package, to report the packages that the script never imported
+
+
+class WholeRunSettings(TypedDict):
+    leave_out: bool  # steps that repeat what has been seen
+    settings: list[str]  # those of the script's whose values to report
 
 
 class RecorderSettings(TypedDict, total=False):

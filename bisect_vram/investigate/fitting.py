@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from ..envs.lock import Environment, Lock
 from ..experiment.experiment import Experiment
 from ..experiment.trial import Trial
+from ..guest.protocol import WholeRunSettings
 from ..results.fit import Fit, Vary
 from ..results.labels import short
 from ..results.result import Point
@@ -21,8 +22,10 @@ from ..versions.candidate import Candidate
 from ..workloads.workload import Workload
 from .confirm import Runs, untested
 from .range_runs import RangeRuns
+from .whole_run import measure_whole, runs_out, spare
 
 _CLEARLY_MORE = 1.02
+_WHOLE = WholeRunSettings(leave_out=True, settings=[])
 
 
 @dataclass
@@ -47,10 +50,10 @@ class Fitting:
 
         def start(workload: Workload, label: str) -> Runs:
             try:
-                trial = Trial(workload, environment or self._experiment.resolve(workload), label)
+                trial = Trial(workload, environment or self._experiment.resolve(workload), label, whole_run=_WHOLE)
             except Unresolvable as error:
                 return Runs(None, [self._experiment.unresolved(workload, label, error)])
-            trial, point = self._experiment.measure_mending(trial)
+            trial, point = measure_whole(self._experiment, trial, mend=True)
             return Runs(trial, [point])
 
         self._search(Version(self._load(self._vary.low).name), start)
@@ -87,7 +90,8 @@ class Fitting:
             workload, name = self._load(value), self._vary.name
             label = f"{short(version.label)} with {name} {value}" if self._vary.package else f"{name} {value}"
             if version.trial:
-                [point] = self._experiment.measure([replace(version.trial, workload=workload, label=label)])
+                trial = replace(version.trial, workload=workload, label=label, whole_run=_WHOLE)
+                _, point = measure_whole(self._experiment, trial)
             else:
                 runs = start(workload, label)
                 version.trial, point = runs.trial, runs.points[0]
@@ -136,8 +140,7 @@ class Fitting:
         fit.outcome = "none" if best is None else "limit" if search.ceiling in points else "all"
         if best:
             fit.largest, fit.peak = search.floor, best.metrics.get("peak", 0)
-            taken = max(best.metrics.get(metric, 0) for metric in ("process", "reserved"))
-            fit.spare = max(0, self._experiment.device.capacity - taken)
+            fit.spare = spare(best, self._experiment.device.capacity)
             fit.reason = _doubt(fit, {value: run for value, run in points.items() if value < search.floor}, name)
         return fit
 
@@ -157,8 +160,7 @@ def _doubt(fit: Fit, smaller: Mapping[int, Point], name: str) -> str | None:
 
 
 def _attempt(point: Point) -> Attempt:
-    """A script that catches the error, to skip the batch or to halve it, did not run with the value given."""
-    if point.status == "oom" or (point.work and any(error.out_of_memory for error in point.work.errors)):
+    if runs_out(point):
         return Attempt("too-large", point.figures.get("peak", 0))
     if point.status != "ok":
         return Attempt("failed")

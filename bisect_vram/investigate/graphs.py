@@ -26,7 +26,7 @@ def add_graphs(experiment: Experiment, cause: Cause, change: Change, leads: Lead
 def _try_without_graph(experiment: Experiment, cause: Cause, change: Change, side: Side, trial: Trial) -> None:
     """A run that builds a graph and has no backward pass is run once more, as under ``torch.no_grad()``."""
     peak = side.record.moment(change.metric) or Moment()
-    activations = [group for group in peak.groups if group.kind == "activations"]
+    activations = [group for group in peak.groups if group.kind in ("activations", "KV cache")]
     most = 2 * sum(group.bytes for group in activations) > peak.allocated
     if side.record.backwards or not (side.record.builds_graphs and most):
         return

@@ -1,10 +1,24 @@
-"""What ``fit`` varied, and the largest value that fits on each version."""
+"""What ``fit`` found: whether a whole run fits and what would make it, or the largest value that fits."""
 
 from __future__ import annotations
 
 from typing import Literal
 
 from msgspec import Struct
+
+from .work import Phase
+
+Value = bool | int | float | str | None  # of a setting
+#: What a remedy does to the training: nothing, it takes longer, or its numbers change.
+Effect = Literal["none", "time", "numbers"]
+
+
+def in_words(name: str, value: Value) -> str:
+    """A setting, briefly. A call on a pipeline speaks for itself."""
+    if not isinstance(value, str):
+        return f"{name}={str(value).lower()}"
+    called, is_call, _ = value.rpartition("}.")[2].partition("(")
+    return f"{called}()" if is_call and called.islower() else f"{name}={called}{'(…)' * bool(is_call)}"
 
 
 class Vary(Struct, kw_only=True, frozen=True):
@@ -30,3 +44,44 @@ class Fit(Struct, kw_only=True):
     needed: int | None = None  # the least that the first value too large needs
     runs: int = 0
     reason: str | None = None  # why there is no answer, or a doubt about the one that is given
+
+
+class Moment(Struct, kw_only=True, frozen=True):
+    phase: Phase | None
+    step: int  # in training, the step that was under way; otherwise, how many were done
+
+
+class Remedy(Struct, kw_only=True):
+    """Changes with which the whole run was measured, and fitted."""
+
+    settings: dict[str, Value]
+    peak: int
+    spare: int  # the card's memory that neither the allocator nor the context took
+    costs: list[str]
+    effect: Effect
+    host_ram: int  # the least that the real run would need
+    patch: str | None = None  # a file in the output folder
+    diff: str = ""  # the patch's changed lines, under the name of each file
+    flags: list[str] = []  # to add to the script's arguments, in place of any of the same name
+    variables: dict[str, str] = {}
+    packages: list[str] = []  # to install
+    label: str = ""  # of its point
+
+
+class SmallestCard(Struct, kw_only=True, frozen=True):
+    name: str
+    capacity: int
+    spare: int
+
+
+class Fitting(Struct, kw_only=True):
+    """The result's first point is the run as it was given."""
+
+    fits: bool | None  # None if it could not be told, for the ``reason``
+    reason: str | None = None
+    fails_at: Moment | None = None
+    spare: int | None = None
+    remedies: list[Remedy] = []  # the best first
+    kept: list[str] = []  # ``--keep``
+    smallest_card: SmallestCard | None = None  # where there is no remedy
+    no_card_fits: bool = False

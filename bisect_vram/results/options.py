@@ -37,6 +37,7 @@ class Options(Struct, kw_only=True, frozen=True):
     processes: int | None = None
     launcher: str | None = None
     steps: int | None = None
+    every_step: bool = False
     #: A fixture's name ("" for the main model) to a path. The key "hub" has Hub models downloaded whole.
     real_weights: dict[str, str] = {}
     models: dict[str, str] = {}  # --model: from a Hub id or a path to the source of its stand-in
@@ -91,4 +92,5 @@ class Options(Struct, kw_only=True, frozen=True):
         pairs += [("--data", f"{name}={source}") for name, source in self.data.items()]
         pairs += [("--hub-commit", f"{name}={commit}") for name, commit in self.hub_commits.items()]
         switches = ["--pre"] * self.pre + ["--prove"] * self.prove + ["--cloud-credentials"] * self.cloud_credentials
+        switches += ["--every-step"] * self.every_step
         return [word for pair in pairs for word in pair] + switches

@@ -14,10 +14,10 @@ from msgspec import Struct, field
 
 from ..support.sizes import MIB
 from .cause import Cause
-from .fit import Fit, Vary
+from .fit import Fit, Fitting, Vary
 from .matrix import MatrixInfo
 from .triage import Triage
-from .work import Work
+from .work import Phase, Work
 
 FORMAT = 1
 BEARING = "made-up-values"  # the kind of the note that says whether made-up values bear on the verdict
@@ -108,7 +108,7 @@ class OutOfMemory(Struct, kw_only=True, frozen=True):
     asked: int
     in_use: int
     in_pieces: int  # reserved and unused, though no one piece was large enough
-    phase: Literal["load", "train", "evaluate", "generate", "save"] | None = None
+    phase: Phase | None = None
     step: int = 0  # in training, the optimizer step that was under way; otherwise, how many were done
     place: str | None = None  # the user's line, as ``train.py:12``
 
@@ -138,11 +138,14 @@ class Measurement(Struct, kw_only=True):
     not_imported: list[str] = []  # installed packages that the script is known not to have imported
     ranks: list[dict[str, int]] = []  # each process's metrics, when there are several
     timeline: list[tuple[float, int, int]] = []  # seconds, allocated, reserved
+    #: Step, phase, peak and reserved. A long run has one for the highest of each few steps.
+    by_step: list[tuple[int, Phase, int, int]] = []
     marks: list[Mark] = []
     notes: list[Note] = []
     seconds: float = 0.0
     forked: bool = False  # torch had been imported ahead of the script
     host_ram: int = 0  # the most that one process held, without mapped files
+    real_host_ram: int = 0  # of a whole run: the same, if the tensors whose values are made up took their room
     cacheable: bool = True  # false when the network or the machine may have decided the outcome
     disturbed: bool = False  # a bad download, a kill or the like cut it short, so it says nothing about the code
     variables: dict[str, str] = {}  # the user's variables that the script read, if they are numbers or switches
@@ -314,6 +317,7 @@ class Result(Struct, kw_only=True):
     blame: Blame | None = None
     vary: Vary | None = None
     fits: list[Fit] = []
+    fitting: Fitting | None = None  # of ``fit`` without ``--vary``
     matrix: MatrixInfo | None = None
     triage: Triage | None = None
     comparison: Comparison | None = None

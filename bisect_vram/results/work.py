@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+Phase = Literal["load", "train", "evaluate", "generate", "save"]
 _AMOUNTS: tuple[Literal["", "little", "much"], ...] = ("", "little", "much")
 _WORD = re.compile(r"([\d.]+)(?:x(\d+))?(\+{0,2})(?:!(\S+))?")
 
@@ -85,6 +86,11 @@ class Work(Struct, kw_only=True, frozen=True):
     swallowed: list[Swallowed] = []
     allocated: int = 0  # all the bytes that were ever allocated on the device, freed since or not
     stopped: bool = False  # it was ended after ``steps``, as was asked, so the rest of the script did not run
+    planned: int = 0  # the steps that the script meant to take, where ``fit`` or ``--every-step`` could tell
+    steps_left_out: int = 0  # those of ``steps`` of which only the requests to the allocator were made
+    evaluations_left_out: int = 0
+    saves_left_out: int = 0
+    every_step_because: str | None = None  # why a trainer's steps were not left out, or no longer
 
     @property
     def crashes(self) -> list[Survived]:

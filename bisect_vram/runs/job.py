@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ..envs import stand_ins
 from ..envs.lock import Environment, Lock, Source
-from ..guest.protocol import Guest, RecorderSettings
+from ..guest.protocol import Guest, RecorderSettings, WholeRunSettings
 from ..workloads.workload import Workload
 
 
@@ -27,8 +27,10 @@ class Job(Struct, kw_only=True, frozen=True):
     cloud_credentials: bool = False  # it may use the user's, for S3 and GCS
     value_layer: bool = True  # on the virtual GPU, supply the values that kernels would have computed
     recorder: Guest | None = None  # for a run that explains
+    whole_run: WholeRunSettings | None = None
     sample: int = 0
     timeout: float = 1800.0
+    patient: bool = False  # the time limit starts again at each step
     may_fork: bool = False  # one of many like it, so torch may be imported ahead
     cold: bool = False  # the user has turned forking off
     writable: list[str] = []  # absolute paths where its writes last, so it is never cached

@@ -112,6 +112,9 @@ class Launch:
         self.not_inputs = sorted({name for each in folders for name in (str(each), os.path.realpath(str(each)))})
         self.stand_ins: dict[str, str] = {}  # as in ``HubSettings``
         self.isolation = self._isolation(protection)
+        for path, text in workload.edits.items():
+            (edited := self.scratch / "edited").write_bytes(text.encode())
+            self.isolation.show(edited, environment.site_packages[0] / path)
 
     def _isolation(self, protection: Protection) -> Isolation:
         ours = [self.scratch, cache.area("bytecode")]
@@ -166,7 +169,8 @@ class Launch:
         merged = variables.own_libraries_first(merged, self.environment.site_packages)
         merged = uploads.kept_local(merged, job.cloud_credentials)
         loopback = _LOOPBACK_VARIABLES if workload.processes > 1 else {}
-        for layer in (loopback, self.declared, job.variables, self.isolation.variables(), self.lease.variables, own):
+        ours = self.isolation.variables(), self.lease.variables, own
+        for layer in (loopback, self.declared, job.variables, workload.variables, *ours):
             merged = variables.overlay(merged, layer)
         return logged_out(merged, self.scratch / "home") if workload.untrusted else merged
 
@@ -193,6 +197,7 @@ class Launch:
             Guest("min_version", None),
             *self._sd_scripts_guests(),
             Guest("probe", probe),
+            *([Guest("whole_run", job.whole_run)] if job.whole_run else []),
             *([job.recorder] if job.recorder else []),
         ]
 

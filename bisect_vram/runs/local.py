@@ -20,7 +20,7 @@ from ..support.progress import Progress
 from ..versions.git import Repository
 from ..workloads import fixtures
 from ..workloads.stand_ins import CannotStandIn
-from . import buckets, checkouts, fates, records, stacks, variables
+from . import buckets, checkouts, fates, records, stacks, variables, whole_run
 from .compile_ahead import compiling_imports
 from .fork.pool import ForkServers, Starter, Unsuitable
 from .inputs import hub_commits, reads
@@ -153,6 +153,8 @@ def _run(
     measurement = _measurement(launch, code, watch, entries)
     measurement.variables = variables.settings_among(name for kind, name in entries if kind == Entry.SETTING)
     measurement.forked = fork is not None
+    if launch.job.whole_run:
+        whole_run.report(measurement, launch.out, folder)
     for name, log in zip(("log", "stdout", "stderr"), (watch.log, *watch.streams), strict=True):
         (folder / f"{name}.txt").write_text(log.text(), encoding="utf-8")
     launch.isolation.report(measurement)

@@ -13,7 +13,7 @@ import msgspec
 from ..guest.protocol import NOTES_FILE, PROBE_FILE, STOPPED_FILE, UNFINISHED_FILE, WORKER_FILE, NoteLine
 from ..results.metrics import AT_END
 from ..results.result import Mark, Measurement, Note, Status
-from ..results.work import Function, Statement, Survived, Swallowed, Work
+from ..results.work import Function, Phase, Statement, Survived, Swallowed, Work
 from ..support.sizes import MIB
 from . import fates, incidents
 
@@ -38,6 +38,7 @@ class _Record(msgspec.Struct):
     metrics: dict[str, int]
     timeline: list[tuple[float, int, int]]
     marks: list[tuple[str, float, int, int]]
+    by_step: list[tuple[int, Phase, int, int]]
     steps: int
     functions: dict[str, dict[str, tuple[int, int, str]]]  # see ``guest.probe.lines.report``
     gradients: int
@@ -251,7 +252,7 @@ def _add_figures(measurement: Measurement, records: list[_Record]) -> None:
             measurement.metrics.pop(AT_END, None)
             measurement.absent[AT_END] = early
     worst = max(records, key=lambda record: record.metrics["peak"])
-    measurement.timeline = worst.timeline
+    measurement.timeline, measurement.by_step = worst.timeline, worst.by_step
     measurement.marks = [Mark(*mark) for mark in worst.marks]
     measurement.workspace = max(record.workspace for record in records)
     measurement.paged = max(record.paged for record in records)

@@ -93,6 +93,9 @@ class Workload(Struct, kw_only=True, frozen=True):
     args: list[str] = []  # ``{FIXTURE}``, ``{repro}`` and ``{scratch}`` are filled in
     user_args: list[str] = []  # from the command line: appended as they are
     env: dict[str, str] = {}
+    variables: dict[str, str] = {}  # a remedy's, which win over the user's
+    #: The text that the run, and nothing else, sees in a file. Its path is absolute, or begins in site-packages.
+    edits: dict[str, str] = {}
     data_folders: list[str] = []  # for a script of the user's: the folder that it starts in, and its own
     launcher: Literal["python", "accelerate", "torchrun"] = "python"
     launcher_args: list[str] = []

@@ -42,6 +42,8 @@ class Meter:
         self.blocks = 0  # live allocations at the last reading
         self._since_mark: dict[int, int] = {}  # each card's peak
         self._since_own_mark: dict[int, int] = {}  # the same, but a ``step`` does not restart it
+        self._stretch: dict[int, Counters] = {}  # each card's peaks since ``end_stretch``
+        self._requests = self._requests_before = 0  # how many allocations there have been, now and at that time
         self._charted_peak = 0
         self.lock = threading.RLock()
 
@@ -125,7 +127,7 @@ class Meter:
 
     def read(self, restart_peaks: bool = False) -> Counters:
         """The present figures. Every reading also feeds the peaks and the timeline."""
-        allocated = reserved = failed = blocks = 0
+        allocated = reserved = failed = blocks = requests = 0
         with self.lock:
             for card in range(self.cards):
                 stats = self._counters.restart(card) if restart_peaks else self._counters.stats(card)
@@ -134,12 +136,15 @@ class Meter:
                 reserved += held["current"]
                 failed += stats["num_ooms"]
                 blocks += stats["allocation"]["all"]["current"]
+                requests += stats["allocation"]["all"]["allocated"]
                 self._since_mark[card] = max(used["peak"], self._since_mark.get(card, 0))
+                old: tuple[int, int] = self._stretch.get(card, (0, 0))
+                self._stretch[card] = Counters(max(old[0], used["peak"]), max(old[1], held["peak"]))
                 old = self._peaks.get(card, (0, 0))
                 if used["peak"] > old[0] or held["peak"] > old[1]:
                     self._peaks[card] = Counters(max(old[0], used["peak"]), max(old[1], held["peak"]))
             if self.cards:
-                self.blocks = blocks
+                self.blocks, self._requests = blocks, requests
                 self._failures = failed
                 now, peak = time.monotonic() - self.began, self.peak.allocated
                 if peak > self._charted_peak:  # It fell between two samples.
@@ -152,6 +157,27 @@ class Meter:
     def peak(self) -> Counters:
         peaks = list(self._peaks.values())
         return Counters(sum(peak.allocated for peak in peaks), sum(peak.reserved for peak in peaks))
+
+    def restart(self) -> dict[str, Any]:
+        """All of the first card's figures, with its peaks since the last restart."""
+        with self.undisturbed():
+            stats = self._counters.stats(0)
+            self.read(restart_peaks=True)
+        return stats
+
+    def end_stretch(self) -> Counters | None:
+        """The peaks from the last call to the last reading. None if nothing was allocated in between."""
+        with self.lock:
+            peaks, self._stretch = list(self._stretch.values()), {}
+            before, self._requests_before = self._requests_before, self._requests
+        most = Counters(sum(peak.allocated for peak in peaks), sum(peak.reserved for peak in peaks))
+        return most if self._requests != before else None
+
+    def count_in_stretch(self, allocated: int) -> None:
+        """For work on one card that was left out, and whose peak is known."""
+        with self.lock:
+            old = self._stretch.get(0, Counters(0, 0))
+            self._stretch[0], self._requests_before = old._replace(allocated=max(old.allocated, allocated)), -1
 
     @property
     def since_own_mark(self) -> int:

@@ -27,14 +27,14 @@ _SIGNS = {
 _TRAINING = r".*trainer\w*\.py:training_step|torch/optim/.*|torch/(autograd/function|utils/checkpoint).py:.*"
 _CALLS_A_MODULE = "torch/nn/modules/module.py:_call_impl"
 
-_optimizers: weakref.WeakSet[Any] = weakref.WeakSet()
+optimizers: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 def watch(torch: Any) -> None:
     def made(original: Any, optimizer: Any, *args: Any, **kwargs: Any) -> None:
         original(optimizer, *args, **kwargs)
         if isinstance(optimizer, Hashable):
-            _optimizers.add(optimizer)
+            optimizers.add(optimizer)
 
     replace(torch.optim.Optimizer, "__init__", made)
 
@@ -55,12 +55,12 @@ def now(torch: Any) -> str | None:
             if re.fullmatch(sign, call) and not (model is not None and phase == "load"):  # Offloading moves layers.
                 return phase
     in_backward = torch._C._current_graph_task_id() != -1 or any(call.endswith(":backward") for call in calls.values())
-    if in_backward or any(re.fullmatch(_TRAINING, call) for call in calls.values() if _optimizers):
+    if in_backward or any(re.fullmatch(_TRAINING, call) for call in calls.values() if optimizers):
         return "train"
     if torch.is_grad_enabled():
-        return "train" if _optimizers else None
+        return "train" if optimizers else None
     if model is None:
         return None
     # Without gradients, a model that is not the one being trained is a teacher's or an encoder's part in a step.
-    trained = {id(each) for optimizer in _optimizers for group in optimizer.param_groups for each in group["params"]}
+    trained = {id(each) for optimizer in optimizers for group in optimizer.param_groups for each in group["params"]}
     return "evaluate" if not trained or not trained.isdisjoint(map(id, model.parameters())) else "train"

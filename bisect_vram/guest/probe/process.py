@@ -33,6 +33,7 @@ from . import (
     timing,
     workers,
 )
+from .by_step import ByStep
 from .meter import Counters, Meter
 
 _RANK_WAIT_SECONDS = 120
@@ -47,6 +48,7 @@ _saved: object = None  # what a worker's figures were when it last saved them
 _finished = False
 _saving = threading.RLock()
 _most_steps = optimizer_steps.Steps()  # of the optimizer that took most
+by_step = ByStep(meter, lambda: len(_most_steps))
 
 
 def start(given: ProbeSettings) -> None:
@@ -102,6 +104,7 @@ def runs_script() -> bool:
 def _attach(torch: Any) -> None:
     meter.attach(torch)
     phase.watch(torch)
+    by_step.watch(torch)
     errors.watch_device(torch, _shortage)
     optimizer_steps.watch(torch, _on_step)
     nvtx_mark = torch.cuda.nvtx.mark
@@ -137,6 +140,7 @@ def _on_step(steps: optimizer_steps.Steps) -> None:
     _most_steps = max(_most_steps, steps, key=len)
     count, limit = len(steps), settings["stop_after_steps"]
     if steps is _most_steps:
+        by_step.stepped()
         events.emit("step", count)
     if limit and count >= limit:
         # No exception: the script could catch it, or save a checkpoint on the way out.
@@ -147,6 +151,11 @@ def _on_step(steps: optimizer_steps.Steps) -> None:
         if runs_script():
             _wait_for_other_ranks()
         leave(0)
+
+
+def count_step() -> None:
+    """For a step that was left out."""
+    _on_step(_most_steps)
 
 
 def _wait_for_other_ranks() -> None:
@@ -192,6 +201,7 @@ def _figures(whole: bool) -> dict[str, Any]:
         "script": runs_script(),
         "rank": int(os.environ["RANK"]) if os.environ.get("RANK", "").isdigit() else 0,
         "timeline": list(meter.timeline.samples),
+        "by_step": by_step.rows(failed=record.get("status") != "ok") if whole else [],
         "not_imported": [package for name, package in settings["modules"].items() if name not in sys.modules],
         "marks": meter.marks,
         "steps": len(_most_steps),

@@ -23,6 +23,17 @@ _MOVES_WEIGHTS = re.compile(
     r"(torch/nn/modules/module\.py:_apply|/fsdp/.*:\w*(unshard|all_gather)\w*|:set_module_tensor_to_device)$"
 )
 _REDUCES_GRADIENTS = re.compile(r"/fsdp/.*:(_post_backward_hook|foreach_reduce)$")
+#: What a trainer gathers of each batch of an evaluation, and what a model keeps of earlier tokens.
+_GATHERS_OUTPUTS = re.compile(r"transformers/trainer\.py:evaluation_loop$")
+_KEEPS_TOKENS = re.compile(r"transformers/cache_utils\.py:")
+#: By phase: what a block is, if nothing else is known of it.
+_KINDS = {
+    "moving": "parameters",
+    "reducing": "gradients",
+    "caching": "KV cache",
+    "gathering": "evaluation outputs",
+    "other": "other",
+}
 _AUTOGRAD = os.path.join("torch", "autograd", "")
 
 
@@ -46,6 +57,8 @@ class Describer:
                 phase = "moving"
             elif any(map(_REDUCES_GRADIENTS.search, functions)):
                 phase = "reducing"
+            elif frames and _KEEPS_TOKENS.search(functions[0]):
+                phase = "caching"
             elif not frames or _AUTOGRAD in frames[-1][0]:
                 phase = "backward"
             elif any(file.endswith(_OPTIMIZER) and name == "wrapper" for file, _, name in frames):
@@ -53,7 +66,7 @@ class Describer:
             elif any(file.endswith(_MODULE) and name == "_call_impl" for file, _, name in frames):
                 phase = "convolution" if frames[0][0].endswith(_CONVOLUTION) else "forward"
             else:
-                phase = "other"
+                phase = "gathering" if any(map(_GATHERS_OUTPUTS.search, functions)) else "other"
             self._phases[stack] = phase
         return self._phases[stack]
 
@@ -68,6 +81,7 @@ class Describer:
             "step": ["optimizer state", "workspace"],
             "forward": ["workspace", "buffers"],
             "convolution": [],
+            "caching": [],
             "reducing": ["gradients"],
             "moving": ["parameters", "buffers", "gradients"],
         }.get(phase, ["workspace", "parameters", "buffers", "optimizer state", "gradients"])
@@ -76,7 +90,7 @@ class Describer:
                 return kind, seen[kind]
         if phase == "step" or (phase == "convolution" and block.scratch):
             return "workspace", 0
-        return {"moving": "parameters", "reducing": "gradients", "other": "other"}.get(phase, "activations"), 0
+        return _KINDS.get(phase, "activations"), 0
 
     def _groups(self, blocks: list[RawBlock]) -> list[dict[str, Any]]:
         at = {block.address: block for block in blocks}

@@ -22,8 +22,9 @@ _INIT_MODULE = os.path.join("torch", "nn", "init.py")
 _init_bytes_left = 256 << 20
 
 _remembered = itertools.count(1)
-_cleared: dict[int, tuple[Any, bool | None]] = {}
-"""By host storage whose pages were given back: a weak reference to it, and whether its zeros are made up."""
+_cleared: dict[int, tuple[Any, bool | None, int]] = {}
+"""By host storage whose pages were given back: a weak reference to it, whether its zeros are made up, and its size."""
+_most_cleared = _cleared_at_most = 0  # bytes: the most at one time, and a bound on those of this moment
 
 
 def extent(tensor: Any) -> int:
@@ -72,18 +73,29 @@ def clear(tensor: Any) -> None:
 
 def remember(tensor: Any, made_up: bool | None) -> None:
     """Zeros in a part of a storage do not make the rest of it true."""
+    global _cleared_at_most
     storage = tensor.untyped_storage()
     if made_up or extent(tensor) == storage.nbytes():
-        _cleared[storage._cdata] = torch.multiprocessing.reductions.StorageWeakRef(storage), made_up
-    if next(_remembered) % _FORGET_EVERY == 0:
-        for key, (reference, _) in list(_cleared.items()):
-            if reference.expired():
-                _cleared.pop(key, None)
+        _cleared_at_most += storage.nbytes() * (storage._cdata not in _cleared)
+        _cleared[storage._cdata] = torch.multiprocessing.reductions.StorageWeakRef(storage), made_up, storage.nbytes()
+    if next(_remembered) % _FORGET_EVERY == 0 or _cleared_at_most > 1.05 * _most_cleared:
+        most_cleared()
+
+
+def most_cleared() -> int:
+    """The most RAM that such storages would have taken at one time, to within a twentieth."""
+    global _most_cleared, _cleared_at_most
+    for key, (reference, *_) in list(_cleared.items()):
+        if reference.expired():
+            _cleared.pop(key, None)
+    _cleared_at_most = sum(size for *_, size in list(_cleared.values()))
+    _most_cleared = max(_most_cleared, _cleared_at_most)
+    return _most_cleared
 
 
 def is_made_up(tensor: Any) -> bool | None:
     """Whether the zeros of a host tensor stand for made-up values. ``None`` if they are not of our making."""
-    return _cleared.get(tensor.untyped_storage()._cdata, (None, None))[1]
+    return _cleared.get(tensor.untyped_storage()._cdata, (None, None, 0))[1]
 
 
 def zero(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:

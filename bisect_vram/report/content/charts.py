@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from ...results.result import Change, Point, Scan
 from ..render.document import Chart
-from ..render.plots import Bars, Plot, PlotChange, PlotValue, Role, Series, Timelines, Trace
+from ..render.plots import Bars, ByStep, Plot, PlotChange, PlotValue, Role, Series, Timelines, Trace
 from ..render.words import STATUS, is_bound, one_line, short, step
 from . import tables
 from .view import ResultView, is_measured, metrics_of
@@ -17,6 +17,7 @@ _MOST_TIMELINES = 3
 _MOST_BARS = 12
 _MOST_SAMPLES = 1000
 _MOST_MARKS = 60
+_FEWEST_STEPS = 5  # for a chart by step
 
 
 def overview(view: ResultView) -> list[Chart]:
@@ -40,7 +41,7 @@ def overview(view: ResultView) -> list[Chart]:
         metric = main.metric if main else next(iter(metrics_of(loose, view.judged(loose[0].repro))), "")
         plots.append(_bars(view, loose[:_MOST_BARS], metric))
     elif len(result.points) == 1:
-        plots.append(_timelines(view, [(result.points[0], "only")]))
+        plots += [by_step(view, result.points[0]), over_time(view, result.points[0])]
     return [Chart(plot) for plot in plots if plot][:_MOST_SERIES]
 
 
@@ -59,6 +60,18 @@ def timelines(view: ResultView) -> list[Chart]:
         pairs[frozenset(map(id, points))] = ends + [(point, "better") for point in ran[:-1][:1]]
     plots = (_timelines(view, sides) for sides in list(pairs.values())[:_MOST_TIMELINES])
     return [Chart(plot) for plot in plots if plot]
+
+
+def over_time(view: ResultView, point: Point) -> Timelines | None:
+    return _timelines(view, [(point, "only")])
+
+
+def by_step(view: ResultView, point: Point, title: str = "Peak memory by step") -> ByStep | None:
+    if max((row[0] for row in point.by_step), default=0) < _FEWEST_STEPS:
+        return None
+    failure = (point.out_of_memory.step, point.needed) if point.status == "oom" and point.out_of_memory else None
+    capacity = view.result.device.capacity if failure or view.result.kind == "fit" else None
+    return ByStep(title, one_line(view.device, 60), list(point.by_step), capacity, failure)
 
 
 def _value(position: int, point: Point, metric: str, floor: int | None) -> PlotValue:

@@ -57,15 +57,18 @@ def _margin(fit: Fit, vary: Vary) -> str:
 def on_room(result: Result) -> list[Text]:
     """How far the answer can be trusted on the user's own card."""
     spares = [fit.spare for fit in result.fits if fit.spare is not None]
+    if fitting := result.fitting:
+        spares = [fitting.spare] if fitting.spare is not None else [remedy.spare for remedy in fitting.remedies[:1]]
     if not spares:
         return []
     least = format_size(min(spares))
     left = f"{least} is left" if len(set(spares)) == 1 else f"From {least} to {format_size(max(spares))} is left"
+    left, may = ("", "may change the answer") if result.fitting else (f"{left} on the card. ", "may lower the answer")
     if result.device.kind == "physical":
-        return [f"{left} on the card. Another program that takes more than that may lower the answer."]
-    doubt = "a real context or a desktop that takes more than is left may lower the answer"
+        return [f"{left}Another program that takes more than {'is left' if result.fitting else 'that'} {may}."]
+    doubt = f"a real context or a desktop that takes more than is left {may}"
     size = f" ({format_size(result.device.context)})" if result.device.context else ""
-    return [f"{left} on the card. The CUDA context is an estimate{size}, and {doubt}."]
+    return [f"{left}The CUDA context is an estimate{size}, and {doubt}."]
 
 
 def tiles(result: Result, vary: Vary) -> list[Tile]:

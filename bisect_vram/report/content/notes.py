@@ -26,15 +26,16 @@ def gather(result: Result, routine: bool = True) -> list[str]:
     """
     holders: dict[Note, list[Point]] = {}
     made_up: list[str] = []
-    for point in result.points:
+    shown = result.points[:1] if result.fitting else result.points  # A remedy's run has the same to say.
+    for point in shown:
         made_up += [note.message for note in point.notes if note.kind == MADE_UP_VALUE]
         said_already = () if point.status == "ok" else ("survived",)  # The point's reason gives that error.
         own = [note for note in point.notes if note.kind not in (MADE_UP_VALUE, *said_already)]
-        if point.status == "ok":
+        if point.status == "ok" and result.kind != "fit":
             own += [Note("absent", f"No {name}: {why}") for name, why in point.absent.items() if _wanted(result, name)]
         for note in dict.fromkeys(own):
             holders.setdefault(note, []).append(point)
-    ran = sum(point.ran for point in result.points)
+    ran = sum(point.ran for point in shown)
     several = len({point.repro for point in result.points}) > 1
     general = [note for note in result.notes if note.kind != BEARING]
     told = [note.message for note in general if routine or note.kind not in _ROUTINE]

@@ -6,14 +6,28 @@ import math
 import re
 
 from ...results.cause import Cause
-from ...results.fit import Vary
+from ...results.fit import Fitting, Vary
 from ...results.labels import is_commit
-from ...results.result import Blame, Change, Result, moves_between
+from ...results.result import Blame, Change, Point, Result, moves_between
 from ...results.tags import with_tags
 from ...support.sizes import format_size
-from ..render.document import Block, Bullets, CodeBlock, Page, Paragraph, Section, Span, Table, Text, Tile, Tiles, code
+from ..render.document import (
+    Block,
+    Bullets,
+    Chart,
+    CodeBlock,
+    Page,
+    Paragraph,
+    Section,
+    Span,
+    Table,
+    Text,
+    Tile,
+    Tiles,
+    code,
+)
 from ..render.words import count, figure, is_bound, meaning, moves, series, short, signed, step
-from . import charts, fit, notes, proof, reply, tables, verdict, why
+from . import charts, fit, notes, proof, reply, tables, verdict, whole_run, why
 from .repeat import repeat_blocks
 from .view import ResultView, metrics_of, size
 
@@ -30,6 +44,8 @@ def page(result: Result) -> Page:
     view = ResultView(result := with_tags(result))
     if result.vary:
         return _fit_page(view, result.vary)
+    if result.fitting:
+        return _whole_run_page(view, result.fitting)
     overview = charts.overview(view)
     main = view.main_change()
     cause = main and cause_of(view, main) or result.cause
@@ -53,6 +69,41 @@ def page(result: Result) -> Page:
     blocks += [Paragraph(line) for line in _setting(view, main)] if main else []
     blocks += [section for section in sections if section.blocks]
     return Page(_title(view), verdict.sentence(result), blocks, footer(result))
+
+
+def _whole_run_page(view: ResultView, fitting: Fitting) -> Page:
+    result, cause = view.result, view.result.cause
+
+    def chart(point: Point, title: str) -> list[Block]:
+        plot = charts.by_step(view, point, title) or charts.over_time(view, point)
+        return [Chart(plot)] if plot else []
+
+    sections = [
+        whole_run.remedy_section(
+            result,
+            number,
+            remedy,
+            [] if number else chart(whole_run.point_of(result, remedy), "Peak memory by step, with it"),
+        )
+        for number, remedy in enumerate(fitting.remedies)
+    ]
+    sections += [
+        Section(
+            "What holds the memory",
+            [Paragraph(why.summary(cause)), *why.blocks(cause, view.device, None)] if cause else [],
+        ),
+        Section(count(len(result.points), "run"), [whole_run.runs_table(result)]),
+        Section("What went wrong", tables.failures([point for point in result.points if not point.ran])),
+        Section("Notes", note_blocks(result)),
+        Section("Environment", _environments(view)),
+        Section("Repeat it", repeat_blocks(result)),
+    ]
+    blocks: list[Block] = [Tiles([*whole_run.tiles(result, fitting), device_tile(result)])]
+    blocks += chart(result.points[0], "Peak memory by step")
+    blocks += [Paragraph(line) for line in (*fit.on_room(result), *whole_run.left_out(result, fitting))]
+    blocks += [Paragraph(Span(line, "quiet")) for line in notes.on_made_up_values(result)]
+    blocks += [section for section in sections if section.blocks]
+    return Page(f"{_title(view)} · does it fit?", verdict.sentence(result), blocks, footer(result))
 
 
 def _fit_page(view: ResultView, vary: Vary) -> Page:

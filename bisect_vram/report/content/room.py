@@ -19,7 +19,7 @@ def left_out(view: ResultView) -> list[str]:
     result = view.result
     judged = [gate.metric for gate in result.gates]
     judged += [metric for repro in {point.repro for point in result.points} for metric in view.judged(repro)]
-    says_it_fits = result.vary or (result.gates and all(gate.passed for gate in result.gates))
+    says_it_fits = result.vary or result.fitting or (result.gates and all(gate.passed for gate in result.gates))
     return left_out_of([(result.points, judged, bool(says_it_fits))])
 
 
@@ -43,15 +43,18 @@ def left_out_of(compared: Iterable[tuple[Sequence[Point], Sequence[str], bool]])
     return list(dict.fromkeys(told))
 
 
+def where(phase: str | None, step: int) -> str:
+    """Such as " in step 9", with its space."""
+    after = f" after step {step:,}" if step else ""
+    if phase == "train":
+        return f" in step {step:,}"
+    if phase == "evaluate":
+        return f" in the evaluation{after}" if after else " in inference"
+    return _DOING.get(phase or "", "") + after
+
+
 def runs_out(moment: OutOfMemory, device: DeviceInfo) -> str:
     """The card's size, where it happened, and why."""
-    after = f" after step {moment.step:,}" if moment.step else ""
-    if moment.phase == "train":
-        where = f" in step {moment.step:,}"
-    elif moment.phase == "evaluate":
-        where = f" in the evaluation{after}" if after else " in inference"
-    else:
-        where = _DOING.get(moment.phase or "", "") + after
     taken = [f"{format_size(moment.in_use)} in use"]
     if moment.in_pieces >= 64 * MIB:
         taken.append(f"{format_size(moment.in_pieces)} free only in pieces")
@@ -60,7 +63,7 @@ def runs_out(moment: OutOfMemory, device: DeviceInfo) -> str:
         taken.append(f"about {format_size(device.context)} taken by the CUDA context" if device.context else others)
     place = f" ({short(moment.place)})" if moment.place else ""
     why = f"{format_size(moment.asked)} was asked for, with {series(taken)}"
-    return f"runs out of the card's {format_size(device.capacity)}{where}{place}: {why}"
+    return f"runs out of the card's {format_size(device.capacity)}{where(moment.phase, moment.step)}{place}: {why}"
 
 
 def full_card(view: ResultView) -> list[str]:
@@ -86,13 +89,17 @@ def close_calls(view: ResultView) -> list[str]:
     device = view.result.device
     doubt = device.context // 3
     close = [(point, by) for point in _deciding(view) if (by := _margin(point, device)) is not None and by < doubt]
-    told = [f"{short(point.label)} {_outcome(point, by)}" for point, by in close]
+    told = [f"{_run(view, point)} {_outcome(point, by)}" for point, by in close]
     gaps = [abs(gate.limit - gate.bytes) for gate in view.result.gates if gate.metric == "process" and gate.bytes]
     told += [f"process is {format_size(by)} from its limit" for by in gaps if by < doubt]
     if not told:
         return []
     within = f"within the uncertainty of the CUDA context ({format_size(doubt)})"
     return [f"{series(list(dict.fromkeys(told)), 3)}, {within}, so a real card may go the other way"]
+
+
+def _run(view: ResultView, point: Point) -> str:
+    return "the remedy" if view.result.fitting and point is not view.result.points[0] else short(point.label)
 
 
 def _deciding(view: ResultView) -> list[Point]:
@@ -108,6 +115,10 @@ def _deciding(view: ResultView) -> list[Point]:
             if point.cell.get(name) in (str(largest), str(largest + 1))
             and (not package or point.cell.get(package) == label)
         ]
+    if fitting := result.fitting:  # A run that fills the card bit by bit always misses by little.
+        first, best = result.points[0], [remedy.label for remedy in fitting.remedies[:1]]
+        by_bits = first.out_of_memory and first.out_of_memory.asked < result.device.context
+        return [first] * (not by_bits) + [point for point in result.points if point.label in best]
     if result.changes:
         return [point for change in result.changes if change.lower_bound for point in view.sides(change) if point]
     return [point for point in result.points if point.status == "oom" or not (result.scans or result.blame)]

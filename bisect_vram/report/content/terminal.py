@@ -12,7 +12,7 @@ from ...support.sizes import format_size
 from ..render.document import Span, Table, Text, spans
 from ..render.terminal import Part, table_width
 from ..render.words import STATUS, count, one_line, signed
-from . import fit, notes, pages, proof, reply, tables, verdict, why
+from . import fit, notes, pages, proof, reply, tables, verdict, whole_run, why
 from .view import ResultView, is_measured
 
 _MOST_LINES = 4
@@ -25,6 +25,14 @@ def summary(result: Result, width: int) -> list[Part]:
     answer: list[Text] = [Span(verdict.sentence(result), "strong"), *fit.on_room(result)]
     answer += notes.on_made_up_values(result)
     replied = reply.lines(view, result.triage) if result.triage else []
+    if fitting := result.fitting:
+        answer[1:1] = whole_run.left_out(result, fitting)
+        return [
+            answer,
+            *whole_run.terminal_lines(result, fitting),
+            *_explanations(view),
+            _problems(result),
+        ]
     return [answer, replied, *_explanations(view), *_tables(view, width), _problems(result)]
 
 
@@ -60,7 +68,7 @@ def _problems(result: Result) -> list[Text]:
             f" {one_line(_TORCHS_TOTALS.sub('', alike[0].reason or ''), 300)}",
         ]
         for alike in tables.by_reason(result.points)
-        if not (result.vary and alike[0].ran)  # Running out of memory is how a fit finds its answer.
+        if not (result.kind == "fit" and alike[0].ran)  # Running out of memory is how a fit finds its answer.
     ]
     caveats: list[Text] = [
         Span(f"Note: {one_line(note, 300)}", "quiet") for note in notes.gather(result, routine=False)

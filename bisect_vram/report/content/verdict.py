@@ -8,7 +8,7 @@ from ...results.tags import with_tags
 from ...results.work import Work
 from ...support.sizes import format_size
 from ..render.words import STATUS, count, moves, one_line, series, short, with_article
-from . import coverage, fit, growth, paging, room, stand_ins, stories
+from . import coverage, fit, growth, paging, room, stand_ins, stories, whole_run
 from .stories import LEFT_BEHIND, at_mark, noun_of, up_to
 from .view import ResultView, is_measured
 
@@ -26,6 +26,8 @@ def sentence(result: Result) -> str:
     view = ResultView(result := with_tags(result))
     if result.vary:
         clauses = fit.clauses(result, result.vary)
+    elif result.fitting:
+        clauses = whole_run.clauses(result, result.fitting)
     elif result.blame:
         clauses = _blame(view, result.blame)
     elif result.scans or result.changes:

@@ -16,6 +16,7 @@ from typing import Any, NoReturn
 import msgspec
 
 from ...results.cause import Cause, Hunk, Proof
+from ...results.fit import Remedy
 from ...results.result import Mark, Note, Result
 from ...support import secrets
 from ...support.scrub import Scrubber
@@ -26,7 +27,7 @@ from .redact import without_path, without_paths, without_source
 
 #: Fields that are not scrubbed: they hold only numbers, or fixed words without which the result would not load.
 _FIXED = {"status", "direction", "kind", "outcome", "attribution", "lower_bound", "state", "failed_in", "timeline"}
-_FIXED |= {"between", "mismatch", "phase"}
+_FIXED |= {"between", "mismatch", "phase", "by_step", "effect"}
 #: Fields that hold names, versions and labels. A later night finds its baseline's figures by them, as by any key.
 _NAMING = {
     "after", "as_of", "bad", "before", "candidates", "card", "cell", "cleared", "created", "date", "folder", "good",
@@ -59,6 +60,9 @@ class Publisher:
         for proof, published in zip(_proofs(result), _proofs(copy), strict=True):
             if proof.patch and (reason := self._why_withheld(proof)):
                 published.patch, published.withheld = None, self._text(reason)
+        for remedy in _remedies(copy):
+            if remedy.patch and self._carries_a_secret(remedy.patch):
+                remedy.patch = None  # Its changed lines are shown all the same.
         if self._redact:
             copy.command = [without_path(word) for word in copy.command]
             for cause in causes(copy):
@@ -67,6 +71,8 @@ class Publisher:
                     hunk.casts, hunk.lines = casts(hunk), []
                 if cause.proof:
                     cause.proof.patch = None
+            for remedy in _remedies(copy):
+                remedy.patch = None
             if _REDACTED not in copy.notes:
                 copy.notes.append(_REDACTED)
         return copy
@@ -76,14 +82,16 @@ class Publisher:
         for hunk in proof.hunks:
             if self._scrubber.holds_a_secret("\n".join(hunk.lines)):
                 return f"it would carry a secret from {hunk.file}"
-        path = self._files.get(proof.patch or "")
-        return "it would carry a secret" if path and self._scrubber.holds_a_secret(_read(path)) else None
+        return "it would carry a secret" if self._carries_a_secret(proof.patch or "") else None
+
+    def _carries_a_secret(self, name: str) -> bool:
+        return name in self._files and self._scrubber.holds_a_secret(_read(self._files[name]))
 
     def file(self, name: str, path: Path) -> bytes | None:
         """One of the files that the result names, or ``None`` if it is to be left out."""
         if name.endswith(".patch"):
             withheld = any(proof.patch == name and self._why_withheld(proof) for proof in _proofs(self._result))
-            return None if withheld else path.read_bytes()
+            return None if withheld or self._carries_a_secret(name) else path.read_bytes()
         return self.snapshot(path) if name.endswith(".pickle") else self.log(path)
 
     def log(self, path: Path) -> bytes:
@@ -135,6 +143,10 @@ def _proofs(result: Result) -> list[Proof]:
     return [cause.proof for cause in causes(result) if cause.proof]
 
 
+def _remedies(result: Result) -> list[Remedy]:
+    return result.fitting.remedies if result.fitting else []
+
+
 def _names(value: Any, naming: bool = False) -> Iterator[str]:
     if isinstance(value, str) and naming:
         yield value
@@ -184,7 +196,7 @@ def logs(result: Result) -> list[str]:
 
 def with_source(result: Result) -> list[str]:
     """The snapshots and patches that a result names, which ``--redact-source`` leaves out."""
-    patches = {proof.patch or "" for proof in _proofs(result)}
+    patches = {proof.patch or "" for proof in _proofs(result)} | {remedy.patch or "" for remedy in _remedies(result)}
     snapshots = {name for cause in causes(result) for name in cause.snapshots if name.endswith(".pickle")}
     return sorted(snapshots | {name for name in patches if name.endswith(".patch") and "/" not in name})
 

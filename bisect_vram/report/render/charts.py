@@ -14,11 +14,18 @@ from matplotlib.ticker import MaxNLocator
 
 from ...support.sizes import format_size
 from .chart_canvas import BAD, CHARACTER, GOOD, INK, LINE, NARROW, PAGE, PLAIN, QUIET, STYLE, WIDE, Canvas
-from .plots import Bars, Plot, PlotValue, Series, Timelines
+from .plots import Bars, ByStep, Plot, PlotValue, Series, Timelines
 
 _COLUMN = 70  # the least width that holds a figure
 _LEFT = 66
 _MOST_STEPS = 40
+#: Besides training: how each phase is named and marked.
+_PHASES = {
+    "load": ("loading", "s"),
+    "evaluate": ("evaluation", "^"),
+    "generate": ("generation", "D"),
+    "save": ("save", "v"),
+}
 _drawing = threading.Lock()  # matplotlib's settings are global.
 
 
@@ -33,6 +40,8 @@ def draw(plot: Plot) -> str:
 def _canvas(plot: Plot, width: int) -> Canvas:
     if isinstance(plot, Timelines):
         return _timelines(plot, width)
+    if isinstance(plot, ByStep):
+        return _by_step(plot, width)
     if isinstance(plot, Bars):
         return _bars(plot, width)
     widest = max(_COLUMN, CHARACTER * max(len(label.partition("\n")[0]) for label in plot.labels) + 8)
@@ -227,4 +236,38 @@ def _timelines(plot: Timelines, width: int) -> Canvas:
     canvas.value_axis(0, high)
     handles.append(Line2D([], [], color=QUIET, linewidth=0.8, label="reserved (thin)"))
     _legend(canvas, handles, len(handles) if one_row else 1)
+    return canvas
+
+
+def _by_step(plot: ByStep, width: int) -> Canvas:
+    columns = 6 if width == WIDE else 3
+    others = [phase for phase in _PHASES if any(row[1] == phase for row in plot.rows)]
+    bottom = 44 + LINE * math.ceil((2 + len(others) + bool(plot.failure)) / columns)
+    canvas = Canvas(
+        width, plot.title, plot.device, height=210 if width == WIDE else 150, top=12, bottom=bottom, left=_LEFT
+    )
+    axes, rows = canvas.axes, sorted(plot.rows, key=lambda row: row[0])
+
+    def peaks(phase: str) -> tuple[list[int], list[int]]:
+        return [row[0] for row in rows if row[1] == phase], [row[2] for row in rows if row[1] == phase]
+
+    axes.plot(*peaks("train"), color=PLAIN, linewidth=1.6, label="training")
+    for phase in others:
+        name, marker = _PHASES[phase]
+        axes.plot(*peaks(phase), marker, color=INK, markerfacecolor=PAGE, ms=5, mew=1.1, label=name, clip_on=False)
+    reserved = [row[3] for row in rows]
+    axes.plot([row[0] for row in rows], reserved, color=QUIET, linewidth=0.8, drawstyle="steps-post", label="reserved")
+    step, needed = plot.failure or (0, 0)
+    if plot.failure:
+        axes.axvline(step, color=BAD, linewidth=0.8, linestyle=":")
+        axes.plot([step], [needed], "X", color=BAD, ms=9, label="out of memory", clip_on=False)
+    if plot.capacity:
+        axes.axhline(plot.capacity, color=INK, linewidth=1, linestyle="-.")
+        canvas.say(f"capacity, {format_size(plot.capacity)}", 0, plot.capacity, up=4, right=2, ha="left", color=QUIET)
+    end = max(step, rows[-1][0])
+    axes.set_xlim(-0.02 * end, 1.03 * end)
+    axes.xaxis.set_major_locator(MaxNLocator(8 if width == WIDE else 4, steps=[1, 2, 5, 10], integer=True))
+    axes.set_xlabel("optimizer step")
+    canvas.value_axis(0, max(plot.capacity or 1, needed, *reserved) * 1.14)
+    _legend(canvas, axes.get_legend_handles_labels()[0], columns)
     return canvas

@@ -59,6 +59,16 @@ class Timelines(Struct, tag=True):
     capacity: int | None = None  # the card's size, given only if a run ran out of memory
 
 
+class ByStep(Struct, tag=True):
+    """The peak of each step, with the other phases and the failure marked."""
+
+    title: str
+    device: str
+    rows: list[tuple[int, str, int, int]]  # step, phase, peak, reserved
+    capacity: int | None = None  # the card's size, where it matters
+    failure: tuple[int, int] | None = None  # the step at which memory ran out, and what was needed
+
+
 class TrendMark(Struct, frozen=True):
     """A step of a ``Trend``, and where it is told."""
 
@@ -80,4 +90,4 @@ class Trend(Struct):
     marks: list[TrendMark] = []
 
 
-Plot = Series | Bars | Timelines
+Plot = Series | Bars | Timelines | ByStep

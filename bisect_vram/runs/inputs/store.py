@@ -62,7 +62,7 @@ def key_of(job: Job, device_fingerprint: str) -> str:
         job.upstream and job.upstream.commit,
         (job.variables, job.cards, job.repeat, job.sample, job.hollow_hub, job.value_layer),
         (job.cloud_credentials, job.cold),
-        job.recorder,
+        (job.recorder, job.whole_run),
         job.stand_ins,
         device_fingerprint,
         measuring_code(),

@@ -168,7 +168,7 @@ class Changes:
             return 0
         self.values |= {key: f"{{scratch}}/{key}" for key in ("output_dir", "logging_dir") if key in self.settings}
         epochs, steps = number(self.settings, "max_train_epochs", 0), number(self.settings, "max_train_steps", 1600)
-        if self.options.steps or (steps <= _SHORT_RUN and not epochs):
+        if self.options.steps or self.options.every_step or (steps <= _SHORT_RUN and not epochs):
             return 0
         self.values |= dict.fromkeys(("resume", "initial_epoch", "initial_step", "validate_every_n_epochs"))
         self.values["max_train_epochs"] = 2
@@ -178,7 +178,7 @@ class Changes:
             self.values.setdefault("sample_every_n_epochs", 2)
         self.notes.append(
             f"The run of {f'{epochs:,} epochs' if epochs else f'{steps:,} steps'} is cut to two epochs of two batches "
-            "for each size of picture. --steps N runs its first N steps instead."
+            "for each size of picture. --every-step runs it all, and --steps N its first N steps."
         )
         return 2 * self.ranks
 
