@@ -74,7 +74,7 @@ def add_measuring_options(parser: argparse.ArgumentParser) -> None:
         "--timeout",
         type=_seconds,
         metavar="SECONDS",
-        help="the time limit for one run, such as 90, 20m or 2h (default: 30m)",
+        help="the time limit for one run, such as 90, 20m or 2h (default: 30m; with fit or --every-step, for a step)",
     )
     add("--jobs", type=int, metavar="N", help="how many runs at once (default: as many as the machine can take)")
     add("--fresh", action="store_true", help="ignore the cache, and measure again")

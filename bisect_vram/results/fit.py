@@ -15,6 +15,8 @@ Effect = Literal["none", "time", "numbers"]
 
 def in_words(name: str, value: Value) -> str:
     """A setting, briefly. A call on a pipeline speaks for itself."""
+    if isinstance(value, str) and value.startswith(("[", '{"')):
+        return f"{name}=…"
     if not isinstance(value, str):
         return f"{name}={str(value).lower()}"
     called, is_call, _ = value.rpartition("}.")[2].partition("(")

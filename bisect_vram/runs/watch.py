@@ -19,7 +19,6 @@ from .ram import RamGuard
 from .whole_run import Pace
 
 _TREE_REFRESH_SECONDS = 1.0
-_TELL_PACE_SECONDS = 60.0
 
 
 class Watch:
@@ -34,7 +33,7 @@ class Watch:
         self._decoders = [codecs.getincrementaldecoder("utf-8")("replace") for _ in self.streams]
         self._tree: list[psutil.Process] = []
         self._tree_time = 0.0
-        self._pace, self._pace_told = Pace(out), self.began
+        self._pace = Pace(out)
 
     def output(self, data: bytes, error: bool) -> None:
         self.log.add(data)
@@ -50,9 +49,6 @@ class Watch:
             self._tree_time = now
             pace = self._pace.read() if self.job.whole_run else ""
             self.show(pace or self.log.last_line())
-            if pace and now - self._pace_told > _TELL_PACE_SECONDS:
-                self._pace_told = now
-                self.progress.say(f"{self.job.title}: {pace}.")
         self.lease.poll([process.pid for process in self._tree])
         self.starved = self.ram.check(self._tree)
         self.timed_out = now - (self._pace.last_step_at if self.job.patient else self.began) > self.job.timeout

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
@@ -40,6 +41,7 @@ class Split(Struct):
     weights: int = 0
     trained: int = 0  # those of the weights that get gradients
     optimizer: int = 0
+    full_optimizer: int = 0  # what its state comes to once it has taken a step, where that is known
     in_optimizer: bool = False
     in_decoder: bool = False  # in a VAE
 
@@ -77,26 +79,25 @@ def kept_in(folder: Path) -> WholeRun:
 
 
 class Pace:
-    """Follows a run's steps."""
+    """Follows a run's steps. It goes by the latest, since a run gets quicker once steps are left out."""
 
     def __init__(self, out: Path) -> None:
-        self._file = out / PROGRESS_FILE
-        self._first: tuple[int, float] | None = None
-        self._step = self._planned = 0
+        self._file, self._planned = out / PROGRESS_FILE, 0
+        self._steps: deque[tuple[int, float]] = deque(maxlen=20)
         self.last_step_at = time.monotonic()
 
     def read(self) -> str:
         """Such as ``step 120 of 300, about 2 minutes to go``. Empty before the first step."""
         with suppress(OSError, msgspec.DecodeError):
             step, self._planned = msgspec.json.decode(self._file.read_bytes(), type=tuple[int, int])
-            if step != self._step:
-                self._step, self.last_step_at = step, time.monotonic()
-                self._first = self._first or (step, self.last_step_at)
-        if not self._first:
+            if not self._steps or step != self._steps[-1][0]:
+                self.last_step_at = time.monotonic()
+                self._steps.append((step, self.last_step_at))
+        if not self._steps:
             return ""
-        said = f"step {self._step:,}" + f" of {self._planned:,}" * (self._planned >= self._step)
-        if self._first[0] < self._step < self._planned:
-            each = (self.last_step_at - self._first[1]) / (self._step - self._first[0])
-            minutes = round(each * (self._planned - self._step) / 60)
+        (first, then), (step, now) = self._steps[0], self._steps[-1]
+        said = f"step {step:,}" + f" of {self._planned:,}" * (self._planned >= step)
+        if first < step < self._planned:
+            minutes = round((now - then) / (step - first) * (self._planned - step) / 60)
             said += f", about {minutes:,} minutes to go" if minutes > 1 else ", a minute or so to go"
         return said

@@ -17,7 +17,7 @@ from ..support.errors import InputError
 from ..support.sizes import MIB
 from ..support.text import read_bytes
 from ..support.toml import parse_toml
-from .workload import Workload
+from .workload import Workload, fill
 
 Keys = tuple[str | int, ...]
 SUFFIXES = (".yaml", ".yml", ".json", ".toml")
@@ -55,7 +55,7 @@ class Config:
 
 def named_by(workload: Workload) -> list[Path]:
     """The files of settings that its arguments name."""
-    words = [*workload.args, *workload.user_args]
+    words = [*(fill(word, {"repro": workload.folder}) for word in workload.args), *workload.user_args]
     with suppress(ValueError):
         words += shlex.split(workload.command or "")
     start = next(iter(workload.data_folders), workload.folder)

@@ -18,6 +18,7 @@ print(open("size.txt").read())
 sys.modules["torch"] = unittest.mock.MagicMock(__file__="/torch/__init__.py", __version__="2.4.0", Tensor=object)
 sys.modules["torch"].autograd.Function = type("Function", (), {"apply": None})
 sys.modules["torch"].nn.Module = sys.modules["torch"].optim.Optimizer = object
+sys.modules["numpy"] = unittest.mock.MagicMock()
 folder = pathlib.Path(_bisect_vram.__file__).parent
 for path in folder.rglob("*.py"):
     importlib.import_module(".".join(("_bisect_vram", *path.relative_to(folder).with_suffix("").parts)))

@@ -53,6 +53,16 @@ def _split(error: BaseException) -> dict[str, Any]:
         "weights": _size(weights),
         "trained": _size(each for each in weights if each.requires_grad) if phase.optimizers else 0,
         "optimizer": _size(kept),
+        "full_optimizer": sum(map(_state_of_adam, phase.optimizers)),
         "in_optimizer": any(".optim" in module for module in modules),
         "in_decoder": any(".autoencoder" in module for module in modules),
     }
+
+
+def _state_of_adam(optimizer: Any) -> int:
+    """What it will hold after its first step: two numbers for each weight. 0 for any other optimizer."""
+    kind = type(optimizer)
+    weights = [each for group in optimizer.param_groups for each in group["params"] if each.requires_grad]
+    if kind.__module__.startswith("torch.optim.adam") and kind.__name__ in ("Adam", "AdamW"):
+        return 2 * _size(each for each in weights if each.is_cuda)
+    return 2 * sum(each.numel() for each in weights) if kind.__name__ in ("Adam8bit", "AdamW8bit") else 0

@@ -61,6 +61,10 @@ def _stand_in(undo: ExitStack, owner: Any, name: str, stand_in: Callable[..., An
         names[name] = partial(stand_in, getattr(owner, name))
 
 
+def _refuse(why: str) -> NoReturn:
+    raise Unrepeatable(why)
+
+
 class _Training:
     def __init__(
         self, trainer: Any, tape: Tape, batches: dict[int, shapes.Shape | None], told: dict[str, Any], undo: ExitStack
@@ -74,18 +78,19 @@ class _Training:
         self._shapes: list[shapes.Shape | None] = []
         self._stretches: list[Stretch] = []
         self._expected: Prediction | None = None
-        self._loss = self._norm = self._operations = self._generators = None  # as of the last real step
+        self._loss = self._norm = self._generators = None  # as of the last real step
         self._step_undo = ExitStack()
+        self._predicts_unevenly: bool | None = None  # known after the first batch of an evaluation
         self._lines_seen: set[tuple[str, Any]] = set()
-        self._repeats: dict[
-            Any, tuple[Stretch, Any, bool]
-        ] = {}  # its last real one, its answer, and whether it repeated
+        #: For each kind of evaluation or save: the last real one, its answer, and whether it repeated the one before.
+        self._repeats: dict[Any, tuple[Stretch, Any, bool]] = {}
         undo.callback(self._end)
         for owner, name, stand_in in (
             (trainer, "get_batch_samples", self._get_batches),
             (trainer, "training_step", self._training_step),
             (trainer, "floating_point_ops", self._count_operations),
             (trainer, "evaluation_loop", self._evaluate),
+            (trainer, "prediction_step", self._predict),
             (trainer, "_save_checkpoint", self._save),
             (trainer.accelerator, "clip_grad_norm_", self._clip),
             (trainer.callback_handler, "call_event", self._call_event),
@@ -102,6 +107,8 @@ class _Training:
     # Steps
 
     def _get_batches(self, original: Any, *args: Any, **kwargs: Any) -> Any:
+        if self._in_step:
+            self._guarded(_refuse, "a step takes batches from two epochs")  # as in transformers 4.46
         answer = original(*args, **kwargs)
         self._shapes = [self._batches.pop(id(batch), None) for batch in answer[0]]
         return answer
@@ -145,6 +152,9 @@ class _Training:
         self._replayer.step(*prediction)
         _stand_in(self._step_undo, self._trainer.optimizer, "step", lambda *args, **kwargs: process.count_step())
         _stand_in(self._step_undo, model, "zero_grad", lambda *args, **kwargs: None)
+        args = self._trainer.args  # Checking an old loss again would take a quarter of the time.
+        self._step_undo.callback(setattr, args, "logging_nan_inf_filter", args.logging_nan_inf_filter)
+        args.logging_nan_inf_filter = False
 
     def _end_step(self) -> None:
         self._step_undo.close()
@@ -214,7 +224,6 @@ class _Training:
         if event == "on_step_end" and self._in_step:
             self._guarded(self._end_step)
         if event == "on_prediction_step" and self._tape.running:
-            self._functions.stop()
             self._tape.collect()
         if self._given_up or not self._own_callbacks():
             return original(event, *args, **kwargs)
@@ -239,8 +248,20 @@ class _Training:
         work = partial(original, loader, *args, **kwargs)
         if kwargs.get("description") != "Evaluation":  # The caller may want the predictions.
             return work()
-        key = kwargs.get("metric_key_prefix"), id(getattr(loader, "dataset", loader))
+        rows = getattr(loader, "dataset", loader)  # The trainer makes a new copy of a Hub data set each time.
+        key = kwargs.get("metric_key_prefix"), getattr(rows, "_fingerprint", None) or id(rows)
         return self._repeated("evaluations_left_out", "evaluate", key, work, brief, instead)
+
+    def _predict(self, original: Any, *args: Any, **kwargs: Any) -> Any:
+        if self._predicts_unevenly is not None:
+            return original(*args, **kwargs)
+        functions = own_code.Functions()
+        functions.start()
+        try:
+            return original(*args, **kwargs)
+        finally:
+            functions.stop()
+            self._predicts_unevenly = bool(functions.doubt())
 
     def _save(self, original: Any, *args: Any, **kwargs: Any) -> Any:
         work = partial(original, *args, **kwargs)
@@ -265,18 +286,19 @@ class _Training:
             return process.by_step.during(phase, instead, answer)
         self._next_is_real = True
         self._tape.start()
-        if phase == "evaluate" and before is None:
-            self._functions.start()
         try:
             answer = work()
             stretch = self._tape.cut()
         finally:
-            self._functions.stop()
             self._tape.stop()
         left = int(stretch.sizes_left(NO_BLOCKS).sum())
         is_level = left == sum(self._tape.freed_earlier.values()) and left <= self._steps.negligible
         repeats = bool(before and stretch.is_like(before) and is_level and self._tape.faithful)
-        self._repeats[phase, key] = stretch, brief(answer), repeats and not self._functions.doubt()
+        self._repeats[phase, key] = (
+            stretch,
+            brief(answer),
+            repeats and not (phase == "evaluate" and self._predicts_unevenly),
+        )
         return answer
 
     # When steps turn out not to repeat
@@ -299,6 +321,7 @@ class _Training:
     def _give_up(self, why: str) -> None:
         self._given_up, self._in_step, self._left_out = True, False, False
         self._told["every_step_because"] = why
+        self._end()
 
     def _start_again(self, why: str) -> NoReturn:
         """The harness does, with every step. An exception could be caught by the script."""

@@ -17,8 +17,9 @@ from ...runs.whole_run import Split
 from ...support.toml import parse_toml
 
 Kind = Literal[
-    "pieces", "activations", "evaluation", "decoding", "weights", "gradients", "optimizer", "optimizer's workspace"
-]
+    "pieces", "activations", "evaluation", "decoding", "weights", "frozen weights", "gradients", "optimizer",
+    "optimizer's workspace",
+]  # fmt: skip
 EFFECTS: tuple[Effect, ...] = get_args(Effect)  # the mildest first
 VARIABLE, RELEASE = "env.", "release."
 
@@ -105,17 +106,18 @@ def choose(levers: Sequence[Lever], failure: OutOfMemory, split: Split, room: in
 def _shortfalls(failure: OutOfMemory, split: Split, room: int) -> list[tuple[dict[Kind, int], int]]:
     """What each kind takes, and how much must go. No smaller batch helps while the model itself has no room."""
     needed = failure.in_use + failure.asked
-    standing: dict[Kind, int] = {"weights": split.weights, "gradients": split.trained, "optimizer": split.optimizer}
+    optimizer = max(split.optimizer, split.full_optimizer)
+    standing: dict[Kind, int] = {"weights": split.weights, "gradients": split.trained, "optimizer": optimizer}
+    excess = sum(standing.values()) - room
+    standing["frozen weights"] = split.weights - split.trained
     rest = max(0, needed - split.weights - split.optimizer)
     passing: dict[Kind, int] = {"pieces": failure.in_pieces} if failure.in_pieces > room / 50 else {}
     if split.in_decoder:
         passing["decoding"] = rest
-    elif split.in_optimizer:  # Its state is made in the first step, and Adam's is twice the weights.
+    elif split.in_optimizer:
         passing["optimizer's workspace"] = max(0, rest - split.trained)
-        passing["optimizer"] = max(split.optimizer, 2 * split.trained * (failure.step < 2))
     elif failure.phase in ("train", "evaluate"):
         passing["activations" if failure.phase == "train" else "evaluation"] = rest
     elif failure.phase == "load":
-        passing["weights"] = needed
-    excess = sum(standing.values()) - room
+        passing["weights"] = passing["frozen weights"] = needed
     return [*[(standing, excess)] * (excess > 0), (standing | passing, max(needed - room, 0))]

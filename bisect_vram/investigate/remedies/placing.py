@@ -141,7 +141,8 @@ class Placer:
     def _set_flag(self, change: Change, name: str, value: Any) -> None:
         option = self._seen.options[name]
         given = [each for each in arguments.parse(change.args) if each.name in option.flags]
-        written = [] if option.is_switch else [value if isinstance(value, str) else json.dumps(value)]
+        values = [] if option.is_switch else value if isinstance(value, list) else [value]
+        written = [each if isinstance(each, str) else json.dumps(each) for each in values]
         words = [given[-1].name if given else max(option.flags, key=lambda flag: (len(flag), "_" in flag)), *written]
         change.flags += words
         at = max((i for i, word in enumerate(change.args) if given and word == given[-1].words[0]), default=None)

@@ -90,7 +90,7 @@ class Search:
             if unchanged := self._unchanged(changes, last, after):
                 for setting in unchanged:
                     self._placer.rule_out(setting)
-            elif after.fits or (runs_out(after.point) and not _did_nothing(last.point, after.point)):
+            elif after.fits or (runs_out(after.point) and not _did_nothing(lever, last.point, after.point)):
                 pulled, last = further, after
                 used |= set() if lever.divide else {lever.name}
             elif runs_out(after.point) and not lever.divide:
@@ -205,8 +205,10 @@ class Search:
         return remedy
 
 
-def _did_nothing(before: Point, after: Point) -> bool:
-    return before.out_of_memory == after.out_of_memory and before.by_step == after.by_step
+def _did_nothing(lever: Lever, before: Point, after: Point) -> bool:
+    """A run may fail before its optimizer has any state."""
+    same = before.out_of_memory == after.out_of_memory and before.by_step == after.by_step
+    return same and "optimizer" not in lever.saves
 
 
 def _settings(pulled: Pulled) -> dict[str, Any]:
@@ -219,7 +221,7 @@ def _of(prefix: str, settings: dict[str, Any]) -> list[tuple[str, Any]]:
 
 def _as_told(pulled: Pulled) -> dict[str, Value]:
     settings = {name.partition(".")[2] or name: value for name, value in _settings(pulled).items()}
-    return {name: json.dumps(value) if isinstance(value, dict) else value for name, value in settings.items()}
+    return {name: json.dumps(value) if isinstance(value, dict | list) else value for name, value in settings.items()}
 
 
 def _changed_lines(old: str, new: str) -> list[str]:

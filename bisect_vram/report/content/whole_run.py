@@ -54,7 +54,8 @@ def _room(result: Result, point: Point, spare: int) -> str:
 
 
 def _peak(point: Point) -> str:
-    step, phase, *_ = max(point.by_step, key=lambda row: row[2], default=(0, None, 0, 0))
+    highest = (row for row in point.by_step if row[2] >= 0.999 * point.metrics.get("peak", 0))
+    step, phase, *_ = next(highest, (0, None))
     return f", and peaks at {format_size(point.metrics.get('peak', 0))}{room.where(phase, step)}"
 
 

@@ -1,0 +1,5 @@
+output_dir: out
+max_steps: 5000
+per_device_train_batch_size: 8
+bf16: true
+report_to: none
