@@ -159,12 +159,19 @@ def exit_code(result: Result) -> int:
     if result.comparison:
         if any(change.direction == "regression" for change in result.changes):
             return Exit.GATE_FAILED
+        if any(scan.newly_failing for scan in result.scans) or any(g.bytes and not g.passed for g in result.gates):
+            return Exit.GATE_FAILED
         scans = deciding_scans(result)
-        answered = scans and all(scan.outcome in ("changed", "unchanged") for scan in scans)
+        answered = (
+            scans
+            and not any(scan.unsteady for scan in scans)
+            and all(gate.passed for gate in result.gates)
+            and all(scan.outcome in ("changed", "unchanged") for scan in scans)
+        )
         return Exit.ANSWERED if answered else Exit.NO_ANSWER
     if result.kind == "measure":
         ran = all(point.ran for point in result.points)
-        too_big = any(point.status == "oom" for point in result.points)
+        too_big = any(each.status == "oom" or any(t.outcome == "oom" for t in each.tests) for each in result.points)
         if any(not gate.passed and (too_big or gate.bytes is not None) for gate in result.gates):
             return Exit.GATE_FAILED
         return Exit.ANSWERED if ran and all(gate.passed for gate in result.gates) else Exit.NO_ANSWER

@@ -13,13 +13,16 @@ from ..experiment.repros import load_repro
 from ..experiment.trial import Trial, own_cause_settings
 from ..investigate.cause import find_causes_of
 from ..investigate.confirm import Runs, confirm, note_widened, other_metrics
+from ..results.cause import Cause
 from ..results.options import Options
 from ..results.result import Change, Gate, Note, Point
+from ..results.tests import KINDS, Test, real, test_of
 from ..support.errors import InputError, TransientError, Unresolvable
 from ..support.progress import Progress
 from ..support.sizes import format_size
 from ..workloads.workload import COMMAND, Workload
 from .finish import Answer, flags, measuring_command
+from .limits import gates_of_tests
 from .start import Repro, names_of, own_environment, package_of_repo, with_repo_for
 
 
@@ -50,10 +53,9 @@ def measure(
         points = [runs.point for runs in (first, *others)]
         cause = None
         if explained and first.trial and points[0].used_device:
-            from ..investigate.run_cause import explain_point
-
-            cause = explain_point(experiment, replace(first.trial, recorded=own_cause_settings(loaded[0])), points[0])
+            cause = _cause(experiment, first.trial, points[0])
         gates = [_gate(point, metric, limit) for point in points for metric, limit in limits.items()]
+        gates += [gate for point in points for gate in gates_of_tests(point)]
         as_of = next((runs.trial.lock.as_of for runs in (first, *others) if runs.trial and not env), None)
         result = experiment.result(
             "measure", loaded, points=points, changes=changes, gates=gates, cause=cause, as_of=as_of
@@ -73,7 +75,7 @@ def _run(
 ) -> Runs:
     """A gate that cannot run says why in its report."""
     # The recorder empties the cache when the script ends, which would change a repeat in that process.
-    recorded = own_cause_settings(workload) if explained and workload.repeat == 1 else None
+    recorded = own_cause_settings(workload) if explained and workload.repeat == 1 and not workload.is_suite else None
     try:
         trial = Trial(
             workload, environment or experiment.resolve(workload), workload.name, alone=True, recorded=recorded
@@ -86,10 +88,31 @@ def _run(
     return Runs(trial, [point])
 
 
+def _cause(experiment: Experiment, trial: Trial, point: Point) -> Cause | None:
+    """Of a suite, the test that leaves most behind is explained, or else the largest."""
+    from ..investigate.run_cause import explain_point
+    from ..investigate.suites import only
+
+    trial = replace(trial, recorded=own_cause_settings(trial.workload))
+    if point.status != "ok" or len(real(point.tests)) < 2:
+        return explain_point(experiment, trial, point)
+
+    def weight(test: Test) -> tuple[int, int]:
+        peak, left = (point.metrics.get(f"{kind}@{test.id}", 0) for kind in KINDS)
+        return left * (left >= experiment.threshold.bytes), peak
+
+    name = max(point.tests, key=weight).id
+    trial = replace(trial, workload=only(trial.workload, point, [name]), label=name)
+    if cause := explain_point(experiment, trial, experiment.measure([trial])[0]):
+        cause.summary = f"{cause.summary} That is in {name}."
+    return cause
+
+
 def _gate(point: Point, metric: str, limit: int) -> Gate:
-    """A run that did not fit the card passes no limit, nor does one of which a thread or a process crashed."""
+    """A run that did not fit the card passes no limit, nor does one of which a thread, a process or a test failed."""
     value = point.figures.get(metric) if point.used_device else None
-    if point.status == "ok" and point.work and point.work.crashes and value is not None and value <= limit:
+    undone = (point.work and point.work.crashes) or (not test_of(metric) and any(t.is_broken for t in point.tests))
+    if point.status == "ok" and undone and value is not None and value <= limit:
         value = None
     return Gate(
         metric=metric, limit=limit, bytes=value, passed=point.status == "ok" and value is not None and value <= limit

@@ -117,7 +117,9 @@ class Resolver:
         listed = [name for name in workload.unmet if name in self.requested.preferred]
         asked = {*workload.unmet, *(name_of(Requirement(line)) for line in workload.requirements)}
         listed += [line for name, line in self.requested.on_hand.items() if name in asked]
-        stated = layered(workload.requirements, listed, extra, self.requested.requirements)
+        under_test = {*subjects, *self.requested.revisions}
+        of_project = [line for line in workload.of_project if name_of(Requirement(line)) not in under_test]
+        stated = layered(workload.requirements, of_project, listed, extra, self.requested.requirements)
         named = [
             versions.candidate(package, revision, repo=self.options.repos.get(package), progress=self.progress)
             for package, revision in self.requested.revisions.items()

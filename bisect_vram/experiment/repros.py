@@ -39,6 +39,10 @@ def load_repro(
     workload = None if weights else sd_scripts.load(repro, args, options, cwd or Path.cwd())
     workload = workload or workloads.load(repro, args, real_weights=weights, cwd=cwd)
     workload = stand_ins.with_given(workload, options.models, options.data)
+    if workload.is_suite:
+        from .suites import with_project
+
+        workload = with_project(workload)
     if workload.command and (options.processes or options.launcher):
         hint = "Name the launcher in the command. --cards gives it more cards than its words ask for."
         raise InputError("A command starts its own processes, so --processes and --launcher do not go with it.", hint)

@@ -26,6 +26,8 @@ ASKED_FILE = "asked.jsonl"  # each line names a stand-in that was used
 MISSING_FILE = "missing.jsonl"  # each line names a model that could not be had, and says if the process ended for it
 WHOLE_RUN_FILE = "whole-run-{}.json"  # the fields of a ``runs.whole_run.WholeRun``
 PROGRESS_FILE = "progress.json"  # the last step, and how many are planned or 0
+TESTS_FILE = "tests.jsonl"  # each line has the fields of a ``results.tests.Test``, its ``peak`` and its ``residual``
+COLLECTION = "<imports>"  # in place of a test's name
 INCIDENTS_FILE, STACKS_FILE = "incidents.jsonl", "stacks.txt"
 STACKS_SIGNAL = 57  # a real-time signal that nothing else uses: a process that gets it adds to ``STACKS_FILE``
 
@@ -166,6 +168,7 @@ class ProbeSettings(TypedDict):
     repeat: int
     processes: int
     stop_after_steps: int | None
+    tests: list[str]  # the ids of the only ones that pytest is to run, or empty for all
     modules: dict[str, str]  # module to package, to report the packages that the script never imported
 
 

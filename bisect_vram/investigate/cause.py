@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from ..experiment.experiment import Experiment
 from ..experiment.trial import Trial
 from ..results.result import Change
+from ..results.tests import test_of
 from ..support.errors import Error
 
 
@@ -17,12 +20,23 @@ def find_causes_of(experiment: Experiment, changes: Sequence[tuple[Change, Trial
     from .recordings import explain_change
 
     def explain(item: tuple[Change, Trial, Trial]) -> None:
-        item[0].cause = explain_change(experiment, *item, trace=True)
+        item[0].cause = explain_change(experiment, *_of_one_test(*item), trace=True)
 
     experiment.each(explain, changes)
     for change, before, after in changes:
         if experiment.options.prove:
             add_proof(experiment, change, before, after)
+
+
+def _of_one_test(change: Change, before: Trial, after: Trial) -> tuple[Change, Trial, Trial]:
+    """A change in a test's peak is explained as one in the peak of a run that has no other test."""
+    if (test := test_of(change.metric)) is None:
+        return change, before, after
+    is_shared = test.endswith(">")  # A fixture or the imports, for which the trials have chosen a test.
+    before, after = (
+        each if is_shared else replace(each, workload=replace(each.workload, tests=[test])) for each in (before, after)
+    )
+    return replace(change, metric=change.metric.partition("@")[0]), before, after
 
 
 def add_proof(experiment: Experiment, change: Change, before: Trial, after: Trial) -> None:
@@ -31,7 +45,7 @@ def add_proof(experiment: Experiment, change: Change, before: Trial, after: Tria
 
     assert change.cause
     try:
-        change.cause.proof = prove(experiment, change, before, after)
+        change.cause.proof = prove(experiment, *_of_one_test(change, before, after))
     except NotProved as reason:
         change.cause.not_proved = str(reason)
     except (Error, OSError) as error:

@@ -48,10 +48,18 @@ class RangeRuns:
         compared = all(each.name for each in candidates)
         self._no_environment = (Unresolvable, TransientError) if compared else (Unresolvable,)
 
-    def over(self, candidates: Sequence[Candidate], hold: Lock | None = None) -> RangeRuns:
+    def over(
+        self, candidates: Sequence[Candidate], hold: Lock | None = None, workload: Workload | None = None
+    ) -> RangeRuns:
         """Another range of the same repro, in the same surroundings."""
         return RangeRuns(
-            self.experiment, self.workload, candidates, hold or self.hold, self.pins, self._as_of, self._dated
+            self.experiment,
+            workload or self.workload,
+            candidates,
+            hold or self.hold,
+            self.pins,
+            self._as_of,
+            self._dated,
         )
 
     def run(self, indices: Sequence[int]) -> None:
@@ -125,7 +133,7 @@ class RangeRuns:
         if plan and candidate.package == plan.package:
             from ..envs.per_commit.side import side_of
 
-            workload = side_of(workload, candidate, self.experiment.options).repro
+            workload = replace(side_of(workload, candidate, self.experiment.options).repro, tests=workload.tests)
         return Trial(workload, lock, candidate.title, candidate)
 
     def _run_one(self, index: int) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from .backwards import reach_back
 from .cause import find_causes_of
@@ -11,6 +12,7 @@ from .commits import narrow_to_commit
 from .confirm import note_widened, other_metrics
 from .evidence import Evidence
 from .range_runs import RangeRuns
+from .suites import search_suite
 
 
 def bisect(
@@ -24,6 +26,9 @@ def bisect(
     if backwards and not exhaustive:
         start = reach_back(range_, metrics)
         range_ = range_.over(range_.candidates[start:])
+    by_test = range_.workload.is_suite and range_.workload.open_ended
+    if by_test and (of_suite := search_suite(range_, exhaustive, partial(bisect, commits=commits))):
+        return of_suite
     found = find_changes(range_, metrics, exhaustive)
     if found.scans[0].outcome == "unchanged":
         found = _widened(range_, metrics, exhaustive) or found

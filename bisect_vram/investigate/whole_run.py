@@ -24,6 +24,8 @@ def measure_whole(experiment: Experiment, trial: Trial, mend: bool = False) -> t
 
 def runs_out(point: Point) -> bool:
     """A script that catches the error, to skip the batch or to halve it, did not run as it was asked to."""
+    if any(test.outcome == "oom" for test in point.tests):
+        return True
     return point.status == "oom" or bool(point.work and any(error.out_of_memory for error in point.work.errors))
 
 
@@ -40,5 +42,7 @@ def why_unjudged(point: Point) -> str | None:
         return "it never used the GPU"
     if point.work and point.work.crashes:
         return f"a {point.work.crashes[0].within} of it failed: {point.work.crashes[0].error}"
+    if broken := next((test for test in point.tests if test.is_broken), None):
+        return f"{broken.id} failed: {broken.reason}"
     own = next((error for error in point.work.swallowed if error.own_catch_all), None) if point.work else None
     return f"it swallowed an error at {own.file}:{own.line}: {own.error}" if own else None

@@ -30,10 +30,10 @@ def finding_of(change: Change) -> Hashable:
         return boundary, change.repro, change.metric
     if change.cause is None:
         return boundary, change.attribution
-    return boundary, change.attribution, _place(change.cause) or change.repro
+    return boundary, change.attribution, place_of(change.cause) or change.repro
 
 
-def _place(cause: Cause) -> tuple[str, str] | None:
+def place_of(cause: Cause) -> tuple[str, str] | None:
     """What holds the difference, or else the code that allocates most of it."""
     if holders := cause.growing or cause.holders:
         link = holders[0].chain[holders[0].telling] if holders[0].chain else None

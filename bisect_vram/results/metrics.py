@@ -12,11 +12,13 @@ DEFAULT = ("peak", "residual", "per_step")
 #: Allocated at the script's last line. It is judged as a mark of the script's own is.
 LEFT_BEHIND = ("residual", "uncollected")
 AT_END = "allocated@end"
-_AT_MARK = re.compile(r"(peak|allocated|reserved|cached)@.+")
+_AT_MARK = re.compile(r"(peak|allocated|reserved|cached)@.+|residual@.*::.+")
 
 
 def check_metric(name: str) -> str:
     if name not in PLAIN and not _AT_MARK.fullmatch(name):
-        known = ", ".join([*PLAIN, "peak@MARK", "allocated@MARK", "reserved@MARK", "cached@MARK"])
+        known = ", ".join(
+            [*PLAIN, "peak@MARK", "allocated@MARK", "reserved@MARK", "cached@MARK", "peak@TEST_ID", "residual@TEST_ID"]
+        )
         raise InputError(f"There is no metric {name!r}.", f"The metrics are {known}.")
     return name

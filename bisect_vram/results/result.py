@@ -16,6 +16,7 @@ from ..support.sizes import MIB
 from .cause import Cause
 from .fit import Fit, Fitting, Vary
 from .matrix import MatrixInfo
+from .tests import Test
 from .triage import Triage
 from .work import Phase, Work
 
@@ -128,6 +129,7 @@ class Measurement(Struct, kw_only=True):
     needed: int = 0  # out of memory: what was allocated then, plus the request that failed
     out_of_memory: OutOfMemory | None = None
     work: Work | None = None
+    tests: list[Test] = []  # of pytest
     discarded: list[str] = []  # the paths that it wrote, renamed or deleted, all of which was undone
     absent: dict[str, str] = {}  # metrics that could not be taken, and why
     workspace: int = 0  # cuBLAS workspaces left at the end; not part of ``residual``
@@ -238,6 +240,8 @@ class Change(Struct, kw_only=True):
     arguments: list[str] = []  # for a variant that ``blame`` made: the flags in which the two sides differ
     steps: tuple[int, int] | None = None  # optimizer steps of its lower and higher side, if the lower took fewer
     cause: Cause | None = None
+    #: For a test that was not searched itself: the metric of one that was and that moved alike, or else "".
+    like: str | None = None
 
 
 class Scan(Struct, kw_only=True):
@@ -253,6 +257,8 @@ class Scan(Struct, kw_only=True):
     not_looked_at: list[str] = []
     within: tuple[str, str] | None = None  # the boundary of another scan that this one narrows
     reason: str | None = None  # for an outcome that is no verdict
+    newly_failing: list[str] = []  # the ids of a suite's tests
+    unsteady: list[str] = []  # those that rose or failed in the suite's run, and not when they ran again
 
 
 class ReproInfo(Struct, kw_only=True):

@@ -185,6 +185,7 @@ class Launch:
             repeat=job.repeat,
             processes=workload.processes,
             stop_after_steps=workload.stop_after_steps,
+            tests=workload.tests,
             modules=self._modules(),
         )
         of_device = asking_for(job.stand_ins, self.lease.guests)

@@ -15,7 +15,7 @@ from ..results.metrics import AT_END
 from ..results.result import Mark, Measurement, Note, Status
 from ..results.work import Function, Phase, Statement, Survived, Swallowed, Work
 from ..support.sizes import MIB
-from . import fates, incidents
+from . import each_test, fates, incidents
 
 _NOT_CACHED = Note("transient", "This may not happen again, so it is not cached.")
 _SEEDED = Note("seeded", "Python's, numpy's and torch's generators start from the same seeds in every run.")
@@ -99,10 +99,15 @@ def read(
         measurement = _command_outcome(folder, records, processes, exit_code, last_line)
         errors += [Survived(within="process", error=each.reason or "") for each in scripts if each.status == "failed"]
         scripts = scripts[-1:]  # Launchers are not ranks.
+    tests, of_tests = each_test.read(folder)
+    if measurement.status == "ok" and any(test.outcome == "oom" for test in tests):
+        errors = [error for error in errors if not error.out_of_memory]  # That is told of the test, and voids no other.
+        entries = [entry for entry in entries if not entry.shortage]
     if errors and errors[0].out_of_memory and measurement.status != "oom" and records:
         measurement = Measurement(status="oom", lower_bound=True, reason=_told(errors[0]))
     if measurement.ran:
         _add_figures(measurement, users or scripts or records)
+        measurement.metrics |= of_tests
         measurement.not_imported = sorted(set.intersection(*(set(record.not_imported) for record in records)))
         if shortages := [entry.shortage for entry in entries if entry.shortage]:
             worst = measurement.out_of_memory = max(shortages, key=lambda each: each.in_use + each.asked)
@@ -117,6 +122,7 @@ def read(
         if incidents.may_go_otherwise(entries):
             measurement.cacheable = False
             measurement.notes.append(_NOT_CACHED)
+    measurement.tests = tests
     measurement.used_device = bool(users) or measurement.status == "oom"
     entries += native
     measured = {record.pid for record in records if record.script}

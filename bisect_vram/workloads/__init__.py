@@ -43,7 +43,7 @@ def load(
 
         if line := line_for(reference):
             path, colons, test = reference.partition("::")
-            workload = load_command(line, args, Path.cwd(), os.path.basename(path) + colons + test)
+            workload = load_command(line, args, Path.cwd(), os.path.basename(os.path.abspath(path)) + colons + test)
         else:
             workload = load_script(reference, list(args))
         if (line or reference.endswith(".ipynb")) and os.path.isfile(file := os.path.expanduser(reference)):
@@ -86,6 +86,10 @@ def _find(reference: str) -> tuple[Path, str] | None:
         if name and os.path.isfile(folder / repro_file.FILE_NAME):
             return folder, variant
         if name and os.path.isdir(folder):
+            from .command import holds_tests
+
+            if name == reference and holds_tests(str(folder)):
+                return None
             raise InputError(f"{folder} holds no {repro_file.FILE_NAME}", "Add one, or name the script to run.")
     return None
 

@@ -50,7 +50,7 @@ _NOT_RUNNING = ("echo", "printf", "cat", "cp", "mv", "rm", "ls", "grep", "sed", 
 
 
 def line_for(reference: str) -> str | None:
-    """The command that runs a shell script, a pytest file or a pytest id. None for anything else."""
+    """The command that runs a shell script, or pytest on a folder, a file or an id. None for anything else."""
     path = os.path.expanduser(reference)
     word = f"./{path}" if path.startswith("-") else path
     if interpreter := shell.interpreter_of(path):
@@ -58,12 +58,18 @@ def line_for(reference: str) -> str | None:
         text = decode(data, Path(path))
         # A shell cannot read a byte-order mark or Windows line ends, so it is given the text under the file's name.
         return shlex.join([*interpreter, *([] if text.encode() == data else ["-c", text]), word])
+    if holds_tests(path):
+        return shlex.join(["pytest", word, "-pno:cacheprovider"])
     if ("::" in path and not os.path.exists(path)) or _holds_only_tests(path):
         read_bytes(Path(path.partition("::")[0]), script.LARGEST_SCRIPT)
         return shlex.join(
             ["pytest", word, "-pno:cacheprovider"]
         )  # Its cache would be listed among the discarded writes.
     return None
+
+
+def holds_tests(folder: str) -> bool:
+    return os.path.isdir(folder) and any(_test_files(Path(folder)))
 
 
 def _holds_only_tests(path: str) -> bool:
@@ -126,6 +132,7 @@ def load_command(line: str, args: Sequence[str], folder: Path, name: str | None 
     return replace(
         workload,
         command=line,
+        is_suite=any("pytest" in _modules(call) for call in calls if call.program not in _NOT_RUNNING),
         command_scripts=[os.path.relpath(file, home) for file in dict.fromkeys(scripts)],
         data_folders=list(dict.fromkeys([str(folder), str(home)])),
         processes=ranks,

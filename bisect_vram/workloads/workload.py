@@ -86,6 +86,8 @@ class Workload(Struct, kw_only=True, frozen=True):
     module: str | None = None  # run as ``python -m``, in place of a script
     command: str | None = None  # a line for the shell, in place of a script; the arguments are added to its end
     command_scripts: list[str] = []  # the Python files that it names, relative to ``folder``
+    is_suite: bool = False  # its command runs pytest
+    tests: list[str] = []  # the ids of the only ones of them to run
     defined_in: str = ""  # absolute, for a repro of the user's: its repro file, notebook or shell script
     upstream: Upstream | None = None
     checkout: InCheckout | None = None
@@ -104,6 +106,7 @@ class Workload(Struct, kw_only=True, frozen=True):
     stop_after_steps: int | None = None
     repeat: int = 1  # how often the script runs in one process, for ``growth``
     requirements: list[str] = []  # always hold, unless ``--with`` or the version under test names the same package
+    of_project: list[str] = []  # for a suite: its project, what that needs for its tests, and pytest's plug-ins
     guessed: list[str] = []  # those of ``requirements`` that were inferred from the script
     unmet: list[str] = []  # imported by the script but not installed on a guess; a stated environment may supply them
     requires_python: str | None = None

@@ -19,6 +19,7 @@ from ...survey.search import bisect_each
 from ...versions.git import Repository
 from ...versions.git.checkout import Checkout
 from ..finish import Answer, flags, measuring_command, repro_flags
+from ..limits import gates_of_tests
 from ..start import Repro, names_of, with_repo_for
 from . import repros
 from .settings import Settings, settings_for, with_at
@@ -67,6 +68,9 @@ def compare(
                 change.commit = sides.only_commit
         comparison = Comparison(base=sides.base.title, head=sides.head.title)
         result = experiment.result("run", loaded, comparison=comparison, **result_parts(*found))
+        result.gates = [
+            gate for point in result.points if point.label == comparison.head for gate in gates_of_tests(point)
+        ]
         if project != "." and not given.repo:  # Another folder of the checkout would mean another project.
             given = replace(given, repo=os.path.relpath(checkout.top / project))
         words = ["compare", *sides.words, *repro_flags(names), *flags("--metric", metrics)]

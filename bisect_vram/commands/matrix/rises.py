@@ -21,9 +21,11 @@ from ...investigate.mixture_runs import GOOD
 from ...investigate.mixtures import Mixtures
 from ...investigate.range_runs import RangeRuns
 from ...investigate.releases import narrow, search_releases, whole_move
+from ...investigate.suites import only
 from ...results.labels import is_commit
 from ...results.matrix import Cell, Reference
 from ...results.result import Change, Note, moves_between
+from ...results.tests import test_of
 from ...search import Step, differs
 from ...support.errors import Unresolvable
 from ...survey.findings import confirm_findings
@@ -99,6 +101,11 @@ def _investigate(risen_cell: Rise) -> list[tuple[Change, Evidence]]:
     assert bad.trial
     experiment = grid_plan.experiment
     trial = earlier_trial(grid_plan, earlier, bad.trial)
+    if names := [name for name in map(test_of, metrics) if name]:  # Only the tests that rose need run from here on.
+        metrics, workload = list(filter(test_of, metrics)), only(grid_plan.workload, bad.point, names)
+        trial, tonight = replace(trial, workload=workload), replace(bad.trial, workload=workload)
+        bad = Runs(tonight, experiment.measure([tonight]))
+    assert bad.trial
     where = f"{grid_plan.grid.repro} with {bad.trial.label} uses more {' and '.join(metrics)} than before, but"
     if trial.lock.key == bad.trial.lock.key:
         experiment.note(Note("no-regression", f"{where} no package differs: the repro or its settings changed."))

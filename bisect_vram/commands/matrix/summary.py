@@ -7,12 +7,16 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from ...results.matrix import Axis, Cell, Difference, Figure, Grid, HistoryEntry, MatrixInfo
+from ...results.metrics import DEFAULT
 from ...results.result import Change, Direction, Point, Result, Threshold, moves_between
+from ...results.tests import test_of
 from ...search import Reading, compare, step_between
+from ...support.sizes import MIB
 from .baseline import age, place
 from .regressions import Tracked
 
 MOST_NIGHTS = 366
+_MOST_TESTS = 3  # of a suite, that are followed in one cell
 
 
 def conclude(result: Result, info: MatrixInfo, tracked: Sequence[Tracked], past: Sequence[HistoryEntry]) -> Result:
@@ -55,7 +59,7 @@ def neighbours(info: MatrixInfo) -> Iterator[tuple[int, int, Axis]]:
 
 def directions(grid: Grid, a: Reading, b: Reading) -> dict[str, Direction]:
     """The judged metrics that change from ``a`` to ``b``. Running out of memory always counts."""
-    metrics = ["peak"] if "oom" in (a.status, b.status) else grid.metrics
+    metrics = ["peak"] if "oom" in (a.status, b.status) else [*grid.metrics, *_moved_tests(grid, a, b)]
     answers = {metric: compare(a, b, metric, Threshold(*grid.threshold)) for metric in metrics}
     return {metric: answer for metric, answer in answers.items() if answer == "regression" or answer == "fix"}
 
@@ -123,3 +127,20 @@ def _night(result: Result, info: MatrixInfo) -> HistoryEntry:
     return HistoryEntry(
         date=result.created, figures=figures, new=states.count("new"), open=states.count("open"), broken=broken
     )
+
+
+def _moved_tests(grid: Grid, a: Reading, b: Reading) -> list[str]:
+    """Of a suite's tests that passed in both, one for each of the largest rises. One regression may move hundreds."""
+    if not (a.samples and b.samples and b.work and tuple(grid.metrics) == DEFAULT):
+        return []
+    old, new, passed = a.samples[0], b.samples[0], set(b.work.tests)
+    own = [
+        metric for metric in old if metric in new and (test := test_of(metric)) and (test in passed or test[-1] == ">")
+    ]
+    risen = [
+        metric
+        for metric in own
+        if new[metric] > old[metric] and Threshold(*grid.threshold).is_reached(old[metric], new[metric])
+    ]
+    by_amount = {(new[metric] - old[metric]) // MIB: metric for metric in sorted(risen, reverse=True)}
+    return [by_amount[amount] for amount in sorted(by_amount, reverse=True)[:_MOST_TESTS]]

@@ -42,7 +42,7 @@ def start(prefix: str) -> None:
 
     hook.__cantrace__ = True  # type: ignore[attr-defined]  # Or the program would run with tracing switched off.
     sys.addaudithook(hook)
-    tests.watch(_children_are_workers)
+    tests.on_start.append(_children_are_workers)
 
 
 def _children_are_workers() -> None:
@@ -112,7 +112,6 @@ def _free_port() -> int:
 def _stand_aside() -> None:
     """Another Python may be a tool that the command uses, but its torch must not pass for the one under test."""
     problem = f"ran {sys.executable}, which is not the Python of the environment under test"
-    output.note("other-python", f"The command {problem}.")
     process.record["refusal"] = f"the command {problem}; write `python`, and activate no other environment"
 
     def refuse(torch: Any) -> None:

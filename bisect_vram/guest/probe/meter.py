@@ -44,6 +44,7 @@ class Meter:
         self._since_own_mark: dict[int, int] = {}  # the same, but a ``step`` does not restart it
         self._stretch: dict[int, Counters] = {}  # each card's peaks since ``end_stretch``
         self._requests = self._requests_before = 0  # how many allocations there have been, now and at that time
+        self._since_taken: dict[int, int] = {}  # each card's peak since ``take_peak``
         self._charted_peak = 0
         self.lock = threading.RLock()
 
@@ -138,6 +139,7 @@ class Meter:
                 blocks += stats["allocation"]["all"]["current"]
                 requests += stats["allocation"]["all"]["allocated"]
                 self._since_mark[card] = max(used["peak"], self._since_mark.get(card, 0))
+                self._since_taken[card] = max(used["peak"], self._since_taken.get(card, 0))
                 old: tuple[int, int] = self._stretch.get(card, (0, 0))
                 self._stretch[card] = Counters(max(old[0], used["peak"]), max(old[1], held["peak"]))
                 old = self._peaks.get(card, (0, 0))
@@ -164,6 +166,13 @@ class Meter:
             stats = self._counters.stats(0)
             self.read(restart_peaks=True)
         return stats
+
+    def take_peak(self) -> int:
+        """The most that was allocated since the last call."""
+        with self.undisturbed():
+            self.read(restart_peaks=True)
+            peak, self._since_taken = sum(self._since_taken.values()), {}
+        return peak
 
     def end_stretch(self) -> Counters | None:
         """The peaks from the last call to the last reading. None if nothing was allocated in between."""

@@ -63,6 +63,7 @@ def start(given: ProbeSettings) -> None:
     timing.watch(meter)
     errors.watch(lines.follow)
     swallowed.watch(meter.allocated_so_far)
+    tests.watch(meter, given["tests"], is_command=bool(given["command_prefix"]))
     tests.watch_unittest()
     workers.watch(_save_now)
     after_import("torch", _attach)

@@ -41,7 +41,6 @@ def main() -> NoReturn:
     path, module = settings["script"], settings["module"]
     sys.path[0:1] = settings["import_paths"]
     sys.argv = [module or path, *settings["args"]]
-    tests.watch(lambda: None)  # The script may call ``pytest.main``.
     measure(of_module(module) if module else of_file(path))
 
 

@@ -26,6 +26,7 @@ given: set[int] = set()  # a checksum of each seed that was set
 _identity = ""  # tells this process from the others of its run, and is the same in every run
 _draws: Counter[str] = Counter()
 _seeders: dict[str, Any] = {}  # for each global generator that still has our seed
+_all_seeders: dict[str, Any] = {}  # those too that the script has seeded since
 _forks = 0
 _spawned = "--multiprocessing-fork" in sys.argv  # ``multiprocessing`` replaces the arguments later
 
@@ -68,6 +69,13 @@ def become(name: str) -> None:
             seed(_seed_for(generator))
 
 
+def begin_afresh(name: str) -> None:
+    """For a test, whose numbers must not depend on which tests drew before it, or in which process."""
+    _draws.clear()
+    for generator, seed in {**_all_seeders, **_seeders}.items():
+        seed(zlib.crc32(f"{name} {generator}".encode(errors="replace")))
+
+
 def _asker() -> FrameType:
     frame = caller()
     while frame.f_back and (frame.f_globals.get("__name__") in _PASSING_ON or places.is_ours(frame.f_code.co_filename)):
@@ -96,6 +104,7 @@ def _drew_unseeded(asker: FrameType) -> None:
 
 
 def _was_set(seed: Any, generator: str = "") -> None:
+    _all_seeders.update(_seeders)
     _seeders.pop(generator, None)
     if seed is None:
         _drew_unseeded(_asker())
@@ -170,6 +179,7 @@ def _seed_torch(torch: Any) -> None:
         """``torch.manual_seed`` and ``torch.seed`` both end here."""
         frame = caller()
         if frame.f_globals.get("__name__") == "torch.random":
+            _all_seeders.update(_seeders)
             _seeders.pop("torch", None)
         if frame.f_code is torch.seed.__code__ and frame.f_back:
             _drew_unseeded(frame.f_back)

@@ -6,18 +6,25 @@ from typing import Any, Callable
 
 from ..imports import after_import
 from . import events, failure
+from .each_test import EachTest
+from .meter import Meter
 from .patching import replace
 
 passed: list[str] = []
 failed: dict[str, Any] = {}  # as ``failure.describe`` gives it
+on_start: list[Callable[[], None]] = []  # called as a session of pytest starts
+_SOME_FAILED = 1  # pytest's status
 
 
 class _Plugin:
-    def __init__(self, on_start: Callable[[], None]) -> None:
-        self._on_start, self._failing, self._skipped = on_start, None, ""
+    def __init__(self, each_test: EachTest, is_command: bool) -> None:
+        self._each_test, self._is_command, self._failing, self._skipped = each_test, is_command, None, ""
 
-    def pytest_sessionstart(self) -> None:
-        self._on_start()
+    def pytest_sessionstart(self, session: Any) -> None:
+        if self._is_command:  # One test must not void the rest.
+            session.config.option.maxfail, session.config.option.continue_on_collection_errors = 0, True
+        for callback in on_start:
+            callback()
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         """Under pytest-xdist this is all that the main process hears of a failure."""
@@ -44,14 +51,19 @@ class _Plugin:
                 events.emit("oom", error)
 
     def pytest_sessionfinish(self, session: Any) -> None:
+        passed.extend(self._each_test.stopped_on_made_up)
+        if self._is_command and passed and session.exitstatus == _SOME_FAILED:
+            session.exitstatus = 0
+            failed.clear()
         if not (passed or failed or session.config.option.collectonly):
             failed.update(status="failed", reason=f"no test passed: {self._skipped or 'none was selected'}")
 
 
-def watch(on_start: Callable[[], None]) -> None:
+def watch(meter: Meter, only: list[str], is_command: bool) -> None:
     def create(original: Any, manager: Any) -> None:
         original(manager)
-        manager.register(_Plugin(on_start), "bisect-vram")
+        manager.register(each_test := EachTest(meter, only), "bisect-vram-tests")
+        manager.register(_Plugin(each_test, is_command), "bisect-vram")
 
     after_import("_pytest.config", lambda config: replace(config.PytestPluginManager, "__init__", create))
 

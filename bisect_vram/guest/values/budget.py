@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from .. import per_test
+
 WORK_PER_OPERATOR = 1 << 17
 """What each operator of the script adds to ``work_left``, so that a long run can afford as much at every step."""
 
@@ -19,7 +21,7 @@ _SMALL, _RESERVED_FOR_SMALL = 16 << 10, 128 << 20
 
 _TENSOR_OVERHEAD = 1 << 10
 
-work_left = 1 << 33
+work_left = _FIRST_WORK = 1 << 33
 kept = 0
 
 
@@ -52,3 +54,11 @@ def can_keep(size: int) -> bool:
 def spend(work: int) -> None:
     global work_left
     work_left -= work
+
+
+def _reset() -> None:
+    global work_left
+    work_left = _FIRST_WORK
+
+
+per_test.resets.append(_reset)

@@ -9,6 +9,7 @@ import sys
 from types import FrameType
 from typing import Any
 
+from .. import per_test
 from . import pages
 from .dispatch import Args, Kwargs, Operator
 from .unpatched import torch
@@ -19,7 +20,7 @@ LARGE = 256 << 10
 _FORGET_EVERY = 1024
 _INITIALISERS = ("reset_parameters", "_init_weights", "init_weights", "_initialize_weights")
 _INIT_MODULE = os.path.join("torch", "nn", "init.py")
-_init_bytes_left = 256 << 20
+_init_bytes_left = _REAL_INIT_BYTES = 256 << 20
 
 _remembered = itertools.count(1)
 _cleared: dict[int, tuple[Any, bool | None, int]] = {}
@@ -161,6 +162,14 @@ def _left_hollow(weight: Any) -> bool:
     if _init_bytes_left < 0:
         clear(weight)
     return _init_bytes_left < 0
+
+
+def _reset() -> None:
+    global _init_bytes_left
+    _init_bytes_left = _REAL_INIT_BYTES
+
+
+per_test.resets.append(_reset)
 
 
 def _initialising() -> bool:

@@ -10,6 +10,7 @@ import traceback
 from types import FrameType
 from typing import NamedTuple
 
+from .. import per_test
 from ..output import note
 from ..protocol import MADE_UP_VALUE, STEERED_THE_SCRIPT
 from .following import follow
@@ -80,6 +81,7 @@ def shaped(operator: str) -> None:
 
 def read(discrete: bool, what: str = "reached control flow") -> None:
     """A made-up value has reached Python. Reading a float, as to log a loss, is routine unless the line branches."""
+    per_test.made_up_reads += 1
     place = _place()
     if place.nested or place.printing:
         return
@@ -90,6 +92,7 @@ def read(discrete: bool, what: str = "reached control flow") -> None:
 
 def read_in_bulk() -> None:
     """A large made-up tensor has gone to the host. When a library does that, it is saving or offloading."""
+    per_test.made_up_reads += 1
     if _own_name(_place().file):
         _follow_into_the_script()
 

@@ -33,7 +33,9 @@ def overview(view: ResultView) -> list[Chart]:
         return other_repro or not shows_culprit, scan.within is not None, other_repro
 
     for scan in sorted(result.scans, key=order):
-        changed = [c.metric for c in [*filter(None, [main]), *result.changes] if c.repro == scan.repro]
+        changed = [
+            c.metric for c in [*filter(None, [main]), *result.changes] if c.repro == scan.repro and c.like is None
+        ]
         metrics = [metric for metric in dict.fromkeys(changed) if metric in scan.metrics] or scan.metrics
         plots += [_series(view, scan, metric) for metric in metrics[:_MOST_SERIES]]
     loose = next((points for scan, points in tables.groups(view) if scan is None), [])

@@ -27,7 +27,7 @@ from ..render.document import (
     code,
 )
 from ..render.words import count, figure, is_bound, meaning, moves, series, short, signed, step
-from . import charts, fit, notes, proof, reply, tables, verdict, whole_run, why
+from . import charts, fit, notes, proof, reply, suite, tables, verdict, whole_run, why
 from .repeat import repeat_blocks
 from .view import ResultView, metrics_of, size
 
@@ -67,6 +67,9 @@ def page(result: Result) -> Page:
         blocks += [Paragraph(line) for line in (why.summary(cause), why.split(cause)) if line]
     blocks += [Paragraph(Span(line, "quiet")) for line in notes.on_made_up_values(result)]
     blocks += [Paragraph(line) for line in _setting(view, main)] if main else []
+    for each in suite.suites(result):
+        lead, own = suite.blocks(view, each)
+        blocks, sections = [*blocks, *lead], [*own, *sections]
     blocks += [section for section in sections if section.blocks]
     return Page(_title(view), verdict.sentence(result), blocks, footer(result))
 

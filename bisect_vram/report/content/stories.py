@@ -140,6 +140,8 @@ def _effect(change: Change) -> tuple[str, str]:
 
 
 def up_to(mark: str) -> str:
+    if "::" in mark:
+        return f"of {one_line(mark, 200)}"
     return "of an optimizer step" if mark == "step" else f"before the moment “{short(mark)}”"
 
 
@@ -147,6 +149,8 @@ def at_mark(metric: str) -> str:
     mark = metric.partition("@")[2]
     if metric == AT_END:
         return "at the script's last line"
+    if "::" in mark:
+        return f"after {one_line(mark, 200)}"
     return "after an optimizer step" if mark == "step" else f"at the moment “{short(mark)}”"
 
 

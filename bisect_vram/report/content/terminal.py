@@ -12,7 +12,7 @@ from ...support.sizes import format_size
 from ..render.document import Span, Table, Text, spans
 from ..render.terminal import Part, table_width
 from ..render.words import STATUS, count, one_line, signed
-from . import fit, notes, pages, proof, reply, tables, verdict, whole_run, why
+from . import fit, notes, pages, proof, reply, suite, tables, verdict, whole_run, why
 from .view import ResultView, is_measured
 
 _MOST_LINES = 4
@@ -33,6 +33,11 @@ def summary(result: Result, width: int) -> list[Part]:
             *_explanations(view),
             _problems(result),
         ]
+    if suites := suite.suites(result):
+        listed: list[Part] = []
+        for each in suites:
+            listed += [*suite.tables(view, each), suite.left_out_lines(each, _MOST_LINES)]
+        return [answer, *_explanations(view), *listed, _problems(result)]
     return [answer, replied, *_explanations(view), *_tables(view, width), _problems(result)]
 
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
 from ...results.metrics import AT_END
 from ...results.result import Blame, Change, Gate, Point, Result, Scan
 from ...results.tags import with_tags
 from ...results.work import Work
 from ...support.sizes import format_size
 from ..render.words import STATUS, count, moves, one_line, series, short, with_article
-from . import coverage, fit, growth, paging, room, stand_ins, stories, whole_run
+from . import coverage, fit, growth, paging, room, stand_ins, stories, suite, whole_run
 from .stories import LEFT_BEHIND, at_mark, noun_of, up_to
 from .view import ResultView, is_measured
 
@@ -30,6 +32,16 @@ def sentence(result: Result) -> str:
         clauses = whole_run.clauses(result, result.fitting)
     elif result.blame:
         clauses = _blame(view, result.blame)
+    elif suites := suite.suites(result):
+        clauses = [clause for each in suites for clause in suite.clauses(view, each)]
+        others = {point.repro for point in result.points} - {each.after.repro for each in suites}
+        if others:
+            kept = {
+                name: [each for each in getattr(result, name) if each.repro in others]
+                for name in ("points", "scans", "changes")
+            }
+            rest = ResultView(replace(result, **kept))
+            clauses += stories.clauses(rest) + _scans(rest) or [_measurement(rest, each) for each in rest.result.points]
     elif result.scans or result.changes:
         clauses = stories.clauses(view) + _scans(view)
         if not result.scans:  # Variants, of which one may have given no figures.
@@ -200,7 +212,7 @@ def _gates(gates: list[Gate]) -> list[str]:
 
 
 def _failed_gate(gate: Gate) -> str:
-    metric, limit = short(gate.metric), f"its limit of {format_size(gate.limit)}"
+    metric, limit = one_line(gate.metric, 200), f"its limit of {format_size(gate.limit)}"
     if gate.bytes is None:
         return f"{metric} could not be checked against {limit}"
     if gate.bytes > gate.limit:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from ...results.result import Change, Commit, Point, Result, Scan
+from ...results.tests import test_of
 from ..render.words import short
 
 
@@ -42,7 +43,9 @@ class ResultView:
             self._narrower.setdefault((change.repro, change.metric, change.within), []).append(change)
         spans = {(change.repro, change.before, change.after) for change in result.changes}
         #: The changes and scans that were asked for, without those that narrow them to commits.
-        self.changes = [c for c in result.changes if c.within is None or (c.repro, *c.within) not in spans]
+        self.changes = [
+            c for c in result.changes if c.like is None and (c.within is None or (c.repro, *c.within) not in spans)
+        ]
         self.scans = [scan for scan in result.scans if scan.within is None]
         self.repros = list(dict.fromkeys(item.repro for item in self.scans or self.changes or result.points))
 
@@ -118,11 +121,13 @@ class ResultView:
         if result.blame and result.blame.metric:
             named.append(result.blame.metric)
         named = named or [metric for info in result.repros if info.name == repro for metric in info.metrics]
-        named += [change.metric for change in result.changes if change.repro == repro]
+        named += [change.metric for change in result.changes if change.like is None and change.repro == repro]
         return list(dict.fromkeys(named or ["peak", "residual"]))
 
 
 def metrics_of(points: Iterable[Point], first: Sequence[str] = ()) -> list[str]:
     """Every metric that the points have, beginning with those of ``first``."""
-    present = dict.fromkeys(metric for point in points for metric in point.metrics)
+    present = dict.fromkeys(
+        metric for point in points for metric in point.metrics if metric in first or not test_of(metric)
+    )
     return list(dict.fromkeys([*(metric for metric in first if metric in present), *present]))

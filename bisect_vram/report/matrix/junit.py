@@ -27,12 +27,16 @@ def render(matrix: MatrixView) -> bytes:
         case = _case(verdicts, regression.title or regression.key)
         text = headline(matrix, regression)
         if regression.state == "new":
-            _outcome(case, "failure", text)
+            add_outcome(case, "failure", text)
         elif regression.state != "fixed":
-            _outcome(case, "skipped", " ".join(filter(None, [f"{regression.state}:", text, regression.reason])))
+            add_outcome(case, "skipped", " ".join(filter(None, [f"{regression.state}:", text, regression.reason])))
     answered = _case(verdicts, "the matrix was measured")
     if matrix.info.exit_code == Exit.NO_ANSWER:
-        _outcome(answered, "error", matrix.sentence())
+        add_outcome(answered, "error", matrix.sentence())
+    return with_totals(root)
+
+
+def with_totals(root: Element) -> bytes:
     for element in (*root, root):
         for attribute, tag in _TOTALS.items():
             element.set(attribute, str(sum(1 for _ in element.iter(tag))))
@@ -44,20 +48,20 @@ def _cell(matrix: MatrixView, suite: Element, cell: Cell) -> None:
     point, grid = matrix.point(cell), matrix.info.grids[cell.grid]
     case = _case(suite, cell.versions or grid.repro, point.seconds if point else 0)
     if point is None:
-        _outcome(case, "skipped", "not run")
+        add_outcome(case, "skipped", "not run")
     elif cell.unseen and not any(over.new for over in cell.over):
         text = "newly broken: " * cell.newly_broken + matrix.why_unjudged(cell, _LONGEST_OUTPUT)
-        _outcome(case, "error" if cell.blocks_the_gate else "skipped", text, point.log_tail)
+        add_outcome(case, "error" if cell.blocks_the_gate else "skipped", text, point.log_tail)
     elif cell.state == "unresolved":
-        _outcome(case, "skipped", f"cannot resolve: {point.reason or ''}")
+        add_outcome(case, "skipped", f"cannot resolve: {point.reason or ''}")
     elif cell.state == "absent":
-        _outcome(case, "skipped", f"absent: {point.reason or ''}")
+        add_outcome(case, "skipped", f"absent: {point.reason or ''}")
     elif not cell.ran:
         state = "newly broken" if cell.newly_broken else STATUS[point.status]
-        _outcome(case, "error", f"{state}: {point.reason or ''}", point.log_tail)
+        add_outcome(case, "error", f"{state}: {point.reason or ''}", point.log_tail)
     elif cell.over:
         tag = "failure" if any(over.new for over in cell.over) else "skipped"
-        _outcome(case, tag, f"On {grid.card}, {'; '.join(matrix.overruns(cell))}")
+        add_outcome(case, tag, f"On {grid.card}, {'; '.join(matrix.overruns(cell))}")
     if point and cell.ran:
         bound = " or more (out of memory)" if cell.state == "oom" else ""
         lines = (f"{metric}: {value} bytes{bound} on {grid.card}" for metric, value in point.metrics.items())
@@ -68,5 +72,5 @@ def _case(suite: Element, name: str, seconds: float = 0) -> Element:
     return SubElement(suite, "testcase", classname=suite.attrib["name"], name=one_line(name), time=f"{seconds:.2f}")
 
 
-def _outcome(case: Element, tag: str, message: str, output: str = "") -> None:
+def add_outcome(case: Element, tag: str, message: str, output: str = "") -> None:
     SubElement(case, tag, message=one_line(message)).text = printable(output[-_LONGEST_OUTPUT:]) or None

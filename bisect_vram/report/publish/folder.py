@@ -15,7 +15,7 @@ from ...results.saved import RESULT, load
 from ...support import secrets
 from ...support.errors import InputError, TransientError
 from ...support.scrub import scrub
-from ..content import glossary, survey
+from ..content import glossary, suite, survey
 from ..content.pages import page as result_page
 from ..content.saved import as_shown
 from ..filenames import HTML, ISSUE, JUNIT, MARKDOWN
@@ -26,6 +26,7 @@ from ..render import markdown
 from ..render.chart_cache import remembered
 from ..render.document import Page, Paragraph, Span
 from .files import Publisher, inside, logs, with_source
+from .junit import render as tests_as_junit
 from .ownership import OutputFolder, is_within, locked
 
 _NUMBERS = re.compile(rb"\[\n +(-?\d[\d.e+-]*),\n +(\d+),\n +(\d+)\n +\]")
@@ -42,8 +43,8 @@ def write(
 ) -> Result:
     """Save ``result.json``, ``report.html`` and ``report.md`` in ``out``, and return the result as it was saved.
 
-    A matrix also gets ``junit.xml``, and ``issue`` adds ``issue.md``. In GitHub Actions, a matrix and a comparison
-    get a step summary.
+    A matrix or a pytest suite also gets ``junit.xml``, and ``issue`` adds ``issue.md``. In GitHub Actions, a matrix and
+    a comparison get a step summary.
     ``sources`` says where the logs and snapshots that the result names are, unless they are in ``out`` already.
     Secrets and home paths are removed from everything before it is written, and our other files in ``out`` go.
     ``redact_source`` also removes upstream source lines, snapshots and every local absolute path.
@@ -82,7 +83,7 @@ def _fill(
     published = publisher.result()
     # A bisection's folder that is rebuilt by itself keeps its issue.md.
     issue = issue or (_is_bisection(out) and folder.ours(ISSUE) is not None)
-    names = [RESULT, HTML, MARKDOWN, *[JUNIT] * bool(result.matrix), *[ISSUE] * issue, *copied]
+    names = [RESULT, HTML, MARKDOWN, *[JUNIT] * bool(result.matrix or suite.suites(result)), *[ISSUE] * issue, *copied]
     folder.check(names)
     bisections = [regression.folder for regression in result.matrix.regressions] if result.matrix else []
     folder.keep_only(names, bisections)
@@ -121,6 +122,8 @@ def _write_pages(result: Result, folder: OutputFolder, issue: bool, beside: list
     matrix = MatrixView(result, result.matrix) if result.matrix else None
     if matrix:
         folder.write(JUNIT, junit.render(matrix))
+    elif suite.suites(result):
+        folder.write(JUNIT, tests_as_junit(result))
     page = matrix_page(matrix) if matrix else survey.page(result) if survey.is_survey(result) else result_page(result)
     text = markdown.render(page)
     for name in (MARKDOWN, *[ISSUE] * issue):

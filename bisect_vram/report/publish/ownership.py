@@ -26,7 +26,7 @@ _SIGNATURES = {
     MARKDOWN: _LAST_LINE,
     ISSUE: _LAST_LINE,
     HTML: rb"Made by bisect-vram",
-    JUNIT: rb'<testsuites name="bisect-vram matrix',
+    JUNIT: rb'<testsuites name="bisect-vram (matrix|tests)',
 }
 _held: ContextVar[tuple[Path, ...]] = ContextVar("held", default=())
 

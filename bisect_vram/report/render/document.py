@@ -42,6 +42,7 @@ class Table(Struct):
     rows: Sequence[Sequence[Text]]
     numeric: Sequence[int] = ()  # the columns that hold figures
     tags: Sequence[Tags] = ()  # of each row
+    searchable: bool = False  # in HTML, and its columns can be sorted
 
 
 class CodeBlock(Struct):
@@ -124,6 +125,7 @@ class Room(Struct, frozen=True):
     rows: int
     characters: int
     blocks: int
+    searches: bool = False  # so a table that can be searched may be ten times as long
 
 
 def code(text: str, link: str | None = None) -> Span:
@@ -176,7 +178,8 @@ def trimmed(blocks: Sequence[Block], room: Room) -> list[Block]:
         elif isinstance(block, Bullets):
             missing, block = len(block.items) - room.rows, replace(block, items=block.items[: room.rows])
         elif isinstance(block, Table | HeatMap):
-            missing, block = len(block.rows) - room.rows, replace(block, rows=block.rows[: room.rows])
+            most = room.rows * (10 if getattr(block, "searchable", False) and room.searches else 1)
+            missing, block = len(block.rows) - most, replace(block, rows=block.rows[:most])
         kept.append(block)
         if missing > 0:
             kept.append(left_out(missing, "more row"))

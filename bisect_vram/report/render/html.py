@@ -23,7 +23,7 @@ from .plots import Plot
 from .words import one_line
 
 LARGEST = 20 * MIB  # GitHub attaches files of up to 25 MB.
-_ROOMS = [Room(2000, 100_000, 2000), Room(100, 10_000, 40), Room(20, 2000, 12), Room(5, 500, 4)]
+_ROOMS = [Room(2000, 100_000, 2000, searches=True), Room(100, 10_000, 40), Room(20, 2000, 12), Room(5, 500, 4)]
 _TEMPLATES = Path(__file__).with_name("templates")
 
 

@@ -100,6 +100,8 @@ def meaning(metric: str) -> str:
     state, at, mark = metric.partition("@")
     if not at or metric == AT_END:
         return _MEANINGS.get(metric, "")
+    if "::" in mark:
+        return "the most that the test allocated" if state == "peak" else "what the test left allocated"
     if state == "peak":
         return "the most allocated " + ("in an optimizer step" if mark == "step" else "on the way to that moment")
     when = "after an optimizer step" if mark == "step" else "at that moment"

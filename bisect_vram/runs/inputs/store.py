@@ -26,7 +26,7 @@ _MEASURING_CODE = ("guest", "runs", "devices", "workloads")
 #: Fields of a workload that change no figure, blanked so that they stay out of the key.
 _NO_BEARING = dict.fromkeys(
     ("name", "description", "requirements", "guessed", "packages", "metrics", "open_ended", "notes", "per_commit")
-)
+) | {"of_project": None}
 
 
 @functools.cache

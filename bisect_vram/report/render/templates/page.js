@@ -17,6 +17,35 @@ for (const block of all("pre.sh, pre.python")) {
   block.after(button);
 }
 
+// A long table can be searched, and sorted by a click on a heading.
+const UNITS = ["B", "KiB", "MiB", "GiB", "TiB"];
+function bytes(text) {
+  const [, minus, number, unit] = text.match(/([−-])?([\d.,]+) (\w+)/) ?? [];
+  return number ? (minus ? -1 : 1) * parseFloat(number.replaceAll(",", "")) * 1024 ** UNITS.indexOf(unit) : -Number.MAX_VALUE;
+}
+for (const table of all("table.searchable")) {
+  const rows = [...table.tBodies[0].rows];
+  const search = Object.assign(document.createElement("input"), { type: "search", placeholder: "Search", ariaLabel: "Search the table" });
+  search.oninput = () => {
+    const words = search.value.toLowerCase().split(/\s+/);
+    for (const row of rows) row.hidden = !words.every((word) => row.textContent.toLowerCase().includes(word));
+  };
+  table.parentElement.before(search);
+  for (const heading of table.tHead.rows[0].cells) {
+    const button = Object.assign(document.createElement("button"), { type: "button", textContent: heading.textContent });
+    const isNumber = heading.classList.contains("number");
+    heading.replaceChildren(button);
+    button.onclick = () => {
+      const down = heading.ariaSort ? heading.ariaSort === "ascending" : isNumber;
+      for (const other of heading.parentElement.cells) other.ariaSort = null;
+      heading.ariaSort = down ? "descending" : "ascending";
+      const keyed = rows.map((row) => [(isNumber ? bytes : String)(row.cells[heading.cellIndex].textContent), row]);
+      keyed.sort(([a], [b]) => (down ? -1 : 1) * ((a > b) - (a < b)));
+      table.tBodies[0].replaceChildren(...keyed.map(([, row]) => row));
+    };
+  }
+}
+
 // A table that is wider than the screen says so. Only such a table is a stop for the Tab key.
 const widths = new ResizeObserver((entries) => {
   for (const { target } of entries) {
