@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
@@ -12,6 +13,7 @@ from ..results import tests
 from ..results.labels import short
 from ..results.result import Change, Direction, Note, Point, Scan
 from ..search import differs
+from ..support.sizes import MIB
 from ..workloads.workload import Workload
 from .changes import judged
 from .evidence import Evidence
@@ -87,8 +89,14 @@ class _Pair:
     def search(self, bisect: Callable[[RangeRuns, list[str]], Evidence]) -> None:
         moved, followed = self._confirmed(), set[str]()
         while len(followed) < _MOST_SEARCHES and (waiting := sorted(moved.keys() - followed)):
-            # Rises come first, and the largest of them.
-            leader = max(waiting, key=lambda metric: (_by(moved[metric]) > 0, abs(_by(moved[metric]))))
+            # Rises come first: the largest, and then those that stand for most others.
+            amounts = Counter(_by(sizes) // MIB * bool(followed) for sizes in moved.values())
+            weights = {
+                each: (by > 0, amounts[by // MIB * bool(followed)], abs(by))
+                for each in waiting
+                for by in [_by(moved[each])]
+            }
+            leader = max(weights, key=weights.__getitem__)
             followed.add(leader)
             self._follow(leader, moved, bisect)
         ends = [trial.label for trial in self._trials]

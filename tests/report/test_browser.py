@@ -14,6 +14,8 @@ from support.stated import SCRIPT, publish
 
 import bisect_vram
 from bisect_vram import cli, report
+from bisect_vram.results import tests
+from bisect_vram.results.result import DeviceInfo, Point, Result
 
 pytestmark = pytest.mark.slow
 
@@ -274,3 +276,19 @@ def test_each_command_from_real_runs_with_a_failure_and_a_fix(browser, stated, t
                 assert table.locator("td").first.bounding_box()["x"] > 0
     [bisection] = (tmp_path / "mon").glob("bisections/*/report.html")
     assert 'href="../../report.html"' in bisection.read_text()
+
+
+def test_five_thousand_tests_can_be_searched_and_sorted(browser, tmp_path):
+    names = [f"tests/test_a.py::test_{number}[<b>]" for number in range(5000)]
+    metrics = {"peak": 1 << 40} | {f"peak@{name}": number << 20 for number, name in enumerate(names)}
+    own = [tests.Test(id=name, outcome="passed") for name in names]
+    point = Point(status="ok", repro="tests", label="tests", used_device=True, metrics=metrics, tests=own)
+    report.write(Result(kind="measure", device=DeviceInfo(kind="virtual", name="a100"), points=[point]), tmp_path)
+    with opened(browser, tmp_path / "report.html", policy=True) as page:
+        page.get_by_text("Every test of tests").click()
+        shown = page.locator("table.searchable tbody tr:not([hidden]) td:first-child")
+        assert (shown.count(), shown.first.text_content()) == (5000, names[-1])
+        page.get_by_role("searchbox").fill("TEST_100")
+        for _ in range(2):
+            page.locator("table.searchable th button", has_text="peak").click()
+        assert shown.all_text_contents() == [names[100], *names[1000:1010]]

@@ -69,12 +69,13 @@ def test_failures(line, reason):
     assert point.status == "failed" and reason in point.reason
 
 
-def test_a_skipped_test_is_no_saving_and_a_failed_one_is_a_failure():
+def test_a_skipped_test_is_no_saving_and_a_failed_one_voids_no_other():
     Path("test_it.py").write_text(TESTS)
     repros = ["test_it.py", "test_it.py::test_skipped", "test_it.py::test_one", "--command pytest -k 'not broken'"]
     whole, skipped, one, two = (measure(repro, env=sys.prefix).points[0] for repro in repros)
-    assert (whole.status, skipped.status, one.status, two.status) == ("failed", "failed", "ok", "ok")
-    assert "not equal" in whole.reason and "test_broken" in whole.reason and "too old" in skipped.reason
+    assert (whole.status, skipped.status, one.status, two.status) == ("ok", "failed", "ok", "ok")
+    [broken] = [test for test in whole.tests if test.is_broken]
+    assert broken.id == "test_it.py::test_broken" and "not equal" in broken.reason and "too old" in skipped.reason
     assert shortfall(one.work, two.work) == "test_it.py::test_two was skipped or deselected"
     assert shortfall(two.work, one.work) is None
 

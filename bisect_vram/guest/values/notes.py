@@ -81,8 +81,8 @@ def shaped(operator: str) -> None:
 
 def read(discrete: bool, what: str = "reached control flow") -> None:
     """A made-up value has reached Python. Reading a float, as to log a loss, is routine unless the line branches."""
-    per_test.made_up_reads += 1
     place = _place()
+    per_test.made_up_reads += not place.printing
     if place.nested or place.printing:
         return
     if not _LOGGING.search(place.source) and (discrete or _BRANCH.match(place.source)):
@@ -92,8 +92,9 @@ def read(discrete: bool, what: str = "reached control flow") -> None:
 
 def read_in_bulk() -> None:
     """A large made-up tensor has gone to the host. When a library does that, it is saving or offloading."""
-    per_test.made_up_reads += 1
-    if _own_name(_place().file):
+    place = _place()
+    per_test.made_up_reads += not place.printing
+    if _own_name(place.file):
         _follow_into_the_script()
 
 
