@@ -20,11 +20,12 @@ from ..envs.request import name_of
 from ..results.result import Note
 from ..support.errors import InputError, Unresolvable
 from ..support.progress import Progress
-from ..support.text import read_text
+from ..support.text import read_text, some
 from ..support.toml import parse_toml
 from ..versions.git import Repository
 from ..versions.git.store import ask_in
 from ..versions.packages import is_project
+from ..workloads.script_imports import Needs, infer, parse
 from ..workloads.workload import Workload
 
 _GROUPS = ("test", "tests", "testing", "dev")  # The first that the project has is taken.
@@ -51,11 +52,16 @@ def with_project(workload: Workload) -> Workload:
             project = working_tree(top, None, Progress())
             metadata = read_metadata(Repository.open(project.package, project.repo), project.label, check_name=False)
             own = project.package
-            lines += _test_requirements(own, _groups(top) | metadata.extras)
+            if metadata.requires:
+                workload = _without_guesses_from([top / path for path in metadata.import_roots.values()], workload)
+            lines += _used(_test_requirements(own, _groups(top) | metadata.extras), workload)
             lines += [f"{own} @ {top.as_uri()}"] * bool(metadata.import_roots or metadata.needs_build)
     met = {name_of(Requirement(line)) for line in lines}
     unmet = [name for name in workload.unmet if name not in met]
-    notes = [note for note in workload.notes if unmet or note.kind != "not-installed"]
+    notes = [note for note in workload.notes if note.kind != "not-installed"]
+    if lacking := [name for name in unmet if name[0].isalpha()]:
+        message = f"The tests may import {some(lacking)}, which only --with or -r installs."
+        notes.append(Note("not-installed", message))
     if others := sorted(met - {own}):
         notes.append(
             Note("inferred", f"From the project's test requirements and pytest's settings: {', '.join(others)}.")
@@ -64,6 +70,30 @@ def with_project(workload: Workload) -> Workload:
     committed = ask_in(top, "log", "-1", "--format=%ct") if own else ""
     day = datetime.fromtimestamp(int(committed), timezone.utc).date().isoformat() if committed else None
     return replace(workload, as_of=day, of_project=lines, unmet=unmet, notes=notes)
+
+
+def _without_guesses_from(package: list[Path], workload: Workload) -> Workload:
+    """A library states what it needs. Its source also imports every optional package that it can use."""
+    needs = Needs(found={"pytest": ""})
+    for file in workload.scripts:
+        with suppress(OSError, SyntaxError, ValueError):
+            needs.add(infer(parse(file.read_bytes()), file.parent, [Path(workload.data_folders[0])], closed=package))
+    needless = {*workload.guessed} - needs.found.keys()
+    wanted = {*needs.on_request, *map(canonicalize_name, needs.unknown)}
+    return replace(
+        workload,
+        requirements=[line for line in workload.requirements if line not in needless],
+        guessed=[name for name in workload.guessed if name not in needless],
+        unmet=[name for name in workload.unmet if name in wanted],
+        notes=[note for note in workload.notes if note.kind != "inferred" or not needless],
+    )
+
+
+def _used(lines: list[str], workload: Workload) -> list[str]:
+    """The plug-ins, and what these tests import or name. A whole group has linters, and packages that may not build."""
+    text = " ".join(path.read_text(errors="replace") for path in workload.scripts if path.is_file())
+    named = {*workload.guessed, *workload.unmet, *(word.lower().replace("_", "-") for word in re.findall(r"\w+", text))}
+    return [line for line in lines if (name := name_of(Requirement(line))) in named or name.startswith("pytest")]
 
 
 def _plugins(workload: Workload, top: Path) -> Iterator[str]:

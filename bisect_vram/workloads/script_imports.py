@@ -66,9 +66,11 @@ def words_of_settings(settings: Mapping[str, str]) -> Iterator[str]:
             yield from (f"{name}=", f"'{value}'")
 
 
-def infer(tree: ast.Module, folder: Path, also: Sequence[Path] = (), given: Iterable[str] = ()) -> Needs:
+def infer(
+    tree: ast.Module, folder: Path, also: Sequence[Path] = (), given: Iterable[str] = (), closed: Sequence[Path] = ()
+) -> Needs:
     """Nothing is imported or run. ``folder`` is where the script finds its siblings, and ``also`` the rest of its
-    search path. ``given`` are more words, from its arguments."""
+    search path. ``given`` are more words, from its arguments. The imports of files in ``closed`` are not read."""
     needs, words, roots = Needs(), set(given), [folder, *also]
     seen: set[Path] = set()
     waiting = [(tree, folder)]
@@ -82,7 +84,7 @@ def infer(tree: ast.Module, folder: Path, also: Sequence[Path] = (), given: Iter
             files = next(filter(None, (_local_files(base, module) for base in bases)), [])
             if not files and not level and required:
                 _classify(module, needs)
-            for file in files:
+            for file in (file for file in files if not any(map(file.is_relative_to, closed))):
                 if file.is_file() and file not in seen and len(seen) < _MOST_SIBLINGS:
                     seen.add(file)
                     try:

@@ -185,13 +185,12 @@ def test_a_matrix_sees_a_test_rise_beside_a_larger_one():
 
 
 def test_a_checkout_brings_its_project_its_test_group_and_its_plug_ins(stated, tmp_path, monkeypatch):
-    settings = (
-        '[dependency-groups]\nbase = ["parameterized"]\ntest = [{include-group = "base"}, "scipy>1"]\ndev = ["ruff"]\n'
-    )
+    settings = '[dependency-groups]\nbase = ["parameterized"]\ndev = ["pytest-ruff"]\n'
+    settings += 'test = [{include-group = "base"}, "scipy>1", "black"]\n'
     settings += '[tool.pytest.ini_options]\naddopts = "--cov=src"\n# timeout = 9\n'
     files = {
         "pyproject.toml": f"{pyproject('core')}\n{settings}",
-        "tests/test_a.py": "import parameterized\ndef test_a(): pass",
+        "tests/test_a.py": "import parameterized, scipy\ndef test_a(): pass",
     }
     monkeypatch.chdir((repo := project(tmp_path / "work", files=files)).path)
     workload = load_repro("tests", QUICK, ["-n", "2"])
