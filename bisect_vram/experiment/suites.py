@@ -53,7 +53,8 @@ def with_project(workload: Workload) -> Workload:
             metadata = read_metadata(Repository.open(project.package, project.repo), project.label, check_name=False)
             own = project.package
             if metadata.requires:
-                workload = _without_guesses_from([top / path for path in metadata.import_roots.values()], workload)
+                roots = metadata.import_roots.values() or ["src", own.replace("-", "_")]
+                workload = _without_guesses_from([top / path for path in roots], workload)
             lines += _used(_test_requirements(own, _groups(top) | metadata.extras), workload)
             lines += [f"{own} @ {top.as_uri()}"] * bool(metadata.import_roots or metadata.needs_build)
     met = {name_of(Requirement(line)) for line in lines}

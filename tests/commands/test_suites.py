@@ -189,7 +189,9 @@ def test_a_checkout_brings_its_project_its_test_group_and_its_plug_ins(stated, t
     settings += 'test = [{include-group = "base"}, "scipy>1", "black"]\n'
     settings += '[tool.pytest.ini_options]\naddopts = "--cov=src"\n# timeout = 9\n'
     files = {
-        "pyproject.toml": f"{pyproject('core')}\n{settings}",
+        "pyproject.toml": f"{pyproject('core', requires=['numpy'])}\n{settings}",
+        "tests/conftest.py": "import sys\nsys.path.insert(0, 'src')\nimport core",
+        "src/core/__init__.py": "def fast():\n    import xformers",
         "tests/test_a.py": "import parameterized, scipy\ndef test_a(): pass",
     }
     monkeypatch.chdir((repo := project(tmp_path / "work", files=files)).path)
@@ -201,7 +203,7 @@ def test_a_checkout_brings_its_project_its_test_group_and_its_plug_ins(stated, t
         "parameterized",
         f"core @ {repo.path.as_uri()}",
     ]
-    assert workload.unmet == []
+    assert workload.unmet == [] and "xformers" not in workload.requirements
 
 
 def test_a_limit_that_is_no_size_names_its_test(suite, monkeypatch):

@@ -18,6 +18,8 @@ from .meter import Meter
 
 F = TypeVar("F", bound=Callable[..., Any])
 _MARKER = "vram_limit"
+_WORTH_A_SEARCH = 1 << 20  # bytes left behind, for which the whole heap is searched for garbage
+_TURN_SECONDS = 0.02
 
 
 def hook(**options: bool) -> Callable[[F], F]:
@@ -128,7 +130,14 @@ class EachTest:
             self._item.funcargs = self._item.funcargs and {}
             self._item = None
             self._fold_peak()
-            self._entry.update(peak=self._peak, residual=max(0, self._settle() - self._base))
+            left = self._settle() - self._base
+            if left >= _WORTH_A_SEARCH:
+                # Autograd's thread lets go of a graph only when it gets the GIL, and a cycle may pass old objects.
+                time.sleep(_TURN_SECONDS)
+                gc.unfreeze()
+                gc.collect()
+                left = self._settle() - self._base
+            self._entry.update(peak=self._peak, residual=max(0, left))
 
     def _fold_peak(self) -> None:
         self._peak = max(self._peak, self._meter.take_peak() - self._base)

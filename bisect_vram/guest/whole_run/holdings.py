@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import sys
 import traceback
+from contextlib import suppress
 from typing import Any, Iterable
 
 from ..probe import events, phase, process
@@ -16,7 +17,11 @@ _HOLLOW = f"{__package__.rpartition('.')[0]}.values.hollow"  # It is loaded only
 
 
 def watch() -> None:
-    events.listen(_listen)
+    def listen(event: str, detail: Any) -> None:
+        with suppress(RuntimeError):  # Some tensors refuse to show their storage, and that must not fail the script.
+            _listen(event, detail)
+
+    events.listen(listen)
 
 
 def _listen(event: str, detail: Any) -> None:
@@ -34,7 +39,10 @@ def _listen(event: str, detail: Any) -> None:
 def _tensors() -> list[Any]:
     torch = process.meter.torch
     plain = (each for each in gc.get_objects() if issubclass(type(each), torch.Tensor))
-    return [each for each in plain if torch._C._has_storage(each) and not hasattr(each, "__tensor_flatten__")]
+    # A subclass that dispatches for itself, such as a fake or a sharded tensor, has no bytes of its own.
+    dispatch = torch.Tensor.__torch_dispatch__
+    own = (each for each in plain if type(each).__torch_dispatch__ is dispatch and torch._C._has_storage(each))
+    return [each for each in own if each.untyped_storage().nbytes()]
 
 
 def _size(tensors: Iterable[Any]) -> int:

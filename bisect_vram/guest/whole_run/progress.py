@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from contextlib import suppress
 from typing import Any, Callable
 
 from .. import output
@@ -47,4 +48,5 @@ def _tell(event: str, step: int) -> None:
     global _told
     if event == "step" and time.monotonic() - _told > _SECONDS:
         _told = time.monotonic()
-        output.write(PROGRESS_FILE, output.encode([step, planned()]))
+        with suppress(OSError):  # Another rank is writing it too.
+            output.write(PROGRESS_FILE, output.encode([step, planned()]))

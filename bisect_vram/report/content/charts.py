@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from ...results.result import Change, Point, Scan
 from ..render.document import Chart
 from ..render.plots import Bars, ByStep, Plot, PlotChange, PlotValue, Role, Series, Timelines, Trace
-from ..render.words import STATUS, is_bound, one_line, short, step
+from ..render.words import STATUS, brief, is_bound, one_line, short, step
 from . import tables
 from .view import ResultView, is_measured, metrics_of
 
@@ -108,7 +108,7 @@ def _series(view: ResultView, scan: Scan, metric: str) -> Series | None:
         for span, change in spans
     }
     by = "commit" if any(point.commit for point in points) else "version"
-    title = f"{short(metric)} by {short(scan.package)} {by}"
+    title = f"{brief(metric)} by {short(scan.package)} {by}"
     if len(view.repros) > 1:
         title += f" in {short(scan.repro)}"
     if scan.within:

@@ -26,7 +26,7 @@ from ..render.document import (
     Tiles,
     code,
 )
-from ..render.words import count, figure, is_bound, meaning, moves, series, short, signed, step
+from ..render.words import brief, count, figure, is_bound, meaning, moves, series, short, signed, step
 from . import charts, fit, notes, proof, reply, suite, tables, verdict, whole_run, why
 from .repeat import repeat_blocks
 from .view import ResultView, metrics_of, size
@@ -203,7 +203,7 @@ def _tiles(view: ResultView) -> list[Tile]:
             detail = f"{share:.{0 if share >= 0.1 else 1}%} {'more' if worse else 'less'}"
     verb = "differs" if change.kind == "variant" else "rose" if worse else "fell"
     tiles = [
-        Tile(f"{_SUBJECTS.get(change.metric, short(change.metric))} {verb}", amount, detail, "bad" if worse else "good")
+        Tile(f"{_SUBJECTS.get(change.metric, brief(change.metric))} {verb}", amount, detail, "bad" if worse else "good")
     ]
     sides = ("before", change.before, change.before_bytes), ("after", change.after, change.after_bytes)
     for side, label, value in sides:

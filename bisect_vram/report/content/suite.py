@@ -113,6 +113,9 @@ def clauses(view: ResultView, suite: Suite) -> list[str]:
         told.insert(
             0, f"{count(len(failing), 'test')} newly {verb} ({series([one_line(each, 200) for each in failing], 2)})"
         )
+    tail += [f"{count(len(set(scan.unsteady)), 'test')} did otherwise when run again"] * bool(
+        scan.unsteady and suite.changes
+    )
     tail += [f"{omitted:,} could not be compared"] * bool(omitted)
     return (
         told + tail + [f"{count(len(scan.not_looked_at), 'version')} between were not tried"] * bool(scan.not_looked_at)

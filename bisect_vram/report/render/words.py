@@ -95,6 +95,11 @@ def figure(measurement: Measurement, metric: str) -> str:
     return ("≥ " if is_bound(measurement) else "") + format_size(measurement.figures[metric])
 
 
+def brief(metric: str) -> str:
+    """For a title, where a test's whole id has no room."""
+    return short(f"{metric.partition('@')[0]} of {metric.rpartition('::')[2]}" if "::" in metric else metric)
+
+
 def meaning(metric: str) -> str:
     """What a metric measures, for a reader who has not seen the manual."""
     state, at, mark = metric.partition("@")
