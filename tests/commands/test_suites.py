@@ -12,15 +12,13 @@ from support.versions import pyproject
 
 import bisect_vram
 from bisect_vram import InputError, Options, exit_code
-from bisect_vram.commands.matrix.summary import directions
+from bisect_vram.commands.matrix.flow import run_matrix
 from bisect_vram.experiment.repros import load_repro
 from bisect_vram.report.content.verdict import sentence
 from bisect_vram.results import tests
-from bisect_vram.results.matrix import Grid
 from bisect_vram.results.result import Measurement
 from bisect_vram.results.work import Work
 from bisect_vram.runs.executor import LocalExecutor
-from bisect_vram.search import Reading
 from bisect_vram.support.sizes import MIB
 
 QUICK = Options(device="virtual", explain=False)
@@ -95,6 +93,7 @@ def suite(stated, monkeypatch):
                 if test.id in job.workload.tests or not job.workload.tests:
                     point.tests.append(test)
                     point.metrics |= {f"peak@{test.id}": size * MIB} if test.has_figures else {}
+            point.work = Work(tests=[test.id for test in point.tests if test.has_figures])
             ran.append([test.id[6:] for test in point.tests])
             return point
 
@@ -173,15 +172,18 @@ def test_each_test_gets_the_release_at_which_it_moved(stated, suite):
     assert sum("big" in names for names in ran) == 2
 
 
-def test_a_matrix_sees_a_test_rise_beside_a_larger_one():
-    def reading(size):
-        metrics = {"peak": 1024 * MIB, "peak@t.py::a": size * MIB}
-        return Reading("ok", (metrics,), work=Work(tests=["t.py::a"]))
-
-    grid = Grid(
-        repro="tests", card="a100", metrics=["peak", "residual", "per_step"], threshold=(0.02, 4 * MIB), axes=[]
-    )
-    assert directions(grid, reading(100), reading(800)) == {"peak@t.py::a": "regression"}
+def test_a_matrix_sees_a_test_rise_beside_a_larger_one_and_a_failing_one(stated, suite):
+    publish(stated, range(2))
+    write(".", {"tests/test_a.py": "import core\ndef test_a(): pass\n"})
+    Path("m.toml").write_text('repros = ["./tests"]\n[versions]\ncore = ["latest"]\n')
+    ran = suite(lambda job: {"big": 1024, "bad": "failed", "a": 100 + 700 * (job.lock.packages["core"] >= "1.3")})
+    assert exit_code(run_matrix("m.toml", options=Options(device="virtual", explain=False, out=Path("first")))) == 0
+    for number in (2, 3, 4):
+        stated.add("core", f"1.{number}", {"core.py": ""})
+    ran.clear()
+    result = run_matrix("m.toml", baseline="first", options=Options(device="virtual", explain=False, out=Path("next")))
+    assert [(change.metric, change.after) for change in result.changes] == [("peak@t.py::a", "1.3")]
+    assert exit_code(result) == 1 and sum("big" in names for names in ran) == 1
 
 
 def test_a_checkout_brings_its_project_its_test_group_and_its_plug_ins(stated, tmp_path, monkeypatch):

@@ -29,7 +29,7 @@ from ..range_runs import RangeRuns
 
 
 def conclude(range_: RangeRuns, found: Evidence) -> None:
-    for change in found.changes:
+    for change in (change for change in found.changes if change.like is None):
         _name_the_release(range_, found, change)
     if not range_.workload.project:  # A scenario is ours, and reads nothing of the checkout.
         _note_what_is_missing(range_, found)

@@ -71,7 +71,8 @@ def left_out(suite: Suite) -> list[tuple[str, str]]:
     found, sides = {}, (short(suite.before.label), short(suite.after.label))
     for old, new in tests.pairs(suite.before.tests, suite.after.tests):
         test = old or new
-        if test and not (test.runs_with or tests.is_comparable(old, new)):
+        sizes = (side.metrics.get(f"peak@{test.id}") for side in (suite.before, suite.after) if test)
+        if test and not tests.is_comparable(old, new) and (not test.runs_with or any(sizes)):
             if not (old and new):
                 found[test.id] = f"only on {sides[not old]}"
             elif old.outcome == new.outcome:
