@@ -1,5 +1,5 @@
 output_dir: out
-max_steps: 5000
+max_steps: 2000
 per_device_train_batch_size: 8
 bf16: true
 report_to: none

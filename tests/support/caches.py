@@ -9,12 +9,14 @@ from pathlib import Path
 import platformdirs
 import pytest
 import uv
+from kingfisher_sdk import Rules
 
 from bisect_vram.devices.virtual.library import library_for
 from bisect_vram.runs import launch
 from bisect_vram.runs.isolation import mechanisms
 from bisect_vram.support import cache
 from bisect_vram.support.progress import Progress
+from bisect_vram.support.secrets import scanner
 
 # Beside the user's cache, so that wheels are linked and not copied, and kept, so that a second run is quick.
 SHARED = os.environ.get("BISECT_VRAM_TEST_CACHE", platformdirs.user_cache_dir("bisect-vram-tests"))
@@ -44,6 +46,14 @@ def use_private_uv_cache(monkeypatch, folder):
     known = Path(SHARED, "uv-interpreters", cache.digest(pythons, os.stat(program).st_mtime))
     known.parent.mkdir(parents=True, exist_ok=True)
     monkeypatch.setenv("UV_CACHE_DIR", str(shutil.copytree(cache.build_once(known, ask), folder)))
+
+
+def use_compiled_secret_rules(monkeypatch, folder):
+    """For a test with a home of its own, where the secret scanner would spend seconds compiling its rules again."""
+    compiled = Path(SHARED, "secret-rules", cache.digest(scanner.version()))
+    compiled.parent.mkdir(parents=True, exist_ok=True)
+    cache.build_once(compiled, lambda place: Rules(cache_dir=place / "rules"))
+    monkeypatch.setenv("KF_RULE_CACHE_DIR", str(shutil.copytree(compiled / "rules", folder, dirs_exist_ok=True)))
 
 
 def sharing_bytecode(folder):

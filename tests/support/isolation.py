@@ -14,6 +14,7 @@ import uv
 from bisect_vram.runs.isolation import mechanisms
 from bisect_vram.support.shipped import PACKAGE
 from support import other_user
+from support.caches import use_compiled_secret_rules
 
 KERNEL = ["overlay", "landlock"]
 EVERY = [*KERNEL, "redirect"]
@@ -34,6 +35,7 @@ def use(bench, monkeypatch):
         monkeypatch.setenv(mechanisms.VARIABLE, mechanism)
         (bench.folder / "home").mkdir(exist_ok=True)
         monkeypatch.setenv("HOME", str(bench.folder / "home"))
+        use_compiled_secret_rules(monkeypatch, bench.folder / "secret-rules")
         for name in ("HF_HOME", "XDG_CACHE_HOME"):
             monkeypatch.delenv(name, raising=False)
         if not compiler:
