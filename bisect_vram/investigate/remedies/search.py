@@ -69,8 +69,13 @@ class Search:
                 other = self._find({key: best[key] for key in best if key != name}, [name], _ENOUGH_RUNS)
                 if other and not any(_settings(other).items() >= _settings(each).items() for each in found):
                     found.append(other)
-        found.sort(key=lambda pulled: (max(map(self._rank, pulled)), len(pulled)))
+        found.sort(key=lambda pulled: (self._is_narrow(pulled), max(map(self._rank, pulled)), len(pulled)))
         return [self._remedy(pulled, number) for number, pulled in enumerate(found, 1)]
+
+    def _is_narrow(self, pulled: Pulled) -> bool:
+        """Its tensors leave less room than a real CUDA context may take beyond our estimate."""
+        tried, device = self._try(pulled, 0), self._experiment.device
+        return bool(tried and device.capacity - tried.point.metrics["peak"] < device.context * 2)
 
     def _rank(self, name: str) -> int:
         return EFFECTS.index(self._levers[name].effect)
