@@ -19,7 +19,7 @@ from .unpatched import torch
 
 Args = Sequence[Any]
 Kwargs = Dict[str, Any]
-Handler = Callable[["Operator", Any, Args, Kwargs], Any]
+Handler = Callable[["Operator", "Route", Args, Kwargs], Any]
 
 Key = torch._C.DispatchKey
 has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
@@ -32,9 +32,20 @@ _BELOW = torch._C._dispatch_keyset_full_after(Key.BackendSelect)
 _PYTHON_KERNELS = torch._C.DispatchKeySet(Key.PythonDispatcher)
 _NUMBERS = (bool, int, float, complex)
 _libraries: dict[str, Any] = {}
-_routes: dict[object, tuple[Any, int]] = {}
+_routes: dict[object, Route] = {}
 _name_of_keys = getattr(torch._C.DispatchKeySet, "raw_repr", repr)
+_Tensor, _NoTorchFunction = torch.Tensor, torch._C.DisableTorchFunction
 _set_tracer: Any = None
+
+
+class Route:
+    """Where a call would have gone without us. Sets of keys are slow to work with, and a script meets only a few."""
+
+    def __init__(self, keys: Any) -> None:
+        self.keys = keys & _BELOW
+        self.first_key = (self.keys - _PYTHON_KERNELS).highestPriorityTypeId()
+        self.backend = int(self.first_key)
+        self.prefers_python = self.keys.has(Key.PythonDispatcher)
 
 
 class Slot(NamedTuple):
@@ -63,32 +74,36 @@ class Operator:
                 self.slots.append(Slot(position, argument.name, written, written and argument.kwarg_only))
         self._plain = [i for i, x in enumerate(arguments) if str(x.type) == "Tensor" and not x.kwarg_only]
         self._takes_numbers = torch._C._should_allow_numbers_as_tensors(self.name)
+        self._redispatch = self.overload._handle.redispatch_boxed if _HAS_REDISPATCH else None
 
     def tensors(self, slots: Sequence[Slot], args: Args, kwargs: Kwargs) -> list[Any]:
         found = []
-        for slot in slots:
-            value = args[slot[0]] if slot[0] < len(args) else kwargs.get(slot[1])
-            if isinstance(value, torch.Tensor):
+        for position, name, _, _ in slots:
+            value = args[position] if position < len(args) else kwargs.get(name)
+            if isinstance(value, _Tensor):
                 found.append(value)
             elif isinstance(value, (list, tuple)):
                 found.extend(leaves(value))
         return found
 
-    def call(self, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+    def call(self, route: Route, args: Args, kwargs: Kwargs) -> Any:
         """Run the kernel that would have run without us."""
-        numbers = False
         for position in self._plain:
             if type(args[position]) in _NUMBERS:
-                numbers = True
-        if numbers and not self._takes_numbers:
-            args, numbers = self.with_tensors(args), False
-        if _HAS_REDISPATCH and not numbers:
-            return self.overload._handle.redispatch_boxed(keys, *args, **kwargs)
-        backend = (keys - _PYTHON_KERNELS).highestPriorityTypeId()
-        if keys.has(Key.PythonDispatcher) and backend in self.overload.py_kernels:
-            return self.overload.py_kernels[backend](*args, **kwargs)
+                if self._takes_numbers:
+                    return self._call_by_key(route, args, kwargs)
+                args = self.with_tensors(args)
+                break
+        if self._redispatch:
+            return self._redispatch(route.keys, *args, **kwargs)
+        return self._call_by_key(route, args, kwargs)
+
+    def _call_by_key(self, route: Route, args: Args, kwargs: Kwargs) -> Any:
+        """The way that every torch has, and the only one that takes a number for a tensor."""
+        if route.prefers_python and route.first_key in self.overload.py_kernels:
+            return self.overload.py_kernels[route.first_key](*args, **kwargs)
         with torch._C.DisableTorchFunctionSubclass():
-            return self.overload._op_dk(_kernel_key(self.qualified, backend), *args, **kwargs)
+            return self.overload._op_dk(_kernel_key(self.qualified, route), *args, **kwargs)
 
     def with_tensors(self, args: Args) -> Args:
         """PyTorch hands us a number where its kernel wants the tensor that wrapped it, as in ``2 ** x``."""
@@ -122,37 +137,23 @@ def leaves(value: Any) -> Iterator[Any]:
 
 
 @functools.lru_cache(maxsize=None)
-def _kernel_key(qualified: str, backend: Any) -> Any:
+def _kernel_key(qualified: str, route: Route) -> Any:
     shared = ("CompositeExplicitAutogradNonFunctional", "CompositeExplicitAutograd", "CompositeImplicitAutograd")
-    for key in (backend, *(getattr(Key, name) for name in shared)):
+    for key in (route.first_key, *(getattr(Key, name) for name in shared)):
         if has_kernel(qualified, key):
             return key
-    raise NotImplementedError(f"Could not run '{qualified}' with arguments from the '{backend}' backend.")
+    raise NotImplementedError(f"Could not run '{qualified}' with arguments from the '{route.first_key}' backend.")
 
 
 @functools.lru_cache(maxsize=None)
-def _factory_route(device: str, layout: Any, dtype: Any) -> tuple[Any, int]:
+def _factory_route(device: Any, layout: Any, dtype: Any) -> Route:
     """What the ``BackendSelect`` kernel that we replace would have chosen."""
     family = {torch.strided: "", None: "", torch.sparse_coo: "Sparse", torch._mkldnn: "Mkldnn"}.get(layout, "SparseCsr")
     if not family and str(dtype).startswith("torch.q"):
         family = "Quantized"
-    backend = {"meta": "Meta", "lazy": "Lazy"}.get(device, device.upper())
-    return _route(torch._C.DispatchKeySet(torch._C._dispatch_key_parse(family + backend)))
-
-
-def _route(keys: Any) -> tuple[Any, int]:
-    """The keys to go on with, and the back end that they lead to."""
-    keys = keys & _BELOW
-    return keys, int((keys - _PYTHON_KERNELS).highestPriorityTypeId())
-
-
-def _remembered_route(keys: Any) -> tuple[Any, int]:
-    """Working with sets of keys is slow from Python, and a script meets only a few."""
-    name = _name_of_keys(keys)
-    route = _routes.get(name)
-    if route is None:
-        route = _routes[name] = _route(keys)
-    return route
+    kind = device.type if device else "cpu"
+    backend = {"meta": "Meta", "lazy": "Lazy"}.get(kind, kind.upper())
+    return Route(torch._C.DispatchKeySet(torch._C._dispatch_key_parse(family + backend)))
 
 
 def _keys_of(op: Operator, args: Args, kwargs: Kwargs) -> Any:
@@ -163,7 +164,7 @@ def _keys_of(op: Operator, args: Args, kwargs: Kwargs) -> Any:
 
 
 def intercept(qualified: str, handlers: dict[int, Handler]) -> None:
-    """Have a handler called with ``(operator, keys, args, kwargs)`` in place of its back end's kernel."""
+    """Have a handler called with ``(operator, route, args, kwargs)`` in place of its back end's kernel."""
     factory = has_kernel(qualified, Key.BackendSelect)
     op = None
 
@@ -173,17 +174,15 @@ def intercept(qualified: str, handlers: dict[int, Handler]) -> None:
         try:
             op = op or Operator(qualified)
             if factory:
-                device = kwargs.get("device")
-                kind = device.type if device else "cpu"
-                keys, backend = _factory_route(kind, kwargs.get("layout"), kwargs.get("dtype"))
+                route = _factory_route(kwargs.get("device"), kwargs.get("layout"), kwargs.get("dtype"))
             else:
-                keys, backend = _remembered_route(_keys_of(op, args, kwargs) if keys is None else keys)
-            if backend == _META:
+                keys = _keys_of(op, args, kwargs) if keys is None else keys
+                route = _routes.get(_name_of_keys(keys)) or _routes.setdefault(_name_of_keys(keys), Route(keys))
+            if route.backend == _META:
                 # Many of these kernels are Python code, which must find __torch_function__ as the script left it.
-                return op.call(keys, args, kwargs)
-            with torch._C.DisableTorchFunction():
-                handler = handlers.get(backend)
-                return handler(op, keys, args, kwargs) if handler else op.call(keys, args, kwargs)
+                return op.call(route, args, kwargs)
+            with _NoTorchFunction():
+                return handlers.get(route.backend, Operator.call)(op, route, args, kwargs)
         except BaseException as error:
             # A script that catches an out-of-memory error must not find the operands kept alive by our frames.
             traceback.clear_frames(error.__traceback__)

@@ -9,7 +9,7 @@ from typing import Any, Callable
 
 from .. import output
 from . import contents, invented, steps, transfers
-from .dispatch import Args, Kwargs, Operator, leaves
+from .dispatch import Args, Kwargs, Operator, Route, leaves
 from .hollow import extent, is_dense
 from .unpatched import torch
 
@@ -20,10 +20,10 @@ _MOST_INTEGER_BYTES = 16 << 20
 _RECEIVING = ("broadcast_", "scatter_", "recv_", "recv_any_source_")
 
 
-def collective(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+def collective(op: Operator, route: Route, args: Args, kwargs: Kwargs) -> Any:
     """Put the values into device memory for NCCL, and take back what it leaves there."""
     if torch.distributed.is_initialized() and torch.distributed.get_backend() == "gloo":
-        return op.call(keys, args, kwargs)  # it copies through the host, with ordinary operators
+        return op.call(route, args, kwargs)  # it copies through the host, with ordinary operators
     sent = op.tensors([slot for slot in op.slots if not slot.name.startswith("output")], args, kwargs)
     received = op.tensors([slot for slot in op.slots if not slot.name.startswith("input")], args, kwargs)
     for tensor in sent:
@@ -31,7 +31,7 @@ def collective(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
         if tensor.is_cuda and _store(tensor) and (op.name not in _RECEIVING or _has_values(tensor)):
             _marker(op, tensor).touch()
     before = {contents.address_of(tensor): contents.blocks.get(contents.address_of(tensor), 0) for tensor in received}
-    result = op.call(keys, args, kwargs)
+    result = op.call(route, args, kwargs)
     contents.blocks.update(before)  # PyTorch may have copied into them from buffers that only NCCL wrote
     # Inside a coalesced group nothing arrives until the group ends.
     delayed = bool(getattr(getattr(torch.distributed.distributed_c10d, "_world", None), "pg_coalesce_state", None))
@@ -129,9 +129,9 @@ def patch_inductor(module: Any) -> None:
         guards._empty_strided_cuda = allocate
 
 
-def opaque(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+def opaque(op: Operator, route: Route, args: Args, kwargs: Kwargs) -> Any:
     """An operator that cannot be redone: an extension's, or one on sparse or nested tensors."""
-    result = op.call(keys, args, kwargs)
+    result = op.call(route, args, kwargs)
     for tensor in leaves(result):
         if tensor.is_cuda and tensor.layout == torch.strided and not tensor.is_nested and tensor.numel():
             contents.forget(tensor)

@@ -11,7 +11,7 @@ from typing import Any
 
 from .. import per_test
 from . import pages
-from .dispatch import Args, Kwargs, Operator
+from .dispatch import Args, Kwargs, Operator, Route
 from .unpatched import torch
 
 LARGE = 256 << 10
@@ -99,27 +99,27 @@ def is_made_up(tensor: Any) -> bool | None:
     return _cleared.get(tensor.untyped_storage()._cdata, (None, None, 0))[1]
 
 
-def zero(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+def zero(op: Operator, route: Route, args: Args, kwargs: Kwargs) -> Any:
     """As in ``zeros_like``, with which optimizers make their state."""
     tensor, *value = args
     if any(value) or not (is_large(tensor) and is_dense(tensor)):
-        return op.call(keys, args, kwargs)
+        return op.call(route, args, kwargs)
     clear(tensor)
     remember(tensor, made_up=False)
     return tensor
 
 
-def copy(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+def copy(op: Operator, route: Route, args: Args, kwargs: Kwargs) -> Any:
     target, source = args[:2]
     alike = isinstance(source, torch.Tensor) and source.shape == target.shape
     if alike and is_large(target) and is_dense(target) and is_zero(source):
         clear(target)
         remember(target, is_made_up(source))
         return target
-    return op.call(keys, args, kwargs)
+    return op.call(route, args, kwargs)
 
 
-def concatenate(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+def concatenate(op: Operator, route: Route, args: Args, kwargs: Kwargs) -> Any:
     parts, dim = args[0], args[1] if len(args) > 1 else 0
     large = sum(part.numel() * part.element_size() for part in parts) >= 16 * LARGE
     if large and _line_up(parts, dim) and all(is_zero(part) for part in parts):
@@ -128,7 +128,7 @@ def concatenate(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
         joined = torch.empty(shape, dtype=parts[0].dtype, device="cpu")
         clear(joined)
         return joined
-    return op.call(keys, args, kwargs)
+    return op.call(route, args, kwargs)
 
 
 def _line_up(parts: list[Any], dim: int) -> bool:
@@ -138,8 +138,8 @@ def _line_up(parts: list[Any], dim: int) -> bool:
     return len(others) == 1
 
 
-def initialise(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
-    return args[0] if _left_hollow(args[0]) else op.call(keys, args, kwargs)
+def initialise(op: Operator, route: Route, args: Args, kwargs: Kwargs) -> Any:
+    return args[0] if _left_hollow(args[0]) else op.call(route, args, kwargs)
 
 
 def patch_truncated_normal() -> None:

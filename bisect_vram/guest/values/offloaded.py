@@ -12,7 +12,7 @@ import sys
 from typing import Any
 
 from . import hollow, pages
-from .dispatch import Args, Kwargs, Operator
+from .dispatch import Args, Kwargs, Operator, Route
 from .unpatched import torch
 
 _WORTH_SKIPPING = 1 << 20  # bytes
@@ -35,25 +35,25 @@ def _is_made_up(value: Any) -> bool:
     return large and value.is_floating_point() and bool(hollow.is_made_up(value)) and hollow.is_zero(value)
 
 
-def elementwise(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+def elementwise(op: Operator, route: Route, args: Args, kwargs: Kwargs) -> Any:
     source = next(filter(_is_made_up, args), None)
     if source is None or "out" in kwargs:
-        return op.call(keys, args, kwargs)
+        return op.call(route, args, kwargs)
     if any(isinstance(x, torch.Tensor) and x.dim() and x.shape != source.shape for x in args):
-        return op.call(keys, args, kwargs)
+        return op.call(route, args, kwargs)
     if op.slots[0].written:
         result = args[0]
     else:
         corners = [x[(slice(1),) * x.dim()] if isinstance(x, torch.Tensor) else x for x in args]
-        sample = op.call(keys, corners, kwargs)
+        sample = op.call(route, corners, kwargs)
         result = torch.empty_like(source, dtype=sample.dtype) if isinstance(sample, torch.Tensor) else None
     if result is None or not (result.is_floating_point() and hollow.is_dense(result) and hollow.is_large(result)):
-        return op.call(keys, args, kwargs)
+        return op.call(route, args, kwargs)
     _make_up(result)
     return result
 
 
-def step(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+def step(op: Operator, route: Route, args: Args, kwargs: Kwargs) -> Any:
     """A fused optimizer's. It is run for the parameters whose gradients are small or true."""
     parameters, gradients, *state = args
     skipped = [_is_made_up(gradient) for gradient in gradients]
@@ -62,7 +62,7 @@ def step(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
             if skip and hollow.is_large(tensor) and hollow.is_dense(tensor):
                 _make_up(tensor)
     rest = [[tensor for tensor, skip in zip(tensors, skipped) if not skip] for tensors in args]
-    return op.call(keys, rest, kwargs) if rest[0] else None
+    return op.call(route, rest, kwargs) if rest[0] else None
 
 
 def _make_up(tensor: Any) -> None:

@@ -10,7 +10,7 @@ from ..output import note
 from . import budget, contents, costs, invented, notes, steps
 from .contents import Blank, Content, View, blocks
 from .costs import Cost
-from .dispatch import Args, Kwargs, Operator, leaves
+from .dispatch import Args, Kwargs, Operator, Route, leaves
 from .hollow import extent
 from .steps import OperatorCall, Target, Written
 from .traits import Traits, scratch, traits_of
@@ -36,17 +36,17 @@ _LONGEST_CHAIN, _LONGEST_COSTLY_CHAIN = 200, 20_000
 _COSTLY_BYTES = 32 << 20
 
 
-def allocate(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
-    tensor = op.call(keys, args, kwargs)
+def allocate(op: Operator, route: Route, args: Args, kwargs: Kwargs) -> Any:
+    tensor = op.call(route, args, kwargs)
     blocks[tensor.data_ptr()] = Blank(extent(tensor))
     return tensor
 
 
-def resize(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+def resize(op: Operator, route: Route, args: Args, kwargs: Kwargs) -> Any:
     """A tensor that grows moves to a new block, and takes its old bytes along."""
     address = contents.address_of(args[0])
     before = blocks.get(address) if address else Blank()
-    tensor = op.call(keys, args, kwargs)
+    tensor = op.call(route, args, kwargs)
     if tensor.numel() and contents.address_of(tensor) != address:
         size = contents.reach(tensor)
         blocks[contents.address_of(tensor)] = Blank(size) if type(before) is Blank else size
@@ -63,19 +63,19 @@ def _padded(arguments: dict[str, Any]) -> Any:
     return torch.cat([old, old.new_zeros(arguments["size"] - len(old))])
 
 
-def run(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+def run(op: Operator, route: Route, args: Args, kwargs: Kwargs) -> Any:
     """The handler of most operators. With full-size models nearly every call has unknown inputs and float results."""
     traits = traits_of(op)
     budget.work_left += budget.WORK_PER_OPERATOR
     if scratch.active:
-        return _run_blindly(traits, keys, args, kwargs)
+        return _run_blindly(traits, route, args, kwargs)
     known = traits.computable and _has_inputs(traits, args, kwargs)
     changed = op.tensors(traits.written, args, kwargs) if traits.written else None
     if changed:
-        return _run_in_place(traits, keys, args, kwargs, changed, known)
+        return _run_in_place(traits, route, args, kwargs, changed, known)
 
     seed = _seed(traits, args, kwargs) if traits.is_random else None
-    result = traits.allocate(keys, args, kwargs)
+    result = traits.allocate(route, args, kwargs)
     created = [result] if type(result) is torch.Tensor else list(leaves(result))
     discrete = False
     for tensor in created:
@@ -89,8 +89,8 @@ def run(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     return result
 
 
-def _run_blindly(traits: Traits, keys: Any, args: Args, kwargs: Kwargs) -> Any:
-    result = traits.op.call(keys, args, kwargs)
+def _run_blindly(traits: Traits, route: Route, args: Args, kwargs: Kwargs) -> Any:
+    result = traits.op.call(route, args, kwargs)
     for tensor in (*traits.op.tensors(traits.written, args, kwargs), *leaves(result)):
         if tensor.is_cuda and not tensor.is_sparse and tensor.numel():
             contents.forget(tensor)
@@ -113,10 +113,10 @@ def _worth_multiplying(tensor: Any) -> bool:
     return tensor.numel() <= _LARGEST_PRODUCT and not (content and content.made_up)
 
 
-def _run_in_place(traits: Traits, keys: Any, args: Args, kwargs: Kwargs, changed: list[Any], known: bool) -> Any:
+def _run_in_place(traits: Traits, route: Route, args: Args, kwargs: Kwargs, changed: list[Any], known: bool) -> Any:
     """Arguments are frozen before the call, since a kernel may change them through other operators."""
     if not (known or traits.returns_new or invented.is_discrete(changed[-1].dtype)):
-        result = traits.allocate(keys, args, kwargs)
+        result = traits.allocate(route, args, kwargs)
         for tensor in changed:
             if tensor.is_cuda and tensor.numel():
                 contents.forget(tensor)
@@ -125,7 +125,7 @@ def _run_in_place(traits: Traits, keys: Any, args: Args, kwargs: Kwargs, changed
     arguments = _frozen(traits, args, kwargs) if wanted else {}
     before = [(contents.address_of(tensor), blocks.get(contents.address_of(tensor))) for tensor in changed]
     seed = _seed(traits, args, kwargs) if traits.is_random else None
-    result = traits.allocate(keys, args, kwargs)
+    result = traits.allocate(route, args, kwargs)
 
     created = [x for x in leaves(result) if not any(x is y for y in changed)] if traits.returns_new else []
     for tensor in created:
@@ -271,12 +271,12 @@ def _invent(view: View, size: int, function: Callable[[Any], Any]) -> None:
         blocks[view.address] = Content(size, True, step=step)
 
 
-def check_overflow(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+def check_overflow(op: Operator, route: Route, args: Args, kwargs: Kwargs) -> Any:
     """The gradient scaler's check. Unknown gradients are taken to be finite, so the optimizer steps."""
     gradients, found, scale = args
     flag = contents.content_of(found)
     known = all(contents.content_of(tensor) for tensor in (*gradients, found, scale))
-    result = run(op, keys, args, kwargs) if known else op.call(keys, args, kwargs)
+    result = run(op, route, args, kwargs) if known else op.call(route, args, kwargs)
     if not known or contents.content_of(found) is None:
         for gradient in gradients:
             contents.forget(gradient)
@@ -285,15 +285,15 @@ def check_overflow(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     return result
 
 
-def convolve(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+def convolve(op: Operator, route: Route, args: Args, kwargs: Kwargs) -> Any:
     if torch._C._get_cudnn_benchmark():
         note("estimate", "The workspace of cudnn.benchmark's search is left out.")
-    return run(op, keys, args, kwargs)
+    return run(op, route, args, kwargs)
 
 
-def repeat_interleave(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+def repeat_interleave(op: Operator, route: Route, args: Args, kwargs: Kwargs) -> Any:
     """Like ``bincount``, it reads its result's length from the card."""
     content = contents.content_of(args[0])
     if kwargs.get("output_size") is None and (content is None or content.made_up):
         notes.shaped(op.name)
-    return run(op, keys, args, kwargs)
+    return run(op, route, args, kwargs)

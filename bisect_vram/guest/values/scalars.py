@@ -7,11 +7,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from .dispatch import Args, Kwargs, Operator
+from .dispatch import Args, Kwargs, Operator, Route
 from .unpatched import torch
 
 
-def power(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+def power(op: Operator, route: Route, args: Args, kwargs: Kwargs) -> Any:
     base, exponent = args
     dtype = torch.result_type(base, exponent)
     out = kwargs["out"] if kwargs else torch.empty_like(exponent, dtype=dtype)
@@ -20,7 +20,7 @@ def power(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     return torch.pow(torch.full((), base, dtype=dtype, device=exponent.device), exponent, out=out)
 
 
-def search(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+def search(op: Operator, route: Route, args: Args, kwargs: Kwargs) -> Any:
     """``isin``, ``bucketize`` and ``searchsorted``."""
     tensor, number = args if isinstance(args[0], torch.Tensor) else reversed(args)
     wrapped = torch.full((), number, dtype=torch.result_type(tensor, number), device=tensor.device)

@@ -8,7 +8,7 @@ import threading
 from typing import Any, Callable
 
 from . import equivalents
-from .dispatch import Args, Kwargs, Operator, has_kernel, leaves
+from .dispatch import Args, Kwargs, Operator, Route, has_kernel, leaves
 from .unpatched import torch
 
 _PRODUCTS = re.compile(r"mm_?$|mv_?$|conv(?!ert)|attention|linalg_(?!vector|cross)|cdist|rnn|cholesky|solve|_fft|ctc")
@@ -57,13 +57,13 @@ class Traits:
         on_cpu = any(has_kernel(op.qualified, key) for key in ("CPU", "CompositeExplicitAutograd"))
         self.computable = on_cpu or self.equivalent is not None
 
-    def allocate(self, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+    def allocate(self, route: Route, args: Args, kwargs: Kwargs) -> Any:
         """Run the card's kernel."""
         if not self.never_reads or scratch.active or (self.scatters and any(map(_is_mask, args[1]))):
-            return self.op.call(keys, args, kwargs)
+            return self.op.call(route, args, kwargs)
         scratch.active = True
         try:
-            return self.op.call(keys, args, kwargs)
+            return self.op.call(route, args, kwargs)
         finally:
             scratch.active = False
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from . import budget, contents, costs, hollow, invented, notes, offloaded, operators, steps
 from .contents import Content
-from .dispatch import Args, Kwargs, Operator
+from .dispatch import Args, Kwargs, Operator, Route
 from .unpatched import torch
 
 _ALWAYS_KEPT = 1 << 20
@@ -46,47 +46,47 @@ class _Upload(Content):
         type(self).held -= self.size
 
 
-def copy(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+def copy(op: Operator, route: Route, args: Args, kwargs: Kwargs) -> Any:
     target, source = args[:2]
     if not isinstance(source, torch.Tensor) or not target.numel():
-        return operators.run(op, keys, args, kwargs)
+        return operators.run(op, route, args, kwargs)
     if target.is_cuda and target.dtype == source.dtype == torch.uint8 and target.dim() == 1:
         # Whole storages are copied like this, by torch.load and deepcopy. No operator saw them allocated.
         size = target.untyped_storage().nbytes()
         if size != contents.size_of(target):
             contents.blocks[contents.address_of(target)] = size
     if not target.is_cuda:
-        op.call(keys, args, kwargs)
+        op.call(route, args, kwargs)
         _download(target, source)
     elif source.is_cuda and target.dtype.is_floating_point and contents.is_unknown(source):
         # A cast of activations or weights: with a full-size model, the commonest call of all.
         budget.work_left += budget.WORK_PER_OPERATOR
-        op.call(keys, args, kwargs)
+        op.call(route, args, kwargs)
         contents.forget(target)
     elif source.shape == target.shape and contents.fills_block(target):
         if source.is_cuda:
-            return _duplicate(op, keys, args, kwargs)
-        op.call(keys, args, kwargs)
+            return _duplicate(op, route, args, kwargs)
+        op.call(route, args, kwargs)
         _upload(target, source)
     elif not source.is_cuda and hollow.extent(source) > _ALWAYS_KEPT and not _worth_keeping(source):
-        op.call(keys, args, kwargs)
+        op.call(route, args, kwargs)
         contents.forget(target)
     else:
-        operators.run(op, keys, args, kwargs)
+        operators.run(op, route, args, kwargs)
     return target
 
 
-def _duplicate(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+def _duplicate(op: Operator, route: Route, args: Args, kwargs: Kwargs) -> Any:
     target, source = args[:2]
     content = contents.content_of(source)
     if content is not None:
         plain = not (source.is_conj() or source.is_neg() or target.is_conj() or target.is_neg())
         same = plain and (source.dtype, source.stride()) == (target.dtype, target.stride())
         if content.is_zero or (same and contents.fills_block(source)):
-            op.call(keys, args, kwargs)
+            op.call(route, args, kwargs)
             contents.record(target, Content(hollow.extent(target), content.made_up) if content.is_zero else content)
             return target
-    return operators.run(op, keys, args, kwargs)
+    return operators.run(op, route, args, kwargs)
 
 
 def _upload(target: Any, source: Any) -> None:
@@ -162,8 +162,8 @@ def _download(target: Any, source: Any) -> None:
         notes.read(discrete and source.dtype not in _BYTES, "was copied to the host, where it may steer control flow")
 
 
-def item(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
-    op.call(keys, args, kwargs)
+def item(op: Operator, route: Route, args: Args, kwargs: Kwargs) -> Any:
+    op.call(route, args, kwargs)
     if _unique.count is not None:
         return _unique.count
     discrete = invented.is_discrete(args[0].dtype)
@@ -173,8 +173,8 @@ def item(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     return values.item()
 
 
-def equal(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
-    op.call(keys, args, kwargs)
+def equal(op: Operator, route: Route, args: Args, kwargs: Kwargs) -> Any:
+    op.call(route, args, kwargs)
     if args[0].shape != args[1].shape:
         return False
     (left, left_made_up), (right, right_made_up) = (_scanned(x, costs.Cost(x.numel())) for x in args)
@@ -221,7 +221,7 @@ def _scratch(source: Any, copies: bool, indices: int = 0) -> Any:
     return torch.empty(size, dtype=torch.uint8, device=source.device) if size else None
 
 
-def nonzero(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+def nonzero(op: Operator, route: Route, args: Args, kwargs: Kwargs) -> Any:
     """Its kernel would size the result by a count that nothing has computed, so we allocate in its place."""
     source, out = args[0], kwargs.get("out")
     values, made_up = _deciding_shape(op, source, costs.Cost(2 * source.numel()))
@@ -249,7 +249,7 @@ def nonzero(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     return result
 
 
-def unique(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+def unique(op: Operator, route: Route, args: Args, kwargs: Kwargs) -> Any:
     source = args[0]
     values, made_up = _deciding_shape(op, source, costs.sorting(source.numel()))
     dim = dict(zip(op.names, args)).get("dim")
@@ -272,7 +272,7 @@ def unique(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
     else:
         _unique.count = found[0].numel()
         try:
-            results = op.call(keys, args, kwargs)
+            results = op.call(route, args, kwargs)
         finally:
             _unique.count = None
     with steps.OnCpu():
@@ -292,12 +292,12 @@ def _unique_of_uniform(op: Operator, values: Any, dim: int | None, args: Args, k
     return [distinct, inverse.expand(shape) if inverse.numel() else inverse, *(x * math.prod(shape) for x in counts)]
 
 
-def coalesce(op: Operator, keys: Any, args: Args, kwargs: Kwargs) -> Any:
+def coalesce(op: Operator, route: Route, args: Args, kwargs: Kwargs) -> Any:
     """Its kernel would count a sparse tensor's entries from memory that nothing has written."""
     source = args[0]
     indices, values, sizes = source._indices(), source._values(), source.shape[: source.sparse_dim()]
     if len(values) < 2 or not sizes:
-        return op.call(keys, args, kwargs)
+        return op.call(route, args, kwargs)
     strides = [math.prod(sizes[dim + 1 :]) for dim in range(len(sizes))]
     flat = sum(row * stride for row, stride in zip(indices, strides))
     distinct, places = torch.unique(flat, return_inverse=True)
