@@ -7,7 +7,7 @@ import re
 import threading
 import time
 from contextlib import contextmanager, suppress
-from typing import Any, Callable, Iterator, NamedTuple
+from typing import Any, Callable, Dict, Iterator, NamedTuple
 
 from .. import collector
 from . import phase, places
@@ -26,6 +26,25 @@ class Counters(NamedTuple):
     reserved: int
 
 
+class _Peaks(Dict[int, Counters]):
+    """The most that each card has had since some moment."""
+
+    def add(self, card: int, allocated: int, reserved: int = 0) -> None:
+        old_allocated, old_reserved = self.get(card, (0, 0))
+        if allocated > old_allocated or reserved > old_reserved:
+            self[card] = Counters(max(old_allocated, allocated), max(old_reserved, reserved))
+
+    def total(self) -> Counters:
+        peaks = list(self.values())
+        return Counters(sum(peak.allocated for peak in peaks), sum(peak.reserved for peak in peaks))
+
+    def take(self) -> Counters:
+        """The total, and a new start."""
+        total = self.total()
+        self.clear()
+        return total
+
+
 class Meter:
     def __init__(self) -> None:
         self.torch: Any = None
@@ -38,13 +57,13 @@ class Meter:
         self._failures = self._failures_told = 0  # allocations that failed
         self._shortage: dict[str, Any] = {}  # at the last of them
         self._may_sample = True
-        self._peaks: dict[int, Counters] = {}
+        self._peaks = _Peaks()
         self.blocks = 0  # live allocations at the last reading
-        self._since_mark: dict[int, int] = {}  # each card's peak
-        self._since_own_mark: dict[int, int] = {}  # the same, but a ``step`` does not restart it
-        self._stretch: dict[int, Counters] = {}  # each card's peaks since ``end_stretch``
+        self._since_mark = _Peaks()
+        self._since_own_mark = _Peaks()  # the same, but a ``step`` does not restart it
+        self._stretch = _Peaks()  # since ``end_stretch``
         self._requests = self._requests_before = 0  # how many allocations there have been, now and at that time
-        self._since_taken: dict[int, int] = {}  # each card's peak since ``take_peak``
+        self._since_taken = _Peaks()  # since ``take_peak``
         self._charted_peak = 0
         self.lock = threading.RLock()
 
@@ -75,7 +94,7 @@ class Meter:
 
     def forget(self) -> None:
         """In a forked child: the parent's figures are not ours, and its lock may be held."""
-        self.cards, self._peaks, self.lock = 0, {}, threading.RLock()
+        self.cards, self._peaks, self.lock = 0, _Peaks(), threading.RLock()
 
     def _ran_out(self, card: int, request: int, *_: int) -> None:
         allocated, reserved = self.read()
@@ -138,13 +157,8 @@ class Meter:
                 failed += stats["num_ooms"]
                 blocks += stats["allocation"]["all"]["current"]
                 requests += stats["allocation"]["all"]["allocated"]
-                self._since_mark[card] = max(used["peak"], self._since_mark.get(card, 0))
-                self._since_taken[card] = max(used["peak"], self._since_taken.get(card, 0))
-                old: tuple[int, int] = self._stretch.get(card, (0, 0))
-                self._stretch[card] = Counters(max(old[0], used["peak"]), max(old[1], held["peak"]))
-                old = self._peaks.get(card, (0, 0))
-                if used["peak"] > old[0] or held["peak"] > old[1]:
-                    self._peaks[card] = Counters(max(old[0], used["peak"]), max(old[1], held["peak"]))
+                for peaks in (self._peaks, self._since_mark, self._since_taken, self._stretch):
+                    peaks.add(card, used["peak"], held["peak"])
             if self.cards:
                 self.blocks, self._requests = blocks, requests
                 self._failures = failed
@@ -157,8 +171,7 @@ class Meter:
 
     @property
     def peak(self) -> Counters:
-        peaks = list(self._peaks.values())
-        return Counters(sum(peak.allocated for peak in peaks), sum(peak.reserved for peak in peaks))
+        return self._peaks.total()
 
     def restart(self) -> dict[str, Any]:
         """All of the first card's figures, with its peaks since the last restart."""
@@ -171,27 +184,25 @@ class Meter:
         """The most that was allocated since the last call."""
         with self.undisturbed():
             self.read(restart_peaks=True)
-            peak, self._since_taken = sum(self._since_taken.values()), {}
-        return peak
+            return self._since_taken.take().allocated
 
     def end_stretch(self) -> Counters | None:
         """The peaks from the last call to the last reading. None if nothing was allocated in between."""
         with self.lock:
-            peaks, self._stretch = list(self._stretch.values()), {}
+            most = self._stretch.take()
             before, self._requests_before = self._requests_before, self._requests
-        most = Counters(sum(peak.allocated for peak in peaks), sum(peak.reserved for peak in peaks))
         return most if self._requests != before else None
 
     def count_in_stretch(self, allocated: int) -> None:
         """For work on one card that was left out, and whose peak is known."""
         with self.lock:
-            old = self._stretch.get(0, Counters(0, 0))
-            self._stretch[0], self._requests_before = old._replace(allocated=max(old.allocated, allocated)), -1
+            self._stretch.add(0, allocated)
+            self._requests_before = -1
 
     @property
     def since_own_mark(self) -> int:
         """The peak from the script's last mark to the last step."""
-        return sum(self._since_own_mark.values())
+        return self._since_own_mark.total().allocated
 
     def mark(self, name: str) -> Counters | None:
         """Returns nothing, and records nothing, for a new name past the limit on names."""
@@ -201,10 +212,10 @@ class Meter:
         with self.undisturbed():
             allocated, reserved = now = self.read(restart_peaks=True)
             for card, most in self._since_mark.items():
-                self._since_own_mark[card] = max(most, self._since_own_mark.get(card, 0))
-            peak, self._since_mark = sum(self._since_mark.values()), {}
+                self._since_own_mark.add(card, *most)
+            peak = self._since_mark.take().allocated
             if name != "step":
-                peak, self._since_own_mark = self.since_own_mark, {}
+                peak = self._since_own_mark.take().allocated
         figures = {"peak": peak, "allocated": allocated, "reserved": reserved, "cached": reserved - allocated}
         for kind, value in figures.items():
             self.at_marks[f"{kind}@{name}"] = max(value, self.at_marks.get(f"{kind}@{name}", 0))
