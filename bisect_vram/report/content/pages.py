@@ -1,20 +1,17 @@
-"""What goes on the page of a run, a measurement, a blame or a fit, and in what order."""
+"""What goes on the page of a run, a measurement or a blame, and in what order."""
 
 from __future__ import annotations
 
-import math
 import re
 
 from ...results.cause import Cause
-from ...results.fit import Fitting, Vary
 from ...results.labels import is_commit
-from ...results.result import Blame, Change, Point, Result, moves_between
+from ...results.result import Blame, Change, Result, moves_between
 from ...results.tags import with_tags
 from ...support.sizes import format_size
 from ..render.document import (
     Block,
     Bullets,
-    Chart,
     CodeBlock,
     Page,
     Paragraph,
@@ -27,25 +24,19 @@ from ..render.document import (
     code,
 )
 from ..render.words import brief, count, figure, is_bound, meaning, moves, series, short, signed, step
-from . import charts, fit, notes, proof, reply, suite, tables, verdict, whole_run, why
-from .repeat import repeat_blocks
+from . import charts, fit_pages, frame, notes, proof, reply, suite, tables, verdict, why
 from .view import ResultView, metrics_of, size
 
-ON_VIRTUAL_FIGURES = (
-    "Virtual figures come from real PyTorch and its CUDA allocator on a simulated card that runs no kernels"
-)
 _OPEN_CHANGES = 3
-_OPEN_NOTES = 4
-_OPEN_ROWS = 16
 _SUBJECTS = {"peak": "Peak memory", "reserved": "Reserved memory", "residual": "Memory left at the end"}
 
 
 def page(result: Result) -> Page:
     view = ResultView(result := with_tags(result))
     if result.vary:
-        return _fit_page(view, result.vary)
+        return fit_pages.of_search(view, result.vary)
     if result.fitting:
-        return _whole_run_page(view, result.fitting)
+        return fit_pages.of_whole_run(view, result.fitting)
     overview = charts.overview(view)
     main = view.main_change()
     cause = main and cause_of(view, main) or result.cause
@@ -55,13 +46,10 @@ def page(result: Result) -> Page:
         Section("Why", why.blocks(result.cause, view.device, None) if result.cause else []),
         Section("Memory over time", _timelines(view)),
         Section("Measurements", [*overview[1:], *_measurements(view)]),
-        Section("What went wrong", tables.failures([*result.points, *result.controls])),
-        Section("Notes", note_blocks(result)),
-        Section("Environment", _environments(view)),
-        Section("Repeat it", repeat_blocks(result)),
+        *frame.closing(view, [*result.points, *result.controls]),
     ]
     blocks: list[Block] = [Paragraph(line) for line in reply.lines(view, result.triage)] if result.triage else []
-    blocks.append(Tiles([*_tiles(view), device_tile(result)]))
+    blocks.append(Tiles([*_tiles(view), frame.device_tile(result)]))
     blocks += [*(proof.blocks(explained(view, main), cause, view.device) if main and cause else []), *overview[:1]]
     if cause:
         blocks += [Paragraph(line) for line in (why.summary(cause), why.split(cause)) if line]
@@ -71,62 +59,7 @@ def page(result: Result) -> Page:
         lead, own = suite.blocks(view, each)
         blocks, sections = [*blocks, *lead], [*own, *sections]
     blocks += [section for section in sections if section.blocks]
-    return Page(_title(view), verdict.sentence(result), blocks, footer(result))
-
-
-def _whole_run_page(view: ResultView, fitting: Fitting) -> Page:
-    result, cause = view.result, view.result.cause
-
-    def chart(point: Point, title: str) -> list[Block]:
-        plot = charts.by_step(view, point, title) or charts.over_time(view, point)
-        return [Chart(plot)] if plot else []
-
-    sections = [
-        whole_run.remedy_section(
-            result,
-            number,
-            remedy,
-            [] if number else chart(whole_run.point_of(result, remedy), "Peak memory by step, with it"),
-        )
-        for number, remedy in enumerate(fitting.remedies)
-    ]
-    sections += [
-        Section(
-            "What holds the memory",
-            [Paragraph(why.summary(cause)), *why.blocks(cause, view.device, None)] if cause else [],
-        ),
-        Section(count(len(result.points), "run"), [whole_run.runs_table(result)]),
-        Section("What went wrong", tables.failures([point for point in result.points if not point.ran])),
-        Section("Notes", note_blocks(result)),
-        Section("Environment", _environments(view)),
-        Section("Repeat it", repeat_blocks(result)),
-    ]
-    blocks: list[Block] = [Tiles([*whole_run.tiles(result, fitting), device_tile(result)])]
-    blocks += chart(result.points[0], "Peak memory by step")
-    blocks += [Paragraph(line) for line in (*fit.on_room(result), *whole_run.left_out(result, fitting))]
-    blocks += [Paragraph(Span(line, "quiet")) for line in notes.on_made_up_values(result)]
-    blocks += [section for section in sections if section.blocks]
-    return Page(f"{_title(view)} · does it fit?", verdict.sentence(result), blocks, footer(result))
-
-
-def _fit_page(view: ResultView, vary: Vary) -> Page:
-    result = view.result
-    runs = Section(count(len(result.points), "run"), [fit.runs_table(result)], folded=len(result.points) > _OPEN_ROWS)
-    sections = [
-        Section("By version", [fit.answers_table(result, vary)] if vary.package else []),
-        runs,
-        Section("What went wrong", tables.failures([point for point in result.points if not point.ran])),
-        Section("Notes", note_blocks(result)),
-        Section("Environment", _environments(view)),
-        Section("Repeat it", repeat_blocks(result)),
-    ]
-    blocks: list[Block] = [Tiles([*fit.tiles(result, vary), device_tile(result)]), *fit.chart(result, vary)]
-    blocks += [Paragraph(line) for line in fit.on_room(result)]
-    blocks += [Paragraph(Span(line, "quiet")) for line in notes.on_made_up_values(result)]
-    blocks += [section for section in sections if section.blocks]
-    return Page(
-        f"{_title(view)} · {vary.name} {vary.low}..{vary.high}", verdict.sentence(result), blocks, footer(result)
-    )
+    return Page(frame.title(view), verdict.sentence(result), blocks, frame.footer(result))
 
 
 def _setting(view: ResultView, change: Change) -> list[Text]:
@@ -160,25 +93,6 @@ def _timelines(view: ResultView) -> list[Block]:
     drawn = charts.timelines(view)
     more = [Section(count(len(drawn) - 1, "more timeline"), drawn[1:], folded=True)] if len(drawn) > 1 else []
     return [*drawn[:1], *more]
-
-
-def _title(view: ResultView) -> str:
-    title = series([short(repro) for repro in view.repros], 3) or view.result.kind
-    scan = next((scan for scan in view.scans if scan.package and scan.candidates), None)
-    if scan is None:
-        return title
-    return f"{title} · {short(scan.package)} {short(scan.candidates[0])}..{short(scan.candidates[-1])}"
-
-
-def device_tile(result: Result) -> Tile:
-    device = result.device
-    facts = [format_size(device.capacity)] if device.capacity else []
-    if device.kind == "virtual":
-        facts.append("simulated")
-        facts += [f"a generic card of compute capability {device.capability}"] * device.name.startswith("sm_")
-    elif device.driver:
-        facts.append(f"driver {device.driver}")
-    return Tile("Device", str(device), ", ".join(facts))
 
 
 def _tiles(view: ResultView) -> list[Tile]:
@@ -227,8 +141,8 @@ def _blame(blame: Blame) -> Section:
     blocks: list[Block] = [Paragraph(blame.reason)] if blame.reason else []
     columns = [noun.capitalize(), "Good", "Bad", "Finding"]
     if rows:
-        blocks.append(Table("What differs between the good run and the bad one", columns, rows[:_OPEN_ROWS]))
-    if rest := rows[_OPEN_ROWS:]:
+        blocks.append(Table("What differs between the good run and the bad one", columns, rows[: frame.OPEN_ROWS]))
+    if rest := rows[frame.OPEN_ROWS :]:
         blocks.append(Section(count(len(rest), f"more {noun}"), [Table("", columns, rest)], folded=True))
     return Section(f"Which {noun}", blocks)
 
@@ -346,7 +260,7 @@ def _measurements(view: ResultView) -> list[Block]:
     for scan, points in tables.groups(view):
         if len(result.points) == 1 and points[0].metrics:
             blocks.append(tables.main_figures(view, points[0]))
-        elif len(points) > _OPEN_ROWS:
+        elif len(points) > frame.OPEN_ROWS:
             table = tables.points_table(view, scan, points)
             blocks.append(tables.condensed(view, table, points))
             blocks.append(Section(f"All {len(points)} runs", [table], folded=True))
@@ -377,45 +291,3 @@ def _measurements(view: ResultView) -> list[Block]:
         )
         blocks.append(Section("Every metric, to the byte", [exact], folded=True))
     return blocks
-
-
-def note_blocks(result: Result) -> list[Block]:
-    gathered = [why.prose(note) for note in notes.gather(result)]
-    blocks: list[Block] = [Bullets(gathered[:_OPEN_NOTES])] if gathered else []
-    if rest := gathered[_OPEN_NOTES:]:
-        blocks.append(Section(count(len(rest), "more note"), [Bullets(rest)], folded=True))
-    return blocks
-
-
-def _environments(view: ResultView) -> list[Block]:
-    grouped = tables.groups(view)
-    blocks: list[Block] = []
-    for scan, points in grouped:
-        inner = tables.environment(points)
-        if inner and len(grouped) > 1:
-            inner = [Section(tables.describe(scan, points), inner, folded=bool(scan and scan.within))]
-        blocks += inner
-    if blocks and view.result.as_of:
-        blocks.insert(0, Paragraph(f"Packages were resolved as of {view.result.as_of[:10]}."))
-    return blocks
-
-
-def footer(result: Result) -> str:
-    parts = [f"Made by bisect-vram {result.version}".strip() + (f" on {result.created[:10]}" if result.created else "")]
-    counts, threshold = result.counts, result.threshold
-    runs = [
-        (counts.measurements, "measurement"),
-        (counts.controls, "mixed-package run"),
-        (counts.recordings, "traced run"),
-    ]
-    if made := [count(number, noun) for number, noun in runs if number]:
-        parts[0] += f" from {series(made)}"
-    if result.kind not in ("measure", "fit"):
-        parts.append(
-            f"Differences under {threshold.fraction * 100:g}% or under {format_size(threshold.bytes)} are ignored"
-        )
-        if threshold.bytes < threshold.ceiling < math.inf:
-            parts[-1] += f", but none of {format_size(int(threshold.ceiling))} or more"
-    if result.device.kind == "virtual":
-        parts.append(ON_VIRTUAL_FIGURES)
-    return ". ".join(parts) + "."

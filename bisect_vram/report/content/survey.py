@@ -12,7 +12,7 @@ from ...support.sizes import format_size
 from ..render.document import Block, Bullets, Page, Paragraph, Section, Span, Table, Text, Tile, Tiles, code, spans
 from ..render.terminal import Part
 from ..render.words import count, figure, one_line, series, short, step, with_article
-from . import coverage, notes, pages, stories, sureness, tables, terminal, why
+from . import coverage, frame, notes, pages, stories, sureness, tables, terminal, why
 from .repeat import repeat_blocks
 from .view import ResultView, is_measured
 
@@ -132,7 +132,7 @@ def page(result: Result) -> Page:
     tiles = [
         Tile("Rises", str(rises), count(len(found) - rises, "fall"), "bad" if rises else ""),
         Tile("Scenarios compared", f"{answered:,} of {len(view.scans):,}", f"{outcomes['unchanged']:,} unchanged"),
-        pages.device_tile(result),
+        frame.device_tile(result),
     ]
     absent = [f"{_name(scan.repro)}, {scan.reason}" for scan in view.scans if scan.outcome == "absent"]
     unanswered = [f"{_name(scan.repro)}, {one_line(_why_unanswered(view, scan), 300)}" for scan in _unanswered(view)]
@@ -143,14 +143,14 @@ def page(result: Result) -> Page:
         Section("Runs that failed", failures, folded=True, detail=True),
         Section("Absent, which is no failure", [Bullets(absent)] if absent else [], folded=True),
         Section("Every scenario", _every_scenario(view), detail=True),
-        Section("Notes", pages.note_blocks(result), folded=True),
+        Section("Notes", frame.note_blocks(result), folded=True),
         Section("Repeat it", repeat_blocks(result, {finding[0].repro for finding in found})),
     ]
     blocks: list[Block] = [Tiles(tiles), *([_overview(view, found)] if found else [])]
     blocks += [Paragraph(line) for line in _ends_only(view)]
     blocks += [Paragraph(Span(line, "quiet")) for line in notes.on_made_up_values(result)]
     blocks += [section for section in sections if section.blocks]
-    return Page(f"{count(len(view.scans), 'scenario')} {_span(view)}", sentence(view), blocks, pages.footer(result))
+    return Page(f"{count(len(view.scans), 'scenario')} {_span(view)}", sentence(view), blocks, frame.footer(result))
 
 
 def summary(result: Result) -> list[Part]:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ...results.history import FINDINGS, Finding
 from ...results.result import DeviceInfo, Result
 from ...support.sizes import format_size
-from ..content import culprit, pages, proof, why
+from ..content import culprit, frame, pages, proof, why
 from ..content.repeat import HOW_TO_GET_IT, command_blocks, script_blocks
 from ..content.view import ResultView
 from ..filenames import FEED
@@ -47,7 +47,7 @@ def page(view: HistoryView) -> Page:
     sections = [*details(view), Section("What was measured", reach), Section("Repeat a finding", [HOW_TO_GET_IT])]
     dates = list(dict.fromkeys([history.started[:10], history.updated[:10]]))
     footer = f"Made by bisect-vram from results of {' to '.join(dates)}."
-    footer += f" {pages.ON_VIRTUAL_FIGURES}." * any(device.startswith("virtual") for device in view.devices)
+    footer += f" {frame.ON_VIRTUAL_FIGURES}." * any(device.startswith("virtual") for device in view.devices)
     title = f"history of {series([short(name) for name in history.names], 3)} · {dates[-1]}"
     return Page(title, view.sentence(), [Tiles(tiles), *overview(view), *sections], footer, FEED)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from ...results.matrix import Cell, Regression
-from ..content import pages, tables, why
+from ..content import frame, tables, why
 from ..content.repeat import repeat_blocks
 from ..history import page as history
 from ..history import telling
@@ -54,14 +54,14 @@ def page(matrix: MatrixView) -> Page:
         Section("Failed", _failures(matrix, failed)),
         Section("What cannot be installed", _unresolved(matrix)),
         Section("Earlier nights", _nights(matrix)),
-        Section("Notes", pages.note_blocks(result)),
+        Section("Notes", frame.note_blocks(result)),
         Section("Every combination", _cells(matrix), detail=True),
         Section("Repeat it", repeat_blocks(result, scenarios=())),
     ]
     blocks: list[Block] = [Tiles(_tiles(matrix, view)), *history.overview(view, states)]
     blocks[1:1] = [Paragraph(info.description)] if info.description else []
     title = f"matrix {short(info.name)}" + (f" · {result.created[:10]}" if result.created else "")
-    return Page(title, matrix.sentence(), [*blocks, *(s for s in sections if s.blocks)], pages.footer(result))
+    return Page(title, matrix.sentence(), [*blocks, *(s for s in sections if s.blocks)], frame.footer(result))
 
 
 def _tiles(matrix: MatrixView, view: HistoryView) -> list[Tile]:
