@@ -71,9 +71,7 @@ def _current() -> Stated:
 
 def _read(repro: str) -> tuple[str, str]:
     """Its name, and all the text in which it may name a model or a method."""
-    from .. import workloads
+    from ..workloads import configs, load
 
-    workload = workloads.load(repro)
-    files = [path for path in (*workload.scripts, *workload.programs) if path.is_file()]
-    words = [workload.description, workload.command or "", *workload.args]
-    return workload.name, "\n".join([" ".join(words), *(path.read_text(errors="replace") for path in files)])
+    workload = load(repro)
+    return workload.name, configs.text_of(workload)

@@ -63,6 +63,13 @@ def named_by(workload: Workload) -> list[Path]:
     return list(dict.fromkeys(path for path in paths if path.suffix.lower() in SUFFIXES and os.path.isfile(path)))
 
 
+def text_of(workload: Workload) -> str:
+    """All in which a repro may name a setting, a model or a method: its arguments, scripts and files of settings."""
+    files = [path for path in (*workload.scripts, *workload.programs, *named_by(workload)) if path.is_file()]
+    words = [workload.description, workload.command or "", *workload.args, *workload.user_args]
+    return "\n".join([" ".join(words), *(path.read_text(errors="replace") for path in files)])
+
+
 class _Loader(yaml.SafeLoader):
     """Tags such as ``!include`` are their program's business."""
 

@@ -84,17 +84,10 @@ def _verdict(point: Point, capacity: int) -> Fitting:
     return Fitting(fits=True, spare=spare(point, capacity))
 
 
-def _text_of(workload: Workload) -> str:
-    """All in which the repro may name a setting, a model or a method."""
-    files = [path for path in (*workload.scripts, *workload.programs, *configs.named_by(workload)) if path.is_file()]
-    words = [workload.description, workload.command or "", *workload.args, *workload.user_args]
-    return "\n".join([" ".join(words), *(path.read_text(errors="replace") for path in files)])
-
-
 def _check_kept(keep: Sequence[str], workload: Workload) -> None:
     """A setting of the script's that no lever changes, such as its length, is kept anyway."""
     known = {levers.plain(name) for each in levers.shipped() for name in (each.name, *each.settings)} | {"release"}
-    own = {levers.plain(word) for word in re.findall(r"[\w-]+", _text_of(workload))} if keep else set()
+    own = {levers.plain(word) for word in re.findall(r"[\w-]+", configs.text_of(workload))} if keep else set()
     for name in keep:
         if levers.plain(name) not in known | own - {""}:
             hint = suggest(levers.plain(name), known, "settings that a remedy may change")
@@ -108,7 +101,7 @@ def _releases(trial: Trial) -> list[Lever]:
 
     _, history = load_result_or_history(shipped.FINDINGS)
     assert isinstance(history, History)
-    shared = Matcher(history).shared_with(trial.workload.name, _text_of(trial.workload))
+    shared = Matcher(history).shared_with(trial.workload.name, configs.text_of(trial.workload))
     installed = Installed(history, trial.environment.packages, shared)
     found = [(each, each.fixed or each.before) for each in installed.rises()[0]]
     found += [(each, each.introduced) for each in installed.savings()]

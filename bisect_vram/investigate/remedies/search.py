@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import difflib
 import json
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -14,6 +14,7 @@ from ...envs.lock import Environment, Lock
 from ...experiment.experiment import Experiment
 from ...experiment.trial import Trial
 from ...explain.patches.text import FileChange, patch
+from ...results.cause import Hunk
 from ...results.fit import Remedy, Value, in_words
 from ...results.result import Point
 from ...support.errors import InputError, Unresolvable
@@ -73,7 +74,7 @@ class Search:
         return [self._remedy(pulled, number) for number, pulled in enumerate(found, 1)]
 
     def _is_narrow(self, pulled: Pulled) -> bool:
-        """Its tensors leave less room than a real CUDA context may take beyond our estimate."""
+        """Its tensors leave less than the context's size to spare, and a real context may exceed our estimate."""
         tried, device = self._try(pulled, 0), self._experiment.device
         return bool(tried and device.capacity - tried.point.metrics["peak"] < device.context * 2)
 
@@ -202,11 +203,13 @@ class Search:
             label=point.label,
         )
         if change.files:
-            files = {os.path.relpath(file.path): (file.text, text) for file, text in change.files.items()}
-            changes = [FileChange(name, old.encode(), new.encode()) for name, (old, new) in files.items()]
-            remedy.patch = f"remedy-{number}.patch"
-            self._experiment.attach(remedy.patch, patch(f"Makes {point.repro} fit.", changes)[0])
-            remedy.diff = "\n".join(line for name, texts in files.items() for line in [name, *_changed_lines(*texts)])
+            changes = [
+                FileChange(os.path.relpath(file.path), file.text.encode(), text.encode())
+                for file, text in change.files.items()
+            ]
+            text, hunks = patch(f"Makes {point.repro} fit.", changes)
+            remedy.patch, remedy.diff = f"remedy-{number}.patch", "\n".join(_changed_lines(hunks))
+            self._experiment.attach(remedy.patch, text)
         return remedy
 
 
@@ -229,6 +232,8 @@ def _as_told(pulled: Pulled) -> dict[str, Value]:
     return {name: json.dumps(value) if isinstance(value, dict | list) else value for name, value in settings.items()}
 
 
-def _changed_lines(old: str, new: str) -> list[str]:
-    lines = list(difflib.unified_diff(old.splitlines(), new.splitlines(), n=0, lineterm=""))[2:]
-    return [line for line in lines if not line.startswith("@@")]
+def _changed_lines(hunks: Sequence[Hunk]) -> Iterator[str]:
+    """Each file's name, and then the lines that it loses and gains."""
+    for file, own in groupby(hunks, lambda hunk: hunk.file):
+        yield file
+        yield from (line for hunk in own for line in hunk.lines if not line.startswith(" "))
