@@ -137,9 +137,9 @@ class Experiment:
 
     # Runs
 
-    def each(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        """Do the work for all the items, side by side as far as the machine allows, and wait for it."""
-        return self._scheduler.each(self._executor, work, items)
+    def each(self, work: Callable[[T], R], items: Iterable[T], most: int = 0) -> list[R]:
+        """Do the work for all the items, side by side as far as the machine and ``most`` allow, and wait for it."""
+        return self._scheduler.each(self._executor, work, items, most)
 
     def runs_at_once(self, workload: Workload, runs: int = 0) -> int:
         """For a search that can use spare cores: how many runs start together, out of ``runs`` if that is known."""

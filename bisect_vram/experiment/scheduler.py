@@ -41,9 +41,10 @@ class Scheduler:
             return runs
         return max(1, (self._jobs or executor.slots) // processes)
 
-    def each(self, executor: Executor, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    def each(self, executor: Executor, work: Callable[[T], R], items: Iterable[T], most: int = 0) -> list[R]:
         """Twice as many are begun as can run, so that the next environments are built while these runs go on."""
-        return in_parallel(work, items, 1 if self._jobs == 1 else 2 * self.at_once(executor, 1))
+        workers = 1 if self._jobs == 1 else 2 * self.at_once(executor, 1)
+        return in_parallel(work, items, min(workers, most or workers))
 
     def run(self, executor: Executor, job: Job, folder: Path, progress: Progress) -> Measurement:
         with self._counted(job):
@@ -69,7 +70,7 @@ class Scheduler:
         with self._changed:
             self._waiting.append(job)
             try:
-                while not (self._waiting[0] is job and self._has_room(executor, job)):
+                while self._next(executor) is not job:
                     self._changed.wait(_CANCEL_SECONDS)
                     check_cancelled()
             finally:
@@ -83,6 +84,10 @@ class Scheduler:
                 self._running -= job.workload.processes
                 self._changed.notify_all()
 
-    def _has_room(self, executor: Executor, job: Job) -> bool:
-        """A run that is too large for the machine goes alone."""
-        return not self._running or self._running + job.workload.processes <= self.at_once(executor, 1, self._asked)
+    def _next(self, executor: Executor) -> Job | None:
+        """The first that has room and can use it, so that no core idles. One too large for the machine goes alone."""
+        if not self._running:
+            return self._waiting[0]
+        room = self.at_once(executor, 1, self._asked) - self._running
+        fitting = (job for job in self._waiting if job.workload.processes <= room)
+        return next((job for job in fitting if not executor.would_wait(job)), None)

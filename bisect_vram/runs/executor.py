@@ -31,6 +31,10 @@ class Executor(Protocol):
         """Whether so many, though more than its slots, end sooner if they all start together."""
         return False
 
+    def would_wait(self, job: Job) -> bool:
+        """Whether it would only wait for what another run is doing, and leave its core idle."""
+        return False
+
     def execute(self, job: Job, folder: Path, progress: Progress) -> Measurement:
         """Run the job, leaving its logs, ``inputs.json`` and any recording in ``folder``. Called from many threads."""
 
@@ -61,6 +65,9 @@ class LocalExecutor:
     def takes_at_once(self, processes: int) -> bool:
         """On two cores, a third run that waited its turn would leave one idle."""
         return self.slots < processes <= min(2 * self.slots - 1, _runs_in_ram(), self.device.slots or processes)
+
+    def would_wait(self, job: Job) -> bool:
+        return self._forks.is_starting_for(job)
 
     def execute(self, job: Job, folder: Path, progress: Progress) -> Measurement:
         first = self._unused.acquire(blocking=False)

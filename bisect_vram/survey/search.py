@@ -19,7 +19,9 @@ from .findings import confirm_findings
 
 T = TypeVar("T")
 
-_QUEUES_AT_ONCE = 3
+#: Each queue is of one environment, which keeps two fork servers. With more than eight of those in use, they would
+#: have to make room for each other, and import everything again for nearly every run.
+_QUEUES_AT_ONCE, SURVEYS_AT_ONCE = 2, 2
 
 
 def bisect_each(

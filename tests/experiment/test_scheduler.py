@@ -63,6 +63,40 @@ def test_a_run_with_more_ranks_than_cores_goes_alone():
     assert machine.most == 4
 
 
+@pytest.mark.parametrize("wants", ["two cores", "the first's imports"])
+def test_a_run_passes_one_that_has_to_wait(wants):
+    scheduler, machine = Scheduler(None), Machine()
+    machine.would_wait = lambda one: one is second and wants != "two cores"
+    first_runs, third_ran = threading.Event(), threading.Event()
+
+    def first():
+        first_runs.set()
+        return third_ran.wait(PATIENCE)
+
+    def after_the_third():
+        return third_ran.is_set()
+
+    def until_the_second_waits():
+        with scheduler._changed:
+            while not any(each is jobs[1] for each in scheduler._waiting):
+                scheduler._changed.wait(0.01)
+
+    second = job(after_the_third, lambda: first_runs.wait(PATIENCE), processes=1 + (wants == "two cores"))
+    jobs = [job(first), second, job(third_ran.set, until_the_second_waits)]
+    assert run_all(scheduler, machine, jobs) == [True, True, None]
+    assert machine.most == 2
+
+
+def test_a_search_may_ask_for_fewer_parts_at_once():
+    scheduler, together = Scheduler(None), threading.Barrier(2, timeout=PATIENCE)
+
+    def part(_):
+        together.wait()
+        return threading.get_ident()
+
+    assert len(set(scheduler.each(Machine(), part, range(8), most=2))) == 2
+
+
 def test_an_environment_that_cannot_be_built_takes_no_turn():
     def fail():
         raise Unresolvable("no such wheel")

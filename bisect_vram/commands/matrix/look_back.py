@@ -17,7 +17,7 @@ from ...results.matrix import Cell, Pick
 from ...results.result import Note, Point
 from ...support.errors import InputError
 from ...survey.findings import confirm_findings
-from ...survey.search import is_standing_rise, locate_steps
+from ...survey.search import SURVEYS_AT_ONCE, is_standing_rise, locate_steps
 from .plan import GridPlan
 
 #: How many releases of a stretch are measured even if its ends are level. The survey has many more cells to run.
@@ -46,7 +46,8 @@ def look_back(stretches: Sequence[Stretch], notes: list[Note]) -> list[tuple[Str
     searches = [(group, ranges) for group in alike.values() if (ranges := _ranges(group))]
     every = [range_ for _, ranges in searches for range_ in ranges]
     if every:
-        every[0].experiment.each(_search, [ranges for _, ranges in searches])
+        most = SURVEYS_AT_ONCE if any(range_.workload.project for range_ in every) else 0
+        every[0].experiment.each(_search, [ranges for _, ranges in searches], most)
     evidence = dict(zip(every, confirm_findings(every, is_standing_rise), strict=True))
     found = []
     for group, ranges in searches:

@@ -15,15 +15,19 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from ...guest.protocol import FORK_STAGES, ForkRequest
 from ...results.result import Measurement
-from ...support import cache
+from ...support import cache, limits
+from ...support.sizes import GIB
+from ..job import Job
 from ..launch import Launch
 from .packages import leading_imports, modules_in
 from .server import Server
 
 _WITH_LIBRARIES = len(FORK_STAGES) + 1  # a further stage
-_MOST_SERVERS = 8
+_FEWEST_SERVERS, _MOST_SERVERS = 8, 16  # that may be kept; in between, one for each GiB of RAM
 _REFUSED, _REACHED = "refused", "reached"
 
 Starter = Callable[[Callable[[bytes, bool], None], Callable[[int], bool]], int]
@@ -36,11 +40,13 @@ class Unsuitable(Exception):
 class ForkServers:
     def __init__(self) -> None:
         self._servers: list[Server] = []  # the least recently used comes first
+        self._room = min(_MOST_SERVERS, max(_FEWEST_SERVERS, limits.total_ram() // GIB))
         self._users: Counter[Server] = Counter()  # runs that have chosen it and not yet ended
         self._most_stages: dict[str, int] = {}  # by repro: the most stages that may be imported ahead of it
         self._reached: dict[str, int] = {}  # and those that it was seen to import before it used the device
         self._lock = threading.Lock()  # over the list of servers, and never held while one starts
-        self._importing_torch = threading.Lock()  # Only once it is up does a server know which environments it suits.
+        self._importing_torch: dict[tuple[str | None, ...], threading.Lock] = {}  # by versions of ``_with_it``
+        self._with_it: list[str] = []  # the packages that the first server was seen to import
         self._true_failures: set[str] = set()
         self._served: set[tuple[Path, Path | None]] = set()  # site-packages and script
 
@@ -94,6 +100,9 @@ class ForkServers:
             self._reached.setdefault(repro, int((scratch / _REACHED).read_text()))
         return code
 
+    def is_starting_for(self, job: Job) -> bool:
+        return job.may_fork and any(each.is_starting and each.installed.lock == job.lock for each in [*self._servers])
+
     def may_serve(self, repro: str) -> bool:
         return self._most_stages.get(repro) != 0
 
@@ -117,16 +126,24 @@ class ForkServers:
         while stages := min(most, self._most_stages[workload.name]):
             if server := suiting(stages):
                 return server
-            with self._importing_torch:
+            with self._turn_to_import(launch):
                 if server := suiting(stages):
                     return server
                 lesser = suiting(1)
                 start = partial(lesser.extended, launch) if lesser else partial(Server, launch, variables)
                 server = self._take(using, lambda _: False, partial(start, stages))
-                if server is None or server.comes_up():
+                if server is None:
+                    return None
+                if server.comes_up():
+                    self._with_it = self._with_it or [canonicalize_name(name) for name in server.loaded]
                     return server
             self._most_stages[workload.name] = stages - 1
         return None
+
+    def _turn_to_import(self, launch: Launch) -> threading.Lock:
+        """Only once it is up does a server know which environments it suits, so those that it may suit wait for it."""
+        versions = tuple(map(launch.environment.packages.get, self._with_it))
+        return self._importing_torch.setdefault(versions, threading.Lock())
 
     def _with_libraries(self, launch: Launch, torch: Server, using: ExitStack) -> Server:
         """Libraries look at what else is installed, so they serve their own environment only."""
@@ -168,10 +185,10 @@ class ForkServers:
         """A search moves from one environment to the next, so the server that has been idle longest gives way."""
         parents = {server.parent for server in self._servers}
         idle = [server for server in self._servers if not self._users[server] and server not in parents]
-        if idle and len(self._servers) == _MOST_SERVERS:
+        if idle and len(self._servers) == self._room:
             self._servers.remove(idle[0])
             idle[0].close()
-        return len(self._servers) < _MOST_SERVERS
+        return len(self._servers) < self._room
 
 
 def _kind_of(failure: Measurement) -> str:

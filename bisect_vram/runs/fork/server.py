@@ -100,6 +100,10 @@ class Server:
             rules.seek(0)
             rules.write(bytes(map(max, own, (self.journal.folder / "rules").read_bytes())))
 
+    @property
+    def is_starting(self) -> bool:
+        return self._ready is None
+
     def comes_up(self) -> bool:
         """Wait for its imports. False if they fail."""
         with self._starting:
