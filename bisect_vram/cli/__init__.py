@@ -105,4 +105,6 @@ def _run(words: list[str]) -> int:
 def entry_point() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     gc.set_threshold(100_000)  # Imports and syntax trees make many objects and few cycles.
-    sys.exit(main())
+    status = main()
+    gc.freeze()  # Python would take seconds to free those trees one by one as it ends.
+    sys.exit(status)

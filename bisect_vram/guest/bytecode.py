@@ -56,8 +56,8 @@ def _body(source: bytes, path: str, take_turns: bool) -> bytes:
     """Runs that start together want the same file at the same moment. With ``take_turns``, one compiles it."""
     entry, body = os.path.join(_folder, f"{source_hash(source).hex()}-{len(source)}"), None
     compile_source: Any = functools.partial(_compile_source, None)
-    if handlers.applies_to(path) and (form := handlers.form(source, path)):
-        entry, compile_source = entry + form, handlers.compile_watched
+    if handlers.applies_to(path):
+        entry, compile_source = entry + handlers.form(path), handlers.compile_watched
     with suppress(OSError), open(entry, "rb", buffering=0) as file:
         body = _checked(file)
     if body is None:

@@ -10,6 +10,7 @@ from __future__ import annotations
 import gc
 from contextlib import contextmanager
 from importlib.machinery import SourceFileLoader
+from itertools import repeat, starmap
 from types import ModuleType
 from typing import Any, Iterator
 
@@ -19,7 +20,13 @@ _execute: Any = SourceFileLoader.exec_module
 _thresholds: tuple[int, ...] = ()  # those to put back, while it rests
 _cuda_has_started = False
 _frozen = 0
-_stand_ins: list[list[None]] = []
+_stand_ins: list[_StandIn] = []
+
+
+class _StandIn:
+    """The smallest object that the collector counts."""
+
+    __slots__ = ()
 
 
 def start() -> None:
@@ -85,7 +92,7 @@ def _cuda_starts() -> None:
         _cuda_has_started = True
         _wake()
         # The more objects Python counts, the longer it waits between full collections. It does not count frozen ones,
-        # so as many empty lists stand in for them, which take almost no time to search.
+        # so as many empty objects stand in for them, which take little time to search.
         with paused():
-            _stand_ins.extend([] for _ in range(_frozen))
+            _stand_ins.extend(starmap(_StandIn, repeat((), _frozen)))
         gc.collect()

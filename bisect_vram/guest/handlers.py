@@ -18,7 +18,7 @@ from . import clocks
 from .protocol import FOLDER
 
 NAME = "__bisect_vram_handler__"
-_BLOCKS_FORM, _CLOCKS_FORM = "-h5", "-c1"  # Change one when its ``rewrite`` changes.
+_INSTALLED_FORM, _OWN_FORM = "-h5", "-h5-c1"  # Change ``h`` when our ``rewrite`` changes, and ``c`` for that of clocks.
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 #: Compilers. They catch errors all the time, and their fallbacks give the same result.
 _LEFT_ALONE = re.compile(r"(triton|sympy|mpmath|numba|llvmlite|torch/(_\w+|fx|jit|onnx|export|testing))/")
@@ -48,25 +48,28 @@ def applies_to(path: str) -> bool:
     return not _LEFT_ALONE.match(inside) if installed else not path.startswith(_STANDARD_LIBRARY)
 
 
-def form(source: bytes, path: str) -> str:
-    """What a file gets, which is part of its name in the bytecode cache. Rewriting doubles the time to compile it."""
-    blocks = _BLOCKS_FORM if _EXCEPT.search(source) else ""
-    return blocks + (_CLOCKS_FORM if "-packages" + os.sep not in path and clocks.IMPORTED.search(source) else "")
+def form(path: str) -> str:
+    """What a file there may get, which is part of its name in the bytecode cache."""
+    return _INSTALLED_FORM if "-packages" + os.sep in path else _OWN_FORM
+
+
+def _reads_clocks(source: bytes, path: str) -> bool:
+    return form(path) == _OWN_FORM and bool(clocks.IMPORTED.search(source))
 
 
 def parse(source: bytes, path: str) -> ast.Module:
     tree = ast.parse(source, path)
-    return clocks.rewrite(tree) if _CLOCKS_FORM in form(source, path) else tree
+    return clocks.rewrite(tree) if _reads_clocks(source, path) else tree
 
 
 def finish(tree: ast.Module, source: bytes, path: str) -> CodeType:
-    if _BLOCKS_FORM in form(source, path):
+    if _EXCEPT.search(source):
         rewrite(tree, _for_numba(tree) if b"numba" in source else ())
     return compile(tree, path, "exec", dont_inherit=True)
 
 
 def compile_watched(source: bytes, path: str) -> CodeType:
-    if form(source, path):
+    if _EXCEPT.search(source) or _reads_clocks(source, path):  # Rewriting doubles the time to compile a file.
         with suppress(SyntaxError, RecursionError):  # Ours may be one nested block too many.
             return finish(parse(source, path), source, path)
     return compile(source, path, "exec", dont_inherit=True)

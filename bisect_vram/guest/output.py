@@ -21,9 +21,9 @@ def note(kind: str, message: str, cacheable: bool = True) -> None:
         append(NOTES_FILE, line)
 
 
-def append(name: str, line: object) -> None:
+def append(name: str, *lines: object) -> None:
     with open(os.path.join(folder, name), "ab") as file:
-        file.write(encode(line) + b"\n")
+        file.write(b"".join(encode(line) + b"\n" for line in lines))
 
 
 def write(name: str, content: dict[str, Any] | bytes) -> None:

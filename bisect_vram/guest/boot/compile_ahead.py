@@ -14,15 +14,14 @@ from typing import Iterator
 from .. import bytecode
 
 _IMPORT = re.compile(
-    r"^(?P<indent>[ \t]*)"
-    r"(?:from (?P<dots>\.*)(?P<source>[\w.]*) import (?P<names>\([^)]*\)|.*)|import (?P<plain>[\w.]+))",
-    re.MULTILINE,
+    r"\n(?P<indent>[ \t]*)"  # Unlike ``^``, a newline is found without trying the pattern at each letter.
+    r"(?:from (?P<dots>\.*)(?P<source>[\w.]*) import (?P<names>\([^)]*\)|.*)|import (?P<plain>[\w.]+))"
 )
 
 
 def _imports(source: bytes, package: list[str]) -> Iterator[tuple[bool, list[str], list[str]]]:
     """For each statement: whether it always runs, the parts of the module's name, and the names taken from it."""
-    for match in _IMPORT.finditer(source.decode("utf-8", "replace")):
+    for match in _IMPORT.finditer("\n" + source.decode("utf-8", "replace")):
         start = package[: len(package) + 1 - len(match["dots"])] if match["dots"] else []
         parts = [*start, *filter(None, (match["source"] or match["plain"] or "").split("."))]
         yield not match["indent"], parts, re.findall(r"\w+", match["names"] or "")

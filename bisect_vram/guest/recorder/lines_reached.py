@@ -57,7 +57,8 @@ class _Tracer:
         if not self._is_watched(frame.f_code.co_filename):
             return None
         if not frame.f_code.co_flags & CO_OPTIMIZED:
-            return self._on_import
+            path = frame.f_code.co_filename
+            return self._library_tracer(path) if "/site-packages/" in path else self._on_import
         caller = frame.f_back
         while caller and not self._is_watched(caller.f_code.co_filename):
             caller = caller.f_back
@@ -70,6 +71,20 @@ class _Tracer:
         if event == "line":
             self._write("imported", frame.f_code.co_filename, frame.f_lineno, ())
         return self._on_import
+
+    def _library_tracer(self, path: str) -> Any:
+        """An installed module's lines are most of all the facts, so they are written together, once it has run."""
+        facts: set[tuple[Any, ...]] = set()
+
+        def on_line(frame: FrameType, event: str, value: Any) -> Any:
+            if event == "line":
+                facts.add(("imported", path, frame.f_lineno, ()))
+            elif event == "return" and (new := facts - self._written):
+                self._written |= new
+                output.append(LINES_FILE, *new)
+            return frame.f_trace
+
+        return on_line
 
     def _call_tracer(self, path: str) -> Any:
         """Follows one call. A line's values are read the first time, and the allocator ever more rarely."""
