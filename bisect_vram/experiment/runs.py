@@ -170,8 +170,8 @@ class RunTable:
 
 
 def _may_fork(trial: Trial) -> bool:
-    """Repeats are always cold, so every confirmed change has been seen without the shortcut."""
+    """The first repeat is always cold, so every confirmed change has been seen without the shortcut."""
     plain = trial.workload.launcher == "python" and trial.workload.processes == 1 and not trial.workload.command
     under_test = trial.candidate.package if trial.candidate else None
     shares_torch = under_test != "torch" and "torch" in trial.environment.packages
-    return plain and shares_torch and not trial.alone and trial.sample == 0
+    return plain and shares_torch and not trial.alone and (trial.sample == 0 or trial.checks_timing)

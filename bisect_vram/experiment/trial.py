@@ -23,6 +23,7 @@ class Trial(Struct, frozen=True):
     label: str
     candidate: Candidate | None = None
     sample: int = 0
+    checks_timing: bool = False  # a repeat that looks only for the effects of timing, which a fork has too
     control: bool = False  # it only tells packages' effects apart, and is no version under test
     alone: bool = False  # no other run will share its imports, so forking it would save nothing
     recorded: RecorderSettings | None = None  # its one run is recorded too, so that explaining it takes no other

@@ -58,9 +58,17 @@ def run_again(experiment: Experiment, sides: Sequence[Runs], *, for_a_cause: boo
 
     def once_more(side: Runs, trial: Trial) -> None:
         recorded = _recorded_alike(experiment, side, trial) if for_a_cause and len(side.points) == 1 else None
-        side.points += [recorded] if recorded else experiment.measure([replace(trial, sample=len(side.points))])
+        again = replace(trial, sample=len(side.points), checks_timing=_only_timing_is_open(side, trial.workload))
+        side.points += [recorded] if recorded else experiment.measure([again])
 
     experiment.each(lambda pair: once_more(*pair), [(side, side.trial) for side in sides if side.trial])
+
+
+def _only_timing_is_open(side: Runs, workload: Workload) -> bool:
+    """Two forks of one process share all else, so they count only once a cold start has given the same figures."""
+    if len(side.points) < 2 or (reading := side.reading).others or reading.random:
+        return False
+    return not any(map(reading.spread, reading.samples[0] if workload.open_ended else workload.metrics))
 
 
 def _recorded_alike(experiment: Experiment, side: Runs, trial: Trial) -> Point | None:

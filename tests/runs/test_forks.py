@@ -14,7 +14,9 @@ from support.versions import GitRepo, pyproject
 import bisect_vram
 from bisect_vram import workloads
 from bisect_vram.experiment.experiment import Experiment
+from bisect_vram.experiment.repros import load_repro
 from bisect_vram.experiment.trial import Trial
+from bisect_vram.investigate.confirm import Runs, run_again
 from bisect_vram.runs.fork.packages import leading_imports
 from bisect_vram.runs.isolation import mechanisms
 from bisect_vram.support.shipped import PACKAGE
@@ -171,3 +173,16 @@ def test_a_forked_run_sees_its_stand_ins(bench, monkeypatch):
     result = bisect_vram.run("tiny", "1.0..1.1", bench.script, options=replace(options, out=bench.folder / "out"))
     logs = [(point.forked, (bench.folder / "out" / point.log).read_text().strip()) for point in result.points]
     assert logs == [(True, "seen"), (True, "seen")]
+
+
+@pytest.mark.parametrize(("size", "forked"), [("100", [1, 0, 1, 1]), ("100 + os.path.exists(seen)", [1, 0, 0, 0])])
+def test_later_repeats_are_forked_only_while_all_runs_agree(bench, size, forked):
+    seen = bench.signals / "seen"
+    stated = SCRIPT.replace("import core", "").replace("core.MIB", "size")
+    bench.write(f"seen = {str(seen)!r}\nsize = {size}\nraise_flag('seen')\n{stated}")
+    with Experiment(with_torch(bench)) as experiment:
+        workload = load_repro(str(bench.script), experiment.options)
+        side = Runs(Trial(workload, experiment.resolve(workload), "tiny"))
+        for _ in forked:
+            run_again(experiment, [side])
+    assert [point.forked for point in side.points] == forked
