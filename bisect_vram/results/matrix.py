@@ -62,6 +62,7 @@ class Sample(Struct, kw_only=True):
     state: State = "ok"
     metrics: dict[str, int] = {}  # those judged
     passed_over: list[str] = []  # the versions between it and the sample before
+    unsure: bool = False  # it was run once, and chance or timing may have decided its figures
 
 
 class Cell(Struct, kw_only=True):

@@ -13,7 +13,8 @@ from ..investigate.ranges import bisect
 from ..results.labels import short
 from ..results.result import Scan
 from ..search import Step
-from ..search.comparison import seems
+from ..search.comparison import NOISY_RUNS, seems
+from ..search.track import tracks
 from ..support.errors import InputError
 from .findings import confirm_findings
 
@@ -46,14 +47,17 @@ def bisect_each(
     return found
 
 
-def locate_steps(ranges: Sequence[RangeRuns], samples: int) -> None:
-    """Measure that many evenly spread candidates, the ends first, and close in on each step with single runs."""
+def locate_steps(ranges: Sequence[RangeRuns], samples: int, *, for_rises: bool = False) -> None:
+    """Measure that many evenly spread candidates, the ends first, and close in on each step with single runs.
+
+    ``for_rises`` says that only a rise which still stands needs to be told from noise.
+    """
     _run_together(ranges, _unread_end)
     _run_together(ranges, lambda range_: _unread(range_, samples))
     moved = [range_ for range_ in ranges if _verdict(range_).outcome in ("changed", "inconclusive")]
     if len(ranges) > 1:
         ranges[0].experiment.say(f"Searching {len(moved)} of {len(ranges)} scenarios further.")
-    _run_together(moved, _halves)
+    _run_together(moved, lambda range_: _halves(range_, settle=not for_rises or may_have_risen(range_)))
 
 
 def _any_step(range_: RangeRuns, step: Step) -> bool:
@@ -65,6 +69,15 @@ def is_standing_rise(range_: RangeRuns, step: Step) -> bool:
     readings, threshold = range_.readings(), range_.experiment.threshold
     later = [reading for index, reading in readings.items() if index >= step.after]
     return {seems(readings[step.before], each, step.metric, threshold) for each in later} - {None} == {"regression"}
+
+
+def may_have_risen(range_: RangeRuns) -> bool:
+    """Whether the last candidate seems to take more than some earlier one, or its own runs disagree."""
+    *earlier, last = range_.readings().values()
+    metrics, threshold = {*range_.workload.metrics, "peak"}, range_.experiment.threshold
+    if last.others or any(last.unsteady(metric, threshold) for metric in metrics):
+        return True
+    return any(seems(each, last, metric, threshold) == "regression" for each in earlier for metric in metrics)
 
 
 def _run_together(ranges: Sequence[RangeRuns], wanted: Callable[[RangeRuns], Sequence[int]]) -> None:
@@ -100,12 +113,18 @@ def _unread_end(range_: RangeRuns) -> list[int]:
     return [*_halfway(range_, ran[0], 0), *_halfway(range_, ran[-1], last)] if ran else []
 
 
-def _halves(range_: RangeRuns) -> list[int]:
+def _halves(range_: RangeRuns, settle: bool) -> list[int]:
     """The middle of each step or, where it holds candidates that do not run, the way to those from both sides."""
-    readings = range_.readings()
-    if any(each.may_vary(*range_.workload.metrics) for each in readings.values()):  # Single runs then show no step.
-        return search.next_steps(len(range_.candidates), readings, range_.workload.metrics, range_.experiment.threshold)
-    pairs = [(step.before, step.after) for step in _verdict(range_).steps if step.kind == "step"]
+    readings, metrics, threshold = range_.readings(), range_.workload.metrics, range_.experiment.threshold
+    last = max(readings)
+    if not any(each.may_vary(*metrics) for each in readings.values()):
+        pairs = [(step.before, step.after) for step in _verdict(range_).steps if step.kind == "step"]
+    elif settle:  # Single runs show no step then, and each that they suggest takes five runs a side or more.
+        return search.next_steps(len(range_.candidates), readings, metrics, threshold)
+    elif readings[last].may_vary(*metrics) and readings[last].runs < NOISY_RUNS:
+        return [last]  # It may have been low by luck.
+    else:  # A fall may still hide a version that took less than the last.
+        pairs = [pair for track in tracks(readings, metrics, threshold) for pair in track.jumps]
     return sorted({index for a, b in pairs for index in (*_halfway(range_, a, b), *_halfway(range_, b, a))})
 
 

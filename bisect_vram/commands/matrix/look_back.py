@@ -8,16 +8,18 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ...experiment.trial import Trial
 from ...investigate.evidence import Evidence
 from ...investigate.range_runs import RangeRuns
 from ...results.findings import samples_of
 from ...results.labels import short
-from ...results.matrix import Cell, Pick
+from ...results.matrix import Cell, Pick, Sample
 from ...results.result import Note, Point
 from ...support.errors import InputError
 from ...survey.findings import confirm_findings
-from ...survey.search import SURVEYS_AT_ONCE, is_standing_rise, locate_steps
+from ...survey.search import SURVEYS_AT_ONCE, is_standing_rise, locate_steps, may_have_risen
 from .plan import GridPlan
 
 #: How many releases of a stretch are measured even if its ends are level. The survey has many more cells to run.
@@ -52,9 +54,9 @@ def look_back(stretches: Sequence[Stretch], notes: list[Note]) -> list[tuple[Str
     found = []
     for group, ranges in searches:
         own = [(one, evidence[range_]) for one, range_ in zip(group, ranges, strict=True)]
-        for one, seen in own:
-            one.cell.unseen = one.cell.unseen or _doubt(one, seen)
-            one.cell.looked_back[one.package] = samples_of(seen.scans[0], seen.points)
+        for (one, seen), range_ in zip(own, ranges, strict=True):
+            one.cell.unseen = one.cell.unseen or _doubt(one, seen, range_)
+            one.cell.looked_back[one.package] = _samples(seen, range_)
         notes += [_compare(own, ranges[0].candidates[0].title)] if group[0].first_night else []
         notes += _not_tried(own)
         found += own
@@ -94,17 +96,24 @@ def _ranges(group: Sequence[Stretch]) -> list[RangeRuns]:
 
 def _search(ranges: Sequence[RangeRuns]) -> None:
     releases = _RELEASES_IN_A_SURVEY if ranges[0].workload.project else _RELEASES
-    locate_steps(ranges, samples=2 if any(candidate.commit for candidate in ranges[0].candidates) else releases)
+    samples = 2 if any(candidate.commit for candidate in ranges[0].candidates) else releases
+    locate_steps(ranges, samples, for_rises=True)
 
 
-def _doubt(one: Stretch, evidence: Evidence) -> str | None:
+def _samples(evidence: Evidence, range_: RangeRuns) -> list[Sample]:
+    readings = {range_.candidates[index].title: reading for index, reading in range_.readings().items()}
+    unsure = {label for label, each in readings.items() if each.runs == 1 and each.may_vary(*range_.workload.metrics)}
+    return [replace(each, unsure=each.label in unsure) for each in samples_of(evidence.scans[0], evidence.points)]
+
+
+def _doubt(one: Stretch, evidence: Evidence, range_: RangeRuns) -> str | None:
     scan = evidence.scans[0]
     tonight = next(point for point in evidence.points if point.label == scan.candidates[-1])
     if not tonight.ran:  # It did less work than an earlier version, or failed when it was run again.
         return tonight.reason
     if disturbed := [point for point in evidence.points if point.disturbed]:
         return f"the run of {one.package} {short(disturbed[0].label)} was disturbed: {disturbed[0].reason}"
-    if scan.outcome == "inconclusive":
+    if scan.outcome == "inconclusive" and may_have_risen(range_):
         return scan.reason
     if one.first_night and not one.trial.workload.project and sum(point.ran for point in evidence.points) < 2:
         first = evidence.points[0]

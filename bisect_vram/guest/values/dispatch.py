@@ -4,8 +4,9 @@ They sit at the ``BackendSelect`` key, below autograd and autocast, where they s
 ``TorchDispatchMode`` would be simpler, but autograd then stops reusing buffers and peaks rise by a third.
 
 Every operator therefore enters Python, and even an empty handler doubles the time of a training step. A spare dispatch
-key on just the tensors with known values would avoid that, but PyTorch treats such a tensor differently: ``new_tensor``
-raises, a custom operator takes its default kernel and not CUDA's, and ``torch.compile`` compiles again.
+key on just the tensors with known values would spare at most half of the calls, since the rest allocate, copy or read.
+And PyTorch treats such a tensor differently: ``new_tensor`` raises, a custom operator takes its default kernel and not
+CUDA's, and ``torch.compile`` compiles again.
 """
 
 from __future__ import annotations

@@ -139,6 +139,7 @@ class _Night:
                     self._add(like, cell.baseline, [old], "baseline")
             own = Sample(label=pick.label, date=pick.date, state=point.status, metrics=point.figures)
             own.passed_over = searched[-1].passed_over if searched else []
+            own.unsure = bool(searched) and searched[-1].unsure
             for line in self._add(like, metrics, before, "", keep=True):
                 self._steps(line, [*before, own], gaps_known=bool(searched))
             for line in self._add(like, metrics, [own], ""):
@@ -183,9 +184,9 @@ class _Night:
         """Its falls, and the rises that they undid. Whether a rise stands is for the night's regressions to say."""
         own = replace(line, figures={sample.label: _figure(sample, line.metric) for sample in samples})
         every = [label for sample in samples for label in (*sample.passed_over, sample.label)]
-        ran = steps.with_figures(own, every)
+        ran, unsure = steps.with_figures(own, every), {sample.label for sample in samples if sample.unsure}
         for index, (before, after) in enumerate(pairwise(ran), start=1):
-            change = steps.step_on(own, before, after)
+            change = None if unsure & {before, after} else steps.step_on(own, before, after)
             if change and (change.direction == "fix" or steps.undone_at(change, own, ran[index:])):
                 change.untested = every[every.index(before) + 1 : every.index(after)]
                 found = steps.finding_from(change, line.device, self.result.created, gaps_known=gaps_known)

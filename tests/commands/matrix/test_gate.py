@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import pytest
 from support.matrix import states
 
+import bisect_vram
 from bisect_vram import report
 from bisect_vram.cli import main
 from bisect_vram.report.publish import ownership
@@ -220,6 +221,31 @@ def test_a_rise_behind_a_fall_is_found_in_a_repro_with_unseeded_randomness(world
     world.publish("core", "1.0", "1.1", "1.2")
     world.write(LATEST + 'since.core = "1.0"')
     assert night("out") == 1 and states(report.load("out")) == [("new", "core", "1.1", "1.2")]
+
+
+@pytest.mark.parametrize(
+    ("figures", "code"),
+    [
+        ({"1.0": [400], "1.1": [900, 600], "1.2": [700, 1000], "1.3": [300]}, 0),
+        ({"1.0": [400], "1.1": [300, 300, 1200]}, 125),
+    ],
+    ids=["steady tonight", "low by luck"],
+)
+def test_noise_is_studied_only_where_tonights_version_may_have_risen(world, monkeypatch, figures, code):
+    runs = []
+
+    def execute(_, job, *rest):
+        runs.append(version := job.lock.versions["core"])
+        peak = figures[version][job.sample % len(figures[version])] * MIB
+        return Measurement(status="ok", metrics={"peak": peak}, used_device=True, work=Work(timing=["run.py:1"]))
+
+    monkeypatch.setattr(LocalExecutor, "execute", execute)
+    world.publish("core", *figures)
+    world.write(LATEST + 'since.core = "1.0"')
+    assert night("out") == code
+    if not code:
+        assert sorted(runs) == ["1.0", "1.1", "1.2", *["1.3"] * 5]
+        assert bisect_vram.history("out").findings == [], "single runs that timing may have decided show no fall"
 
 
 @pytest.mark.parametrize("axes", ["", 'versions.dep = "latest"'], ids=["a dependency", "two axes"])
