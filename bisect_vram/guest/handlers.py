@@ -18,7 +18,7 @@ from . import clocks
 from .protocol import FOLDER
 
 NAME = "__bisect_vram_handler__"
-_INSTALLED_FORM, _OWN_FORM = "-h5", "-h5-c1"  # Change ``h`` when our ``rewrite`` changes, and ``c`` for that of clocks.
+_INSTALLED_FORM, _OWN_FORM = "-h6", "-h6-c1"  # Change ``h`` when our ``rewrite`` changes, and ``c`` for that of clocks.
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 #: Compilers. They catch errors all the time, and their fallbacks give the same result.
 _LEFT_ALONE = re.compile(r"(triton|sympy|mpmath|numba|llvmlite|torch/(_\w+|fx|jit|onnx|export|testing))/")
@@ -127,8 +127,9 @@ def _calls(body: list[ast.stmt]) -> set[str]:
 
 def _answers_no(handler: ast.ExceptHandler, tried: list[ast.stmt]) -> bool:
     """Whether the ``try`` only asks a question, as in ``try: fast = has_avx()``, and the block says ``False``."""
-    question, answer = tried[0], handler.body[-1]
-    if len(tried) > 1 or getattr(getattr(answer, "value", None), "value", None) is not False:
+    *before, question = tried
+    answer, only_imports = handler.body[-1], all(isinstance(each, (ast.Import, ast.ImportFrom)) for each in before)
+    if not only_imports or getattr(getattr(answer, "value", None), "value", None) is not False:
         return False
     if isinstance(question, ast.Assign) and isinstance(answer, ast.Assign):
         return ast.dump(question.targets[0]) == ast.dump(answer.targets[0])

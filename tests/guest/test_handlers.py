@@ -12,6 +12,7 @@ from bisect_vram.guest import handlers
     [
         ("fast = has_avx()", "fast = False", False),
         ("return has_avx()", "return False", False),
+        ("import torch; return torch.xpu.is_capturing()", "return False", False),
         ("loss = step()", "worked = False", True),
         ("step(); return True", "return False", True),
         ("loss = step()", "loss = 0", True),
