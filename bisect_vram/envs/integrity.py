@@ -98,7 +98,7 @@ def _is_as_listed(folder: Path, actual: Stamps, largest: float, path: str, liste
     if int(size) > largest or not listed.startswith("sha256="):
         return True
     checksum = hashlib.sha256()
-    with open(f"{folder}/{path}", "rb", buffering=0) as file:  # Twice as quick as a ``Path``, over 20,000 files.
+    with open(f"{folder}/{path}", "rb", buffering=0) as file:  # A ``Path`` and a buffer add up, over so many files.
         while block := file.read(MIB):
             checksum.update(block)
     return listed.removeprefix("sha256=").rstrip("=") == base64.urlsafe_b64encode(checksum.digest()).decode()[:-1]

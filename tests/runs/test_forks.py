@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 from msgspec.structs import replace
@@ -13,12 +14,16 @@ from support.versions import GitRepo, pyproject
 
 import bisect_vram
 from bisect_vram import workloads
-from bisect_vram.experiment.experiment import Experiment
+from bisect_vram.experiment.experiment import Experiment, executor_here
 from bisect_vram.experiment.repros import load_repro
 from bisect_vram.experiment.trial import Trial
 from bisect_vram.investigate.confirm import Runs, run_again
 from bisect_vram.runs.fork.packages import leading_imports
+from bisect_vram.runs.fork.pool import ForkServers
+from bisect_vram.runs.fork.server import Server
 from bisect_vram.runs.isolation import mechanisms
+from bisect_vram.support import limits
+from bisect_vram.support.progress import Progress
 from bisect_vram.support.shipped import PACKAGE
 from bisect_vram.support.sizes import MIB
 
@@ -186,3 +191,29 @@ def test_later_repeats_are_forked_only_while_all_runs_agree(bench, size, forked)
         for _ in forked:
             run_again(experiment, [side])
     assert [point.forked for point in side.points] == forked
+
+
+def test_a_run_would_wait_only_while_its_own_environments_server_imports(bench, monkeypatch):
+    seen, comes_up = [], Server.comes_up
+
+    def asking(server):
+        jobs = [replace(job, may_fork=True, lock=each) for each in (server.installed.lock, other)]
+        before = [executor.would_wait(each) for each in jobs]
+        ready = comes_up(server)
+        seen.append((before, executor.would_wait(jobs[0])))
+        return ready
+
+    monkeypatch.setattr(Server, "comes_up", asking)
+    options = with_torch(bench)
+    with closing(executor_here(options, Progress())) as executor, Experiment(options, executor=executor) as experiment:
+        workload = load_repro(str(bench.script), options)
+        lock, other = (experiment.resolve(workload, [experiment.candidate("tiny", each)]) for each in ("1.0", "1.1"))
+        job = experiment._runs._job(trial := Trial(workload, lock, "tiny"))
+        experiment.measure([trial])
+    assert seen == [([True, False], False)]
+
+
+@pytest.mark.parametrize(("ram", "servers"), [(4, 8), (12, 12), (64, 16)])
+def test_more_ram_keeps_more_servers(monkeypatch, ram, servers):
+    monkeypatch.setattr(limits, "total_ram", lambda: ram << 30)
+    assert ForkServers()._room == servers
