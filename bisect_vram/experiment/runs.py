@@ -134,6 +134,7 @@ class RunTable:
             writable=[os.path.abspath(os.path.expanduser(path)) for path in options.writable],
             out=os.path.realpath(options.out) if options.out else "",
             may_fork=virtual and not cold and _may_fork(trial),
+            under_test=trial.candidate.package if trial.candidate else "",
             cold=cold,
             recorder=Guest("recorder", trial.recorded) if trial.recorded else None,
         )

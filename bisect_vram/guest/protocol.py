@@ -209,7 +209,8 @@ class ServerRequest(TypedDict):
     """Asks a fork server for a second server, which imports more."""
 
     stages: list[str]
-    libraries: str  # an ``import`` statement to run there, or nothing
+    libraries: str  # ``import`` statements to run there, or nothing
+    apart: list[str]  # names in site-packages, up to their first dot: the statements stop before one that opens these
     reads: ReadsSettings  # its own journal, in a ``FILES_VARIABLE`` folder that also takes what its imports write
     destination: Destination
 

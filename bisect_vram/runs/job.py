@@ -32,6 +32,7 @@ class Job(Struct, kw_only=True, frozen=True):
     timeout: float = 1800.0
     patient: bool = False  # the time limit starts again at each step
     may_fork: bool = False  # one of many like it, so torch may be imported ahead
+    under_test: str = ""  # the package in which those others differ from it
     cold: bool = False  # the user has turned forking off
     writable: list[str] = []  # absolute paths where its writes last, so it is never cached
     out: str = ""  # our output folder, whose appearing is no change to what the script lists

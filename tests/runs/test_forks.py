@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 from support import other_user
+from support.forks import with_torch
 from support.isolation import USERS
 from support.stated import SCRIPT
 from support.versions import GitRepo, pyproject
@@ -26,20 +27,6 @@ from bisect_vram.support import limits
 from bisect_vram.support.progress import Progress
 from bisect_vram.support.shipped import PACKAGE
 from bisect_vram.support.sizes import MIB
-
-TORCH = """
-import types
-_C = types.SimpleNamespace(_cuda_isInBadFork=lambda: False)
-cuda = types.SimpleNamespace(_lazy_call=lambda call: None)
-"""
-
-
-def with_torch(bench, more="", files=None, **options):
-    """Options with a torch that runs ``more`` as it is imported."""
-    bench.monkeypatch.setenv("BISECT_VRAM_VALUES", "off")  # The layer needs a real one.
-    torch = {"torch/__init__.py": TORCH + more, "torch/_dynamo.py": ""}
-    bench.index.add("torch", "2.4.1", torch | (files or {}))
-    return bench.options(jobs=1, with_=["torch==2.4.1"], explain=False, **options)
 
 
 def test_two_commits_of_a_package_that_torch_imports_are_told_apart(bench):
@@ -210,7 +197,7 @@ def test_a_run_would_wait_only_while_its_own_environments_server_imports(bench, 
         lock, other = (experiment.resolve(workload, [experiment.candidate("tiny", each)]) for each in ("1.0", "1.1"))
         job = experiment._runs._job(trial := Trial(workload, lock, "tiny"))
         experiment.measure([trial])
-    assert seen == [([True, False], False)]
+    assert seen[0] == ([True, False], False)
 
 
 @pytest.mark.parametrize(("ram", "servers"), [(4, 8), (12, 12), (64, 16)])

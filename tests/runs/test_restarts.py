@@ -2,24 +2,17 @@
 
 import pytest
 from support.devices import Recorded
+from support.forks import with_torch
 
 import bisect_vram
-
-TORCH = """
-import types
-_C = types.SimpleNamespace(_cuda_isInBadFork=lambda: False)
-cuda = types.SimpleNamespace(_lazy_call=lambda call: None)
-"""
 
 
 @pytest.mark.parametrize(
     ("fault", "restarts"), [("raise ValueError(tiny.__version__)", 1), ("from tiny import new", 0)]
 )
 def test_a_failure_that_repeats_is_believed(bench, fault, restarts):
-    bench.index.add("torch", "2.4.1", {"torch/__init__.py": TORCH, "torch/_dynamo.py": ""})
-    bench.monkeypatch.setenv("BISECT_VRAM_VALUES", "off")  # The layer needs a real torch.
     bench.write(fault)
-    progress, options = Recorded(), bench.options(jobs=1, with_=["torch==2.4.1"])
+    progress, options = Recorded(), with_torch(bench)
     result = bisect_vram.run("tiny", "1.0..1.2", bench.script, exhaustive=True, options=options, progress=progress)
     assert [point.status for point in result.points] == ["failed"] * 3
     assert sum(point.forked for point in result.points) == 3 - restarts

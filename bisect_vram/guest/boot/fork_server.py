@@ -64,8 +64,9 @@ def _move_to(destination: Destination) -> None:
     for name, attribute in (("tempfile", "tempdir"), ("sysconfig", "_CONFIG_VARS")):
         if name in sys.modules:
             setattr(sys.modules[name], attribute, None)
-    if "sysconfig" in sys.modules:
-        importlib.reload(sys.modules["sysconfig"])
+    for name in ("sysconfig", "pkg_resources"):  # They look at the environment as they are imported.
+        if name in sys.modules and old != new:
+            importlib.reload(sys.modules[name])
 
 
 def _serve(
@@ -92,8 +93,8 @@ def _serve(
         reads.start(more["reads"])
         _move_to(more["destination"])
         preloaded.add(more["stages"])
-        with preloaded.watching():
-            libraries = Libraries(more["libraries"]) if more["libraries"] else None
+        if more["libraries"]:
+            libraries = Libraries(more["libraries"], more["apart"], preloaded)
         return _serve(socket.socket(fileno=descriptors[0]), preloaded, libraries)
     lifeline, stdout, stderr, status = descriptors
     with open(message, encoding="utf-8") as file:
@@ -123,5 +124,5 @@ def main() -> None:
     sys.path.insert(0, entry_folder)  # The script's folder takes this place.
     start_guests()
     if libraries:
-        libraries.hand_over(preloaded.stages)
+        libraries.hand_over()
     importlib.import_module("..probe.script", __package__).main()  # Only now, so that the probe's state is this run's.

@@ -11,15 +11,18 @@ import copy
 import importlib
 import importlib.machinery
 import os
+import re
 import signal
 import sys
 from contextlib import contextmanager
-from typing import Any, Iterator, NoReturn
+from typing import Any, Collection, Iterator, NoReturn
 
 from .. import imports
 from ..protocol import FORK_STAGES
 
 _exit, _kill_group = os._exit, os.killpg  # the real ones: the probe's stand-ins would write a measurement
+#: The start of a name in site-packages. Whatever looks for plug-ins reads every package's entry points.
+_INSTALLED = re.compile(r"/site-packages/([^/.]+)(?!.*/entry_points\.txt$)")
 
 
 class Preloaded:
@@ -27,12 +30,14 @@ class Preloaded:
         self.stages: list[str] = []
         self.expected: dict[str, str] = {}  # the variables, as they are if the script has set none
         self.sought: set[str] = set()
-        self.loaded: set[str] = set()
+        self.loaded: set[str] = set()  # imported, or opened in site-packages, as a package's metadata is
+        self._apart: Collection[str] | None = None  # None unless it is watching
         self.parts: dict[str, list[str]] = {}  # each stage's modules
         self.hidden: dict[str, dict[str, Any]] = {}
         self.exported: dict[str, dict[str, str]] = {}  # variables that each import set
         self.brought: set[str] = set()  # stages that an earlier one imported, as torch 2.0 does sympy
         self.after_a_variable: set[str] = set()  # further stages, which the script imported once it had set one
+        sys.addaudithook(self._audit)
         self.add(stages)
 
     def add(self, stages: list[str]) -> None:
@@ -45,15 +50,23 @@ class Preloaded:
                 self.exported[stage] = dict(os.environ.items() - before.items())
 
     @contextmanager
-    def watching(self) -> Iterator[None]:
-        """Note what is ``sought`` and ``loaded`` in the block."""
+    def watching(self, apart: Collection[str] = ()) -> Iterator[None]:
+        """Note what is ``sought`` and ``loaded`` in the block. A process that loads what is ``apart`` ends."""
         sys.meta_path.insert(0, self)
+        self._apart = apart
         yield
+        self._apart = None
         sys.meta_path.remove(self)
-        self.loaded = {name.partition(".")[0] for name in sys.modules}
+        self.loaded |= {name.partition(".")[0] for name in sys.modules}
         self.parts = {
             stage: [name for name in sys.modules if f"{name}.".startswith(f"{stage}.")] for stage in self.stages
         }
+
+    def _audit(self, event: str, args: tuple[Any, ...]) -> None:
+        if self._apart is not None and event == "open" and (found := _INSTALLED.search(str(args[0]))):
+            if found[1] in self._apart:
+                _exit(1)
+            self.loaded.add(found[1])
 
     def hide(self, refused: str, reached: str) -> None:
         self.refused, self.reached, self.expected = refused, reached, dict(os.environ)

@@ -5,15 +5,19 @@ from __future__ import annotations
 import ast
 import csv
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from ...envs.lock import Lock
 from ...versions import contents
 from ...workloads.script_imports import parse
+
+if TYPE_CHECKING:
+    from importlib.metadata import Distribution
 
 
 class Installed(Struct, frozen=True):
@@ -54,13 +58,15 @@ def alike(ours: Installed, theirs: Installed, loaded: Collection[str], sought: C
         return False
     differing = {name for name, _ in _entries(ours.lock).items() ^ _entries(theirs.lock).items()}
     files = {path for path, _ in ours.lock.patched.items() ^ theirs.lock.patched.items()}
+    names = set(map(_top_name, files))
     for side, lock in ((ours, ours.lock), (theirs, theirs.lock)):
-        for name in differing & lock.versions.keys():
-            if not (own := _files_of(name, side.folder)):
+        for package in differing & lock.versions.keys():
+            if not (own := names_of(package, side.folder)):
                 return False
-            files |= own
+            names |= own
     return (
-        not {path.partition("/")[0].partition(".")[0] for path in files}.intersection(loaded)
+        names.isdisjoint(loaded)
+        and _plug_ins(differing, ours.folder) == _plug_ins(differing, theirs.folder)
         and _path_files(ours.folder) == _path_files(theirs.folder)
         and modules_in(ours.folder, sought) == modules_in(theirs.folder, sought)
     )
@@ -74,11 +80,28 @@ def _entries(lock: Lock) -> dict[str, tuple[object, ...]]:
     }
 
 
-def _files_of(package: str, folder: Path) -> set[str]:
+def names_of(package: str, folder: Path) -> set[str]:
+    """What it has put in site-packages: its top-level modules, and the folder of its metadata."""
+    records = (found.read_text("RECORD") or "" for found in _installed(package, folder))
+    return {_top_name(row[0]) for record in records for row in csv.reader(record.splitlines()) if row} - {
+        "",
+        "__pycache__",
+    }
+
+
+def _top_name(path: str) -> str:
+    return path.partition("/")[0].partition(".")[0]
+
+
+def _plug_ins(packages: Collection[str], folder: Path) -> set[tuple[str, str, str]]:
+    points = (point for package in packages for found in _installed(package, folder) for point in found.entry_points)
+    return {(point.group, point.name, point.value) for point in points if not point.group.endswith("_scripts")}
+
+
+def _installed(package: str, folder: Path) -> Iterable[Distribution]:
     from importlib.metadata import distributions
 
-    records = (found.read_text("RECORD") or "" for found in distributions(name=package, path=[str(folder)]))
-    return {row[0] for record in records for row in csv.reader(record.splitlines()) if row}
+    return distributions(name=package, path=[str(folder)])
 
 
 def _path_files(folder: Path) -> dict[str, bytes]:

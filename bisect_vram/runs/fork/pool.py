@@ -1,4 +1,4 @@
-"""Fork servers import torch once for many runs, and the libraries too where runs share an environment.
+"""Fork servers import torch once for many runs, and as many of the script's libraries as those runs share.
 
 This picks one that can stand in for a cold start, and uses it.
 """
@@ -15,7 +15,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
+from msgspec.structs import replace
+from packaging.utils import NormalizedName, canonicalize_name
 
 from ...guest.protocol import FORK_STAGES, ForkRequest
 from ...results.result import Measurement
@@ -24,10 +25,11 @@ from ...support.sizes import GIB
 from ..job import Job
 from ..launch import Launch
 from .packages import leading_imports, modules_in
-from .server import Server
+from .server import Imports, Server
 
 _WITH_LIBRARIES = len(FORK_STAGES) + 1  # a further stage
 _FEWEST_SERVERS, _MOST_SERVERS = 8, 16  # that may be kept; in between, one for each GiB of RAM
+_OURS = "BISECT_VRAM_"  # the start of our own variables
 _REFUSED, _REACHED = "refused", "reached"
 
 Starter = Callable[[Callable[[bytes, bool], None], Callable[[int], bool]], int]
@@ -45,8 +47,8 @@ class ForkServers:
         self._most_stages: dict[str, int] = {}  # by repro: the most stages that may be imported ahead of it
         self._reached: dict[str, int] = {}  # and those that it was seen to import before it used the device
         self._lock = threading.Lock()  # over the list of servers, and never held while one starts
-        self._importing_torch: dict[tuple[str | None, ...], threading.Lock] = {}  # by versions of ``_with_it``
-        self._with_it: list[str] = []  # the packages that the first server was seen to import
+        self._packages_in: dict[str, list[NormalizedName]] = {}  # by ``import`` statements: what a server took for them
+        self._importing: dict[tuple[str | None, ...], threading.RLock] = {}  # by those, and those packages' versions
         self._true_failures: set[str] = set()
         self._served: set[tuple[Path, Path | None]] = set()  # site-packages and script
 
@@ -62,12 +64,10 @@ class ForkServers:
         if not launch.isolation.protection.library:  # Nothing else can take the writes of a server's imports.
             self._most_stages[workload.name] = 0
         with ExitStack() as using:
-            server = self._with_torch(launch, _shared(launch.variables()), using)
-            traced = launch.job.traced
-            if server and traced is not None:  # A trace must see those modules being imported.
-                server = None if {name.removesuffix(".py") for name in traced}.intersection(server.loaded) else server
-            elif server and self._most_stages[workload.name] == _WITH_LIBRARIES:
-                server = self._with_libraries(launch, server, using)
+            server = self._best_for(launch, using)
+            traced = {name.removesuffix(".py") for name in launch.job.traced or ()}
+            if server and traced.intersection(server.loaded):  # A trace must see those modules being imported.
+                server = None
             names = (*server.loaded, *server.sought) if server else ()  # The script's siblings would come first.
             if modules_in(Path(launch.import_path), set(names), namespaces=False):
                 self._most_stages[workload.name], server = 0, None
@@ -115,49 +115,75 @@ class ForkServers:
         if cold.status == "failed" and cold.failed_in and _kind_of(cold) == _kind_of(forked):
             self._true_failures.add(_kind_of(cold))
 
-    def _with_torch(self, launch: Launch, variables: dict[str, str], using: ExitStack) -> Server | None:
-        workload = launch.job.workload
-
-        def suiting(stages: int) -> Server | None:
-            return self._take(using, lambda server: server.suits(launch, variables, stages))
-
+    def _best_for(self, launch: Launch, using: ExitStack) -> Server | None:
+        job, workload, folder = launch.job, launch.job.workload, launch.environment.site_packages[0]
+        libraries = _libraries_of(launch) if self._most_stages[workload.name] == _WITH_LIBRARIES else ""
+        comes_again = bool(workload.shared_imports) or (folder, launch.script) in self._served
+        self._served.add((folder, launch.script))
+        among_versions = libraries and not comes_again and job.under_test in launch.environment.packages
+        shared = (libraries, job.under_test) if among_versions else ()
         # A run that finds too much imported has to start again.
         most = len(FORK_STAGES) if workload.shared_imports else self._reached.get(workload.name, 1)
         while stages := min(most, self._most_stages[workload.name]):
-            if server := suiting(stages):
-                return server
-            with self._turn_to_import(launch):
-                if server := suiting(stages):
-                    return server
-                lesser = suiting(1)
-                start = partial(lesser.extended, launch) if lesser else partial(Server, launch, variables)
-                server = self._take(using, lambda _: False, partial(start, stages))
-                if server is None:
-                    return None
-                if server.comes_up():
-                    self._with_it = self._with_it or [canonicalize_name(name) for name in server.loaded]
-                    return server
+            server = self._with(Imports(stages, *shared), launch, using)
+            if server is None or server.comes_up():
+                return self._with_own(libraries, launch, server, using) if server and comes_again else server
             self._most_stages[workload.name] = stages - 1
         return None
 
-    def _turn_to_import(self, launch: Launch) -> threading.Lock:
-        """Only once it is up does a server know which environments it suits, so those that it may suit wait for it."""
-        versions = tuple(map(launch.environment.packages.get, self._with_it))
-        return self._importing_torch.setdefault(versions, threading.Lock())
+    def _with(self, imports: Imports, launch: Launch, using: ExitStack) -> Server | None:
+        """A server for all the environments that would make those imports alike. None if there is no room for it."""
+        variables = _shared(launch.variables())
 
-    def _with_libraries(self, launch: Launch, torch: Server, using: ExitStack) -> Server:
-        """Libraries look at what else is installed, so they serve their own environment only."""
-        libraries, folder = launch.job.workload.shared_imports, launch.environment.site_packages[0]
-        if not libraries and launch.script and (folder, launch.script) in self._served:
-            libraries = leading_imports(launch.script, Path(launch.import_path))
-        self._served.add((folder, launch.script))
+        def suiting(imports: Imports) -> Server | None:
+            return self._take(using, lambda server: server.suits(launch, variables, imports))
+
+        if server := suiting(imports):
+            return server
+        with self._turn_to_import(imports, launch):
+            if server := suiting(imports):
+                return server
+            if imports.libraries:  # They come straight after torch, since the further stages may be among them.
+                fewer = replace(imports, stages=1) if imports.stages > 1 else Imports(1)
+                parent = self._with(fewer, launch, using)
+                if not (parent and parent.imports == fewer and parent.comes_up()):
+                    return parent
+            else:
+                parent = suiting(Imports(1))
+            start = (
+                partial(parent.extended, launch, imports)
+                if parent
+                else partial(Server, launch, variables, imports.stages)
+            )
+            server = self._take(using, lambda _: False, start)
+            if server and server.comes_up():
+                self._packages_in.setdefault(imports.libraries, [canonicalize_name(name) for name in server.loaded])
+            return server or parent
+
+    @contextmanager
+    def _turn_to_import(self, imports: Imports, launch: Launch) -> Iterator[None]:
+        """Only once it is up does a server know which environments it suits, so those that it may suit wait for it."""
+
+        def turn() -> threading.RLock:
+            versions = map(launch.environment.packages.get, self._packages_in.get(imports.libraries, []))
+            return self._importing.setdefault((imports.libraries, *versions), threading.RLock())
+
+        while True:
+            with (taken := turn()):
+                if taken is turn():  # Otherwise the first server has come up meanwhile, and told what it depends on.
+                    yield
+                    return
+
+    def _with_own(self, libraries: str, launch: Launch, torch: Server, using: ExitStack) -> Server:
+        """All the libraries, which look at what else is installed, and so serve their own environment only."""
         if not libraries:
             return torch
-        wanted = torch, folder, libraries
+        imports = Imports(torch.imports.stages, libraries)
+        wanted = torch, launch.environment.site_packages[0], imports
         server = self._take(
             using,
-            lambda server: (server.parent, server.installed.folder, server.libraries) == wanted,
-            partial(torch.extended, launch, torch.stages, libraries),
+            lambda server: (server.parent, server.installed.folder, server.imports) == wanted,
+            partial(torch.extended, launch, imports),
         )
         return server if server and server.comes_up() else torch
 
@@ -191,6 +217,19 @@ class ForkServers:
         return len(self._servers) < self._room
 
 
+def _libraries_of(launch: Launch) -> str:
+    """The ``import`` statements that may be run ahead of it."""
+    job, variables = launch.job, launch.variables()
+    ours = {"TMPDIR", *launch.lease.variables}
+    of_one_run = {name for name in variables.keys() - _shared(variables).keys() - ours if not name.startswith(_OURS)}
+    # A server lacks such a variable, as it does the stand-ins. With the wrong HOME, a library would find a login.
+    if of_one_run or job.stand_ins or job.traced is not None:
+        return ""
+    if job.workload.shared_imports or not launch.script:
+        return job.workload.shared_imports
+    return leading_imports(launch.script, Path(launch.import_path))
+
+
 def _kind_of(failure: Measurement) -> str:
     """Without the version numbers and lines by which one fault differs between releases."""
     return re.sub(r"\d+", "", failure.reason or "")
@@ -203,7 +242,7 @@ def _shared(variables: Mapping[str, str]) -> dict[str, str]:
     shared = {
         name: value
         for name, value in variables.items()
-        if not name.startswith(("BISECT_VRAM_", "TMPDIR")) and not value.startswith(scratch)
+        if not name.startswith((_OURS, "TMPDIR")) and not value.startswith(scratch)
     }
     # Each environment puts its own programs on the PATH, and one server is to serve many environments.
     folders = [folder for folder in shared["PATH"].split(os.pathsep) if cache.area("envs") not in Path(folder).parents]

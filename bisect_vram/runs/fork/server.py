@@ -13,6 +13,8 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from msgspec import Struct
+
 from ...envs.lock import Environment
 from ...guest.protocol import FILES_VARIABLE, FORK_STAGES, Destination, Entry, Guest, IsolationPlan, ServerRequest
 from ...support import cache
@@ -20,9 +22,17 @@ from ...support.processes import check_cancelled, pump, supervised
 from ..isolation import Journal
 from ..launch import FORK_SERVER, Launch, bytecode_guest, guest_variables
 from ..scratch import scratch_folder
-from .packages import Installed, alike
+from .packages import Installed, alike, names_of
 
 _START_SECONDS = 600
+
+
+class Imports(Struct, frozen=True):
+    """What a server has imported."""
+
+    stages: int  # how many of ``FORK_STAGES``
+    libraries: str = ""  # ``import`` statements
+    without: str = ""  # a package: they stop before one that needs it, and so may serve all its versions
 
 
 def _installed(launch: Launch) -> Installed:
@@ -40,11 +50,10 @@ class Server:
 
     def __init__(self, launch: Launch, variables: dict[str, str], stages: int) -> None:
         environment = launch.environment
-        self.installed, self.variables, self.stages = _installed(launch), variables, stages
+        self.installed, self.variables, self.imports = _installed(launch), variables, Imports(stages)
         self.interpreter, self.writable = environment.executable.resolve(), _writable(launch)
-        self.libraries = ""  # the ``import`` statement that it ran after the stages
         self.parent: Server | None = None  # that it was forked from, and does not outlast
-        self.loaded: list[str] = []  # top-level modules that the stages imported
+        self.loaded: list[str] = []  # the names in site-packages that its imports opened
         self.sought: list[str] = []  # and those that they looked for
         with self._connect(launch) as theirs:
             folder, temporary = self._scratch
@@ -74,15 +83,18 @@ class Server:
         folders = str(self.installed.folder), str(environment.site_packages[0])
         return Destination(executable=str(environment.executable), site_packages=folders)
 
-    def extended(self, launch: Launch, stages: int, libraries: str = "") -> Server:
+    def extended(self, launch: Launch, imports: Imports) -> Server:
         """A fork of this server that imports further stages, or libraries, in an environment that it suits."""
         server = copy.copy(self)
-        server.parent, server.stages, server.libraries, server.installed = self, stages, libraries, _installed(launch)
+        server.parent, server.imports, server.installed = self, imports, _installed(launch)
+        # pkg_resources learns every package's version from the names of folders, and opens none.
+        apart = [*names_of(imports.without, server.installed.folder), "pkg_resources"] if imports.without else []
         with server._connect(launch) as theirs, suppress(ConnectionError):  # If this one has died, that is never ready.
             self.pass_on(server.journal)
             request = ServerRequest(
-                stages=list(FORK_STAGES[self.stages : stages]),
-                libraries=libraries,
+                stages=list(FORK_STAGES[self.imports.stages : imports.stages]),
+                libraries="" if self.imports.libraries else imports.libraries,
+                apart=apart,
                 reads=server.journal.settings,
                 destination=self.destination(launch.environment),
             )
@@ -119,10 +131,10 @@ class Server:
             self._ready = bool(self._ready)
             return self._ready
 
-    def suits(self, launch: Launch, variables: dict[str, str], stages: int) -> bool:
-        """Whether it has imported those stages and no libraries, as they would be imported there."""
-        wanted = True, variables, stages, launch.environment.executable.resolve(), ""
-        if (self._ready, self.variables, self.stages, self.interpreter, self.libraries) != wanted:
+    def suits(self, launch: Launch, variables: dict[str, str], imports: Imports) -> bool:
+        """Whether it has made those imports, as they would be made there."""
+        wanted = True, variables, imports, launch.environment.executable.resolve()
+        if (self._ready, self.variables, self.imports, self.interpreter) != wanted:
             return False
         ours, theirs = self.installed, _installed(launch)
         if theirs.folder not in self._alike:
