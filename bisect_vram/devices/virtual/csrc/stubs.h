@@ -19,7 +19,7 @@ static long launch(void) {
     return 0;
 }
 
-static long report(bool *reported, const char *name, long status) {
+__attribute__((used)) static long report(bool *reported, const char *name, long status) {
     if (!*reported) unknown_call(name);
     *reported = true;
     return status;
@@ -40,8 +40,8 @@ static long went_well(int *info, int count) {
 #define IGNORED(name) STUB long name(void) __attribute__((alias("ignore")));
 #define KERNEL(name) STUB long name(void) __attribute__((alias("launch")));
 
-#define UNKNOWN(name, status)                    \
-    STUB long name(void) {                       \
-        static bool reported;                    \
-        return report(&reported, #name, status); \
-    }
+/* `static bool reported; return report(&reported, "name", status);`, which as C would take half of the whole build. */
+#define UNKNOWN(name, status)                                                 \
+    __asm__(".pushsection .data; 1: .byte 0; 2: .asciz \"" #name "\"; .text;" \
+            ".weak " #name "; .type " #name ", @function;" #name ":;"         \
+            "lea 1b(%rip), %rdi; lea 2b(%rip), %rsi; mov $" #status ", %edx; jmp report; .popsection");
