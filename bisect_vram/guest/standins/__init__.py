@@ -1,6 +1,7 @@
 """Stand-ins, on the virtual GPU, for code that needs a CUDA compiler or would waste one's time.
 
-Each file here is named after the top-level module that it is for, and is of one of two kinds:
+Each file here is named after the top-level module that it is for, unless it begins with ``_`` and is a part of another.
+There are two kinds:
 
 - With a ``__version__``, it is that whole package. It appears only in a run that asks for the package, and only if the
   real one is not installed. Its ``SUBMODULES`` lists the modules below it, each of which gets all its names.
