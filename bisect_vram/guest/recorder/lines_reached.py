@@ -1,7 +1,7 @@
 """Traces a run: the lines that it reaches, who calls whom, what variables hold, and which lines give memory back.
 
 Tracing keeps a function's variables alive for longer, so this takes a run of its own, from which no figure is used.
-Each fact is written when it is first seen, since a process may be killed. ``explain.patches.sources`` reads them.
+Facts are written as the run goes on, since a process may be killed. ``explain.patches.sources`` reads them.
 """
 
 from __future__ import annotations
@@ -48,40 +48,35 @@ class _Tracer:
         _, found, inside = path.rpartition("/site-packages/")
         return inside.partition("/")[0] in self._installed if found else not path.startswith(_NOT_THE_USERS)
 
-    def _write(self, *fact: Any) -> None:
-        if fact not in self._written:
-            self._written.add(fact)
-            output.append(LINES_FILE, fact)
+    def _write(self, *facts: tuple[Any, ...]) -> None:
+        if new := [fact for fact in facts if fact not in self._written]:
+            self._written.update(new)
+            output.append(LINES_FILE, *new)
 
     def on_call(self, frame: FrameType, event: str, value: Any) -> Any:
         if not self._is_watched(frame.f_code.co_filename):
             return None
         if not frame.f_code.co_flags & CO_OPTIMIZED:
-            path = frame.f_code.co_filename
-            return self._library_tracer(path) if "/site-packages/" in path else self._on_import
+            return self._module_tracer(frame.f_code.co_filename)
         caller = frame.f_back
         while caller and not self._is_watched(caller.f_code.co_filename):
             caller = caller.f_back
         if caller:
             code = frame.f_code
-            self._write("called", code.co_filename, code.co_firstlineno, (caller.f_code.co_filename, caller.f_lineno))
+            self._write(("called", code.co_filename, code.co_firstlineno, (caller.f_code.co_filename, caller.f_lineno)))
         return self._call_tracer(frame.f_code.co_filename)
 
-    def _on_import(self, frame: FrameType, event: str, value: Any) -> Any:
-        if event == "line":
-            self._write("imported", frame.f_code.co_filename, frame.f_lineno, ())
-        return self._on_import
-
-    def _library_tracer(self, path: str) -> Any:
+    def _module_tracer(self, path: str) -> Any:
         """An installed module's lines are most of all the facts, so they are written together, once it has run."""
         facts: set[tuple[Any, ...]] = set()
+        installed = "/site-packages/" in path
 
         def on_line(frame: FrameType, event: str, value: Any) -> Any:
             if event == "line":
                 facts.add(("imported", path, frame.f_lineno, ()))
-            elif event == "return" and (new := facts - self._written):
-                self._written |= new
-                output.append(LINES_FILE, *new)
+            if event == "return" or not installed:
+                self._write(*facts)
+                facts.clear()
             return frame.f_trace
 
         return on_line
@@ -99,7 +94,7 @@ class _Tracer:
                 line = frame.f_lineno
                 runs = self._runs[path, line] = self._runs.get((path, line), 0) + 1
                 if runs == 1:
-                    self._write("ran", path, line, ())
+                    self._write(("ran", path, line, ()))
                     self._write_values(frame)
                 if not runs & (runs - 1):
                     before = self._memory(frame)
@@ -110,7 +105,7 @@ class _Tracer:
     def _after(self, frame: FrameType, line: int, runs: int, before: tuple[int, int]) -> None:
         allocated, reserved = (max(0, old - new) for old, new in zip(before, self._memory(frame)))
         if allocated or reserved:
-            self._write("freed", frame.f_code.co_filename, line, (allocated, reserved))
+            self._write(("freed", frame.f_code.co_filename, line, (allocated, reserved)))
         if runs == 1:
             self._write_values(frame)
 
@@ -130,11 +125,10 @@ class _Tracer:
         return 0, 0
 
     def _write_values(self, frame: FrameType) -> None:
+        code = frame.f_code
         for name, value in list(frame.f_locals.items()):
             with suppress(Exception):  # Some tensors have no shape, or one that is not a number.
-                self._write(
-                    "value", frame.f_code.co_filename, frame.f_code.co_firstlineno, (name, *self._sketch(value))
-                )
+                self._write(("value", code.co_filename, code.co_firstlineno, (name, *self._sketch(value))))
 
     def _sketch(self, value: Any) -> tuple[str, int]:
         """What tells a value from the other side's, and its bytes on the card. It runs none of the value's code."""
