@@ -251,7 +251,7 @@ def _by_step(plot: ByStep, width: int) -> Canvas:
     def peaks(phase: str) -> tuple[list[int], list[int]]:
         return [row[0] for row in rows if row[1] == phase], [row[2] for row in rows if row[1] == phase]
 
-    axes.plot(*peaks("train"), color=PLAIN, linewidth=1.6, label="training")
+    axes.plot(*peaks("train"), color=PLAIN, linewidth=1.6, drawstyle="steps-post", label="training")
     for phase in others:
         name, marker = _PHASES[phase]
         axes.plot(*peaks(phase), marker, color=INK, markerfacecolor=PAGE, ms=5, mew=1.1, label=name, clip_on=False)

@@ -128,6 +128,14 @@ def test_each_scenario_is_fixed_apart_and_the_script_puts_its_own_first(survey, 
         assert listed("--repro", "train.py") == expected
         told = f"Of these, {'1' if expected[0][-1] else 'none'} matches train.py."
         assert told in " ".join(check("transformers==1.2.0", "--repro", "train.py")[1].split())
+    Path("mine").mkdir()
+    for name, text in {
+        "repro.toml": 'script = "train.py"\nargs = ["{repro}/settings.yaml"]',
+        "train.py": "",
+        "settings.yaml": "model: google/gemma-2b",
+    }.items():
+        Path("mine", name).write_text(text)
+    assert listed("--repro", "./mine") == [(*gemma, ["gemma"]), (*gemma2, [])]
     assert "Also in generate-gemma2 (+400.0 MiB)" in check("transformers==1.1.0")[1]
 
 
