@@ -47,24 +47,20 @@ class Executor(Protocol):
         return None
 
 
-def _runs_in_ram() -> int:
-    return limits.total_ram() // _RAM_PER_RUN
-
-
 class LocalExecutor:
     def __init__(self, device: Device) -> None:
         self.device = device
         self._forks = ForkServers()
         self._unused = threading.Lock()  # taken by the first job, and never given back
+        self._cores, self._runs_in_ram = limits.cores(), limits.total_ram() // _RAM_PER_RUN
 
     @property
     def slots(self) -> int:
-        cores = limits.cores()
-        return max(1, min(cores, _runs_in_ram(), self.device.slots or cores))
+        return max(1, min(self._cores, self._runs_in_ram, self.device.slots or self._cores))
 
     def takes_at_once(self, processes: int) -> bool:
         """On two cores, a third run that waited its turn would leave one idle."""
-        return self.slots < processes <= min(2 * self.slots - 1, _runs_in_ram(), self.device.slots or processes)
+        return self.slots < processes <= min(2 * self.slots - 1, self._runs_in_ram, self.device.slots or processes)
 
     def would_wait(self, job: Job) -> bool:
         return self._forks.is_starting_for(job)
