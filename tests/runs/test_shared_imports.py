@@ -60,9 +60,15 @@ def test_a_library_that_looks_at_the_package_under_test_sees_each_version(bench,
     assert old[0] == new[0]
 
 
-def test_a_library_that_starts_a_thread_is_imported_by_the_run(bench):
-    starts = "import threading\nthreading.Thread(target=threading.Event().wait, daemon=True).start()\nSEEN = 0"
-    [(first, second, run, *_)] = measure(bench, starts, ["1.0"])
+@pytest.mark.parametrize(
+    "starts",
+    [
+        "import threading\nthreading.Thread(target=threading.Event().wait, daemon=True).start()",
+        "from socket import *\nown = create_server(('127.0.0.1', 0))\ncreate_connection(own.getsockname()).close()",
+    ],
+)
+def test_a_library_that_starts_a_thread_or_a_connection_is_imported_by_the_run(bench, starts):
+    [(first, second, run, *_)] = measure(bench, f"{starts}\nSEEN = 0", ["1.0"])
     assert first != second == run
 
 
@@ -75,6 +81,11 @@ def test_a_library_finds_the_stand_in_for_a_package(bench):
     seeks = "import importlib.util\nSEEN = bool(importlib.util.find_spec('flash_attn'))"
     [(*_, found, _)] = measure(bench, seeks, ["1.0"], requirements=["flash-attn"])
     assert found
+
+
+def test_a_remedys_edit_of_an_installed_file_is_run(bench):
+    [(*_, seen, _)] = measure(bench, "SEEN = 'installed'", ["1.0"], edits={"second.py": PID + "SEEN = 'edited'"})
+    assert seen == "edited"
 
 
 def test_a_method_that_a_library_copied_from_the_hub_is_wrapped_too(bench):

@@ -63,7 +63,11 @@ class Preloaded:
         }
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
-        if self._apart is not None and event == "open" and (found := _INSTALLED.search(str(args[0]))):
+        if self._apart is None:
+            return
+        if event == "socket.connect":  # Only a run has the guests that watch what is sent and fetched.
+            _exit(1)
+        if event == "open" and (found := _INSTALLED.search(str(args[0]))):
             if found[1] in self._apart:
                 _exit(1)
             self.loaded.add(found[1])

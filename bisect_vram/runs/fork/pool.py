@@ -222,8 +222,8 @@ def _libraries_of(launch: Launch) -> str:
     job, variables = launch.job, launch.variables()
     ours = {"TMPDIR", *launch.lease.variables}
     of_one_run = {name for name in variables.keys() - _shared(variables).keys() - ours if not name.startswith(_OURS)}
-    # A server lacks such a variable, as it does the stand-ins. With the wrong HOME, a library would find a login.
-    if of_one_run or job.stand_ins or job.traced is not None:
+    # A server lacks such a variable, as it does stand-ins and edits. With the wrong HOME, a library would find a login.
+    if of_one_run or job.stand_ins or job.workload.edits or job.traced is not None:
         return ""
     if job.workload.shared_imports or not launch.script:
         return job.workload.shared_imports
