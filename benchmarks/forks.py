@@ -18,6 +18,7 @@ from bisect_vram.experiment.trial import Trial, recorder_settings
 from bisect_vram.results.metrics import LEFT_BEHIND
 from bisect_vram.results.result import Point
 from bisect_vram.runs.executor import Executor
+from bisect_vram.versions.candidate import Candidate
 from bisect_vram.workloads import scenarios
 
 #: Each at a version that has its bug.
@@ -33,10 +34,11 @@ SCENARIOS = 12
 
 
 def starts(name: str, options: Options, executor: Executor) -> dict[str, Point]:
-    """A script's second forked run in one environment is the one that has its libraries imported ahead."""
+    """The first run is forked as one of many versions would be. The second has all its libraries imported ahead."""
     workload, points = load_repro(name, options), {}
+    package = workload.project or workload.packages[0]
     with Experiment(options, executor=executor) as experiment:
-        first = Trial(workload, experiment.resolve(workload), name)
+        first = Trial(workload, experiment.resolve(workload), name, Candidate(package=package, label=name))
         trial, points["forked"] = experiment.measure_mending(first)
     others = {
         "forked again": trial,
