@@ -20,6 +20,7 @@ from .compiling import compile_whole
 from .request import exact_version, name_of
 
 ANY_DATE = "false"  # what --exclude-newer-package takes for no limit
+_NOT_CACHED = "because the network was disabled"  # in uv's hint to a conflict that may be none
 
 
 class Problem(Struct, kw_only=True, frozen=True):
@@ -74,7 +75,7 @@ def solve(
             return cache.digest(others, problem.as_of, offer_key())
 
         # Resolving offline is far quicker, but uv's cached pages may be stale. So the result counts only if it chose
-        # no version, or repeats one made online. After a false conflict, ``solve_holding`` goes on to ask the index.
+        # no version, or repeats one made online. After a stale conflict, ``solve_holding`` goes on to ask the index.
         refresh = _may_have_changed(problem)
         answered: set[str] = freshness.once("digests of the resolutions made online", set)
         if not refresh and (fixed or (preferred and answered)):
@@ -83,7 +84,7 @@ def solve(
                 if packages.keys() <= {*exact, *fixed} or choices(packages) in answered:
                     return packages
             except Error as error:
-                if fixed and isinstance(error, uv.Conflict):
+                if fixed and isinstance(error, uv.Conflict) and _NOT_CACHED not in str(error):
                     raise
             (folder / "output.txt").write_text(preferences, encoding="utf-8")
         packages = _read(compile_whole(*(uv.refreshing() if refresh else []), *words))

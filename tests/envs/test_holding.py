@@ -6,7 +6,7 @@ import pytest
 
 import bisect_vram
 from bisect_vram import Options, versions
-from bisect_vram.envs import torches
+from bisect_vram.envs import solver, torches
 from bisect_vram.experiment.experiment import Experiment
 from bisect_vram.support.progress import Progress
 from bisect_vram.workloads.workload import Workload
@@ -26,6 +26,15 @@ def day(month):
 
 def options(**more):
     return Options(device="virtual", explain=False, **more)
+
+
+def test_a_package_is_held_though_uv_has_nothing_of_the_index_in_its_cache(stated):
+    """Only a fixed version is let past the date, so one that is merely preferred would move."""
+    stated.add("core", "1.0", date=day(1), requires=["hub"])
+    stated.add("hub", "1.0", date=day(1))
+    stated.add("hub", "2.0", date=day(3))
+    problem = solver.Problem(requirements=["core==1.0"], python="3.11", as_of="2024-02-01T00:00:00Z")
+    assert solver.solve_holding(problem, {"hub": "2.0"}) == {"core": "1.0", "hub": "2.0"}
 
 
 def test_a_package_that_is_not_needed_stays_only_if_it_is_harmless(stated):
