@@ -13,8 +13,7 @@ from bisect_vram.experiment.trial import Trial
 SCRIPT = """
 import json, os, sys
 import torch
-import first
-import second
+import first, second
 import tiny
 print(json.dumps([first.PID, second.PID, os.getpid(), second.SEEN, tiny.__version__]))
 """

@@ -11,6 +11,7 @@ import os
 import sys
 import threading
 import types
+from typing import Iterator
 
 from .. import imports
 from .handover import Preloaded
@@ -26,7 +27,7 @@ class Libraries:
         count_cards, cards = binding._cuda_getDeviceCount, len(os.environ["CUDA_VISIBLE_DEVICES"].split(","))
         binding._cuda_getDeviceCount = lambda: cards
         with preloaded.watching(apart):
-            for statement in ast.parse(statements).body:
+            for statement in _one_by_one(statements):
                 if not _run_or_undo(statement):
                     break
         binding._cuda_getDeviceCount = count_cards
@@ -49,6 +50,15 @@ class Libraries:
             for names, name in self._holders.pop(id(old), []):
                 names[name] = new
                 self._holders.setdefault(id(new), []).append((names, name))
+
+
+def _one_by_one(statements: str) -> Iterator[ast.stmt]:
+    """``import a, b`` is two, so that ``a`` is kept if ``b`` cannot be."""
+    for statement in ast.parse(statements).body:
+        if isinstance(statement, ast.Import):
+            yield from (ast.copy_location(ast.Import([name]), statement) for name in statement.names)
+        else:
+            yield statement
 
 
 def _run_or_undo(statement: ast.stmt) -> bool:
