@@ -46,7 +46,7 @@ def index(monkeypatch, tmp_path):
 
 
 def test_a_leak_between_equal_ends(index, tmp_path):
-    leak, crash = "kept.append(weights)", "raise RuntimeError('broken release')"
+    leak, crash = "kept.append(weights)", "raise ValueError('broken release')"
     for version, line in (("1.0", ""), ("1.1", leak), ("1.2", crash), ("1.3", "")):
         index.add("bvtest-core", version, {"bvtest_core.py": CORE.format(line)}, yanked=version == "1.1")
     command = [
@@ -72,6 +72,7 @@ def test_a_leak_between_equal_ends(index, tmp_path):
     ]
     points = {point["label"]: point for point in result["points"]}
     assert points["1.1"]["yanked"] and points["1.1"]["packages"]["torch"] == "2.4.0"
+    assert not any(point["moved"] for point in points.values()) and result["counts"]["controls"] == 0
     assert "broken release" in points["1.2"]["reason"]
     assert "broken release" in (tmp_path / "out" / points["1.2"]["log"]).read_text()
     assert (tmp_path / "out/report.html").stat().st_size > 0
