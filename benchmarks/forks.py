@@ -36,7 +36,7 @@ SCENARIOS = 12
 def starts(name: str, options: Options, executor: Executor) -> dict[str, Point]:
     """The first run is forked as one of many versions would be. The second has all its libraries imported ahead."""
     workload, points = load_repro(name, options), {}
-    package = workload.project or workload.packages[0]
+    package = workload.project or next(iter(workload.packages), "transformers")
     with Experiment(options, executor=executor) as experiment:
         first = Trial(workload, experiment.resolve(workload), name, Candidate(package=package, label=name))
         trial, points["forked"] = experiment.measure_mending(first)
