@@ -97,6 +97,14 @@ def test_pkg_resources_tells_of_the_runs_environment_though_torch_imported_it(be
     assert measure(bench, "", torch="import pkg_resources", script=script) == [1.0, 1.1]
 
 
+def test_sysconfig_is_whole_in_the_servers_environment_and_in_another(bench):
+    """From Python 3.12 it does not fill in again what was cleared, so the test looks at its table first."""
+    script = "import sys, sysconfig, torch\nkept = sysconfig._CONFIG_VARS is torch.TABLE\n"
+    script += "print([int(kept), int(sysconfig.get_config_var('base') == sys.prefix)])"
+    reads = "import sysconfig\nTABLE = sysconfig.get_config_vars()"
+    assert measure(bench, "", torch=reads, script=script) == [[1, 1], [0, 1]]
+
+
 def test_a_torch_that_reads_a_packages_version_is_not_shared_between_versions(bench):
     reads = "import importlib.metadata\nSEEN = importlib.metadata.version('tiny')"
     assert measure(bench, "", torch=reads, script="import torch\nprint(torch.SEEN)") == [1.0, 1.1]

@@ -61,9 +61,8 @@ def _move_to(destination: Destination) -> None:
     sys.executable = destination["executable"]
     sys.prefix = sys.exec_prefix = os.path.dirname(os.path.dirname(sys.executable))
     site.PREFIXES[:] = [sys.prefix]
-    for name, attribute in (("tempfile", "tempdir"), ("sysconfig", "_CONFIG_VARS")):
-        if name in sys.modules:
-            setattr(sys.modules[name], attribute, None)
+    if "tempfile" in sys.modules:
+        vars(sys.modules["tempfile"])["tempdir"] = None
     for name in ("sysconfig", "pkg_resources"):  # They look at the environment as they are imported.
         if name in sys.modules and old != new:
             importlib.reload(sys.modules[name])
