@@ -197,7 +197,7 @@ def test_a_run_would_wait_only_while_its_own_environments_server_imports(bench, 
         lock, other = (experiment.resolve(workload, [experiment.candidate("tiny", each)]) for each in ("1.0", "1.1"))
         job = experiment._runs._job(trial := Trial(workload, lock, "tiny"))
         experiment.measure([trial])
-    assert seen[0] == ([True, False], False)
+    assert seen == [([True, False], False), ([False, False], False)]
 
 
 @pytest.mark.parametrize(("ram", "servers"), [(4, 8), (12, 12), (64, 16)])
