@@ -52,7 +52,7 @@ class MixtureRuns(ABC):
         return found
 
     def confirm(self, before: Changes, after: Changes, metric: str) -> Verdict:
-        return confirm(self.experiment, self._runs_of(before), self._runs_of(after), [metric])
+        return confirm(self.experiment, self._runs_of(before), self._runs_of(after), [metric], for_a_cause=True)
 
     def points(self) -> list[Point]:
         """One for each mixture that was measured, the two ends first."""

@@ -131,3 +131,4 @@ def test_a_flag_that_adds_work_is_blamed_with_its_cause(torch_env, tmp_path):
     assert "with --ema than without it" in sentence(result)
     site = result.changes[0].cause.sites[0]
     assert (Path(site.file).name, site.after_bytes - site.before_bytes) == ("train.py", 64 * MIB)
+    assert (result.counts.measurements, result.counts.recordings) == (2, 2)  # The recordings are the repeats too.
