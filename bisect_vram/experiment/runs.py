@@ -134,7 +134,7 @@ class RunTable:
             writable=[os.path.abspath(os.path.expanduser(path)) for path in options.writable],
             out=os.path.realpath(options.out) if options.out else "",
             may_fork=virtual and not cold and _may_fork(trial),
-            under_test=trial.candidate.package if trial.candidate else "",
+            under_test=trial.under_test,
             cold=cold,
             recorder=Guest("recorder", trial.recorded) if trial.recorded else None,
         )
@@ -173,6 +173,5 @@ class RunTable:
 def _may_fork(trial: Trial) -> bool:
     """The first repeat is always cold, so every confirmed change has been seen without the shortcut."""
     plain = trial.workload.launcher == "python" and trial.workload.processes == 1 and not trial.workload.command
-    under_test = trial.candidate.package if trial.candidate else None
-    shares_torch = under_test != "torch" and "torch" in trial.environment.packages
+    shares_torch = trial.under_test != "torch" and "torch" in trial.environment.packages
     return plain and shares_torch and not trial.alone and (trial.sample == 0 or trial.checks_timing)

@@ -36,6 +36,10 @@ class Trial(Struct, frozen=True):
         return self.environment
 
     @property
+    def under_test(self) -> str:
+        return self.candidate.package if self.candidate else ""
+
+    @property
     def title(self) -> str:
         name = self.candidate.shown(self.label) if self.candidate else self.label
         if self.workload.project and name != self.workload.name:

@@ -8,6 +8,7 @@ import shlex
 import shutil
 import socket
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 from ..devices.base import Lease
@@ -158,7 +159,9 @@ class Launch:
                 words += ["--multi_gpu"] * (launchers.config_named(given).get("distributed_type") == "NO")
         return [python, "-m", *words, *given, _ENTRY]
 
+    @cached_property
     def variables(self) -> dict[str, str]:
+        """They name the guests' settings, which are written now. So the stand-ins must be in place."""
         job, workload = self.job, self.job.workload
         own = guest_variables(self._guests(), self.out)
         own[protocol.BOOT_VARIABLE] = str(_BOOT)

@@ -147,7 +147,7 @@ def _run(
     if fork:
         code = fork(watch.output, watch.tick)
     else:
-        command, given, plan = launch.command(), launch.variables(), launch.isolation.plan
+        command, given, plan = launch.command(), launch.variables, launch.isolation.plan
         code = supervise(command, env=given, isolation=plan, out=launch.out, on_output=watch.output, on_tick=watch.tick)
     entries = launch.isolation.journal.entries() or []
     measurement = _measurement(launch, code, watch, entries)

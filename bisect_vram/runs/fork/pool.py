@@ -78,7 +78,7 @@ class ForkServers:
     ) -> int:
         repro, environment, scratch = launch.job.workload.name, launch.environment, launch.scratch
         request: ForkRequest = {
-            "variables": launch.variables(),
+            "variables": launch.variables,
             "destination": server.destination(environment),
             "isolation": str(launch.isolation.plan),
             "out": str(launch.out),
@@ -133,7 +133,7 @@ class ForkServers:
 
     def _with(self, imports: Imports, launch: Launch, using: ExitStack) -> Server | None:
         """A server for all the environments that would make those imports alike. None if there is no room for it."""
-        variables = _shared(launch.variables())
+        variables = _shared(launch.variables)
 
         def suiting(imports: Imports) -> Server | None:
             return self._take(using, lambda server: server.suits(launch, variables, imports))
@@ -219,7 +219,7 @@ class ForkServers:
 
 def _libraries_of(launch: Launch) -> str:
     """The ``import`` statements that may be run ahead of it."""
-    job, variables = launch.job, launch.variables()
+    job, variables = launch.job, launch.variables
     ours = {"TMPDIR", *launch.lease.variables}
     of_one_run = {name for name in variables.keys() - _shared(variables).keys() - ours if not name.startswith(_OURS)}
     # A server lacks such a variable, as it does stand-ins and edits. With the wrong HOME, a library would find a login.
