@@ -59,6 +59,13 @@ def test_a_library_that_looks_at_the_package_under_test_sees_each_version(bench,
     assert old[0] == new[0]
 
 
+def test_a_library_that_lists_plug_ins_sees_one_that_only_some_versions_have(bench):
+    plug_in = {"tiny-2.0.dist-info/entry_points.txt": "[second]\nnew = tiny\n"}
+    bench.index.add("tiny", "2.0", {"tiny.py": "__version__ = '2.0'"} | plug_in)
+    lists = "from importlib.metadata import entry_points\nSEEN = [each.name for each in entry_points(group='second')]"
+    assert [seen for *_, seen, _ in measure(bench, lists, ["1.0", "2.0"])] == [[], ["new"]]
+
+
 @pytest.mark.parametrize(
     "starts",
     [
